@@ -14,11 +14,11 @@ from typing import Any, Generic, Protocol, TypeVar
 from pgqueue.model.errors import DatabaseUnavailable
 
 
-class Connection(Protocol):
+class Closable(Protocol):
     def close(self) -> None: ...
 
 
-C = TypeVar("C", bound=Connection)
+C = TypeVar("C", bound=Closable)
 
 
 class Pool(Generic[C]):
@@ -126,7 +126,7 @@ def _close_all(idle: list[C]) -> None:
 
 
 _pools: "weakref.WeakSet[Pool[Any]]" = weakref.WeakSet()
-_inherited: list[Connection] = []
+_inherited: list[Closable] = []
 _forking = threading.Lock()
 _frozen: list[tuple[Pool[Any], int]] = []
 

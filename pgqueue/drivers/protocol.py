@@ -123,14 +123,14 @@ class Working(Protocol):
     def complete(
         self,
         worker: int,
-        ids: Sequence[int],
-        claims: Sequence[int],
+        claims: Mapping[int, Sequence[int]],
         outputs: Mapping[int, str],
         keep: bool,
     ) -> tuple[Collection[int], bool]:
-        """The short way to complete jobs. Without ``keep``, it may leave no history.
+        """The short way to complete jobs, given as the ids of each claim number.
 
-        Returns the ids that are left for ``finish``, and whether other jobs wait on any.
+        Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``,
+        and whether other jobs wait on any.
         """
 
     def finish(self, outcomes: Sequence[Outcome]) -> Finished:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -101,10 +101,12 @@ class Completer:
         if any((lot.term, lot.keep) != (first.term, first.keep) for lot in lots):
             rest = [j for j in jobs if (j._lot.term, j._lot.keep) != (first.term, first.keep)]
             jobs = [j for j in jobs if (j._lot.term, j._lot.keep) == (first.term, first.keep)]
+        claims: dict[int, list[int]] = defaultdict(list)
+        for job in jobs:
+            claims[job._lot.token[1]].append(job._row[1])
         missed, unsettled = self._driver.complete(
             first.token.worker,
-            [job._row[1] for job in jobs],
-            [job._lot.token[1] for job in jobs],
+            claims,
             {job._row[1]: o.output for job in jobs if (o := job._outcome) and o.output},
             first.keep,
         )

@@ -98,7 +98,7 @@ class Machine(RuleBasedStateMachine):
         delay = HOUR if state in ("scheduled", "retryable") else None
         driver = self.client.driver
         outcome = Outcome(id, token, JobState(state), delay, refund)
-        if state != "completed" or driver.complete(token.worker, [id], [token.claim], {}, True)[0]:
+        if state != "completed" or driver.complete(token.worker, {token.claim: [id]}, {}, True)[0]:
             driver.finish([outcome])
         if (job := self.jobs.get(id)) and job.token == token:
             job.state = "cancelled" if job.cancelling and state != "completed" else state

@@ -3,17 +3,19 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import psycopg
-from psycopg.abc import Buffer
-from psycopg.adapt import Loader
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
 from pgqueue.drivers.connections import raw_connection, unsuitable
-from pgqueue.drivers.postgres.connection import BEGIN, missing_schema
-from pgqueue.drivers.sql.session import Mode
+from pgqueue.drivers.postgres.connection import is_direct
+from pgqueue.drivers.postgres.errors import missing_schema
+from pgqueue.drivers.postgres.settings import BEGIN
+from pgqueue.drivers.sql.session import Mode, Row, as_text
 
 
 def in_transaction(given: object) -> bool:
@@ -28,37 +30,50 @@ def cursor_on(given: object, mode: Mode) -> Iterator[Any]:
         own_transaction = mode == Mode.ATOMIC and _commits_at_once(conn, cursor)
         try:
             if own_transaction:
-                _control(cursor, BEGIN)
+                fetch(cursor, False, BEGIN)
             yield cursor
             if own_transaction:
-                _control(cursor, "COMMIT")
+                fetch(cursor, False, "COMMIT")
         except BaseException as error:
             if own_transaction and not conn.closed:
-                _control(cursor, "ROLLBACK")
+                fetch(cursor, False, "ROLLBACK")
             if schema_error := missing_schema(error):
                 raise schema_error from error
             raise
 
 
-def _control(cursor: Any, statement: str) -> None:
-    # psycopg would prepare it at its sixth use, and a pooler may then pick another server.
-    options = {"prepare": False} if isinstance(cursor, psycopg.Cursor) else {}
-    cursor.execute(statement, **options)
+def fetch(cursor: Any, prepare: bool, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
+    """``cursor`` is psycopg's or psycopg2's."""
+    if isinstance(cursor, psycopg.Cursor):
+        # psycopg would prepare it at its sixth use, and a pooler may then pick another server.
+        cursor.execute(sql, params, prepare=None if prepare else False)
+    else:
+        cursor.execute(sql, params)
+    returns_rows = "RETURNING" in sql or sql.startswith(("SELECT", "WITH"))
+    return cursor.fetchall() if returns_rows and params is not None else []
 
 
-class _Utf8Loader(Loader):
-    """Under SQL_ASCII psycopg leaves text as bytes, but we know how ours was encoded."""
+class Preparing:
+    """Remembers which connections prepare statements, and are not behind a pooler."""
 
-    def load(self, data: Buffer) -> str:
-        return bytes(data).decode()
+    def __init__(self) -> None:
+        self._direct: WeakKeyDictionary[psycopg.Connection[Any], bool] = WeakKeyDictionary()
+
+    def suits(self, cursor: object) -> bool:
+        if not isinstance(cursor, psycopg.Cursor) or cursor.connection.prepare_threshold is None:
+            return False
+        if (conn := cursor.connection) not in self._direct:
+            self._direct[conn] = is_direct(conn, partial(fetch, cursor, False))
+        return self._direct[conn]
 
 
 def _cursor(conn: Any) -> Any:
     """A cursor that ignores the row and cursor factories of the caller's connection."""
     if isinstance(conn, psycopg.Connection):
         cursor = psycopg.Cursor(conn, row_factory=tuple_row)
+        # Under SQL_ASCII psycopg leaves text as bytes, but we know how ours was encoded.
         if not conn.closed and conn.pgconn.parameter_status(b"client_encoding") == b"SQL_ASCII":
-            cursor.adapters.register_loader("text", _Utf8Loader)
+            cursor.row_factory = lambda _: as_text
         return cursor
     psycopg2 = sys.modules.get("psycopg2.extensions")
     if psycopg2 and isinstance(conn, psycopg2.connection) and not conn.async_:

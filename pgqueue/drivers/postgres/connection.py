@@ -1,165 +1,184 @@
-"""pgqueue's own PostgreSQL connections: deadlines, settings and errors."""
+"""The connections on which pgqueue runs its own transactions.
 
+They talk to libpq directly: a cursor costs as much as a short statement does, and has no deadline.
+"""
+
+import re
 import select
 import time
-from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Self, TypeAlias
 
 import psycopg
 from psycopg import errors
-from psycopg.abc import PQGen
+from psycopg.abc import Buffer
+from psycopg.adapt import PyFormat, Transformer
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ExecStatus
-from psycopg.rows import TupleRow, tuple_row
+from psycopg.pq.abc import PGresult
 
-from pgqueue.model.errors import DatabaseError, DatabaseUnavailable, SchemaError
+from pgqueue.drivers.postgres.settings import PINNED_PLANS, settings
+from pgqueue.drivers.sql.session import Row
+from pgqueue.drivers.urls import PostgresUrl
 
-T = TypeVar("T")
+#: Runs a statement, with its parameters if it takes any, and returns its rows.
+Fetch: TypeAlias = Callable[[str, dict[str, Any] | None], list[Row]]
 
-BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 PING_AFTER = 5.0
 PING_TIMEOUT = 2.0
+MAX_PREPARED = 500
+LONGEST_POLL = 3600.0
 
-# A queue's statistics are always stale, and its statements have one good plan each.
-PINNED_PLANS = {
-    "enable_seqscan": "off",
-    "enable_bitmapscan": "off",
-    "enable_hashjoin": "off",
-    "enable_mergejoin": "off",
-    "enable_sort": "off",
-    "enable_material": "off",
-    "plan_cache_mode": "force_generic_plan",
-}
-FREE_PLANS = {**dict.fromkeys(PINNED_PLANS, "on"), "plan_cache_mode": "auto"}
+_PLACEHOLDER = re.compile(r"%\((\w+)\)s")
+_SUCCESS = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK)
 
 
-def settings(plans: Mapping[str, str], timeout: float, scope: str) -> str:
-    """SET statements. The timeouts also free the locks of a worker that has stalled."""
-    limit = str(min(round(timeout * 1000), 2**31 - 1))
-    values = {
-        "statement_timeout": limit,
-        "idle_in_transaction_session_timeout": limit,
-        "jit": "off",
-    }
-    return "; ".join(f"SET {scope} {name} = {value}" for name, value in {**values, **plans}.items())
-
-
-def is_direct(conn: psycopg.Connection[Any]) -> bool:
+def is_direct(conn: psycopg.Connection[Any], fetch: Fetch) -> bool:
     """A pooler answers the handshake with a process id that it made up."""
-    cursor = psycopg.Cursor(conn, row_factory=tuple_row)
-    row = cursor.execute("SELECT pg_backend_pid()", prepare=False).fetchone()
-    return row == (conn.info.backend_pid,)
+    return fetch("SELECT pg_backend_pid()", {}) == [(conn.info.backend_pid,)]
 
 
-class Connection(psycopg.Connection[TupleRow]):
-    """A connection on which no call waits for longer than ``timeout``.
+class Connection:
+    """No call waits for longer than ``timeout``.
 
     Server-side timeouts and TCP keepalives do not notice a proxy that has stopped forwarding.
     """
 
-    timeout = PING_TIMEOUT
-    #: Whether it reaches a server process of its own, so that session state is safe to use.
-    direct = False
-    used_at = 0.0
-    _readable: "select.poll"
-    _has_prepared = False
+    def __init__(self, raw: psycopg.Connection[Any], timeout: float) -> None:
+        self.raw, self._pgconn = raw, raw.pgconn
+        self._timeout = timeout + 1  # the server's own timeout has the clearer error
+        self._socket = select.poll()
+        self._socket.register(self._pgconn.socket, select.POLLIN)
+        self._codec = Transformer()
+        self._prepared: dict[object, bytes] = {}
+        self._used_at = -PING_AFTER
+        #: Whether it reaches a server process of its own, so that session state is safe to use.
+        self.direct = False
 
     @classmethod
-    def open(cls, conninfo: str, timeout: float, **options: Any) -> Self:
-        given = {**conninfo_to_dict(conninfo), **options}
+    def open(cls, url: PostgresUrl, timeout: float, **options: Any) -> Self:
+        given = {**conninfo_to_dict(url.conninfo), **options}
         defaults = {"connect_timeout": 5, "fallback_application_name": "pgqueue"}
-        conn = cls.connect(
-            **{**defaults, **given, "client_encoding": "utf8"},
-            autocommit=True,
-            prepare_threshold=None,
-        )
+        raw = psycopg.connect(**{**defaults, **given, "client_encoding": "utf8"})
+        conn = cls(raw, timeout)
         try:
-            conn._readable = select.poll()
-            conn._readable.register(conn.pgconn.socket, select.POLLIN)
-            conn.timeout = timeout + 1  # the server's own timeout has the clearer error
-            if is_direct(conn):
+            conn.direct = is_direct(raw, conn.fetch)
+            if conn.direct:
                 isolation = "SET default_transaction_isolation = 'read committed'"
-                conn.execute(f"{isolation}; {settings(PINNED_PLANS, timeout, 'SESSION')}".encode())
-                conn.direct, conn.prepare_threshold, conn.prepared_max = True, 5, 500
+                conn.fetch(f"{isolation}; {settings(PINNED_PLANS, timeout, 'SESSION')}")
         except BaseException:
             conn.close()
             raise
         return conn
 
-    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
-        if timeout is not None:
-            return super().wait(gen, interval, timeout)
-        try:
-            return super().wait(gen, interval, self.timeout)
-        except errors._WaitTimeout:  # private, hence the upper bound on psycopg
-            raise self._give_up() from None
-        finally:
-            self.used_at = time.monotonic()
+    def close(self) -> None:
+        self.raw.close()
 
-    def fetch_value(self, sql: str, params: dict[str, Any]) -> bytes | None:
-        """Run a direct connection's one hottest statement, and return its first value.
+    def fetch(self, sql: str, params: Mapping[str, Any] | None = None) -> list[Row]:
+        """Run a statement written with psycopg's ``%(name)s``, or several without ``params``."""
+        if params is None:
+            self._pgconn.send_query(sql.encode())
+        else:
+            query, values = self._bind(sql, params)
+            self._pgconn.send_query_params(query, values, self._codec.types, self._codec.formats)
+        return self._answer(self._timeout)
 
-        It goes straight to libpq, since a cursor costs as much as a short INSERT does. The
-        parameters must always come in the same order.
-        """
-        pgconn = self.pgconn
-        if not self._has_prepared:
-            numbered = sql % {name: f"${n}" for n, name in enumerate(params, 1)}
-            self.execute(f"PREPARE pgqueue_hot AS {numbered}".encode(), prepare=False)
-            self._has_prepared = True
-        values = [None if value is None else str(value).encode() for value in params.values()]
-        pgconn.send_query_prepared(b"pgqueue_hot", values)
-        deadline, results = time.monotonic() + self.timeout, []
-        while pgconn.flush():
-            self._await(deadline, 0.001)
-        while True:
-            while pgconn.is_busy():
-                self._await(deadline, self.timeout)
-            if (result := pgconn.get_result()) is None:
-                break
-            results.append(result)
-        self.used_at = time.monotonic()
-        for result in results:  # a commit can fail after the row was returned
-            if result.status != ExecStatus.TUPLES_OK:
-                raise errors.error_from_result(result)
-        return results[0].get_value(0, 0)
+    def fetch_prepared(self, sql: str, params: Mapping[str, Any] | None = None) -> list[Row]:
+        """As ``fetch``, but the server keeps the plan if the connection is direct."""
+        if params is not None and self.direct:
+            query, values = self._bind(sql, params)
+            if name := self._prepared.get((query, self._codec.types)) or self._prepare(query):
+                self._pgconn.send_query_prepared(name, values, self._codec.formats)
+                return self._answer(self._timeout)
+        return self.fetch(sql, params)
 
-    def _await(self, deadline: float, at_most: float) -> None:
-        if self._readable.poll(min(at_most, 3600) * 1000):
-            self.pgconn.consume_input()
-        elif time.monotonic() >= deadline:
-            raise self._give_up()
+    def run_while(self, sql: str, go_on: Callable[[], bool]) -> bool:
+        """Run a long statement, and cancel it unless ``go_on``. Returns whether it ended."""
+        self._pgconn.send_query(sql.encode())
+        while self._pgconn.flush() or self._pgconn.is_busy():
+            if not go_on():
+                self.raw.cancel_safe(timeout=5)
+                return False
+            self._read(0.1)
+        self._answer(self._timeout)
+        return True
 
-    def _give_up(self) -> psycopg.OperationalError:
-        self.close()
-        return psycopg.OperationalError(f"no answer within {self.timeout:g} s")
+    def notices(self, timeout: float) -> list[bytes]:
+        """The payloads of the notifications that have come, or come within ``timeout``."""
+        if not (notice := self._pgconn.notifies()):
+            self._read(timeout)
+            notice = self._pgconn.notifies()
+        return [n.extra for n in (notice, *iter(self._pgconn.notifies, None))] if notice else []
+
+    def ping_if_idle(self) -> None:
+        """A socket that is only read never finds out that its peer has gone."""
+        if time.monotonic() - self._used_at > PING_AFTER:
+            self._ping()
 
     def is_alive(self) -> bool:
         """Whether it has survived being idle. A server that ends a session says so first."""
-        if time.monotonic() - self.used_at < PING_AFTER and not self._readable.poll(0):
-            return True
-        usual, self.timeout = self.timeout, PING_TIMEOUT
         try:
-            self.execute("SELECT 1")
+            if time.monotonic() - self._used_at > PING_AFTER or self._socket.poll(0):
+                self._ping()
         except psycopg.Error:
             return False
-        self.timeout = usual
         return True
 
+    def _ping(self) -> None:
+        self._pgconn.send_query(b"SELECT 1")
+        self._answer(PING_TIMEOUT)
 
-def missing_schema(error: BaseException) -> SchemaError | None:
-    """For psycopg and psycopg2 alike."""
-    code = getattr(getattr(error, "diag", None), "sqlstate", None)
-    if code not in ("42P01", "3F000", "42883"):  # no such table, schema or function
-        return None
-    cause = str(error).partition("\n")[0]
-    return SchemaError(f"{cause}: run `pgqueue migrate`, or call client.migrate()")
+    def _bind(self, sql: str, params: Mapping[str, Any]) -> tuple[bytes, Sequence[Buffer | None]]:
+        query, names, formats = _numbered(sql)
+        return query, self._codec.dump_sequence([params[name] for name in names], formats)
+
+    def _prepare(self, query: bytes) -> bytes | None:
+        if len(self._prepared) >= MAX_PREPARED:
+            return None
+        name = b"pgqueue_%d" % len(self._prepared)
+        self._pgconn.send_prepare(name, query, self._codec.types)
+        self._answer(self._timeout)
+        self._prepared[query, self._codec.types] = name
+        return name
+
+    def _answer(self, timeout: float) -> list[Row]:
+        pgconn, deadline = self._pgconn, time.monotonic() + timeout
+        while pgconn.flush():
+            self._socket.modify(pgconn.socket, select.POLLIN | select.POLLOUT)
+            self._read_by(deadline, timeout)
+            self._socket.modify(pgconn.socket, select.POLLIN)
+        while True:
+            while pgconn.is_busy():
+                self._read_by(deadline, timeout)
+            if (result := pgconn.get_result()) is None:
+                break
+            # Any result may be the error: a commit can fail after its rows were returned.
+            if result.status not in _SUCCESS:
+                raise errors.error_from_result(result)
+            last = result
+        self._used_at = time.monotonic()
+        return self._rows(last) if last.ntuples else []
+
+    def _rows(self, result: PGresult) -> list[Row]:
+        self._codec.set_pgresult(result)
+        rows = self._codec.load_rows(0, result.ntuples, tuple)
+        self._codec.set_pgresult(None)
+        return rows
+
+    def _read_by(self, deadline: float, timeout: float) -> None:
+        if not self._read(deadline - time.monotonic()) and time.monotonic() >= deadline:
+            self.close()
+            raise psycopg.OperationalError(f"no answer within {timeout:g} s")
+
+    def _read(self, seconds: float) -> bool:
+        if ready := self._socket.poll(min(max(seconds, 0), LONGEST_POLL) * 1000):
+            self._pgconn.consume_input()
+        return bool(ready)
 
 
-def translate(error: psycopg.Error) -> DatabaseError:
-    passing = psycopg.OperationalError | errors.ReadOnlySqlTransaction
-    passing |= errors.IdleInTransactionSessionTimeout
-    kind = DatabaseUnavailable if isinstance(error, passing) else DatabaseError
-    # Not the detail of a server's error, which may quote a job's args.
-    message = error.diag.message_primary or " ".join(str(error).split())
-    return missing_schema(error) or kind(f"PostgreSQL: {message}")
+@lru_cache(MAX_PREPARED)
+def _numbered(sql: str) -> tuple[bytes, list[str], list[PyFormat]]:
+    names = list(dict.fromkeys(_PLACEHOLDER.findall(sql)))
+    query = sql % {name: f"${n}" for n, name in enumerate(names, 1)}
+    return query.encode(), names, [PyFormat.AUTO] * len(names)

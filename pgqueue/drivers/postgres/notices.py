@@ -3,18 +3,20 @@
 import json
 import time
 from collections.abc import Callable
+from functools import lru_cache
 
 import psycopg
-from psycopg import sql
+from psycopg.sql import Identifier
 
-from pgqueue.drivers.postgres.connection import Connection, translate
+from pgqueue.drivers.postgres.connection import Connection
+from pgqueue.drivers.postgres.errors import translate
 from pgqueue.drivers.sql.session import to_json
 from pgqueue.model import checks
 from pgqueue.model.work import START, LaneKey, Notice
 
 BURST = 20
 PER_SECOND = 200
-PING_EVERY = 5.0
+LANES_REMEMBERED = 256
 
 
 class Throttle:
@@ -37,32 +39,36 @@ class Throttle:
         return True
 
 
+@lru_cache(LANES_REMEMBERED)
 def encode_lane(key: tuple[str, int, str, str]) -> str:
     """A payload is a time, a space and this. Any other means "look everywhere"."""
     return to_json(key)
 
 
-def _decode(payload: str) -> Notice:
-    since, _, lane = payload.partition(" ")
+def _decode(payload: bytes) -> Notice:
+    since, _, lane = payload.partition(b" ")
     try:
-        queue, priority, group, kind = json.loads(lane)
-        key = LaneKey(
-            checks.name(queue, "queue"),
-            checks.integer(priority, "priority", -checks.MAX_INT),
-            group if group == "" else checks.name(group, "group"),
-            checks.name(kind, "kind"),
-        )
-        return Notice(key, checks.integer(int(since), "since", START[0], -START[0]))
+        return Notice(_decode_lane(lane), checks.integer(int(since), "since", START[0], -START[0]))
     except (ValueError, TypeError, RecursionError):  # anyone may notify the channel
         return Notice()
 
 
+@lru_cache(LANES_REMEMBERED)
+def _decode_lane(text: bytes) -> LaneKey:
+    queue, priority, group, kind = json.loads(text)
+    return LaneKey(
+        checks.name(queue, "queue"),
+        checks.integer(priority, "priority", -checks.MAX_INT),
+        group if group == "" else checks.name(group, "group"),
+        checks.name(kind, "kind"),
+    )
+
+
 class PostgresListener:
-    def __init__(self, connect: Callable[[], Connection], channel: str) -> None:
-        self._connect, self._channel = connect, channel
+    def __init__(self, connect: Callable[[], Connection], schema: str) -> None:
+        self._connect, self._channel = connect, Identifier(f'"{schema}".jobs').as_string()
         self._conn: Connection | None = None
         self._pooled = False
-        self._pinged_at = 0.0
 
     def wait(self, timeout: float) -> list[Notice]:
         if self._pooled:
@@ -72,11 +78,8 @@ class PostgresListener:
             if self._conn is None:
                 self._listen()
                 return [Notice()]  # for what came while nobody listened
-            # A socket that is only read never finds out that its peer has gone.
-            if time.monotonic() - self._pinged_at > PING_EVERY:
-                self._conn.execute("SELECT 1")
-                self._pinged_at = time.monotonic()
-            return [_decode(n.payload) for n in self._conn.notifies(timeout=timeout, stop_after=1)]
+            self._conn.ping_if_idle()
+            return list(map(_decode, self._conn.notices(timeout)))
         except psycopg.Error as error:
             self.close()
             raise translate(error) from None
@@ -84,8 +87,7 @@ class PostgresListener:
     def _listen(self) -> None:
         self._conn = self._connect()
         if self._conn.direct:
-            self._conn.execute(sql.SQL("LISTEN {}").format(sql.Identifier(self._channel)))
-            self._pinged_at = time.monotonic()
+            self._conn.fetch(f"LISTEN {self._channel}")
         else:  # a pooler would hand this subscription to other clients
             self._pooled = True
             self.close()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
+from pgqueue.drivers.postgres.connection import Fetch
 from pgqueue.drivers.postgres.notices import Throttle, encode_lane
 from pgqueue.drivers.sql.session import Row, Session, to_json
 from pgqueue.drivers.sql.statements import Statements
@@ -37,31 +38,17 @@ def statements_for(schema: str) -> Statements:
 
 
 class PostgresSession(Session):
-    def __init__(
-        self,
-        cursor: Any,
-        statements: Statements,
-        throttle: Throttle | None,
-        options: Mapping[str, Any],
-    ) -> None:
-        """``cursor`` is psycopg's or psycopg2's, and ``options`` are for its ``execute``."""
-        self.cursor, self._throttle, self.options = cursor, throttle, options
-        self.statements = statements
+    def __init__(self, fetch: Fetch, statements: Statements, throttle: Throttle | None) -> None:
+        self._fetch, self.statements, self._throttle = fetch, statements, throttle
 
     def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
-        cursor = self.cursor
-        if params is None:
-            cursor.execute(sql)
-        else:
+        if params:
             for name, value in params.items():
                 if isinstance(value, (list, tuple)):
-                    # JSON quotes names as an array literal does, far faster than psycopg's adapter.
-                    params[name] = f"{{{to_json(value)[1:-1]}}}"
+                    params[name] = _array(value)
                 elif type(value) is JobState:
                     params[name] = value.value
-            cursor.execute(sql, params, **self.options)
-        returns_rows = "RETURNING" in sql or sql.startswith(("SELECT", "WITH"))
-        return cursor.fetchall() if returns_rows and params is not None else []
+        return self._fetch(sql, params)
 
     def announce(self, lanes: Mapping[LaneKey, int] | None = None) -> None:
         if self._throttle is None:
@@ -82,6 +69,22 @@ class PostgresSession(Session):
 
     def reserve_ids(self, count: int) -> list[int]:
         return sorted(json.loads(self.column("reserve_ids", count=count)[0]))
+
+    def insert_plain_job(self, spec: Spec, args: str) -> int:
+        announced = self._throttle and self._throttle.allows(spec.queue)
+        params = {
+            "kind": spec.kind,
+            "queue": spec.queue,
+            "priority": spec.priority,
+            "group": spec.group,
+            "max_attempts": spec.max_attempts,
+            "args": args,
+            "tags": spec.tags,
+            "meta": spec.meta,
+            "notice": encode_lane(_lane_of(spec)) if announced else "",
+        }
+        id: int = self._fetch(self.statements["insert_plain_job"], params)[0][0]
+        return id
 
     def insert_jobs(
         self,
@@ -132,26 +135,37 @@ class PostgresSession(Session):
         self, token: Token, rules_version: int, takes: Sequence[Take], max_bytes: int
     ) -> list[ClaimedRow]:
         fence = {"worker": token.worker, "claim": token.claim, "rules": rules_version}
-        return self.run("claim", max_bytes=max_bytes, **fence, **take_columns(takes))
+        return self.run("claim", max_bytes=max_bytes, **fence, **_take_columns(takes))
+
+    def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
+        return self.run("peek", **_take_columns(takes))
+
+    def complete(
+        self,
+        worker: int,
+        claims: Mapping[int, Sequence[int]],
+        outputs: Mapping[int, str],
+        keep: bool,
+    ) -> tuple[Collection[int], bool]:
+        lots = [{"claim": n, "ids": _array(ids)} for n, ids in claims.items()]
+        [(done, unsettled)] = self.run(
+            "complete",
+            rows=to_json(lots),
+            worker=worker,
+            count=sum(map(len, claims.values())),
+            outputs=to_json(outputs) if outputs else None,
+            keep=keep,
+        )
+        missed = () if done is None else set().union(*claims.values()) - set(json.loads(done))
+        return missed, unsettled
 
 
-def plain_job(spec: Spec, args: str, throttle: Throttle | None) -> dict[str, Any]:
-    """The parameters of ``insert_plain_job``."""
-    announced = throttle and throttle.allows(spec.queue)
-    return {
-        "kind": spec.kind,
-        "queue": spec.queue,
-        "priority": spec.priority,
-        "group": spec.group,
-        "max_attempts": spec.max_attempts,
-        "args": args,
-        "tags": spec.tags,
-        "meta": spec.meta,
-        "notice": encode_lane(_lane_of(spec)) if announced else "",
-    }
+def _array(values: Sequence[object]) -> str:
+    """JSON quotes names as an array literal does, far faster than psycopg's adapter."""
+    return f"{{{to_json(values)[1:-1]}}}"
 
 
-def take_columns(takes: Sequence[Take]) -> dict[str, tuple[Any, ...]]:
+def _take_columns(takes: Sequence[Take]) -> dict[str, tuple[Any, ...]]:
     keys, starts, counts = zip(*takes, strict=True)
     columns = (*zip(*keys, strict=True), *zip(*starts, strict=True), counts)
     names = ("queues", "priorities", "groups", "kinds", "run_ats", "ids", "counts")

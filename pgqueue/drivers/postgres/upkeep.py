@@ -1,20 +1,16 @@
 """Checks and repairs of the storage itself."""
 
-import select
 import time
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import closing
-from typing import Self
 
 import psycopg
-from psycopg.pq import ExecStatus
 
-from pgqueue.drivers.pool import Pool
-from pgqueue.drivers.postgres.connection import Connection, translate
+from pgqueue.drivers.postgres.connection import Connection
+from pgqueue.drivers.postgres.errors import translate
 from pgqueue.drivers.protocol import Listener
 from pgqueue.drivers.sql.session import Database, Mode, Row
-from pgqueue.model.errors import DatabaseError
 from pgqueue.model.storage import Bloat, OldSnapshot
 
 # The tables whose rows come and go. The schema may hold the application's tables too.
@@ -37,10 +33,7 @@ class Upkeep(Database):
     """The part of the driver that looks after its tables."""
 
     schema: str
-    _pool: Pool[Connection]
-
-    @abstractmethod
-    def separate(self, timeout: float) -> Self: ...
+    _connect: Callable[[float], Connection]
 
     @abstractmethod
     def listener(self) -> Listener: ...
@@ -96,19 +89,7 @@ class Upkeep(Database):
         """
         deadline = time.monotonic() + REBUILD_TIMEOUT
         try:
-            with closing(self.separate(REBUILD_TIMEOUT)._pool) as pool, pool.connection() as conn:
-                raw, poller = conn.pgconn, select.poll()
-                poller.register(raw.socket, select.POLLIN)
-                raw.send_query(statement.encode())
-                while raw.flush() or raw.is_busy():
-                    if not go_on() or time.monotonic() > deadline:
-                        conn.cancel_safe(timeout=5)
-                        return False
-                    poller.poll(100)
-                    raw.consume_input()
-                result = raw.get_result()
-                if result and result.status != ExecStatus.COMMAND_OK:
-                    raise DatabaseError(f"PostgreSQL: {statement}: {result.get_error_message()}")
-                return True
+            with closing(self._connect(REBUILD_TIMEOUT)) as conn:
+                return conn.run_while(statement, lambda: go_on() and time.monotonic() < deadline)
         except psycopg.Error as error:
             raise translate(error) from None

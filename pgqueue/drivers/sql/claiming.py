@@ -25,6 +25,10 @@ class Claiming(Database):
         with self.session(Mode.READ) as session:
             return session.lanes(JobState.AVAILABLE, queues, resume, limit)
 
+    def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
+        with self.session(Mode.READ) as session:
+            return session.peek(takes)
+
     def usage(self, scopes: Collection[Scope]) -> Usage:
         versions = dict.fromkeys(scopes, 0)
         running: Counter[tuple[Scope, str]] = Counter()

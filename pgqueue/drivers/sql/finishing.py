@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pgqueue.drivers.sql.session import Database, Mode, Session
@@ -53,6 +53,16 @@ class Tally:
 
 
 class Finishing(Database):
+    def complete(
+        self,
+        worker: int,
+        claims: Mapping[int, Sequence[int]],
+        outputs: Mapping[int, str],
+        keep: bool,
+    ) -> tuple[Collection[int], bool]:
+        with self.session(Mode.WRITE) as session:
+            return session.complete(worker, claims, outputs, keep)
+
     def finish(self, outcomes: Sequence[Outcome]) -> Finished:
         with self.session(Mode.ATOMIC) as session:
             locked = lock(session, [outcome.id for outcome in outcomes])

@@ -1,6 +1,5 @@
 """What the shared operations need of a database."""
 
-import copy
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -8,6 +7,7 @@ from contextlib import AbstractContextManager
 from enum import Enum, auto
 from typing import Any, Self, TypeAlias
 
+from pgqueue.drivers.pool import Closable
 from pgqueue.drivers.sql.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
@@ -21,13 +21,6 @@ to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circ
 def as_text(row: Iterable[Any]) -> Row:
     """For a caller's connection that gives text as bytes."""
     return tuple(value.decode() if isinstance(value, bytes) else value for value in row)
-
-
-def by_claim(ids: Sequence[int], claims: Sequence[int]) -> dict[int, list[int]]:
-    lots: dict[int, list[int]] = {claim: [] for claim in set(claims)}
-    for id, claim in zip(ids, claims, strict=True):
-        lots[claim].append(id)
-    return lots
 
 
 class Mode(Enum):
@@ -106,6 +99,18 @@ class Session(ABC):
         self, token: Token, rules_version: int, takes: Sequence[Take], max_bytes: int
     ) -> list[ClaimedRow]: ...
 
+    @abstractmethod
+    def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]: ...
+
+    @abstractmethod
+    def complete(
+        self,
+        worker: int,
+        claims: Mapping[int, Sequence[int]],
+        outputs: Mapping[int, str],
+        keep: bool,
+    ) -> tuple[Collection[int], bool]: ...
+
 
 class Database(ABC):
     """The source of sessions."""
@@ -115,14 +120,33 @@ class Database(ABC):
     has_tags: str
     #: The caller's connection, if this is a view from ``on``.
     _conn: object = None
+    _pool: Closable
+    _timeout: float
 
     def on(self, conn: object) -> Self:
-        view = copy.copy(self)
-        view._conn = conn
+        view = object.__new__(type(self))  # far faster than copy.copy
+        view.__dict__ = {**self.__dict__, "_conn": conn}
         return view
 
+    def separate(self, timeout: float) -> Self:
+        twin = self.on(None)
+        twin._pool, twin._timeout = self._new_pool(timeout), timeout
+        return twin
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def session(self, mode: Mode) -> AbstractContextManager[Session]:
+        return self._own_session(mode) if self._conn is None else self._callers_session(mode)
+
     @abstractmethod
-    def session(self, mode: Mode) -> AbstractContextManager[Session]: ...
+    def _new_pool(self, timeout: float) -> Closable: ...
+
+    @abstractmethod
+    def _own_session(self, mode: Mode) -> AbstractContextManager[Session]: ...
+
+    @abstractmethod
+    def _callers_session(self, mode: Mode) -> AbstractContextManager[Session]: ...
 
     def _once(self, mode: Mode, statement: str, /, **params: Any) -> list[Row]:
         with self.session(mode) as session:

@@ -1,12 +1,10 @@
 """The SQLite driver."""
 
-import copy
 import os
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import Self
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pgqueue.drivers.pool import Pool
 from pgqueue.drivers.sql import SqlDriver
@@ -21,8 +19,7 @@ from pgqueue.drivers.sqlite.upkeep import Upkeep
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
-from pgqueue.model.states import JobState
-from pgqueue.model.work import Notice, Take
+from pgqueue.model.work import Notice
 
 DEFAULT_TIMEOUT = 10.0
 WATCH_EVERY = 0.01
@@ -38,6 +35,7 @@ class SqliteDriver(SqlDriver, Upkeep):
     has_tags = """tags IS NOT NULL AND NOT EXISTS (
         SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(tags)
     )"""
+    _pool: Pool[sqlite3.Connection]
 
     def __init__(
         self,
@@ -52,33 +50,21 @@ class SqliteDriver(SqlDriver, Upkeep):
         self.statements = statements_for(schema)
         self._file = File(os.fspath(path))
         limit = DEFAULT_TIMEOUT if timeout is None else timeout
-        self._open_pool(checks.seconds(limit, "timeout", positive=True))
+        self._timeout = checks.seconds(limit, "timeout", positive=True)
+        self._pool = self._new_pool(self._timeout)
 
     @property
     def path(self) -> str:
         return self._file.path
 
-    def _open_pool(self, timeout: float) -> None:
-        self._timeout = timeout
-        self._pool = self._file.pool(timeout)
-
-    def separate(self, timeout: float) -> Self:
-        twin = copy.copy(self)
-        twin._conn = None
-        twin._open_pool(timeout)
-        return twin
-
-    def close(self) -> None:
-        self._pool.close()
+    def _new_pool(self, timeout: float) -> Pool[sqlite3.Connection]:
+        return self._file.pool(timeout)
 
     def listener(self) -> "SqliteListener":
-        return SqliteListener(self._file.pool(self._timeout))
+        return SqliteListener(self._new_pool(self._timeout))
 
     def in_transaction(self) -> bool:
         return self._conn is not None and callers.in_transaction(self._conn)
-
-    def session(self, mode: Mode) -> AbstractContextManager[SqliteSession]:
-        return self._own_session(mode) if self._conn is None else self._callers_session(mode)
 
     @contextmanager
     def _own_session(self, mode: Mode) -> Iterator[SqliteSession]:
@@ -98,25 +84,6 @@ class SqliteDriver(SqlDriver, Upkeep):
     def _callers_session(self, mode: Mode) -> Iterator[SqliteSession]:
         with callers.connection_of(self._conn, mode) as conn:
             yield SqliteSession(conn, self.statements)
-
-    def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
-        with self.session(Mode.READ) as session:
-            return [
-                (run_at, id, n)
-                for n, take in enumerate(takes)
-                for run_at, id in session.peek(take, JobState.AVAILABLE)
-            ]
-
-    def complete(
-        self,
-        worker: int,
-        ids: Sequence[int],
-        claims: Sequence[int],
-        outputs: Mapping[int, str],
-        keep: bool,
-    ) -> tuple[Collection[int], bool]:
-        with self.session(Mode.ATOMIC) as session:
-            return session.complete(worker, ids, claims, outputs, keep)
 
 
 class SqliteListener:

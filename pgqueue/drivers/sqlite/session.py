@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
-from pgqueue.drivers.sql.session import Row, Session, as_text, by_claim, to_json
+from pgqueue.drivers.sql.session import Row, Session, as_text, to_json
 from pgqueue.drivers.sql.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
@@ -86,12 +86,16 @@ class SqliteSession(Session):
                 if not found:
                     break
                 key = LaneKey(queue, *found[0])
-                if first := self.peek(Take(key, START, MANY), state):
+                if first := self._first(Take(key, START, MANY), state):
                     heads.append(LaneHead(key, first[0], len(first)))
         return heads
 
-    def peek(self, take: Take, state: JobState) -> list[tuple[int, int]]:
-        return self._read("peek", take, state=state.value).fetchall()
+    def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
+        return [
+            (run_at, id, n)
+            for n, take in enumerate(takes)
+            for run_at, id in self._first(take, JobState.AVAILABLE)
+        ]
 
     def claim(
         self, token: Token, rules_version: int, takes: Sequence[Take], max_bytes: int
@@ -111,14 +115,13 @@ class SqliteSession(Session):
     def complete(
         self,
         worker: int,
-        ids: Sequence[int],
-        claims: Sequence[int],
+        claims: Mapping[int, Sequence[int]],
         outputs: Mapping[int, str],
         keep: bool,
     ) -> tuple[set[int], bool]:
         missed: set[int] = set()
         unsettled = False
-        for claim, claimed in by_claim(ids, claims).items():
+        for claim, claimed in claims.items():
             [(count, done, watched)] = self.run(
                 "completable", ids=claimed, worker=worker, claim=claim, keep=keep
             )
@@ -134,6 +137,9 @@ class SqliteSession(Session):
         saved = ({"id": id, "output": output} for id, output in outputs.items() if id not in missed)
         self._cursor.executemany(self.statements["save_output"], saved)
         return missed, unsettled
+
+    def _first(self, take: Take, state: JobState) -> list[tuple[int, int]]:
+        return self._read("peek", take, state=state.value).fetchall()
 
     def _read(self, statement: str, take: Take, **params: Any) -> sqlite3.Cursor:
         params["queue"], params["priority"], params["group"], params["kind"] = take.key

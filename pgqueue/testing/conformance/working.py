@@ -65,8 +65,8 @@ class Working:
     def test_complete_is_fenced(self, rig: Rig) -> None:
         ids, token = [rig.add(), rig.add()], rig.token()
         rig.claim(2, token)
-        claims, outputs = [token.claim, token.claim + 1], dict.fromkeys(ids, '"done"')
-        left, _ = rig.driver.complete(token.worker, ids, claims, outputs, True)
+        claims = {token.claim: ids[:1], token.claim + 1: ids[1:]}
+        left, _ = rig.driver.complete(token.worker, claims, dict.fromkeys(ids, '"done"'), True)
         assert ids[1] in left
         if ids[0] in left:
             rig.driver.finish([Outcome(ids[0], token, JobState.COMPLETED, output='"done"')])
