@@ -33,6 +33,11 @@ def misled(site):
     return site
 
 
+def assert_level(costs, unit, within):
+    few, many = costs
+    assert 0 < many < within * few, f"{few} {unit} beside {FEW} rows, {many} after {MANY} more"
+
+
 def work_ten(client, mux, conn=None):
     client.enqueue_many(notes(10), conn=conn)
     for _ in range(10):
@@ -45,7 +50,7 @@ def test_a_claim_reads_no_ballast_on_postgres(misled, mux, ballast):
     for count in FEW, MANY:
         misled.fill(add_ballast("pgqueue.job", ballast, count))
         pages.append(misled.buffers("job", lambda client: work_ten(client, mux)))
-    assert 0 < pages[1] < 2.5 * pages[0]
+    assert_level(pages, "pages", within=2.5)
 
 
 @pytest.mark.parametrize("ballast", BALLAST.values(), ids=BALLAST)
@@ -62,13 +67,14 @@ def test_a_claim_reads_no_ballast_on_sqlite(sqlite, mux, ballast):
         steps.append(0)
         work_ten(client, mux, conn)
         conn.commit()
-    assert 0 < steps[1] < 2 * steps[0]
+    assert_level(steps, "hundred steps", within=2)
 
 
 def assert_no_scan(site, work):
     site.fill(add_ballast("pgqueue.job", BALLAST["another queue"], 100_000))
     [(size,)] = site.sql("SELECT pg_relation_size('pgqueue.job') / 8192")
-    assert 0 < site.buffers("job", work) < size
+    pages = site.buffers("job", work)
+    assert 0 < pages < size, f"read {pages} pages, and the table has {size}"
 
 
 def test_each_kind_of_write_finds_its_rows_by_key(misled, mux):
@@ -113,4 +119,4 @@ def test_no_recurring_query_reads_the_history(misled, mux):
             FROM generate_series(1, {count}) AS i
         """)
         pages.append(misled.buffers("history", recurring))
-    assert 0 < pages[1] < 2.5 * pages[0]
+    assert_level(pages, "pages", within=2.5)

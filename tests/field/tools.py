@@ -86,7 +86,7 @@ class Site(contextlib.ExitStack):
         """How many pages of a table and its indexes ``work(client)`` reads."""
 
         def so_far():
-            eventually(lambda: not self.sessions())  # a session reports its reads as it ends
+            self._await_statistics()
             [(pages,)] = self.sql(
                 "SELECT heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit"
                 f" FROM pg_statio_all_tables WHERE relid = 'pgqueue.{name}'::regclass"
@@ -97,6 +97,18 @@ class Site(contextlib.ExitStack):
         with self.client() as client:
             work(client)
         return so_far() - before
+
+    def _await_statistics(self):
+        """A session reports its reads as it ends.
+
+        Before PostgreSQL 15 a collector publishes the reports late, but in order. So once a last
+        session's scan of a marker shows, all that came before it does too.
+        """
+        eventually(lambda: not self.sessions())
+        self.fill("CREATE TABLE pgqueue.marker (); SELECT FROM pgqueue.marker")
+        scans = "SELECT pg_stat_get_numscans('pgqueue.marker'::regclass)"
+        eventually(lambda: self.sql(scans) == [(1,)])
+        self.sql("DROP TABLE pgqueue.marker")
 
     def fill(self, statement):
         """Run set-up SQL in a session whose reads ``buffers`` will not count."""
