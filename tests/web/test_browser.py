@@ -50,7 +50,7 @@ def page(browser, root):
     with browser.new_context() as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
         page.on("request", lambda sent: sent.url.startswith(root) or problems.append(sent.url))
         yield page
