@@ -10,10 +10,10 @@ from pgqueue.model.codec import decode_json, encode_json, encoder_for
 from pgqueue.model.errors import Error, Interrupted, JobLost
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze, Verdict
 from pgqueue.model.states import JobState
-from pgqueue.model.text import describe
 from pgqueue.model.work import Outcome
 from pgqueue.mux.context import Stop
 from pgqueue.mux.job import Job
+from pgqueue.mux.redaction import describe
 
 logger = logging.getLogger("pgqueue")
 
