@@ -9,10 +9,13 @@ from functools import lru_cache
 from importlib import import_module
 from inspect import iscoroutinefunction
 from typing import Any, TypeAlias
+from weakref import ref
 
 from pgqueue.model.errors import InvalidInput
 
 Opener: TypeAlias = Callable[[Any, bool], AbstractContextManager[Any]]
+
+OUTERMOST = "pgqueue_outermost_savepoint"
 
 
 def raw_connection(conn: object, *, writes: bool = False) -> AbstractContextManager[Any]:
@@ -67,6 +70,9 @@ def _sqlalchemy_connection(conn: Any, writes: bool) -> Iterator[Any]:
     if not conn.in_transaction():
         conn.begin()  # or its commit() would find nothing to commit
     raw, dialect = conn.connection.driver_connection, conn.dialect
+    sqlite = dialect.name == "sqlite"
+    if writes and sqlite and conn.in_nested_transaction() and begins_implicitly(raw):
+        _outlast_savepoint(conn)
     try:
         yield raw
     except dialect.loaded_dbapi.Error as error:
@@ -77,17 +83,30 @@ def _sqlalchemy_connection(conn: Any, writes: bool) -> Iterator[Any]:
         ) from error
 
 
+def _outlast_savepoint(conn: Any) -> None:
+    """sqlite3 sends no BEGIN before a SAVEPOINT, whose release would then be a commit.
+
+    It is too late to begin, and nothing tells whether anyone did. So the outermost savepoint is
+    kept from being released, and lasts until the caller commits or rolls back.
+    """
+    transaction, savepoint = ref(conn.get_transaction()), conn.get_nested_transaction()
+    if conn.info.get(OUTERMOST, (None,))[0] == transaction:
+        return
+    while savepoint._previous_nested:
+        savepoint = savepoint._previous_nested
+    conn.info[OUTERMOST] = transaction, savepoint._savepoint
+    if _release_a_double not in conn.dispatch.release_savepoint:
+        import_module("sqlalchemy.event").listen(conn, "release_savepoint", _release_a_double)
+
+
+def _release_a_double(conn: Any, name: str, context: None) -> None:
+    """RELEASE ends only the latest savepoint of its name."""
+    if conn.info.get(OUTERMOST) == (ref(conn.get_transaction()), name):
+        conn.dialect.do_savepoint(conn, name)
+
+
 def _sqlalchemy_session(session: Any, writes: bool) -> AbstractContextManager[Any]:
-    if writes and session.in_nested_transaction():
-        _begin_before_savepoint(session.get_transaction().connection(None))
     return _sqlalchemy_connection(session.connection(), writes)
-
-
-def _begin_before_savepoint(conn: Any) -> None:
-    """sqlite3 sends no BEGIN before a SAVEPOINT, whose release would then be a commit."""
-    raw = conn.connection.driver_connection
-    if conn.dialect.name == "sqlite" and not raw.in_transaction and begins_implicitly(raw):
-        conn.exec_driver_sql("BEGIN IMMEDIATE")
 
 
 def begins_implicitly(conn: Any) -> bool:

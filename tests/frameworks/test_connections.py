@@ -81,13 +81,35 @@ def test_jobs_follow_savepoints(caller):
     assert kinds(client) == ["outer", "released"]
 
 
-def test_a_savepoint_that_opens_a_session_does_not_commit_its_job(backend):
-    client, engine = backend
-    with orm.Session(engine) as session:
-        with session.begin_nested():
-            client.enqueue("undone", conn=session)
-        session.rollback()
-    assert kinds(client) == []
+@pytest.mark.parametrize("first", ["SELECT 1", "UPDATE item SET n = n"], ids=["read", "write"])
+def test_a_savepoint_that_opens_a_transaction_does_not_commit_its_job(caller, first):
+    client, conn = caller
+    conn.execute(sa.text("CREATE TEMPORARY TABLE item (n integer)"))
+    conn.commit()
+    for end, expected in [(conn.rollback, []), (conn.commit, ["job"]), (conn.rollback, ["job"])]:
+        before = kinds(client)
+        with conn.begin_nested():
+            conn.execute(sa.text(first))
+            with conn.begin_nested():
+                client.enqueue("job", conn=conn)
+        with pytest.raises(ZeroDivisionError), conn.begin_nested():
+            client.enqueue("undone", conn=conn)
+            raise ZeroDivisionError
+        assert kinds(client) == before
+        end()
+        assert kinds(client) == expected
+
+
+def test_a_savepoint_that_opens_a_transaction_still_undoes_all_its_writes(caller):
+    client, conn = caller
+    conn.execute(sa.text("CREATE TEMPORARY TABLE item (n integer)"))
+    conn.commit()
+    with pytest.raises(ZeroDivisionError), conn.begin_nested():
+        conn.execute(sa.text("INSERT INTO item VALUES (1)"))
+        client.enqueue("undone", conn=conn)
+        raise ZeroDivisionError
+    conn.commit()
+    assert (kinds(client), conn.scalar(sa.text("SELECT count(*) FROM item"))) == ([], 0)
 
 
 def test_a_duplicate_or_a_bad_argument_leaves_the_transaction_usable(caller):

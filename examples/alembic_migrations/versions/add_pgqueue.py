@@ -23,5 +23,6 @@ def migrate(current, target):
     if context.is_offline_mode():
         for statement in client.migration_sql(current=current, target=target):
             op.execute(sa.DDL(statement.replace("%", "%%")))
-    else:
+    # An upgrade must not go down if `pgqueue migrate` has already gone further.
+    elif target < current or client.schema_status(conn=op.get_bind()).current < target:
         client.migrate(target=target, conn=op.get_bind())
