@@ -12,6 +12,10 @@ from tests.support.waiting import eventually
 
 on_postgres = pytest.mark.parametrize("database", ["postgres"], indirect=True)
 
+BLOCKED_BY_ME = (
+    "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+)
+
 
 def test_what_makes_two_jobs_the_same(client):
     def same(unique, first, second, kind="job", **options):
@@ -155,10 +159,20 @@ def test_an_uncommitted_twin_decides_at_its_end(client, database, end, duplicate
     client.enqueue("job", unique=True, conn=conn)
     rival = threading.Thread(target=lambda: results.append(client.enqueue("job", unique=True)))
     rival.start()
-    blocked = (
-        "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
-    )
-    eventually(lambda: conn.execute(blocked).fetchall())
+    eventually(lambda: conn.execute(BLOCKED_BY_ME).fetchall())
     getattr(conn, end)()
     rival.join()
     assert ([job.duplicate for job in results], client.count()) == ([duplicate], 1)
+
+
+@on_postgres
+def test_deleting_a_job_frees_a_key_that_an_open_batch_has_locked(client, database):
+    hourly, conn = Request("job", unique=Unique(period=3600)), database.connect()
+    id = client.enqueue(hourly).id
+    assert client.enqueue_many([hourly, Request("other", unique=True)], conn=conn)[0].duplicate
+    with ThreadPoolExecutor() as threads:
+        deleting = threads.submit(client.delete, id)
+        eventually(lambda: deleting.done() or conn.execute(BLOCKED_BY_ME).fetchall())
+        conn.commit()
+        deleting.result()
+    assert not client.enqueue(hourly).duplicate

@@ -55,6 +55,7 @@ class Operating(Database):
 
     def delete(self, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
         with self.session(Mode.ATOMIC) as session:
+            session.run("await_keys", ids=ids)
             waiting = _await(session, "await_jobs", ids, states, WAITING)
             final = _await(session, "await_history", ids, states, FINAL)
             removed = session.run("remove_jobs", ids=waiting) if waiting else []

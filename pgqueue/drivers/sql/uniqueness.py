@@ -34,6 +34,14 @@ def insert_unique(session: Session, specs: Sequence[Spec], args: Sequence[str]) 
     return _Call(session, specs, args).insert()
 
 
+def with_keys_locked(session: Session, ids: Sequence[int]) -> list[int]:
+    """Those of these final jobs whose key no producer has locked, so that it can be freed.
+
+    Otherwise a period's key would outlive its job, and read as that of a completed one.
+    """
+    return session.column("lock_keys", ids=ids)
+
+
 class _Call:
     """The jobs of one call. They stay in columns: an object for each would be much slower."""
 
