@@ -1,6 +1,7 @@
 """Changing jobs, queues, limits and schedules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import TypeAlias, Unpack
 
 from pgqueue.client.reading import Reading, state_of
@@ -18,6 +19,8 @@ from pgqueue.model.states import FINAL, LIVE, JobState
 OnProgress: TypeAlias = Callable[[int], object]
 
 BATCH = 2_000
+#: How many ids are read at once when nothing is done between the reads.
+ID_PAGE = 100_000
 
 _REFUSED: dict[str, dict[JobState, str]] = {
     "retry": {
@@ -42,26 +45,55 @@ class Operating(Reading):
         return self.get(id, conn=conn)
 
     def delete(self, id: int, *, conn: object = None) -> None:
-        """Remove a job that is not running, and free its unique key."""
+        """Remove a job that is not running, and free its unique key.
+
+        It waits for an open transaction that has locked the job or its key.
+        """
         self._act_on("delete", id, conn)
 
+    def ids(
+        self, *, limit: int | None = None, conn: object = None, **filters: Unpack[Filters]
+    ) -> list[int]:
+        """The ids of the matches, newest first.
+
+        Given them as ``among``, a bulk action leaves alone the jobs that have come to match since.
+        """
+        size = ID_PAGE if limit is None else min(checks.integer(limit, "limit"), ID_PAGE)
+        pages = _pages(self._on(conn), parse_filters(filters), size)
+        return list(islice(chain.from_iterable(pages), limit))
+
     def retry_many(
-        self, *, conn: object = None, progress: OnProgress | None = None, **filters: Unpack[Filters]
+        self,
+        *,
+        among: Iterable[int] | None = None,
+        conn: object = None,
+        progress: OnProgress | None = None,
+        **filters: Unpack[Filters],
     ) -> int:
-        """Retry every match, and return how many. ``state`` is required."""
-        return _act_on_all(self._on(conn), "retry", _bulk("retry", filters), progress)
+        """Retry every match, or those ``among`` some ids; return how many. It needs ``state``."""
+        return _act_on_all(self._on(conn), "retry", _bulk("retry", filters), among, progress)
 
     def cancel_many(
-        self, *, conn: object = None, progress: OnProgress | None = None, **filters: Unpack[Filters]
+        self,
+        *,
+        among: Iterable[int] | None = None,
+        conn: object = None,
+        progress: OnProgress | None = None,
+        **filters: Unpack[Filters],
     ) -> int:
-        """Cancel every match, and return how many. ``state`` is required."""
-        return _act_on_all(self._on(conn), "cancel", _bulk("cancel", filters), progress)
+        """Cancel every match, or those ``among`` some ids; return how many. It needs ``state``."""
+        return _act_on_all(self._on(conn), "cancel", _bulk("cancel", filters), among, progress)
 
     def delete_many(
-        self, *, conn: object = None, progress: OnProgress | None = None, **filters: Unpack[Filters]
+        self,
+        *,
+        among: Iterable[int] | None = None,
+        conn: object = None,
+        progress: OnProgress | None = None,
+        **filters: Unpack[Filters],
     ) -> int:
-        """Delete every match, and return how many. ``state`` is required."""
-        return _act_on_all(self._on(conn), "delete", _bulk("delete", filters), progress)
+        """Delete every match, or those ``among`` some ids; return how many. It needs ``state``."""
+        return _act_on_all(self._on(conn), "delete", _bulk("delete", filters), among, progress)
 
     def cancel_workflow(self, id: int, *, conn: object = None) -> int:
         """Cancel every job of a workflow that is not final, its callbacks too; return how many."""
@@ -71,14 +103,15 @@ class Operating(Reading):
         count = len(driver.cancel(list(callbacks.values()), LIVE))
         return count + _act_on_all(driver, "cancel", Selection(LIVE, workflow=id))
 
-    def retry_workflow(self, id: int, *, conn: object = None) -> int:
+    def retry_workflow(
+        self, id: int, *, among: Iterable[int] | None = None, conn: object = None
+    ) -> int:
         """Bring back the dead and cancelled jobs of a workflow, and return how many."""
         before, driver = self.workflow(id, conn=conn), self._on(conn)
         failed = (JobState.DEAD, JobState.CANCELLED)
         callbacks = set(driver.workflow_jobs(id, before.callbacks).values())
-        ids: list[int] = []
-        while page := driver.find(Selection(failed, workflow=id), min(ids, default=None), 100_000):
-            ids += page
+        pages = _pages(driver, Selection(failed, workflow=id), ID_PAGE, among)
+        ids = list(chain.from_iterable(pages))
         # Parents first and callbacks last, or a job would come back to find its parents cancelled.
         ids.sort(key=lambda id: (id in callbacks, id))
         batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
@@ -203,13 +236,35 @@ def _apply(
     return done
 
 
+def _pages(
+    driver: Driver, selection: Selection, size: int, among: Iterable[int] | None = None
+) -> Iterator[list[int]]:
+    """The ids of the matches, newest first. Each page is read only when it is asked for."""
+    if among is None:
+        only, before, lowest = None, None, 0
+    elif not isinstance(among, Iterable):
+        raise checks.refuse("among", "a list of job ids", among)
+    elif only := {checks.identifier(id, "among") for id in among}:
+        before, lowest = min(max(only) + 1, checks.MAX_ID), min(only)
+    else:
+        return
+    while before != lowest and (ids := driver.find(selection, before, size)):
+        before = max(ids[-1], lowest)
+        if page := ids if only is None else [id for id in ids if id in only]:
+            yield page
+
+
 def _act_on_all(
-    driver: Driver, action: str, selection: Selection, progress: OnProgress | None = None
+    driver: Driver,
+    action: str,
+    selection: Selection,
+    among: Iterable[int] | None = None,
+    progress: OnProgress | None = None,
 ) -> int:
     """Work down the ids in short transactions, so that memory is bounded and workers go on."""
-    count, before = 0, None
-    while ids := driver.find(selection, before, BATCH):
-        count, before = count + len(_apply(driver, action, ids, selection.states)), ids[-1]
+    count = 0
+    for ids in _pages(driver, selection, BATCH, among):
+        count += len(_apply(driver, action, ids, selection.states))
         if progress:
             progress(count)
     return count
