@@ -1,4 +1,4 @@
-"""Unpacks Debian's or conda-forge's build of a program into a cache. Root is not needed."""
+"""Unpacks Debian's build of a program into a cache. Root is not needed."""
 
 import fcntl
 import os
@@ -37,17 +37,6 @@ def from_debian(package, programs, suite=None, standalone=True):
             _add_launcher(program, root, standalone)
 
     return next(_cached(f"{package}-{suite or 'debian'}", unpack).glob(programs)).parent
-
-
-def from_conda_forge(package):
-    """Install `package` with micromamba, and return the folder that holds its programs."""
-
-    def install(root):
-        # Copies, because links would lead into a home folder that a server's user cannot read.
-        options = ["--yes", "--always-copy", "--override-channels", "--channel=conda-forge"]
-        _run("micromamba", "create", *options, "--prefix", root / "env", package)
-
-    return _cached(f"{package}-conda-forge", install) / "env/bin"
 
 
 def _cached(name, fill):

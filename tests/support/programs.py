@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.packages import Unavailable, from_conda_forge, from_debian
+from tests.support.packages import Unavailable, from_debian
 
 POSTGRES_PROGRAMS = "usr/lib/postgresql/*/bin/*"
 PGBOUNCER_MINIMUM = (1, 22)  # psycopg's prepared statements need it
@@ -31,7 +31,6 @@ def postgres_bin():
         "postgresql",
         _installed_postgres,
         lambda: from_debian("postgresql", POSTGRES_PROGRAMS),
-        lambda: from_conda_forge("postgresql"),
     )
 
 
@@ -43,7 +42,6 @@ def pgbouncer():
         lambda: _recent(_installed("pgbouncer", "/usr/sbin/pgbouncer")),
         lambda: from_debian("pgbouncer", "usr/sbin/pgbouncer", PGBOUNCER_SUITE) / "pgbouncer",
         lambda: _recent(from_debian("pgbouncer", "usr/sbin/pgbouncer") / "pgbouncer"),
-        lambda: _recent(from_conda_forge("pgbouncer") / "pgbouncer"),
     )
 
 
