@@ -96,10 +96,12 @@ class Engine:
         self._watch = Signal()
         self._loops: dict[str, Loop] = {}
         self._draining = False
-        self._stopping, self._closing = threading.Lock(), threading.Lock()
+        self._first_stop, self._closing = threading.Lock(), threading.Lock()
+        #: Why it has not started yet, while it waits for its database.
+        self.cannot_start: Exception | None = None
         #: When, by the monotonic clock, callers stop waiting for it to close.
         self.stop_by = math.inf
-        self.closed = threading.Event()
+        self.stopping, self.closed = threading.Event(), threading.Event()
 
     def selection(self) -> Selection:
         """The live jobs of its queues and kinds."""
@@ -107,7 +109,7 @@ class Engine:
         return Selection(LIVE, self._kinds, None if names is None else tuple(names))
 
     def open(self) -> None:
-        """Connect and register on the calling thread, so that a mistake is raised at once."""
+        """Connect and register. After a failure it may be called again."""
         try:
             self._client.joining(None).check_schema(conn=self._conn)
             if self._schedules:
@@ -169,8 +171,9 @@ class Engine:
         self.stop_by = min(self.stop_by, now + max(timeout, SHORTEST_STOP))
         self.host.interrupt_at = min(self.host.interrupt_at, now + timeout - to_unwind)
         self.host.sound_alarm()
-        if self._stopping.acquire(blocking=False):
+        if self._first_stop.acquire(blocking=False):
             self._fall_quiet("stopping")
+            self.stopping.set()
             self._subscribers.emit(WorkerStopping())
         self._watch.set()
 
@@ -203,6 +206,8 @@ class Engine:
                 self.closed.set()
 
     def health(self) -> Health:
+        if error := self.cannot_start:
+            return Health(problems=[f"it cannot start yet: {error}"])
         now, stuck = time.monotonic(), self._watchdog.stuck_threads
         problems = [
             f"the {name} is failing" if loop.failures else f"the {name} has stalled"
@@ -246,7 +251,7 @@ class Engine:
 
     def _keep_watch(self) -> float:
         self._watchdog.step()
-        if not self._stopping.locked():
+        if not self.stopping.is_set():
             return WATCH_EVERY
         if not self.dispatcher.has_let_go or self.pool.busy or self.completer.backlog:
             return WATCH_STOP_EVERY if time.monotonic() < self.stop_by else WATCH_EVERY

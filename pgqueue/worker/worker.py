@@ -1,12 +1,11 @@
 """The Worker: the ways to run an engine."""
 
 import atexit
-import logging
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from queue import Empty
 from typing import Any, Self, TypeVar
 
@@ -22,9 +21,8 @@ from pgqueue.worker.engine import SHORTEST_STOP, Engine
 from pgqueue.worker.reports import Health, Summary
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.signals import caught_signals, log_stacks
+from pgqueue.worker.starting import Start
 from pgqueue.worker.subscribers import Subscribers
-
-logger = logging.getLogger("pgqueue")
 
 E = TypeVar("E", bound=Event)
 
@@ -85,6 +83,20 @@ class Worker:
     def __exit__(self, *exc_info: object) -> None:
         self.stop()
 
+    @property
+    def name(self) -> str | None:
+        """How ``Client.workers`` lists it. A change applies from its next start."""
+        return self._settings.name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._settings.name = checks.name(name, "name")
+
+    @property
+    def lease(self) -> float:
+        """In seconds."""
+        return self._settings.lease
+
     def subscribe(
         self, callback: Callable[[E], object], *event_types: type[E]
     ) -> Callable[[], None]:
@@ -102,14 +114,14 @@ class Worker:
         return lambda: self._subscribers.remove(subscription)
 
     def run(self, *, stop_timeout: Duration = STOP_TIMEOUT) -> None:
-        """Work until stopped.
+        """Work until stopped. It waits for a database that is down, and raises on a mistake.
 
         On the main thread, SIGTERM and SIGINT stop it (a second one stops it now), SIGTSTP makes
         it quiet, and SIGTTIN logs every thread's stack.
         """
         timeout = checks.seconds(stop_timeout, "stop_timeout")
         with caught_signals() as signals:
-            engine = self._start()
+            engine, start = self._start(watched=True)
             try:
                 while not engine.closed.is_set() and time.monotonic() < engine.stop_by:
                     with suppress(Empty):
@@ -124,10 +136,16 @@ class Worker:
             except BaseException:  # from a signal handler of the application's
                 self.stop(0)
                 raise
+        if start.mistake:
+            raise start.mistake
 
     def start(self) -> None:
-        """Work in the background. It touches no signal handler."""
-        self._start()
+        """Work in the background. It touches no signal handler.
+
+        A mistake such as a wrong password is raised. If the database is down, it returns, and the
+        worker begins once that is up.
+        """
+        self._start(watched=False)
 
     def stop(self, timeout: Duration = STOP_TIMEOUT) -> bool:
         """Stop claiming, let running jobs finish, and return within ``timeout`` whether all did.
@@ -194,28 +212,33 @@ class Worker:
             engine if engine and not engine.closed.is_set() and self._pid == os.getpid() else None
         )
 
-    def _open(self, **options: Any) -> Engine:
+    @contextmanager
+    def _new_engine(self, **options: Any) -> Iterator[Engine]:
+        """It counts as running from now on, unless the block fails."""
         if self._running():
             raise Error("this Worker is already working: stop it first, or make another")
         engine = Engine(self.client, self.mux, self._settings, self._subscribers, **options)
         self._engine, self._pid = engine, os.getpid()
         try:
-            engine.open()
+            yield engine
         except BaseException:
             self._engine = None
             raise
+
+    def _open(self, **options: Any) -> Engine:
+        with self._new_engine(**options) as engine:
+            engine.open()
         return engine
 
-    def _start(self) -> Engine:
-        engine = self._open(threads=self._settings.threads, schedules=self.mux.schedules())
-        for _ in range(self._settings.threads):
-            engine.pool.add_thread()
-        engine.start(engine.dispatcher.step, lead=True)
+    def _start(self, *, watched: bool) -> tuple[Engine, Start]:
+        threads = self._settings.threads
+        with self._new_engine(threads=threads, schedules=self.mux.schedules()) as engine:
+            start = Start(engine, threads, self._subscribers.report_error, watched=watched)
+            start.begin()
         # A script that forgets stop() still stores the results that it has.
         atexit.unregister(self._at_exit)
         atexit.register(self._at_exit)
-        logger.info("Worker %d has started", engine.heartbeat.term.worker)
-        return engine
+        return engine, start
 
     def _at_exit(self) -> None:
         if engine := self._running():

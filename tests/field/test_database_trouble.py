@@ -184,9 +184,10 @@ def test_a_connection_that_died_while_idle_is_replaced_quietly(site, proxy, deat
     assert client.count() == 2
 
 
-def assert_reported(url, cause, password):
+def assert_reported(url, cause, password, ways):
     with Client(url) as client:
-        for call in client.migrate, Worker(client, pgqueue.Mux()).start:
+        worker = Worker(client, pgqueue.Mux())
+        for call in client.migrate, *(getattr(worker, way) for way in ways):
             began = time.monotonic()
             with pytest.raises(DatabaseUnavailable, match=cause) as raised:
                 call()
@@ -197,14 +198,14 @@ def assert_reported(url, cause, password):
 
 def test_a_wrong_password_or_database_is_reported(own_postgres):
     url, password = own_postgres.url, own_postgres.password
-    wrong = password[::-1]
-    assert_reported(url.replace(password, wrong), "password authentication failed", wrong)
-    assert_reported(f"{url}_typo", '"postgres_typo" does not exist', password)
+    wrong, ways = password[::-1], ["start", "run", "drain"]
+    assert_reported(url.replace(password, wrong), "password authentication failed", wrong, ways)
+    assert_reported(f"{url}_typo", '"postgres_typo" does not exist', password, ways)
 
 
 def test_a_server_that_refuses_or_never_answers_is_reported():
     password, port = "swordfish".upper(), free_port()
     url = f"postgresql://app:{password}@127.0.0.1:{port}/shop"
-    assert_reported(url, f"port {port} failed: Connection refused", password)
+    assert_reported(url, f"port {port} failed: Connection refused", password, ["drain"])
     with socket.create_server(("127.0.0.1", port)):
-        assert_reported(f"{url}?connect_timeout=2", "timeout", password)
+        assert_reported(f"{url}?connect_timeout=2", "timeout", password, ["drain"])

@@ -15,7 +15,7 @@ from contextlib import suppress
 
 import attrs
 
-from pgqueue.events import JobStarted, JobStuck, WorkerStarted
+from pgqueue.events import InternalError, JobStarted, JobStuck, WorkerStarted
 from pgqueue.model.errors import DatabaseError
 from pgqueue.worker.reports import Summary
 from pgqueue.worker.signals import caught_signals, log_stacks
@@ -37,11 +37,14 @@ class Child:
     def __init__(self, worker: Worker, plan: Plan, link: Link) -> None:
         self._worker, self._plan, self._link = worker, plan, link
         self._started, self._stuck = threading.Event(), threading.Event()
+        #: Set once the worker can be stopped: it has started, or waits for its database.
+        self._under_way = threading.Event()
         self._jobs, self._has_worked, self._retiring = itertools.count(1), False, False
         self._outcome: Future[Summary | None] = Future()
         self._patience, self._reporting = math.inf, threading.Lock()
-        worker._settings.name = link.name
+        worker.name = link.name
         worker.subscribe(self._announce, WorkerStarted)
+        worker.subscribe(lambda _: self._under_way.set(), WorkerStarted, InternalError)
         worker.subscribe(lambda _: self._stuck.set(), JobStuck)
         if plan.max_jobs or plan.max_memory:
             self._stop_counting = worker.subscribe(self._count, JobStarted)
@@ -58,7 +61,7 @@ class Child:
             while not wait([self._outcome], TICK).done:
                 # This timer needs no GIL, so it also ends an orphan whose interpreter is frozen.
                 faulthandler.dump_traceback_later(self._plan.stall_timeout, exit=True, file=STDERR)
-                if self._started.is_set():
+                if self._under_way.is_set():
                     while not signals.empty():
                         self._obey(ORDERS.get(signals.get(), Order.STOP))
                     for order in self._link.receive():
@@ -104,9 +107,8 @@ class Child:
 
     def _report(self) -> None:
         with self._reporting:
-            started = self._started.is_set()
-            problems = tuple(self._worker.health().problems) if started else ()
-            self._link.send(Report(started, self._leaving, problems=problems))
+            problems = tuple(self._worker.health().problems) if self._under_way.is_set() else ()
+            self._link.send(Report(self._started.is_set(), self._leaving, problems=problems))
 
     def _obey(self, order: Order) -> None:
         if order == Order.QUIET:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from queue import Empty
 
 from pgqueue.client import Client
+from pgqueue.drivers.outages import is_outage
 from pgqueue.model.errors import Error
 from pgqueue.worker.signals import caught_signals
 from pgqueue.worker.supervisor.link import Order
@@ -57,6 +58,7 @@ class Supervisor:
 
     def run(self) -> None:
         """Supervise until stopped by a signal, or drained. Call it on the main thread."""
+        self._check_database()
         with caught_signals() as signals:
             while True:
                 self._ticked_at = time.monotonic()
@@ -90,6 +92,14 @@ class Supervisor:
         if time.monotonic() - self._ticked_at > STEADY:
             found.append("the supervisor has stalled")
         return found
+
+    def _check_database(self) -> None:
+        """Raise a mistake once, not in every child. An outage ends only a drain."""
+        try:
+            self._client.check_schema()
+        except Error as error:
+            if self._plan.drain or not is_outage(error):
+                raise
 
     def _hear(self, name: str) -> None:
         if name == "SIGTTIN":

@@ -22,7 +22,7 @@ class Plan(NamedTuple):
 
 def default_stall_timeout(worker: Worker) -> float:
     """Someone who expects handlers to hold the GIL for long has already given a long lease."""
-    return max(Plan().stall_timeout, 2 * worker._settings.lease)
+    return max(Plan().stall_timeout, 2 * worker.lease)
 
 
 class Launch(NamedTuple):

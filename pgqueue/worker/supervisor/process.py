@@ -75,7 +75,7 @@ class Process:
         if (silence := self._silence()) > min(SILENCE, self._plan.stall_timeout / 2):
             found = [f"it has stalled for {silence:.0f} s"]
         elif not self.report.started and time.monotonic() - self.born_at > SLOW_START:
-            found = ["it has not started"]
+            found = list(self.report.problems) or ["it has not started"]
         else:
             found = [] if self.leaving else list(self.report.problems)
         return [f"process {self.pid}: {problem}" for problem in found]
