@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import hypothesis
+import psycopg
 import pytest
 
 from tests.support.databases import PostgresDatabase, SqliteDatabase
@@ -65,9 +66,17 @@ def own_postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def schema_cleaner(postgres_url):
+    """One session drops every test's schema, since starting one costs more than the drop."""
+    with psycopg.connect(postgres_url, autocommit=True) as conn:
+        conn.execute("SET lock_timeout = '20s'")  # a leaked transaction fails the test
+        yield conn
+
+
 @pytest.fixture
-def postgres(postgres_url):
-    with contextlib.closing(PostgresDatabase(postgres_url)) as database:
+def postgres(postgres_url, schema_cleaner):
+    with contextlib.closing(PostgresDatabase(postgres_url, schema_cleaner)) as database:
         yield database
 
 

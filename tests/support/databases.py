@@ -36,17 +36,12 @@ class Database:
 class PostgresDatabase(Database):
     kind = "postgres"
 
-    def __init__(self, url):
+    def __init__(self, url, cleaner):
         super().__init__(url, schema=f"test_{secrets.token_hex(6)}")
-        self._opened.callback(self._drop_schema)
+        self._opened.callback(cleaner.execute, f"DROP SCHEMA IF EXISTS {self.schema} CASCADE")
 
     def _connect(self, **options):
         return psycopg.connect(self.url, **options)
-
-    def _drop_schema(self):
-        with self._connect() as conn:
-            conn.execute("SET LOCAL lock_timeout = '20s'")  # a leaked transaction fails the test
-            conn.execute(f"DROP SCHEMA IF EXISTS {self.schema} CASCADE")
 
 
 class SqliteDatabase(Database):
