@@ -1,6 +1,7 @@
 """Runs every check and test through tox: `python3 tests/run.py [tox arguments]`.
 
 It needs nothing but Python 3.11 or later, and installs its tools under `.cache/`.
+With no arguments the environments run side by side, and each prints its output as it ends.
 """
 
 import os
@@ -12,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / ".cache/tox"
 REQUIREMENTS = ["tox>=4.22", "tox-uv>=1.20"]
+SIDE_BY_SIDE = ["run-parallel", "--parallel=all"]
 OLDEST_SUPPORTED = (3, 11)
 # A pre-release is left out, because dependencies have no wheels for it yet.
 PRINT_MINOR_VERSION = """
@@ -45,7 +47,7 @@ def main():
     if not tox.exists():
         venv.create(TOOLS, clear=True, symlinks=True, with_pip=True)
         subprocess.run([TOOLS / "bin/pip", "install", "--quiet", *REQUIREMENTS], check=True)
-    os.execv(tox, [tox, "--conf", ROOT / "tox.ini", *sys.argv[1:]])
+    os.execv(tox, [tox, "--conf", ROOT / "tox.ini", *(sys.argv[1:] or SIDE_BY_SIDE)])
 
 
 if __name__ == "__main__":
