@@ -30,6 +30,7 @@ FILTERS: dict[str, dict[str, object]] = {
     "dead, queue and kind": {"state": "dead", "queue": "queue-1", "kind": "kind-1"},
     "dead and tag": {"state": "dead", "tags": "tag-1"},
     "error": {"state": "dead", "error": "OSError: 1"},
+    "absent error": {"state": "dead", "error": "absent"},
 }
 
 _COLUMNS = """
@@ -61,6 +62,11 @@ def fill(database: Database, *, waiting: int, finished: int) -> None:
         series = f"s (n) AS (SELECT {first} UNION ALL SELECT n + 1 FROM s WHERE n < {last})"
         return f"(WITH RECURSIVE {series} SELECT n FROM s WHERE n <= {last})"
 
+    if on_sqlite:
+        database.execute("PRAGMA cache_size = -500000")
+    else:  # reads cost the same, and filling writes no log
+        database.execute("ALTER TABLE pgqueue.job SET UNLOGGED")
+        database.execute("ALTER TABLE pgqueue.history SET UNLOGGED")
     error = "'OSError: ' || (n % 5)"
     database.execute(f"""
         INSERT INTO {prefix}history ({_COLUMNS}, state, started_at, finished_at, error, errors)

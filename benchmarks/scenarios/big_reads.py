@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks.bench import Bench
 from benchmarks.big_tables import FILTERS, FINISHED, WAITING, fill
 from benchmarks.report import Check, Table
-from benchmarks.solo import migrated
+from pgqueue import Client
 
 REPEATS = 9
 
@@ -19,10 +19,13 @@ def milliseconds(read: Callable[[], object]) -> float:
     return (time.monotonic() - began) * 1000
 
 
-def costs(bench: Bench, share: float) -> dict[str, float]:
+def costs(bench: Bench, share: float, sqlite: bool) -> dict[str, float]:
     waiting, finished = bench.scaled(WAITING * share), bench.scaled(FINISHED * share)
-    with migrated(bench) as (database, client):
+    with bench.database(sqlite=sqlite) as database, Client(database.url) as client:
+        client.migrate()
         fill(database, waiting=waiting, finished=finished)
+        while client.driver.tidy():  # as a leader would have
+            pass
         reads = {"get": partial(client.get, finished), "stats": client.stats}
         reads |= {f"jobs: {name}": partial(client.jobs, **given) for name, given in FILTERS.items()}
         return {
@@ -30,11 +33,11 @@ def costs(bench: Bench, share: float) -> dict[str, float]:
         }
 
 
-def run(bench: Bench) -> Iterator[Table]:
-    runs = {"tenth": partial(costs, bench, 0.1), "all": partial(costs, bench, 1)}
+def run(bench: Bench, *, sqlite: bool = False) -> Iterator[Table]:
+    runs = {"tenth": partial(costs, bench, 0.1, sqlite), "all": partial(costs, bench, 1, sqlite)}
     results = bench.rounds(runs, usual=1)
     names = list(results["all"][0])
     samples = {f"{n} ({size})": [r[n] for r in results[size]] for n in names for size in runs}
     checks = [Check.ratio(samples, f"{n} (all)", f"{n} (tenth)", 3, at_most=True) for n in names]
     sizes = f"{bench.scaled(WAITING):,} waiting and {bench.scaled(FINISHED):,} finished jobs"
-    yield Table(f"Reads with {sizes}", "ms", samples, checks)
+    yield Table(f"Reads {'on SQLite ' if sqlite else ''}with {sizes}", "ms", samples, checks)

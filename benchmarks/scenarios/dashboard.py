@@ -1,7 +1,6 @@
 """Dashboard pages and scrapes on big tables, and what watching costs a drain."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,6 +16,7 @@ from benchmarks.measure import check_ran_once, time_drain
 from benchmarks.process import Process, RunFailed
 from benchmarks.report import Check, Table
 from benchmarks.roster import PGQUEUE
+from benchmarks.scenarios.big_reads import milliseconds
 from benchmarks.solo import migrated, noops, versus_plain_drain
 from pgqueue import Batch, Client
 from pgqueue.metrics import DatabaseCollector
@@ -59,12 +59,6 @@ def requests(client: Client) -> dict[str, Callable[[], object]]:
             raise RunFailed("a scrape could not read the database")
 
     return {**{path: partial(load, path) for path in PAGES}, "scrape": scrape}
-
-
-def milliseconds(request: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    request()
-    return (time.perf_counter() - began) * 1000
 
 
 def costs(bench: Bench, share: float) -> dict[str, list[float]]:

@@ -7,8 +7,9 @@ from pgqueue.drivers.sql.session import Database, Mode, Session
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
 
-EXACT_BACKLOG = 50_000
+EXACT_BACKLOG = 10_000
 EXACT_QUEUE = 1_000  # in each state, once the whole backlog is larger than the above
+MAX_LANES = 1_000  # of one queue
 TIDY_BATCH = 10_000
 
 
@@ -18,7 +19,7 @@ class Counting(Database):
             return read_totals(session)
 
     def backlog(self) -> list[Cell]:
-        with self.session(Mode.REPORT) as session:
+        with self.session(Mode.READ) as session:
             if not session.run("backlog_exceeds", jobs=EXACT_BACKLOG):
                 return _count(session, "count_backlog")
             sampled: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
@@ -57,7 +58,8 @@ class Counting(Database):
             session.run("expire_totals")
             session.run("expire_activity")
             starts = session.run("expire_starts", limit=TIDY_BATCH)
-            keys = session.run("expire_keys", limit=TIDY_BATCH)
+            if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
+                session.run("expire_keys", keys=keys)
         return TIDY_BATCH in (folded, len(starts), len(keys))
 
 
@@ -73,13 +75,13 @@ def _estimate(session: Session, state: JobState, queue: str, sampled: dict[str, 
     counted = _count(session, "count_queue", state=state, queue=queue, limit=EXACT_QUEUE + 1)
     if sum(cell.jobs for cell in counted) <= EXACT_QUEUE:
         return counted
-    # The lanes name the kinds too rare for the sample, and their heads are the oldest jobs.
-    seen: Counter[str] = Counter()
+    sizes = Counter(sampled) | Counter({cell.kind: cell.jobs for cell in counted})
     oldest = {cell.kind: cell.oldest for cell in counted if cell.oldest is not None}
-    for key, (run_at, _), size in session.lanes(state, [queue], {}, EXACT_QUEUE):
-        seen[key.kind] += size
-        oldest[key.kind] = min(run_at, oldest.get(key.kind, run_at))
-    sizes = seen | Counter(sampled) | Counter({cell.kind: cell.jobs for cell in counted})
+    if state == JobState.AVAILABLE:
+        # The lanes name the kinds too rare for the sample, and their heads are the oldest jobs.
+        for _, _, kind, due in session.run("lane_heads", state=state, queue=queue, limit=MAX_LANES):
+            sizes[kind] = sizes[kind] or 1
+            oldest[kind] = min(oldest.setdefault(kind, due), due)
     return [Cell(state, queue, kind, jobs, oldest.get(kind), True) for kind, jobs in sizes.items()]
 
 

@@ -1,9 +1,10 @@
 """Finding and counting the jobs that match filters."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pgqueue.drivers.sql.counting import read_totals
 from pgqueue.drivers.sql.session import Database, Mode, Row, Session, to_json
@@ -11,19 +12,34 @@ from pgqueue.model.checks import MAX_ID, to_datetime
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import DeadLetters
 from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
-from pgqueue.model.work import Cell, LaneKey
+from pgqueue.model.work import Cell
 
 MAX_LANES = 2_000
 #: How many of the newest ids are looked through for each match that is wanted.
 WINDOW = 30
 TAGS_WINDOW = 300
 MAX_WINDOW = 100_000
+#: So few jobs that it costs little to read them all.
+FEW_JOBS = 2_000
+#: A part of the history that is not worth an index holds at least one job in this many.
+COMMON = 10
+
+LIVE_TABLE, HISTORY = "pgqueue.job", "pgqueue.history"
 
 
 class Where(NamedTuple):
     table: str
     condition: str
     params: dict[str, Any]
+
+    def also(self, condition: str, **params: Any) -> Self:
+        both = f"{self.condition} AND {condition}"
+        return self._replace(condition=both, params=self.params | params)
+
+    def among(self, columns: Sequence[str], rows: Sequence[Row]) -> Self:
+        """Each column has one of the values that it has in these rows, which an index can seek."""
+        values = {f"any_{name}": list({row[n] for row in rows}) for n, name in enumerate(columns)}
+        return self.also(" AND ".join(f"{name} = ANY(:any_{name})" for name in columns), **values)
 
 
 class Finding(Database):
@@ -32,20 +48,27 @@ class Finding(Database):
     The planner cannot tell which it has, so each search tries the first and then the second.
     """
 
+    #: Whether the database can use two indexes of a table at once.
+    intersects_indexes = True
+
     def find(self, selection: Selection, before_id: int | None, limit: int) -> list[int]:
-        before = MAX_ID if before_id is None else before_id
+        page = {"before": MAX_ID if before_id is None else before_id, "limit": limit}
+        ids: list[int] = []
         with self.session(Mode.REPORT) as session:
             # The live table first, so that a job which is just ending is seen at least once.
-            ids = self._find(session, selection, "job", before, limit)
-            ids += self._find(session, selection, "history", before, limit)
+            for table, search in (LIVE_TABLE, self._in_live_table), (HISTORY, self._in_history):
+                if where := self._where(selection, table, by_state=False):
+                    where.params.update(page)
+                    found = self._in_window(session, selection, where)
+                    ids += search(session, selection, where) if found is None else found
         return sorted(set(ids), reverse=True)[:limit]
 
     def count(self, selection: Selection) -> int:
         counts = ["0"]
         params: dict[str, Any] = {}
-        for table in ("job", "history"):
+        for table in (LIVE_TABLE, HISTORY):
             if where := self._where(selection, table, by_state=not _has_own_index(selection)):
-                counts.append(f"(SELECT count(*) FROM pgqueue.{table} WHERE {where.condition})")
+                counts.append(f"(SELECT count(*) FROM {table} WHERE {where.condition})")
                 params |= where.params
         # One statement, so that a job which is just moving between the tables counts once.
         with self.session(Mode.REPORT) as session:
@@ -65,72 +88,104 @@ class Finding(Database):
         return rows[0][0] if rows else None
 
     def dead_letters(self, sample: int) -> list[DeadLetters]:
-        groups: dict[tuple[str, str], list[Row]] = {}
+        groups: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
         with self.session(Mode.READ) as session:
-            for cell in read_totals(session):
-                if cell.state == JobState.DEAD:
-                    for row in _cell_rows(session, cell, MAX_ID, sample):
-                        groups.setdefault((cell.kind, row[1] or ""), []).append(row)
+            for state, queue, kind, *_ in read_totals(session):
+                if state == JobState.DEAD:
+                    newest = {"queue": queue, "kind": kind, "before_id": MAX_ID, "limit": sample}
+                    for error, ended_at, id in session.run("dead_letters", **newest):
+                        groups[kind, error].append((ended_at, id))
         letters = [
             DeadLetters(
                 kind=kind,
                 error=error,
-                count=len(rows),
-                latest_id=(latest := max(rows, key=lambda row: (row[2], row[0])))[0],
-                latest_at=to_datetime(latest[2]),
+                count=len(ends),
+                latest_id=(latest := max(ends))[1],
+                latest_at=to_datetime(latest[0]),
             )
-            for (kind, error), rows in groups.items()
+            for (kind, error), ends in groups.items()
         ]
         return sorted(letters, key=lambda group: (-group.count, group.kind, group.error))
 
-    def _find(
-        self, session: Session, selection: Selection, table: str, before: int, limit: int
-    ) -> list[int]:
-        if not (where := self._where(selection, table, by_state=False)):
+    def _in_window(self, session: Session, selection: Selection, where: Where) -> list[int] | None:
+        """The page, if the newest ids fill it or there are no others."""
+        ends = (
+            f"(SELECT {end}(id) FROM {where.table} WHERE id < :before)" for end in ("min", "max")
+        )
+        sql = self.statements.compile(f"SELECT {', '.join(ends)}")
+        [(lowest, highest)] = session.execute(sql, {"before": where.params["before"]})
+        if highest is None:
             return []
-        if selection.group:  # its index is in the order of the ids
-            return self._page(session, where, before, limit)
-        window = min((TAGS_WINDOW if selection.tags else WINDOW) * limit, MAX_WINDOW)
-        newest = f"id > (SELECT max(id) FROM pgqueue.{table} WHERE id < :before) - {window}"
-        among_newest = where._replace(condition=f"{where.condition} AND {newest}")
-        ids = self._page(session, among_newest, before, limit)
-        if len(ids) == limit:
-            return ids
+        limit = where.params["limit"]
+        floor = highest - min((TAGS_WINDOW if selection.tags else WINDOW) * limit, MAX_WINDOW)
+        ids = self._newest(session, where.also("id > :floor", floor=floor))
+        return ids if len(ids) == limit or floor < lowest else None
+
+    def _in_live_table(self, session: Session, selection: Selection, where: Where) -> list[int]:
         if _has_own_index(selection):
-            return self._page(session, where, before, limit, id="id + 0")
-        if table == "history":
-            return _merge_cells(session, selection, before, limit)
+            return self._by_own_index(session, selection, where)
+        lanes: list[Row] = []
+        for state in set(selection.states).intersection(WAITING):
+            for queue in selection.queues or session.column("queues", state=state):
+                heads = session.run("lane_heads", state=state, queue=queue, limit=MAX_LANES)
+                lanes += [(state, queue, *head) for head in heads]
+                if len(lanes) >= MAX_LANES:
+                    return self._newest(session, where)
+        ids = []
+        if lanes := [lane for lane in lanes if selection.admits(lane[1], lane[4])]:
+            in_lanes = where.among(("state", "queue", "priority", "grp", "kind"), lanes)
+            ids += self._sorted(session, in_lanes)
         if JobState.RUNNING in selection.states:  # they are few, and in an index of their own
-            running = where._replace(condition=f"{where.condition} AND state = 'running'")
-            ids += self._page(session, running, before, limit, "id + 0")
-        states = [state for state in selection.states if state in WAITING]
-        heads = [h for s in states for h in session.lanes(s, selection.queues, {}, MAX_LANES)]
-        if len(heads) >= MAX_LANES:
-            return self._page(session, where, before, limit)
-        if keys := [head.key for head in heads if selection.admits(head.key.queue, head.key.kind)]:
-            ids += self._page(session, _in_lanes(states, keys), before, limit, "id + 0")
+            ids += self._sorted(session, where.also("state = 'running'"))
         return ids
 
-    def _page(
-        self, session: Session, where: Where, before: int, limit: int, id: str = "id"
-    ) -> list[int]:
-        """With "id + 0", the database must sort the matches rather than walk down the ids."""
-        sql = f"SELECT id FROM pgqueue.{where.table} WHERE {where.condition} AND {id} < :before"
-        sql += f" ORDER BY {id} DESC LIMIT {limit}"
-        params = {**where.params, "before": before}
-        return [row[0] for row in session.execute(self.statements.compile(sql), params)]
+    def _in_history(self, session: Session, selection: Selection, where: Where) -> list[int]:
+        totals, states = read_totals(session), _states(selection, HISTORY)
+        cells = [c for c in totals if c.state in states and selection.admits(c.queue, c.kind)]
+        if not cells or not _has_own_index(selection):
+            before, limit = where.params["before"], where.params["limit"]
+            return _merge_cells(session, cells, selection.error, before, limit)
+        jobs = sum(cell.jobs for cell in cells)
+        rare = jobs * COMMON < sum(cell.jobs for cell in totals)
+        if jobs <= FEW_JOBS or (rare and self.intersects_indexes):
+            return self._sorted(session, where.among(("state", "queue", "kind"), cells))
+        return self._by_own_index(session, selection, where)
+
+    def _by_own_index(self, session: Session, selection: Selection, where: Where) -> list[int]:
+        if selection.sequence or selection.workflow is not None:
+            return self._sorted(session, where)
+        if selection.group:  # its index is in the order of the ids
+            return self._newest(session, where)
+        return self._by_tags(session, where, selection.tags)
+
+    def _by_tags(self, session: Session, where: Where, tags: Sequence[str]) -> list[int]:
+        return self._sorted(session, where)
+
+    def _newest(self, session: Session, where: Where, id: str = "id") -> list[int]:
+        """A page, by walking down the ids."""
+        sql = f"SELECT id FROM {where.table} WHERE {where.condition} AND {id} < :before"
+        sql += f" ORDER BY {id} DESC LIMIT :limit"
+        return [row[0] for row in session.execute(self.statements.compile(sql), {**where.params})]
+
+    def _sorted(self, session: Session, where: Where) -> list[int]:
+        """A page, by sorting all the matches that some other index gives."""
+        return self._newest(session, where, id="id + 0")
 
     def _where(self, selection: Selection, table: str, by_state: bool) -> Where | None:
         """``None`` if nothing in the table can match. ``by_state`` offers the state's index."""
-        states = [state for state in selection.states if state in _possible(selection, table)]
-        if not states:
+        if not (states := _states(selection, table)):
             return None
-        unindexed = "" if by_state else " || ''"
-        in_states = f"state{unindexed} = ANY(:{table}_states)"
-        if by_state and JobState.RUNNING in states:  # running jobs have an index of their own
-            in_states = f"(state = 'running' OR state <> 'running' AND {in_states})"
+        name = "live" if table == LIVE_TABLE else "final"
+        if not by_state:
+            in_states = f"state || '' = ANY(:{name})"
+        elif table == HISTORY:  # its index is offered only to statements that name the queue
+            in_states = "state = ANY(:final) AND queue IS NOT NULL"
+        elif JobState.RUNNING in states:  # running jobs have an index of their own
+            in_states = "(state = 'running' OR state <> 'running' AND state = ANY(:live))"
+        else:
+            in_states = "state = ANY(:live)"
         conditions = {
-            f"{table}_states": (in_states, states),
+            name: (in_states, states),
             "queues": ("queue = ANY(:queues)", selection.queues),
             "kinds": ("kind = ANY(:kinds)", selection.kinds),
             "tags": (self.has_tags, to_json(selection.tags) if selection.tags else None),
@@ -144,31 +199,25 @@ class Finding(Database):
         return Where(table, condition, {name: value for name, (_, value) in given.items()})
 
 
-def _possible(selection: Selection, table: str) -> tuple[JobState, ...]:
-    if selection.error is None:
-        return LIVE if table == "job" else FINAL
-    return () if table == "job" else (JobState.CANCELLED, JobState.DEAD)
+def _states(selection: Selection, table: str) -> list[JobState]:
+    """Those of the selected states that a match in this table can have."""
+    possible = LIVE if table == LIVE_TABLE else FINAL
+    if selection.error is not None:
+        possible = () if table == LIVE_TABLE else (JobState.CANCELLED, JobState.DEAD)
+    return [state for state in selection.states if state in possible]
 
 
-def _in_lanes(states: Sequence[JobState], keys: list[LaneKey]) -> Where:
-    columns = zip(("queue", "priority", "grp", "kind"), zip(*keys, strict=True), strict=True)
-    params = {"state": states} | {column: list(set(values)) for column, values in columns}
-    return Where("job", " AND ".join(f"{column} = ANY(:{column})" for column in params), params)
-
-
-def _merge_cells(session: Session, selection: Selection, before: int, limit: int) -> list[int]:
+def _merge_cells(
+    session: Session, cells: list[Cell], error: str | None, before: int, limit: int
+) -> list[int]:
     """Each state, queue and kind has its own run of ids, read only as far as it is needed."""
-    states = set(selection.states).intersection(_possible(selection, "history"))
-    cells = [
-        cell
-        for cell in read_totals(session)
-        if cell.state in states and selection.admits(cell.queue, cell.kind)
-    ]
+    statement = "cell_ids" if error is None else "cell_ids_with_error"
 
     def ids_of(cell: Cell, before: int) -> Iterator[int]:
+        where = {"state": cell.state, "queue": cell.queue, "kind": cell.kind, "error": error}
         size = min(limit, 2 * limit // len(cells) + 1)
         while True:
-            ids = [row[0] for row in _cell_rows(session, cell, before, size, selection.error)]
+            ids = session.column(statement, **where, before_id=before, limit=size)
             yield from ids
             if len(ids) < size:
                 return
@@ -180,10 +229,3 @@ def _merge_cells(session: Session, selection: Selection, before: int, limit: int
 def _has_own_index(selection: Selection) -> bool:
     rare = selection.tags or selection.group or selection.sequence
     return bool(rare) or selection.workflow is not None
-
-
-def _cell_rows(
-    session: Session, cell: Cell, before: int, limit: int, error: str | None = None
-) -> list[Row]:
-    where = {"state": cell.state, "queue": cell.queue, "kind": cell.kind, "error": error}
-    return session.run("cell_rows", **where, before_id=before, limit=limit)

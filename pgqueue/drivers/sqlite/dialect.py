@@ -24,7 +24,7 @@ _SPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"kind [<>]= :kind AND \(kind, id\) ([<>]) \(:kind, (:\w+)\)": r"kind = :kind AND id \1 \2",
     r"/\* (INDEXED BY \S+) \*/": r"\1",
     r"\bctid\b": "rowid",
-    r"\boctet_length\b": "length",
+    r"\boctet_length\((\w+)\)": r"length(CAST(\1 AS BLOB))",
 }
 
 

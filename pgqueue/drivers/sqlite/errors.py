@@ -5,8 +5,14 @@ import sqlite3
 from pgqueue.model.errors import DatabaseError, DatabaseUnavailable, SchemaError
 
 
+def _is_one_of(error: sqlite3.Error, *codes: str) -> bool:
+    """An extended code, such as SQLITE_BUSY_SNAPSHOT, counts as its primary one."""
+    name = getattr(error, "sqlite_errorname", "")
+    return name.startswith(tuple(f"SQLITE_{code}" for code in codes))
+
+
 def is_busy(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    return _is_one_of(error, "BUSY", "LOCKED")
 
 
 def locked() -> DatabaseUnavailable:
@@ -21,6 +27,5 @@ def translate(error: sqlite3.Error, path: str) -> DatabaseError:
         return locked()
     if "no such table" in str(error):
         return SchemaError(f"{error}: run `pgqueue migrate`, or call client.migrate()")
-    passing = ("SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
-    unavailable = getattr(error, "sqlite_errorname", "").startswith(passing)
+    unavailable = _is_one_of(error, "CANTOPEN", "FULL", "IOERR", "PROTOCOL", "READONLY")
     return (DatabaseUnavailable if unavailable else DatabaseError)(f"SQLite: {error}: {path}")

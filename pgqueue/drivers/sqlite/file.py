@@ -15,6 +15,9 @@ from pgqueue.drivers.pool import Pool
 from pgqueue.drivers.sqlite.errors import is_busy, locked
 from pgqueue.drivers.sqlite.session import read_text
 
+#: Bytes. Left alone, the write-ahead log stays as large as it has ever been.
+KEPT_LOG = 32 * 2**20
+
 
 class File:
     """What all of a driver's connections share."""
@@ -50,6 +53,7 @@ class File:
             try:
                 conn.execute("PRAGMA journal_mode = WAL").fetchall()
                 conn.execute("PRAGMA synchronous = FULL")
+                conn.execute(f"PRAGMA journal_size_limit = {KEPT_LOG}").fetchall()
                 return conn
             except sqlite3.Error as error:
                 # The switch to WAL does not wait for a writer, as other statements do.
@@ -57,6 +61,12 @@ class File:
                     conn.close()
                     raise
                 time.sleep(0.005)
+
+    def log_size(self) -> int:
+        try:
+            return os.path.getsize(f"{os.path.realpath(self.path)}-wal")
+        except FileNotFoundError:
+            return 0
 
     @contextmanager
     def turn_to_write(self, timeout: float) -> Iterator[None]:

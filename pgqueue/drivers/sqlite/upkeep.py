@@ -1,9 +1,12 @@
 """Checks and repairs of the storage itself."""
 
+import sqlite3
 from collections.abc import Callable
 
-from pgqueue.drivers.sql.session import Database, Mode
-from pgqueue.drivers.sqlite.file import File
+from pgqueue.drivers.sql.session import Mode
+from pgqueue.drivers.sqlite.errors import is_busy
+from pgqueue.drivers.sqlite.file import KEPT_LOG, File
+from pgqueue.drivers.sqlite.tags import TagIndex
 from pgqueue.model.storage import Bloat, OldSnapshot
 
 LEAST_BLOAT = 64 * 2**20
@@ -12,17 +15,25 @@ BLOAT_FACTOR = 4
 PINNED_PAGES = 10_000
 
 
-class Upkeep(Database):
+class Upkeep(TagIndex):
     """The part of the driver that looks after its file. Its indexes never need rebuilding."""
 
     _file: File
-    _timeout: float
 
     def old_snapshots(self, older_than: int) -> list[OldSnapshot]:
-        # SQLite tells neither who reads nor since when: only how much of the log is held back.
-        # Before SQLite 3.51.3, a checkpoint beside a commit could, very rarely, corrupt the file.
-        with self._file.turn_to_write(self._timeout):
-            [(_, logged, copied)] = self.on(None)._once(Mode.READ, "checkpoint")
+        # SQLite tells neither who reads nor since when. Only a checkpoint tells how much of the log
+        # is held back, and none can run in a transaction. It is a last resort, too: before SQLite
+        # 3.51.3, a checkpoint beside a commit could, very rarely, corrupt the file.
+        if self._file.log_size() <= KEPT_LOG:
+            return []
+        # The connection first and then the turn, as every writer takes them.
+        with self.session(Mode.READ) as session, self._file.turn_to_write(self._timeout):
+            try:
+                [(_, logged, copied)] = session.run("checkpoint")
+            except sqlite3.OperationalError as error:
+                if is_busy(error):
+                    return []
+                raise
         if logged - copied < PINNED_PAGES:
             return []
         holder = f"a reader, which keeps {logged - copied:,} pages in the write-ahead log"

@@ -1,6 +1,8 @@
+-- In the order of the index, which holds every column that is named.
 SELECT state, queue, kind, count(*), min(run_at)
 FROM (
-    SELECT state, queue, kind, run_at FROM pgqueue.job WHERE state = :state AND queue = :queue
+    SELECT state, queue, kind, run_at FROM pgqueue.job
+    WHERE state <> 'running' AND state = :state AND queue = :queue
     ORDER BY priority, grp LIMIT :limit
 ) AS job
 GROUP BY state, queue, kind

@@ -1,7 +1,3 @@
+-- A statement apart from the lock, whose snapshot may be too old to show a key's new job.
 DELETE FROM pgqueue.unique_key
-WHERE key = ANY(ARRAY(
-    SELECT key FROM pgqueue.unique_key
-    WHERE expires_at <= pgqueue.now() AND (SELECT true FROM pgqueue.job WHERE id = job_id) IS NULL
-    LIMIT :limit FOR UPDATE SKIP LOCKED
-))
-RETURNING 1
+WHERE key = ANY(:keys) AND (SELECT true FROM pgqueue.job WHERE id = job_id) IS NULL

@@ -1,9 +1,12 @@
--- Skips from one queue to the next, so it costs one index probe for each.
+-- The queues with jobs in one waiting state. It skips from one to the next, with one index probe.
 WITH RECURSIVE queues (name) AS (
-    SELECT (SELECT queue FROM pgqueue.job WHERE state = :state ORDER BY queue LIMIT 1)
+    SELECT (
+        SELECT queue FROM pgqueue.job WHERE state <> 'running' AND state = :state
+        ORDER BY queue LIMIT 1
+    )
     UNION ALL
     SELECT (
-        SELECT queue FROM pgqueue.job WHERE state = :state AND queue > queues.name
+        SELECT queue FROM pgqueue.job WHERE state <> 'running' AND state = :state AND queue > queues.name
         ORDER BY queue LIMIT 1
     )
     FROM queues WHERE name IS NOT NULL

@@ -28,6 +28,8 @@ DROP TABLE pgqueue.cancellation;
 
 DROP TABLE pgqueue.note;
 
+DROP TABLE pgqueue.tag;
+
 DROP TABLE pgqueue.history;
 
 DROP TABLE pgqueue.job;

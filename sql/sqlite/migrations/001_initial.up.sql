@@ -96,6 +96,11 @@ WHERE sequence IS NOT NULL;
 CREATE INDEX pgqueue.history_workflow ON pgqueue.history (workflow_id, state, name)
 WHERE workflow_id IS NOT NULL;
 
+-- Only here: an index of the tags of both tables above, which the leader keeps.
+CREATE TABLE pgqueue.tag (tag TEXT NOT NULL, id INTEGER NOT NULL, PRIMARY KEY (tag, id)) WITHOUT ROWID;
+
+CREATE INDEX pgqueue.tag_job ON pgqueue.tag (id);
+
 CREATE TABLE pgqueue.note (
     job_id INTEGER NOT NULL,
     topic TEXT NOT NULL,

@@ -1,11 +1,27 @@
--- One id at random from each of 10,000 equal stretches.
-WITH RECURSIVE span (low, width) AS (
-    SELECT min(id), ((SELECT max(id) FROM pgqueue.job) - min(id)) / 10000 + 1 FROM pgqueue.job
-), probe (n, id) AS (
-    SELECT 0, low FROM span
+-- Ids are tried at random, one in each step. A few old jobs would spread the tries over ids that
+-- have long gone, so the ids are first cut into stretches, and the thin ones are counted whole.
+WITH RECURSIVE span (low, high) AS (
+    SELECT (SELECT min(id) FROM pgqueue.job), (SELECT max(id) FROM pgqueue.job)
+), cut (low, width) AS (
+    SELECT low, (high - low) / 32 + 1 FROM span
     UNION ALL
-    SELECT n + 1, low + (n + 1) * width + abs(random() % width) FROM probe, span WHERE n < 9999
+    SELECT cut.low + width, width FROM cut, span WHERE cut.low + width <= high
+), stretch (low, high, dense) AS MATERIALIZED (
+    SELECT
+        (SELECT min(id) FROM pgqueue.job WHERE id >= low),
+        (SELECT max(id) FROM pgqueue.job WHERE id < low + width),
+        (SELECT true FROM pgqueue.job WHERE id >= low AND id < low + width LIMIT 1 OFFSET 100)
+    FROM cut
+), probe (low, high, step) AS (
+    SELECT low, high, (SELECT sum(high - low) / 4000 + 1 FROM stretch WHERE dense) FROM stretch WHERE dense
+    UNION ALL
+    SELECT low + step, high, step FROM probe WHERE low + step <= high
 )
-SELECT state, queue, kind, count(*) * (SELECT width FROM span)
-FROM probe CROSS JOIN pgqueue.job AS job ON job.id = probe.id
+SELECT state, queue, kind, sum(jobs) FROM (
+    SELECT state, queue, kind, step AS jobs
+    FROM probe CROSS JOIN pgqueue.job ON id = low + abs(random() % step) WHERE id <= high
+    UNION ALL
+    SELECT state, queue, kind, 1
+    FROM stretch CROSS JOIN pgqueue.job ON id BETWEEN low AND high WHERE dense IS NULL
+)
 GROUP BY state, queue, kind

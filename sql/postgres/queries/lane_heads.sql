@@ -1,0 +1,13 @@
+-- The lanes of one queue, and when the first job of each is due: one index probe for each.
+WITH RECURSIVE lane (n, priority, grp, kind, run_at) AS (
+    SELECT 0, -2147483648, '' COLLATE "C", '' COLLATE "C", 0::bigint
+    UNION ALL
+    SELECT n + 1, next.* FROM lane, LATERAL (
+        SELECT priority, grp, kind, run_at FROM pgqueue.job
+        WHERE state <> 'running' AND state = :state AND queue = :queue
+            AND (priority, grp, kind) > (lane.priority, lane.grp, lane.kind)
+        ORDER BY priority, grp, kind, run_at LIMIT 1
+    ) AS next
+    WHERE n < :limit
+)
+SELECT priority, grp, kind, run_at FROM lane WHERE n > 0

@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.tag WHERE id = ANY(:ids)

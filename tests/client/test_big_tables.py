@@ -1,0 +1,78 @@
+"""Reads that must stay cheap, or stay right, as the tables grow."""
+
+import pytest
+
+from pgqueue import Request
+from pgqueue.drivers.sql import counting, finding
+from pgqueue.drivers.sqlite import tags
+from tests.field.tools import commit, table
+
+on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+
+
+def tidy(client):
+    while client.driver.tidy():
+        pass
+
+
+def test_tags_are_found_before_while_and_after_they_are_indexed(client, work, monkeypatch):
+    monkeypatch.setattr(finding, "MAX_WINDOW", 1)
+    monkeypatch.setattr(finding, "FEW_JOBS", 0)
+    monkeypatch.setattr(tags, "FEW_JOBS", 1)
+    monkeypatch.setattr(tags, "BATCH", 7)
+
+    def spread():
+        client.enqueue_many(
+            Request("job", {"do": None if n % 15 else "die"}, tags=["a", "b", "c"][: n % 4])
+            for n in range(40)
+        )
+
+    def check():
+        everything = client.jobs(limit=1000)
+        for wanted in ["a"], ["c", "a"], ["absent"]:
+            for state in None, "dead", "available":
+                expected = [
+                    job.id
+                    for job in everything
+                    if set(wanted) <= set(job.tags) and state in (None, job.state)
+                ]
+                first = client.jobs(tags=wanted, state=state, limit=3)
+                rest = first and client.jobs(tags=wanted, state=state, before_id=first[-1].id)
+                assert [job.id for job in first + rest] == expected, (wanted, state)
+
+    spread(), work(), spread()
+    assert client.jobs(tags="c", state="dead")
+    check()
+    client.driver.tidy(), check()
+    tidy(client), spread(), check()
+    client.retry_many(state="dead"), client.delete_many(state="completed"), tidy(client), check()
+
+
+@on_sqlite
+def test_a_rare_tag_is_found_without_reading_the_others(client, database):
+    rare, conn, steps = client.enqueue("job", tags=["common", "rare"]).id, database.connect(), []
+    conn.set_progress_handler(lambda: steps.append(1), 10)
+    costs = []
+    for count in 2_500, 10_000:
+        client.enqueue_many([Request("job", tags="common")] * count)
+        tidy(client), steps.clear()
+        assert [job.id for job in client.jobs(tags=["common", "rare"], conn=conn)] == [rare]
+        costs.append(len(steps))
+    assert costs[1] < 1.2 * costs[0]
+
+    client.delete_many(state="available")
+    client.driver.tidy(), tidy(client)
+    assert conn.execute("SELECT count(*) FROM pgqueue_tag").fetchall() == [(0,)]
+
+
+def test_an_old_job_does_not_spoil_the_estimate_of_a_backlog(client, database, monkeypatch):
+    monkeypatch.setattr(counting, "EXACT_BACKLOG", 100)
+    client.enqueue("job", delay=3600)
+    commit(
+        database,
+        "UPDATE sqlite_sequence SET seq = 1000000000"
+        if database.kind == "sqlite"
+        else f"SELECT setval('{table(database, 'job_id')}', 1000000000)",
+    )
+    client.enqueue_many([Request("job")] * 9_000)
+    assert client.stats().counts["available"] == pytest.approx(9_000, rel=0.1)
