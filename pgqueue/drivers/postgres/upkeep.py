@@ -4,6 +4,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import closing
+from typing import NamedTuple
 
 import psycopg
 
@@ -21,12 +22,37 @@ OLD_TRANSACTIONS = 1_000_000
 LISTEN_PATIENCE = 3.0
 # A rebuild keeps vacuum off its table, so it may not wait for other transactions for ever.
 REBUILD_TIMEOUT = 600.0
+# An upsert can fail while its index is rebuilt concurrently, so such an index is rebuilt under a
+# lock: only if it needs so few bytes that this is brief, and never for longer than these timeouts.
+BRIEF_REBUILD = 8 * 2**20
+_BRIEFLY = "BEGIN; SET LOCAL lock_timeout = 100; SET LOCAL statement_timeout = 500; {}; COMMIT"
 
 _HOLDERS = {
     "session": ("session", "End its transaction, or run SELECT pg_terminate_backend({});"),
     "prepared": ("prepared transaction", "Commit it, or run ROLLBACK PREPARED {};"),
     "slot": ("replication slot", "Revive its replica, or run SELECT pg_drop_replication_slot({});"),
 }
+
+
+class _Index(NamedTuple):
+    name: str  # quoted by the catalogue
+    size: int
+    needed: int
+    ours: bool
+    upserted: bool
+
+    @property
+    def rebuildable(self) -> bool:
+        return self.ours and (not self.upserted or self.needed < BRIEF_REBUILD)
+
+    @property
+    def reindex(self) -> str:
+        return f"REINDEX INDEX {'' if self.upserted else 'CONCURRENTLY '}{self.name}"
+
+    def as_bloat(self) -> Bloat:
+        when = " and at a quiet time, since it blocks writers" if self.upserted else ""
+        remedy = f"As its owner{when}, run {self.reindex};"
+        return Bloat(self.name, self.size, self.needed, remedy, self.rebuildable)
 
 
 class Upkeep(Database):
@@ -49,9 +75,9 @@ class Upkeep(Database):
 
     def bloat(self) -> list[Bloat]:
         indexes = [
-            Bloat(name, size, needed, f"As its owner, run REINDEX INDEX CONCURRENTLY {name};", ours)
-            for name, size, needed, ours in self._catalogue("index_sizes", least=LEAST_BLOAT)
-            if size > BLOAT_FACTOR * needed
+            index.as_bloat()
+            for index in self._indexes(larger_than=LEAST_BLOAT)
+            if index.size > BLOAT_FACTOR * index.needed
         ]
         return indexes + [
             Bloat(
@@ -75,9 +101,14 @@ class Upkeep(Database):
             self._run_alone(f"DROP INDEX CONCURRENTLY IF EXISTS {name}", go_on)
 
     def rebuild_index(self, name: str, go_on: Callable[[], bool]) -> bool:
-        # Only a name that the catalogue has quoted reaches the statement.
-        known = {index for index, *_, ours in self._catalogue("index_sizes", least=0) if ours}
-        return name in known and self._run_alone(f"REINDEX INDEX CONCURRENTLY {name}", go_on)
+        for index in self._indexes(larger_than=0):
+            if index.name == name and index.rebuildable:
+                statement = _BRIEFLY.format(index.reindex) if index.upserted else index.reindex
+                return self._run_alone(statement, go_on)
+        return False
+
+    def _indexes(self, larger_than: int) -> list[_Index]:
+        return [_Index(*row) for row in self._catalogue("index_sizes", least=larger_than)]
 
     def _catalogue(self, statement: str, **params: object) -> list[Row]:
         return self._once(Mode.REPORT, statement, schema=self.schema, tables=TABLES, **params)
@@ -91,5 +122,7 @@ class Upkeep(Database):
         try:
             with closing(self._connect(REBUILD_TIMEOUT)) as conn:
                 return conn.run_while(statement, lambda: go_on() and time.monotonic() < deadline)
+        except (psycopg.errors.LockNotAvailable, psycopg.errors.QueryCanceled):
+            return False
         except psycopg.Error as error:
             raise translate(error) from None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pgqueue.drivers.sql.finishing import Tally
 from pgqueue.drivers.sql.session import Database, Mode, Row, Session
 from pgqueue.drivers.sql.settling import lose_members
+from pgqueue.drivers.sql.uniqueness import with_keys_locked
 from pgqueue.model.states import FINAL, JobState
 
 
@@ -43,6 +44,8 @@ class Pruning(Database):
         if ids := [id for id, _, expired in rows if expired]:
             with self.session(Mode.ATOMIC) as session:
                 ids = session.column("lock_history", ids=ids, state=state, before=before)
+                if state != JobState.COMPLETED:
+                    ids = with_keys_locked(session, ids)
                 forget(session, session.run("remove_history", ids=ids), deleted=False)
         old_enough_to_go_on = len(rows) == limit and rows[-1][1]
         return int(rows[-1][0]) if old_enough_to_go_on else None
@@ -74,7 +77,8 @@ def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
     keys = [{"stale": job.key, "id": job.id} for job in jobs if job.key]
     session.run_rows("free_keys", keys, always=deleted or rows[0][1] != JobState.COMPLETED)
     if workflows := {job.workflow for job in jobs if job.workflow}:
-        session.run("remove_workflows", ids=list(workflows))
+        idle = session.column("lock_idle_workflows", ids=list(workflows))
+        session.run("remove_workflows", ids=idle)
     inbox = [
         {"job": job.id, "workflow": None if job.awaits else job.workflow, "sequence": job.sequence}
         if job.state not in (JobState.COMPLETED, JobState.CANCELLED)

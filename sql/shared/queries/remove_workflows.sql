@@ -1,5 +1,5 @@
--- A workflow whose row is locked is being extended.
+-- A statement apart from the lock, whose snapshot may be too old to show a job that was just added.
 DELETE FROM pgqueue.workflow AS workflow
-WHERE id = ANY(ARRAY(SELECT id FROM pgqueue.workflow WHERE id = ANY(:ids) FOR UPDATE SKIP LOCKED))
+WHERE id = ANY(:ids)
     AND (SELECT true FROM pgqueue.job WHERE workflow_id = workflow.id LIMIT 1) IS NULL
     AND (SELECT true FROM pgqueue.history WHERE workflow_id = workflow.id LIMIT 1) IS NULL
