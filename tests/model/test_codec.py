@@ -27,6 +27,8 @@ from pgqueue.model.codec import (
     encode_json,
     encoder_for,
 )
+from pgqueue.model.codec.annotations import Survey
+from pgqueue.model.codec.misfit import Misfit
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -361,18 +363,62 @@ def test_args_that_no_longer_fit_name_the_field(text, field):
         decoder_for(Flat)(text)
 
 
-@seeded
-@given(st.builds(Flat, *(st.from_type(t) | scalars for t in (int, str, float, bool, str))))
-def test_the_flat_shortcut_agrees_with_the_general_encoder(value):
-    cls = box(Flat)
+@attrs.frozen
+class Nested:
+    flats: list[Flat]
+    by_name: dict[str, Point | None]
+    parts: tuple[UUID | int | None, ...]
+    colour: Colour | Literal[1] | bool
+    at: datetime
+    path: Path
+    extra: Any
+    inner: Nested | None
+
+
+def mostly(values):
+    return st.integers(0, 19).flatmap(lambda n: values if n else json_like)
+
+
+flats = st.builds(Flat, *(mostly(st.from_type(t)) for t in (int, str, float, bool, str)))
+nesteds = st.deferred(
+    lambda: st.builds(
+        Nested,
+        mostly(st.lists(flats, max_size=2)),
+        mostly(st.dictionaries(any_text, st.none() | st.builds(Point, st.integers()), max_size=2)),
+        mostly(st.lists(st.uuids() | st.integers() | st.none(), max_size=3).map(tuple)),
+        mostly(st.sampled_from([*Colour, 1, True])),
+        mostly(st.datetimes(timezones=zones)),
+        any_text.map(Path),
+        json_like,
+        st.none() | nesteds,
+    )
+)
+
+
+def outcome(function, argument):
     try:
-        general = encoder_for(cls)(cls(value))
-    except EncodeError:
-        with pytest.raises(EncodeError):
-            encoder_for(Flat)(value)
-    else:
-        assert f'{{"item":{encoder_for(Flat)(value)}}}' == general
+        return ascii(function(argument))
+    except (EncodeError, DecodeError, Misfit):
+        return "refused"
+
+
+@seeded
+@given(flats | nesteds, st.sampled_from(list(attrs.fields_dict(Nested))), json_like)
+def test_the_shortcuts_agree_with_the_shapes(value, field, other):
+    shape, encode = Survey(type(value)).root, encoder_for(type(value))
+    assert outcome(encode, value) == outcome(shape.to_text, value)
+    if outcome(encode, value) != "refused":
         assert ascii(round_trip(value)) == ascii(value)
+        changed = json.dumps({**json.loads(encode(value)), field: other})
+        general = outcome(lambda text: shape.load(decode_json(text)), changed)
+        assert outcome(decoder_for(type(value)), changed) == general
+
+
+def test_the_depth_of_an_untyped_part_counts_from_the_top():
+    cls = box(list[Any])
+    assert round_trip(cls([nested(MAX_DEPTH - 2)])) == cls([nested(MAX_DEPTH - 2)])
+    with pytest.raises(EncodeError, match="200"):
+        encoder_for(cls)(cls([nested(MAX_DEPTH - 1)]))
 
 
 BOXES = [box(hint) for hint, _ in TYPED + EXAMPLES] + [box(set), box(int), box(Flat)]

@@ -90,22 +90,22 @@ def sorted_text(value: object) -> str:
     return "".join(_write_sorted(value, 0))
 
 
-def write(value: object, limit: int, containers: dict[type, bool]) -> str:
-    check(value, limit, containers)
+def write(value: object, limit: int, containers: dict[type, bool], depth: int = 1) -> str:
+    check(value, limit, containers, depth)
     text = "".join(_write(value, 0))
     if len(text) > limit:
         raise _too_large(limit)
     return text
 
 
-def check(value: object, limit: int, containers: dict[type, bool]) -> None:
+def check(value: object, limit: int, containers: dict[type, bool], depth: int = 1) -> None:
     """Raise ``Misfit`` unless JSON gives the value back, and its size is of the limit's order."""
     keyed = containers.get(type(value))
     try:
         if keyed is None:
             size = _measure_scalar(value)
         else:
-            size = _measure(value, keyed, 1, limit, containers, {})
+            size = _measure(value, keyed, depth, limit, containers, {})
     except RecursionError:
         raise too_deep() from None
     if size > limit:

@@ -44,6 +44,14 @@ class Shape:
         self.expect(raw, self.stored)
         return raw
 
+    def to_text(self, value: object, depth: int = 1) -> str:
+        """The JSON of a value that lies ``depth`` levels down in the args."""
+        try:
+            raw = self.dump(value, Walk())
+            return plain.write(raw, plain.MAX_BYTES, plain.EXACT_CONTAINERS, depth)
+        except RecursionError:
+            raise plain.too_deep() from None
+
     def expect(self, value: object, types: frozenset[type]) -> None:
         if type(value) not in types:
             raise Misfit(
@@ -103,16 +111,16 @@ class Converted(Shape):
         self, cls: type, write: Callable[[Any], Any], read: Callable[[Any], Any], stored: type = str
     ) -> None:
         super().__init__(cls.__name__, [cls], [stored])
-        self._write, self._read = write, read
+        self.write, self.read = write, read
 
     def dump(self, value: Any, walk: Walk) -> Any:
         self.expect(value, self.types)
-        return self._write(value)
+        return self.write(value)
 
     def load(self, raw: Any) -> Any:
         self.expect(raw, self.stored)
         try:
-            return self._read(raw)
+            return self.read(raw)
         except (ValueError, ArithmeticError, LookupError, OSError):
             raise Misfit(f"cannot be read as {self.name}") from None
 
@@ -154,7 +162,7 @@ class Items(Shape):
 
     def __init__(self, cls: type, items: Shape | list[Shape]) -> None:
         super().__init__(cls.__name__, [cls], [list])
-        self._cls, self._items = cls, items
+        self.cls, self.items = cls, items
 
     def dump(self, value: Any, walk: Walk) -> Any:
         self.expect(value, self.types)
@@ -169,17 +177,17 @@ class Items(Shape):
         return self._collect(list(map(load_at, self._shapes(raw), range(len(raw)), raw)))
 
     def _collect(self, items: list[Any]) -> Any:
-        return self._cls(items)
+        return self.cls(items)
 
     def _all_verbatim(self, items: Any) -> bool:
-        return isinstance(self._items, Shape) and self._items.verbatim.issuperset(map(type, items))
+        return isinstance(self.items, Shape) and self.items.verbatim.issuperset(map(type, items))
 
     def _shapes(self, items: Any) -> Iterator[Shape]:
-        if isinstance(self._items, Shape):
-            return repeat(self._items)
-        if len(items) != len(self._items):
-            raise Misfit(f"has {len(items)} items but is declared with {len(self._items)}")
-        return iter(self._items)
+        if isinstance(self.items, Shape):
+            return repeat(self.items)
+        if len(items) != len(self.items):
+            raise Misfit(f"has {len(items)} items but is declared with {len(self.items)}")
+        return iter(self.items)
 
 
 class Members(Items):
@@ -192,7 +200,7 @@ class Members(Items):
 
     def _collect(self, items: list[Any]) -> Any:
         try:
-            members = self._cls(items)
+            members = self.cls(items)
         except TypeError:
             raise Misfit(f"has an item that cannot be in a {self.name}") from None
         if len(members) != len(items):
@@ -207,14 +215,14 @@ class Entries(Shape):
         super().__init__("dict", [dict], [dict])
         if key.stored != {str} and key.stored != {int}:
             raise Misfit(f"has {key.name} keys; use str, int, UUID or an enum of str or int")
-        self._key, self._value = key, value
+        self.key, self.value = key, value
 
     def dump(self, value: Any, walk: Walk) -> Any:
         self.expect(value, self.types)
         if self._all_verbatim(value):
             return value
         names = [self._dump_key(key, walk) for key in value]
-        items = map(walk.dump, repeat(self._value), value.values(), names)
+        items = map(walk.dump, repeat(self.value), value.values(), names)
         return self._collect(names, items)
 
     def load(self, raw: Any) -> Any:
@@ -222,15 +230,15 @@ class Entries(Shape):
         if self._all_verbatim(raw):
             return raw
         keys = [self._load_key(name) for name in raw]
-        return self._collect(keys, map(load_at, repeat(self._value), raw, raw.values()))
+        return self._collect(keys, map(load_at, repeat(self.value), raw, raw.values()))
 
     def _all_verbatim(self, entries: dict[Any, Any]) -> bool:
-        keys_fit = (self._key.verbatim & {str}).issuperset(map(type, entries))
-        return keys_fit and self._value.verbatim.issuperset(map(type, entries.values()))
+        keys_fit = (self.key.verbatim & {str}).issuperset(map(type, entries))
+        return keys_fit and self.value.verbatim.issuperset(map(type, entries.values()))
 
     def _dump_key(self, key: object, walk: Walk) -> str:
         try:
-            raw = self._key.dump(key, walk)
+            raw = self.key.dump(key, walk)
             plain.check(raw, plain.MAX_BYTES, plain.EXACT_CONTAINERS)
         except Misfit as misfit:
             raise Misfit(f"has a key that {misfit.problem}") from None
@@ -238,9 +246,9 @@ class Entries(Shape):
 
     def _load_key(self, name: str) -> Any:
         try:
-            return self._key.load(int(name) if int in self._key.stored else name)
+            return self.key.load(int(name) if int in self.key.stored else name)
         except (Misfit, ValueError, TypeError):
-            raise Misfit(f"is a key that cannot be read as {self._key.name}").at(name) from None
+            raise Misfit(f"is a key that cannot be read as {self.key.name}").at(name) from None
 
     @staticmethod
     def _collect(keys: list[Any], items: Iterable[Any]) -> dict[Any, Any]:

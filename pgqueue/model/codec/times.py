@@ -4,7 +4,7 @@ For example ``2026-10-25T02:30:00+01:00[Europe/Berlin][_fold=1]`` and ``PT90.5S`
 """
 
 import re
-from datetime import datetime, time, timedelta, timezone
+from datetime import UTC, datetime, time, timedelta, timezone
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
@@ -24,6 +24,8 @@ _DURATION = re.compile(
 
 def write_clock(value: datetime | time) -> str:
     tz, zone, name = value.tzinfo, "", ""
+    if (tz is UTC or tz is None) and not value.fold:
+        return value.isoformat()
     if type(tz) is ZoneInfo and tz.key:
         zone = f"[{tz.key}]"
     elif type(tz) is timezone and not tz.utcoffset(None).microseconds:
@@ -38,6 +40,8 @@ def write_clock(value: datetime | time) -> str:
 
 
 def read_clock(cls: type[_Clock], text: str) -> _Clock:
+    if "[" not in text and ":" in text:
+        return cls.fromisoformat(text)
     match = _CLOCK.fullmatch(text)
     if not match:
         raise ValueError

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
-from pgqueue.model.codec import flat, plain
+from pgqueue.model.codec import plain, shortcuts
 from pgqueue.model.codec.annotations import Survey
 from pgqueue.model.codec.misfit import Field, Misfit
-from pgqueue.model.codec.shapes import Shape, Walk
+from pgqueue.model.codec.shapes import Shape
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ def _codec(cls: type) -> tuple[Callable[[Any], str], Callable[[str], Any]]:
 
     def encode(value: Any) -> str:
         try:
-            text = _write(root, value)
+            text = root.to_text(value)
             if runs_own_code:
                 _rehearse(root, text)
         except Misfit as misfit:
@@ -46,16 +46,9 @@ def _codec(cls: type) -> tuple[Callable[[Any], str], Callable[[str], Any]]:
         except Misfit as misfit:
             raise DecodeError(f"stored args do not fit: {misfit.describe(root.name)}") from None
 
-    if runs_own_code or not flat.is_flat(root):
+    if runs_own_code:
         return encode, decode
-    return flat.encoder(root, encode), flat.decoder(root, decode)
-
-
-def _write(shape: Shape, value: object) -> str:
-    try:
-        return plain.write(shape.dump(value, Walk()), plain.MAX_BYTES, plain.EXACT_CONTAINERS)
-    except RecursionError:
-        raise plain.too_deep() from None
+    return shortcuts.encoder(root, encode), shortcuts.decoder(root, decode)
 
 
 def _read(shape: Shape, text: str) -> Any:
@@ -67,7 +60,7 @@ def _read(shape: Shape, text: str) -> Any:
 
 def _rehearse(shape: Shape, text: str) -> None:
     """Rebuild the value now, so that the caller and not the worker learns if it would change."""
-    again = _write(shape, _read(shape, text))
+    again = shape.to_text(_read(shape, text))
     if again != text:
         _compare(plain.decode_json(text), plain.decode_json(again))
 
