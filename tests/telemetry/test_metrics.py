@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import pgqueue
 from pgqueue import Cancel, MoveToDlq, Mux, Request, Retry, Snooze, Worker, events, metrics
+from pgqueue.metrics.workers import BUCKETS
 from tests.support.waiting import eventually
 
 MANUAL = Path(__file__).parents[2] / "docs" / "howto" / "export-metrics.rst"
@@ -75,7 +76,7 @@ def test_times_match_observing_each_job(client, registry):
     worker.drain()
     labels = {"queue": "default", "kind": "nap"}
     for name in ("wait", "run"):
-        plain = Histogram(f"pgqueue_{name}_seconds", "", registry=None, buckets=metrics.BUCKETS)
+        plain = Histogram(f"pgqueue_{name}_seconds", "", registry=None, buckets=BUCKETS)
         for event in ended:
             plain.observe(getattr(event, f"{name}_time"))
         for sample in plain.collect()[0].samples:
@@ -87,7 +88,8 @@ def test_times_match_observing_each_job(client, registry):
 
 
 def test_labels_are_bounded_and_nothing_goes_uncounted(client, registry, monkeypatch):
-    monkeypatch.setattr(metrics, "MAX_LABELS", 5)
+    monkeypatch.setattr(metrics.workers, "MAX_LABELS", 5)
+    monkeypatch.setattr(metrics.database, "MAX_LABELS", 5)
     mux = Mux()
     mux.fallback(lambda job: None)
     client.enqueue_many(Request(f"kind-{n}", queue=f"queue-{n}") for n in range(20))
@@ -99,7 +101,7 @@ def test_labels_are_bounded_and_nothing_goes_uncounted(client, registry, monkeyp
         assert len({sample.labels.get("queue") for sample in family.samples}) <= 6
     text = generate_latest(registry).decode()
     assert total(text, "pgqueue_runs_total") == total(text, "pgqueue_jobs") == 20
-    assert total(text, "pgqueue_runs_total", kind=metrics.OTHER) == 15
+    assert total(text, "pgqueue_runs_total", kind="(other)") == 15
 
 
 def test_stuck_handlers_and_leadership_come_and_go(client, registry):
@@ -156,7 +158,8 @@ def test_a_port_in_use_is_a_clear_error(sqlite):
 
 
 CHILD = """
-import sys, pgqueue, pgqueue.metrics
+import sys, pgqueue, pgqueue.metrics, prometheus_client
+prometheus_client.Histogram("the_apps_own", "").observe(3)
 url, schema, queue = sys.argv[1:]
 mux = pgqueue.Mux()
 mux.handler("nap")(lambda job: job.sleep(job.args["for"]))
@@ -191,14 +194,13 @@ def test_processes_add_up_and_their_counts_outlive_them(database, client, tmp_pa
                 child.wait()
                 metrics.child_exited(folder, child.pid)
                 assert figures() == [100, 100, 100, left]
+                text = fetch(server.port, "/metrics")[1]
+                assert total(text, "the_apps_own_bucket", le="5.0") == 2
         finally:
             for child in children:
                 child.kill()
                 child.wait()
-    assert {path.name for path in folder.glob("*.db")} == {
-        "counter_exited.db",
-        "histogram_exited.db",
-    }
+    assert {path.name for path in folder.iterdir()} == {"pgqueue_exited.json", "pgqueue.lock"}
 
 
 def test_the_manual_names_every_metric_and_no_other(client, registry):
