@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
-from io import BytesIO
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -64,6 +63,7 @@ class PgQueue:
         ``authorize`` runs inside Flask's request, so it sees ``session`` and ``current_user``.
         """
         from pgqueue.web import create_app
+        from pgqueue.web.mounting import mounted
 
         if not callable(authorize):
             raise InvalidInput("authorize must be a function of the request that returns a bool")
@@ -77,7 +77,8 @@ class PgQueue:
                 apps[blueprint] = create_app(
                     self.client, authorize=lambda _: authorize(request), read_only=read_only
                 )
-            return Response.from_app(apps[blueprint], _environ(page), buffered=True)
+            environ = mounted(request.environ, request.root_path + request.path, page, _body())
+            return Response.from_app(apps[blueprint], environ, buffered=True)
 
         return blueprint
 
@@ -116,10 +117,11 @@ def _database_url(app: Flask) -> str:
     url: str | None = app.config.get("PGQUEUE_DATABASE_URL")
     db = app.extensions.get("sqlalchemy")
     if url:
-        path = str(url).strip().partition(":///")[2]
-        if db and str(url).strip().lower().startswith("sqlite") and path not in ("", ":memory:"):
+        scheme, _, path = str(url).strip().partition(":///")
+        is_file = scheme.lower().startswith("sqlite") and path not in ("", ":memory:")
+        if db and is_file and not os.path.isabs(unquote(path)):
             # Flask-SQLAlchemy looks for a relative path in the instance folder.
-            return _sqlite_url(os.path.join(app.instance_path, unquote(path)))
+            return f"{_sqlite_url(app.instance_path)}/{path}"
         return url
     # A second context would run the app's teardown functions in the middle of a request.
     with nullcontext() if has_app_context() and current_app == app else app.app_context():
@@ -161,18 +163,11 @@ def _sqlite_url(path: str) -> str:
     return f"sqlite:///{quote(path)}"
 
 
-def _environ(page: str) -> dict[str, Any]:
-    root = f"{request.root_path}{request.path}".removesuffix(page).removesuffix("/")
-    environ = {
-        **request.environ,
-        "SCRIPT_NAME": root.encode().decode("latin-1"),
-        "PATH_INFO": f"/{page}".encode().decode("latin-1"),
-    }
-    if 0 < (request.content_length or 0) < _MAX_FORM:
-        # A before_request hook may have read the form, which uses up the stream.
-        body = request.get_data() or urlencode(list(request.form.items(multi=True))).encode()
-        environ |= {"CONTENT_LENGTH": str(len(body)), "wsgi.input": BytesIO(body)}
-    return environ
+def _body() -> bytes | None:
+    if not 0 < (request.content_length or 0) < _MAX_FORM:
+        return None
+    # A before_request hook may have read the form, which uses up the stream.
+    return request.get_data() or urlencode(list(request.form.items(multi=True))).encode()
 
 
 def _command(queue: _AppQueue) -> click.Command:

@@ -6,15 +6,13 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from pgqueue import Client, Error, JobState
+from pgqueue import Client, Error
+from pgqueue.actions import act_on_job, counted, report
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import IDS
 from pgqueue.cli.options import confirm, filter_options, flatten, given, stacked, yes_option
 from pgqueue.cli.output import say
-from pgqueue.cli.text import counted, one_line
-
-PAST = {"retry": "Retried", "cancel": "Cancelled", "delete": "Deleted"}
-NO_WORKFLOW = 2**63 - 1
+from pgqueue.cli.text import one_line
 
 targets = stacked(
     click.argument("ids", type=IDS, nargs=-1, callback=flatten), filter_options, yes_option
@@ -59,23 +57,20 @@ def _act_on_each(client: Client, action: str, ids: list[int]) -> None:
     failed = False
     for id in ids:
         try:
-            job = getattr(client, action)(id)
-            if action == "cancel" and job.state in (JobState.COMPLETED, JobState.DEAD):
-                raise Error(f"cannot cancel job {id}, which is {job.state}: it has already ended")
+            say(act_on_job(client, action, id))
         except Error as error:
             say(f"Error: {one_line(str(error))}", err=True)
             failed = True
-        else:
-            stopping = action == "cancel" and job.state == JobState.RUNNING
-            say(f"Asked job {id} to stop." if stopping else f"{PAST[action]} job {id}.")
     click.get_current_context().exit(int(failed))
 
 
 def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: bool) -> None:
     act = getattr(client, f"{action}_many")
-    # This matches no job, so a state that the action refuses is refused before the question.
-    act(state=filters["state"], workflow=NO_WORKFLOW)
-    total = client.count(**filters)
+    # On no job, so that a state which the action refuses is refused before the question.
+    act(among=(), **filters)
+    # An answer is about the jobs that were counted, not about those that match by then.
+    among = None if yes else client.ids(**filters)
+    total = client.count(**filters) if among is None else len(among)
     if not total:
         say("No jobs match.")
         return
@@ -87,10 +82,10 @@ def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: b
     ) as bar:
         task = bar.add_task(action.capitalize(), total=total)
         try:
-            done = act(progress=lambda done: bar.update(task, completed=done), **filters)
+            done = act(among=among, progress=lambda n: bar.update(task, completed=n), **filters)
         except (KeyboardInterrupt, Error) as error:
             so_far = counted(int(bar.tasks[0].completed), "job")
             raise click.ClickException(
                 f"stopped after at least {so_far} ({str(error) or 'interrupted'}): run it again"
             ) from None
-    say(f"{PAST[action]} {counted(done, 'job')}.")
+    say(report(action, done))

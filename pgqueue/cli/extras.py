@@ -15,11 +15,3 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
         raise click.ClickException(
             f"{feature} needs the extra {extra!r} ({error}): install pgqueue again with [{extra}]"
         ) from None
-
-
-@contextmanager
-def listening(host: str, port: int) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise click.ClickException(f"cannot listen on {host} port {port}: {error}") from None

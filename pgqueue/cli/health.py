@@ -7,6 +7,8 @@ from pathlib import Path
 
 import click
 
+from pgqueue.cli.options import json_option
+
 STALE_AFTER = 15.0
 
 health_file_option = click.option(
@@ -37,7 +39,7 @@ def _read_health(file: Path) -> list[str]:
 
 @click.command()
 @health_file_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def health(health_file: Path | None, as_json: bool) -> None:
     """Exit with 0 if a supervisor and all its workers are well, and otherwise with 1."""
     if health_file is None:

@@ -3,6 +3,8 @@
 import json
 import logging
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 from pgqueue.cli.text import printable
 
@@ -45,10 +47,21 @@ def _plain(value: object) -> object:
         return repr(value)
 
 
+def _filter_as(handlers: list[logging.Handler], record: logging.LogRecord) -> Any:
+    """Pass what any of these would, changed as all of them would: they may be hiding secrets."""
+    passed = False
+    for handler in handlers:
+        if verdict := handler.filter(record):
+            passed, record = True, verdict if isinstance(verdict, logging.LogRecord) else record
+    return passed and record
+
+
 def set_up_logging(level: str | None, style: str | None) -> None:
     """What the application has set up stays, unless an option says otherwise."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if style == "json" else TextFormatter())
+    if replaced := logging.getLogger().handlers.copy():
+        handler.addFilter(partial(_filter_as, replaced))
     logging.basicConfig(handlers=[handler], level=logging.INFO, force=style is not None)
     logging.captureWarnings(style == "json")
     if level:

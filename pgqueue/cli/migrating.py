@@ -5,7 +5,6 @@ import click
 from pgqueue.cli.app import Group, open_client
 from pgqueue.cli.options import confirm, json_option, yes_option
 from pgqueue.cli.output import print_json, say
-from pgqueue.cli.text import counted
 
 VERSION = click.IntRange(0)
 
@@ -39,7 +38,7 @@ def down(target: int, yes: bool) -> None:
     if target >= current:
         say(f"The tables are at version {current}: there is nothing to undo.")
         return
-    loss = f", and drop {counted(client.count(), 'job')}" if target == 0 else ""
+    loss = f", and drop every job ({client.count():,} now)" if target == 0 else ""
     confirm(f"Go down from version {current} to {target}{loss}?", yes)
     client.migrate(target=target)
     say(f"Migrated down to version {target}.")

@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 
 from pgqueue import Client, DatabaseUnavailable, JobState, QueueStats, Stats
+from pgqueue.actions import counted
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import DURATION
 from pgqueue.cli.options import json_option
@@ -27,7 +28,6 @@ from pgqueue.cli.output import (
     table,
 )
 from pgqueue.cli.rules import limits_table
-from pgqueue.cli.text import counted
 
 
 @click.command(cls=Command)

@@ -7,11 +7,11 @@ import click
 from rich.table import Table
 
 from pgqueue import FOREVER, JobState, Limit, LimitRecord
+from pgqueue.actions import counted
 from pgqueue.cli.app import Command, Topic, open_client
 from pgqueue.cli.inputs import DURATION, NAME, RETENTION
 from pgqueue.cli.options import confirm, given, json_option, stacked, yes_option
 from pgqueue.cli.output import display, duration, print_json, print_table, say, table
-from pgqueue.cli.text import counted
 
 scope_options = stacked(
     click.option("-q", "--queue", type=NAME, help="The limit is on this queue."),

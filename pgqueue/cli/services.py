@@ -11,14 +11,13 @@ from pathlib import Path
 import click
 
 from pgqueue import Client
-from pgqueue.cli.extras import listening, needs_extra
+from pgqueue.cli.extras import needs_extra
 from pgqueue.cli.health import write_health
 from pgqueue.worker.supervisor import Supervisor
 
 logger = logging.getLogger("pgqueue")
 
 HEALTH_EVERY = 0.5
-METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 
 @contextmanager
@@ -26,12 +25,11 @@ def serving_metrics(supervisor: Supervisor, client: Client, host: str, port: int
     with needs_extra("prometheus", "--metrics-port"):
         from pgqueue import metrics
     with tempfile.TemporaryDirectory(prefix="pgqueue-metrics-") as folder:
-        supervisor.launch.environment[METRICS_FOLDER] = folder
+        supervisor.launch.environment[metrics.processes.FOLDER] = folder
         supervisor.on_exit = partial(metrics.child_exited, folder)
-        with listening(host, port):
-            server = metrics.serve(
-                client, host=host, port=port, folder=folder, healthy=supervisor.problems
-            )
+        server = metrics.serve(
+            client, host=host, port=port, folder=folder, healthy=supervisor.problems
+        )
         with closing(server):
             yield
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import click
 
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.extras import listening, needs_extra
+from pgqueue.cli.extras import needs_extra
 
 
 @click.command(cls=Command)
@@ -20,5 +20,5 @@ def web(host: str, port: int, read_only: bool) -> None:
         from pgqueue.web import serve
     client = open_client()
     client.check_schema()
-    with listening(host, port), suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt):
         serve(client, host=host, port=port, read_only=read_only)

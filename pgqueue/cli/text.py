@@ -18,7 +18,3 @@ def one_line(message: str) -> str:
     text = re.sub(r"(://[^\s:/@]*:)\S*@", r"\1***@", text)
     text = re.sub(r"(?i)(password ?= ?)('[^']*'|[^\s&]+)", r"\1***", text)
     return printable(text if len(text) <= MAX_LINE else f"{text[:MAX_LINE]}...")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -4,6 +4,7 @@ import click
 from rich.text import Text
 
 from pgqueue import JobState, WorkflowRecord
+from pgqueue.actions import FAILED, counted, report
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.inputs import ID
 from pgqueue.cli.options import confirm, json_option, page_options, yes_option
@@ -20,7 +21,6 @@ from pgqueue.cli.output import (
     state_cell,
 )
 from pgqueue.cli.reading import LISTED_BYTES, print_jobs, reasons_to_wait
-from pgqueue.cli.text import counted
 
 
 @click.group(cls=Topic)
@@ -69,12 +69,13 @@ def show(id: int, limit: int, before_id: int | None, as_json: bool) -> None:
 @click.argument("id", type=ID)
 @yes_option
 def cancel(id: int, yes: bool) -> None:
-    """Cancel all of its jobs that are not final."""
+    """Cancel it as a whole: every job that is not final by then."""
     client = open_client()
     live = [state for state in JobState if not state.is_final]
     name, count = client.workflow(id).name, client.count(workflow=id, state=live)
-    confirm(f"Cancel {counted(count, 'job')} of workflow {id} ({name})?", yes or not count)
-    say(f"Cancelled {counted(client.cancel_workflow(id), 'job')}.")
+    # Its running jobs may add more, and a workflow that kept those would not be cancelled.
+    confirm(f"Cancel all of workflow {id} ({name}), with {counted(count, 'job')} left now?", yes)
+    say(report("cancel", client.cancel_workflow(id)))
 
 
 @workflows.command()
@@ -83,10 +84,9 @@ def cancel(id: int, yes: bool) -> None:
 def retry(id: int, yes: bool) -> None:
     """Bring back its dead and cancelled jobs."""
     client = open_client()
-    failed = [JobState.DEAD, JobState.CANCELLED]
-    name, count = client.workflow(id).name, client.count(workflow=id, state=failed)
-    confirm(f"Retry {counted(count, 'job')} of workflow {id} ({name})?", yes or not count)
-    say(f"Retried {counted(client.retry_workflow(id), 'job')}.")
+    name, ids = client.workflow(id).name, client.ids(workflow=id, state=FAILED)
+    confirm(f"Retry {counted(len(ids), 'job')} of workflow {id} ({name})?", yes or not ids)
+    say(report("retry", client.retry_workflow(id, among=ids)))
 
 
 def _plain(workflow: WorkflowRecord) -> dict[str, object]:

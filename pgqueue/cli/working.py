@@ -12,6 +12,7 @@ import attrs
 import click
 
 from pgqueue import Worker
+from pgqueue.actions import counted
 from pgqueue.cli.app import Command, embedding_app
 from pgqueue.cli.health import health_file_option
 from pgqueue.cli.inputs import DURATION, SIZE, Parsed
@@ -19,7 +20,6 @@ from pgqueue.cli.loading import load_worker
 from pgqueue.cli.logs import set_up_logging
 from pgqueue.cli.options import flatten, given
 from pgqueue.cli.services import reloading, reporting_health, serving_metrics
-from pgqueue.cli.text import counted
 from pgqueue.worker.supervisor import Child, Launch, Link, Plan, Supervisor, default_stall_timeout
 
 LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
@@ -128,7 +128,6 @@ def work(
         Child(worker, plan, link).run()
         return
     client = worker.client.joining(None)
-    client.check_schema()
     supervisor = Supervisor(client, plan, launch)
     with ExitStack() as stack:
         if metrics_port:

@@ -1,7 +1,6 @@
 """Mounts the dashboard, a WSGI app, in Django's URLs."""
 
 from collections.abc import Callable
-from io import BytesIO
 from typing import Any
 
 from django.db import connections, transaction
@@ -16,6 +15,7 @@ try:
     from werkzeug.wrappers import Response
 
     from pgqueue.web import create_app
+    from pgqueue.web.mounting import mounted
 except ModuleNotFoundError as error:
     raise Misconfigured(f"the dashboard needs {error.name}: install pgqueue's web extra") from error
 
@@ -37,8 +37,7 @@ def dashboard(
 
     def view(request: Any, page: str = "", **prefix: object) -> Any:
         page = page.removeprefix("/")  # the prefix may have been given without its slash
-        root = request.path.removesuffix(page).removesuffix("/")
-        answer = Response.from_app(app, _environ(request, root, page), buffered=True)
+        answer = Response.from_app(app, _environ(request, page), buffered=True)
         return HttpResponse(answer.data, status=answer.status_code, headers=dict(answer.headers))
 
     # The app checks the origin itself, and on SQLite would wait for a request's transaction.
@@ -48,15 +47,10 @@ def dashboard(
     return include([path("", view, name="pgqueue-dashboard"), path("<path:page>", view)])
 
 
-def _environ(request: Any, root: str, page: str) -> dict[str, Any]:
+def _environ(request: Any, page: str) -> dict[str, Any]:
     """Built from the request, since under ASGI Django has no WSGI environment."""
-    return {
-        **request.META,
-        "SCRIPT_NAME": root.encode().decode("latin-1"),
-        "PATH_INFO": f"/{page}".encode().decode("latin-1"),
+    return mounted(request.META, request.path, page, request.body) | {
         "HTTP_HOST": request.get_host(),
-        "CONTENT_LENGTH": str(len(request.body)),
-        "wsgi.input": BytesIO(request.body),
         "wsgi.url_scheme": request.scheme,
         _REQUEST: request,
     }

@@ -1,11 +1,13 @@
 """The forms that change things, and the page that asks first."""
 
+from contextlib import suppress
+
 from werkzeug import Response
 
 from pgqueue import InvalidInput, JobNotFound, JobState, Limit, WrongState
-from pgqueue.web import forms, masking
-from pgqueue.web.display import plural
-from pgqueue.web.forms import Count, Fields, Search
+from pgqueue.actions import PAST, act_on_job, report
+from pgqueue.web import confirmed, forms, masking
+from pgqueue.web.forms import Fields, Search
 from pgqueue.web.pages import PAGE_BYTES
 from pgqueue.web.visit import Visit
 
@@ -15,7 +17,6 @@ ALLOWED = {
     "cancel": {state for state in JobState if not state.is_final},
     "delete": set(JobState) - {JobState.RUNNING},
 }
-DONE = {"retry": "Retried", "cancel": "Cancelled", "delete": "Deleted"}
 MAX_SELECTED = 200
 
 
@@ -23,14 +24,16 @@ def confirm(visit: Visit) -> Response:
     client = visit.client
     action, target = _read(visit, visit.request.args)
     if not isinstance(target, Search):
-        count = Count(len(target))
-        return visit.page("confirm.html", action=action, count=count, search=None, ids=target)
-    known = target.counts(visit.stats).get(target.params["state"])
+        return visit.page("confirm.html", action=action, count=len(target), search=None, ids=target)
+    matches = client.ids(limit=confirmed.MAX_JOBS + 1, **target.filters)
+    ids = matches[: confirmed.MAX_JOBS]
     example = client.jobs(limit=1, max_bytes=PAGE_BYTES, **target.filters)
     return visit.page(
         "confirm.html",
         action=action,
-        count=known or Count(client.count(**target.filters)),
+        count=len(ids),
+        more=len(matches) > len(ids),
+        among=confirmed.pack(ids),
         search=target,
         ids=[],
         secrets=masking.secrets_of(*example),
@@ -38,31 +41,27 @@ def confirm(visit: Visit) -> Response:
 
 
 def change_jobs(visit: Visit) -> Response:
-    client = visit.client
-    action, target = _read(visit, visit.request.form)
+    client, form = visit.client, visit.request.form
+    action, target = _read(visit, form)
     if isinstance(target, Search):
-        many = {
-            "retry": client.retry_many,
-            "cancel": client.cancel_many,
-            "delete": client.delete_many,
-        }
-        return visit.done(f"{DONE[action]} {plural(many[action](**target.filters), 'job')}.")
-    if len(target) == 1:
-        return visit.done(_change_job(visit, action, target[0]))
-    skipped = 0
-    for id in target:
-        try:
-            _change_job(visit, action, id)
-        except (JobNotFound, WrongState):
-            skipped += 1
-    rest = f" Skipped {skipped}: gone, or in a state that does not allow it." if skipped else ""
-    return visit.done(f"{DONE[action]} {plural(len(target) - skipped, 'job')}.{rest}")
+        among = confirmed.unpack(forms.text(form, "among"))
+        done, asked = getattr(client, f"{action}_many")(among=among, **target.filters), len(among)
+    elif len(target) == 1:
+        return visit.done(act_on_job(client, action, target[0]))
+    else:
+        done, asked = 0, len(target)
+        for id in target:
+            with suppress(JobNotFound, WrongState):
+                act_on_job(client, action, id)
+                done += 1
+    rest = f" Skipped {asked - done:,}: gone, or in another state by now." if done < asked else ""
+    return visit.done(report(action, done) + rest)
 
 
 def _read(visit: Visit, fields: Fields) -> tuple[str, list[int] | Search]:
     """An action, and the ids or the search that it is for."""
-    action = forms.choice(fields, "action", DONE)
-    search = Search.read(visit.client, fields, besides=["action", "id", "back"])
+    action = forms.choice(fields, "action", PAST)
+    search = Search.read(visit.client, fields, besides=["action", "id", "among", "back"])
     ids = list(dict.fromkeys(forms.whole(id, "a job's id") for id in fields.getlist("id")))
     if len(ids) > MAX_SELECTED:
         raise InvalidInput(f"select at most {MAX_SELECTED} jobs, or act on all that match a filter")
@@ -75,19 +74,6 @@ def _read(visit: Visit, fields: Fields) -> tuple[str, list[int] | Search]:
     if state not in ALLOWED[action]:
         raise InvalidInput(f"cannot {action} jobs that are {state}: choose another state")
     return action, search
-
-
-def _change_job(visit: Visit, action: str, id: int) -> str:
-    client = visit.client
-    if action == "delete":
-        client.delete(id)
-    elif action == "retry":
-        client.retry(id)
-    elif (state := client.get(id, max_bytes=0).state).is_final:
-        raise WrongState(f"cannot cancel job {id}, which is {state}: it has already ended")
-    elif client.cancel(id).state == JobState.RUNNING:
-        return f"Asked job {id} to stop."
-    return f"{DONE[action]} job {id}."
 
 
 def change_queue(visit: Visit) -> Response:
@@ -132,6 +118,7 @@ def change_schedule(visit: Visit) -> Response:
 def change_workflow(visit: Visit) -> Response:
     client, form = visit.client, visit.request.form
     id = forms.whole(forms.required(form, "id"), "a workflow's id")
-    action = forms.choice(form, "action", ["retry", "cancel"])
-    count = (client.retry_workflow if action == "retry" else client.cancel_workflow)(id)
-    return visit.done(f"{DONE[action]} {plural(count, 'job')}.")
+    if forms.choice(form, "action", ["retry", "cancel"]) == "cancel":
+        return visit.done(report("cancel", client.cancel_workflow(id)))
+    among = confirmed.unpack(forms.text(form, "among"))
+    return visit.done(report("retry", client.retry_workflow(id, among=among)))

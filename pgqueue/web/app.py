@@ -18,7 +18,8 @@ from pgqueue.web.visit import Visit
 
 logger = logging.getLogger("pgqueue")
 
-MAX_FORM = 64 * 1024
+#: Room for the ids of a bulk action, and no more than Flask lets a form have by default.
+MAX_FORM = 500_000
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"

@@ -8,11 +8,8 @@ from typing import Any
 from jinja2.filters import do_filesizeformat
 
 from pgqueue import Omitted
+from pgqueue.actions import counted
 from pgqueue.web import masking
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def number(value: float) -> str:
@@ -61,5 +58,5 @@ def as_json(value: object, secrets: Iterable[str], limit: int, indent: int | Non
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (plural, number, compact, duration, relative, exact, cut, as_json)
+    for function in (counted, number, compact, duration, relative, exact, cut, as_json)
 } | {"secrets": masking.secrets_of, "is_secret": masking.is_secret}

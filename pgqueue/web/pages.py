@@ -8,7 +8,8 @@ from werkzeug import Response
 from werkzeug.utils import redirect
 
 from pgqueue import DeadLetters, JobNotFound, JobState, QueueStats, Stats
-from pgqueue.web import charts, forms, graph, masking
+from pgqueue.actions import FAILED
+from pgqueue.web import charts, confirmed, forms, graph, masking
 from pgqueue.web.visit import Visit
 
 PAGE = 50
@@ -125,15 +126,19 @@ def workflow(visit: Visit, id: str) -> Response:
     record = visit.client.workflow(forms.whole(id, "a workflow's id"))
     members = visit.client.jobs(workflow=record.id, limit=MAX_GRAPH, max_bytes=ROW_BYTES)
     sizes = Counter(record.counts) + Counter(record.callbacks.values())
+    failed = sum(sizes[state] for state in FAILED)
+    # Part of a graph cannot be retried, since a job would come back without its parents.
+    offered = 0 < failed <= confirmed.MAX_JOBS and not visit.read_only
+    ids = visit.client.ids(workflow=record.id, state=FAILED) if offered else []
     return visit.page(
         "workflow.html",
         workflow=record,
         jobs=members[:PAGE],
         size=sizes.total(),
-        affected={
-            "retry": sizes[JobState.DEAD] + sizes[JobState.CANCELLED],
-            "cancel": sum(count for state, count in sizes.items() if not state.is_final),
-        },
+        failed=failed,
+        to_retry=len(ids),
+        among=confirmed.pack(ids),
+        unfinished=any(not state.is_final for state in sizes),
         graph=graph.lay_out(members) if any(job.after for job in members) else None,
     )
 

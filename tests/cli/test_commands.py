@@ -9,9 +9,10 @@ import sys
 import urllib.request
 from datetime import UTC, datetime
 
+import click
 import pytest
 
-from pgqueue import FOREVER, Complete, Limit, Mux, Request, Worker, Workflow
+from pgqueue import FOREVER, Batch, Complete, Limit, Mux, Request, Worker, Workflow
 from pgqueue.cli import App
 from tests.support.servers import free_port
 
@@ -60,7 +61,7 @@ def test_migrate(cli, database):
     assert status["current"] == status["latest"] > 0
     cli("enqueue", "a")
     refused = cli.run("migrate", "down", "--to", 0, input="n\n")
-    assert "drop 1 job?" in refused.stderr
+    assert "drop every job (1 now)?" in refused.stderr
     assert database.client().count() == 1
     cli("migrate", "down", "--to", 0, "--yes")
     assert database.client().schema_status().current == 0
@@ -166,6 +167,7 @@ def test_acting_on_ids_goes_on_past_a_refusal(cli, client, dead_ids):
     assert (result.exit_code, result.stdout) == (1, "Retried job 1.\nRetried job 2.\n")
     assert "no job 99" in result.stderr
     cli("cancel", 1)
+    assert "already ended" in cli.error("cancel", 1)
     assert "already ended" in cli.error("cancel", 3)
     cli("delete", 3)
     assert [job.state for job in client.jobs()] == ["available", "cancelled"]
@@ -181,6 +183,21 @@ def test_bulk_commands_count_and_ask(cli, client, dead_ids):
     assert cli("retry", "-s", "dead", "--error", group["error"], "--yes") == "Retried 2 jobs.\n"
     assert cli("cancel", "-s", "available", "-y") == "Cancelled 2 jobs.\n"
     assert cli("delete", "-s", "dead") == "No jobs match.\n"
+
+
+@pytest.mark.parametrize("command", ["retry --state cancelled", "workflows retry {}"])
+def test_an_answer_covers_only_the_jobs_that_were_counted(cli, client, monkeypatch, command):
+    workflow = client.start(Batch("photos", [Request("resize")] * 3)).id
+    newer, counted, older = client.ids()
+    client.cancel(counted)
+
+    def think_it_over(question, **options):
+        assert question.startswith("Retry 1 job")
+        client.cancel_many(state="available")
+
+    monkeypatch.setattr(click, "confirm", think_it_over)
+    assert cli(*command.format(workflow).split()) == "Retried 1 job.\n"
+    assert client.ids(state="cancelled") == [newer, older]
 
 
 def test_pause_resume_and_stats(cli, client):
@@ -258,7 +275,7 @@ def test_workflows(cli, client):
     started = client.start(workflow)
     assert "report" in cli("workflows")
     assert f"It waits for job {started.jobs['fetch']}" in cli("workflows", "show", started.id)
-    assert "Cancel 2 jobs" in cli.run("workflows", "cancel", started.id, input="n\n").stderr
+    assert "2 jobs left" in cli.run("workflows", "cancel", started.id, input="n\n").stderr
     assert cli.json("workflows")[0]["state"] == "running"
     cli("workflows", "cancel", started.id, "--yes")
     assert cli.json("workflows", "show", started.id)["state"] == "cancelled"

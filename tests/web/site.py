@@ -35,6 +35,12 @@ class Page(HTMLParser):
         ]
 
     @property
+    def among(self):
+        """The jobs that the page has counted, as its form holds them."""
+        [packed] = self.values("value", name="among")
+        return packed
+
+    @property
     def job_ids(self):
         return [int(id) for id in self.values("value", name="id", type="checkbox")]
 

@@ -1,4 +1,7 @@
+import random
+
 from pgqueue import Batch, Limit, Request
+from pgqueue.web import app, confirmed
 from tests.support.waiting import eventually
 from tests.web.site import bury
 
@@ -33,10 +36,42 @@ def test_all_matching_goes_beyond_the_page_and_no_further_than_the_filters(site,
     everything = site.get("/confirm", action="cancel", state="available", queue="mail")
     assert "Cancel 125 jobs?" in everything.text
     filters = {"action": "cancel", "state": "available", "kind": "a", "queue": "mail"}
-    assert "Cancel 120 jobs?" in site.get("/confirm", **filters).text
+    question = site.get("/confirm", **filters)
+    assert "Cancel 120 jobs?" in question.text
     assert client.count(state="cancelled") == 0
-    assert "Cancelled 120 jobs." in site.post("/do/jobs", **filters).text
+    assert "Cancelled 120 jobs." in site.post("/do/jobs", **filters, among=question.among).text
     assert client.count(state="available") == 6
+
+
+def test_a_confirmation_covers_only_the_jobs_that_it_counted(site, client):
+    older = client.enqueue("late").id
+    revived, *_ = bury(client, "declined", 3)
+    form = {"action": "delete", "state": "dead"}
+    question = site.get("/confirm", **form)
+    assert "Delete 3 jobs?" in question.text
+    (newer,) = bury(client, "declined", kind="late")
+    client.retry(revived)
+    page = site.post("/do/jobs", **form, among=question.among)
+    assert "Deleted 2 jobs. Skipped 1" in page.text
+    assert client.ids() == [newer, revived, older]
+    assert client.ids(state="dead") == [newer, older]
+
+
+def test_a_confirmation_says_when_it_covers_only_the_newest(site, client, monkeypatch):
+    monkeypatch.setattr(confirmed, "MAX_JOBS", 2)
+    oldest, *_ = bury(client, "declined", 3)
+    question = site.get("/confirm", action="delete", state="dead")
+    assert "Delete 2 jobs?" in question.text
+    assert "More jobs match" in question.text
+    site.post("/do/jobs", action="delete", state="dead", among=question.among)
+    assert client.ids() == [oldest]
+
+
+def test_the_most_jobs_fit_in_a_form_however_far_apart():
+    ids = sorted(random.Random(1).sample(range(1, 10**10), confirmed.MAX_JOBS))
+    packed = confirmed.pack(ids)
+    assert len(packed) < app.MAX_FORM - 10_000
+    assert confirmed.unpack(packed) == ids
 
 
 def test_a_doubtful_bulk_action_changes_nothing(site, client):
@@ -50,10 +85,14 @@ def test_a_doubtful_bulk_action_changes_nothing(site, client):
         {"state": ["dead", "completed"]},
         {"state": "running"},
         {"id": [id, "x"]},
+        {"state": "dead"},
+        {"state": "dead", "among": "é"},
+        {"state": "dead", "among": confirmed.pack([id])[:-4]},
+        {"state": "dead", "among": confirmed.pack(range(confirmed.MAX_JOBS + 1))},
     ]:
         assert site.post("/do/jobs", action="delete", **form).status == 400, form
-    stale = site.post("/do/jobs", action="delete", state="dead", error="0123456789abcdef")
-    assert "Deleted 0 jobs." in stale.text
+    stale = {"state": "dead", "error": "0123456789abcdef", "among": confirmed.pack([id])}
+    assert "Deleted 0 jobs." in site.post("/do/jobs", action="delete", **stale).text
     assert client.count(state="dead") == 1
 
 
@@ -96,8 +135,10 @@ def test_schedules_and_running_jobs(site, client, shop):
 
 def test_cancel_and_retry_a_workflow(site, client):
     id = client.start(Batch("photos", [Request("resize")] * 3)).id
-    assert "Yes, cancel 3 jobs" in site.get(f"/workflows/{id}").text
+    assert "Yes, cancel the whole workflow" in site.get(f"/workflows/{id}").text
     page = site.post("/do/workflow", action="cancel", id=id, back=f"/workflows/{id}")
     assert "Yes, retry 3 jobs" in page.text
-    site.post("/do/workflow", action="retry", id=id)
-    assert client.count(state="available") == 3
+    client.extend(id, [Request("resize")])
+    client.cancel_workflow(id)
+    site.post("/do/workflow", action="retry", id=id, among=page.among)
+    assert (client.count(state="available"), client.count(state="cancelled")) == (3, 1)

@@ -9,7 +9,7 @@ from werkzeug.utils import redirect
 
 import pgqueue
 from pgqueue import Batch, Client, Complete, Limit, Mux, Request, Worker, Workflow
-from pgqueue.web import app, create_app, forms, masking
+from pgqueue.web import app, confirmed, create_app, forms, masking
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 from tests.web.site import PAGES, PREFIX, SAME_ORIGIN, Site, bury
@@ -54,7 +54,7 @@ def test_writes_are_same_origin_posts_only(site, client):
         assert site.post("/do/queue", headers, **PAUSE).status == 403
     for path in POSTS:
         assert site.open(path, query_string=PAUSE, headers=SAME_ORIGIN).status == 405
-    assert site.post("/do/queue", **PAUSE, back="x" * 100_000).status == 413
+    assert site.post("/do/queue", **PAUSE, back="x" * 500_000).status == 413
     assert not client.stats().queues
     assert site.post("/do/queue", {"Origin": "http://localhost"}, **PAUSE).status == 200
     assert client.stats().queues["mail"].paused
@@ -186,6 +186,7 @@ VALUES = st.one_of(
     st.text(max_size=8),
 )
 #: For each address, a request that works, and the further fields that it reads.
+RETRY = {"action": "retry", "among": confirmed.pack([1])}
 REQUESTS = {
     "/": ({}, ["period", "queue"]),
     "/jobs": ({}, [*forms.FILTERS, "before"]),
@@ -194,14 +195,14 @@ REQUESTS = {
     "/workflows": ({}, ["before"]),
     "/workflows/<id>": ({}, ["id"]),
     "/confirm": ({"action": "retry", "state": "dead"}, [*forms.FILTERS, "id", "back"]),
-    "/do/jobs": ({"action": "retry", "state": "dead"}, [*forms.FILTERS, "id", "back"]),
+    "/do/jobs": ({**RETRY, "state": "dead"}, [*forms.FILTERS, "id", "back"]),
     "/do/queue": (PAUSE, ["back"]),
     "/do/limit": (
         {"action": "set", "on": "kind", "name": "a", "rate": "1"},
         ["concurrency", "per"],
     ),
     "/do/schedule": ({"action": "fire", "name": "a"}, []),
-    "/do/workflow": ({"action": "retry", "id": "1"}, []),
+    "/do/workflow": ({**RETRY, "id": "1"}, []),
 }
 
 
