@@ -54,3 +54,8 @@ class Interrupted(BaseException):
 
     It is no ``Exception``, so ``except Exception`` in a handler lets it pass.
     """
+
+    def __init__(self, *args: object, reason: str | None = None) -> None:
+        super().__init__(*args)
+        #: ``"timeout"``, ``"cancel"``, ``"shutdown"``, or ``"lost"`` with the worker's lease.
+        self.reason = reason

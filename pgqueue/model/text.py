@@ -1,7 +1,5 @@
 """Error and log text: capped and escaped, never refused."""
 
-import traceback
-
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 12_000
 
@@ -13,21 +11,7 @@ def storable(text: str, limit: int) -> str:
     return text.replace("\0", "\\x00").encode("utf-8", "backslashreplace").decode()
 
 
-def describe(error: object) -> tuple[str, str | None]:
-    """The message and traceback to store for an exception, or for any other reason."""
-    try:
-        message = str(error)
-    except Exception:
-        message = "<its __str__ failed>"
-    if not isinstance(error, BaseException):
-        return storable(message, MAX_MESSAGE), None
-    heading = type(error).__name__
-    return (
-        storable(f"{heading}: {message}" if message else heading, MAX_MESSAGE),
-        storable("".join(traceback.format_exception(error)), MAX_TRACEBACK),
-    )
-
-
 def headline(message: str) -> str:
     """The short form of an error, by which dead jobs are grouped."""
-    return message.partition("\n")[0][:200]
+    line = message.partition("\n")[0][:200]
+    return line.encode(errors="replace")[:500].decode(errors="ignore")  # to fit in an index entry

@@ -27,7 +27,7 @@ def run_one(
     With ``conn``, everything happens inside that transaction. A handler's exception is stored
     and then raised, unless ``raise_errors`` is false.
     """
-    conn = _joined(client, conn)
+    conn = client.connection(conn)
     job = Worker(client, mux, queues=queues).work_one(conn=conn, raise_errors=raise_errors)
     if job is None:
         stored = listing(client.jobs(conn=conn)[::-1]) or "  nothing"
@@ -45,7 +45,7 @@ def run_all(
 ) -> Summary:
     """As ``run_one``, until no job is due: also those that the handlers enqueue or release."""
     worker = Worker(client, mux, queues=queues)
-    return worker.work_inline(conn=_joined(client, conn), raise_errors=raise_errors)
+    return worker.work_inline(conn=client.connection(conn), raise_errors=raise_errors)
 
 
 def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
@@ -54,7 +54,8 @@ def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
     It reaches delays, backoffs, unique periods, rate limits, schedules and retention, but no
     worker's lease and not Python's clock.
     """
-    driver = client._on(conn)
+    conn = client.connection(conn)
+    driver = client.driver if conn is None else client.driver.on(conn)
     driver.shift_times(checks.micros(checks.seconds(by, "by")))
     while driver.promote(10_000):
         pass
@@ -64,8 +65,3 @@ def clear_jobs(client: Client, *, conn: object = None) -> int:
     """Delete every job that is not running, free their unique keys, and return how many."""
     states = [state for state in JobState if state != JobState.RUNNING]
     return client.delete_many(state=states, conn=conn)
-
-
-def _joined(client: Client, conn: object) -> object:
-    """The connection that the client's own calls would use, as Django's client joins atomic()."""
-    return client._default_conn() if conn is None and client._default_conn else conn
