@@ -176,3 +176,16 @@ def test_deleting_a_job_frees_a_key_that_an_open_batch_has_locked(client, databa
         conn.commit()
         deleting.result()
     assert not client.enqueue(hourly).duplicate
+
+
+@on_postgres
+def test_pruning_a_cancelled_job_frees_a_key_that_an_open_batch_had_locked(client, database, work):
+    hourly, conn = Request("job", unique=Unique(period=3600)), database.connect()
+    id = client.enqueue(hourly).id
+    assert client.enqueue_many([hourly, Request("other", unique=True)], conn=conn)[0].duplicate
+    client.cancel(id)
+    client.set_retention(cancelled=0)
+    work()
+    conn.rollback()
+    eventually(lambda: work() and client.count() == 0)
+    assert not client.enqueue(hourly).duplicate
