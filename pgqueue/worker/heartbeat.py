@@ -6,7 +6,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pgqueue.drivers import Driver
 from pgqueue.events import LeaderGained, LeaderLost
@@ -14,12 +14,21 @@ from pgqueue.model.checks import micros
 from pgqueue.model.work import Pulse
 from pgqueue.mux.context import Host, Term
 from pgqueue.worker.loop import Signal
-from pgqueue.worker.settings import Settings
+from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.subscribers import Subscribers
 
 logger = logging.getLogger("pgqueue")
 
 PULSE_EVERY = 0.25
+
+
+class News(NamedTuple):
+    """What the fleet must hear of at once when it changes, rather than at the next beat."""
+
+    queues: Queues
+    state: str = "running"
+    stuck: tuple[int, ...] = ()
+    may_lead: bool = False
 
 
 class Heartbeat:
@@ -41,7 +50,7 @@ class Heartbeat:
         self.clock_offset = 0.0
         self.state, self.may_lead = "running", False
         self.stuck: Sequence[int] = ()
-        self._told: tuple[object, ...] = ()
+        self._told = News(settings.queues)
         self._beat_at = self._steady_since = -math.inf
         self._leading_until: float | None = None
 
@@ -58,10 +67,6 @@ class Heartbeat:
         now = time.monotonic()
         return now - self._beat_at < self._lease / 2 and now - self._steady_since >= self._lease
 
-    @property
-    def up_to_date(self) -> bool:
-        return self._told == self._news()
-
     def database_now(self) -> int:
         return micros(time.monotonic() + self.clock_offset)
 
@@ -73,7 +78,7 @@ class Heartbeat:
     def register(self) -> None:
         began, host, pid = time.monotonic(), socket.gethostname(), os.getpid()
         name = self._settings.name or f"{host}:{pid}"
-        self._told = ("running", (), self._settings.queues, False)
+        self._told = News(self._settings.queues)
         worker = self._driver.register(name, self._describe(), micros(self._lease))
         self.term = Term(worker, began + self._lease)
         self._succeeded(began)
@@ -81,7 +86,7 @@ class Heartbeat:
     def step(self) -> float:
         if self.term.lost:
             self.register()
-        if time.monotonic() >= self._beat_at + self.interval or not self.up_to_date:
+        if time.monotonic() >= self._beat_at + self.interval or self._told != self._news():
             self._beat()
         self.pulse()
         return min(PULSE_EVERY, self._beat_at + self.interval - time.monotonic())
@@ -107,8 +112,8 @@ class Heartbeat:
             self._leading_until = None
             self._subscribers.emit(LeaderLost())
 
-    def _news(self) -> tuple[object, ...]:
-        return self.state, tuple(self.stuck), self._settings.queues, self.may_lead
+    def _news(self) -> News:
+        return News(self._settings.queues, self.state, tuple(self.stuck), self.may_lead)
 
     def _describe(self) -> dict[str, Any]:
         here = {"host": socket.gethostname(), "pid": os.getpid()}
@@ -116,7 +121,7 @@ class Heartbeat:
 
     def _beat(self) -> None:
         began, news, term = time.monotonic(), self._news(), self.term
-        info = None if news[2] is self._told[2] else self._describe()
+        info = None if news.queues is self._told.queues else self._describe()
         if not self.leads:
             self.step_down()
         try:

@@ -69,10 +69,8 @@ class Maintenance(Chores):
         self._schedules = [(schedule, -math.inf) for schedule in schedules]
         self._sweep_at = 0.0
         self.jitter = min(1.0, lease / 4)
-        self.promoting, self.settling = (
-            Chore(self._promote, math.inf),
-            Chore(self._settle, math.inf),
-        )
+        self.promoting = Chore(self._promote, math.inf)
+        self.settling = Chore(self._settle, math.inf)
         self._cancelling = Chore(self._sweep_cancellations, math.inf)
         chores = (self.promoting, self.settling, self._cancelling)
         super().__init__(Chore(self._rescue), *chores, Chore(self._fire_schedules))
