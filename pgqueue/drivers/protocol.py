@@ -117,7 +117,7 @@ class Working(Protocol):
     ) -> list[ClaimedRow] | None:
         """Mark jobs running, and count an attempt. Stops once their args reach ``max_bytes``.
 
-        Claims nothing under stale rules or for a lost worker. Returns ``None`` at a stale gate.
+        Claims nothing under stale rules or for a lost worker. Returns ``None`` at a closed gate.
         """
 
     def complete(

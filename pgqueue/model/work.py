@@ -55,17 +55,21 @@ ClaimedRow: TypeAlias = tuple[
 
 
 class Gate(NamedTuple):
-    """Lets a claim pass a limit only if nobody has passed it since its usage was read."""
+    """A limit's turnstile, which counts every job that was ever let through.
+
+    A claim passes unless others have used up, since its usage was read, the room that it needs.
+    """
 
     scope: Scope
-    version: int
+    at_most: int  # the highest count at which there is still room
+    lanes: Mapping[LaneKey, int]  # the jobs to let through
     remember: int  # for how long each start counts against the rate; 0 if there is none
 
 
 class Usage(NamedTuple):
     """How much of each limit is used, by scope and group."""
 
-    versions: Mapping[Scope, int]
+    admitted: Mapping[Scope, int]  # the count at each gate
     running: Mapping[tuple[Scope, str], int]
     started: Mapping[tuple[Scope, str], int]
     next_expiry: float | None  # seconds until a start stops counting

@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
+import attrs
+
 from pgqueue.model import checks
 from pgqueue.model.backoff import Backoff, default_backoff
 from pgqueue.model.checks import Duration
@@ -177,7 +179,7 @@ class Mux:
         for kind in kinds:
             if any(kind in mux._routes for mux in self._family()):
                 raise _second_handler(kind)
-        self._routes.update(dict.fromkeys(kinds, route))
+        self._routes.update(dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0])))
 
     def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> None:
         request = as_request(item)

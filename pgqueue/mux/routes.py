@@ -39,6 +39,8 @@ class Route:
     middleware: tuple[Middleware, ...]
     limit: Limit | None
     chunking: Chunking | None = None
+    #: The name that it was registered under, which its aliases lead to. A fallback has none.
+    kind: str | None = None
 
     def inside(self, outer: list[Middleware]) -> "Route":
         return attrs.evolve(self, middleware=(*outer, *self.middleware)) if outer else self

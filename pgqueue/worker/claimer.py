@@ -9,7 +9,7 @@ from typing import Any
 
 from pgqueue.drivers import Driver
 from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed
-from pgqueue.model.rules import Limit, Rules, Scope
+from pgqueue.model.rules import Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Outcome, Take, Token
 from pgqueue.mux.context import Host, Lot, Pace, Term
@@ -17,7 +17,7 @@ from pgqueue.mux.job import Job
 from pgqueue.mux.routes import Handler, Route
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.lanes import Lane, Lanes
-from pgqueue.worker.limits import Allowances, Resting
+from pgqueue.worker.limits import Allowances, Limits, Resting
 from pgqueue.worker.ordering import in_running_order
 from pgqueue.worker.planner import Demand, Planner
 from pgqueue.worker.settings import Settings
@@ -48,7 +48,9 @@ class Claimer:
         self._queues = settings.queues
         self._lanes = Lanes(driver, self._wanted)
         self._planner = Planner(driver, self._lanes, self._emptied)
-        self._limits: dict[Scope, Limit] = {}
+        self._aliases = {
+            alias: route.kind for alias, route in routes.items() if alias and route.kind
+        }
         self._paces: dict[str, Pace] = {}
         self._unhandled: set[str] = set()
         self._active: set[str] = set()
@@ -57,8 +59,9 @@ class Claimer:
         self._doubtful: dict[Token, float] = {}
         self.rules = Rules()
         self.notices: deque[Notice] = deque(maxlen=1_000)
-        #: The limits as the last plan saw them.
-        self.allowances = Allowances(driver, {})
+        self.limits = Limits(driver, {}, {})
+        #: Whether a limit held any job back from the last plan.
+        self.held = False
         self.resting = Resting()
         self.bytes_per_job = 1
 
@@ -82,8 +85,9 @@ class Claimer:
         if version == self.rules.version or (rules := self._driver.rules()) == self.rules:
             return False
         old, self.rules = self.rules, rules
-        in_code = {Scope("kind", k): r.limit for k, r in self._routes.items() if k and r.limit}
-        self._limits = {**in_code, **rules.limits}
+        routes = self._routes.values()
+        in_code = {Scope("kind", r.kind): r.limit for r in routes if r.kind and r.limit}
+        self.limits = Limits(self._driver, {**in_code, **rules.limits}, self._aliases)
         self.resting = Resting()
         self._lanes.clear()
         for queue in sorted(old.paused ^ rules.paused):
@@ -99,11 +103,7 @@ class Claimer:
             self._trusting = sum(not pace.wary for pace in self._paces.values()) >= TRUST_AFTER
         self._look(thorough)
         while self._heartbeat.term.valid_until > time.monotonic():
-            self.allowances = Allowances(self._driver, self._limits)
-            plan = self._planner.plan(demand, self._queues, self.allowances)
-            if self.allowances.spent:
-                self.resting.add(self.allowances)
-                self._lanes.drop(self.allowances.spent)
+            plan = self._plan(demand)
             if plan and (jobs := self._take(plan)):
                 return jobs
             if (plan and self.follow_rules()) or (thorough and not plan and self._unseen()):
@@ -134,6 +134,19 @@ class Claimer:
         for token, since in doubtful.items():
             if time.monotonic() > since + DOUBT_FOR:
                 self._doubtful.pop(token, None)
+
+    def _plan(self, demand: Demand) -> dict[Lane, int]:
+        if self.held:
+            self.limits.forget()
+        old_reading, allowances = self.limits.is_read, Allowances(self.limits)
+        plan = self._planner.plan(demand, self._queues, allowances)
+        self.held = allowances.held
+        if self.held and old_reading:  # there may be more room by now
+            return self._plan(demand)
+        if allowances.spent:
+            self.resting.add(allowances.spent, self.limits.next_expiry or 0)
+            self._lanes.drop(allowances.spent)
+        return plan
 
     def _unseen(self) -> bool:
         return self._lanes.partial and not self._lanes
@@ -172,13 +185,14 @@ class Claimer:
         term = self._heartbeat.term
         token = Token(term.worker, self._claims)
         takes = [Take(lane.key, lane.position, jobs) for lane, jobs in plan.items()]
-        gates = self.allowances.gates(lane.key for lane in plan)
+        gates = self.limits.gates({take.key: take.jobs for take in takes}) if self.limits else []
         try:
             rows = self._driver.claim(token, self.rules.version, takes, gates, MAX_BYTES)
         except BaseException:
             self._doubtful[token] = time.monotonic()
             raise
         if rows is None:  # another worker was quicker at a limit, so plan again
+            self.limits.forget()
             return []
         rows.sort()
         by_take = [rows]
@@ -215,7 +229,7 @@ class Claimer:
             token,
             self.pace(key.kind),
             self._heartbeat.clock_offset,
-            limited=bool(self.allowances.scopes(key)),
+            limited=bool(self.limits.buckets(key)),
             keep=self.rules.keeps_completed(key.queue),
         )
         return list(map(Job, rows, repeat(lot)))

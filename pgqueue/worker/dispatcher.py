@@ -63,7 +63,7 @@ class Dispatcher:
 
     @property
     def held_by_limits(self) -> bool:
-        return self._claimer.allowances.held or bool(self._claimer.resting.lanes)
+        return self._claimer.held or bool(self._claimer.resting.lanes)
 
     def notify(self, notice: Notice) -> None:
         self._claimer.notices.append(notice)
@@ -130,8 +130,8 @@ class Dispatcher:
                 self._pool.low_water = -1  # a free thread is no news
         if asked and self._claimer.resting.lanes:
             waits.append(self._claimer.resting.left)
-        if self._claimer.allowances.held:
-            waits += [LIMIT_POLL, self._claimer.allowances.next_expiry or LIMIT_POLL]
+        if self._claimer.held:
+            waits += [LIMIT_POLL, self._claimer.limits.next_expiry or LIMIT_POLL]
         if self._pool.waiting or (not asked and self._completer.backlog):
             waits.append(PATIENCE / 4)
         if self._trials.suspects:
@@ -165,7 +165,7 @@ class Dispatcher:
     def _needs_thread(self, key: LaneKey) -> bool:
         claimer = self._claimer
         slow = claimer.is_slow(key.kind)
-        return bool(slow or claimer.route(key.kind).chunking or claimer.allowances.scopes(key))
+        return bool(slow or claimer.route(key.kind).chunking or claimer.limits.buckets(key))
 
     def _jobs_for(self, key: LaneKey, tasks: int) -> int:
         chunking = self._claimer.route(key.kind).chunking

@@ -1,88 +1,130 @@
-"""How many more jobs the fleet's limits allow, for one claim."""
+"""How many more jobs the fleet's limits allow, and which lanes must wait."""
 
-import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from typing import TypeAlias
 
 from pgqueue.drivers import Driver
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import Limit, Scope
-from pgqueue.model.work import Gate, LaneKey, Usage
+from pgqueue.model.work import Gate, LaneKey
 
 # A handler starts a moment after its claim, so a start counts for a little longer than the window.
 START_LAG = 0.025
+UNLIMITED = 2**40
 LONGEST_REST = 5.0  # a resting lane's jobs may be cancelled, which a drain must notice
 
 
-class Allowances:
-    def __init__(self, driver: Driver, limits: Mapping[Scope, Limit]) -> None:
-        self._driver, self._limits = driver, limits
-        self._usage: Usage | None = None
-        self._totals: tuple[Counter[Scope], Counter[Scope]] = (Counter(), Counter())
-        self._left: dict[tuple[Scope, str], int] = {}
-        #: Whether a limit held any job back.
-        self.held = False
-        #: The lanes whose group's rate is used up. They have no room before ``next_expiry``.
-        self.spent: set[LaneKey] = set()
-        self._spent_buckets: set[tuple[Scope, str]] = set()
+#: What one limit counts: a scope, and a group if the limit is for each.
+Bucket: TypeAlias = tuple[Scope, str]
 
-    def scopes(self, key: LaneKey) -> list[Scope]:
+
+class Limits:
+    """The limits in force, and one reading of their usage.
+
+    Usage only falls, but for what passes the gates. So a reading serves until its room is used up.
+    """
+
+    def __init__(
+        self, driver: Driver, limits: Mapping[Scope, Limit], aliases: Mapping[str, str]
+    ) -> None:
+        self._driver, self._limits = driver, limits
+        self._main = {Scope("kind", old): Scope("kind", new) for old, new in aliases.items()}
+        self.forget()
+
+    def __bool__(self) -> bool:
+        return bool(self._limits)
+
+    @property
+    def is_read(self) -> bool:
+        return self._counts_read is not None
+
+    def forget(self) -> None:
+        self._counts_read: Mapping[Scope, int] | None = None
+        self._running: Counter[Bucket] = Counter()
+        self._started: Counter[Bucket] = Counter()
+        #: The jobs that this worker has taken through each gate since the reading.
+        self.passed: Counter[Scope] = Counter()
+        self.next_expiry: float | None = None
+
+    def buckets(self, key: LaneKey) -> list[Bucket]:
         if not self._limits:
             return []
-        both = (Scope("queue", key.queue), Scope("kind", key.kind))
-        return [scope for scope in both if scope in self._limits]
+        kind = Scope("kind", key.kind)
+        scopes = {Scope("queue", key.queue), kind, self._main.get(kind, kind)}
+        return [self._bucket(scope, key.group) for scope in scopes if scope in self._limits]
+
+    def room(self, bucket: Bucket) -> int:
+        """How many jobs it allowed at the reading."""
+        self._read()
+        limit = self._limits[bucket[0]]
+        slots = (limit.concurrency or UNLIMITED) - self._running[bucket]
+        return max(0, min(slots, (limit.rate or UNLIMITED) - self._started[bucket]))
+
+    def must_rest(self, bucket: Bucket) -> bool:
+        """Not under a shared rate, where the groups must keep the order of their turns."""
+        limit = self._limits[bucket[0]]
+        return limit.per_group and self._started[bucket] >= (limit.rate or UNLIMITED)
+
+    def gates(self, plan: Mapping[LaneKey, int]) -> list[Gate]:
+        """The gates that a claim must pass. From now on it counts as having passed them."""
+        lanes: dict[Scope, dict[LaneKey, int]] = {}
+        needs: dict[Scope, Counter[Bucket]] = {}
+        for key, jobs in plan.items():
+            for bucket in self.buckets(key):
+                lanes.setdefault(bucket[0], {})[key] = jobs
+                needs.setdefault(bucket[0], Counter())[bucket] += jobs
+        gates = []
+        for scope, need in needs.items():
+            spare = min(self.room(bucket) - jobs for bucket, jobs in need.items())
+            limit = self._limits[scope]
+            window = limit.window + min(START_LAG, limit.window / 10) if limit.rate else 0
+            gates.append(Gate(scope, self._read()[scope] + spare, lanes[scope], micros(window)))
+            self.passed[scope] += need.total()
+        return gates
+
+    def _bucket(self, scope: Scope, group: str) -> Bucket:
+        return scope, group if self._limits[scope].per_group else ""
+
+    def _read(self) -> Mapping[Scope, int]:
+        if self._counts_read is None:
+            usage = self._driver.usage(self._limits.keys())
+            for (scope, group), jobs in usage.running.items():
+                for limited in self._limits.keys() & {scope, self._main.get(scope, scope)}:
+                    self._running[self._bucket(limited, group)] += jobs
+            for (scope, group), jobs in usage.started.items():
+                self._started[self._bucket(scope, group)] += jobs
+            self._counts_read, self.next_expiry = usage.admitted, usage.next_expiry
+        return self._counts_read
+
+
+class Allowances:
+    """The room that is left as one claim is planned."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._left: dict[Bucket, int] = {}
+        #: Whether a limit held any job back.
+        self.held = False
+        #: The lanes whose group's rate is used up. They have no room before the next expiry.
+        self.spent: set[LaneKey] = set()
 
     def reserve(self, key: LaneKey, jobs: int) -> int:
         """Set aside room for up to this many jobs of a lane, and return for how many."""
-        if not self._limits or not (scopes := self.scopes(key)):
+        limits, left = self._limits, self._left
+        if not (buckets := limits.buckets(key)):
             return jobs
-        buckets = [(s, key.group if self._limits[s].per_group else "") for s in scopes]
-        granted = min(jobs, *map(self._room, buckets))
         for bucket in buckets:
-            self._left[bucket] -= granted
+            if bucket not in left:
+                left[bucket] = max(0, limits.room(bucket) - limits.passed[bucket[0]])
+        granted = min(jobs, *map(left.__getitem__, buckets))
+        for bucket in buckets:
+            left[bucket] -= granted
         self.held |= granted < jobs
-        if not self._spent_buckets.isdisjoint(buckets):
+        if any(map(limits.must_rest, buckets)):
             self.spent.add(key)
         return granted
-
-    def gates(self, keys: Iterable[LaneKey]) -> list[Gate]:
-        if self._usage is None:
-            return []
-        gates = []
-        for scope in {scope for key in keys for scope in self.scopes(key)}:
-            limit = self._limits[scope]
-            window = limit.window + min(START_LAG, limit.window / 10) if limit.rate else 0
-            gates.append(Gate(scope, self._usage.versions[scope], micros(window)))
-        return gates
-
-    @property
-    def next_expiry(self) -> float | None:
-        return self._usage.next_expiry if self._usage else None
-
-    def _room(self, bucket: tuple[Scope, str]) -> int:
-        if bucket not in self._left:
-            usage, limit = self._read_usage(), self._limits[bucket[0]]
-            if limit.per_group:
-                running, started = usage.running.get(bucket, 0), usage.started.get(bucket, 0)
-            else:
-                running, started = (total[bucket[0]] for total in self._totals)
-            room = min(
-                (limit.concurrency or sys.maxsize) - running, (limit.rate or sys.maxsize) - started
-            )
-            self._left[bucket] = max(0, room)
-            # Not under a shared rate, where the groups must keep the order of their turns.
-            if limit.per_group and limit.rate and started >= limit.rate:
-                self._spent_buckets.add(bucket)
-        return self._left[bucket]
-
-    def _read_usage(self) -> Usage:
-        if self._usage is None:
-            self._usage = self._driver.usage(self._limits.keys())
-            for total, counts in zip(self._totals, self._usage[1:3], strict=True):
-                for (scope, _), jobs in counts.items():
-                    total[scope] += jobs
-        return self._usage
 
 
 class Resting:
@@ -92,10 +134,10 @@ class Resting:
         self.lanes: set[LaneKey] = set()
         self._until = 0.0
 
-    def add(self, allowances: Allowances) -> None:
-        until = time.monotonic() + min(allowances.next_expiry or 0, LONGEST_REST)
+    def add(self, lanes: set[LaneKey], seconds: float) -> None:
+        until = time.monotonic() + min(seconds, LONGEST_REST)
         self._until = min(self._until, until) if self.lanes else until
-        self.lanes |= allowances.spent
+        self.lanes |= lanes
 
     def wake(self) -> set[LaneKey]:
         """The lanes that may have room again."""

@@ -139,3 +139,17 @@ def test_groups_take_turns_under_a_limit(flow, limit):
     assert flow.work().completed == 6
     jobs = sorted(flow.client.jobs(), key=lambda job: job.started_at)
     assert sorted(job.group for job in jobs[:3]) == ["a", "b", "c"]
+
+
+def test_a_handlers_limit_counts_its_aliases_with_it(flow):
+    client = flow.client
+    holding = Holding(flow, limit=Limit(concurrency=2), aliases=["old_call"])
+    ids = [job.id for job in client.enqueue_many(map(Request, ["old_call", "call"] * 3))]
+    with Worker(client, flow.mux, threads=5):
+        try:
+            eventually(lambda: len(holding.started) >= 2)
+            pass_by(flow)
+            assert Counter(client.get(id).state for id in ids) == {"running": 2, "available": 4}
+        finally:
+            holding.go.set()
+        eventually(lambda: client.count(state="completed", queue="default") == 6)

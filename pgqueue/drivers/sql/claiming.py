@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from operator import attrgetter
 
 from pgqueue.drivers.sql.session import Database, Mode
 from pgqueue.model.rules import Scope
@@ -30,7 +31,7 @@ class Claiming(Database):
             return session.peek(takes)
 
     def usage(self, scopes: Collection[Scope]) -> Usage:
-        versions = dict.fromkeys(scopes, 0)
+        admitted = dict.fromkeys(scopes, 0)
         running: Counter[tuple[Scope, str]] = Counter()
         started: Counter[tuple[Scope, str]] = Counter()
         expiries = []
@@ -38,14 +39,14 @@ class Claiming(Database):
             if what == "running":
                 running[Scope("queue", first), group] += number
                 running[Scope("kind", second), group] += number
-            elif (scope := Scope(first, second)) not in versions:
+            elif (scope := Scope(first, second)) not in admitted:
                 continue
-            elif what == "version":
-                versions[scope] = number
+            elif what == "admitted":
+                admitted[scope] = number
             else:
                 started[scope, group] = number
                 expiries.append(expiry / 1e6)
-        return Usage(versions, running, started, min(expiries, default=None))
+        return Usage(admitted, running, started, min(expiries, default=None))
 
     def claim(
         self,
@@ -56,16 +57,17 @@ class Claiming(Database):
         max_bytes: int,
     ) -> list[ClaimedRow] | None:
         with self.session(Mode.ATOMIC if gates else Mode.WRITE) as session:
-            for scope, version, _ in sorted(gates):
-                if not session.run("pass_gate", scope=scope.on, name=scope.name, version=version):
+            for (on, name), at_most, lanes, _ in sorted(gates, key=attrgetter("scope")):
+                jobs = sum(lanes.values())
+                if not session.run("pass_gate", scope=on, name=name, at_most=at_most, jobs=jobs):
                     return None
             rows = session.claim(token, rules_version, takes, max_bytes)
             if rated := [gate for gate in gates if gate.remember]:
                 starts = [
                     {"scope": on, "name": name, "grp": key.group, "jobs": n, "remember": remember}
                     for key, n in Counter(takes[row[2]].key for row in rows).items()
-                    for (on, name), _, remember in rated
-                    if getattr(key, on) == name
+                    for (on, name), _, lanes, remember in rated
+                    if key in lanes
                 ]
                 session.run_rows("record_starts", starts)
             return rows

@@ -51,14 +51,17 @@ class Working:
         assert rig.claim() == []
         assert rig.states(id) == ["available"]
 
-    def test_a_gate_opens_once_for_each_reading_of_its_usage(self, rig: Rig) -> None:
-        scope, ids = Scope("kind", "a"), [rig.add(), rig.add()]
-        gate = Gate(scope, rig.driver.usage([scope]).versions[scope], HOUR)
-        assert rig.claim(1, gates=[gate])
-        assert rig.claim(1, gates=[gate]) is None
-        assert rig.states(*ids) == ["running", "available"]
+    def test_a_gate_closes_when_its_count_has_gone_too_far(self, rig: Rig) -> None:
+        scope, ids = Scope("kind", "a"), [rig.add() for _ in range(5)]
+        count = rig.driver.usage([scope]).admitted[scope]
+        gate = Gate(scope, count + 2, {LANE: 2}, HOUR)
+        assert rig.claim(2, gates=[gate])
+        assert rig.claim(2, gates=[gate])
+        assert rig.claim(2, gates=[gate]) is None
+        assert rig.states(*ids) == ["running"] * 4 + ["available"]
         usage = rig.driver.usage([scope])
-        assert (usage.running[scope, ""], usage.started[scope, ""]) == (1, 1)
+        assert usage.admitted[scope] == count + 4
+        assert (usage.running[scope, ""], usage.started[scope, ""]) == (4, 4)
         rig.driver.shift_times(2 * HOUR)
         assert not rig.driver.usage([scope]).started
 

@@ -171,8 +171,8 @@ INSERT INTO pgqueue.leader VALUES (1, 0, 0, 0);
 -- Pauses, limits and retention.
 CREATE TABLE pgqueue.rule (topic text, name text, value text NOT NULL, PRIMARY KEY (topic, name));
 
--- Counters for compare-and-set: one for the rules, and one for each limit.
-CREATE TABLE pgqueue.gate (scope text, name text, version bigint NOT NULL, PRIMARY KEY (scope, name));
+-- The version of the rules, and how many jobs each limit has ever let through.
+CREATE TABLE pgqueue.gate (scope text, name text, counter bigint NOT NULL, PRIMARY KEY (scope, name));
 
 INSERT INTO pgqueue.gate VALUES ('rules', '', 0);
 

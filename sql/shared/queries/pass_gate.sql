@@ -1,4 +1,4 @@
-INSERT INTO pgqueue.gate AS gate (scope, name, version) VALUES (:scope, :name, CAST(:version AS bigint) + 1)
-ON CONFLICT (scope, name) DO UPDATE SET version = excluded.version
-WHERE gate.version = excluded.version - 1
+INSERT INTO pgqueue.gate AS gate (scope, name, counter) VALUES (:scope, :name, :jobs)
+ON CONFLICT (scope, name) DO UPDATE SET counter = gate.counter + excluded.counter
+WHERE gate.counter <= :at_most
 RETURNING 1

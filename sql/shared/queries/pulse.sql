@@ -1,6 +1,6 @@
 SELECT
     pgqueue.now(),
-    (SELECT version FROM pgqueue.gate WHERE scope = 'rules' AND name = ''),
+    (SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND name = ''),
     (SELECT true FROM pgqueue.cancellation LIMIT 1),
     (
         SELECT run_at FROM pgqueue.job /* INDEXED BY pgqueue.job_timer */

@@ -1,4 +1,4 @@
 -- One snapshot, so that the rules are those of the version.
-SELECT 'version', '', CAST(version AS text) FROM pgqueue.gate WHERE scope = 'rules' AND name = ''
+SELECT 'version', '', CAST(counter AS text) FROM pgqueue.gate WHERE scope = 'rules' AND name = ''
 UNION ALL
 SELECT topic, name, value FROM pgqueue.rule

@@ -1,5 +1,5 @@
--- One snapshot, so that the counts are those of the versions.
-SELECT 'version', scope, name, '', version, 0 FROM pgqueue.gate
+-- One snapshot, so that the counts are those at the gates.
+SELECT 'admitted', scope, name, '', counter, 0 FROM pgqueue.gate
 UNION ALL
 SELECT 'running', queue, kind, grp, count(*), 0 FROM pgqueue.job WHERE state = 'running'
 GROUP BY queue, kind, grp

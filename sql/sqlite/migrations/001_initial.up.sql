@@ -160,7 +160,7 @@ INSERT INTO pgqueue.leader VALUES (1, 0, 0, 0);
 
 CREATE TABLE pgqueue.rule (topic TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (topic, name));
 
-CREATE TABLE pgqueue.gate (scope TEXT, name TEXT, version INTEGER NOT NULL, PRIMARY KEY (scope, name));
+CREATE TABLE pgqueue.gate (scope TEXT, name TEXT, counter INTEGER NOT NULL, PRIMARY KEY (scope, name));
 
 INSERT INTO pgqueue.gate VALUES ('rules', '', 0);
 
