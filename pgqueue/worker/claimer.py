@@ -69,6 +69,10 @@ class Claimer:
     def knows_of_jobs(self) -> bool:
         return bool(self._lanes)
 
+    @property
+    def waits_for_a_thread(self) -> bool:
+        return self._planner.blocked
+
     def route(self, kind: str) -> Route:
         return self._routes.get(kind) or self._routes[None]
 

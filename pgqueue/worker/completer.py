@@ -1,4 +1,4 @@
-"""Stores outcomes in batches: at once when idle, and naturally larger under load."""
+"""Stores outcomes in batches: at once when idle, and larger under load."""
 
 import logging
 import time
@@ -20,6 +20,7 @@ MAX_JOBS = 5_000
 MAX_BYTES = 16 * 2**20
 NOTES_EVERY = 0.5
 BUSY_RETRY = 0.02
+GATHER = 0.02
 
 ENDINGS: dict[str, type[events.JobEnded]] = {
     "completed": events.JobCompleted,
@@ -45,14 +46,16 @@ class Completer:
         driver: Driver,
         pool: Pool,
         subscribers: Subscribers,
-        on_stored: Callable[[Stored], None],
+        on_stored: Callable[[Stored], bool],
     ) -> None:
+        """``on_stored`` returns whether other jobs are waiting for such results."""
         self._driver, self._pool = driver, pool
         self._subscribers, self._on_stored = subscribers, on_stored
         #: Kept through any error, until they are stored.
         self._plain: list[Job[Any]] = []
         self._others: list[Job[Any]] = []
         self._busy = 0
+        self._awaited = False
         self._notes_due = 0.0
         self.endings: Counter[str] = Counter()
         #: How many jobs it has finished with, whether stored or lost.
@@ -73,10 +76,14 @@ class Completer:
         if time.monotonic() >= self._notes_due:
             self._save_notes(self._pool.running_jobs())
             self._notes_due = time.monotonic() + NOTES_EVERY
+        began, self._awaited = time.monotonic(), not self._plain and not self._others
         if self._plain:
             self._complete()
         if self._others:
             self._finish()
+        # A commit for each result would take the processor and the log from the claims.
+        if not self._awaited and 2 * self._pool.busy > len(self._pool.seats):
+            time.sleep(max(0, began + GATHER - time.monotonic()))
         return 0 if self._pool.done else BUSY_RETRY if self._others else NOTES_EVERY
 
     def _collect(self) -> None:
@@ -117,7 +124,7 @@ class Completer:
         self._emit(jobs, "completed", None)
         self._plain = rest
         self.handled += len(jobs)
-        self._on_stored(Stored(unsettled, False, any(lot.limited for lot in lots)))
+        self._awaited |= self._on_stored(Stored(unsettled, False, any(lot.limited for lot in lots)))
         if rest:
             self._complete()
 
@@ -148,7 +155,7 @@ class Completer:
         if handled:
             requeued = not all(state.is_final for state in finished.stored.values())
             limited = any(job._lot.limited for job in jobs.values())
-            self._on_stored(Stored(finished.unsettled, requeued, limited))
+            self._awaited |= self._on_stored(Stored(finished.unsettled, requeued, limited))
 
     def _save_notes(self, jobs: list[Job[Any]]) -> None:
         unsaved = [(job, job._notes) for job in jobs if job._notes and job._notes.unsaved]

@@ -148,7 +148,8 @@ class Dispatcher:
         busy, waiting = pool.busy, pool.waiting
         free = max(0, self.threads - busy)
         wanted = self.threads + ahead - busy + min(waiting, leaving)
-        tasks = max(0, wanted) if free or waiting <= pool.low_water else 0
+        runs_low = waiting <= pool.low_water and not self._claimer.waits_for_a_thread
+        tasks = max(0, wanted) if free or runs_low else 0
         unstored = self._completer.backlog
         if unstored > min(
             MAX_UNSTORED, self.threads + 4 * MAX_BYTES // self._claimer.bytes_per_job

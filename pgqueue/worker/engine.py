@@ -273,9 +273,9 @@ class Engine:
             self.dispatcher.rules_version = pulse.rules_version
             self.dispatcher.wake()
 
-    def _stored(self, stored: Stored) -> None:
+    def _stored(self, stored: Stored) -> bool:
         if self._one_at_a_time:  # the calling thread looks for itself
-            return
+            return True
         if stored.unsettled:
             self.maintenance.request(self.maintenance.settling)
         if stored.requeued:
@@ -283,6 +283,7 @@ class Engine:
             self._new_work()
         elif stored.freed_slots or (self._draining and not self.dispatcher.in_hand):
             self.dispatcher.wake()
+        return stored.unsettled or (stored.freed_slots and self.claimer.held)
 
     def _new_work(self) -> None:
         self.dispatcher.notify(Notice())

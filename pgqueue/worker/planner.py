@@ -51,9 +51,11 @@ class Planner:
         self._floor = 0.0
         #: Whether the last plan learned something that makes another worth trying.
         self.learned = False
+        #: Whether the last plan ended at a job that needs a free thread.
+        self.blocked = False
 
     def plan(self, demand: Demand, queues: Queues, allowances: Allowances) -> dict[Lane, int]:
-        self.learned = False
+        self.learned = self.blocked = False
         turns = _Sharing(self._lanes, demand, allowances).among(self._in_order(queues), queues)
         merged = self._merge([turn for turn in turns if len(turn.room) > 1])
         plan: dict[Lane, int] = {}
@@ -62,19 +64,18 @@ class Planner:
             shares: Counter[Lane] = Counter()
             runs = merged[turn] if turn in merged else [(next(iter(turn.room)), turn.tasks)]
             careful = {lane for lane in turn.room if demand.needs_thread(lane.key)}
-            blocked = False
             for lane, tasks in runs:
                 # A job that needs a free thread keeps its place: nothing behind it is claimed.
-                if blocked := lane in careful and planned + tasks > demand.free:
-                    tasks = max(0, demand.free - planned)
+                if lane in careful and planned + tasks > demand.free:
+                    self.blocked, tasks = True, max(0, demand.free - planned)
                 shares[lane] += tasks
                 planned += tasks
-                if blocked:
+                if self.blocked:
                     break
             for lane, tasks in shares.items():
                 if tasks:
                     plan[lane] = min(turn.room[lane], demand.jobs_for(lane.key, tasks))
-            if blocked:
+            if self.blocked:
                 break
         return plan
 
