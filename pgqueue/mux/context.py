@@ -1,4 +1,4 @@
-"""What a running job shares with others: its worker, and the claim that it came in."""
+"""What a running job shares with others: its worker, its lane, and the claim that it came in."""
 
 import math
 import threading
@@ -55,16 +55,22 @@ class Pace:
 
 @attrs.define
 class Lot:
-    """The jobs that one claim took from one lane."""
+    """How a worker handles the jobs of one lane, under the rules of the moment."""
 
     key: LaneKey
     route: Route
     call: Handler
     host: Host
-    term: Term
-    token: Token
     pace: Pace
-    #: What to add to the monotonic clock to get the database's, in seconds.
-    clock_offset: float
     limited: bool = False
     keep: bool = True
+
+
+@attrs.define(eq=False)
+class Claim:
+    """What the jobs that were claimed together share."""
+
+    term: Term
+    token: Token
+    #: What to add to the monotonic clock to get the database's, in seconds.
+    clock_offset: float

@@ -19,7 +19,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.work import NO_TOKEN, ClaimedRow, LaneKey, Note, Outcome
 from pgqueue.model.workflows import Started, Workflow
-from pgqueue.mux.context import Host, Lot, Pace, Stop, Term
+from pgqueue.mux.context import Claim, Host, Lot, Pace, Stop, Term
 from pgqueue.mux.notes import Notes
 from pgqueue.mux.routes import Route
 
@@ -32,15 +32,26 @@ class Job(Generic[A]):
 
     # One is made for every job, so all but the args is read from the claimed row on demand.
     # The underscored slots belong to the worker.
-    __slots__ = ("_lot", "_notes", "_outcome", "_row", "_started", "_stop", "_took", "args")
+    __slots__ = (
+        "_claim",
+        "_lot",
+        "_notes",
+        "_outcome",
+        "_row",
+        "_started",
+        "_stop",
+        "_took",
+        "args",
+    )
 
     args: A
     _started: float
     _took: float
 
-    def __init__(self, row: ClaimedRow, lot: Lot) -> None:
+    def __init__(self, row: ClaimedRow, lot: Lot, claim: Claim) -> None:
         self._row = row
         self._lot = lot
+        self._claim = claim
         self._stop: tuple[Stop, float] | None = None
         self._notes: Notes | None = None
         self._outcome: Outcome | None = None
@@ -105,7 +116,9 @@ class Job(Generic[A]):
         """Raise ``Interrupted`` if the job should stop: on a timeout, a cancel or a shutdown."""
         if stop := self._reason_to_stop(time.monotonic()):
             self._stop = stop
-            raise Interrupted(f"job {self.id} should stop: {stop[0].value}")
+            raise Interrupted(
+                f"job {self.id} should stop: {stop[0].value}", reason=stop[0].name.lower()
+            )
 
     def sleep(self, duration: Duration) -> None:
         """Sleep, but raise ``Interrupted`` as soon as the job should stop."""
@@ -147,7 +160,7 @@ class Job(Generic[A]):
                 saved = encode_json(value, f"the value of step {name!r}")
             except EncodeError as error:
                 raise MoveToDlq(error) from None
-            if not driver.save_notes([Note(self.id, self._lot.token, "step", name, saved)]):
+            if not driver.save_notes([Note(self.id, self._claim.token, "step", name, saved)]):
                 raise self._lost()
         elif name in notes.used_steps:
             raise MoveToDlq(f"step {name!r} was used twice in one run: give each step its own name")
@@ -169,7 +182,7 @@ class Job(Generic[A]):
                 " call it inside `with conn.transaction():` or `atomic()`"
             )
         encoded = None if output is None else encode_json(output, "output")
-        outcome = Outcome(self.id, self._lot.token, JobState.COMPLETED, output=encoded)
+        outcome = Outcome(self.id, self._claim.token, JobState.COMPLETED, output=encoded)
         self._open_notes().completed_in = True
         patience = time.monotonic() + 30
         while (finished := driver.finish([outcome])).busy and time.monotonic() < patience:
@@ -214,12 +227,12 @@ class Job(Generic[A]):
             return self._stop
         if now >= self._deadline():
             return Stop.TIMEOUT, self._deadline()
-        if self._lot.term.lost:
+        if self._claim.term.lost:
             return Stop.LOST, now
         return (Stop.SHUTDOWN, now) if now >= self._lot.host.interrupt_at else None
 
     def _wait_time(self) -> float:
-        return max(0.0, self._started + self._lot.clock_offset - self._row[0] / 1e6)
+        return max(0.0, self._started + self._claim.clock_offset - self._row[0] / 1e6)
 
     def _lost(self) -> JobLost:
         return JobLost(f"this run no longer owns job {self.id}: it has ended or was rescued")
@@ -235,8 +248,8 @@ def unstored_job(request: Request, route: Route) -> Job[Any]:
     """A first attempt that exists only in memory."""
     spec, args, now = request.spec(), request.encoded_args, checks.micros(time.time())
     key = LaneKey(spec.queue, spec.priority, spec.group, spec.kind)
-    lot = Lot(key, route, route.handler, Host(), Term(0, math.inf), NO_TOKEN, Pace(), 0.0)
+    lot = Lot(key, route, route.handler, Host(), Pace())
     row = (now, 0, 0, 1, spec.max_attempts, args, 0, None, spec.tags, spec.meta, None)
-    job: Job[Any] = Job(row, lot)
+    job: Job[Any] = Job(row, lot, Claim(Term(0, math.inf), NO_TOKEN, 0.0))
     job.args, job._started = route.decode(args), time.monotonic()
     return job

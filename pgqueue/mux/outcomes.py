@@ -46,7 +46,7 @@ def _from_exception(job: Job[Any], error: BaseException) -> Outcome:
         message = f"Timeout: it ran for longer than {job._lot.route.timeout:g} s"
         return _fail(job, None, message, describe(error)[1])
     if isinstance(error, Interrupted) and stop == Stop.CANCEL:
-        return Outcome(job.id, job._lot.token, JobState.CANCELLED)
+        return Outcome(job.id, job._claim.token, JobState.CANCELLED)
     if isinstance(error, Interrupted) and stop:
         return given_back(job, started=True)
     if not isinstance(error, JobLost):
@@ -67,7 +67,7 @@ def as_result(job: Job[Any], returned: Any) -> Result:
 
 
 def given_back(job: Job[Any], *, started: bool) -> Outcome:
-    token = job._lot.token
+    token = job._claim.token
     return Outcome(job.id, token, JobState.AVAILABLE, refund=True, started=started, crashes=None)
 
 
@@ -84,7 +84,7 @@ def run_chunk(jobs: list[Job[Any]]) -> list[Any]:
 
 
 def _from_result(job: Job[Any], result: object) -> Outcome:
-    token = job._lot.token
+    token = job._claim.token
     match result:
         case None | Complete() if job._notes and job._notes.completed_in:
             # If that transaction did commit, the job is no longer ours and this changes nothing.
@@ -127,13 +127,13 @@ def _encode_args(job: Job[Any], args: object) -> str:
 
 def _end(job: Job[Any], state: JobState, reason: object) -> Outcome:
     message, traceback = describe(reason)
-    return Outcome(job.id, job._lot.token, state, message=message, traceback=traceback)
+    return Outcome(job.id, job._claim.token, state, message=message, traceback=traceback)
 
 
 def _fail(
     job: Job[Any], after: checks.Duration | None, message: str, traceback: str | None = None
 ) -> Outcome:
-    failed = Outcome(job.id, job._lot.token, JobState.DEAD, message=message, traceback=traceback)
+    failed = Outcome(job.id, job._claim.token, JobState.DEAD, message=message, traceback=traceback)
     if job.attempt >= job.max_attempts:
         return failed
     try:

@@ -52,4 +52,17 @@ class Route:
 
 
 def _wrap(middleware: Middleware, inner: Handler) -> Handler:
-    return lambda job: middleware(job, lambda job=job: inner(job))
+    def call(job: "Job[Any]") -> Any:
+        passed_on = None
+
+        def call_next(job: "Job[Any]" = job) -> Any:
+            nonlocal passed_on
+            passed_on = None  # an earlier call's result must not outlive a later call's error
+            passed_on = inner(job)
+            return passed_on
+
+        # A forgotten `return` must not turn a retry into a completion.
+        result = middleware(job, call_next)
+        return passed_on if result is None else result
+
+    return call

@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
 from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 from pgqueue.drivers import Driver
@@ -12,12 +13,13 @@ from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed
 from pgqueue.model.rules import Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Outcome, Take, Token
-from pgqueue.mux.context import Host, Lot, Pace, Term
+from pgqueue.mux.context import Claim, Host, Lot, Pace
 from pgqueue.mux.job import Job
 from pgqueue.mux.routes import Handler, Route
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.lanes import Lane, Lanes
 from pgqueue.worker.limits import Allowances, Limits, Resting
+from pgqueue.worker.merging import Merger
 from pgqueue.worker.ordering import in_running_order
 from pgqueue.worker.planner import Demand, Planner
 from pgqueue.worker.settings import Settings
@@ -46,16 +48,16 @@ class Claimer:
             kind: route.wrap(route.handler) for kind, route in routes.items()
         }
         self._queues = settings.queues
-        self._lanes = Lanes(driver, self._wanted)
-        self._planner = Planner(driver, self._lanes, self._emptied)
+        self._lanes = Lanes(driver, self._lot_for)
+        self._merger = Merger(driver, self._emptied)
+        self._planner = Planner(self._lanes, self._merger)
         self._aliases = {
             alias: route.kind for alias, route in routes.items() if alias and route.kind
         }
-        self._paces: dict[str, Pace] = {}
+        self._paces: dict[str, Pace] = defaultdict(Pace)
         self._unhandled: set[str] = set()
         self._active: set[str] = set()
         self._claims = 0
-        self._trusting = False
         self._doubtful: dict[Token, float] = {}
         self.rules = Rules()
         self.notices: deque[Notice] = deque(maxlen=1_000)
@@ -72,17 +74,6 @@ class Claimer:
     @property
     def waits_for_a_thread(self) -> bool:
         return self._planner.blocked
-
-    def route(self, kind: str) -> Route:
-        return self._routes.get(kind) or self._routes[None]
-
-    def pace(self, kind: str) -> Pace:
-        if kind not in self._paces:
-            self._paces[kind] = Pace()
-        return self._paces[kind]
-
-    def is_slow(self, kind: str) -> bool:
-        return self.pace(kind).wary > self._trusting
 
     def follow_rules(self, version: int | None = None) -> bool:
         """Read the rules, unless they are at this version. Returns whether they had changed."""
@@ -103,8 +94,10 @@ class Claimer:
 
     def claim(self, demand: Demand, *, thorough: bool = False) -> list[Job[Any]]:
         """Claim jobs, in running order. With ``thorough``, none means that there are none."""
-        if not self._trusting and len(self._paces) > TRUST_AFTER:
-            self._trusting = sum(not pace.wary for pace in self._paces.values()) >= TRUST_AFTER
+        if not self._planner.trusting and len(self._paces) > TRUST_AFTER:
+            self._planner.trusting = (
+                sum(not pace.wary for pace in self._paces.values()) >= TRUST_AFTER
+            )
         self._look(thorough)
         while self._heartbeat.term.valid_until > time.monotonic():
             plan = self._plan(demand)
@@ -112,7 +105,7 @@ class Claimer:
                 return jobs
             if (plan and self.follow_rules()) or (thorough and not plan and self._unseen()):
                 self._look(thorough=True)
-            elif not plan and not self._planner.learned:
+            elif not plan and not self._merger.learned:
                 break
         return []
 
@@ -169,17 +162,20 @@ class Claimer:
         if thorough or vague or not (was_idle and self._lanes):
             self._lanes.refresh(self._queues.names, force=thorough)
 
-    def _wanted(self, key: LaneKey) -> bool:
-        if key.queue not in self._queues or key.queue in self.rules.paused:
-            return False
-        if key.kind in self._routes or None in self._routes:
-            return key not in self.resting.lanes
+    def _lot_for(self, key: LaneKey) -> Lot | None:
+        queue, _, _, kind = key
+        if queue not in self._queues or queue in self.rules.paused or key in self.resting.lanes:
+            return None
+        if (name := kind if kind in self._routes else None) in self._routes:
+            route, call, pace = self._routes[name], self._calls[name], self._paces[kind]
+            limited, keep = bool(self.limits.buckets(key)), self.rules.keeps_completed(queue)
+            return Lot(key, route, call, self._host, pace, limited, keep)
         if self._routes and key.kind not in self._unhandled and len(self._unhandled) < 1_000:
             self._unhandled.add(key.kind)
             logger.warning(
                 "No handler here for %r, so its jobs wait for a worker with one", key.kind
             )
-        return False
+        return None
 
     def _emptied(self, lane: Lane) -> None:
         self._lanes.empty(lane, self._heartbeat.database_now())
@@ -199,41 +195,24 @@ class Claimer:
             self.limits.forget()
             return []
         rows.sort()
-        by_take = [rows]
-        if len(takes) > 1:
-            by_take = [[] for _ in takes]
-            for row in rows:
-                by_take[row[2]].append(row)
+        indexes = list(map(itemgetter(2), rows))
+        self._record(plan, rows, indexes)
+        lots = map([lane.lot for lane in plan].__getitem__, indexes)
+        claim = Claim(term, token, self._heartbeat.clock_offset)
+        jobs: list[Job[Any]] = list(map(Job, rows, lots, repeat(claim)))
+        return in_running_order(jobs, [lane.key for lane in plan], self._queues)
+
+    def _record(self, plan: dict[Lane, int], rows: list[ClaimedRow], indexes: list[int]) -> None:
+        """Learn from what a claim brought: ``indexes`` has the place in the plan of each row."""
         size = sum([len(row[5]) + len(row[9] or "") for row in rows])
         self.bytes_per_job = size // len(rows) + 1 if rows else self.bytes_per_job
-
-        lots: list[list[Job[Any]]] = []
-        claimed: Counter[str] = Counter()
-        for (lane, asked), got in zip(plan.items(), by_take, strict=True):
-            if got:
-                self._lanes.advance(lane, got[-1][:2], len(got))
-                self._lanes.end_turn(lane.key)
-                claimed[lane.key.queue] += len(got)
-                lots.append(self._jobs(got, lane.key, term, token))
-            if lane.size <= 0 or (len(got) < asked and size < MAX_BYTES):
+        counts, last = Counter(indexes), dict(zip(indexes, rows, strict=True))
+        claimed: dict[str, int] = defaultdict(int)
+        for index, (lane, asked) in enumerate(plan.items()):
+            if got := counts.get(index, 0):
+                self._lanes.advance(lane, last[index], got)
+                claimed[lane.key.queue] += got
+            if lane.size <= 0 or (got < asked and size < MAX_BYTES):
                 self._emptied(lane)
         self._planner.charge(claimed, self._queues)
         self._active.update(claimed)
-        return in_running_order(lots, self._queues) if lots else []
-
-    def _jobs(
-        self, rows: list[ClaimedRow], key: LaneKey, term: Term, token: Token
-    ) -> list[Job[Any]]:
-        lot = Lot(
-            key,
-            self.route(key.kind),
-            self._calls.get(key.kind) or self._calls[None],
-            self._host,
-            term,
-            token,
-            self.pace(key.kind),
-            self._heartbeat.clock_offset,
-            limited=bool(self.limits.buckets(key)),
-            keep=self.rules.keeps_completed(key.queue),
-        )
-        return list(map(Job, rows, repeat(lot)))

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pgqueue import events
@@ -21,6 +22,8 @@ MAX_BYTES = 16 * 2**20
 NOTES_EVERY = 0.5
 BUSY_RETRY = 0.02
 GATHER = 0.02
+
+_is_limited = attrgetter("_lot.limited")
 
 ENDINGS: dict[str, type[events.JobEnded]] = {
     "completed": events.JobCompleted,
@@ -102,21 +105,16 @@ class Completer:
                 break
 
     def _complete(self) -> None:
-        jobs, first = self._plain, self._plain[0]._lot
-        lots = {id(job._lot): job._lot for job in jobs}.values()
-        rest = []
-        if any((lot.term, lot.keep) != (first.term, first.keep) for lot in lots):
-            rest = [j for j in jobs if (j._lot.term, j._lot.keep) != (first.term, first.keep)]
-            jobs = [j for j in jobs if (j._lot.term, j._lot.keep) == (first.term, first.keep)]
+        jobs, rest = self._plain, []
+        term, keep = jobs[0]._claim.term, jobs[0]._lot.keep
+        if any(job._claim.term is not term or job._lot.keep != keep for job in jobs):
+            rest = [job for job in jobs if job._claim.term is not term or job._lot.keep != keep]
+            jobs = [job for job in jobs if job._claim.term is term and job._lot.keep == keep]
         claims: dict[int, list[int]] = defaultdict(list)
         for job in jobs:
-            claims[job._lot.token[1]].append(job._row[1])
-        missed, unsettled = self._driver.complete(
-            first.token.worker,
-            claims,
-            {job._row[1]: o.output for job in jobs if (o := job._outcome) and o.output},
-            first.keep,
-        )
+            claims[job._claim.token[1]].append(job._row[1])
+        outputs = {job._row[1]: o.output for job in jobs if (o := job._outcome) and o.output}
+        missed, unsettled = self._driver.complete(term.worker, claims, outputs, keep)
         if missed:
             self._others += [job for job in jobs if job.id in missed]
             jobs = [job for job in jobs if job.id not in missed]
@@ -124,7 +122,7 @@ class Completer:
         self._emit(jobs, "completed", None)
         self._plain = rest
         self.handled += len(jobs)
-        self._awaited |= self._on_stored(Stored(unsettled, False, any(lot.limited for lot in lots)))
+        self._awaited |= self._on_stored(Stored(unsettled, False, any(map(_is_limited, jobs))))
         if rest:
             self._complete()
 
@@ -132,7 +130,7 @@ class Completer:
         # A stale run of a job may meet its next run here. The driver takes one of each at a time.
         jobs = {job.id: job for job in reversed(self._others)}
         outcomes = [
-            job._outcome or Outcome(id, job._lot.token, JobState.COMPLETED)
+            job._outcome or Outcome(id, job._claim.token, JobState.COMPLETED)
             for id, job in jobs.items()
         ][::-1]
         for job in jobs.values():
@@ -154,7 +152,7 @@ class Completer:
         self.handled += handled
         if handled:
             requeued = not all(state.is_final for state in finished.stored.values())
-            limited = any(job._lot.limited for job in jobs.values())
+            limited = any(map(_is_limited, jobs.values()))
             self._awaited |= self._on_stored(Stored(finished.unsettled, requeued, limited))
 
     def _save_notes(self, jobs: list[Job[Any]]) -> None:
@@ -166,7 +164,7 @@ class Completer:
                 notes.unsaved = False
             self._driver.save_notes(
                 [
-                    Note(job.id, job._lot.token, *body)
+                    Note(job.id, job._claim.token, *body)
                     for job, notes in unsaved
                     for body in notes.bodies(job.attempt)
                 ]

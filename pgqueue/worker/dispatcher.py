@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any
 
 from pgqueue.drivers import Driver
-from pgqueue.model.work import LaneKey, Notice
+from pgqueue.model.work import Notice
 from pgqueue.mux.job import Job
 from pgqueue.worker.appetite import MAX_AHEAD, Appetite
 from pgqueue.worker.chunks import Chunks
@@ -155,22 +155,13 @@ class Dispatcher:
             MAX_UNSTORED, self.threads + 4 * MAX_BYTES // self._claimer.bytes_per_job
         ):
             tasks = 0
-        return Demand(tasks, free, self._caps_left(), self._needs_thread, self._jobs_for)
+        return Demand(tasks, free, self._caps_left(), self._chunks.gathered)
 
     def _caps_left(self) -> dict[str, int]:
         caps, held = self._settings.queues.max_threads, self._pool.capped
         for queue in caps.keys() - held.keys():
             held[queue] = {id(t) for t in self._pool.running() if jobs_of(t)[0].queue == queue}
         return {queue: max(0, cap - len(held[queue])) for queue, cap in caps.items()}
-
-    def _needs_thread(self, key: LaneKey) -> bool:
-        claimer = self._claimer
-        slow = claimer.is_slow(key.kind)
-        return bool(slow or claimer.route(key.kind).chunking or claimer.limits.buckets(key))
-
-    def _jobs_for(self, key: LaneKey, tasks: int) -> int:
-        chunking = self._claimer.route(key.kind).chunking
-        return max(1, tasks * chunking.size - self._chunks.gathered(key)) if chunking else tasks
 
     def _accept(self, jobs: list[Job[Any]]) -> None:
         if not jobs:

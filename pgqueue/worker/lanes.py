@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterable
 import attrs
 
 from pgqueue.drivers import Driver
-from pgqueue.model.work import MANY, LaneKey, Notice, Position
+from pgqueue.model.work import MANY, ClaimedRow, LaneKey, Notice, Position
+from pgqueue.mux.context import Lot
 
 CHEAP = 0.002
 COST_PER_LANE = 0.000_1
@@ -27,6 +28,7 @@ UNKNOWN = sys.maxsize
 @attrs.define(eq=False)
 class Lane:
     key: LaneKey
+    lot: Lot
     #: No due job is before this.
     position: Position
     size: int
@@ -39,8 +41,9 @@ Level = dict[str, dict[str, Lane]]
 
 
 class Lanes:
-    def __init__(self, driver: Driver, wanted: Callable[[LaneKey], bool]) -> None:
-        self._driver, self._wanted = driver, wanted
+    def __init__(self, driver: Driver, lot_for: Callable[[LaneKey], Lot | None]) -> None:
+        """``lot_for`` gives nothing for a lane that this worker is to leave alone."""
+        self._driver, self._lot_for = driver, lot_for
         self.queues: dict[str, dict[int, Level]] = {}
         self._lanes: dict[LaneKey, Lane] = {}
         self._emptied: dict[LaneKey, Position] = {}
@@ -74,9 +77,14 @@ class Lanes:
             earlier = known.position if known else self._emptied.get(key, (notice.since - TRAIL, 0))
             self._add(key, min(since, earlier), UNKNOWN)
 
-    def advance(self, lane: Lane, past: Position, jobs: int) -> None:
-        lane.position, lane.size = (past[0], past[1] + 1), lane.size - jobs
+    def advance(self, lane: Lane, last: ClaimedRow, jobs: int) -> None:
+        """Move past the jobs that were claimed, and end their group's turn."""
+        lane.position, lane.size = (last[0], last[1] + 1), lane.size - jobs
         self._used, self._flooded = True, jobs >= FLOOD
+        queue, priority, group, _ = lane.key
+        level = self.queues[queue][priority]
+        level[group] = level.pop(group)
+        self._last_turn[queue] = priority, group
 
     def empty(self, lane: Lane, now: int) -> None:
         self._remove(lane)
@@ -88,12 +96,6 @@ class Lanes:
         for key in keys:
             if lane := self._lanes.get(key):
                 self._remove(lane)
-
-    def end_turn(self, key: LaneKey) -> None:
-        level = self.queues.get(key.queue, {}).get(key.priority, {})
-        self._last_turn[key.queue] = key.priority, key.group
-        if key.group in level:
-            level[key.group] = level.pop(key.group)
 
     def clear(self) -> None:
         self.queues, self._lanes, self._rested_at = {}, {}, 0.0
@@ -125,9 +127,9 @@ class Lanes:
     def _add(self, key: LaneKey, position: Position, size: int) -> None:
         if lane := self._lanes.get(key):
             lane.position, lane.size = position, size
-        elif self._wanted(key):
+        elif lot := self._lot_for(key):
             self._emptied.pop(key, None)
-            lane = self._lanes[key] = Lane(key, position, size)
+            lane = self._lanes[key] = Lane(key, lot, position, size)
             level = self.queues.setdefault(key.queue, {}).setdefault(key.priority, {})
             if key.group not in level and level:
                 # A newcomer goes last, but before the group that has just had its turn.

@@ -111,10 +111,9 @@ class Allowances:
         self.spent: set[LaneKey] = set()
 
     def reserve(self, key: LaneKey, jobs: int) -> int:
-        """Set aside room for up to this many jobs of a lane, and return for how many."""
+        """Set aside room for up to this many jobs of a limited lane, and return for how many."""
         limits, left = self._limits, self._left
-        if not (buckets := limits.buckets(key)):
-            return jobs
+        buckets = limits.buckets(key)
         for bucket in buckets:
             if bucket not in left:
                 left[bucket] = max(0, limits.room(bucket) - limits.passed[bucket[0]])

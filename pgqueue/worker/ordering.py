@@ -1,21 +1,27 @@
 """Puts the jobs of one claim in the order in which they should start."""
 
 from itertools import chain, zip_longest
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
 
+from pgqueue.model.work import LaneKey
 from pgqueue.mux.job import Job
 from pgqueue.worker.settings import Queues
 
+Jobs = list[Job[Any]]
 
-def in_running_order(lots: list[list[Job[Any]]], queues: Queues) -> list[Job[Any]]:
-    """``lots`` are in the planner's order, and each is sorted."""
-    if len(lots) == 1:
-        return lots[0]
-    tree: dict[str, dict[int, dict[str, list[Job[Any]]]]] = {}
-    for lot in lots:
-        queue, priority, group, _ = lot[0]._lot.key
-        tree.setdefault(queue, {}).setdefault(priority, {}).setdefault(group, []).extend(lot)
+
+def in_running_order(jobs: Jobs, lanes: list[LaneKey], queues: Queues) -> Jobs:
+    """``jobs`` are earliest first, and ``lanes`` are those of the claim, in the planner's order."""
+    tree: dict[str, dict[int, dict[str, Jobs]]] = {}
+    groups = [
+        tree.setdefault(queue, {}).setdefault(priority, {}).setdefault(group, [])
+        for queue, priority, group, _ in lanes
+    ]
+    if all(group is groups[0] for group in groups):
+        return jobs
+    for job in jobs:
+        groups[job._row[2]].append(job)
     per_queue = [
         [job for priority in sorted(levels, reverse=True) for job in _in_turns(levels[priority])]
         for levels in tree.values()
@@ -26,7 +32,5 @@ def in_running_order(lots: list[list[Job[Any]]], queues: Queues) -> list[Job[Any
     return [job for _, job in sorted(spaced, key=itemgetter(0))]
 
 
-def _in_turns(groups: dict[str, list[Job[Any]]]) -> list[Job[Any]]:
-    for jobs in groups.values():
-        jobs.sort(key=attrgetter("_row"))
+def _in_turns(groups: dict[str, Jobs]) -> Jobs:
     return [job for turn in zip_longest(*groups.values()) for job in turn if job]

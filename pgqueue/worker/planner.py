@@ -10,15 +10,11 @@ from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
-import attrs
-
-from pgqueue.drivers import Driver
-from pgqueue.model.work import LaneKey, Position, Take
+from pgqueue.model.work import LaneKey
 from pgqueue.worker.lanes import Lane, Lanes, Level
 from pgqueue.worker.limits import Allowances
+from pgqueue.worker.merging import Merger, Turn
 from pgqueue.worker.settings import Queues
-
-END: Position = (2**63, 0)
 
 
 class Demand(NamedTuple):
@@ -29,52 +25,41 @@ class Demand(NamedTuple):
     free: int
     #: What is left of each queue's thread cap.
     caps: Mapping[str, int]
-    #: Whether a lane's jobs may be claimed only for a free thread.
-    needs_thread: Callable[[LaneKey], bool]
-    #: How many jobs of a lane make this many tasks.
-    jobs_for: Callable[[LaneKey, int], int]
+    #: How many jobs a lane's next chunk has already.
+    gathered: Callable[[LaneKey], int]
 
-
-@attrs.define(eq=False)
-class Turn:
-    """A group's part of a claim, and the most jobs that each of its lanes may give."""
-
-    tasks: int = 0
-    room: dict[Lane, int] = attrs.Factory(dict)
+    def jobs_for(self, lane: Lane, tasks: int) -> int:
+        chunking = lane.lot.route.chunking
+        return max(1, tasks * chunking.size - self.gathered(lane.key)) if chunking else tasks
 
 
 class Planner:
-    def __init__(self, driver: Driver, lanes: Lanes, on_empty: Callable[[Lane], None]) -> None:
-        self._driver, self._lanes, self._on_empty = driver, lanes, on_empty
+    def __init__(self, lanes: Lanes, merger: Merger) -> None:
+        self._lanes, self._merger = lanes, merger
         #: Jobs claimed from each queue, over its weight. The queue with the least is owed a turn.
         self._served: dict[str, float] = {}
         self._floor = 0.0
-        #: Whether the last plan learned something that makes another worth trying.
-        self.learned = False
+        #: Whether a kind that has not run yet is presumed to be quick.
+        self.trusting = False
         #: Whether the last plan ended at a job that needs a free thread.
         self.blocked = False
 
     def plan(self, demand: Demand, queues: Queues, allowances: Allowances) -> dict[Lane, int]:
-        self.learned = self.blocked = False
         turns = _Sharing(self._lanes, demand, allowances).among(self._in_order(queues), queues)
-        merged = self._merge([turn for turn in turns if len(turn.room) > 1])
+        merged = self._merger.merge([turn for turn in turns if len(turn.room) > 1])
         plan: dict[Lane, int] = {}
-        planned = 0
+        free, self.blocked = demand.free, False
         for turn in turns:
-            shares: Counter[Lane] = Counter()
-            runs = merged[turn] if turn in merged else [(next(iter(turn.room)), turn.tasks)]
-            careful = {lane for lane in turn.room if demand.needs_thread(lane.key)}
-            for lane, tasks in runs:
+            order = merged[turn] if turn in merged else [*turn.room] * turn.tasks
+            if len(order) > free and (careful := set(filter(self._needs_thread, turn.room))):
                 # A job that needs a free thread keeps its place: nothing behind it is claimed.
-                if lane in careful and planned + tasks > demand.free:
-                    self.blocked, tasks = True, max(0, demand.free - planned)
-                shares[lane] += tasks
-                planned += tasks
-                if self.blocked:
-                    break
+                late = range(free, len(order))
+                if (stop := next((n for n in late if order[n] in careful), None)) is not None:
+                    order, self.blocked = order[:stop], True
+            free = max(0, free - len(order))
+            shares = Counter(order) if turn in merged else dict.fromkeys(order[:1], len(order))
             for lane, tasks in shares.items():
-                if tasks:
-                    plan[lane] = min(turn.room[lane], demand.jobs_for(lane.key, tasks))
+                plan[lane] = min(turn.room[lane], demand.jobs_for(lane, tasks))
             if self.blocked:
                 break
         return plan
@@ -95,46 +80,10 @@ class Planner:
             return [queue for queue in queues.names or () if queue in served]
         return sorted(served, key=served.__getitem__)
 
-    def _merge(self, turns: list[Turn]) -> dict[Turn, list[tuple[Lane, int]]]:
-        """Look into the lanes of each turn, to see whose jobs are the earliest."""
-        looked: list[tuple[Turn, Lane, int]] = []
-        horizons = dict.fromkeys(turns, END)
-        for turn in turns:
-            lanes = sorted(turn.room, key=attrgetter("position"))
-            near = lanes[: 2 * turn.tasks + 8]
-            if len(near) < len(lanes):
-                horizons[turn] = lanes[len(near)].position
-            for lane in near:
-                depth = max(lane.depth, turn.tasks // len(near) + 2, 64 // len(near))
-                looked.append((turn, lane, min(depth, turn.tasks, turn.room[lane])))
-        if not looked:
-            return {}
-        found: list[list[tuple[int, int, int]]] = [[] for _ in looked]
-        for row in self._driver.peek([Take(lane.key, lane.position, n) for _, lane, n in looked]):
-            found[row[2]].append(row)
-
-        candidates: dict[Turn, list[tuple[int, int, int]]] = {turn: [] for turn in turns}
-        for (turn, lane, depth), rows in zip(looked, found, strict=True):
-            head = min(rows)[:2] if rows else None
-            self.learned |= head != lane.position
-            if head is None:
-                self._on_empty(lane)
-                continue
-            lane.position = head
-            candidates[turn] += rows
-            # Past the last job seen of a lane that has more, the order is unknown.
-            if len(rows) == depth < min(turn.tasks, turn.room[lane]):
-                horizons[turn] = min(horizons[turn], max(rows)[:2])
-
-        merged = {}
-        for turn, rows in candidates.items():
-            limit = (*horizons[turn], len(looked))
-            order = [row[2] for row in sorted(rows)[: turn.tasks] if row <= limit]
-            for index, taken in Counter(order).items():
-                _, lane, depth = looked[index]
-                lane.depth = 4 * depth if taken == depth else taken + taken // 4 + 2
-            merged[turn] = [(looked[index][1], 1) for index in order]
-        return merged
+    def _needs_thread(self, lane: Lane) -> bool:
+        """Whether its jobs may be claimed only for a free thread."""
+        lot = lane.lot
+        return lot.pace.wary > self.trusting or lot.limited or lot.route.chunking is not None
 
 
 class _Sharing:
@@ -189,13 +138,15 @@ class _Sharing:
 
     def _from_group(self, group: dict[str, Lane], tasks: int) -> int:
         turn = self._turns.get(id(group)) or Turn()
-        lanes = group.values()
+        lanes, room = group.values(), turn.room
         for lane in sorted(lanes, key=attrgetter("position")) if len(lanes) > 1 else lanes:
-            had = turn.room.get(lane, 0)
-            wanted = min(self._demand.jobs_for(lane.key, turn.tasks + tasks), lane.size) - had
-            if wanted > 0 and (granted := self._allowances.reserve(lane.key, wanted)):
-                turn.room[lane] = had + granted
-        given = min(tasks, sum(turn.room.values()) - turn.tasks)
+            had = room.get(lane, 0)
+            more = min(self._demand.jobs_for(lane, turn.tasks + tasks), lane.size) - had
+            if more > 0 and lane.lot.limited:
+                more = self._allowances.reserve(lane.key, more)
+            if more > 0:
+                room[lane] = had + more
+        given = min(tasks, sum(room.values()) - turn.tasks)
         if given:
             turn.tasks += given
             self._turns[id(group)] = turn

@@ -44,7 +44,7 @@ def _failure(job: Job[Any], error: BaseException) -> Outcome:
         return from_exception(job, error)
     except BaseException:  # from the application's backoff, __str__ or log handler
         message = f"{type(error).__name__}, and another error while handling it"
-        return Outcome(job.id, job._lot.token, JobState.DEAD, message=message)
+        return Outcome(job.id, job._claim.token, JobState.DEAD, message=message)
 
 
 class Seat:
@@ -177,7 +177,7 @@ class Pool:
             job._started = started = monotonic()
             seat.job, seat.task = job, task
             try:
-                if started > lot.term.valid_until:  # it may be another worker's by now
+                if started > job._claim.term.valid_until:  # it may be another worker's by now
                     self.give_back(task)
                 elif job is not task:
                     fresh_context().run(self._run_chunk, seat, jobs_of(task))

@@ -32,7 +32,7 @@ class Trials:
         if self._trying and self._pool.busy:
             return True
         self._trying = False
-        while self.suspects and self.suspects[0]._lot.term.lost:  # its turn would never come
+        while self.suspects and self.suspects[0]._claim.term.lost:  # its turn would never come
             self._pool.give_back(self.suspects.popleft())
         if not self.suspects:
             if self._worker is not None:
@@ -40,7 +40,7 @@ class Trials:
             self._worker, self._granted = None, False
             return False
         job, now = self.suspects[0], time.monotonic()
-        self._worker = job._lot.token.worker
+        self._worker = job._claim.token.worker
         if not self._granted and now >= self._ask_at:
             self._granted = self._driver.set_trial(self._worker, RESERVED)
             self._ask_at = 0 if self._granted else now + ASK_EVERY
