@@ -84,6 +84,15 @@ CREATE TABLE pgqueue.history (
     PRIMARY KEY (id)
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 
+-- The default compression would be two thirds of the cost of storing large args. A server can be
+-- built without lz4.
+DO $$ BEGIN
+    IF (SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression') THEN
+        EXECUTE 'ALTER TABLE pgqueue.job ALTER args SET COMPRESSION lz4';
+        EXECUTE 'ALTER TABLE pgqueue.history ALTER output SET COMPRESSION lz4';
+    END IF;
+END $$;
+
 -- A predicate that is always true, as here and on the edges, offers an index only to statements that
 -- name that column. Otherwise a table that is believed empty may be searched by id through it.
 CREATE INDEX history_cell ON pgqueue.history (state, queue, kind, id) WHERE queue IS NOT NULL;
