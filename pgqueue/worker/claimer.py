@@ -98,7 +98,7 @@ class Claimer:
             self._planner.trusting = (
                 sum(not pace.wary for pace in self._paces.values()) >= TRUST_AFTER
             )
-        self._look(thorough)
+        self._look(thorough=thorough, busy=demand.busy)
         while self._heartbeat.term.valid_until > time.monotonic():
             plan = self._plan(demand)
             if plan and (jobs := self._take(plan)):
@@ -148,7 +148,7 @@ class Claimer:
     def _unseen(self) -> bool:
         return self._lanes.partial and not self._lanes
 
-    def _look(self, thorough: bool) -> None:
+    def _look(self, *, thorough: bool, busy: bool = False) -> None:
         if self._queues is not self._settings.queues:
             self._queues = self._settings.queues
             self._lanes.clear()
@@ -160,7 +160,7 @@ class Claimer:
             vague |= notice.lane is None
         # An idle worker that is told where the job is goes straight there.
         if thorough or vague or not (was_idle and self._lanes):
-            self._lanes.refresh(self._queues.names, force=thorough)
+            self._lanes.refresh(self._queues.names, force=thorough, busy=busy and not vague)
 
     def _lot_for(self, key: LaneKey) -> Lot | None:
         queue, _, _, kind = key

@@ -155,7 +155,7 @@ class Dispatcher:
             MAX_UNSTORED, self.threads + 4 * MAX_BYTES // self._claimer.bytes_per_job
         ):
             tasks = 0
-        return Demand(tasks, free, self._caps_left(), self._chunks.gathered)
+        return Demand(tasks, free, busy > 0, self._caps_left(), self._chunks.gathered)
 
     def _caps_left(self) -> dict[str, int]:
         caps, held = self._settings.queues.max_threads, self._pool.capped

@@ -1,8 +1,9 @@
 """The worker's map of where the due jobs are.
 
 A survey reads every lane from its start. On a healthy table that is cheap, and comes before every
-claim. With thousands of lanes, or a held snapshot that keeps dead index entries, it is not; then it
-gets a small share of the time, and claims go on from the positions remembered here.
+claim, unless claims come milliseconds apart. With thousands of lanes, or a held snapshot that keeps
+dead index entries, it is not; then it gets a small share of the time, and claims go on from the
+positions remembered here.
 """
 
 import sys
@@ -17,7 +18,7 @@ from pgqueue.mux.context import Lot
 
 CHEAP = 0.002
 COST_PER_LANE = 0.000_1
-REST = 20  # times its own cost, between two expensive surveys
+REST = 20  # times its own cost, between two surveys that can wait
 MAX_LANES = 20_000  # per queue and survey
 FLOOD = 200  # jobs from one lane in one claim
 REMEMBERED = 64
@@ -60,10 +61,13 @@ class Lanes:
         """Whether some queue has more lanes than the last survey covered."""
         return bool(self._resume)
 
-    def refresh(self, queues: list[str] | None, *, force: bool) -> None:
-        used_up = not self._lanes and self._used and self._healthy
-        # In a flood, even a cheap survey walks all that was claimed since the last vacuum.
-        worthwhile = not self._flooded if self._cost < CHEAP else used_up
+    def refresh(self, queues: list[str] | None, *, force: bool, busy: bool) -> None:
+        """``busy`` means that jobs are running, and that nothing hints at a new lane."""
+        if self._cost < CHEAP:
+            # In a flood, even a cheap survey walks all that was claimed since the last vacuum.
+            worthwhile = not (self._flooded or (busy and self._lanes))
+        else:
+            worthwhile = not self._lanes and self._used and self._healthy
         if force or worthwhile or time.monotonic() >= self._rested_at:
             self._survey(queues)
         elif not self._lanes:

@@ -23,6 +23,8 @@ class Demand(NamedTuple):
     tasks: int
     #: How many of them would start at once.
     free: int
+    #: Whether the pool has other tasks.
+    busy: bool
     #: What is left of each queue's thread cap.
     caps: Mapping[str, int]
     #: How many jobs a lane's next chunk has already.
