@@ -74,3 +74,5 @@ class Claim:
     token: Token
     #: What to add to the monotonic clock to get the database's, in seconds.
     clock_offset: float
+    #: When, by the monotonic clock, its jobs that have not started must be given back.
+    start_by: float = math.inf

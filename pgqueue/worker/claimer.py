@@ -1,6 +1,7 @@
 """Turns the pool's demand into claimed jobs."""
 
 import logging
+import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ from pgqueue.mux.job import Job
 from pgqueue.mux.routes import Handler, Route
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.lanes import Lane, Lanes
-from pgqueue.worker.limits import Allowances, Limits, Resting
+from pgqueue.worker.limits import AHEAD_LAG, Allowances, Limits, Resting
 from pgqueue.worker.merging import Merger
 from pgqueue.worker.ordering import in_running_order
 from pgqueue.worker.planner import Demand, Planner
@@ -137,9 +138,10 @@ class Claimer:
             self.limits.forget()
         old_reading, allowances = self.limits.is_read, Allowances(self.limits)
         plan = self._planner.plan(demand, self._queues, allowances)
-        self.held = allowances.held
+        self.held = bool(allowances.holding)
         if self.held and old_reading:  # there may be more room by now
             return self._plan(demand)
+        self.limits.reached(allowances.holding)
         if allowances.spent:
             self.resting.add(allowances.spent, self.limits.next_expiry or 0)
             self._lanes.drop(allowances.spent)
@@ -185,7 +187,9 @@ class Claimer:
         term = self._heartbeat.term
         token = Token(term.worker, self._claims)
         takes = [Take(lane.key, lane.position, jobs) for lane, jobs in plan.items()]
-        gates = self.limits.gates({take.key: take.jobs for take in takes}) if self.limits else []
+        ahead, gates = self._planner.limited_ahead, []
+        if self.limits:
+            gates = self.limits.gates({take.key: take.jobs for take in takes}, ahead=ahead)
         try:
             rows = self._driver.claim(token, self.rules.version, takes, gates, MAX_BYTES)
         except BaseException:
@@ -198,7 +202,8 @@ class Claimer:
         indexes = list(map(itemgetter(2), rows))
         self._record(plan, rows, indexes)
         lots = map([lane.lot for lane in plan].__getitem__, indexes)
-        claim = Claim(term, token, self._heartbeat.clock_offset)
+        start_by = time.monotonic() + AHEAD_LAG if ahead else math.inf
+        claim = Claim(term, token, self._heartbeat.clock_offset, start_by)
         jobs: list[Job[Any]] = list(map(Job, rows, lots, repeat(claim)))
         return in_running_order(jobs, [lane.key for lane in plan], self._queues)
 

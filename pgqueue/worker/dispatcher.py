@@ -5,6 +5,8 @@ import time
 from collections import deque
 from typing import Any
 
+import attrs
+
 from pgqueue.drivers import Driver
 from pgqueue.model.work import Notice
 from pgqueue.mux.job import Job
@@ -169,12 +171,12 @@ class Dispatcher:
         self._claimed += len(jobs)
         tasks: list[Task] = []
         for job in jobs:
-            if job._row[6] >= SUSPECT_AFTER:
-                self._trials.suspects.append(job)
-            elif job._lot.route.chunking:
-                self._chunks.add(job)
-            else:
+            suspect = job._row[6] >= SUSPECT_AFTER
+            if not suspect and not job._lot.route.chunking:
                 tasks.append(job)
+                continue
+            job._claim = attrs.evolve(job._claim, start_by=math.inf)  # it is meant to wait
+            (self._trials.suspects.append if suspect else self._chunks.add)(job)
         self._submit(tasks)
         self._start_chunks(-math.inf)
 

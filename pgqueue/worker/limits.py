@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from pgqueue.drivers import Driver
@@ -12,6 +12,11 @@ from pgqueue.model.work import Gate, LaneKey
 
 # A handler starts a moment after its claim, so a start counts for a little longer than the window.
 START_LAG = 0.025
+# One that is claimed ahead of a free thread must start within this long, and counts for that too.
+AHEAD_LAG = 0.2
+# Jobs are claimed ahead only under a limit that has not been reached for this long. One that is
+# given back has still used the rate, so that must have no longer a window.
+FAR = 60.0
 UNLIMITED = 2**40
 LONGEST_REST = 5.0  # a resting lane's jobs may be cancelled, which a drain must notice
 
@@ -31,6 +36,7 @@ class Limits:
     ) -> None:
         self._driver, self._limits = driver, limits
         self._main = {Scope("kind", old): Scope("kind", new) for old, new in aliases.items()}
+        self._reached_at: dict[Scope, float] = {}
         self.forget()
 
     def __bool__(self) -> bool:
@@ -62,12 +68,24 @@ class Limits:
         slots = (limit.concurrency or UNLIMITED) - self._running[bucket]
         return max(0, min(slots, (limit.rate or UNLIMITED) - self._started[bucket]))
 
+    def reach(self, key: LaneKey) -> int:
+        """How many of a lane's jobs may be claimed beyond the free threads."""
+        buckets, lately = self.buckets(key), time.monotonic() - FAR
+        for scope, _ in buckets:
+            limit = self._limits[scope]
+            if self._reached_at.get(scope, lately) > lately or (limit.rate and limit.window > FAR):
+                return 0
+        return min(map(self.room, buckets)) // 10
+
+    def reached(self, scopes: Iterable[Scope]) -> None:
+        self._reached_at |= dict.fromkeys(scopes, time.monotonic())
+
     def must_rest(self, bucket: Bucket) -> bool:
         """Not under a shared rate, where the groups must keep the order of their turns."""
         limit = self._limits[bucket[0]]
         return limit.per_group and self._started[bucket] >= (limit.rate or UNLIMITED)
 
-    def gates(self, plan: Mapping[LaneKey, int]) -> list[Gate]:
+    def gates(self, plan: Mapping[LaneKey, int], *, ahead: bool) -> list[Gate]:
         """The gates that a claim must pass. From now on it counts as having passed them."""
         lanes: dict[Scope, dict[LaneKey, int]] = {}
         needs: dict[Scope, Counter[Bucket]] = {}
@@ -79,7 +97,8 @@ class Limits:
         for scope, need in needs.items():
             spare = min(self.room(bucket) - jobs for bucket, jobs in need.items())
             limit = self._limits[scope]
-            window = limit.window + min(START_LAG, limit.window / 10) if limit.rate else 0
+            lag = min(START_LAG, limit.window / 10) + (AHEAD_LAG if ahead else 0)
+            window = limit.window + lag if limit.rate else 0
             gates.append(Gate(scope, self._read()[scope] + spare, lanes[scope], micros(window)))
             self.passed[scope] += need.total()
         return gates
@@ -103,16 +122,16 @@ class Allowances:
     """The room that is left as one claim is planned."""
 
     def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+        self.limits = limits
         self._left: dict[Bucket, int] = {}
-        #: Whether a limit held any job back.
-        self.held = False
+        #: The limits that held a job back.
+        self.holding: set[Scope] = set()
         #: The lanes whose group's rate is used up. They have no room before the next expiry.
         self.spent: set[LaneKey] = set()
 
     def reserve(self, key: LaneKey, jobs: int) -> int:
         """Set aside room for up to this many jobs of a limited lane, and return for how many."""
-        limits, left = self._limits, self._left
+        limits, left = self.limits, self._left
         buckets = limits.buckets(key)
         for bucket in buckets:
             if bucket not in left:
@@ -120,7 +139,8 @@ class Allowances:
         granted = min(jobs, *map(left.__getitem__, buckets))
         for bucket in buckets:
             left[bucket] -= granted
-        self.held |= granted < jobs
+            if granted < jobs and not left[bucket]:
+                self.holding.add(bucket[0])
         if any(map(limits.must_rest, buckets)):
             self.spent.add(key)
         return granted

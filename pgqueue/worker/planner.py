@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pgqueue.model.work import LaneKey
 from pgqueue.worker.lanes import Lane, Lanes, Level
-from pgqueue.worker.limits import Allowances
+from pgqueue.worker.limits import Allowances, Limits
 from pgqueue.worker.merging import Merger, Turn
 from pgqueue.worker.settings import Queues
 
@@ -45,24 +45,25 @@ class Planner:
         self.trusting = False
         #: Whether the last plan ended at a job that needs a free thread.
         self.blocked = False
+        #: Whether it had a limited job that would have to wait for one.
+        self.limited_ahead = False
 
     def plan(self, demand: Demand, queues: Queues, allowances: Allowances) -> dict[Lane, int]:
         turns = _Sharing(self._lanes, demand, allowances).among(self._in_order(queues), queues)
         merged = self._merger.merge([turn for turn in turns if len(turn.room) > 1])
         plan: dict[Lane, int] = {}
-        free, self.blocked = demand.free, False
+        place, self.blocked, self.limited_ahead = -demand.free, False, False
         for turn in turns:
             order = merged[turn] if turn in merged else [*turn.room] * turn.tasks
-            if len(order) > free and (careful := set(filter(self._needs_thread, turn.room))):
-                # A job that needs a free thread keeps its place: nothing behind it is claimed.
-                late = range(free, len(order))
-                if (stop := next((n for n in late if order[n] in careful), None)) is not None:
-                    order, self.blocked = order[:stop], True
-            free = max(0, free - len(order))
-            shares = Counter(order) if turn in merged else dict.fromkeys(order[:1], len(order))
+            fit = self._fitting(order, place, allowances.limits)
+            place += fit
+            if turn in merged:
+                shares: Mapping[Lane, int] = Counter(order[:fit])
+            else:
+                shares = {order[0]: fit} if fit else {}
             for lane, tasks in shares.items():
                 plan[lane] = min(turn.room[lane], demand.jobs_for(lane, tasks))
-            if self.blocked:
+            if fit < len(order):  # that job keeps its place: nothing behind it is claimed
                 break
         return plan
 
@@ -82,10 +83,21 @@ class Planner:
             return [queue for queue in queues.names or () if queue in served]
         return sorted(served, key=served.__getitem__)
 
-    def _needs_thread(self, lane: Lane) -> bool:
-        """Whether its jobs may be claimed only for a free thread."""
-        lot = lane.lot
-        return lot.pace.wary > self.trusting or lot.limited or lot.route.chunking is not None
+    def _fitting(self, order: list[Lane], place: int, limits: Limits) -> int:
+        """How many of these tasks may be claimed. The first has ``place`` waiting before it."""
+        waiting = order[max(0, -place) :]
+        reaches = {}
+        for lane in set(waiting):
+            if lane.lot.pace.wary > self.trusting or lane.lot.route.chunking:
+                reaches[lane] = 0
+            elif lane.lot.limited:
+                reaches[lane] = limits.reach(lane.key)
+        for n, lane in enumerate(waiting, max(0, place)) if reaches else ():
+            if lane in reaches and n >= reaches[lane]:
+                self.blocked = not reaches[lane]
+                return n - place
+            self.limited_ahead |= lane.lot.limited
+        return len(order)
 
 
 class _Sharing:

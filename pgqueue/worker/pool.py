@@ -173,11 +173,12 @@ class Pool:
         has_done, runs_low = self.has_done, self.runs_low
         while not (seat.replaced or (until_empty and not waiting())) and (task := get()):
             job = task[0] if isinstance(task, list) else task
-            lot = job._lot
+            lot, claim = job._lot, job._claim
             job._started = started = monotonic()
             seat.job, seat.task = job, task
             try:
-                if started > job._claim.term.valid_until:  # it may be another worker's by now
+                # It may be another worker's by now, or no longer count against its rate.
+                if started > claim.term.valid_until or started > claim.start_by:
                     self.give_back(task)
                 elif job is not task:
                     fresh_context().run(self._run_chunk, seat, jobs_of(task))

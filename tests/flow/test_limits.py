@@ -5,6 +5,7 @@ import pytest
 
 import pgqueue
 from pgqueue import Limit, Request, Worker
+from pgqueue.worker.limits import AHEAD_LAG
 from tests.support.waiting import eventually
 
 
@@ -153,3 +154,44 @@ def test_a_handlers_limit_counts_its_aliases_with_it(flow):
         finally:
             holding.go.set()
         eventually(lambda: client.count(state="completed", queue="default") == 6)
+
+
+def test_jobs_are_claimed_ahead_only_under_a_limit_that_is_far_off(flow):
+    claims = {"far": set(), "near": set(), "daily": set()}
+    limits = {
+        "far": Limit(concurrency=500, rate=5000),
+        "near": Limit(concurrency=5),
+        "daily": Limit(rate=5000, per=86_400),
+    }
+    for kind, limit in limits.items():
+        flow.mux.handler(kind, limit=limit)(lambda job: claims[job.kind].add(job._claim))
+        flow.client.enqueue_many([Request(kind)] * 40)
+        assert Worker(flow.client, flow.mux, threads=1).drain().completed == 40
+    assert len(claims["far"]) < 40 == len(claims["near"]) == len(claims["daily"])
+
+
+def test_a_job_claimed_ahead_is_claimed_again_once_its_start_is_no_longer_counted(flow, conn):
+    claims = []
+
+    @flow.mux.handler("call", limit=Limit(rate=5000))
+    def call(job):
+        claims.append(job._claim)
+        if len(claims) == 30:
+            job.sleep(AHEAD_LAG)
+
+    flow.client.enqueue_many([Request("call")] * 60)
+    assert Worker(flow.client, flow.mux).work_inline(conn=conn).completed == 60
+    assert claims[28] is claims[29] is not claims[30]
+
+
+def test_workers_that_reuse_a_reading_still_share_one_limit(flow):
+    holding = Holding(flow, limit=Limit(concurrency=6))
+    with Worker(flow.client, flow.mux), Worker(flow.client, flow.mux):
+        try:
+            for enqueued in range(1, 10):
+                flow.client.enqueue("call")
+                eventually(lambda enqueued=enqueued: len(holding.started) >= min(enqueued, 6))
+            pass_by(flow)
+            assert len(holding.started) == 6
+        finally:
+            holding.go.set()

@@ -90,6 +90,14 @@ def test_middleware_sees_the_handlers_exception_and_decides_the_result(mux, run)
     assert (job.state, job.errors[0].message) == ("dead", "KeyError: 'missing'")
 
 
+def test_middleware_that_returns_nothing_leaves_the_handlers_result(mux, run):
+    @mux.use
+    def forgetful(job, call_next):
+        call_next(job)
+
+    assert run(lambda job: Retry(60)).state == "retryable"
+
+
 def test_middleware_may_skip_the_handler_or_fail(mux, run, run_again):
     ran, answers = [], iter([Snooze(60)])
     mux.use(lambda job, call_next: next(answers))
