@@ -170,18 +170,20 @@ def test_jobs_are_claimed_ahead_only_under_a_limit_that_is_far_off(flow):
     assert len(claims["far"]) < 40 == len(claims["near"]) == len(claims["daily"])
 
 
-def test_a_job_claimed_ahead_is_claimed_again_once_its_start_is_no_longer_counted(flow, conn):
-    claims = []
+def test_a_job_claimed_ahead_is_claimed_again_once_its_start_is_no_longer_counted(flow, database):
+    claims, slow = [], []
 
     @flow.mux.handler("call", limit=Limit(rate=5000))
     def call(job):
         claims.append(job._claim)
-        if len(claims) == 30:
+        if claims[-3:] == [job._claim] * 3 and not slow:
+            slow.append(len(claims) - 1)
             job.sleep(AHEAD_LAG)
 
-    flow.client.enqueue_many([Request("call")] * 60)
-    assert Worker(flow.client, flow.mux).work_inline(conn=conn).completed == 60
-    assert claims[28] is claims[29] is not claims[30]
+    flow.client.enqueue_many([Request("call")] * 200)
+    # In a transaction there is no dispatcher thread that could give them back first.
+    assert Worker(flow.client, flow.mux).work_inline(conn=database.connect()).completed == 200
+    assert claims[slow[0] + 1] is not claims[slow[0]]
 
 
 def test_workers_that_reuse_a_reading_still_share_one_limit(flow):
