@@ -54,8 +54,10 @@ class Housekeeping(Chores):
     def _prune_when_due(self) -> float:
         shortest = min(self._rules().retentions.values(), default=FOREVER)
         interval = min(max(shortest / 2, LOOK_EVERY / 2), PRUNE_EVERY)
+        # Slow rounds come less often, but not so seldom that the retention is overrun by much.
+        rest = max(interval, min(10 * self._prune_cost, 2 * interval))
         began = time.monotonic()
-        if began >= self._pruned_at + max(interval, min(10 * self._prune_cost, 2 * interval)):
+        if began >= self._pruned_at + rest:
             self._prune(self._leads)
             self._pruned_at = time.monotonic()
             self._prune_cost = self._pruned_at - began

@@ -136,3 +136,15 @@ def test_the_doctor_keeps_to_the_callers_connection(client, database):
     conn.execute("PRAGMA journal_mode = DELETE")
     client.enqueue("note", {}, conn=conn)  # its write lock would keep out a second connection
     assert [finding.check for finding in client.doctor(conn=conn)] == ["leader", "unhandled"]
+
+
+def test_stats_does_not_read_the_pages_that_vacuum_has_emptied(site):
+    client = site.client()
+    with site.connect() as conn:
+        client.enqueue_many([Request("note", {"text": "x" * 1000})] * 7000, conn=conn)
+        conn.rollback()
+    client.enqueue("note", {})
+    client.close()
+    site.fill("VACUUM ANALYZE pgqueue.job")
+    [(pages,)] = site.sql("SELECT pg_relation_size('pgqueue.job') / 8192")
+    assert site.buffers("job", Client.stats) < pages / 10

@@ -109,17 +109,15 @@ class Finding(Database):
 
     def _in_window(self, session: Session, selection: Selection, where: Where) -> list[int] | None:
         """The page, if the newest ids fill it or there are no others."""
-        ends = (
-            f"(SELECT {end}(id) FROM {where.table} WHERE id < :before)" for end in ("min", "max")
-        )
-        sql = self.statements.compile(f"SELECT {', '.join(ends)}")
-        [(lowest, highest)] = session.execute(sql, {"before": where.params["before"]})
-        if highest is None:
+        highest = self.statements.compile(f"SELECT max(id) FROM {where.table} WHERE id < :before")
+        [(top,)] = session.execute(highest, {"before": where.params["before"]})
+        if top is None:
             return []
         limit = where.params["limit"]
-        floor = highest - min((TAGS_WINDOW if selection.tags else WINDOW) * limit, MAX_WINDOW)
-        ids = self._newest(session, where.also("id > :floor", floor=floor))
-        return ids if len(ids) == limit or floor < lowest else None
+        start = top + 1 - min((TAGS_WINDOW if selection.tags else WINDOW) * limit, MAX_WINDOW)
+        ids = self._newest(session, where.also("id >= :start", start=start))
+        whole = len(ids) == limit or session.execute(highest, {"before": start}) == [(None,)]
+        return ids if whole else None
 
     def _in_live_table(self, session: Session, selection: Selection, where: Where) -> list[int]:
         if _has_own_index(selection):

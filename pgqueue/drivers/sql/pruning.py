@@ -21,6 +21,16 @@ class Removed(NamedTuple):
     sequence: str | None
     key: str | None
 
+    @property
+    def may_hold_others(self) -> bool:
+        return self.state == JobState.DEAD or (self.watched and self.state not in FINAL)
+
+    def for_inbox(self) -> dict[str, object]:
+        if self.state in (JobState.COMPLETED, JobState.CANCELLED):
+            return {"job": self.id}  # its workflow and its sequence heard when it ended
+        member_of = None if self.awaits else self.workflow
+        return {"job": self.id, "workflow": member_of, "sequence": self.sequence}
+
 
 class Pruning(Database):
     def prune(
@@ -68,6 +78,7 @@ def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
     session.run("remove_notes", ids=ids)
     session.run("remove_edges", ids=ids)
     parents = set(session.column("orphan_edges", ids=ids) if deleted else ())
+    # A plain job leaves nothing more, and there may be very many.
     jobs = [Removed(*row) for row in rows if any(row[4:]) or row[0] in parents or row[1] == "dead"]
     if deleted:
         members = (job for job in jobs if not job.awaits and job.state != JobState.COMPLETED)
@@ -79,15 +90,6 @@ def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
     if workflows := {job.workflow for job in jobs if job.workflow}:
         idle = session.column("lock_idle_workflows", ids=list(workflows))
         session.run("remove_workflows", ids=idle)
-    inbox = [
-        {"job": job.id, "workflow": None if job.awaits else job.workflow, "sequence": job.sequence}
-        if job.state not in (JobState.COMPLETED, JobState.CANCELLED)
-        else {"job": job.id}
-        for job in jobs
-        if job.id in parents
-        or job.state == JobState.DEAD
-        or (job.watched and job.state not in FINAL)
-    ]
-    if inbox:
+    if inbox := [job.for_inbox() for job in jobs if job.id in parents or job.may_hold_others]:
         session.run_rows("post_to_inbox", inbox)
         session.announce()

@@ -32,7 +32,7 @@ class Settling(Database):
 
     def sequence_head(self, sequence: str) -> int | None:
         with self.session(Mode.READ) as session:
-            [heads] = session.run_rows("sequence_heads", [{"sequence": sequence}])
+            [(_, *heads)] = session.run_rows("sequence_heads", _sequences([sequence]))
         return next((id for id in heads if id), None)
 
 
@@ -72,7 +72,7 @@ class _Round:
         self.again.update(id for id, _, _ in self._release(in_turn, in_turn=True))
         self._end_doomed()
 
-        again = _jobs(self.again) + [{"sequence": name} for name in self.sequences_again]
+        again = _jobs(self.again) + _sequences(self.sequences_again)
         self.session.run_rows("post_to_inbox", again)
         return Settled(
             progressed=self.changed or len(self.inbox) > len(again),
@@ -151,10 +151,9 @@ class _Round:
 
     def _heads(self) -> list[int]:
         """The first job of each sequence that no other job halts or occupies."""
-        names = sorted(self.sequences)
-        rows = self.session.run_rows("sequence_heads", [{"sequence": name} for name in names])
+        names = _sequences(sorted(self.sequences))
         heads, overtaken = [], {}
-        for name, (dead, active, first) in zip(names, rows, strict=True):
+        for name, dead, active, first in self.session.run_rows("sequence_heads", names):
             if first and not dead:
                 if not active:
                     heads.append(first)
@@ -178,3 +177,7 @@ class _Round:
 
 def _jobs(ids: Iterable[int]) -> list[dict[str, object]]:
     return [{"job": id} for id in ids]
+
+
+def _sequences(names: Iterable[str]) -> list[dict[str, object]]:
+    return [{"sequence": name} for name in names]
