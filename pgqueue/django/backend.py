@@ -20,7 +20,7 @@ from pgqueue.django.task_api import (
     TaskResultStatus,
     signals,
 )
-from pgqueue.django.task_requests import build_request, check_options, plain
+from pgqueue.django.task_requests import Template, check_options, plain
 from pgqueue.django.task_results import NotATask, result_of_record
 
 
@@ -41,11 +41,21 @@ class Backend(BaseTaskBackend):
         check_options(defaults)
         return defaults
 
+    @cached_property
+    def _templates(self) -> dict[Any, Template]:
+        return {}
+
+    def _template(self, task: Any) -> Template:
+        if (template := self._templates.get(task)) is None:
+            self.validate_task(task)
+            template = Template.of(task, self.job_defaults, {})
+            if task.run_after is None:  # or there would be one for each call
+                self._templates[task] = template
+        return template
+
     def enqueue(self, task: Any, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
-        self.validate_task(task)
-        now, given = timezone.now(), (plain(args), plain(kwargs))
-        facts = {"enqueued_at": now.isoformat()}
-        job = client.enqueue(build_request(task, *given, self.job_defaults, {}, facts))
+        template, now, given = self._template(task), timezone.now(), (plain(args), plain(kwargs))
+        job = client.enqueue(template.call(*given, enqueued_at=now.isoformat()))
         if job.duplicate:
             # A unique key can outlive its job, and then all that is left is the id.
             with suppress(pgqueue.JobNotFound):

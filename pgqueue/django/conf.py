@@ -1,7 +1,9 @@
 """The ``PGQUEUE`` setting, and the database that it chooses."""
 
 import os
+import re
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -47,7 +49,7 @@ def is_private(connection: Any) -> bool:
 
 
 def conninfo(connection: Any) -> str:
-    """The libpq string that reaches what this PostgreSQL connection of Django's does."""
+    """The URL that reaches what this PostgreSQL connection of Django's does."""
     params = {
         key: str(value)
         for key, value in connection.get_connection_params().items()
@@ -55,11 +57,6 @@ def conninfo(connection: Any) -> str:
         if isinstance(value, str | int | os.PathLike) and key != "prepare_threshold"
     }
     if role := connection.settings_dict["OPTIONS"].get("assume_role"):
-        role = _escaped(role, " ")
+        role = re.sub(r"[\\ ]", r"\\\g<0>", role)  # the server splits its options at spaces
         params["options"] = f"{params.get('options', '')} -c role={role}"
-    quote = "'"
-    return " ".join(f"{key}='{_escaped(value, quote)}'" for key, value in params.items())
-
-
-def _escaped(value: str, special: str) -> str:
-    return value.replace("\\", "\\\\").replace(special, f"\\{special}")
+    return f"postgresql:///?{urlencode(params, quote_via=quote)}"

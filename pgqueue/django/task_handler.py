@@ -20,6 +20,7 @@ from pgqueue import (
     Complete,
     Interrupted,
     Job,
+    JobLost,
     MoveToDlq,
     Mux,
     Request,
@@ -99,15 +100,28 @@ def run_task(job: Job[Any]) -> Result:
         signals.task_started.send(sender, task_result=result)
         context = [JobContext(task_result=result, job=job)] if task.takes_context else []
         output = _storable(task.call(*context, *result.args, **result.kwargs))
-    except (Snooze, Interrupted, KeyboardInterrupt):
-        raise
     except BaseException as error:
-        if isinstance(error, MoveToDlq | Cancel) or job.attempt >= job.max_attempts:
+        if _is_the_end(job, error):
             result.errors.append(_task_error(error))
             _finish(sender, result, TaskResultStatus.FAILED, None)  # its logger reads exc_info
         raise
     _finish(sender, result, TaskResultStatus.SUCCESSFUL, output)
     return Complete(output)
+
+
+def _is_the_end(job: Job[Any], error: BaseException) -> bool:
+    """Whether the worker will make the job dead or cancelled, rather than run it again."""
+    try:
+        job.check()
+        reason = None
+    except Interrupted as stop:
+        reason = stop.reason
+    if reason == "lost" or isinstance(error, JobLost | KeyboardInterrupt):
+        return False
+    if reason == "cancel" or isinstance(error, MoveToDlq | Cancel):
+        return True
+    is_free = isinstance(error, Snooze) or (isinstance(error, Interrupted) and reason == "shutdown")
+    return not is_free and job.attempt >= job.max_attempts
 
 
 def _storable(value: object) -> Any:

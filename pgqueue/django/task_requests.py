@@ -8,7 +8,7 @@ from anywhere else share one kind, and have their path as a tag.
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.apps import apps
 from django.utils import timezone
@@ -67,33 +67,40 @@ def task_request(
     if isinstance(args, str | bytes | Mapping) or not isinstance(args, Iterable):
         raise InvalidInput("give a task's arguments as a list: task_request(task, [order_id])")
     defaults = getattr(task.get_backend(), "job_defaults", {})
-    return build_request(task, plain(list(args)), plain(kwargs or {}), defaults, options, {})
+    return Template.of(task, defaults, options).call(plain(list(args)), plain(kwargs or {}))
 
 
-def build_request(
-    task: Any,
-    args: list[Any],
-    kwargs: dict[str, Any],
-    defaults: Mapping[str, Any],
-    overrides: Mapping[str, Any],
-    facts: dict[str, str],
-) -> Request:
-    """``facts`` are for the task's result. They go in ``meta``, which no unique key looks at."""
-    path, kind = task.module_path, kind_of(task.func)
-    options = {"max_attempts": 1, **defaults, **declared_options(task, JOB_OPTIONS)}
-    options |= {"queue": task.queue_name, "priority": int(task.priority)}
-    facts["backend"] = task.backend
-    if (due := task.run_after) is not None:
-        facts["run_after"] = due.isoformat()
-        options["run_at"] = due if timezone.is_aware(due) else timezone.make_aware(due)
-        options["delay"] = None
-    options |= overrides
-    options["meta"] = {**(options.get("meta") or {}), "django": facts}
-    if kind == SHARED_KIND:
-        _check_sharing(task, options.get("unique"))
-        tags = options.get("tags") or ()
-        options["tags"] = [path, *([tags] if isinstance(tags, str) else tags)]
-    return Request(kind, {"task": path, "args": args, "kwargs": kwargs}, **options)
+class Template(NamedTuple):
+    """What all calls of a task have in common, checked once."""
+
+    path: str
+    request: Request
+    meta: dict[str, Any]
+    #: For the task's result. They go in ``meta``, which no unique key looks at.
+    facts: dict[str, str]
+
+    @classmethod
+    def of(cls, task: Any, defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> "Template":
+        path, kind, facts = task.module_path, kind_of(task.func), {"backend": task.backend}
+        options = {"max_attempts": 1, **defaults, **declared_options(task, JOB_OPTIONS)}
+        options |= {"queue": task.queue_name, "priority": int(task.priority)}
+        if (due := task.run_after) is not None:
+            facts["run_after"] = due.isoformat()
+            options["run_at"] = due if timezone.is_aware(due) else timezone.make_aware(due)
+            options["delay"] = None
+        if overrides.get("delay") is not None or overrides.get("run_at") is not None:
+            options["delay"] = options["run_at"] = None  # either one overrides both
+        options |= overrides
+        if kind == SHARED_KIND:
+            _check_sharing(task, options.get("unique"))
+            tags = options.get("tags") or ()
+            options["tags"] = [path, *([tags] if isinstance(tags, str) else tags)]
+        request = Request(kind, **options)
+        return cls(path, request, request.meta, facts)
+
+    def call(self, args: list[Any], kwargs: dict[str, Any], **facts: str) -> Request:
+        request = self.request.with_args({"task": self.path, "args": args, "kwargs": kwargs})
+        return request.with_options(meta={**self.meta, "django": self.facts | facts})
 
 
 def _check_sharing(task: Any, unique: object) -> None:
@@ -121,18 +128,17 @@ def kind_of(function: Any) -> str:
     return f"{module}.{name}" if found_at_start else SHARED_KIND
 
 
-def plain(value: object) -> Any:
+def plain(value: Any) -> Any:
     """JSON as Django's tasks understand it, where a ``TextChoices`` or a safe string is a str."""
-    return _exact(normalize_json(value))
-
-
-def _exact(value: Any) -> Any:
+    # Django's own function asks abstract classes about each part, so it gets only unusual ones.
     if value is None or type(value) in (str, int, bool, float):
         return value
-    if isinstance(value, dict):
-        return {_exact(key): _exact(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_exact(item) for item in value]
+    if type(value) in (list, tuple):
+        return [plain(item) for item in value]
+    if type(value) is dict:
+        return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, str):
         return str.__str__(value)
-    return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    return plain(normalize_json(value))

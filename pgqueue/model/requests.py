@@ -83,6 +83,12 @@ class Request:
         meta: dict[str, Any] = decode_json(self.spec().meta or "{}")
         return meta
 
+    def with_args(self, args: object) -> "Request":
+        """A copy with other args, given as plain JSON."""
+        changed = self._with(self._fields)
+        changed.encoded_args = encode_untyped(args)
+        return changed
+
     def with_options(self, **options: Unpack[Options]) -> "Request":
         """A copy in which these options replace the request's own."""
         return self._with({**self._fields, **parse_options(options)})

@@ -35,13 +35,14 @@ class Command(BaseCommand):
 
     def handle(self, *args: str, **options: Any) -> None:
         with _quiet_tasks():
-            self._run(args, options.get("stdout") or sys.stdout)
+            if self._typed is None:
+                self._call(args, options.get("stdout") or sys.stdout)
+            else:
+                # On pgqueue's own connections, which have timeouts and outlive a database restart.
+                app = App(client=lambda: client.joining(None), worker=worker)
+                main.main(self._typed, PROGRAM, obj=app)
 
-    def _run(self, args: tuple[str, ...], stdout: TextIO) -> None:
-        if self._typed is not None:
-            # On pgqueue's own connections, which have timeouts and outlive a database restart.
-            app = App(client=lambda: client.joining(None), worker=worker)
-            main.main(self._typed, PROGRAM, obj=app)
+    def _call(self, args: tuple[str, ...], stdout: TextIO) -> None:
         app = App(client=lambda: client, worker=worker, supervised=False)
         try:
             with redirect_stdout(stdout):

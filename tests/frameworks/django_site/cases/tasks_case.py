@@ -106,6 +106,15 @@ class Tasks(TestCase):
         assert (result.status, result.attempts, result.backend) == ("READY", 1, "patient")
         assert client.get(int(result.id)).max_attempts == 4
 
+    def test_a_timeout_finishes_a_task_at_its_last_attempt(self):
+        result = worked(tasks.slow.enqueue())
+        assert (result.status, result.attempts) == ("FAILED", 2)
+        assert [status for *_, status in self.heard] == ["READY", "RUNNING", "RUNNING", "FAILED"]
+
+    def test_a_requests_time_overrides_the_tasks(self):
+        later = tasks.echo.using(run_after=timezone.now() + timedelta(hours=1))
+        assert client.get(client.enqueue(task_request(later, delay=0)).id).state == "available"
+
     def test_an_unstorable_return_value_fails_at_once(self):
         result = worked(tasks.unstorable.enqueue())
         assert (result.status, result.attempts) == ("FAILED", 1)

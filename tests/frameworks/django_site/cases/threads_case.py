@@ -1,10 +1,13 @@
 """Workers with threads, which need a test database that is not in memory."""
 
 import threading
+import time
 
+from api import signals
 from django.db import connection
 from django.db.backends.signals import connection_created
 from django.test import TransactionTestCase
+from site_app import tasks
 
 from pgqueue import Request, Worker
 from pgqueue.django import client, mux
@@ -25,6 +28,33 @@ class Threads(TransactionTestCase):
         connection_created.connect(note, weak=False)
         self.addCleanup(connection_created.disconnect, note)
         return opened
+
+    def finished(self):
+        statuses = []
+
+        def hear(task_result, **kwargs):
+            statuses.append(task_result.status)
+
+        signals.task_finished.connect(hear, weak=False)
+        self.addCleanup(signals.task_finished.disconnect, hear)
+        return statuses
+
+    def test_a_task_that_is_cancelled_as_it_runs_is_finished(self):
+        statuses = self.finished()
+        tasks.cancelled.enqueue(then_fail=False)
+        tasks.cancelled.enqueue(then_fail=True)
+        assert Worker(client, mux).drain().cancelled == 2
+        assert statuses == ["FAILED", "FAILED"]
+
+    def test_a_task_that_a_shutdown_interrupts_is_not_finished(self):
+        statuses, worker = self.finished(), Worker(client, mux)
+        tasks.calls.clear()
+        result = tasks.interrupted.enqueue()
+        with worker:
+            while not tasks.calls:
+                time.sleep(0.01)
+        result.refresh()
+        assert (result.status, statuses) == ("READY", [])
 
     def test_outside_atomic_a_job_commits_by_itself(self):
         client.enqueue("seen")

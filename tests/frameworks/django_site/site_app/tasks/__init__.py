@@ -54,6 +54,29 @@ def once(number):
     return number
 
 
+@task(takes_context=True)
+@task_options(timeout=0.01, max_attempts=2, backoff=0)
+def slow(context):
+    context.job.sleep(600)
+
+
+@task(takes_context=True)
+@task_options(max_attempts=3)
+def cancelled(context, then_fail):
+    context.job.client.cancel(context.job.id)
+    try:
+        context.job.sleep(600)
+    finally:
+        if then_fail:
+            raise ValueError
+
+
+@task(takes_context=True)
+def interrupted(context):
+    calls.append("interrupted")
+    context.job.sleep(600)
+
+
 @task
 def snoozing():
     raise Snooze(600)
