@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from opentelemetry import propagate, trace
-from opentelemetry.context import Context
+from opentelemetry.context import Context, attach, detach
 from opentelemetry.trace import Link, Span, SpanKind, StatusCode, Tracer, TracerProvider
 
 from pgqueue import (
@@ -13,6 +13,7 @@ from pgqueue import (
     Cancel,
     Client,
     Enqueued,
+    Interrupted,
     InvalidInput,
     Job,
     MoveToDlq,
@@ -80,18 +81,17 @@ def trace_runs(
             "messaging.pgqueue.job.kind": job.kind,
             "messaging.pgqueue.job.attempt": job.attempt,
         }
-        with _span(
-            tracer,
-            "process",
-            attributes,
-            kind=SpanKind.CONSUMER,
-            context=sent if same_trace else Context(),
-            links=[Link(sender)] if sender.is_valid else [],
-        ) as span:
-            result = call_next(job)
-            if isinstance(result, Retry | MoveToDlq):
-                _mark_failed(span, result)
-            return result
+        links = [Link(sender)] if sender.is_valid else []
+        # Attached, since a span that is merely given a context leaves its baggage behind.
+        token = attach(sent if same_trace else Context())
+        try:
+            with _span(tracer, "process", attributes, kind=SpanKind.CONSUMER, links=links) as span:
+                result = call_next(job)
+                if isinstance(result, Retry | MoveToDlq):
+                    _mark_failed(span, result)
+                return result
+        finally:
+            detach(token)
 
 
 @contextmanager
@@ -107,7 +107,7 @@ def _span(
             "messaging.operation.type": operation,
             **{key: value for key, value in attributes.items() if value is not None},
         },
-        # A raised Snooze or Cancel is no failure, and Interrupted, which is one, is no Exception.
+        # A raised Snooze or Cancel is no failure, and a timeout, which is one, is no Exception.
         record_exception=False,
         set_status_on_exception=False,
         **options,
@@ -117,8 +117,9 @@ def _span(
         except (Snooze, Cancel):
             raise
         except BaseException as error:
-            span.record_exception(error)
-            _mark_failed(span, error)
+            if not (isinstance(error, Interrupted) and error.reason in ("cancel", "shutdown")):
+                span.record_exception(error)
+                _mark_failed(span, error)
             raise
 
 

@@ -1,11 +1,12 @@
 import pytest
+from opentelemetry import baggage, context
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.semconv._incubating.attributes import messaging_attributes as messaging
 from opentelemetry.trace import SpanKind, StatusCode
 
-from pgqueue import Cancel, MoveToDlq, Mux, Request, Retry, Snooze, Worker, Workflow
+from pgqueue import Cancel, Complete, MoveToDlq, Mux, Request, Retry, Snooze, Worker, Workflow
 from pgqueue.tracing import trace_enqueues, trace_runs
 
 
@@ -56,6 +57,25 @@ def test_a_run_is_linked_to_its_enqueue_through_meta(client, same_trace):
                 messaging.MESSAGING_MESSAGE_ID: str(id),
             }.items()
         )
+
+
+@pytest.mark.parametrize("same_trace", [False, True])
+def test_baggage_reaches_the_handler_only_in_the_same_trace(client, same_trace):
+    traced = Traced(client, same_trace=same_trace)
+    traced.mux.handler("receipt")(lambda job: Complete(baggage.get_baggage("shop")))
+    token = context.attach(baggage.set_baggage("shop", "rome"))
+    id = client.enqueue("receipt").id
+    context.detach(token)
+    traced.drain()
+    assert client.get(id).output == ("rome" if same_trace else None)
+
+
+def test_an_operators_cancel_is_no_error(client):
+    traced = Traced(client)
+    traced.mux.handler("nap")(lambda job: client.cancel(job.id) and job.sleep(600))
+    client.enqueue("nap")
+    assert traced.drain().cancelled == 1
+    assert traced.spans("process default")[0].status.is_ok
 
 
 def test_many_jobs_share_one_send_span(client):
