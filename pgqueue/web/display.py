@@ -1,7 +1,7 @@
 """Numbers, times and values as people read them: the templates' filters."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -48,11 +48,11 @@ def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 
-def as_json(value: object, secrets: Iterable[str], limit: int, indent: int | None = None) -> str:
+def as_json(value: object, secrets: list[str] | None, limit: int, indent: int | None = None) -> str:
     """A job's value, masked and at most ``limit`` characters long."""
     if isinstance(value, Omitted):
         return f"({do_filesizeformat(value.size, binary=True)}: too large to show here)"
-    shown = masking.masked(value, secrets)
+    shown = masking.masked(value, secrets or ())
     return cut(json.dumps(shown, indent=indent, ensure_ascii=False), limit)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from pgqueue import JobRecord
+from pgqueue import JobRecord, Omitted
 
 MASK = "••••••"
 #: Shorter secrets would match by chance in an error's text.
@@ -22,6 +22,7 @@ _ASSIGNMENT = re.compile(
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)")
+_ERROR_CLASS = re.compile(r"[A-Z][A-Za-z]{0,80}: ")
 
 
 def is_secret(key: str) -> bool:
@@ -37,15 +38,26 @@ def masked(value: object, secrets: Iterable[str] = ()) -> object:
     return scrub(value, secrets) if isinstance(value, str) else value
 
 
-def scrub(text: str, secrets: Iterable[str] = ()) -> str:
-    """Text without these secrets, the passwords in URLs, and the likes of ``token=...``."""
+def scrub(text: str, secrets: Iterable[str] | None = ()) -> str:
+    """Text without these secrets, the passwords in URLs, and the likes of ``token=...``.
+
+    If the secrets are unknown, all that is left of an error is its class.
+    """
+    if secrets is None:
+        return f"{heading[0]}{MASK}" if (heading := _ERROR_CLASS.match(text)) else MASK
     for secret in secrets:
         text = text.replace(secret, MASK)
     return _URL_PASSWORD.sub(rf"\1{MASK}", _ASSIGNMENT.sub(rf"\1{MASK}", text))
 
 
-def secrets_of(*jobs: JobRecord) -> list[str]:
-    """The secret strings in jobs, which their errors and logs may quote. Longest first."""
+def secrets_of(*jobs: JobRecord) -> list[str] | None:
+    """The secret strings in jobs, which their errors and logs may quote. Longest first.
+
+    They are unknown if a value was too large to be read.
+    """
+    values = [value for job in jobs for value in (job.args, job.output, *job.steps.values())]
+    if any(isinstance(value, Omitted) for value in values):
+        return None
     found = set(_secrets([[job.args, job.meta, job.output, job.steps] for job in jobs], False))
     return sorted(found, key=len, reverse=True)[:MAX_SECRETS]
 

@@ -79,18 +79,20 @@ def find(visit: Visit) -> Response:
 def job(visit: Visit, id: str) -> Response:
     record = visit.client.get(forms.whole(id, "a job's id"), max_bytes=PAGE_BYTES)
     why = None if record.state.is_final else visit.client.why_waiting(record.id)
-    return visit.page("job.html", job=record, why=why, secrets=masking.secrets_of(record))
+    if (secrets := masking.secrets_of(record)) is None:
+        secrets = masking.secrets_of(visit.client.get(record.id))
+    return visit.page("job.html", job=record, why=why, secrets=secrets)
 
 
 def dead(visit: Visit) -> Response:
     groups = visit.client.dead_letters(sample=forms.DEAD_SAMPLE)
 
-    def described(group: DeadLetters) -> tuple[DeadLetters, dict[str, str], list[str]]:
+    def described(group: DeadLetters) -> tuple[DeadLetters, dict[str, str], list[str] | None]:
         params = {"state": "dead", "kind": group.kind, "error": forms.fingerprint(group)}
         try:  # the error may quote a secret from the args
             example = visit.client.get(group.latest_id, max_bytes=PAGE_BYTES)
         except JobNotFound:
-            return group, params, []
+            return group, params, None
         return group, params, masking.secrets_of(example)
 
     shown = groups[:MAX_GROUPS]

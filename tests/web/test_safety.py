@@ -121,7 +121,8 @@ def test_job_text_stays_text(site, client):
         assert (policy.default_src, policy.script_src) == ("'none'", "'self'")
 
 
-def test_secrets_are_masked_on_every_page(site, client):
+@pytest.mark.parametrize("padding", [0, 10_000, 100_000])
+def test_secrets_are_masked_on_every_page(site, client, padding):
     mux = Mux()
 
     @mux.handler("login")
@@ -134,6 +135,7 @@ def test_secrets_are_masked_on_every_page(site, client):
 
     args = {"Password": "hidden-word", "more": [{"client_secret": {"a": "hidden-deep"}}]}
     args["url"] = "postgresql://app:hidden-url@db/shop"
+    args["padding"] = "x " * (padding // 2)
     items = [Request("login", {**args, "user": user}) for user in ("ada", "bob")]
     jobs = client.enqueue_many(items, meta={"API-Key": "hidden-meta"}, max_attempts=1)
     Worker(client, mux).drain()
@@ -143,6 +145,7 @@ def test_secrets_are_masked_on_every_page(site, client):
         page = site.get(path)
         assert masking.MASK in page.text, path
         assert "hidden-" not in page.source, path
+    assert f"ValueError: refused {masking.MASK}" in page.text
 
 
 @pytest.mark.parametrize(
