@@ -170,7 +170,8 @@ def test_jobs_are_claimed_ahead_only_under_a_limit_that_is_far_off(flow):
     assert len(claims["far"]) < 40 == len(claims["near"]) == len(claims["daily"])
 
 
-def test_a_job_claimed_ahead_is_claimed_again_once_its_start_is_no_longer_counted(flow, database):
+def test_a_job_claimed_ahead_goes_back_once_its_start_is_no_longer_counted(flow, monkeypatch):
+    monkeypatch.setattr("pgqueue.worker.dispatcher.PATIENCE", 60)  # or it would give them back
     claims, slow = [], []
 
     @flow.mux.handler("call", limit=Limit(rate=5000))
@@ -181,8 +182,7 @@ def test_a_job_claimed_ahead_is_claimed_again_once_its_start_is_no_longer_counte
             job.sleep(AHEAD_LAG)
 
     flow.client.enqueue_many([Request("call")] * 200)
-    # In a transaction there is no dispatcher thread that could give them back first.
-    assert Worker(flow.client, flow.mux).work_inline(conn=database.connect()).completed == 200
+    assert Worker(flow.client, flow.mux).work_inline().completed == 200
     assert claims[slow[0] + 1] is not claims[slow[0]]
 
 

@@ -101,6 +101,13 @@ CREATE INDEX history_group ON pgqueue.history (grp, id) WHERE grp <> '';
 
 CREATE INDEX history_tags ON pgqueue.history USING gin ((tags::jsonb)) WHERE tags IS NOT NULL;
 
+-- Failures are few and far between, so reading them from the table would take a page for each.
+CREATE INDEX history_failed ON pgqueue.history (state, queue, kind, id) INCLUDE (error, finished_at)
+WHERE state <> 'completed' AND queue IS NOT NULL;
+
+CREATE INDEX history_failed_tags ON pgqueue.history USING gin ((tags::jsonb))
+WHERE tags IS NOT NULL AND state <> 'completed';
+
 CREATE INDEX history_sequence ON pgqueue.history (sequence, state, id) WHERE sequence IS NOT NULL;
 
 CREATE INDEX history_workflow ON pgqueue.history (workflow_id, state, name)
