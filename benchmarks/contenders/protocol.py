@@ -72,6 +72,9 @@ class Server:
     def start_time(self, number: int) -> float | None:
         return self._start_times.get(number)
 
+    def start_times(self) -> list[tuple[int, float]]:
+        return list(self._start_times.copy().items())
+
     def _record_with_time(self, number: int) -> None:
         self._start_times[number] = time.monotonic()
         self._numbers.append(number)

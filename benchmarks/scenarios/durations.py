@@ -11,12 +11,13 @@ from benchmarks.bench import Bench
 from benchmarks.measure import check_ran_once, wait_for_handlers, wait_until
 from benchmarks.naps import Nap, nap_mux
 from benchmarks.report import Check, Table
-from benchmarks.solo import THREADS, drain_items, migrated, worker_processes
+from benchmarks.solo import THREADS, migrated, worker_processes
 
-SECONDS = 3
+WARM_UP, SECONDS = 1, 4
 WORKERS = (1, 4, 8)
 JOBS_PER_CORE = 10_000
 """Above this many jobs a second the cores are the limit, so no target applies."""
+SLOW = 5.0
 
 
 def real_length(nap: float) -> float:
@@ -27,21 +28,32 @@ def real_length(nap: float) -> float:
 
 
 def even_naps(bench: Bench, nap: float, workers: int) -> list[float]:
-    return [nap] * (workers * THREADS * bench.scaled(SECONDS / nap))
+    return [nap] * (workers * THREADS * round((WARM_UP + SECONDS * bench.scale + 1) / nap))
 
 
 def mixed_naps(bench: Bench, workers: int) -> list[float]:
     """Half the threads meet a 5 s job early on, each hidden among jobs of 1 ms."""
-    threads = workers * THREADS
-    early = ([0.001] * bench.scaled(500) + [5.0 * bench.scale]) * (threads // 2)
-    return early + [0.001] * (threads * bench.scaled(3000))
+    early = ([0.001] * 50 + [SLOW]) * (workers * THREADS // 2)
+    return early + even_naps(bench, 0.001, workers)
 
 
 def busy_share(bench: Bench, naps: list[float], workers: int) -> float:
+    """The time that threads spend on jobs in a window, over the time that they have."""
     lengths = {nap: real_length(nap) for nap in set(naps)}
-    ideal_rate = len(naps) * workers * THREADS / sum(lengths[nap] for nap in naps)
-    items = (Nap(number, nap) for number, nap in enumerate(naps))
-    return drain_items(bench, items, mux=nap_mux, workers=workers) / ideal_rate
+    with migrated(bench) as (database, client):
+        client.enqueue_many(Nap(number, nap) for number, nap in enumerate(naps))
+        database.analyze()
+        with worker_processes(database, nap_mux, workers) as processes:
+            for worker in processes:
+                worker.start_working(with_start_times=True)
+            opens = time.monotonic() + WARM_UP
+            closes = opens + SECONDS * bench.scale
+            time.sleep(closes - time.monotonic())
+            starts = [start for worker in processes for start in worker.ask("start_times")]
+            check_ran_once(processes, len(starts), more_waiting=True)
+    spans = ((at, at + lengths[naps[number]]) for number, at in starts)
+    busy = sum(max(0, min(end, closes) - max(start, opens)) for start, end in spans)
+    return busy / (workers * THREADS * (closes - opens))
 
 
 def busy_threads(bench: Bench) -> Table:
@@ -49,7 +61,9 @@ def busy_threads(bench: Bench) -> Table:
         f"{nap * 1000:g} ms on {workers}": (even_naps(bench, nap, workers), workers)
         for nap in (0.001, 0.01, 0.1)
         for workers in WORKERS
-    } | {f"1 ms with 5 s on {workers}": (mixed_naps(bench, workers), workers) for workers in (1, 8)}
+    } | {
+        f"1 ms with 5 s on {workers}": (mixed_naps(bench, workers), workers) for workers in WORKERS
+    }
     runs = {label: partial(busy_share, bench, *case) for label, case in cases.items()}
     shares = bench.rounds(runs, usual=1)
     checks = [
@@ -58,7 +72,7 @@ def busy_threads(bench: Bench) -> Table:
         if len(naps) * workers * THREADS / sum(naps) <= JOBS_PER_CORE * (os.cpu_count() or 1)
     ]
     note = f"Cases that would need over {JOBS_PER_CORE:,} jobs/s a core have no target."
-    title = f"Timed jobs on workers of {THREADS} threads"
+    title = f"Timed jobs on workers of {THREADS} threads, once they have started"
     return Table(title, "share of threads / duration", shares, checks, note)
 
 

@@ -75,9 +75,9 @@ class PostgresSession(Session):
         params = {
             "kind": spec.kind,
             "queue": spec.queue,
-            "priority": spec.priority,
+            "priority": str(spec.priority),  # a second type would cost a cursor another dumper
             "group": spec.group,
-            "max_attempts": spec.max_attempts,
+            "max_attempts": str(spec.max_attempts),
             "args": args,
             "tags": spec.tags,
             "meta": spec.meta,
