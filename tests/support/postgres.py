@@ -1,5 +1,6 @@
 """A throw-away PostgreSQL server on loopback."""
 
+import functools
 import hashlib
 import hmac
 import secrets
@@ -35,6 +36,23 @@ def cheap_secret(password):
     return "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
 
 
+@functools.cache
+def _template():
+    """A new cluster and its password. Servers copy it, which costs far less than initdb."""
+    sandbox, password = Sandbox("template"), secrets.token_hex(12)
+    sandbox.run(
+        postgres_bin() / "initdb",
+        "--pgdata=data",
+        "--username=postgres",
+        f"--pwfile={sandbox.write('password', password)}",
+        "--auth=scram-sha-256",
+        "--encoding=UTF8",
+        "--locale=C",
+        "--no-sync",
+    )
+    return sandbox, password
+
+
 class Postgres:
     """Runs for the length of a `with` block. Its superuser logs in with the password in `url`.
 
@@ -44,7 +62,7 @@ class Postgres:
     def __init__(self, durable=False, settings=None):
         self.settings = {**({} if durable else QUICK), **(settings or {})}
         self.port = free_port()
-        self.password = secrets.token_hex(12)
+        self._template, self.password = _template()
         self.bin = postgres_bin()
         self._sandbox = None
         self._standbys = []
@@ -136,16 +154,7 @@ class Postgres:
         return f"postgresql://postgres:{self.password}@127.0.0.1:{self.port}/{database}"
 
     def _create_cluster(self):
-        self._sandbox.run(
-            self.bin / "initdb",
-            "--pgdata=data",
-            "--username=postgres",
-            f"--pwfile={self._sandbox.write('password', self.password)}",
-            "--auth=scram-sha-256",
-            "--encoding=UTF8",
-            "--locale=C",
-            "--no-sync",
-        )
+        self._sandbox.run("cp", "-pR", self._template.path / "data", "data")
 
 
 class Standby(Postgres):
@@ -153,7 +162,6 @@ class Standby(Postgres):
 
     def __init__(self, primary):
         super().__init__(durable=True, settings=primary.settings)
-        self.password = primary.password
         self._primary = primary
 
     def promote(self):
