@@ -118,17 +118,10 @@ class PostgresSession(Session):
         return inserted
 
     def lanes(
-        self,
-        state: JobState,
-        queues: Collection[str] | None,
-        resume: Mapping[str, LaneKey],
-        limit: int,
+        self, queues: Collection[str] | None, resume: Mapping[str, LaneKey], limit: int
     ) -> list[LaneHead]:
         only = None if queues is None else list(queues)
-        # A plan can use a partial index only if the state is in the statement's text.
-        sql = self.statements["lanes"].replace("%(state)s", f"'{JobState(state)}'")
-        params = {"queues": only, "resume": to_json(resume), "limit": limit, "many": MANY}
-        rows = self.execute(sql, params)
+        rows = self.run("lanes", queues=only, resume=to_json(resume), limit=limit, many=MANY)
         return [LaneHead(LaneKey(*row[:4]), row[4:6], row[6]) for row in rows]
 
     def claim(

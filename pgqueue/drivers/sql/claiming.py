@@ -6,7 +6,6 @@ from operator import attrgetter
 
 from pgqueue.drivers.sql.session import Database, Mode
 from pgqueue.model.rules import Scope
-from pgqueue.model.states import JobState
 from pgqueue.model.work import (
     ClaimedRow,
     Gate,
@@ -24,7 +23,7 @@ class Claiming(Database):
         self, queues: Collection[str] | None, resume: Mapping[str, LaneKey], limit: int
     ) -> list[LaneHead]:
         with self.session(Mode.READ) as session:
-            return session.lanes(JobState.AVAILABLE, queues, resume, limit)
+            return session.lanes(queues, resume, limit)
 
     def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
         with self.session(Mode.READ) as session:

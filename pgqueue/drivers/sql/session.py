@@ -87,11 +87,7 @@ class Session(ABC):
 
     @abstractmethod
     def lanes(
-        self,
-        state: JobState,
-        queues: Collection[str] | None,
-        resume: Mapping[str, LaneKey],
-        limit: int,
+        self, queues: Collection[str] | None, resume: Mapping[str, LaneKey], limit: int
     ) -> list[LaneHead]: ...
 
     @abstractmethod

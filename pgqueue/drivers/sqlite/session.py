@@ -72,30 +72,22 @@ class SqliteSession(Session):
         return ids
 
     def lanes(
-        self,
-        state: JobState,
-        queues: Collection[str] | None,
-        resume: Mapping[str, LaneKey],
-        limit: int,
+        self, queues: Collection[str] | None, resume: Mapping[str, LaneKey], limit: int
     ) -> list[LaneHead]:
         heads = []
-        for queue in self.column("queues", state=state):
+        for queue in self.column("queues", state=JobState.AVAILABLE):
             key = resume.get(queue, LaneKey(queue, 2**63 - 1, "", ""))
             for _ in range(limit if queues is None or queue in queues else 0):
-                found = self._read("next_lane", Take(key, START, 1), state=state.value).fetchall()
+                found = self._read("next_lane", Take(key, START, 1)).fetchall()
                 if not found:
                     break
                 key = LaneKey(queue, *found[0])
-                if first := self._first(Take(key, START, MANY), state):
+                if first := self._first(Take(key, START, MANY)):
                     heads.append(LaneHead(key, first[0], len(first)))
         return heads
 
     def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
-        return [
-            (run_at, id, n)
-            for n, take in enumerate(takes)
-            for run_at, id in self._first(take, JobState.AVAILABLE)
-        ]
+        return [(run_at, id, n) for n, take in enumerate(takes) for run_at, id in self._first(take)]
 
     def claim(
         self, token: Token, rules_version: int, takes: Sequence[Take], max_bytes: int
@@ -138,8 +130,8 @@ class SqliteSession(Session):
         self._cursor.executemany(self.statements["save_output"], saved)
         return missed, unsettled
 
-    def _first(self, take: Take, state: JobState) -> list[tuple[int, int]]:
-        return self._read("peek", take, state=state.value).fetchall()
+    def _first(self, take: Take) -> list[tuple[int, int]]:
+        return self._read("peek", take).fetchall()
 
     def _read(self, statement: str, take: Take, **params: Any) -> sqlite3.Cursor:
         params["queue"], params["priority"], params["group"], params["kind"] = take.key
