@@ -21,7 +21,7 @@ from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.lanes import Lane, Lanes
 from pgqueue.worker.limits import AHEAD_LAG, Allowances, Limits, Resting
 from pgqueue.worker.merging import Merger
-from pgqueue.worker.ordering import in_running_order
+from pgqueue.worker.ordering import in_running_order, seated_first
 from pgqueue.worker.planner import Demand, Planner
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
@@ -134,7 +134,7 @@ class Claimer:
                 self._doubtful.pop(token, None)
 
     def _plan(self, demand: Demand) -> dict[Lane, int]:
-        if self.held:
+        if self.held or self.limits.is_stale:
             self.limits.forget()
         old_reading, allowances = self.limits.is_read, Allowances(self.limits)
         plan = self._planner.plan(demand, self._queues, allowances)
@@ -205,7 +205,12 @@ class Claimer:
         start_by = time.monotonic() + AHEAD_LAG if ahead else math.inf
         claim = Claim(term, token, self._heartbeat.clock_offset, start_by)
         jobs: list[Job[Any]] = list(map(Job, rows, lots, repeat(claim)))
-        return in_running_order(jobs, [lane.key for lane in plan], self._queues)
+        jobs = in_running_order(jobs, [lane.key for lane in plan], self._queues)
+        seated = self._planner.seated
+        # A limited job must get the thread that it was claimed for: its start is counted already.
+        if gates and len(plan) > 1 and any(lane.lot.limited for lane in seated):
+            return seated_first(jobs, Counter(lane.key for lane in seated))
+        return jobs
 
     def _record(self, plan: dict[Lane, int], rows: list[ClaimedRow], indexes: list[int]) -> None:
         """Learn from what a claim brought: ``indexes`` has the place in the plan of each row."""

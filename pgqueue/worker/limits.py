@@ -17,6 +17,8 @@ AHEAD_LAG = 0.2
 # Jobs are claimed ahead only under a limit that has not been reached for this long. One that is
 # given back has still used the rate, so that must have no longer a window.
 FAR = 60.0
+# In a deployment, another release may start jobs without passing our gates.
+READING_LASTS = 0.25
 UNLIMITED = 2**40
 LONGEST_REST = 5.0  # a resting lane's jobs may be cancelled, which a drain must notice
 
@@ -28,7 +30,7 @@ Bucket: TypeAlias = tuple[Scope, str]
 class Limits:
     """The limits in force, and one reading of their usage.
 
-    Usage only falls, but for what passes the gates. So a reading serves until its room is used up.
+    Usage only falls, but for what passes the gates. So a reading serves for many claims.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Limits:
         self._driver, self._limits = driver, limits
         self._main = {Scope("kind", old): Scope("kind", new) for old, new in aliases.items()}
         self._reached_at: dict[Scope, float] = {}
+        self._read_at = 0.0
         self.forget()
 
     def __bool__(self) -> bool:
@@ -45,6 +48,10 @@ class Limits:
     @property
     def is_read(self) -> bool:
         return self._counts_read is not None
+
+    @property
+    def is_stale(self) -> bool:
+        return self.is_read and time.monotonic() > self._read_at + READING_LASTS
 
     def forget(self) -> None:
         self._counts_read: Mapping[Scope, int] | None = None
@@ -115,6 +122,7 @@ class Limits:
             for (scope, group), jobs in usage.started.items():
                 self._started[self._bucket(scope, group)] += jobs
             self._counts_read, self.next_expiry = usage.admitted, usage.next_expiry
+            self._read_at = time.monotonic()
         return self._counts_read
 
 

@@ -1,5 +1,6 @@
 """Puts the jobs of one claim in the order in which they should start."""
 
+from collections import Counter
 from itertools import chain, zip_longest
 from operator import itemgetter
 from typing import Any
@@ -30,6 +31,17 @@ def in_running_order(jobs: Jobs, lanes: list[LaneKey], queues: Queues) -> Jobs:
         return list(chain.from_iterable(per_queue))
     spaced = [(n / len(jobs), job) for jobs in per_queue for n, job in enumerate(jobs)]
     return [job for _, job in sorted(spaced, key=itemgetter(0))]
+
+
+def seated_first(jobs: Jobs, seats: Counter[LaneKey]) -> Jobs:
+    """Bring forward the first jobs of each lane, as many as were planned for free threads."""
+    first: Jobs = []
+    rest: Jobs = []
+    left = seats.copy()
+    for job in jobs:
+        left[job._lot.key] -= 1
+        (first if left[job._lot.key] >= 0 else rest).append(job)
+    return first + rest
 
 
 def _in_turns(groups: dict[str, Jobs]) -> Jobs:

@@ -47,15 +47,19 @@ class Planner:
         self.blocked = False
         #: Whether it had a limited job that would have to wait for one.
         self.limited_ahead = False
+        #: The lane of each task that it gave a free thread.
+        self.seated: list[Lane] = []
 
     def plan(self, demand: Demand, queues: Queues, allowances: Allowances) -> dict[Lane, int]:
         turns = _Sharing(self._lanes, demand, allowances).among(self._in_order(queues), queues)
         merged = self._merger.merge([turn for turn in turns if len(turn.room) > 1])
         plan: dict[Lane, int] = {}
         place, self.blocked, self.limited_ahead = -demand.free, False, False
+        self.seated = []
         for turn in turns:
             order = merged[turn] if turn in merged else [*turn.room] * turn.tasks
             fit = self._fitting(order, place, allowances.limits)
+            self.seated += order[: max(0, -place)]
             place += fit
             if turn in merged:
                 shares: Mapping[Lane, int] = Counter(order[:fit])

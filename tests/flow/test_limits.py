@@ -1,11 +1,12 @@
 import threading
+import time
 from collections import Counter
 
 import pytest
 
 import pgqueue
 from pgqueue import Limit, Request, Worker
-from pgqueue.worker.limits import AHEAD_LAG
+from pgqueue.worker.limits import AHEAD_LAG, READING_LASTS
 from tests.support.waiting import eventually
 
 
@@ -195,5 +196,36 @@ def test_workers_that_reuse_a_reading_still_share_one_limit(flow):
                 eventually(lambda enqueued=enqueued: len(holding.started) >= min(enqueued, 6))
             pass_by(flow)
             assert len(holding.started) == 6
+        finally:
+            holding.go.set()
+
+
+def test_a_limited_job_gets_the_free_thread_that_it_was_claimed_for(flow):
+    """Behind jobs that turn slow it would be given back, with the day's rate used up."""
+    client = flow.client
+    flow.mux.handler("pay", limit=Limit(rate=2, per=86_400))(lambda job: None)
+    flow.mux.handler("mail")(lambda job: job.sleep(0.15) if job.args else None)
+    client.enqueue_many([Request("mail")] * 300, queue="mail")
+    with Worker(client, flow.mux, threads=2):
+        eventually(lambda: client.count(state="completed") == 300)
+        slow = Request("mail", {"slow": True}, queue="mail")
+        client.enqueue_many([Request("pay")] * 2 + [slow] * 6)
+        eventually(lambda: client.count(state="completed", kind="pay") == 2)
+
+
+def test_a_limit_counts_what_the_last_release_has_started_since_the_last_claim(flow):
+    client, limit, old = flow.client, Limit(concurrency=3), pgqueue.Mux()
+    holding = Holding(flow, limit=limit, aliases=["old_call"])
+    old.handler("old_call", limit=limit)(holding.hold)
+    client.enqueue("call", queue="new")
+    with Worker(client, flow.mux, queues=["new", "free"]), Worker(client, old, queues="old"):
+        try:
+            eventually(lambda: holding.started)
+            client.enqueue_many([Request("old_call")] * 2, queue="old")
+            eventually(lambda: len(holding.started) == 3)
+            time.sleep(READING_LASTS)
+            late = client.enqueue("call", queue="new").id
+            pass_by(flow)
+            assert client.get(late).state == "available"
         finally:
             holding.go.set()
