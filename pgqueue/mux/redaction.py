@@ -9,7 +9,7 @@ import logging
 import re
 import traceback
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from logging import Formatter, Handler, LogRecord
 from logging.handlers import MemoryHandler, QueueHandler
@@ -17,6 +17,7 @@ from logging.handlers import MemoryHandler, QueueHandler
 from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK, storable
 
 HIDDEN = "[hidden by a log formatter]"
+MAX_MASKED = 200  # lines at each end of a text: each one is searched for in all of it
 _PLACE = "pgqueue.message"
 _FRAME = re.compile(r'Traceback \(|  File "')
 
@@ -115,9 +116,12 @@ def _masked(text: str, plain: str, shown: str) -> str:
 
     Its own is not stored, since that may add the values of local variables.
     """
+    lines = text.split("\n")
+    if (cut := len(lines) - 2 * MAX_MASKED) > 0:
+        lines[MAX_MASKED:-MAX_MASKED] = [f"[{cut} lines cut]"]
     return "\n".join(
         HIDDEN if line in plain and not _FRAME.match(line) and not _shows(shown, line) else line
-        for line in text.split("\n")
+        for line in lines
     )
 
 
@@ -153,9 +157,21 @@ def _saying(record: LogRecord, text: str) -> LogRecord:
 
 def _shows(output: str, text: str) -> bool:
     """Whether all of the text is there, even if indented, or quoted as in JSON."""
-    return text in output or all(
-        line in output
-        or json.dumps(line)[1:-1] in output
-        or json.dumps(line, ensure_ascii=False)[1:-1] in output
-        for line in map(str.strip, text.splitlines())
+    if text in output:
+        return True
+    lines = list(map(str.strip, text.splitlines()))
+    return (
+        _in_order(output, lines)
+        or _in_order(output, (json.dumps(line)[1:-1] for line in lines))
+        or _in_order(output, (json.dumps(line, ensure_ascii=False)[1:-1] for line in lines))
     )
+
+
+def _in_order(output: str, lines: Iterable[str]) -> bool:
+    """It reads the output once, since an error may quote a response of many megabytes."""
+    end = 0
+    for line in lines:
+        if (start := output.find(line, end)) < 0:
+            return False
+        end = start + len(line)
+    return True

@@ -145,3 +145,15 @@ def test_handlers_that_hide_no_secret_change_nothing(run, log_to):
     assert job.logs[1].message == 'a "plain" line, café'
     assert job.errors[0].message == f"PermissionError: {SECRET} was refused"
     assert job.errors[0].traceback.endswith(f"\nPermissionError: {SECRET} was refused\n")
+
+
+@pytest.mark.parametrize("formatter", [Json, RedactingTracebacks])
+def test_an_error_of_many_lines_is_not_searched_once_for_each(run, log_to, formatter):
+    """That would hold the thread for many minutes."""
+
+    def fail(job):
+        raise ValueError("".join(f'"row": {n},\n' for n in range(200_000)) + SECRET)
+
+    log_to(handler(formatter()), handler(RedactingTracebacks()))
+    [error] = run(fail).errors
+    assert "cut]" in error.message and SECRET not in repr(error)
