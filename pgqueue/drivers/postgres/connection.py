@@ -7,6 +7,7 @@ import re
 import select
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self, TypeAlias
 
@@ -73,7 +74,7 @@ class Connection:
         return conn
 
     def close(self) -> None:
-        self.raw.close()
+        self._pgconn.finish()  # raw.close() may only hand it back to the application's pool
 
     def fetch(self, sql: str, params: Mapping[str, Any] | None = None) -> list[Row]:
         """Run a statement written with psycopg's ``%(name)s``, or several without ``params``."""
@@ -167,7 +168,13 @@ class Connection:
         return rows
 
     def _read_by(self, deadline: float, timeout: float) -> None:
-        if not self._read(deadline - time.monotonic()) and time.monotonic() >= deadline:
+        try:
+            ready = self._read(deadline - time.monotonic())
+        except (KeyboardInterrupt, SystemExit):
+            with suppress(psycopg.Error):  # a server goes on with a statement whose client has left
+                self.raw.cancel_safe(timeout=PING_TIMEOUT)
+            raise
+        if not ready and time.monotonic() >= deadline:
             self.close()
             raise psycopg.OperationalError(f"no answer within {timeout:g} s")
 
