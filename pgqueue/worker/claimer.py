@@ -96,9 +96,8 @@ class Claimer:
     def claim(self, demand: Demand, *, thorough: bool = False) -> list[Job[Any]]:
         """Claim jobs, in running order. With ``thorough``, none means that there are none."""
         if not self._planner.trusting and len(self._paces) > TRUST_AFTER:
-            self._planner.trusting = (
-                sum(not pace.wary for pace in self._paces.values()) >= TRUST_AFTER
-            )
+            quick = sum(not pace.wary for pace in self._paces.values())
+            self._planner.trusting = quick >= TRUST_AFTER
         self._look(thorough=thorough, busy=demand.busy)
         while self._heartbeat.term.valid_until > time.monotonic():
             plan = self._plan(demand)
