@@ -232,7 +232,8 @@ class Job(Generic[A]):
         return (Stop.SHUTDOWN, now) if now >= self._lot.host.interrupt_at else None
 
     def _wait_time(self) -> float:
-        return max(0.0, self._started + self._claim.clock_offset - self._row[0] / 1e6)
+        waited = self._started + self._claim.clock_offset - self._row[0] / 1e6
+        return waited if waited > 0 else 0.0
 
     def _lost(self) -> JobLost:
         return JobLost(f"this run no longer owns job {self.id}: it has ended or was rescued")

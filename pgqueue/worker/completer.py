@@ -187,7 +187,10 @@ class Completer:
         self._emit([job], ending, None if state == JobState.COMPLETED else outcome.message)
 
     def _emit(self, jobs: list[Job[Any]], ending: str, error: str | None) -> None:
-        kind, emit = ENDINGS[ending], self._subscribers.emit
-        for job in jobs if self._subscribers.of(kind) else ():
-            queue, _, _, name = job._lot.key
-            emit(kind(job._row[1], name, queue, job._row[3], job._wait_time(), job._took, error))
+        kind = ENDINGS[ending]
+        ended = (
+            kind(row[1], key[3], key[0], row[3], job._wait_time(), job._took, error)
+            for job in jobs
+            for row, key in [(job._row, job._lot.key)]
+        )
+        self._subscribers.emit_all(kind, ended)

@@ -184,7 +184,7 @@ class Pool:
                     fresh_context().run(self._run_chunk, seat, jobs_of(task))
                 else:
                     try:
-                        if subscribers.all:
+                        if subscribers.want_starts:
                             self._announce(job)
                         job.args = lot.route.decode(job._row[5])
                         result = fresh_context().run(lot.call, job)
@@ -212,9 +212,8 @@ class Pool:
                 runs_low.set()
 
     def _announce(self, job: Job[Any]) -> None:
-        if self._subscribers.of(JobStarted):
-            event = JobStarted(job.id, job.kind, job.queue, job.attempt, job._wait_time())
-            self._subscribers.emit(event)
+        event = JobStarted(job.id, job.kind, job.queue, job.attempt, job._wait_time())
+        self._subscribers.emit(event)
 
     def _run_chunk(self, seat: Seat, chunk: list[Job[Any]]) -> None:
         jobs, unreadable = [], []

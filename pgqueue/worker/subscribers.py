@@ -3,10 +3,10 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from pgqueue.events import Event, InternalError
+from pgqueue.events import Event, InternalError, JobStarted
 from pgqueue.model.errors import DatabaseError
 
 logger = logging.getLogger("pgqueue")
@@ -19,34 +19,46 @@ Subscription = tuple[Callable[[Any], object], tuple[type[Event], ...]]
 class Subscribers:
     def __init__(self) -> None:
         #: Replaced, never changed, so that threads read it without a lock.
-        self.all: tuple[Subscription, ...] = ()
+        self._all: tuple[Subscription, ...] = ()
+        #: Read before every job, where a call would be felt.
+        self.want_starts = False
         self._by_type: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._changing = threading.Lock()
         self._silent_until: dict[tuple[str, type], float] = {}
 
     def add(self, subscription: Subscription) -> None:
         with self._changing:
-            self.all, self._by_type = (*self.all, subscription), {}
+            self._replace((*self._all, subscription))
 
     def remove(self, subscription: Subscription) -> None:
         with self._changing:
-            self.all, self._by_type = tuple(s for s in self.all if s is not subscription), {}
+            self._replace(tuple(s for s in self._all if s is not subscription))
+
+    def _replace(self, subscriptions: tuple[Subscription, ...]) -> None:
+        self._all, self._by_type = subscriptions, {}
+        self.want_starts = bool(self.of(JobStarted))
 
     def of(self, kind: type[Event]) -> list[Callable[[Any], object]]:
         cache = self._by_type
         if kind not in cache:
-            cache[kind] = [callback for callback, types in self.all if issubclass(kind, types)]
+            cache[kind] = [callback for callback, types in self._all if issubclass(kind, types)]
         return cache[kind]
 
     def emit(self, event: Event) -> None:
-        for callback in self.of(type(event)):
-            try:
-                callback(event)
-            except BaseException as error:
-                on_main = threading.current_thread() is threading.main_thread()
-                if on_main and isinstance(error, KeyboardInterrupt):
-                    raise
-                logger.exception("A subscriber failed on %s", type(event).__name__)
+        self.emit_all(type(event), (event,))
+
+    def emit_all(self, kind: type[Event], events: Iterable[Event]) -> None:
+        """``events`` are all of this class. They are not asked for unless someone wants them."""
+        callbacks = self.of(kind)
+        for event in events if callbacks else ():
+            for callback in callbacks:
+                try:
+                    callback(event)
+                except BaseException as error:
+                    on_main = threading.current_thread() is threading.main_thread()
+                    if on_main and isinstance(error, KeyboardInterrupt):
+                        raise
+                    logger.exception("A subscriber failed on %s", kind.__name__)
 
     def report_error(self, source: str, error: BaseException) -> None:
         # An outage is one line now and then; a bug gets its traceback.
