@@ -56,6 +56,10 @@ def once_then_done(first: Result) -> Callable[[Job[Noop]], Result]:
     return handler
 
 
+def fail(job: Job[Noop]) -> None:
+    raise ConnectionError("the provider is down")
+
+
 def one_by_one(worker: Worker) -> None:
     while worker.work_one():
         pass
@@ -82,6 +86,9 @@ def drains(bench: Bench) -> Table:
         "one retry each": lambda: case(0.5, handler=once_then_done(Retry(0)))(),
         "one snooze each": lambda: case(0.5, handler=once_then_done(Snooze(0)))(),
         "dead letters": case(0.5, handler=lambda job: MoveToDlq("no")),
+        "dead by an exception": lambda: jobs_per_second(
+            bench, (Request(job, max_attempts=1) for job in noops(jobs // 10 + 1)), fail
+        ),
         "work_inline": case(work=Worker.work_inline),
         "work_one": case(0.005, work=one_by_one),
     }

@@ -18,6 +18,7 @@ from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK, storable
 
 HIDDEN = "[hidden by a log formatter]"
 MAX_MASKED = 200  # lines at each end of a text: each one is searched for in all of it
+_HIDE_NOTHING = ("logging", "pgqueue")
 _PLACE = "pgqueue.message"
 _FRAME = re.compile(r'Traceback \(|  File "')
 
@@ -28,15 +29,18 @@ def describe(error: object) -> tuple[str, str | None]:
         message = str(error)
     except Exception:
         message = "<its __str__ failed>"
-    record = LogRecord("pgqueue", logging.ERROR, "", 0, message, None, None)
+    exc_info, trace = None, ""
     if isinstance(error, BaseException):
-        record.msg = f"{type(error).__name__}: {message}" if message else type(error).__name__
-        record.exc_info = (type(error), error, error.__traceback__)
-    message, trace = record.msg, _traceback(record)
+        message = f"{type(error).__name__}: {message}" if message else type(error).__name__
+        exc_info = (type(error), error, error.__traceback__)
+        trace = "".join(traceback.format_exception(error))
     # An error belongs to no logger, so every handler has a say. None can make it be dropped.
-    for filterer in (logging.getLogger("pgqueue"), logging.getLogger(), *_every_handler()):
-        with suppress(Exception):
-            message, trace = _through(filterer, record, message, trace, filters=True)
+    everyone = (logging.getLogger("pgqueue"), logging.root, *_every_handler())
+    if hiders := [each for each in everyone if each.filters or _own_formatter(each)]:
+        record = LogRecord("pgqueue", logging.ERROR, "", 0, message, None, exc_info)
+        for filterer in hiders:
+            with suppress(Exception):
+                message, trace = _through(filterer, record, message, trace, filters=True)
     return storable(message, MAX_MESSAGE), storable(trace, MAX_TRACEBACK) or None
 
 
@@ -94,8 +98,7 @@ def _through(
         probe = _filtered(filterer, probe)
         message, trace = _lesser(message, probe.getMessage()), probe.exc_text or trace
         trace = _lesser(trace, _filtered(filterer, _saying(record, trace)).getMessage())
-    formatter = getattr(filterer, "formatter", None)
-    if formatter is None or type(formatter).__module__.partition(".")[0] in ("logging", "pgqueue"):
+    if (formatter := _own_formatter(filterer)) is None:
         return message, trace
     message = _formatted(formatter, record, message)
     trace = trace and _formatted(formatter, record, trace)
@@ -104,6 +107,12 @@ def _through(
         plain = Formatter().formatException(record.exc_info)
         return _masked(message, plain, shown), _masked(trace, plain, shown)
     return message, trace
+
+
+def _own_formatter(filterer: logging.Filterer) -> Formatter | None:
+    """Its formatter, if that is the application's and so may hide something."""
+    formatter: Formatter | None = getattr(filterer, "formatter", None)
+    return None if type(formatter).__module__.partition(".")[0] in _HIDE_NOTHING else formatter
 
 
 def _lesser(text: str, output: str) -> str:
