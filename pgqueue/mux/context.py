@@ -54,7 +54,7 @@ class Pace:
 
 
 @attrs.define
-class Lot:
+class Handling:
     """How a worker handles the jobs of one lane, under the rules of the moment."""
 
     key: LaneKey

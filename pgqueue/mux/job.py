@@ -19,7 +19,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.work import NO_TOKEN, ClaimedRow, LaneKey, Note, Outcome
 from pgqueue.model.workflows import Started, Workflow
-from pgqueue.mux.context import Claim, Host, Lot, Pace, Stop, Term
+from pgqueue.mux.context import Claim, Handling, Host, Pace, Stop, Term
 from pgqueue.mux.notes import Notes
 from pgqueue.mux.routes import Route
 
@@ -34,7 +34,7 @@ class Job(Generic[A]):
     # The underscored slots belong to the worker.
     __slots__ = (
         "_claim",
-        "_lot",
+        "_handling",
         "_notes",
         "_outcome",
         "_row",
@@ -48,9 +48,9 @@ class Job(Generic[A]):
     _started: float
     _took: float
 
-    def __init__(self, row: ClaimedRow, lot: Lot, claim: Claim) -> None:
+    def __init__(self, row: ClaimedRow, handling: Handling, claim: Claim) -> None:
         self._row = row
-        self._lot = lot
+        self._handling = handling
         self._claim = claim
         self._stop: tuple[Stop, float] | None = None
         self._notes: Notes | None = None
@@ -67,19 +67,19 @@ class Job(Generic[A]):
     @property
     def kind(self) -> str:
         """As it was enqueued, so possibly an alias."""
-        return self._lot.key.kind
+        return self._handling.key.kind
 
     @property
     def queue(self) -> str:
-        return self._lot.key.queue
+        return self._handling.key.queue
 
     @property
     def priority(self) -> int:
-        return self._lot.key.priority
+        return self._handling.key.priority
 
     @property
     def group(self) -> str | None:
-        return self._lot.key.group or None
+        return self._handling.key.group or None
 
     @property
     def attempt(self) -> int:
@@ -110,7 +110,7 @@ class Job(Generic[A]):
     @property
     def client(self) -> Client:
         """The worker's client. It joins no transaction unless it is given ``conn=``."""
-        return self._lot.host.client or _needs_database("job.client")
+        return self._handling.host.client or _needs_database("job.client")
 
     def check(self) -> None:
         """Raise ``Interrupted`` if the job should stop: on a timeout, a cancel or a shutdown."""
@@ -123,7 +123,7 @@ class Job(Generic[A]):
     def sleep(self, duration: Duration) -> None:
         """Sleep, but raise ``Interrupted`` as soon as the job should stop."""
         until = time.monotonic() + checks.seconds(duration, "duration")
-        host = self._lot.host
+        host = self._handling.host
         with host.alarm:
             while True:
                 if until > host.interrupt_at:  # the shutdown would cut it short anyway
@@ -148,7 +148,7 @@ class Job(Generic[A]):
         With ``conn``, the value is saved in that transaction, together with what ``fn`` wrote.
         """
         name, notes = checks.name(name, "a step's name"), self._open_notes()
-        if (driver := self._lot.host.driver) is None:
+        if (driver := self._handling.host.driver) is None:
             return fn()
         driver = driver if conn is None else driver.on(conn)
         # A second use of a name is fine if the first was rolled back.
@@ -210,7 +210,7 @@ class Job(Generic[A]):
         return client.extend(self.workflow_id, jobs, conn=conn)
 
     def _driver(self, feature: str) -> Driver:
-        return self._lot.host.driver or _needs_database(feature)
+        return self._handling.host.driver or _needs_database(feature)
 
     def _open_notes(self) -> Notes:
         if self._notes is None:
@@ -218,7 +218,7 @@ class Job(Generic[A]):
         return self._notes
 
     def _deadline(self) -> float:
-        timeout = self._lot.route.timeout
+        timeout = self._handling.route.timeout
         return math.inf if timeout is None else self._started + timeout
 
     def _reason_to_stop(self, now: float) -> tuple[Stop, float] | None:
@@ -229,7 +229,7 @@ class Job(Generic[A]):
             return Stop.TIMEOUT, self._deadline()
         if self._claim.term.lost:
             return Stop.LOST, now
-        return (Stop.SHUTDOWN, now) if now >= self._lot.host.interrupt_at else None
+        return (Stop.SHUTDOWN, now) if now >= self._handling.host.interrupt_at else None
 
     def _wait_time(self) -> float:
         waited = self._started + self._claim.clock_offset - self._row[0] / 1e6
@@ -249,8 +249,8 @@ def unstored_job(request: Request, route: Route) -> Job[Any]:
     """A first attempt that exists only in memory."""
     spec, args, now = request.spec(), request.encoded_args, checks.micros(time.time())
     key = LaneKey(spec.queue, spec.priority, spec.group, spec.kind)
-    lot = Lot(key, route, route.handler, Host(), Pace())
+    handling = Handling(key, route, route.handler, Host(), Pace())
     row = (now, 0, 0, 1, spec.max_attempts, args, 0, None, spec.tags, spec.meta, None)
-    job: Job[Any] = Job(row, lot, Claim(Term(0, math.inf), NO_TOKEN, 0.0))
+    job: Job[Any] = Job(row, handling, Claim(Term(0, math.inf), NO_TOKEN, 0.0))
     job.args, job._started = route.decode(args), time.monotonic()
     return job

@@ -43,7 +43,7 @@ def _from_exception(job: Job[Any], error: BaseException) -> Outcome:
     if isinstance(error, BaseExceptionGroup) and error.split(Interrupted)[1] is None:
         error = Interrupted()
     if isinstance(error, Interrupted) and stop == Stop.TIMEOUT:
-        message = f"Timeout: it ran for longer than {job._lot.route.timeout:g} s"
+        message = f"Timeout: it ran for longer than {job._handling.route.timeout:g} s"
         return _fail(job, None, message, describe(error)[1])
     if isinstance(error, Interrupted) and stop == Stop.CANCEL:
         return Outcome(job.id, job._claim.token, JobState.CANCELLED)
@@ -73,7 +73,7 @@ def given_back(job: Job[Any], *, started: bool) -> Outcome:
 
 def run_chunk(jobs: list[Job[Any]]) -> list[Any]:
     """Call a chunk handler inside its middleware, and return a result for each job."""
-    route = jobs[0]._lot.route
+    route = jobs[0]._handling.route
     result = route.wrap(lambda _: route.handler(list(jobs)))(jobs[0])
     if not isinstance(result, list | tuple):
         return [result] * len(jobs)
@@ -116,7 +116,7 @@ def _from_result(job: Job[Any], result: object) -> Outcome:
 
 
 def _encode_args(job: Job[Any], args: object) -> str:
-    route = job._lot.route
+    route = job._handling.route
     if route.args_class and type(args) is route.args_class:
         return encoder_for(route.args_class)(args)
     encoded = encode_json(args, "Snooze(args)")
@@ -138,7 +138,7 @@ def _fail(
         return failed
     try:
         wait = checks.seconds(
-            job._lot.route.backoff(job.attempt) if after is None else after, "backoff"
+            job._handling.route.backoff(job.attempt) if after is None else after, "backoff"
         )
     except Exception:
         logger.exception("The backoff of %s failed, so the default applies", job.kind)

@@ -20,7 +20,7 @@ class Chunks:
         return len(self._open.get((key.queue, key.kind), (0, ()))[1])
 
     def add(self, job: Job[Any]) -> None:
-        chunking = job._lot.route.chunking
+        chunking = job._handling.route.chunking
         assert chunking
         due = time.monotonic() + chunking.wait
         self._open.setdefault((job.queue, job.kind), (due, []))[1].append(job)
@@ -32,7 +32,7 @@ class Chunks:
     def take(self, due_by: float, closed: set[str]) -> list[Job[Any]] | None:
         """A chunk that is full or due, from a queue that is not ``closed``."""
         for key, (due, jobs) in self._open.items():
-            chunking = jobs[0]._lot.route.chunking
+            chunking = jobs[0]._handling.route.chunking
             assert chunking
             if key[0] not in closed and (len(jobs) >= chunking.size or due <= due_by):
                 chunk = jobs[: chunking.size]

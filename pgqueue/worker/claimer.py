@@ -14,15 +14,15 @@ from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed
 from pgqueue.model.rules import Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Outcome, Take, Token
-from pgqueue.mux.context import Claim, Host, Lot, Pace
+from pgqueue.mux.context import Claim, Handling, Host, Pace
 from pgqueue.mux.job import Job
 from pgqueue.mux.routes import Handler, Route
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.lanes import Lane, Lanes
 from pgqueue.worker.limits import AHEAD_LAG, Allowances, Limits, Resting
 from pgqueue.worker.merging import Merger
-from pgqueue.worker.ordering import in_running_order, seated_first
-from pgqueue.worker.planner import Demand, Planner
+from pgqueue.worker.ordering import in_running_order
+from pgqueue.worker.planner import Demand, Plan, Planner
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
 
@@ -49,7 +49,7 @@ class Claimer:
             kind: route.wrap(route.handler) for kind, route in routes.items()
         }
         self._queues = settings.queues
-        self._lanes = Lanes(driver, self._lot_for)
+        self._lanes = Lanes(driver, self._handling_of)
         self._merger = Merger(driver, self._emptied)
         self._planner = Planner(self._lanes, self._merger)
         self._aliases = {
@@ -65,16 +65,14 @@ class Claimer:
         self.limits = Limits(driver, {}, {})
         #: Whether a limit held any job back from the last plan.
         self.held = False
+        #: Whether the next job is one that needs a free thread.
+        self.waits_for_a_thread = False
         self.resting = Resting()
         self.bytes_per_job = 1
 
     @property
     def knows_of_jobs(self) -> bool:
         return bool(self._lanes)
-
-    @property
-    def waits_for_a_thread(self) -> bool:
-        return self._planner.blocked
 
     def follow_rules(self, version: int | None = None) -> bool:
         """Read the rules, unless they are at this version. Returns whether they had changed."""
@@ -101,11 +99,11 @@ class Claimer:
         self._look(thorough=thorough, busy=demand.busy)
         while self._heartbeat.term.valid_until > time.monotonic():
             plan = self._plan(demand)
-            if plan and (jobs := self._take(plan)):
+            if plan.jobs and (jobs := self._take(plan)):
                 return jobs
-            if (plan and self.follow_rules()) or (thorough and not plan and self._unseen()):
+            if self.follow_rules() if plan.jobs else thorough and self._unseen():
                 self._look(thorough=True)
-            elif not plan and not self._merger.learned:
+            elif not plan.jobs and not self._merger.learned:
                 break
         return []
 
@@ -132,12 +130,12 @@ class Claimer:
             if time.monotonic() > since + DOUBT_FOR:
                 self._doubtful.pop(token, None)
 
-    def _plan(self, demand: Demand) -> dict[Lane, int]:
+    def _plan(self, demand: Demand) -> Plan:
         if self.held or self.limits.is_stale:
             self.limits.forget()
         old_reading, allowances = self.limits.is_read, Allowances(self.limits)
         plan = self._planner.plan(demand, self._queues, allowances)
-        self.held = bool(allowances.holding)
+        self.held, self.waits_for_a_thread = bool(allowances.holding), plan.blocked
         if self.held and old_reading:  # there may be more room by now
             return self._plan(demand)
         self.limits.reached(allowances.holding)
@@ -163,14 +161,14 @@ class Claimer:
         if thorough or vague or not (was_idle and self._lanes):
             self._lanes.refresh(self._queues.names, force=thorough, busy=busy and not vague)
 
-    def _lot_for(self, key: LaneKey) -> Lot | None:
+    def _handling_of(self, key: LaneKey) -> Handling | None:
         queue, _, _, kind = key
         if queue not in self._queues or queue in self.rules.paused or key in self.resting.lanes:
             return None
         if (name := kind if kind in self._routes else None) in self._routes:
             route, call, pace = self._routes[name], self._calls[name], self._paces[kind]
             limited, keep = bool(self.limits.buckets(key)), self.rules.keeps_completed(queue)
-            return Lot(key, route, call, self._host, pace, limited, keep)
+            return Handling(key, route, call, self._host, pace, limited, keep)
         if self._routes and key.kind not in self._unhandled and len(self._unhandled) < 1_000:
             self._unhandled.add(key.kind)
             logger.warning(
@@ -181,14 +179,12 @@ class Claimer:
     def _emptied(self, lane: Lane) -> None:
         self._lanes.empty(lane, self._heartbeat.database_now())
 
-    def _take(self, plan: dict[Lane, int]) -> list[Job[Any]]:
+    def _take(self, plan: Plan) -> list[Job[Any]]:
         self._claims += 1
         term = self._heartbeat.term
         token = Token(term.worker, self._claims)
-        takes = [Take(lane.key, lane.position, jobs) for lane, jobs in plan.items()]
-        ahead, gates = self._planner.limited_ahead, []
-        if self.limits:
-            gates = self.limits.gates({take.key: take.jobs for take in takes}, ahead=ahead)
+        takes = [Take(lane.key, lane.position, jobs) for lane, jobs in plan.jobs.items()]
+        gates = self.limits.gates(takes, ahead=plan.limited_ahead)
         try:
             rows = self._driver.claim(token, self.rules.version, takes, gates, MAX_BYTES)
         except BaseException:
@@ -199,17 +195,11 @@ class Claimer:
             return []
         rows.sort()
         indexes = list(map(itemgetter(2), rows))
-        self._record(plan, rows, indexes)
-        lots = map([lane.lot for lane in plan].__getitem__, indexes)
-        start_by = time.monotonic() + AHEAD_LAG if ahead else math.inf
+        self._record(plan.jobs, rows, indexes)
+        start_by = time.monotonic() + AHEAD_LAG if plan.limited_ahead else math.inf
         claim = Claim(term, token, self._heartbeat.clock_offset, start_by)
-        jobs: list[Job[Any]] = list(map(Job, rows, lots, repeat(claim)))
-        jobs = in_running_order(jobs, [lane.key for lane in plan], self._queues)
-        seated = self._planner.seated
-        # A limited job must get the thread that it was claimed for: its start is counted already.
-        if gates and len(plan) > 1 and any(lane.lot.limited for lane in seated):
-            return seated_first(jobs, Counter(lane.key for lane in seated))
-        return jobs
+        handlings = map([lane.handling for lane in plan.jobs].__getitem__, indexes)
+        return in_running_order(list(map(Job, rows, handlings, repeat(claim))), plan, self._queues)
 
     def _record(self, plan: dict[Lane, int], rows: list[ClaimedRow], indexes: list[int]) -> None:
         """Learn from what a claim brought: ``indexes`` has the place in the plan of each row."""

@@ -23,7 +23,7 @@ NOTES_EVERY = 0.5
 BUSY_RETRY = 0.02
 GATHER = 0.02
 
-_is_limited = attrgetter("_lot.limited")
+_is_limited = attrgetter("_handling.limited")
 
 ENDINGS: dict[str, type[events.JobEnded]] = {
     "completed": events.JobCompleted,
@@ -106,10 +106,12 @@ class Completer:
 
     def _complete(self) -> None:
         jobs, rest = self._plain, []
-        term, keep = jobs[0]._claim.term, jobs[0]._lot.keep
-        if any(job._claim.term is not term or job._lot.keep != keep for job in jobs):
-            rest = [job for job in jobs if job._claim.term is not term or job._lot.keep != keep]
-            jobs = [job for job in jobs if job._claim.term is term and job._lot.keep == keep]
+        term, keep = jobs[0]._claim.term, jobs[0]._handling.keep
+        if any(job._claim.term is not term or job._handling.keep != keep for job in jobs):
+            rest = [
+                job for job in jobs if job._claim.term is not term or job._handling.keep != keep
+            ]
+            jobs = [job for job in jobs if job._claim.term is term and job._handling.keep == keep]
         claims: dict[int, list[int]] = defaultdict(list)
         for job in jobs:
             claims[job._claim.token[1]].append(job._row[1])
@@ -191,6 +193,6 @@ class Completer:
         ended = (
             kind(row[1], key[3], key[0], row[3], job._wait_time(), job._took, error)
             for job in jobs
-            for row, key in [(job._row, job._lot.key)]
+            for row, key in [(job._row, job._handling.key)]
         )
         self._subscribers.emit_all(kind, ended)

@@ -100,7 +100,7 @@ class Dispatcher:
             self._appetite.claimed(len(jobs), time.monotonic() - began)
         self._accept(jobs)
         # A chunk that is due still takes the jobs that are there to be had.
-        if len(self._chunks) and not any(job._lot.route.chunking for job in jobs):
+        if len(self._chunks) and not any(job._handling.route.chunking for job in jobs):
             self._start_chunks(math.inf if thorough else time.monotonic())
         self._claimer.report_empty_queues()
 
@@ -172,7 +172,7 @@ class Dispatcher:
         tasks: list[Task] = []
         for job in jobs:
             suspect = job._row[6] >= SUSPECT_AFTER
-            if not suspect and not job._lot.route.chunking:
+            if not suspect and not job._handling.route.chunking:
                 tasks.append(job)
                 continue
             job._claim = attrs.evolve(job._claim, start_by=math.inf)  # it is meant to wait
@@ -206,6 +206,6 @@ class Dispatcher:
             pool.withdraw()
             batches.clear()
             for task in running:
-                jobs_of(task)[0]._lot.pace.wary = WARY_RUNS
+                jobs_of(task)[0]._handling.pace.wary = WARY_RUNS
             if self._appetite:
                 self._appetite.overate()

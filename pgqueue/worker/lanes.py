@@ -14,7 +14,7 @@ import attrs
 
 from pgqueue.drivers import Driver
 from pgqueue.model.work import MANY, ClaimedRow, LaneKey, Notice, Position
-from pgqueue.mux.context import Lot
+from pgqueue.mux.context import Handling
 
 CHEAP = 0.002
 COST_PER_LANE = 0.000_1
@@ -29,7 +29,7 @@ UNKNOWN = sys.maxsize
 @attrs.define(eq=False)
 class Lane:
     key: LaneKey
-    lot: Lot
+    handling: Handling
     #: No due job is before this.
     position: Position
     size: int
@@ -42,9 +42,9 @@ Level = dict[str, dict[str, Lane]]
 
 
 class Lanes:
-    def __init__(self, driver: Driver, lot_for: Callable[[LaneKey], Lot | None]) -> None:
-        """``lot_for`` gives nothing for a lane that this worker is to leave alone."""
-        self._driver, self._lot_for = driver, lot_for
+    def __init__(self, driver: Driver, handling_of: Callable[[LaneKey], Handling | None]) -> None:
+        """``handling_of`` gives nothing for a lane that this worker is to leave alone."""
+        self._driver, self._handling_of = driver, handling_of
         self.queues: dict[str, dict[int, Level]] = {}
         self._lanes: dict[LaneKey, Lane] = {}
         self._emptied: dict[LaneKey, Position] = {}
@@ -131,9 +131,9 @@ class Lanes:
     def _add(self, key: LaneKey, position: Position, size: int) -> None:
         if lane := self._lanes.get(key):
             lane.position, lane.size = position, size
-        elif lot := self._lot_for(key):
+        elif handling := self._handling_of(key):
             self._emptied.pop(key, None)
-            lane = self._lanes[key] = Lane(key, lot, position, size)
+            lane = self._lanes[key] = Lane(key, handling, position, size)
             level = self.queues.setdefault(key.queue, {}).setdefault(key.priority, {})
             if key.group not in level and level:
                 # A newcomer goes last, but before the group that has just had its turn.

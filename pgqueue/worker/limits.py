@@ -8,7 +8,7 @@ from typing import TypeAlias
 from pgqueue.drivers import Driver
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import Limit, Scope
-from pgqueue.model.work import Gate, LaneKey
+from pgqueue.model.work import Gate, LaneKey, Take
 
 # A handler starts a moment after its claim, so a start counts for a little longer than the window.
 START_LAG = 0.025
@@ -41,9 +41,6 @@ class Limits:
         self._reached_at: dict[Scope, float] = {}
         self._read_at = 0.0
         self.forget()
-
-    def __bool__(self) -> bool:
-        return bool(self._limits)
 
     @property
     def is_read(self) -> bool:
@@ -92,11 +89,11 @@ class Limits:
         limit = self._limits[bucket[0]]
         return limit.per_group and self._started[bucket] >= (limit.rate or UNLIMITED)
 
-    def gates(self, plan: Mapping[LaneKey, int], *, ahead: bool) -> list[Gate]:
+    def gates(self, takes: list[Take], *, ahead: bool) -> list[Gate]:
         """The gates that a claim must pass. From now on it counts as having passed them."""
         lanes: dict[Scope, dict[LaneKey, int]] = {}
         needs: dict[Scope, Counter[Bucket]] = {}
-        for key, jobs in plan.items():
+        for key, _, jobs in takes if self._limits else ():
             for bucket in self.buckets(key):
                 lanes.setdefault(bucket[0], {})[key] = jobs
                 needs.setdefault(bucket[0], Counter())[bucket] += jobs

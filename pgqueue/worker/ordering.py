@@ -7,13 +7,24 @@ from typing import Any
 
 from pgqueue.model.work import LaneKey
 from pgqueue.mux.job import Job
+from pgqueue.worker.planner import Plan
 from pgqueue.worker.settings import Queues
 
 Jobs = list[Job[Any]]
 
 
-def in_running_order(jobs: Jobs, lanes: list[LaneKey], queues: Queues) -> Jobs:
-    """``jobs`` are earliest first, and ``lanes`` are those of the claim, in the planner's order."""
+def in_running_order(jobs: Jobs, plan: Plan, queues: Queues) -> Jobs:
+    """``jobs`` are those that the plan brought, earliest first."""
+    if len(plan.jobs) == 1:
+        return jobs
+    jobs = _interleaved(jobs, [lane.key for lane in plan.jobs], queues)
+    # A limited job must get the thread that it was claimed for: its start is counted already.
+    if any(lane.handling.limited for lane in plan.seated):
+        return _seated_first(jobs, Counter(lane.key for lane in plan.seated))
+    return jobs
+
+
+def _interleaved(jobs: Jobs, lanes: list[LaneKey], queues: Queues) -> Jobs:
     tree: dict[str, dict[int, dict[str, Jobs]]] = {}
     groups = [
         tree.setdefault(queue, {}).setdefault(priority, {}).setdefault(group, [])
@@ -33,14 +44,13 @@ def in_running_order(jobs: Jobs, lanes: list[LaneKey], queues: Queues) -> Jobs:
     return [job for _, job in sorted(spaced, key=itemgetter(0))]
 
 
-def seated_first(jobs: Jobs, seats: Counter[LaneKey]) -> Jobs:
+def _seated_first(jobs: Jobs, seats: Counter[LaneKey]) -> Jobs:
     """Bring forward the first jobs of each lane, as many as were planned for free threads."""
     first: Jobs = []
     rest: Jobs = []
-    left = seats.copy()
     for job in jobs:
-        left[job._lot.key] -= 1
-        (first if left[job._lot.key] >= 0 else rest).append(job)
+        seats[job._handling.key] -= 1
+        (first if seats[job._handling.key] >= 0 else rest).append(job)
     return first + rest
 
 

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
+import attrs
+
 from pgqueue.model.work import LaneKey
 from pgqueue.worker.lanes import Lane, Lanes, Level
 from pgqueue.worker.limits import Allowances, Limits
@@ -31,8 +33,20 @@ class Demand(NamedTuple):
     gathered: Callable[[LaneKey], int]
 
     def jobs_for(self, lane: Lane, tasks: int) -> int:
-        chunking = lane.lot.route.chunking
+        chunking = lane.handling.route.chunking
         return max(1, tasks * chunking.size - self.gathered(lane.key)) if chunking else tasks
+
+
+@attrs.define
+class Plan:
+    #: How many jobs to take from each lane.
+    jobs: dict[Lane, int] = attrs.Factory(dict)
+    #: The lane of each task that has a free thread.
+    seated: list[Lane] = attrs.Factory(list)
+    #: Whether a limited job is among the others.
+    limited_ahead: bool = False
+    #: Whether it ended at a job that needs a free thread.
+    blocked: bool = False
 
 
 class Planner:
@@ -43,30 +57,22 @@ class Planner:
         self._floor = 0.0
         #: Whether a kind that has not run yet is presumed to be quick.
         self.trusting = False
-        #: Whether the last plan ended at a job that needs a free thread.
-        self.blocked = False
-        #: Whether it had a limited job that would have to wait for one.
-        self.limited_ahead = False
-        #: The lane of each task that it gave a free thread.
-        self.seated: list[Lane] = []
 
-    def plan(self, demand: Demand, queues: Queues, allowances: Allowances) -> dict[Lane, int]:
+    def plan(self, demand: Demand, queues: Queues, allowances: Allowances) -> Plan:
         turns = _Sharing(self._lanes, demand, allowances).among(self._in_order(queues), queues)
         merged = self._merger.merge([turn for turn in turns if len(turn.room) > 1])
-        plan: dict[Lane, int] = {}
-        place, self.blocked, self.limited_ahead = -demand.free, False, False
-        self.seated = []
+        plan, place = Plan(), -demand.free
         for turn in turns:
             order = merged[turn] if turn in merged else [*turn.room] * turn.tasks
-            fit = self._fitting(order, place, allowances.limits)
-            self.seated += order[: max(0, -place)]
+            fit = self._fit(plan, order, place, allowances.limits)
+            plan.seated += order[: max(0, -place)]
             place += fit
             if turn in merged:
                 shares: Mapping[Lane, int] = Counter(order[:fit])
             else:
                 shares = {order[0]: fit} if fit else {}
             for lane, tasks in shares.items():
-                plan[lane] = min(turn.room[lane], demand.jobs_for(lane, tasks))
+                plan.jobs[lane] = min(turn.room[lane], demand.jobs_for(lane, tasks))
             if fit < len(order):  # that job keeps its place: nothing behind it is claimed
                 break
         return plan
@@ -87,20 +93,20 @@ class Planner:
             return [queue for queue in queues.names or () if queue in served]
         return sorted(served, key=served.__getitem__)
 
-    def _fitting(self, order: list[Lane], place: int, limits: Limits) -> int:
+    def _fit(self, plan: Plan, order: list[Lane], place: int, limits: Limits) -> int:
         """How many of these tasks may be claimed. The first has ``place`` waiting before it."""
         waiting = order[max(0, -place) :]
         reaches = {}
         for lane in set(waiting):
-            if lane.lot.pace.wary > self.trusting or lane.lot.route.chunking:
+            if lane.handling.pace.wary > self.trusting or lane.handling.route.chunking:
                 reaches[lane] = 0
-            elif lane.lot.limited:
+            elif lane.handling.limited:
                 reaches[lane] = limits.reach(lane.key)
         for n, lane in enumerate(waiting, max(0, place)) if reaches else ():
             if lane in reaches and n >= reaches[lane]:
-                self.blocked = not reaches[lane]
+                plan.blocked = not reaches[lane]
                 return n - place
-            self.limited_ahead |= lane.lot.limited
+            plan.limited_ahead |= lane.handling.limited
         return len(order)
 
 
@@ -160,7 +166,7 @@ class _Sharing:
         for lane in sorted(lanes, key=attrgetter("position")) if len(lanes) > 1 else lanes:
             had = room.get(lane, 0)
             more = min(self._demand.jobs_for(lane, turn.tasks + tasks), lane.size) - had
-            if more > 0 and lane.lot.limited:
+            if more > 0 and lane.handling.limited:
                 more = self._allowances.reserve(lane.key, more)
             if more > 0:
                 room[lane] = had + more

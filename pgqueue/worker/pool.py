@@ -173,7 +173,7 @@ class Pool:
         has_done, runs_low = self.has_done, self.runs_low
         while not (seat.replaced or (until_empty and not waiting())) and (task := get()):
             job = task[0] if isinstance(task, list) else task
-            lot, claim = job._lot, job._claim
+            handling, claim = job._handling, job._claim
             job._started = started = monotonic()
             seat.job, seat.task = job, task
             try:
@@ -186,8 +186,8 @@ class Pool:
                     try:
                         if subscribers.want_starts:
                             self._announce(job)
-                        job.args = lot.route.decode(job._row[5])
-                        result = fresh_context().run(lot.call, job)
+                        job.args = handling.route.decode(job._row[5])
+                        result = fresh_context().run(handling.call, job)
                         if job._notes or (result is not None and not _is_bare_complete(result)):
                             job._outcome = from_result(job, result)
                     except BaseException as error:
@@ -198,11 +198,11 @@ class Pool:
             finally:
                 took = monotonic() - started
                 if took > PATIENCE:
-                    lot.pace.wary = WARY_RUNS
-                elif lot.pace.wary > 0:
-                    lot.pace.wary -= 1
-                if capped and lot.key.queue in capped:
-                    capped[lot.key.queue].discard(id(task))
+                    handling.pace.wary = WARY_RUNS
+                elif handling.pace.wary > 0:
+                    handling.pace.wary -= 1
+                if capped and handling.key.queue in capped:
+                    capped[handling.key.queue].discard(id(task))
                 seat.job = seat.task = None
                 seat.seconds += took
                 seat.finished += 1
@@ -221,7 +221,7 @@ class Pool:
             job._started = chunk[0]._started
             self._announce(job)
             try:
-                job.args = job._lot.route.decode(job._row[5])
+                job.args = job._handling.route.decode(job._row[5])
                 jobs.append(job)
             except Exception as error:  # it fails alone
                 unreadable.append((job, error))

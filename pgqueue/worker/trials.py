@@ -55,7 +55,7 @@ class Trials:
         if self._driver.set_trial(self._worker, job.id if alone else RESERVED):
             self._trying = alone
             self.suspects.popleft()
-            self._submit([[job] if job._lot.route.chunking else job])
+            self._submit([[job] if job._handling.route.chunking else job])
         else:
             self._granted = False
         return True
