@@ -131,17 +131,20 @@ class Claimer:
                 self._doubtful.pop(token, None)
 
     def _plan(self, demand: Demand) -> Plan:
-        if self.held or self.limits.is_stale:
-            self.limits.forget()
-        old_reading, allowances = self.limits.is_read, Allowances(self.limits)
+        limits = self.limits
+        if limits.is_stale or (self.held and not limits.is_recent):
+            limits.forget()
+        old_reading, allowances = limits.is_read, Allowances(limits)
         plan = self._planner.plan(demand, self._queues, allowances)
         self.held, self.waits_for_a_thread = bool(allowances.holding), plan.blocked
-        if self.held and old_reading:  # there may be more room by now
+        if not old_reading:
+            limits.reached(allowances.holding)
+            if allowances.spent:
+                self.resting.add(allowances.spent, limits.next_expiry or 0)
+                self._lanes.drop(allowances.spent)
+        elif self.held and not (plan.jobs and limits.is_recent):  # there may be more room by now
+            limits.forget()
             return self._plan(demand)
-        self.limits.reached(allowances.holding)
-        if allowances.spent:
-            self.resting.add(allowances.spent, self.limits.next_expiry or 0)
-            self._lanes.drop(allowances.spent)
         return plan
 
     def _unseen(self) -> bool:

@@ -9,6 +9,7 @@ from pgqueue.drivers import Driver
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import Limit, Scope
 from pgqueue.model.work import Gate, LaneKey, Take
+from pgqueue.worker.lanes import REST
 
 # A handler starts a moment after its claim, so a start counts for a little longer than the window.
 START_LAG = 0.025
@@ -39,7 +40,7 @@ class Limits:
         self._driver, self._limits = driver, limits
         self._main = {Scope("kind", old): Scope("kind", new) for old, new in aliases.items()}
         self._reached_at: dict[Scope, float] = {}
-        self._read_at = 0.0
+        self._read_at = self._cost = 0.0
         self.forget()
 
     @property
@@ -49,6 +50,11 @@ class Limits:
     @property
     def is_stale(self) -> bool:
         return self.is_read and time.monotonic() > self._read_at + READING_LASTS
+
+    @property
+    def is_recent(self) -> bool:
+        """A reading counts every running job, so in a flood it gets only a share of the time."""
+        return time.monotonic() < self._read_at + REST * self._cost
 
     def forget(self) -> None:
         self._counts_read: Mapping[Scope, int] | None = None
@@ -112,6 +118,7 @@ class Limits:
 
     def _read(self) -> Mapping[Scope, int]:
         if self._counts_read is None:
+            began = time.monotonic()
             usage = self._driver.usage(self._limits.keys())
             for (scope, group), jobs in usage.running.items():
                 for limited in self._limits.keys() & {scope, self._main.get(scope, scope)}:
@@ -120,6 +127,7 @@ class Limits:
                 self._started[self._bucket(scope, group)] += jobs
             self._counts_read, self.next_expiry = usage.admitted, usage.next_expiry
             self._read_at = time.monotonic()
+            self._cost = self._read_at - began
         return self._counts_read
 
 
