@@ -1,6 +1,7 @@
 """Fixtures for every test: real databases, and checks that a test leaves nothing behind."""
 
 import contextlib
+import gc
 import os
 import threading
 import time
@@ -23,6 +24,10 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all the imported frameworks
 
 
 @pytest.fixture(scope="session", autouse=True)
