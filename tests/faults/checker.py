@@ -260,12 +260,10 @@ class Checker:
 
     def check_survival(self):
         notes = self.evidence.notes
-        # One that finds no database as it starts says so and exits. Once started, it must go on.
-        started = {pid for note in notes["started"] for pid in note[1:]}
         hit = {pid for _, _, pid, number in notes["signalled"] if number != signal.SIGSTOP}
         hit |= {run.pid for row in self._kinds["poison"] for run in self._runs(row)}
         for _, _, name, pid, code in notes["exited"]:
-            if (pid in started or name.startswith("producer")) and (code > 0 or pid not in hit):
+            if code > 0 or pid not in hit:
                 yield f"{name} (process {pid}) exited by itself, with status {code}"
         for _, _, complaint in notes["unwell"]:
             yield complaint
