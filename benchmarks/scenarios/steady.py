@@ -16,7 +16,6 @@ from benchmarks.report import Check, Table, versus_peers
 from benchmarks.roster import FASTEST, PGQUEUE, Contender
 
 SECONDS = 300
-PEER_SECONDS = 30
 BATCH = 1000
 BACKLOG = 20_000
 WINDOWS = 10
@@ -31,7 +30,7 @@ def keep_history_for(url: str, seconds: float) -> None:
 
 
 def window_rates(bench: Bench, contender: Contender) -> list[float]:
-    window = bench.scale * (SECONDS if contender is PGQUEUE else PEER_SECONDS) / WINDOWS
+    window = bench.scale * SECONDS / WINDOWS
     rates = []
     with (
         installed(bench, contender) as (database, first_producer),
@@ -65,13 +64,8 @@ def late_over_early(rates: list[float]) -> float:
 def run(bench: Bench) -> Iterator[Table]:
     windows = bench.race(FASTEST, window_rates, usual=1)
     rates = {name: [mean(each) for each in rounds] for name, rounds in windows.items()}
-    yield Table(
-        f"Steady state for {SECONDS * bench.scale:g} s",
-        "jobs/s",
-        rates,
-        versus_peers(rates, 2),
-        f"Peers run for {PEER_SECONDS * bench.scale:g} s only, to keep the run short.",
-    )
+    title = f"Steady state for {SECONDS * bench.scale:g} s"
+    yield Table(title, "jobs/s", rates, versus_peers(rates, 2))
     kept = {name: [late_over_early(each) for each in rounds] for name, rounds in windows.items()}
     checks = [Check(name, median(kept[name]), 0.95) for name in kept if name == PGQUEUE.name]
     yield Table("Decay in the steady state", "last three tenths / second to fourth", kept, checks)
