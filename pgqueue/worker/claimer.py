@@ -98,12 +98,14 @@ class Claimer:
             self._planner.trusting = quick >= TRUST_AFTER
         self._look(thorough=thorough, busy=demand.busy)
         while self._heartbeat.term.valid_until > time.monotonic():
-            plan = self._plan(demand)
-            if plan.jobs and (jobs := self._take(plan)):
-                return jobs
-            if self.follow_rules() if plan.jobs else thorough and self._unseen():
+            if (plan := self._plan(demand)).jobs:
+                if jobs := self._take(plan):
+                    return jobs
+                if self.follow_rules():
+                    self._look(thorough=True)
+            elif thorough and self._unseen():
                 self._look(thorough=True)
-            elif not plan.jobs and not self._merger.learned:
+            elif not self._merger.learned:
                 break
         return []
 

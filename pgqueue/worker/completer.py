@@ -105,16 +105,15 @@ class Completer:
                 break
 
     def _complete(self) -> None:
-        jobs, rest = self._plain, []
-        term, keep = jobs[0]._claim.term, jobs[0]._handling.keep
-        if any(job._claim.term is not term or job._handling.keep != keep for job in jobs):
-            rest = [
-                job for job in jobs if job._claim.term is not term or job._handling.keep != keep
-            ]
-            jobs = [job for job in jobs if job._claim.term is term and job._handling.keep == keep]
+        term, keep = self._plain[0]._claim.term, self._plain[0]._handling.keep
+        jobs, rest = [], []
         claims: dict[int, list[int]] = defaultdict(list)
-        for job in jobs:
-            claims[job._claim.token[1]].append(job._row[1])
+        for job in self._plain:
+            if job._claim.term is term and job._handling.keep == keep:
+                jobs.append(job)
+                claims[job._claim.token[1]].append(job._row[1])
+            else:
+                rest.append(job)
         outputs = {job._row[1]: o.output for job in jobs if (o := job._outcome) and o.output}
         missed, unsettled = self._driver.complete(term.worker, claims, outputs, keep)
         if missed:

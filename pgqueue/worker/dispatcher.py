@@ -175,7 +175,8 @@ class Dispatcher:
             if not suspect and not job._handling.route.chunking:
                 tasks.append(job)
                 continue
-            job._claim = attrs.evolve(job._claim, start_by=math.inf)  # it is meant to wait
+            if job._claim.start_by < math.inf:  # it is meant to wait
+                job._claim = attrs.evolve(job._claim, start_by=math.inf)
             (self._trials.suspects.append if suspect else self._chunks.add)(job)
         self._submit(tasks)
         self._start_chunks(-math.inf)

@@ -219,7 +219,8 @@ class Pool:
         jobs, unreadable = [], []
         for job in chunk:
             job._started = chunk[0]._started
-            self._announce(job)
+            if self._subscribers.want_starts:
+                self._announce(job)
             try:
                 job.args = job._handling.route.decode(job._row[5])
                 jobs.append(job)

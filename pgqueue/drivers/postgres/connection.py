@@ -120,8 +120,9 @@ class Connection:
     def is_alive(self) -> bool:
         """Whether it has survived being idle. A server that ends a session says so first."""
         try:
-            if time.monotonic() - self._used_at > PING_AFTER or self._socket.poll(0):
+            if self._socket.poll(0):
                 self._ping()
+            self.ping_if_idle()
         except psycopg.Error:
             return False
         return True
