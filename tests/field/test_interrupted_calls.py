@@ -2,13 +2,38 @@
 
 import signal
 import threading
+from functools import partial
 
 import pytest
 from psycopg_pool import ConnectionPool
 
 import pgqueue
 from pgqueue.drivers import PsycopgDriver
+from pgqueue.drivers.postgres.connection import Connection
 from tests.support.waiting import eventually
+
+
+def waiting_for(conn, table):
+    waiters = "SELECT 1 FROM pg_locks WHERE relation = %s::regclass AND NOT granted"
+    return conn.execute(waiters, [table]).fetchall()
+
+
+def test_ctrl_c_just_after_a_statement_is_sent_ends_it_too(postgres, monkeypatch):
+    client, table = postgres.client(), f"{postgres.schema}.job"
+    client.migrate()
+    client.enqueue("first")
+    locker = postgres.connect()
+    locker.execute(f"LOCK {table}")
+
+    def interrupted(*_):
+        eventually(lambda: waiting_for(locker, table))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Connection, "is_alive", lambda _: True)  # a ping would be interrupted first
+    monkeypatch.setattr(Connection, "_answer", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        client.enqueue("interrupted")
+    eventually(lambda: not waiting_for(locker, table))
 
 
 def test_ctrl_c_ends_the_statement_on_the_server_too(postgres):
@@ -18,9 +43,7 @@ def test_ctrl_c_ends_the_statement_on_the_server_too(postgres):
     locker = postgres.connect()
     locker.execute(f"LOCK {table}")
 
-    def waiting():
-        waiters = "SELECT 1 FROM pg_locks WHERE relation = %s::regclass AND NOT granted"
-        return locker.execute(waiters, [table]).fetchall()
+    waiting = partial(waiting_for, locker, table)
 
     def press_ctrl_c():
         eventually(waiting)

@@ -16,7 +16,7 @@ from psycopg import errors
 from psycopg.abc import Buffer
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import ExecStatus
+from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from pgqueue.drivers.postgres.settings import PINNED_PLANS, settings
@@ -75,6 +75,12 @@ class Connection:
 
     def close(self) -> None:
         self._pgconn.finish()  # raw.close() may only hand it back to the application's pool
+
+    def cancel(self) -> None:
+        """End the statement that is under way: a server goes on with one whose client has left."""
+        with suppress(psycopg.Error):
+            if self._pgconn.transaction_status == TransactionStatus.ACTIVE:
+                self.raw.cancel_safe(timeout=PING_TIMEOUT)
 
     def fetch(self, sql: str, params: Mapping[str, Any] | None = None) -> list[Row]:
         """Run a statement written with psycopg's ``%(name)s``, or several without ``params``."""
@@ -169,13 +175,7 @@ class Connection:
         return rows
 
     def _read_by(self, deadline: float, timeout: float) -> None:
-        try:
-            ready = self._read(deadline - time.monotonic())
-        except (KeyboardInterrupt, SystemExit):
-            with suppress(psycopg.Error):  # a server goes on with a statement whose client has left
-                self.raw.cancel_safe(timeout=PING_TIMEOUT)
-            raise
-        if not ready and time.monotonic() >= deadline:
+        if not self._read(deadline - time.monotonic()) and time.monotonic() >= deadline:
             self.close()
             raise psycopg.OperationalError(f"no answer within {timeout:g} s")
 

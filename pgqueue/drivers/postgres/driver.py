@@ -96,6 +96,9 @@ class PsycopgDriver(SqlDriver, Upkeep):
                 if begin:
                     conn.fetch("COMMIT")
                 sound = True
+            except (KeyboardInterrupt, SystemExit):
+                conn.cancel()
+                raise
             finally:
                 self._pool.give_back(conn, sound=sound)
         except psycopg.Error as error:
