@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, TypeAlias, Unpack
 
 from pgqueue.client.base import ClientBase
+from pgqueue.codec import encoder_for
 from pgqueue.drivers import Driver
 from pgqueue.model import checks
-from pgqueue.model.codec import encoder_for
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec, make_spec, parse_options
 from pgqueue.model.records import Enqueued

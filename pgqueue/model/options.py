@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, TypedDict
 
+from pgqueue.codec import MAX_META_BYTES, encode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.codec import MAX_META_BYTES, encode_json
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.unique import Unique
 

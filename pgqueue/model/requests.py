@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar, Unpack
 
+from pgqueue.codec import decode_json, encode_json, encoder_for
 from pgqueue.model import checks
-from pgqueue.model.codec import decode_json, encode_json, encoder_for
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec, make_spec, parse_options
 

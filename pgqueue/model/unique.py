@@ -6,9 +6,9 @@ from typing import Literal
 
 import attrs
 
+from pgqueue.codec import canonical
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.codec import canonical
 from pgqueue.model.errors import InvalidInput
 
 

@@ -8,10 +8,10 @@ from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from pgqueue.client import Client
+from pgqueue.codec import decode_json, encode_json
 from pgqueue.drivers import Driver
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.codec import decode_json, encode_json
 from pgqueue.model.errors import EncodeError, Interrupted, InvalidInput, JobLost
 from pgqueue.model.requests import Request
 from pgqueue.model.results import MoveToDlq

@@ -6,10 +6,10 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 import attrs
 
+from pgqueue.codec import decode_json, decoder_for
 from pgqueue.model import checks
 from pgqueue.model.backoff import Backoff, default_backoff
 from pgqueue.model.checks import Duration
-from pgqueue.model.codec import decode_json, decoder_for
 from pgqueue.model.cron import Cron
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import kind_name

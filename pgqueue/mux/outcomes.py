@@ -4,9 +4,9 @@ import inspect
 import logging
 from typing import Any
 
+from pgqueue.codec import decode_json, encode_json, encoder_for
 from pgqueue.model import checks
 from pgqueue.model.backoff import default_backoff
-from pgqueue.model.codec import decode_json, encode_json, encoder_for
 from pgqueue.model.errors import Error, Interrupted, JobLost
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze, Verdict
 from pgqueue.model.states import JobState

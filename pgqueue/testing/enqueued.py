@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import Any, Unpack
 
 from pgqueue.client import Client
+from pgqueue.codec import canonical, decode_json, encode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.codec import canonical, decode_json, encode_json
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import Filters
 from pgqueue.model.records import JobRecord

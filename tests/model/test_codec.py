@@ -17,7 +17,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pgqueue.model.codec import (
+from pgqueue.codec import (
     MAX_BYTES,
     MAX_DEPTH,
     MAX_META_BYTES,
@@ -27,8 +27,8 @@ from pgqueue.model.codec import (
     encode_json,
     encoder_for,
 )
-from pgqueue.model.codec.annotations import Survey
-from pgqueue.model.codec.misfit import Misfit
+from pgqueue.codec.annotations import Survey
+from pgqueue.codec.misfit import Misfit
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
+from pgqueue.codec import decode_json
 from pgqueue.drivers.sql.session import Database, Mode, Row, Session
 from pgqueue.model.checks import MAX_INT, to_datetime
-from pgqueue.model.codec import decode_json
 from pgqueue.model.errors import DecodeError
 from pgqueue.model.records import (
     JobError,

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time, timedelta, timezone
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
-from pgqueue.model.codec.misfit import Misfit, type_name
+from pgqueue.codec.misfit import Misfit, type_name
 
 _Clock = TypeVar("_Clock", datetime, time)
 

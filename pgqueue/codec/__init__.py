@@ -1,6 +1,6 @@
 """Values to JSON text and back: exactly as given, or an error that names the field."""
 
-from pgqueue.model.codec.plain import (
+from pgqueue.codec.plain import (
     MAX_BYTES,
     MAX_DEPTH,
     MAX_META_BYTES,
@@ -8,7 +8,7 @@ from pgqueue.model.codec.plain import (
     decode_json,
     encode_json,
 )
-from pgqueue.model.codec.typed import decoder_for, encoder_for
+from pgqueue.codec.typed import decoder_for, encoder_for
 
 __all__ = [
     "MAX_BYTES",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from math import isfinite
 from typing import Any, NoReturn
 
-from pgqueue.model.codec.misfit import Misfit, type_name
+from pgqueue.codec.misfit import Misfit, type_name
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 MAX_BYTES = 16 * 1024 * 1024

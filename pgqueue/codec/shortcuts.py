@@ -13,9 +13,9 @@ from math import isfinite
 from types import NoneType
 from typing import Any, TypeGuard
 
-from pgqueue.model.codec import plain
-from pgqueue.model.codec.records import Instance
-from pgqueue.model.codec.shapes import Choice, Converted, Entries, Items, OneOf, Shape
+from pgqueue.codec import plain
+from pgqueue.codec.records import Instance
+from pgqueue.codec.shapes import Choice, Converted, Entries, Items, OneOf, Shape
 
 #: Parts below this level go to their shapes, which also ends the code for a recursive class.
 MAX_LEVEL = 6

@@ -16,10 +16,10 @@ from uuid import UUID
 
 import attrs
 
-from pgqueue.model.codec import times
-from pgqueue.model.codec.misfit import Field, Misfit
-from pgqueue.model.codec.records import Instance, Record, Slot, slots_of
-from pgqueue.model.codec.shapes import (
+from pgqueue.codec import times
+from pgqueue.codec.misfit import Field, Misfit
+from pgqueue.codec.records import Instance, Record, Slot, slots_of
+from pgqueue.codec.shapes import (
     SCALARS,
     Anything,
     Choice,

@@ -10,8 +10,8 @@ import attrs
 import cattrs
 from cattrs.gen import make_dict_structure_fn_from_attrs
 
-from pgqueue.model.codec.misfit import Field, Misfit
-from pgqueue.model.codec.shapes import Choice, Shape, Walk, load_at
+from pgqueue.codec.misfit import Field, Misfit
+from pgqueue.codec.shapes import Choice, Shape, Walk, load_at
 
 
 class Slot(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
-from pgqueue.model.codec import plain, shortcuts
-from pgqueue.model.codec.annotations import Survey
-from pgqueue.model.codec.misfit import Field, Misfit
-from pgqueue.model.codec.shapes import Shape
+from pgqueue.codec import plain, shortcuts
+from pgqueue.codec.annotations import Survey
+from pgqueue.codec.misfit import Field, Misfit
+from pgqueue.codec.shapes import Shape
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 T = TypeVar("T")

@@ -8,8 +8,8 @@ from itertools import repeat
 from types import NoneType
 from typing import Any
 
-from pgqueue.model.codec import plain
-from pgqueue.model.codec.misfit import Misfit, type_name
+from pgqueue.codec import plain
+from pgqueue.codec.misfit import Misfit, type_name
 
 SCALARS: frozenset[type] = frozenset({str, int, float, bool, NoneType})
 JSON_TYPES: frozenset[type] = SCALARS | {list, dict}
