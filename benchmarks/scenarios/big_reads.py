@@ -24,7 +24,7 @@ def costs(bench: Bench, share: float, sqlite: bool) -> dict[str, float]:
     with bench.database(sqlite=sqlite) as database, Client(database.url) as client:
         client.migrate()
         fill(database, waiting=waiting, finished=finished)
-        while client.driver.tidy():  # as a leader would have
+        while client.store.tidy():  # as a leader would have
             pass
         reads = {"get": partial(client.get, finished), "stats": client.stats}
         reads |= {f"jobs: {name}": partial(client.jobs, **given) for name, given in FILTERS.items()}

@@ -106,7 +106,7 @@ def hold_by_limit(client: Client, jobs: int) -> None:
 
 def hold_by_parent(client: Client, jobs: int) -> None:
     client.enqueue_many([Request("held")] * jobs, after=[client.enqueue("held", delay=DAY).id])
-    while client.driver.settle(20_000).more:
+    while client.store.settle(20_000).more:
         pass
 
 

@@ -13,6 +13,7 @@ from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput, SchemaError
 from pgqueue.model.records import SchemaStatus
+from pgqueue.store import Store
 
 
 class Client(Enqueuing, Operating, Doctor):
@@ -41,13 +42,14 @@ class Client(Enqueuing, Operating, Doctor):
     ) -> None:
         if isinstance(url_or_driver, str):
             self.driver = open_driver(url_or_driver, schema, notify, timeout, listen_url)
-        elif not hasattr(url_or_driver, "claim"):
+        elif not hasattr(url_or_driver, "session"):
             given = type(url_or_driver).__name__
             raise InvalidInput(f"Client takes a database URL or a Driver, not a {given}")
         elif (schema, notify, timeout, listen_url) != ("pgqueue", True, None, None):
             raise InvalidInput("give schema, notify, timeout and listen_url to the driver itself")
         else:
             self.driver = url_or_driver
+        self.store = Store(self.driver)
         self._default_conn = None
         self._middleware = list(middleware)
         self._waiters = Waiters()
@@ -80,7 +82,7 @@ class Client(Enqueuing, Operating, Doctor):
 
     def migration_sql(self, *, current: int = 0, target: int | None = None) -> list[str]:
         """The statements that lead from version ``current`` to ``target``. Connects to nothing."""
-        return self.driver.migration_script(
+        return self.store.migration_script(
             checks.integer(current, "current", 0), _version(target, "target")
         )
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import attrs
 
 from pgqueue.client.monitoring import Monitoring
-from pgqueue.drivers import Driver
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
+from pgqueue.store import Store
 
 
 @attrs.frozen
@@ -31,15 +31,15 @@ class Doctor(Monitoring):
         :param old_after: the age at which another connection's snapshot is a problem.
         """
         age = checks.micros(checks.seconds(old_after, "old_after"))
-        driver = self._on(conn)
-        schema = driver.schema_status()
+        store = self._on(conn)
+        schema = store.schema_status()
         if schema.current < schema.latest:
             problem = f"The tables are at version {schema.current} of {schema.latest}."
             return [Finding("migration", problem, "Run `pgqueue migrate`.")]
         return [
             *self._fleet(conn),
-            *_storage(driver, age),
-            *(_wake_ups(driver) if listen else ()),
+            *_storage(store, age),
+            *(_wake_ups(store) if listen else ()),
         ]
 
     def _fleet(self, conn: object) -> Iterator[Finding]:
@@ -72,11 +72,11 @@ class Doctor(Monitoring):
                 )
 
 
-def _storage(driver: Driver, age: int) -> Iterator[Finding]:
-    for snapshot in driver.old_snapshots(age):
+def _storage(store: Store, age: int) -> Iterator[Finding]:
+    for snapshot in store.driver.old_snapshots(age):
         problem = f"Old rows cannot be cleared away: a snapshot is held by {snapshot.holder}."
         yield Finding("snapshot", problem, snapshot.remedy)
-    for bloat in driver.bloat():
+    for bloat in store.driver.bloat():
         yield Finding(
             "bloat",
             f"{bloat.size / 1e6:,.0f} MB are taken by {bloat.name},"
@@ -88,9 +88,9 @@ def _storage(driver: Driver, age: int) -> Iterator[Finding]:
         )
 
 
-def _wake_ups(driver: Driver) -> Iterator[Finding]:
+def _wake_ups(store: Store) -> Iterator[Finding]:
     try:
-        if driver.hears_notices():
+        if store.driver.hears_notices():
             return
         cause = "a test notice did not arrive"
     except DatabaseError as error:

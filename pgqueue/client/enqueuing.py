@@ -6,18 +6,18 @@ from typing import Any, TypeAlias, Unpack
 
 from pgqueue.client.base import ClientBase
 from pgqueue.codec import encoder_for
-from pgqueue.drivers import Driver
 from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec, make_spec, parse_options
 from pgqueue.model.records import Enqueued
 from pgqueue.model.requests import Request, as_request, kind_of
 from pgqueue.model.workflows import Batch, Started, Workflow, as_items, link
+from pgqueue.store import Store
 
 EnqueueNext: TypeAlias = Callable[[Sequence[Request]], list[Enqueued]]
 #: Wraps each enqueue call: ``(requests, call_next) -> call_next(changed_requests)``.
 EnqueueMiddleware: TypeAlias = Callable[[Sequence[Request], EnqueueNext], list[Enqueued]]
-Store: TypeAlias = Callable[[list[Spec], list[str]], list[Enqueued]]
+Insert: TypeAlias = Callable[[list[Spec], list[str]], list[Enqueued]]
 
 
 class Enqueuing(ClientBase):
@@ -63,43 +63,43 @@ class Enqueuing(ClientBase):
         A ``Workflow``'s jobs may follow the started one's by name. A name that it already has is
         not added again.
         """
-        id, driver = checks.identifier(id), self._on(conn)
+        id, store = checks.identifier(id), self._on(conn)
         more = jobs if isinstance(jobs, Workflow) else Batch("more jobs", jobs)
-        return self._add_to(id, more, driver.workflow_jobs(id, more.outside_names()), driver)
+        return self._add_to(id, more, store.workflow_jobs(id, more.outside_names()), store)
 
     def _add_to(
-        self, target: int | str, workflow: Workflow, outside: Mapping[str, int], driver: Driver
+        self, target: int | str, workflow: Workflow, outside: Mapping[str, int], store: Store
     ) -> Started:
         nodes = workflow.ordered(outside)
 
-        def store(specs: list[Spec], args: list[str]) -> list[Enqueued]:
+        def insert(specs: list[Spec], args: list[str]) -> list[Enqueued]:
             nonlocal target
-            target, enqueued = driver.insert_workflow(target, link(nodes, specs, outside), args)
+            target, enqueued = store.insert_workflow(target, link(nodes, specs, outside), args)
             return enqueued
 
-        enqueued = self._through_middleware([node.request for node in nodes], {}, store)
+        enqueued = self._through_middleware([node.request for node in nodes], {}, insert)
         if isinstance(target, str):
             raise InvalidInput("enqueue middleware must call call_next to start a workflow")
         named = {node.name: job.id for node, job in zip(nodes, enqueued, strict=True) if node.name}
         return Started(target, named)
 
     def _enqueue(
-        self, items: Iterable[object], options: Mapping[str, object], driver: Driver
+        self, items: Iterable[object], options: Mapping[str, object], store: Store
     ) -> list[Enqueued]:
         shared = parse_options(options) if options else {}
-        return self._through_middleware(items, shared, driver.insert)
+        return self._through_middleware(items, shared, store.insert)
 
     def _through_middleware(
-        self, items: Iterable[object], shared: Mapping[str, Any], store: Store
+        self, items: Iterable[object], shared: Mapping[str, Any], insert: Insert
     ) -> list[Enqueued]:
         if not self._middleware:
-            return store(*_encode(items, shared))
+            return insert(*_encode(items, shared))
         requests = [as_request(item).under(shared) for item in items]
 
         def innermost(changed: Sequence[Request]) -> list[Enqueued]:
             if len(changed) != len(requests):
                 raise InvalidInput("enqueue middleware must pass on one request for each it gets")
-            return store(*_encode(changed, {}))
+            return insert(*_encode(changed, {}))
 
         call: EnqueueNext = innermost
         for middleware in reversed(self._middleware):

@@ -24,12 +24,12 @@ MINUTE = 60_000_000
 class Monitoring(Reading):
     def stats(self, *, conn: object = None) -> Stats:
         """Counts by queue and state. Its cost does not grow with the number of jobs."""
-        driver = self._on(conn)
-        rules, now = driver.rules(), driver.pulse().now
-        workers = [worker for worker in driver.workers(with_jobs=False) if worker.alive]
+        store = self._on(conn)
+        rules, now = store.rules(), store.pulse().now
+        workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
         cells: dict[str, list[Cell]] = defaultdict(list, {queue: [] for queue in rules.paused})
         running: Counter[Scope] = Counter()
-        for cell in driver.backlog() + driver.totals():
+        for cell in store.backlog() + store.totals():
             cells[cell.queue].append(cell)
             if cell.state == JobState.RUNNING:
                 running[Scope("queue", cell.queue)] += cell.jobs
@@ -62,11 +62,11 @@ class Monitoring(Reading):
         """The last ``period``, up to a day, in steps of whole minutes, oldest first."""
         width = max(1, round(checks.seconds(step, "step") / 60)) * MINUTE
         span = checks.micros(min(checks.seconds(period, "period", positive=True), 86400))
-        driver = self._on(conn)
-        last = driver.pulse().now // width * width
+        store = self._on(conn)
+        last = store.pulse().now // width * width
         starts = range(last - max(0, span // width - 1) * width, last + 1, width)
         only = None if queue is None else checks.name(queue, "queue")
-        rows = {(row.at, row.state): row for row in driver.activity(starts[0], width, only)}
+        rows = {(row.at, row.state): row for row in store.activity(starts[0], width, only)}
 
         def jobs(at: int, state: JobState) -> int:
             return rows[at, state].jobs if (at, state) in rows else 0
@@ -90,9 +90,9 @@ class Monitoring(Reading):
 
     def schedules(self, *, conn: object = None) -> list[ScheduleRecord]:
         """Every schedule that a worker has declared, by name."""
-        driver = self._on(conn)
-        now = checks.to_datetime(driver.pulse().now)
-        workers = driver.workers(with_jobs=False)
+        store = self._on(conn)
+        now = checks.to_datetime(store.pulse().now)
+        workers = store.workers(with_jobs=False)
         declared = {name for worker in workers if worker.alive for name in worker.schedules}
         return [
             ScheduleRecord(
@@ -106,7 +106,7 @@ class Monitoring(Reading):
                 last_job_id=last_job_id,
                 next_run_at=schedule.timing.next_after(now),
             )
-            for schedule, paused, last_run_at, last_job_id in driver.schedules()
+            for schedule, paused, last_run_at, last_job_id in store.schedules()
         ]
 
     def why_waiting(self, id: int, *, conn: object = None) -> str | None:
@@ -118,8 +118,8 @@ class Monitoring(Reading):
             return f"It is due at {job.run_at:%Y-%m-%d %H:%M:%S} UTC."
         if job.state != JobState.AVAILABLE:
             return None
-        driver = self._on(conn)
-        rules, workers = driver.rules(), driver.workers(with_jobs=False)
+        store = self._on(conn)
+        rules, workers = store.rules(), store.workers(with_jobs=False)
         workers = [worker for worker in workers if worker.alive and worker.state == "running"]
         if job.queue in rules.paused:
             return f"Queue {job.queue} is paused."
@@ -132,10 +132,10 @@ class Monitoring(Reading):
         return "It waits for a free thread."
 
     def _why_pending(self, job: JobRecord, conn: object) -> str:
-        driver = self._on(conn)
+        store = self._on(conn)
         parents = [
             f"{id} ({state})"
-            for id, (state, _) in sorted(driver.states(job.after).items())
+            for id, (state, _) in sorted(store.states(job.after).items())
             if state != JobState.COMPLETED
         ]
         if parents:
@@ -144,8 +144,8 @@ class Monitoring(Reading):
         if job.awaits:
             verb = "succeed" if job.awaits == "success" else "finish"
             return f"It waits for the other jobs of workflow {job.workflow_id} to {verb}."
-        head = driver.sequence_head(job.sequence) if job.sequence else None
-        for id, (state, _) in driver.states([head] if head and head != job.id else []).items():
+        head = store.sequence_head(job.sequence) if job.sequence else None
+        for id, (state, _) in store.states([head] if head and head != job.id else []).items():
             return f"Sequence {job.sequence} is at job {id} ({state})."
         return "Nothing holds it back any more: the next worker to look will release it."
 

@@ -6,7 +6,6 @@ from typing import TypeAlias, Unpack
 
 from pgqueue.client.reading import Reading, state_of
 from pgqueue.client.rescue import rescue
-from pgqueue.drivers import Driver
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput, NotFound, WrongState
@@ -14,6 +13,7 @@ from pgqueue.model.filters import Filters, Selection, kind_name, parse_filters
 from pgqueue.model.records import Enqueued, JobRecord
 from pgqueue.model.rules import FOREVER, Limit
 from pgqueue.model.states import FINAL, LIVE, JobState
+from pgqueue.store import Store
 
 #: Called with the number of jobs done so far.
 OnProgress: TypeAlias = Callable[[int], object]
@@ -40,8 +40,8 @@ class Operating(Reading):
 
     def cancel(self, id: int, *, conn: object = None) -> JobRecord:
         """Cancel a waiting job, or ask a running one to stop. A final job stays as it is."""
-        driver = self._on(conn)
-        _apply(driver, "cancel", [checks.identifier(id)])
+        store = self._on(conn)
+        _apply(store, "cancel", [checks.identifier(id)])
         return self.get(id, conn=conn)
 
     def delete(self, id: int, *, conn: object = None) -> None:
@@ -97,25 +97,25 @@ class Operating(Reading):
 
     def cancel_workflow(self, id: int, *, conn: object = None) -> int:
         """Cancel every job of a workflow that is not final, its callbacks too; return how many."""
-        before, driver = self.workflow(id, conn=conn), self._on(conn)
+        before, store = self.workflow(id, conn=conn), self._on(conn)
         # Callbacks go first, or the end of the other jobs would release them.
-        callbacks = driver.workflow_jobs(id, before.callbacks)
-        count = len(driver.cancel(list(callbacks.values()), LIVE))
-        return count + _act_on_all(driver, "cancel", Selection(LIVE, workflow=id))
+        callbacks = store.workflow_jobs(id, before.callbacks)
+        count = len(store.cancel(list(callbacks.values()), LIVE))
+        return count + _act_on_all(store, "cancel", Selection(LIVE, workflow=id))
 
     def retry_workflow(
         self, id: int, *, among: Iterable[int] | None = None, conn: object = None
     ) -> int:
         """Bring back the dead and cancelled jobs of a workflow, and return how many."""
-        before, driver = self.workflow(id, conn=conn), self._on(conn)
+        before, store = self.workflow(id, conn=conn), self._on(conn)
         failed = (JobState.DEAD, JobState.CANCELLED)
-        callbacks = set(driver.workflow_jobs(id, before.callbacks).values())
-        pages = _pages(driver, Selection(failed, workflow=id), ID_PAGE, among)
+        callbacks = set(store.workflow_jobs(id, before.callbacks).values())
+        pages = _pages(store, Selection(failed, workflow=id), ID_PAGE, among)
         ids = list(chain.from_iterable(pages))
         # Parents first and callbacks last, or a job would come back to find its parents cancelled.
         ids.sort(key=lambda id: (id in callbacks, id))
         batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
-        return sum(len(_apply(driver, "retry", batch, failed)) for batch in batches)
+        return sum(len(_apply(store, "retry", batch, failed)) for batch in batches)
 
     def pause(self, queue: str, *, conn: object = None) -> None:
         """Stop every worker from claiming this queue's jobs. Enqueues go on."""
@@ -184,11 +184,9 @@ class Operating(Reading):
 
     def fire_schedule(self, name: str, *, conn: object = None) -> Enqueued:
         """Enqueue a schedule's job now, even if it is paused. Its ticks do not move."""
-        driver = self._on(conn)
-        for stored in driver.schedules():
-            if stored.schedule.name == name and (
-                job := driver.fire_schedule(stored.schedule, None)
-            ):
+        store = self._on(conn)
+        for stored in store.schedules():
+            if stored.schedule.name == name and (job := store.fire_schedule(stored.schedule, None)):
                 return job
         raise _no_schedule(name)
 
@@ -197,14 +195,14 @@ class Operating(Reading):
 
         For supervisors: call it only once the worker's process has exited.
         """
-        self.driver.declare_lost(checks.name(name, "name"))
-        return rescue(self.driver, jitter=0.5)
+        self.store.declare_lost(checks.name(name, "name"))
+        return rescue(self.store, jitter=0.5)
 
     def _act_on(self, action: str, id: int, conn: object) -> None:
-        driver = self._on(conn)
+        store = self._on(conn)
         # Nothing applies to a job that changes state just then, so look again.
-        while not _apply(driver, action, [checks.identifier(id)]):
-            state, _ = state_of(driver, id)
+        while not _apply(store, action, [checks.identifier(id)]):
+            state, _ = state_of(store, id)
             if advice := _REFUSED[action].get(state):
                 raise WrongState(f"cannot {action} job {id}, which is {state}: {advice}")
 
@@ -224,20 +222,20 @@ def _bulk(action: str, filters: Filters) -> Selection:
 
 
 def _apply(
-    driver: Driver, action: str, ids: Sequence[int], states: Sequence[JobState] = tuple(JobState)
+    store: Store, action: str, ids: Sequence[int], states: Sequence[JobState] = tuple(JobState)
 ) -> list[int]:
-    act = {"retry": driver.retry, "cancel": driver.cancel, "delete": driver.delete}[action]
+    act = {"retry": store.retry, "cancel": store.cancel, "delete": store.delete}[action]
     done = act(ids, states)
     # Let children hear of it now, even if no worker runs. The caller's open transaction would
     # keep the fleet from settling anything else, so there it is left to the workers.
-    if done and not driver.in_transaction():
-        while all(driver.settle(BATCH)):
+    if done and not store.in_transaction():
+        while all(store.settle(BATCH)):
             pass
     return done
 
 
 def _pages(
-    driver: Driver, selection: Selection, size: int, among: Iterable[int] | None = None
+    store: Store, selection: Selection, size: int, among: Iterable[int] | None = None
 ) -> Iterator[list[int]]:
     """The ids of the matches, newest first. Each page is read only when it is asked for."""
     if among is None:
@@ -248,14 +246,14 @@ def _pages(
         before, lowest = min(max(only) + 1, checks.MAX_ID), min(only)
     else:
         return
-    while before != lowest and (ids := driver.find(selection, before, size)):
+    while before != lowest and (ids := store.find(selection, before, size)):
         before = max(ids[-1], lowest)
         if page := ids if only is None else [id for id in ids if id in only]:
             yield page
 
 
 def _act_on_all(
-    driver: Driver,
+    store: Store,
     action: str,
     selection: Selection,
     among: Iterable[int] | None = None,
@@ -263,8 +261,8 @@ def _act_on_all(
 ) -> int:
     """Work down the ids in short transactions, so that memory is bounded and workers go on."""
     count = 0
-    for ids in _pages(driver, selection, BATCH, among):
-        count += len(_apply(driver, action, ids, selection.states))
+    for ids in _pages(store, selection, BATCH, among):
+        count += len(_apply(store, action, ids, selection.states))
         if progress:
             progress(count)
     return count

@@ -7,27 +7,27 @@ from typing import Unpack
 
 from pgqueue.client.base import ClientBase
 from pgqueue.client.waiting import Waiters
-from pgqueue.drivers import Driver
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput, JobNotFound, NotFound, WaitTimeout
 from pgqueue.model.filters import Filters, parse_filters
 from pgqueue.model.records import DeadLetters, JobRecord, WorkflowRecord
 from pgqueue.model.states import JobState
+from pgqueue.store import Store
 
 MAX_PAGE = 10_000
 
 
-def state_of(driver: Driver, id: int) -> tuple[JobState, str]:
+def state_of(store: Store, id: int) -> tuple[JobState, str]:
     """A job's state and queue."""
-    found = driver.states([checks.identifier(id)])
+    found = store.states([checks.identifier(id)])
     if not found:
         raise _not_found(id)
     return found[id]
 
 
-def _record(driver: Driver, id: int, max_bytes: int | None = None) -> JobRecord:
-    found = driver.records([id], max_bytes)
+def _record(store: Store, id: int, max_bytes: int | None = None) -> JobRecord:
+    found = store.records([id], max_bytes)
     if not found:
         raise _not_found(id)
     return found[0]
@@ -58,13 +58,13 @@ class Reading(ClientBase):
         checks.integer(limit, "limit", 1, MAX_PAGE)
         if before_id is not None:
             checks.identifier(before_id, "before_id")
-        driver = self._on(conn)
+        store = self._on(conn)
         page: list[JobRecord] = []
         # A job may leave its state between the two reads; a short page must mean "no more".
         while len(page) < limit:
             wanted = limit - len(page)
-            ids = driver.find(selection, before_id, wanted)
-            page += [job for job in driver.records(ids, size) if job.state in selection.states]
+            ids = store.find(selection, before_id, wanted)
+            page += [job for job in store.records(ids, size) if job.state in selection.states]
             if len(ids) < wanted:
                 break
             before_id = ids[-1]
@@ -81,7 +81,7 @@ class Reading(ClientBase):
         """
         patience = math.inf if timeout is None else checks.seconds(timeout, "timeout")
         deadline = time.monotonic() + patience
-        joined, driver = self._on(conn), self.driver
+        joined, store = self._on(conn), self.store
         state, queue = state_of(joined, id)
         if state.is_final:
             return _record(joined, id)
@@ -90,16 +90,16 @@ class Reading(ClientBase):
                 f"queue {queue!r} keeps no completed jobs, so there is no result to wait for:"
                 " give it a retention with set_retention()"
             )
-        if joined is not driver and not driver.states([id]):
+        if joined is not store and not store.states([id]):
             raise InvalidInput(f"no worker can see job {id} yet: commit before you wait for it")
 
         def ended_among(ids: Sequence[int]) -> set[int]:
-            states = driver.states(ids)
+            states = store.states(ids)
             return {id for id in ids if id not in states or states[id][0].is_final}
 
         while True:
             self._waiters.wait(id, deadline, ended_among)
-            if (job := _record(driver, id)).state.is_final:
+            if (job := _record(store, id)).state.is_final:
                 return job
             if time.monotonic() >= deadline:
                 raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s")

@@ -3,23 +3,23 @@
 import logging
 import random
 
-from pgqueue.drivers import Driver
 from pgqueue.model.backoff import default_backoff
 from pgqueue.model.checks import micros
 from pgqueue.model.records import WorkerRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, RunningJob
+from pgqueue.store import Store
 
 logger = logging.getLogger("pgqueue")
 
 BATCH = 2_000
 
 
-def rescue(driver: Driver, *, jitter: float) -> int:
+def rescue(store: Store, *, jitter: float) -> int:
     """Free the running jobs whose worker is lost or gone, and return how many."""
     # Jobs first: a worker is stored before it claims, so the later read cannot miss a live one.
-    running = driver.running()
-    workers = {worker.id: worker for worker in driver.workers(with_jobs=False)}
+    running = store.running()
+    workers = {worker.id: worker for worker in store.workers(with_jobs=False)}
     lost = {id for id, worker in workers.items() if worker.lost}
     outcomes = [
         _verdict(job, workers.get(job.token.worker), jitter)
@@ -29,11 +29,11 @@ def rescue(driver: Driver, *, jitter: float) -> int:
     rescued = 0
     for start in range(0, len(outcomes), BATCH):
         batch = outcomes[start : start + BATCH]
-        finished = driver.finish(batch)
+        finished = store.finish(batch)
         rescued += len(finished.stored)
         lost -= {outcome.token.worker for outcome in batch if outcome.id in finished.busy}
     if lost:
-        driver.forget_workers(list(lost))
+        store.forget_workers(list(lost))
     if rescued:
         logger.warning("Rescued %d job(s) from workers that are gone", rescued)
     return rescued

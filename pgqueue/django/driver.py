@@ -30,12 +30,13 @@ class SettingsDriver:
             raise AttributeError(name)
         return getattr(self._own(), name)
 
-    def claim(self, *args: Any, **kwargs: Any) -> Any:
+    def session(self, mode: Any) -> Any:
         """Spelt out because ``Client`` looks for it, before the settings may be read."""
-        return self._own().claim(*args, **kwargs)
+        return self._own().session(mode)
 
-    def migration_script(self, current: int, target: int | None) -> list[str]:
-        return self._current().migration_script(current, target)
+    @property
+    def statements(self) -> Any:
+        return self._current().statements
 
     def old_snapshots(self, older_than: int) -> list[Any]:
         """On SQLite this check needs a second connection, which a test's would lock out."""

@@ -7,9 +7,9 @@ from enum import Enum
 import attrs
 
 from pgqueue.client import Client
-from pgqueue.drivers import Driver
 from pgqueue.model.work import LaneKey, Token
 from pgqueue.mux.routes import Handler, Route
+from pgqueue.store import Store
 
 
 class Stop(Enum):
@@ -23,10 +23,10 @@ class Stop(Enum):
 
 @attrs.define
 class Host:
-    """What a job needs of its worker. Under ``Mux.dispatch`` there is no client or driver."""
+    """What a job needs of its worker. Under ``Mux.dispatch`` there is no client or store."""
 
     client: Client | None = None
-    driver: Driver | None = None
+    store: Store | None = None
     #: When, by the monotonic clock, a stopping worker interrupts its jobs.
     interrupt_at: float = math.inf
     #: Notified whenever a job may have to stop.

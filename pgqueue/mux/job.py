@@ -9,7 +9,6 @@ from typing import Any, Generic, TypeVar
 
 from pgqueue.client import Client
 from pgqueue.codec import decode_json, encode_json
-from pgqueue.drivers import Driver
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import EncodeError, Interrupted, InvalidInput, JobLost
@@ -22,6 +21,7 @@ from pgqueue.model.workflows import Started, Workflow
 from pgqueue.mux.context import Claim, Handling, Host, Pace, Stop, Term
 from pgqueue.mux.notes import Notes
 from pgqueue.mux.routes import Route
+from pgqueue.store import Store
 
 A = TypeVar("A", covariant=True)
 T = TypeVar("T")
@@ -148,19 +148,19 @@ class Job(Generic[A]):
         With ``conn``, the value is saved in that transaction, together with what ``fn`` wrote.
         """
         name, notes = checks.name(name, "a step's name"), self._open_notes()
-        if (driver := self._handling.host.driver) is None:
+        if (store := self._handling.host.store) is None:
             return fn()
-        driver = driver if conn is None else driver.on(conn)
+        store = store if conn is None else store.on(conn)
         # A second use of a name is fine if the first was rolled back.
         if notes.saved_steps is None or name in notes.used_steps:
-            notes.saved_steps = driver.steps(self.id)
+            notes.saved_steps = store.steps(self.id)
         if (saved := notes.saved_steps.get(name)) is None:
             value = fn()
             try:
                 saved = encode_json(value, f"the value of step {name!r}")
             except EncodeError as error:
                 raise MoveToDlq(error) from None
-            if not driver.save_notes([Note(self.id, self._claim.token, "step", name, saved)]):
+            if not store.save_notes([Note(self.id, self._claim.token, "step", name, saved)]):
                 raise self._lost()
         elif name in notes.used_steps:
             raise MoveToDlq(f"step {name!r} was used twice in one run: give each step its own name")
@@ -175,8 +175,8 @@ class Job(Generic[A]):
         """
         if conn is None:
             raise InvalidInput("complete_in needs the connection of the handler's transaction")
-        driver = self._driver("job.complete_in").on(conn)
-        if not driver.in_transaction():
+        store = self._store("job.complete_in").on(conn)
+        if not store.in_transaction():
             raise InvalidInput(
                 "complete_in needs a transaction, but this connection commits each statement:"
                 " call it inside `with conn.transaction():` or `atomic()`"
@@ -185,7 +185,7 @@ class Job(Generic[A]):
         outcome = Outcome(self.id, self._claim.token, JobState.COMPLETED, output=encoded)
         self._open_notes().completed_in = True
         patience = time.monotonic() + 30
-        while (finished := driver.finish([outcome])).busy and time.monotonic() < patience:
+        while (finished := store.finish([outcome])).busy and time.monotonic() < patience:
             time.sleep(0.005)
         if self.id not in finished.stored or self.id in finished.earlier:
             raise self._lost()
@@ -195,7 +195,7 @@ class Job(Generic[A]):
 
         For a workflow's callback, those of all the workflow's completed jobs.
         """
-        rows = self._driver("job.parent_outputs").parent_outputs(self.id)
+        rows = self._store("job.parent_outputs").parent_outputs(self.id)
         return {name or id: output and decode_json(output) for id, name, output in rows}
 
     def extend(self, jobs: Workflow | Iterable[object], *, conn: object = None) -> Started:
@@ -209,8 +209,8 @@ class Job(Generic[A]):
             raise InvalidInput(f"job {self.id} is in no workflow: use job.client.start()")
         return client.extend(self.workflow_id, jobs, conn=conn)
 
-    def _driver(self, feature: str) -> Driver:
-        return self._handling.host.driver or _needs_database(feature)
+    def _store(self, feature: str) -> Store:
+        return self._handling.host.store or _needs_database(feature)
 
     def _open_notes(self) -> Notes:
         if self._notes is None:

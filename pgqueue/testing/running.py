@@ -55,9 +55,9 @@ def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
     worker's lease and not Python's clock.
     """
     conn = client.connection(conn)
-    driver = client.driver if conn is None else client.driver.on(conn)
-    driver.shift_times(checks.micros(checks.seconds(by, "by")))
-    while driver.promote(10_000):
+    store = client.store if conn is None else client.store.on(conn)
+    store.shift_times(checks.micros(checks.seconds(by, "by")))
+    while store.promote(10_000):
         pass
 
 

@@ -9,7 +9,6 @@ from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
-from pgqueue.drivers import Driver
 from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed
 from pgqueue.model.rules import Rules, Scope
 from pgqueue.model.states import JobState
@@ -17,6 +16,7 @@ from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Outcome, Take, Token
 from pgqueue.mux.context import Claim, Handling, Host, Pace
 from pgqueue.mux.job import Job
 from pgqueue.mux.routes import Handler, Route
+from pgqueue.store import Store
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.lanes import Lane, Lanes
 from pgqueue.worker.limits import AHEAD_LAG, Allowances, Limits, Resting
@@ -36,21 +36,21 @@ TRUST_AFTER = 16  # kinds that proved quick, after which a new kind is presumed 
 class Claimer:
     def __init__(
         self,
-        driver: Driver,
+        store: Store,
         settings: Settings,
         routes: Mapping[str | None, Route],
         host: Host,
         heartbeat: Heartbeat,
         subscribers: Subscribers,
     ) -> None:
-        self._driver, self._settings, self._routes = driver, settings, routes
+        self._store, self._settings, self._routes = store, settings, routes
         self._host, self._heartbeat, self._subscribers = host, heartbeat, subscribers
         self._calls: dict[str | None, Handler] = {
             kind: route.wrap(route.handler) for kind, route in routes.items()
         }
         self._queues = settings.queues
-        self._lanes = Lanes(driver, self._handling_of)
-        self._merger = Merger(driver, self._emptied)
+        self._lanes = Lanes(store, self._handling_of)
+        self._merger = Merger(store, self._emptied)
         self._planner = Planner(self._lanes, self._merger)
         self._aliases = {
             alias: route.kind for alias, route in routes.items() if alias and route.kind
@@ -62,7 +62,7 @@ class Claimer:
         self._doubtful: dict[Token, float] = {}
         self.rules = Rules()
         self.notices: deque[Notice] = deque(maxlen=1_000)
-        self.limits = Limits(driver, {}, {})
+        self.limits = Limits(store, {}, {})
         #: Whether a limit held any job back from the last plan.
         self.held = False
         #: Whether the next job is one that needs a free thread.
@@ -76,12 +76,12 @@ class Claimer:
 
     def follow_rules(self, version: int | None = None) -> bool:
         """Read the rules, unless they are at this version. Returns whether they had changed."""
-        if version == self.rules.version or (rules := self._driver.rules()) == self.rules:
+        if version == self.rules.version or (rules := self._store.rules()) == self.rules:
             return False
         old, self.rules = self.rules, rules
         routes = self._routes.values()
         in_code = {Scope("kind", r.kind): r.limit for r in routes if r.kind and r.limit}
-        self.limits = Limits(self._driver, {**in_code, **rules.limits}, self._aliases)
+        self.limits = Limits(self._store, {**in_code, **rules.limits}, self._aliases)
         self.resting = Resting()
         self._lanes.clear()
         for queue in sorted(old.paused ^ rules.paused):
@@ -123,11 +123,11 @@ class Claimer:
         doubtful, worker = self._doubtful.copy(), self._heartbeat.term.worker
         strays = [
             Outcome(job.id, job.token, JobState.AVAILABLE, refund=True, started=False, crashes=None)
-            for job in self._driver.running()
+            for job in self._store.running()
             if job.token in doubtful or (everything and job.token.worker == worker)
         ]
         if strays:
-            self._driver.finish(strays)
+            self._store.finish(strays)
         for token, since in doubtful.items():
             if time.monotonic() > since + DOUBT_FOR:
                 self._doubtful.pop(token, None)
@@ -191,7 +191,7 @@ class Claimer:
         takes = [Take(lane.key, lane.position, jobs) for lane, jobs in plan.jobs.items()]
         gates = self.limits.gates(takes, ahead=plan.limited_ahead)
         try:
-            rows = self._driver.claim(token, self.rules.version, takes, gates, MAX_BYTES)
+            rows = self._store.claim(token, self.rules.version, takes, gates, MAX_BYTES)
         except BaseException:
             self._doubtful[token] = time.monotonic()
             raise

@@ -8,10 +8,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pgqueue import events
-from pgqueue.drivers import Driver
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Note, Outcome
 from pgqueue.mux.job import Job
+from pgqueue.store import Store
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.subscribers import Subscribers
 
@@ -46,13 +46,13 @@ class Stored(NamedTuple):
 class Completer:
     def __init__(
         self,
-        driver: Driver,
+        store: Store,
         pool: Pool,
         subscribers: Subscribers,
         on_stored: Callable[[Stored], bool],
     ) -> None:
         """``on_stored`` returns whether other jobs are waiting for such results."""
-        self._driver, self._pool = driver, pool
+        self._store, self._pool = store, pool
         self._subscribers, self._on_stored = subscribers, on_stored
         #: Kept through any error, until they are stored.
         self._plain: list[Job[Any]] = []
@@ -115,7 +115,7 @@ class Completer:
             else:
                 rest.append(job)
         outputs = {job._row[1]: o.output for job in jobs if (o := job._outcome) and o.output}
-        missed, unsettled = self._driver.complete(term.worker, claims, outputs, keep)
+        missed, unsettled = self._store.complete(term.worker, claims, outputs, keep)
         if missed:
             self._others += [job for job in jobs if job.id in missed]
             jobs = [job for job in jobs if job.id not in missed]
@@ -128,7 +128,7 @@ class Completer:
             self._complete()
 
     def _finish(self) -> None:
-        # A stale run of a job may meet its next run here. The driver takes one of each at a time.
+        # A stale run of a job may meet its next run here. The store takes one of each at a time.
         jobs = {job.id: job for job in reversed(self._others)}
         outcomes = [
             job._outcome or Outcome(id, job._claim.token, JobState.COMPLETED)
@@ -138,7 +138,7 @@ class Completer:
             if job._notes and job._notes.logs:  # its last record may have been half-way logged
                 job._notes.unsaved = True
         self._save_notes(list(jobs.values()))
-        finished = self._driver.finish(outcomes)
+        finished = self._store.finish(outcomes)
         for outcome in outcomes:
             job, state = jobs[outcome.id], finished.stored.get(outcome.id)
             if state and outcome.started:
@@ -163,7 +163,7 @@ class Completer:
         try:
             for _, notes in unsaved:
                 notes.unsaved = False
-            self._driver.save_notes(
+            self._store.save_notes(
                 [
                     Note(job.id, job._claim.token, *body)
                     for job, notes in unsaved

@@ -7,9 +7,9 @@ from typing import Any
 
 import attrs
 
-from pgqueue.drivers import Driver
 from pgqueue.model.work import Notice
 from pgqueue.mux.job import Job
+from pgqueue.store import Store
 from pgqueue.worker.appetite import MAX_AHEAD, Appetite
 from pgqueue.worker.chunks import Chunks
 from pgqueue.worker.claimer import MAX_BYTES, Claimer
@@ -28,7 +28,7 @@ MAX_UNSTORED = 3 * MAX_AHEAD
 class Dispatcher:
     def __init__(
         self,
-        driver: Driver,
+        store: Store,
         settings: Settings,
         claimer: Claimer,
         pool: Pool,
@@ -41,7 +41,7 @@ class Dispatcher:
         self._pool, self._completer = pool, completer
         self._appetite = Appetite(pool) if claim_ahead else None
         self._chunks = Chunks()
-        self._trials = Trials(driver, pool, self._submit)
+        self._trials = Trials(store, pool, self._submit)
         #: When each batch was submitted, and its size, until it has started.
         self._batches: deque[tuple[float, int]] = deque()
         self._pause = FIRST_PAUSE

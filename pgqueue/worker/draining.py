@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from pgqueue.drivers import Driver
 from pgqueue.model.checks import micros
 from pgqueue.model.filters import Selection
+from pgqueue.store import Store
 from pgqueue.worker.dispatcher import Dispatcher
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.maintenance import Maintenance
@@ -18,7 +18,7 @@ SOONEST_LOOK = 0.005  # a due job may be out of reach, in someone's open transac
 class Draining:
     def __init__(
         self,
-        driver: Driver,
+        store: Store,
         dispatcher: Dispatcher,
         maintenance: Maintenance,
         heartbeat: Heartbeat,
@@ -27,7 +27,7 @@ class Draining:
         wait: float,
         rescues: bool,
     ) -> None:
-        self._driver, self._dispatcher, self._maintenance = driver, dispatcher, maintenance
+        self._store, self._dispatcher, self._maintenance = store, dispatcher, maintenance
         self._selection, self._wait, self._rescues = selection, wait, rescues
         self._heartbeat = heartbeat
         self._first_seen: dict[int, datetime] = {}
@@ -46,7 +46,7 @@ class Draining:
         # Each look comes before the last claim, so that no job slips by as it changes state.
         doubted = self._rescues and self._doubts_a_worker()
         caught_up = self._maintenance.catch_up()
-        next_due = self._driver.next_due(self._selection(), micros(self._wait))
+        next_due = self._store.next_due(self._selection(), micros(self._wait))
         delay = dispatcher.step(thorough=True)
         if dispatcher.in_hand or dispatcher.held_by_limits:
             return delay
@@ -61,11 +61,11 @@ class Draining:
         selection = self._selection()
         holders = {
             job.token.worker
-            for job in self._driver.running()
+            for job in self._store.running()
             if selection.admits(job.queue, job.kind)
         }
         if not holders:
             return False
-        beats = {w.id: w.heartbeat_at for w in self._driver.workers(with_jobs=False) if w.alive}
+        beats = {w.id: w.heartbeat_at for w in self._store.workers(with_jobs=False) if w.alive}
         proven = {id for id, at in beats.items() if at > self._first_seen.setdefault(id, at)}
         return bool(holders - proven)

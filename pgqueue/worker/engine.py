@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from pgqueue.client import Client
-from pgqueue.drivers import Driver, Listener
+from pgqueue.drivers import Listener
 from pgqueue.events import WorkerQuiet, WorkerStarted, WorkerStopped, WorkerStopping
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.filters import Selection
@@ -17,6 +17,7 @@ from pgqueue.model.work import Notice, Pulse
 from pgqueue.mux import Mux
 from pgqueue.mux.context import Host
 from pgqueue.mux.notes import watch_log_records
+from pgqueue.store import Store
 from pgqueue.worker.claimer import Claimer
 from pgqueue.worker.completer import Completer, Stored
 from pgqueue.worker.dispatcher import Dispatcher
@@ -56,16 +57,16 @@ class Engine:
         self._schedules, self._conn = schedules, conn
         self._timeout = max(settings.lease / 2, 10)
         self._one_at_a_time = one_at_a_time
-        #: Handlers cannot exhaust these drivers' connections, and a stalled one is soon replaced.
-        self._own_drivers: list[Driver] = []
+        #: Handlers cannot exhaust these stores' connections, and a stalled one is soon replaced.
+        self._own_stores: list[Store] = []
         if conn is None:
             # A single job is not worth new connections.
-            self.driver = client.driver if one_at_a_time else self._separate(self._timeout)
-            self.host = Host(client.joining(None), client.driver)
+            self.store = client.store if one_at_a_time else self._separate(self._timeout)
+            self.host = Host(client.joining(None), client.store)
         else:
-            self.driver = client.driver.on(conn)
-            self.host = Host(client.joining(lambda: conn), self.driver)
-        driver, routes = self.driver, mux.routes()
+            self.store = client.store.on(conn)
+            self.host = Host(client.joining(lambda: conn), self.store)
+        store, routes = self.store, mux.routes()
         self._kinds = None if None in routes else tuple(kind for kind in routes if kind)
         info = {
             "threads": threads,
@@ -75,12 +76,12 @@ class Engine:
         }
         self.pool = pool = Pool(subscribers, settings.capture_logs)
         self.heartbeat = heart = Heartbeat(
-            driver, settings, info, self.host, subscribers, self._hear
+            store, settings, info, self.host, subscribers, self._hear
         )
-        self.completer = completer = Completer(driver, pool, subscribers, self._stored)
-        self.claimer = claimer = Claimer(driver, settings, routes, self.host, heart, subscribers)
+        self.completer = completer = Completer(store, pool, subscribers, self._stored)
+        self.claimer = claimer = Claimer(store, settings, routes, self.host, heart, subscribers)
         self.dispatcher = dispatcher = Dispatcher(
-            driver,
+            store,
             settings,
             claimer,
             pool,
@@ -89,9 +90,9 @@ class Engine:
             claim_ahead=not one_at_a_time,
         )
         self.maintenance = Maintenance(
-            driver, heart, settings.lease, schedules, self._new_work, claimer.give_back_strays
+            store, heart, settings.lease, schedules, self._new_work, claimer.give_back_strays
         )
-        self.housekeeping = Housekeeping(driver, lambda: heart.leads, lambda: claimer.rules)
+        self.housekeeping = Housekeeping(store, lambda: heart.leads, lambda: claimer.rules)
         self._watchdog = Watchdog(settings, self.host, pool, dispatcher, heart, subscribers)
         self._watch = Signal()
         self._loops: dict[str, Loop] = {}
@@ -113,7 +114,7 @@ class Engine:
         try:
             self._client.joining(None).check_schema(conn=self._conn)
             if self._schedules:
-                self.driver.declare_schedules(self._schedules)
+                self.store.declare_schedules(self._schedules)
             self.heartbeat.register()
             self.claimer.follow_rules()
             self.heartbeat.pulse()
@@ -125,7 +126,7 @@ class Engine:
 
     def draining(self, wait: float) -> Draining:
         self._draining, self.maintenance.jitter = True, 0
-        parts = (self.driver, self.dispatcher, self.maintenance, self.heartbeat, self.selection)
+        parts = (self.store, self.dispatcher, self.maintenance, self.heartbeat, self.selection)
         return Draining(*parts, wait=wait, rescues=self._conn is None)
 
     def keep_alive(self) -> None:
@@ -140,7 +141,7 @@ class Engine:
 
     def start(self, dispatch: Callable[[], float], *, lead: bool) -> None:
         """Start every background thread. The pool's are the caller's to add."""
-        listener = self.driver.listener()
+        listener = self.store.driver.listener()
         if lead:
             self.heartbeat.may_lead = True
             self.heartbeat.signal.set()
@@ -189,7 +190,7 @@ class Engine:
             if heartbeat := self._loops.get("heartbeat"):
                 heartbeat.join(self._timeout)  # or it would find its row gone, and register again
             self.claimer.give_back_strays(everything=self.dispatcher.in_hand > 0)
-            self.driver.forget_workers([self.heartbeat.term.worker])
+            self.store.forget_workers([self.heartbeat.term.worker])
         except DatabaseError as error:
             logger.warning("The worker could not sign off, so its lease will run out: %s", error)
         finally:
@@ -236,13 +237,13 @@ class Engine:
         self._loops = {**self._loops, name: loop}
         loop.start(after)
 
-    def _separate(self, timeout: float) -> Driver:
-        self._own_drivers.append(self._client.driver.separate(timeout))
-        return self._own_drivers[-1]
+    def _separate(self, timeout: float) -> Store:
+        self._own_stores.append(self._client.store.separate(timeout))
+        return self._own_stores[-1]
 
     def _disconnect(self) -> None:
-        for driver in self._own_drivers:
-            driver.close()
+        for store in self._own_stores:
+            store.close()
 
     def _fall_quiet(self, state: str) -> None:
         self.dispatcher.quiet, self.heartbeat.state = True, state

@@ -47,7 +47,7 @@ def drain(engine: Engine, wait: float, *, threads: int) -> Summary:
             engine.housekeeping.once(budget=HOUSEKEEPING_BUDGET)
         return _summary(engine)
     finally:
-        engine.driver.close()
+        engine.store.close()
 
 
 def drain_in_transaction(engine: Engine, wait: float) -> Summary:
@@ -60,7 +60,7 @@ def drain_in_transaction(engine: Engine, wait: float) -> Summary:
 
 
 def work_one(engine: Engine) -> JobRecord | None:
-    dispatcher, driver = engine.dispatcher, engine.driver
+    dispatcher, store = engine.dispatcher, engine.store
     with _in_step(engine) as seat:
         engine.maintenance.catch_up_if_behind()
         dispatcher.step(thorough=True)
@@ -72,13 +72,13 @@ def work_one(engine: Engine) -> JobRecord | None:
         if not engine.pool.busy:
             return None
         worker = engine.heartbeat.term.worker
-        ids = sorted(job.id for job in driver.running() if job.token.worker == worker)[:1]
-        before = driver.records(ids)
+        ids = sorted(job.id for job in store.running() if job.token.worker == worker)[:1]
+        before = store.records(ids)
         _run_claimed(engine, seat)
         engine.maintenance.catch_up_if_behind()
         if engine.completer.endings["completed"]:  # its queue may keep no completed jobs
             before = [attrs.evolve(job, state=JobState.COMPLETED) for job in before]
-        return next(iter(driver.records(ids) or before), None)
+        return next(iter(store.records(ids) or before), None)
 
 
 @contextmanager
@@ -121,4 +121,4 @@ def _close_at_exit(engine: Engine, pid: int) -> None:
 
 
 def _summary(engine: Engine) -> Summary:
-    return Summary(**engine.completer.endings, remaining=engine.driver.count(engine.selection()))
+    return Summary(**engine.completer.endings, remaining=engine.store.count(engine.selection()))

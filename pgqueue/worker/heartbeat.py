@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pgqueue.drivers import Driver
 from pgqueue.events import LeaderGained, LeaderLost
 from pgqueue.model.checks import micros
 from pgqueue.model.work import Pulse
 from pgqueue.mux.context import Host, Term
+from pgqueue.store import Store
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.subscribers import Subscribers
@@ -34,14 +34,14 @@ class News(NamedTuple):
 class Heartbeat:
     def __init__(
         self,
-        driver: Driver,
+        store: Store,
         settings: Settings,
         info: Mapping[str, Any],
         host: Host,
         subscribers: Subscribers,
         on_pulse: Callable[[Pulse], None],
     ) -> None:
-        self._driver, self._settings, self._info = driver, settings, info
+        self._store, self._settings, self._info = store, settings, info
         self._host, self._subscribers, self._on_pulse = host, subscribers, on_pulse
         self._lease = settings.lease
         self.interval = min(settings.lease / 5, 2.0)
@@ -70,16 +70,16 @@ class Heartbeat:
     def database_now(self) -> int:
         return micros(time.monotonic() + self.clock_offset)
 
-    def move_to(self, driver: Driver) -> float:
-        """Beat on this driver from now on. Returns how long the first step can wait."""
-        self._driver = driver
+    def move_to(self, store: Store) -> float:
+        """Beat on this store from now on. Returns how long the first step can wait."""
+        self._store = store
         return min(PULSE_EVERY, self.interval)
 
     def register(self) -> None:
         began, host, pid = time.monotonic(), socket.gethostname(), os.getpid()
         name = self._settings.name or f"{host}:{pid}"
         self._told = News(self._settings.queues)
-        worker = self._driver.register(name, self._describe(), micros(self._lease))
+        worker = self._store.register(name, self._describe(), micros(self._lease))
         self.term = Term(worker, began + self._lease)
         self._succeeded(began)
 
@@ -93,13 +93,13 @@ class Heartbeat:
 
     def pulse(self) -> None:
         began = time.monotonic()
-        pulse = self._driver.pulse()
+        pulse = self._store.pulse()
         self.clock_offset = pulse.now / 1e6 - began
         self._on_pulse(pulse)
 
     def _campaign(self) -> None:
         began = time.monotonic()
-        term = self._driver.lead(self.term.worker, micros(self._lease)) if self.may_lead else None
+        term = self._store.lead(self.term.worker, micros(self._lease)) if self.may_lead else None
         if term is None:
             self.step_down()
             return
@@ -125,7 +125,7 @@ class Heartbeat:
         if not self.leads:
             self.step_down()
         try:
-            kept = self._driver.heartbeat(
+            kept = self._store.heartbeat(
                 term.worker, micros(self._lease), self.state, self.stuck, info
             )
         except BaseException:

@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from pgqueue.drivers import Driver
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import FOREVER, Rules
 from pgqueue.model.states import JobState
+from pgqueue.store import Store
 from pgqueue.worker.maintenance import Chore, Chores
 from pgqueue.worker.reindexing import Reindexing
 
@@ -22,12 +22,10 @@ REINDEX_EVERY = 600.0
 
 
 class Housekeeping(Chores):
-    def __init__(
-        self, driver: Driver, leads: Callable[[], bool], rules: Callable[[], Rules]
-    ) -> None:
-        self._driver, self._leads, self._rules = driver, leads, rules
+    def __init__(self, store: Store, leads: Callable[[], bool], rules: Callable[[], Rules]) -> None:
+        self._store, self._leads, self._rules = store, leads, rules
         self._pruned_at, self._prune_cost = -math.inf, 0.0
-        self._reindexing = Reindexing(driver, leads)
+        self._reindexing = Reindexing(store.driver, leads)
         super().__init__(
             Chore(self._tidy, time.monotonic() + LOOK_EVERY),
             Chore(self._prune_when_due),
@@ -42,10 +40,10 @@ class Housekeeping(Chores):
         """A short round, for a script that may never have a leader."""
         deadline = time.monotonic() + budget
         self._prune(lambda: time.monotonic() < deadline)
-        self._driver.tidy()
+        self._store.tidy()
 
     def _tidy(self) -> float:
-        return 0 if self._driver.tidy() else TIDY_EVERY
+        return 0 if self._store.tidy() else TIDY_EVERY
 
     def _reindex(self) -> float:
         self._reindexing.begin()
@@ -64,17 +62,17 @@ class Housekeeping(Chores):
         return LOOK_EVERY / 2
 
     def _prune(self, go_on: Callable[[], bool]) -> None:
-        rules, now = self._driver.rules(), self._driver.pulse().now
-        for state, queue, kind, *_ in self._driver.totals():
+        rules, now = self._store.rules(), self._store.pulse().now
+        for state, queue, kind, *_ in self._store.totals():
             if (keep := rules.retention(state, queue)) == FOREVER:
                 continue
             after: int | None = 0
             while after is not None and go_on():
-                after = self._driver.prune(state, queue, kind, now - micros(keep) + 1, after, BATCH)
+                after = self._store.prune(state, queue, kind, now - micros(keep) + 1, after, BATCH)
 
     def _sample_backlog(self) -> float:
         available: Counter[str] = Counter({"default": 0})
-        for cell in self._driver.backlog():
+        for cell in self._store.backlog():
             available[cell.queue] += cell.jobs if cell.state == JobState.AVAILABLE else 0
-        self._driver.record_backlog(available)
+        self._store.record_backlog(available)
         return SAMPLE_EVERY

@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterable
 
 import attrs
 
-from pgqueue.drivers import Driver
 from pgqueue.model.work import MANY, ClaimedRow, LaneKey, Notice, Position
 from pgqueue.mux.context import Handling
+from pgqueue.store import Store
 
 CHEAP = 0.002
 COST_PER_LANE = 0.000_1
@@ -42,9 +42,9 @@ Level = dict[str, dict[str, Lane]]
 
 
 class Lanes:
-    def __init__(self, driver: Driver, handling_of: Callable[[LaneKey], Handling | None]) -> None:
+    def __init__(self, store: Store, handling_of: Callable[[LaneKey], Handling | None]) -> None:
         """``handling_of`` gives nothing for a lane that this worker is to leave alone."""
-        self._driver, self._handling_of = driver, handling_of
+        self._store, self._handling_of = store, handling_of
         self.queues: dict[str, dict[int, Level]] = {}
         self._lanes: dict[LaneKey, Lane] = {}
         self._emptied: dict[LaneKey, Position] = {}
@@ -106,7 +106,7 @@ class Lanes:
 
     def _survey(self, queues: list[str] | None) -> None:
         began = time.monotonic()
-        heads = self._driver.lanes(queues, self._resume, MAX_LANES)
+        heads = self._store.lanes(queues, self._resume, MAX_LANES)
         resumed, self._resume = self._resume, {}
         found: dict[str, list[LaneKey]] = {}
         for key, position, size in heads:

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
-from pgqueue.drivers import Driver
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import Limit, Scope
 from pgqueue.model.work import Gate, LaneKey, Take
+from pgqueue.store import Store
 from pgqueue.worker.lanes import REST
 
 # A handler starts a moment after its claim, so a start counts for a little longer than the window.
@@ -35,9 +35,9 @@ class Limits:
     """
 
     def __init__(
-        self, driver: Driver, limits: Mapping[Scope, Limit], aliases: Mapping[str, str]
+        self, store: Store, limits: Mapping[Scope, Limit], aliases: Mapping[str, str]
     ) -> None:
-        self._driver, self._limits = driver, limits
+        self._store, self._limits = store, limits
         self._main = {Scope("kind", old): Scope("kind", new) for old, new in aliases.items()}
         self._reached_at: dict[Scope, float] = {}
         self._read_at = self._cost = 0.0
@@ -119,7 +119,7 @@ class Limits:
     def _read(self) -> Mapping[Scope, int]:
         if self._counts_read is None:
             began = time.monotonic()
-            usage = self._driver.usage(self._limits.keys())
+            usage = self._store.usage(self._limits.keys())
             for (scope, group), jobs in usage.running.items():
                 for limited in self._limits.keys() & {scope, self._main.get(scope, scope)}:
                     self._running[self._bucket(limited, group)] += jobs

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 import attrs
 
 from pgqueue.client.rescue import rescue
-from pgqueue.drivers import Driver
 from pgqueue.model import checks
 from pgqueue.model.schedules import Schedule
 from pgqueue.model.work import Pulse
+from pgqueue.store import Store
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
 
@@ -57,14 +57,14 @@ class Chores:
 class Maintenance(Chores):
     def __init__(
         self,
-        driver: Driver,
+        store: Store,
         heartbeat: Heartbeat,
         lease: float,
         schedules: Sequence[Schedule],
         on_work: Callable[[], None],
         give_back_strays: Callable[[], None],
     ) -> None:
-        self._driver, self._heartbeat, self._lease = driver, heartbeat, lease
+        self._store, self._heartbeat, self._lease = store, heartbeat, lease
         self._on_work, self._give_back_strays = on_work, give_back_strays
         self._schedules = [(schedule, -math.inf) for schedule in schedules]
         self._sweep_at = 0.0
@@ -90,22 +90,22 @@ class Maintenance(Chores):
 
     def catch_up_if_behind(self) -> None:
         """One read, where ``catch_up`` is several writes."""
-        pulse = self._driver.pulse()
+        pulse = self._store.pulse()
         due = pulse.next_due is not None and pulse.next_due <= pulse.now
         if due or pulse.unsettled or pulse.cancelling:
             self.catch_up()
 
     def catch_up(self) -> bool:
         """Make available all that can be, and return whether that is all done."""
-        self._driver.sweep_cancellations()
-        while all(settled := self._driver.settle(BATCH)):
+        self._store.sweep_cancellations()
+        while all(settled := self._store.settle(BATCH)):
             pass
-        while self._driver.promote(BATCH) == BATCH:
+        while self._store.promote(BATCH) == BATCH:
             pass
         return not settled.more
 
     def _promote(self) -> float:
-        promoted = self._driver.promote(BATCH)
+        promoted = self._store.promote(BATCH)
         if promoted:
             self._on_work()
         if promoted == BATCH:
@@ -115,27 +115,27 @@ class Maintenance(Chores):
         return math.inf
 
     def _settle(self) -> float:
-        progressed, more = self._driver.settle(BATCH)
+        progressed, more = self._store.settle(BATCH)
         if progressed:
             self._on_work()
         return math.inf if not more else 0 if progressed else SOON
 
     def _sweep_cancellations(self) -> float:
-        self._driver.sweep_cancellations()
+        self._store.sweep_cancellations()
         return math.inf
 
     def _fire_schedules(self) -> float:
         if not self._schedules:
             return math.inf
-        # The estimate of the database's clock only says when to ask. The driver checks the tick.
+        # The estimate of the database's clock only says when to ask. The store checks the tick.
         now = self._heartbeat.database_now()
         if any(now >= due for _, due in self._schedules):
-            now = self._driver.pulse().now
+            now = self._store.pulse().now
         moment = checks.to_datetime(now)
         for index, (schedule, due) in enumerate(self._schedules):
             if now >= due:
                 tick = checks.moment(schedule.timing.latest_until(moment), "tick")
-                if self._driver.fire_schedule(schedule, tick):
+                if self._store.fire_schedule(schedule, tick):
                     self._on_work()
                 upcoming = checks.moment(schedule.timing.next_after(moment), "tick")
                 self._schedules[index] = schedule, upcoming
@@ -144,10 +144,10 @@ class Maintenance(Chores):
 
     def _rescue(self) -> float:
         began = time.monotonic()
-        lost = self._driver.declare_lost(sure=self._heartbeat.steady)
+        lost = self._store.declare_lost(sure=self._heartbeat.steady)
         # The sweep finds jobs that were claimed just as their worker's row was removed.
         if lost or began >= self._sweep_at:
-            if rescue(self._driver, jitter=self.jitter):
+            if rescue(self._store, jitter=self.jitter):
                 self._on_work()
             self._sweep_at = began + max(self._lease / 2, 20 * (time.monotonic() - began))
         self._give_back_strays()

@@ -7,8 +7,8 @@ from operator import attrgetter, itemgetter
 
 import attrs
 
-from pgqueue.drivers import Driver
 from pgqueue.model.work import Position, Take
+from pgqueue.store import Store
 from pgqueue.worker.lanes import Lane
 
 END: Position = (2**63, 0)
@@ -24,8 +24,8 @@ class Turn:
 
 
 class Merger:
-    def __init__(self, driver: Driver, on_empty: Callable[[Lane], None]) -> None:
-        self._driver, self._on_empty = driver, on_empty
+    def __init__(self, store: Store, on_empty: Callable[[Lane], None]) -> None:
+        self._store, self._on_empty = store, on_empty
         #: Whether the last look found a lane other than it was remembered.
         self.learned = False
 
@@ -36,7 +36,7 @@ class Merger:
             return {}
         horizons = dict.fromkeys(turns, END)  # past these, the order is unknown
         looks = [look for turn in turns for look in _looks(turn, horizons)]
-        rows = sorted(self._driver.peek([Take(lane.key, lane.position, n) for _, lane, n in looks]))
+        rows = sorted(self._store.peek([Take(lane.key, lane.position, n) for _, lane, n in looks]))
         indexes = list(map(itemgetter(2), rows))
         seen, last = Counter(indexes), dict(zip(indexes, rows, strict=True))
         first = dict(zip(reversed(indexes), reversed(rows), strict=True))

@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from pgqueue.drivers import Driver
 from pgqueue.mux.job import Job
+from pgqueue.store import Store
 from pgqueue.worker.pool import Pool, Task, jobs_of
 
 SUSPECT_AFTER = 2
@@ -20,8 +20,8 @@ RESERVED = 0  # stands for "about to try a job"
 
 
 class Trials:
-    def __init__(self, driver: Driver, pool: Pool, submit: Callable[[list[Task]], None]) -> None:
-        self._driver, self._pool, self._submit = driver, pool, submit
+    def __init__(self, store: Store, pool: Pool, submit: Callable[[list[Task]], None]) -> None:
+        self._store, self._pool, self._submit = store, pool, submit
         self.suspects: deque[Job[Any]] = deque()
         self._worker: int | None = None  # set while this worker may hold the fleet's turn
         self._granted = self._trying = False
@@ -36,13 +36,13 @@ class Trials:
             self._pool.give_back(self.suspects.popleft())
         if not self.suspects:
             if self._worker is not None:
-                self._driver.set_trial(self._worker, None)
+                self._store.set_trial(self._worker, None)
             self._worker, self._granted = None, False
             return False
         job, now = self.suspects[0], time.monotonic()
         self._worker = job._claim.token.worker
         if not self._granted and now >= self._ask_at:
-            self._granted = self._driver.set_trial(self._worker, RESERVED)
+            self._granted = self._store.set_trial(self._worker, RESERVED)
             self._ask_at = 0 if self._granted else now + ASK_EVERY
         if not self._granted:
             return False
@@ -52,7 +52,7 @@ class Trials:
             return True
         if not alone and self._pool.busy >= len(self._pool.seats):
             return True
-        if self._driver.set_trial(self._worker, job.id if alone else RESERVED):
+        if self._store.set_trial(self._worker, job.id if alone else RESERVED):
             self._trying = alone
             self.suspects.popleft()
             self._submit([[job] if job._handling.route.chunking else job])

@@ -3,22 +3,22 @@
 import pytest
 
 from pgqueue import Request
-from pgqueue.drivers.sql import counting, finding
-from pgqueue.drivers.sqlite import tags
+from pgqueue.store import counts as counting
+from pgqueue.store import search as finding
+from pgqueue.store import tags
 from tests.field.tools import commit, table
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def tidy(client):
-    while client.driver.tidy():
+    while client.store.tidy():
         pass
 
 
 def test_tags_are_found_before_while_and_after_they_are_indexed(client, work, monkeypatch):
     monkeypatch.setattr(finding, "MAX_WINDOW", 1)
     monkeypatch.setattr(finding, "FEW_JOBS", 0)
-    monkeypatch.setattr(tags, "FEW_JOBS", 1)
     monkeypatch.setattr(tags, "BATCH", 7)
 
     def spread():
@@ -43,7 +43,7 @@ def test_tags_are_found_before_while_and_after_they_are_indexed(client, work, mo
     spread(), work(), spread()
     assert client.jobs(tags="c", state="dead")
     check()
-    client.driver.tidy(), check()
+    client.store.tidy(), check()
     tidy(client), spread(), check()
     client.retry_many(state="dead"), client.delete_many(state="completed"), tidy(client), check()
 
@@ -61,7 +61,7 @@ def test_a_rare_tag_is_found_without_reading_the_others(client, database):
     assert costs[1] < 1.2 * costs[0]
 
     client.delete_many(state="available")
-    client.driver.tidy(), tidy(client)
+    client.store.tidy(), tidy(client)
     assert conn.execute("SELECT count(*) FROM pgqueue_tag").fetchall() == [(0,)]
 
 

@@ -1,13 +1,10 @@
 """The conformance suite, on every driver that ships."""
 
-import inspect
-import re
-
 import psycopg_pool
 import pytest
 from psycopg.rows import dict_row
 
-from pgqueue.drivers import Driver, PsycopgDriver, SqliteDriver
+from pgqueue.drivers import PsycopgDriver, SqliteDriver
 from pgqueue.testing.conformance import DriverConformance
 
 
@@ -45,12 +42,3 @@ class TestPostgresOverAPool(TestPostgresByUrl):
         options = {"min_size": 1, "max_size": 4, "kwargs": {"row_factory": dict_row}}
         with psycopg_pool.ConnectionPool(url, open=True, **options) as pool:
             yield PsycopgDriver(pool, schema=postgres.schema)
-
-
-def test_the_suite_calls_every_operation():
-    source = "".join(
-        inspect.getsource(inspect.getmodule(c)) for c in DriverConformance.__mro__[:-1]
-    )
-    source += inspect.getsource(inspect.getmodule(DriverConformance).Rig)
-    operations = {name for name in dir(Driver) if not name.startswith("_")}
-    assert operations - set(re.findall(r"driver\.(\w+)", source)) == set()

@@ -7,7 +7,8 @@ import pytest
 
 import pgqueue
 from pgqueue import InvalidInput, JobNotFound, JobState, Limit, Request, Worker
-from pgqueue.drivers.sql import counting, finding
+from pgqueue.store import counts as counting
+from pgqueue.store import search as finding
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 

@@ -38,11 +38,11 @@ class Job:
 class Machine(RuleBasedStateMachine):
     def __init__(self, client):
         super().__init__()
-        self.client, self.rig = client, Rig(client.driver)
+        self.client, self.rig = client, Rig(client.store)
         self.jobs, self.keys, self.claims, self.last_id = {}, {}, [], 0
 
     def teardown(self):
-        driver = self.client.driver
+        driver = self.client.store
         driver.finish([Outcome(job.id, job.token, JobState.COMPLETED) for job in driver.running()])
         self.client.delete_many(state=WAITING + FINAL)
 
@@ -80,7 +80,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(each=st.integers(1, 3))
     def claim(self, each):
-        driver, token = self.client.driver, self.rig.token()
+        driver, token = self.client.store, self.rig.token()
         takes = [Take(head.key, START, each) for head in driver.lanes(None, {}, 10)]
         rows = driver.claim(token, driver.rules().version, takes, (), 2**20) if takes else []
         available = Counter(job.queue for job in self.jobs.values() if job.state == "available")
@@ -96,7 +96,7 @@ class Machine(RuleBasedStateMachine):
         id, token = self.claims[-1 - n % len(self.claims)]
         refund = state in ("scheduled", "available")
         delay = HOUR if state in ("scheduled", "retryable") else None
-        driver = self.client.driver
+        driver = self.client.store
         outcome = Outcome(id, token, JobState(state), delay, refund)
         if state != "completed" or driver.complete(token.worker, {token.claim: [id]}, {}, True)[0]:
             driver.finish([outcome])
@@ -134,8 +134,8 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def time_passes_and_the_leader_tidies(self):
         advance_time(self.client, 7200)
-        self.client.driver.sweep_cancellations()
-        self.client.driver.tidy()
+        self.client.store.sweep_cancellations()
+        self.client.store.tidy()
         for job in self.jobs.values():
             if job.state in WAITING:
                 job.state = "available"

@@ -7,16 +7,16 @@ from unittest import mock
 
 def break_fencing():
     """Every result is said to be stored, whoever owns the job."""
-    from pgqueue.drivers.sql.finishing import Finishing
+    from pgqueue.store import Store
 
-    finish = Finishing.finish
+    finish = Store.finish
 
     def unfenced(self, outcomes):
         finished = finish(self, outcomes)
         stored = {o.id: o.state for o in outcomes if o.id not in finished.busy}
         return finished._replace(stored=stored, earlier=frozenset())
 
-    mock.patch.object(Finishing, "finish", unfenced).start()
+    mock.patch.object(Store, "finish", unfenced).start()
 
 
 def break_rescue():
@@ -26,7 +26,7 @@ def break_rescue():
 
 def break_uniqueness():
     """Every key looks free."""
-    mock.patch("pgqueue.drivers.sql.uniqueness.Holder.still_holds", lambda self: False).start()
+    mock.patch("pgqueue.store.unique.Holder.still_holds", lambda self: False).start()
 
 
 SABOTAGES = {"fencing": break_fencing, "rescue": break_rescue, "uniqueness": break_uniqueness}

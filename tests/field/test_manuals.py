@@ -43,7 +43,7 @@ def test_a_key_that_was_just_taken_over_does_not_expire(site, mux):
     client.enqueue_many([job])
     Worker(client, mux).work_one()
     commit_during(
-        site, "unique_key", lambda conn: client.enqueue_many([job], conn=conn), client.driver.tidy
+        site, "unique_key", lambda conn: client.enqueue_many([job], conn=conn), client.store.tidy
     )
     assert client.count(state="available") == 1
     assert client.enqueue_many([job])[0].duplicate

@@ -61,7 +61,7 @@ def test_a_lost_member_is_noticed_however_far_behind_the_settling_is(database, f
     started, conn = flow.client.start(batch(0)), database.connect()
     getattr(flow.client, action)(member(flow, 0), conn=conn)
     conn.commit()
-    while flow.client.driver.settle(1).more:
+    while flow.client.store.settle(1).more:
         pass
     assert flow.states(started.jobs["on_success"]) == ["cancelled"]
 

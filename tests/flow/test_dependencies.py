@@ -116,7 +116,7 @@ def test_a_family_larger_than_one_round_is_settled(flow):
     root = flow.enqueue("root")
     middle = flow.client.enqueue_many([step("middle")] * 40, after=[root])
     flow.enqueue("last", after=[job.id for job in middle])
-    driver = flow.client.driver
+    driver = flow.client.store
     while driver.settle(2).more:
         pass
     assert flow.client.count(state="pending") == 41

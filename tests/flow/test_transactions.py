@@ -61,7 +61,7 @@ def test_a_child_arrives_while_its_parent_completes_in_a_transaction(pg_flow, co
         with conn.transaction():
             job.complete_in(conn)
             child = flow.enqueue("child", after=[job.id])
-            flow.client.driver.settle(100)
+            flow.client.store.settle(100)
             seen.extend(flow.states(child))
 
     flow.script("parent", parent)
@@ -111,7 +111,7 @@ def test_a_job_that_commits_late_waits_for_the_running_job_of_its_sequence(pg_fl
 
     def late(job):
         conn.commit()
-        flow.client.driver.settle(100)
+        flow.client.store.settle(100)
         seen.extend(flow.states(early))
 
     flow.script("late", late)

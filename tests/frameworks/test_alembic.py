@@ -11,7 +11,7 @@ from alembic import command
 from alembic.config import Config
 
 import pgqueue
-from pgqueue.drivers.sql.session import Mode
+from pgqueue.drivers.session import Mode
 from tests.frameworks.conftest import EXAMPLES
 
 
@@ -57,7 +57,7 @@ def test_an_upgrade_leaves_alone_tables_that_are_further_on(url, config):
     with pgqueue.Client(url) as client:
         client.migrate()
         job = client.enqueue("job")
-        with client.driver.session(Mode.ATOMIC) as session:
+        with client.store.session(Mode.ATOMIC) as session:
             session.execute(session.statements.record_migration(2, "up"))
         command.upgrade(config, "head")
         assert (client.schema_status().current, client.get(job.id).state) == (2, "available")

@@ -56,7 +56,7 @@ def test_a_dead_workers_job_is_due_again_within_two_leases(
         with contextlib.closing(database.connect()) as conn:
             [(state, run_at)] = conn.execute(f"SELECT state, run_at FROM {table(database, 'job')}")
         if state != "running":
-            due_in.append((run_at - client.driver.pulse().now) / 1e6)
+            due_in.append((run_at - client.store.pulse().now) / 1e6)
             return wait
         waits.append(wait)
         times = ("heartbeat_at", "expires_at", "overdue_since")

@@ -43,7 +43,7 @@ def test_an_outcome_is_announced_after_it_is_stored(client, mux, result, ending,
 def test_wait_time_counts_from_when_the_job_was_due(client, mux):
     mux.handler("job")(lambda job: None)
     client.enqueue("job", {})
-    client.driver.shift_times(3600 * 10**6)
+    client.store.shift_times(3600 * 10**6)
     worker, heard = Worker(client, mux), []
     worker.subscribe(heard.append, events.JobStarted)
     worker.drain()
@@ -128,7 +128,7 @@ def test_no_internal_thread_dies_quietly(
         return [event for event in seen(worker, events.InternalError) if event.source == source]
 
     with monkeypatch.context() as patch:
-        patch.setattr(type(client.driver), operation, lambda *_: 1 / 0)
+        patch.setattr(type(client.store), operation, lambda *_: 1 / 0)
         id = client.enqueue("job", {}, delay=0.05).id
         eventually(lambda: len(failures()) >= 2)
     assert until_state(client, id, "completed").attempt == 1

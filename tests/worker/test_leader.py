@@ -46,9 +46,9 @@ def finish_some(client, *queues):
 
 def test_by_default_the_leader_prunes_all_but_dead_jobs_after_a_day(client, start):
     finish_some(client, "old")
-    client.driver.shift_times(2 * HOUR)
+    client.store.shift_times(2 * HOUR)
     finish_some(client, "recent")
-    client.driver.shift_times(23 * HOUR)
+    client.store.shift_times(23 * HOUR)
     start()
     eventually(lambda: client.count(queue="old") == 1, PATIENCE)
     assert client.jobs(queue="old")[0].state == "dead"
@@ -58,7 +58,7 @@ def test_by_default_the_leader_prunes_all_but_dead_jobs_after_a_day(client, star
 def test_the_leader_follows_the_stored_retention_of_each_queue(client, start):
     finish_some(client, "brief", "default")
     client.set_retention(queue="brief", completed=60, cancelled=60, dead=60)
-    client.driver.shift_times(HOUR)
+    client.store.shift_times(HOUR)
     start()
     until_count(client, 0, queue="brief")
     assert client.count() == 3
@@ -67,7 +67,7 @@ def test_the_leader_follows_the_stored_retention_of_each_queue(client, start):
 
 def test_workers_that_each_live_for_less_than_a_lease_still_rescue(client, mux):
     mux.handler("job")(lambda job: None)
-    job, driver = client.enqueue("job"), client.driver
+    job, driver = client.enqueue("job"), client.store
     info = dict(host="h", pid=1, threads=1, queues=None, kinds=[], schedules=[], limits={})  # noqa: C408
     gone = driver.register("gone", info, 500_000)
     [head] = driver.lanes(None, {}, 1)

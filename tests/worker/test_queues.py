@@ -133,14 +133,14 @@ def test_jobs_claimed_behind_a_slow_one_are_given_back(client, mux, start, gate)
 @pytest.fixture
 def claims(client, monkeypatch):
     """The size of the args of each job, for each claim that the database answered."""
-    claims, claim = [], type(client.driver).claim
+    claims, claim = [], type(client.store).claim
 
     def watched(*args):
         rows = claim(*args)
         claims.append([len(row[5]) for row in rows])
         return rows
 
-    monkeypatch.setattr(type(client.driver), "claim", watched)
+    monkeypatch.setattr(type(client.store), "claim", watched)
     return claims
 
 

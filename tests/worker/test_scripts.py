@@ -79,7 +79,7 @@ def test_drain_uses_the_whole_pool(client, mux):
 def test_drain_does_not_end_while_its_lease_has_lapsed(client, mux, monkeypatch):
     """A worker claims nothing then, which is not the same as there being nothing."""
     worker = Worker(client, mux, threads=1, lease=0.2)
-    stalled, heartbeat = threading.Event(), type(client.driver).heartbeat
+    stalled, heartbeat = threading.Event(), type(client.store).heartbeat
     recovered = threading.Event()
 
     def stalling(*args):
@@ -87,7 +87,7 @@ def test_drain_does_not_end_while_its_lease_has_lapsed(client, mux, monkeypatch)
             recovered.wait()
         return heartbeat(*args)
 
-    monkeypatch.setattr(type(client.driver), "heartbeat", stalling)
+    monkeypatch.setattr(type(client.store), "heartbeat", stalling)
 
     @mux.handler("first")
     def first(job):

@@ -15,7 +15,7 @@ from pgqueue.drivers.connections import raw_connection, unsuitable
 from pgqueue.drivers.postgres.connection import is_direct
 from pgqueue.drivers.postgres.errors import missing_schema
 from pgqueue.drivers.postgres.settings import BEGIN
-from pgqueue.drivers.sql.session import Mode, Row, as_text
+from pgqueue.drivers.session import Mode, Row, as_text
 
 
 def in_transaction(given: object) -> bool:

@@ -20,7 +20,7 @@ from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from pgqueue.drivers.postgres.settings import PINNED_PLANS, settings
-from pgqueue.drivers.sql.session import Row
+from pgqueue.drivers.session import Row
 from pgqueue.drivers.urls import PostgresUrl
 
 #: Runs a statement, with its parameters if it takes any, and returns its rows.

@@ -1,6 +1,6 @@
 """The PostgreSQL driver."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,15 +16,12 @@ from pgqueue.drivers.postgres.notices import PostgresListener, Throttle
 from pgqueue.drivers.postgres.session import PostgresSession, statements_for
 from pgqueue.drivers.postgres.settings import BEGIN, FREE_PLANS, PINNED_PLANS, settings
 from pgqueue.drivers.postgres.upkeep import Upkeep
-from pgqueue.drivers.sql import SqlDriver
-from pgqueue.drivers.sql.session import Mode
-from pgqueue.drivers.sql.statements import check_schema_name
+from pgqueue.drivers.session import Mode
+from pgqueue.drivers.statements import check_schema_name
 from pgqueue.drivers.urls import PostgresUrl, parse_url
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
-from pgqueue.model.options import Spec
-from pgqueue.model.records import Enqueued
 
 if TYPE_CHECKING:
     from psycopg_pool import ConnectionPool
@@ -33,7 +30,7 @@ DEFAULT_TIMEOUT = 60.0
 DEFAULT_CONNECTIONS = 10
 
 
-class PsycopgDriver(SqlDriver, Upkeep):
+class PsycopgDriver(Upkeep):
     """PostgreSQL, by URL or over a ``psycopg_pool.ConnectionPool`` that you already have.
 
     A worker always opens its own few connections, with the pool's settings, so that handlers
@@ -43,6 +40,7 @@ class PsycopgDriver(SqlDriver, Upkeep):
     """
 
     has_tags = "tags IS NOT NULL AND tags::jsonb @> CAST(:tags AS jsonb)"
+    indexes_json = True
     _pool: Pool[Connection] | BorrowedPool
 
     def __init__(
@@ -112,21 +110,12 @@ class PsycopgDriver(SqlDriver, Upkeep):
         return f"{BEGIN}; {settings(plans, self._timeout, 'LOCAL')}"
 
     @contextmanager
-    def _callers_session(self, mode: Mode, *, prepare: bool = False) -> Iterator[PostgresSession]:
+    def _callers_session(self, mode: Mode) -> Iterator[PostgresSession]:
         with callers.cursor_on(self._conn, mode) as cursor:
-            fetch = partial(callers.fetch, cursor, prepare and self._preparing.suits(cursor))
+            # Only an enqueue is prepared on a caller's connection: its plan cannot go stale.
+            prepare = mode is Mode.ENQUEUE and self._preparing.suits(cursor)
+            fetch = partial(callers.fetch, cursor, prepare)
             yield PostgresSession(fetch, self.statements, self._throttle)
-
-    def insert(self, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
-        if len(specs) != 1 or not specs[0].is_plain:
-            return super().insert(specs, args)
-        # Only this is prepared on a caller's connection: it has no plan that could go stale.
-        with (
-            self._own_session(Mode.WRITE)
-            if self._conn is None
-            else self._callers_session(Mode.WRITE, prepare=True)
-        ) as session:
-            return [Enqueued(session.insert_plain_job(specs[0], args[0]))]
 
 
 def _parse(url: str) -> PostgresUrl:

@@ -10,7 +10,7 @@ from psycopg.sql import Identifier
 
 from pgqueue.drivers.postgres.connection import Connection
 from pgqueue.drivers.postgres.errors import translate
-from pgqueue.drivers.sql.session import to_json
+from pgqueue.drivers.session import to_json
 from pgqueue.model import checks
 from pgqueue.model.work import START, LaneKey, Notice
 

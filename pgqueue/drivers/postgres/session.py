@@ -8,8 +8,8 @@ from typing import Any
 
 from pgqueue.drivers.postgres.connection import Fetch
 from pgqueue.drivers.postgres.notices import Throttle, encode_lane
-from pgqueue.drivers.sql.session import Row, Session, to_json
-from pgqueue.drivers.sql.statements import Statements
+from pgqueue.drivers.session import Row, Session, to_json
+from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import MANY, ClaimedRow, LaneHead, LaneKey, Take, Token

@@ -11,7 +11,7 @@ import psycopg
 from pgqueue.drivers.postgres.connection import Connection
 from pgqueue.drivers.postgres.errors import translate
 from pgqueue.drivers.protocol import Listener
-from pgqueue.drivers.sql.session import Database, Mode, Row
+from pgqueue.drivers.session import Database, Mode, Row
 from pgqueue.model.storage import Bloat, OldSnapshot
 
 # The tables whose rows come and go. The schema may hold the application's tables too.

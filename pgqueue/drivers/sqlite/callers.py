@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pgqueue.drivers.connections import begins_implicitly, raw_connection, unsuitable
-from pgqueue.drivers.sql.session import Mode
+from pgqueue.drivers.session import Mode
 from pgqueue.drivers.sqlite.errors import translate
 from pgqueue.model.errors import InvalidInput
 

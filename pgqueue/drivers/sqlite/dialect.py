@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from pgqueue.drivers.sql.statements import Statements
+from pgqueue.drivers.statements import Statements
 
 _NOW = "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)"
 

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pgqueue.drivers.pool import Pool
-from pgqueue.drivers.sql import SqlDriver
-from pgqueue.drivers.sql.session import Mode
-from pgqueue.drivers.sql.statements import check_schema_name
+from pgqueue.drivers.session import Mode
 from pgqueue.drivers.sqlite import callers
 from pgqueue.drivers.sqlite.dialect import statements_for
 from pgqueue.drivers.sqlite.errors import translate
 from pgqueue.drivers.sqlite.file import File
 from pgqueue.drivers.sqlite.session import SqliteSession
 from pgqueue.drivers.sqlite.upkeep import Upkeep
+from pgqueue.drivers.statements import check_schema_name
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
@@ -25,7 +24,7 @@ DEFAULT_TIMEOUT = 10.0
 WATCH_EVERY = 0.01
 
 
-class SqliteDriver(SqlDriver, Upkeep):
+class SqliteDriver(Upkeep):
     """SQLite, in WAL mode with durable commits. ``":memory:"`` is a private temporary file.
 
     :param schema: the prefix of the tables.
@@ -35,6 +34,7 @@ class SqliteDriver(SqlDriver, Upkeep):
     has_tags = """tags IS NOT NULL AND NOT EXISTS (
         SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(tags)
     )"""
+    indexes_json = False
     _pool: Pool[sqlite3.Connection]
 
     def __init__(

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
-from pgqueue.drivers.sql.session import Row, Session, as_text, to_json
-from pgqueue.drivers.sql.statements import Statements
+from pgqueue.drivers.session import Row, Session, as_text, to_json
+from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import MANY, START, ClaimedRow, LaneHead, LaneKey, Take, Token

@@ -3,10 +3,9 @@
 import sqlite3
 from collections.abc import Callable
 
-from pgqueue.drivers.sql.session import Mode
+from pgqueue.drivers.session import Database, Mode
 from pgqueue.drivers.sqlite.errors import is_busy
 from pgqueue.drivers.sqlite.file import KEPT_LOG, File
-from pgqueue.drivers.sqlite.tags import TagIndex
 from pgqueue.model.storage import Bloat, OldSnapshot
 
 LEAST_BLOAT = 64 * 2**20
@@ -15,7 +14,7 @@ BLOAT_FACTOR = 4
 PINNED_PAGES = 10_000
 
 
-class Upkeep(TagIndex):
+class Upkeep(Database):
     """The part of the driver that looks after its file. Its indexes never need rebuilding."""
 
     _file: File

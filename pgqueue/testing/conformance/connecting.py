@@ -11,6 +11,7 @@ from pgqueue.model.errors import SchemaError
 from pgqueue.model.filters import Selection
 from pgqueue.model.options import Spec
 from pgqueue.model.unique import Unique
+from pgqueue.store import Store
 from pgqueue.testing.conformance.rig import HOUR, Connection, Rig
 
 
@@ -19,57 +20,58 @@ class Connecting:
     has_notices = True
 
     def test_migrations_go_up_once_and_down_again(self, driver: Driver) -> None:
-        latest = driver.schema_status().latest
-        assert driver.schema_status().current == 0
-        assert driver.migration_script(0, None)
-        assert driver.migration_script(latest, None) == []
+        store = Store(driver)
+        latest = store.schema_status().latest
+        assert store.schema_status().current == 0
+        assert store.migration_script(0, None)
+        assert store.migration_script(latest, None) == []
         with ThreadPoolExecutor(3) as threads:
-            runs = list(threads.map(driver.migrate, [None] * 3))
+            runs = list(threads.map(store.migrate, [None] * 3))
         assert sorted(n for run in runs for n in run) == list(range(1, latest + 1))
-        assert driver.schema_status().current == latest
-        assert driver.migrate(0) == list(range(latest, 0, -1))
+        assert store.schema_status().current == latest
+        assert store.migrate(0) == list(range(latest, 0, -1))
         with pytest.raises(SchemaError):
-            driver.insert([Spec("a")], ["{}"])
+            store.insert([Spec("a")], ["{}"])
 
     def test_jobs_share_the_fate_of_the_callers_transaction(
         self, rig: Rig, conn: Connection
     ) -> None:
-        joined = rig.driver.on(conn)
+        joined = rig.store.on(conn)
         for end, kept in ((conn.rollback, 0), (conn.commit, 2)):
             joined.insert([Spec("a")], ["{}"])
             joined.insert([Spec("a", unique=Unique())], ["{}"])
-            assert joined.in_transaction() and not rig.driver.in_transaction()
-            assert (joined.count(Selection()), rig.driver.count(Selection())) == (2, 0)
+            assert joined.in_transaction() and not rig.store.in_transaction()
+            assert (joined.count(Selection()), rig.store.count(Selection())) == (2, 0)
             end()
-            assert rig.driver.count(Selection()) == kept
+            assert rig.store.count(Selection()) == kept
 
     def test_a_separate_driver_leaves_the_callers_transaction(
         self, rig: Rig, conn: Connection
     ) -> None:
-        driver = rig.driver.on(conn)
-        with closing(driver.separate(30)) as separate:
+        store = rig.store.on(conn)
+        with closing(store.separate(30)) as separate:
             [job] = separate.insert([Spec("a")], ["{}"])
         conn.rollback()
         assert rig.states(job.id) == ["available"]
 
     def test_it_works_again_after_close(self, rig: Rig) -> None:
         id = rig.add()
-        rig.driver.close()
+        rig.store.close()
         assert rig.states(id) == ["available"]
 
     def test_a_listener_hears_of_a_new_job(self, rig: Rig) -> None:
         deadline = time.monotonic() + (20 if self.has_notices else 0.2)
-        with closing(rig.driver.listener()) as listener:
+        with closing(rig.store.driver.listener()) as listener:
             listener.wait(0.05)  # subscribes, and may report that it has missed anything
             rig.add()
             while not (notices := listener.wait(0.1)) and time.monotonic() < deadline:
                 pass
         assert bool(notices) == self.has_notices
         if self.has_notices:
-            assert rig.driver.hears_notices()
+            assert rig.store.driver.hears_notices()
 
     def test_fresh_storage_needs_no_upkeep(self, rig: Rig) -> None:
-        assert rig.driver.bloat() == []
-        assert all(old.holder and old.remedy for old in rig.driver.old_snapshots(HOUR))
-        rig.driver.drop_leftovers(lambda: True)
-        assert not rig.driver.rebuild_index("not one of its own", lambda: True)
+        assert rig.store.driver.bloat() == []
+        assert all(old.holder and old.remedy for old in rig.store.driver.old_snapshots(HOUR))
+        rig.store.driver.drop_leftovers(lambda: True)
+        assert not rig.store.driver.rebuild_index("not one of its own", lambda: True)

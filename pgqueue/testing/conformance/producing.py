@@ -19,8 +19,8 @@ class Producing:
         odd = "é'\"\\,{%s :x"
         spec = Spec(odd, odd, -3, odd, 2, run_at=SECOND, tags='["t"]', meta='{"m":1}')
         args = ['{"z":"\\u0000\\n","a":1180591620717411303424}', "[]"]
-        first, second = rig.driver.insert([spec, Spec("a", delay=HOUR)], args)
-        job, later = rig.driver.records([first.id, second.id])
+        first, second = rig.store.insert([spec, Spec("a", delay=HOUR)], args)
+        job, later = rig.store.records([first.id, second.id])
         assert (job.kind, job.queue, job.group, job.priority) == (odd, odd, odd, -3)
         assert (job.max_attempts, job.attempt, job.tags, job.meta) == (2, 0, ["t"], {"m": 1})
         assert list(job.args.items()) == [("z", "\0\n"), ("a", 2**70)]
@@ -29,29 +29,27 @@ class Producing:
         assert (later.run_at - later.created_at).total_seconds() == pytest.approx(3600, abs=5)
 
     def test_ids_rise_and_are_never_reused(self, rig: Rig) -> None:
-        assert rig.driver.insert([], []) == []
-        ids = [job.id for job in rig.driver.insert([Spec("a")] * 50, list(map(str, range(50))))]
+        assert rig.store.insert([], []) == []
+        ids = [job.id for job in rig.store.insert([Spec("a")] * 50, list(map(str, range(50))))]
         assert ids == sorted(set(ids))
-        assert [job.args for job in rig.driver.records(ids)] == list(range(50))
-        rig.driver.delete(ids, ANY_STATE)
+        assert [job.args for job in rig.store.records(ids)] == list(range(50))
+        rig.store.delete(ids, ANY_STATE)
         assert rig.add() > ids[-1]
 
     def test_an_insert_is_all_or_nothing(self, rig: Rig) -> None:
         with pytest.raises(InvalidInput):
-            rig.driver.insert([Spec("a"), Spec("a", unique=Unique(fields=["x"]))], ["{}"] * 2)
-        assert rig.driver.count(Selection()) == 0
+            rig.store.insert([Spec("a"), Spec("a", unique=Unique(fields=["x"]))], ["{}"] * 2)
+        assert rig.store.count(Selection()) == 0
 
     def test_concurrent_producers_add_each_unique_job_once(self, rig: Rig) -> None:
         def produce(step: int) -> list[int]:
             args = list(map(str, range(30)))[::step]
-            return [j.id for j in rig.driver.insert([Spec("a", unique=Unique())] * 30, args)][
-                ::step
-            ]
+            return [j.id for j in rig.store.insert([Spec("a", unique=Unique())] * 30, args)][::step]
 
         with ThreadPoolExecutor(4) as threads:
             first, *others = threads.map(produce, [1, -1, 1, -1])
         assert others == [first] * 3
-        assert rig.driver.count(Selection()) == 30
+        assert rig.store.count(Selection()) == 30
 
     def test_a_key_is_held_for_as_long_as_was_asked(self, rig: Rig) -> None:
         forms = {
@@ -75,45 +73,45 @@ class Producing:
         assert (rig.get(id).args, rig.get(id).state) == (2, "scheduled")
 
     def test_a_workflow_is_linked_and_can_grow(self, rig: Rig) -> None:
-        driver = rig.driver
+        store = rig.store
         specs = [Spec("a", name="x"), Spec("b", name="y", after=(-1,))]
         specs.append(Spec("c", name="on_finish", awaits="finish"))
-        flow, (x, y, end) = driver.insert_workflow("w", specs, ["{}"] * 3)
-        _, [z] = driver.insert_workflow(flow, [Spec("d", name="z")], ["{}"])
-        assert driver.workflow_jobs(flow, ["x", "z", "?"]) == {"x": x.id, "z": z.id}
+        flow, (x, y, end) = store.insert_workflow("w", specs, ["{}"] * 3)
+        _, [z] = store.insert_workflow(flow, [Spec("d", name="z")], ["{}"])
+        assert store.workflow_jobs(flow, ["x", "z", "?"]) == {"x": x.id, "z": z.id}
         rig.run(x.id, output="7")
         rig.settle()
-        assert driver.parent_outputs(y.id) == [(x.id, "x", "7")]
-        [record] = driver.workflows(flow + 1, 10)
+        assert store.parent_outputs(y.id) == [(x.id, "x", "7")]
+        [record] = store.workflows(flow + 1, 10)
         assert (record.name, record.total, record.counts[JobState.AVAILABLE]) == ("w", 3, 2)
         assert record.callbacks == {"on_finish": "pending"}
         rig.run(y.id)
         rig.run(z.id)
         rig.settle()
         assert rig.states(end.id) == ["available"]
-        assert driver.workflows(flow, 10) == []
+        assert store.workflows(flow, 10) == []
         with pytest.raises(NotFound):
-            driver.insert_workflow(flow + 1, [Spec("a")], ["{}"])
+            store.insert_workflow(flow + 1, [Spec("a")], ["{}"])
 
     def test_a_tick_fires_once(self, rig: Rig) -> None:
-        driver, schedule = rig.driver, Schedule("s", Every(HOUR), Spec("a", tags='["t"]'), "[1]")
+        store, schedule = rig.store, Schedule("s", Every(HOUR), Spec("a", tags='["t"]'), "[1]")
         tick = rig.now() - SECOND
-        driver.declare_schedules([schedule])
-        assert driver.fire_schedule(schedule, tick) is None
-        driver.shift_times(HOUR)
-        driver.declare_schedules([schedule])
-        assert driver.fire_schedule(schedule, tick + HOUR) is None
+        store.declare_schedules([schedule])
+        assert store.fire_schedule(schedule, tick) is None
+        store.shift_times(HOUR)
+        store.declare_schedules([schedule])
+        assert store.fire_schedule(schedule, tick + HOUR) is None
         with ThreadPoolExecutor(3) as threads:
-            [job] = filter(None, threads.map(driver.fire_schedule, [schedule] * 3, [tick] * 3))
+            [job] = filter(None, threads.map(store.fire_schedule, [schedule] * 3, [tick] * 3))
         assert rig.get(job.id).scheduled_at == to_datetime(tick)
-        [stored] = driver.schedules()
+        [stored] = store.schedules()
         assert (stored.schedule, stored.paused, stored.last_job_id) == (schedule, False, job.id)
 
     def test_a_paused_schedule_fires_only_by_hand(self, rig: Rig) -> None:
-        driver, schedule = rig.driver, Schedule("s", Every(HOUR), Spec("a"), "{}")
-        driver.declare_schedules([schedule])
-        driver.shift_times(HOUR)
-        assert driver.pause_schedule("s", True) and not driver.pause_schedule("?", True)
-        assert driver.fire_schedule(schedule, rig.now() - SECOND) is None
-        assert driver.fire_schedule(schedule, None)
-        assert driver.delete_schedule("s") and not driver.delete_schedule("s")
+        store, schedule = rig.store, Schedule("s", Every(HOUR), Spec("a"), "{}")
+        store.declare_schedules([schedule])
+        store.shift_times(HOUR)
+        assert store.pause_schedule("s", True) and not store.pause_schedule("?", True)
+        assert store.fire_schedule(schedule, rig.now() - SECOND) is None
+        assert store.fire_schedule(schedule, None)
+        assert store.delete_schedule("s") and not store.delete_schedule("s")

@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import count
 from typing import Any, Protocol
 
-from pgqueue.drivers import Driver
 from pgqueue.model.options import Spec
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import START, ClaimedRow, Gate, LaneKey, Outcome, Take, Token
+from pgqueue.store import Store
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -33,26 +33,26 @@ class Connection(Protocol):
 
 
 class Rig:
-    def __init__(self, driver: Driver) -> None:
-        self.driver = driver
+    def __init__(self, store: Store) -> None:
+        self.store = store
         self._claims = count(1)
 
     @cached_property
     def worker(self) -> int:
-        return self.driver.register("rig", INFO, HOUR)
+        return self.store.register("rig", INFO, HOUR)
 
     def now(self) -> int:
-        return self.driver.pulse().now
+        return self.store.pulse().now
 
     def add(self, kind: str = "a", args: str = "{}", **fields: Any) -> int:
-        return self.driver.insert([Spec(kind, **fields)], [args])[0].id
+        return self.store.insert([Spec(kind, **fields)], [args])[0].id
 
     def get(self, id: int) -> JobRecord:
-        [record] = self.driver.records([id])
+        [record] = self.store.records([id])
         return record
 
     def states(self, *ids: int) -> list[JobState | None]:
-        found = self.driver.states(ids)
+        found = self.store.states(ids)
         return [found[id][0] if id in found else None for id in ids]
 
     def token(self) -> Token:
@@ -66,24 +66,24 @@ class Rig:
         max_bytes: int = 2**20,
     ) -> list[ClaimedRow] | None:
         """Claim from the default lane, and sort the rows."""
-        version, takes = self.driver.rules().version, [Take(LANE, START, jobs)]
-        rows = self.driver.claim(token or self.token(), version, takes, gates, max_bytes)
+        version, takes = self.store.rules().version, [Take(LANE, START, jobs)]
+        rows = self.store.claim(token or self.token(), version, takes, gates, max_bytes)
         return rows and sorted(rows)
 
     def start(self, id: int) -> Token:
         job, token = self.get(id), self.token()
         take = Take(LaneKey(job.queue, job.priority, job.group or "", job.kind), START, 1)
-        rows = self.driver.claim(token, self.driver.rules().version, [take], (), 2**20)
+        rows = self.store.claim(token, self.store.rules().version, [take], (), 2**20)
         assert [row[1] for row in rows or ()] == [id], "it is not the first of its lane"
         return token
 
     def run(self, id: int, state: JobState = JobState.COMPLETED, **outcome: Any) -> int:
-        finished = self.driver.finish([Outcome(id, self.start(id), state, **outcome)])
+        finished = self.store.finish([Outcome(id, self.start(id), state, **outcome)])
         assert finished.stored == {id: state}
         return id
 
     def settle(self) -> None:
         for _ in range(100):
-            if not self.driver.settle(100).more:
+            if not self.store.settle(100).more:
                 return
         raise AssertionError("settling does not end")

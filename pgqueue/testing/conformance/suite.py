@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pytest
 
 from pgqueue.drivers import Driver
+from pgqueue.store import Store
 from pgqueue.testing.conformance.connecting import Connecting
 from pgqueue.testing.conformance.inspecting import Inspecting
 from pgqueue.testing.conformance.maintaining import Maintaining
@@ -24,6 +25,7 @@ class DriverConformance(Connecting, Producing, Working, Maintaining, Inspecting,
 
     @pytest.fixture
     def rig(self, driver: Driver) -> Iterator[Rig]:
-        driver.migrate()
-        yield Rig(driver)
+        store = Store(driver)
+        store.migrate()
+        yield Rig(store)
         driver.close()

@@ -5,7 +5,7 @@ from itertools import compress, repeat
 from operator import eq, ne
 from typing import NamedTuple
 
-from pgqueue.drivers.sql.session import Session, to_json
+from pgqueue.drivers.session import Session, to_json
 from pgqueue.model.options import Spec
 from pgqueue.model.records import Enqueued
 from pgqueue.model.states import JobState

@@ -1,13 +1,18 @@
 """Removing jobs, and all that is kept about them."""
 
-from collections import Counter
-from typing import NamedTuple
+from __future__ import annotations
 
-from pgqueue.drivers.sql.finishing import Tally
-from pgqueue.drivers.sql.session import Database, Mode, Row, Session
-from pgqueue.drivers.sql.settling import lose_members
-from pgqueue.drivers.sql.uniqueness import with_keys_locked
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.states import FINAL, JobState
+from pgqueue.store.finish import Tally
+from pgqueue.store.settle import lose_members
+from pgqueue.store.unique import with_keys_locked
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
 
 
 class Removed(NamedTuple):
@@ -32,33 +37,33 @@ class Removed(NamedTuple):
         return {"job": self.id, "workflow": member_of, "sequence": self.sequence}
 
 
-class Pruning(Database):
-    def prune(
-        self, state: JobState, queue: str, kind: str, before: int, after_id: int, limit: int
-    ) -> int | None:
-        cell = {"state": state, "queue": queue, "kind": kind}
-        batch = {**cell, "before": before, "after_id": after_id}
-        # A look at the first job spares an idle database a write.
-        first = self._once(Mode.READ, "expiring", **batch, limit=1)
-        if not first or not first[0][1]:
-            return None
-        if first[0][2] and state != JobState.DEAD:
-            with self.session(Mode.ATOMIC) as session:
-                bare, tally = session.column("prune_bare", **batch, limit=limit), Tally()
-                tally.add(state, queue, kind, -len(bare))
-                tally.write(session)
-            if len(bare) == limit:
-                return int(max(bare))
-            limit -= len(bare)
-        rows = self._once(Mode.READ, "expiring", **batch, limit=limit)
-        if ids := [id for id, _, expired in rows if expired]:
-            with self.session(Mode.ATOMIC) as session:
-                ids = session.column("lock_history", ids=ids, state=state, before=before)
-                if state != JobState.COMPLETED:
-                    ids = with_keys_locked(session, ids)
-                forget(session, session.run("remove_history", ids=ids), deleted=False)
-        old_enough_to_go_on = len(rows) == limit and rows[-1][1]
-        return int(rows[-1][0]) if old_enough_to_go_on else None
+def prune(
+    store: Store, state: JobState, queue: str, kind: str, before: int, after_id: int, limit: int
+) -> int | None:
+    """Delete a batch that ended before a time and that nothing needs; return where to go on."""
+    cell = {"state": state, "queue": queue, "kind": kind}
+    batch = {**cell, "before": before, "after_id": after_id}
+    # A look at the first job spares an idle database a write.
+    first = store.once(Mode.READ, "expiring", **batch, limit=1)
+    if not first or not first[0][1]:
+        return None
+    if first[0][2] and state != JobState.DEAD:
+        with store.session(Mode.ATOMIC) as session:
+            bare, tally = session.column("prune_bare", **batch, limit=limit), Tally()
+            tally.add(state, queue, kind, -len(bare))
+            tally.write(session)
+        if len(bare) == limit:
+            return int(max(bare))
+        limit -= len(bare)
+    rows = store.once(Mode.READ, "expiring", **batch, limit=limit)
+    if ids := [id for id, _, expired in rows if expired]:
+        with store.session(Mode.ATOMIC) as session:
+            ids = session.column("lock_history", ids=ids, state=state, before=before)
+            if state != JobState.COMPLETED:
+                ids = with_keys_locked(session, ids)
+            forget(session, session.run("remove_history", ids=ids), deleted=False)
+    old_enough_to_go_on = len(rows) == limit and rows[-1][1]
+    return int(rows[-1][0]) if old_enough_to_go_on else None
 
 
 def uncount(session: Session, rows: list[Row]) -> None:

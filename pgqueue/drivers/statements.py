@@ -21,7 +21,7 @@ def check_schema_name(schema: object) -> str:
 
 def _root() -> Traversable:
     packaged = resources.files("pgqueue") / "sql"
-    checkout = Path(__file__).parents[3]
+    checkout = Path(__file__).parents[2]
     if not packaged.is_dir() and (checkout / "pyproject.toml").is_file():
         return checkout / "sql"
     return packaged

@@ -1,57 +1,72 @@
 """Adding jobs, workflows and the jobs of schedules."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, repeat
+from typing import TYPE_CHECKING
 
-from pgqueue.drivers.sql.reading import read_rules
-from pgqueue.drivers.sql.session import Database, Mode, Session
-from pgqueue.drivers.sql.uniqueness import insert_unique
+from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, NotFound
 from pgqueue.model.options import Spec
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Schedule
+from pgqueue.store.read import read_rules
+from pgqueue.store.unique import insert_unique
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
 
 EDGES_AT_ONCE = 50_000  # keeps each statement well within its timeout
 
 
-class Inserting(Database):
-    def insert(self, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
-        if not specs:
-            return []
-        with self.session(Mode.ATOMIC) as session:
-            return _insert(session, specs, args)
+def insert(store: Store, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
+    """Add all the jobs or none, with ids in order. A duplicate is a result, not an error."""
+    if not specs:
+        return []
+    if len(specs) == 1 and specs[0].is_plain:
+        with store.session(Mode.ENQUEUE) as session:
+            return [Enqueued(session.insert_plain_job(specs[0], args[0]))]
+    with store.session(Mode.ATOMIC) as session:
+        return _insert(session, specs, args)
 
-    def insert_workflow(
-        self, workflow: int | str, specs: Sequence[Spec], args: Sequence[str]
-    ) -> tuple[int, list[Enqueued]]:
-        with self.session(Mode.ATOMIC) as session:
-            _check_parents(session, specs)
-            if isinstance(workflow, str):
-                id, taken = session.column("insert_workflow", name=workflow)[0], {}
-            else:
-                id, taken = workflow, _join(session, workflow, specs)
-            jobs = _insert_untaken(session, specs, args, id, taken)
-            _link(session, specs, jobs)
-            return id, jobs
 
-    def declare_schedules(self, schedules: Sequence[Schedule]) -> None:
-        with self.session(Mode.ATOMIC) as session:
-            for schedule in sorted(schedules, key=lambda schedule: schedule.name):
-                session.run(
-                    "declare_schedule",
-                    name=schedule.name,
-                    timing=schedule.encode_timing(),
-                    spec=schedule.encode_spec(),
-                    args=schedule.args,
-                )
+def insert_workflow(
+    store: Store, workflow: int | str, specs: Sequence[Spec], args: Sequence[str]
+) -> tuple[int, list[Enqueued]]:
+    """Add jobs to the workflow with this id, or to a new one with this name."""
+    with store.session(Mode.ATOMIC) as session:
+        _check_parents(session, specs)
+        if isinstance(workflow, str):
+            id, taken = session.column("insert_workflow", name=workflow)[0], {}
+        else:
+            id, taken = workflow, _join(session, workflow, specs)
+        jobs = _insert_untaken(session, specs, args, id, taken)
+        _link(session, specs, jobs)
+        return id, jobs
 
-    def fire_schedule(self, schedule: Schedule, tick: int | None) -> Enqueued | None:
-        with self.session(Mode.ATOMIC) as session:
-            if tick is not None and not session.run("take_tick", name=schedule.name, tick=tick):
-                return None
-            [job] = _insert(session, [schedule.spec._replace(run_at=tick)], [schedule.args])
-            session.run("record_firing", name=schedule.name, id=job.id)
-            return job
+
+def declare_schedules(store: Store, schedules: Sequence[Schedule]) -> None:
+    """Store them. One that is new, or has a new timing, counts its ticks from now."""
+    with store.session(Mode.ATOMIC) as session:
+        for schedule in sorted(schedules, key=lambda schedule: schedule.name):
+            session.run(
+                "declare_schedule",
+                name=schedule.name,
+                timing=schedule.encode_timing(),
+                spec=schedule.encode_spec(),
+                args=schedule.args,
+            )
+
+
+def fire_schedule(store: Store, schedule: Schedule, tick: int | None) -> Enqueued | None:
+    """Enqueue its job unless it is paused or that tick was fired. With no tick, always."""
+    with store.session(Mode.ATOMIC) as session:
+        if tick is not None and not session.run("take_tick", name=schedule.name, tick=tick):
+            return None
+        [job] = _insert(session, [schedule.spec._replace(run_at=tick)], [schedule.args])
+        session.run("record_firing", name=schedule.name, id=job.id)
+        return job
 
 
 def _insert(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:

@@ -1,11 +1,18 @@
 """Counts whose cost does not grow with the number of jobs."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from pgqueue.drivers.sql.session import Database, Mode, Session
+from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
+from pgqueue.store.tags import tidy_tags
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
 
 EXACT_BACKLOG = 10_000
 EXACT_QUEUE = 1_000  # in each state, once the whole backlog is larger than the above
@@ -13,54 +20,60 @@ MAX_LANES = 1_000  # of one queue
 TIDY_BATCH = 10_000
 
 
-class Counting(Database):
-    def totals(self) -> list[Cell]:
-        with self.session(Mode.READ) as session:
-            return read_totals(session)
+def totals(store: Store) -> list[Cell]:
+    """How many final jobs are kept."""
+    with store.session(Mode.READ) as session:
+        return read_totals(session)
 
-    def backlog(self) -> list[Cell]:
-        with self.session(Mode.READ) as session:
-            if not session.run("backlog_exceeds", jobs=EXACT_BACKLOG):
-                return _count(session, "count_backlog")
-            sampled: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
-            for state, queue, kind, jobs in session.run("sample_backlog"):
-                sampled[state, queue][kind] = jobs
-            return _count(session, "count_running") + [
-                cell
-                for state in WAITING
-                for queue in session.column("queues", state=state)
-                for cell in _estimate(session, state, queue, sampled[state, queue])
-            ]
 
-    def activity(self, since: int, step: int, queue: str | None) -> list[ActivityRow]:
-        rows: dict[tuple[int, str], ActivityRow] = {}
-        for minute, state, jobs, waited in self._once(
-            Mode.REPORT, "activity", since=since, queue=queue
-        ):
-            at = minute // step * step
-            if seen := rows.get((at, state)):
-                jobs = max(jobs, seen.jobs) if state == JobState.AVAILABLE else jobs + seen.jobs
-                waited += seen.waited
-            rows[at, state] = ActivityRow(at, state, jobs, waited)
-        return list(rows.values())
-
-    def record_backlog(self, available: Mapping[str, int]) -> None:
-        rows = [
-            {"queue": queue, "state": JobState.AVAILABLE, "jobs": jobs, "waited": 0}
-            for queue, jobs in sorted(available.items())
+def backlog(store: Store) -> list[Cell]:
+    """How many jobs are not final. Large counts may be estimates, to bound the cost."""
+    with store.session(Mode.READ) as session:
+        if not session.run("backlog_exceeds", jobs=EXACT_BACKLOG):
+            return _count(session, "count_backlog")
+        sampled: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        for state, queue, kind, jobs in session.run("sample_backlog"):
+            sampled[state, queue][kind] = jobs
+        return _count(session, "count_running") + [
+            cell
+            for state in WAITING
+            for queue in session.column("queues", state=state)
+            for cell in _estimate(session, state, queue, sampled[state, queue])
         ]
-        with self.session(Mode.WRITE) as session:
-            session.run_rows("add_activity", rows)
 
-    def tidy(self) -> bool:
-        with self.session(Mode.ATOMIC) as session:
-            folded = _fold_tally(session)
-            session.run("expire_totals")
-            session.run("expire_activity")
-            starts = session.run("expire_starts", limit=TIDY_BATCH)
-            if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
-                session.run("expire_keys", keys=keys)
-        return TIDY_BATCH in (folded, len(starts), len(keys))
+
+def activity(store: Store, since: int, step: int, queue: str | None) -> list[ActivityRow]:
+    rows: dict[tuple[int, str], ActivityRow] = {}
+    for minute, state, jobs, waited in store.once(
+        Mode.REPORT, "activity", since=since, queue=queue
+    ):
+        at = minute // step * step
+        if seen := rows.get((at, state)):
+            jobs = max(jobs, seen.jobs) if state == JobState.AVAILABLE else jobs + seen.jobs
+            waited += seen.waited
+        rows[at, state] = ActivityRow(at, state, jobs, waited)
+    return list(rows.values())
+
+
+def record_backlog(store: Store, available: Mapping[str, int]) -> None:
+    rows = [
+        {"queue": queue, "state": JobState.AVAILABLE, "jobs": jobs, "waited": 0}
+        for queue, jobs in sorted(available.items())
+    ]
+    with store.session(Mode.WRITE) as session:
+        session.run_rows("add_activity", rows)
+
+
+def tidy(store: Store) -> bool:
+    """Fold counters and drop what has expired. Returns whether there is more to do."""
+    with store.session(Mode.ATOMIC) as session:
+        folded = _fold_tally(session)
+        session.run("expire_totals")
+        session.run("expire_activity")
+        starts = session.run("expire_starts", limit=TIDY_BATCH)
+        if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
+            session.run("expire_keys", keys=keys)
+    return tidy_tags(store) or TIDY_BATCH in (folded, len(starts), len(keys))
 
 
 def read_totals(session: Session) -> list[Cell]:

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any, Self, TypeAlias
 
 from pgqueue.drivers.pool import Closable
-from pgqueue.drivers.sql.statements import Statements
+from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import ClaimedRow, LaneHead, LaneKey, Take, Token
@@ -27,11 +27,12 @@ class Mode(Enum):
     READ = auto()
     REPORT = auto()  # reads whose best plan depends on their parameters
     WRITE = auto()  # one statement
+    ENQUEUE = auto()  # one plain job
     ATOMIC = auto()  # several statements: all or none
 
     @property
     def writes(self) -> bool:
-        return self in (Mode.WRITE, Mode.ATOMIC)
+        return self in (Mode.WRITE, Mode.ENQUEUE, Mode.ATOMIC)
 
 
 class Session(ABC):
@@ -73,6 +74,9 @@ class Session(ABC):
 
     @abstractmethod
     def reserve_ids(self, count: int) -> list[int]: ...
+
+    def insert_plain_job(self, spec: Spec, args: str) -> int:
+        return self.insert_jobs([spec], [args], None)[0]
 
     @abstractmethod
     def insert_jobs(

@@ -4,12 +4,18 @@ Whatever changes a job that others may wait on only posts it to the inbox, in it
 One settler at a time reads the inbox. It never waits for a row: what it cannot lock it posts again.
 """
 
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
 
-from pgqueue.drivers.sql.finishing import apply, lock
-from pgqueue.drivers.sql.session import Database, Mode, Row, Session
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.states import JobState
 from pgqueue.model.work import NO_TOKEN, Outcome, Settled
+from pgqueue.store.finish import apply, lock
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
 
 #: What a parent's state makes of its edges. A deleted parent has none; a dead one may be retried.
 _EDGE_STATES = {JobState.COMPLETED: "satisfied", JobState.CANCELLED: "broken", None: "broken"}
@@ -20,20 +26,22 @@ _FATES = {
 }
 
 
-class Settling(Database):
-    def settle(self, limit: int) -> Settled:
-        with self.session(Mode.ATOMIC) as session:
-            if not session.run("lock_settling", own=self._conn is None):
-                return Settled(progressed=False, more=True)
-            inbox = session.run("take_inbox", limit=limit)
-            if not inbox:
-                return Settled(progressed=False, more=False)
-            return _Round(session, inbox, limit).run()
+def settle(store: Store, limit: int) -> Settled:
+    """Release or end the pending jobs whose parents, sequence or workflow have changed."""
+    with store.session(Mode.ATOMIC) as session:
+        if not session.run("lock_settling", own=store.conn is None):
+            return Settled(progressed=False, more=True)
+        inbox = session.run("take_inbox", limit=limit)
+        if not inbox:
+            return Settled(progressed=False, more=False)
+        return _Round(session, inbox, limit).run()
 
-    def sequence_head(self, sequence: str) -> int | None:
-        with self.session(Mode.READ) as session:
-            [(_, *heads)] = session.run_rows("sequence_heads", _sequences([sequence]))
-        return next((id for id in heads if id), None)
+
+def sequence_head(store: Store, sequence: str) -> int | None:
+    """The job that a sequence is at: the dead one that halts it, or else its first."""
+    with store.session(Mode.READ) as session:
+        [(_, *heads)] = session.run_rows("sequence_heads", _sequences([sequence]))
+    return next((id for id in heads if id), None)
 
 
 def lose_members(session: Session, members: Mapping[int, int]) -> None:

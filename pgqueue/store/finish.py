@@ -1,14 +1,19 @@
 """Applying outcomes: for the completer, ``complete_in``, cancels, rescues and children alike."""
 
+from __future__ import annotations
+
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pgqueue.drivers.sql.session import Database, Mode, Session
+from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.states import JobState
 from pgqueue.model.text import headline
 from pgqueue.model.work import Finished, Note, Outcome
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
 
 MAX_ERRORS = 25
 
@@ -52,62 +57,67 @@ class Tally:
         session.run_rows("tally", [dict(zip(columns, cell, strict=True)) for cell in cells])
 
 
-class Finishing(Database):
-    def complete(
-        self,
-        worker: int,
-        claims: Mapping[int, Sequence[int]],
-        outputs: Mapping[int, str],
-        keep: bool,
-    ) -> tuple[Collection[int], bool]:
-        with self.session(Mode.WRITE) as session:
-            return session.complete(worker, claims, outputs, keep)
+def complete(
+    store: Store,
+    worker: int,
+    claims: Mapping[int, Sequence[int]],
+    outputs: Mapping[int, str],
+    keep: bool,
+) -> tuple[Collection[int], bool]:
+    """The short way to complete jobs, given as the ids of each claim number.
 
-    def finish(self, outcomes: Sequence[Outcome]) -> Finished:
-        with self.session(Mode.ATOMIC) as session:
-            locked = lock(session, [outcome.id for outcome in outcomes])
-            owned, others = [], {}
-            for outcome in outcomes:
-                job = locked.get(outcome.id)
-                if job and (job.worker, job.claim) == outcome.token:
-                    del locked[job.id]
-                    owned.append((job, _honouring_cancel(job, outcome)))
-                else:
-                    others[outcome.id] = outcome.token
-            unsettled = apply(session, owned)
-            stored = {job.id: outcome.state for job, outcome in owned}
-            earlier, busy = {}, set()
-            for id, worker, claim, state in (
-                session.run("tokens", ids=list(others)) if others else ()
-            ):
-                if others[id] != (worker, claim) or id in stored:
-                    continue
-                if state == JobState.RUNNING:
-                    busy.add(id)
-                else:
-                    earlier[id] = JobState(state)
-        return Finished(
-            stored | earlier, frozenset(earlier), frozenset(busy), unsettled or bool(earlier)
-        )
+    Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``,
+    and whether other jobs wait on any.
+    """
+    with store.session(Mode.WRITE) as session:
+        return session.complete(worker, claims, outputs, keep)
 
-    def save_notes(self, notes: Sequence[Note]) -> int:
-        ids = list({note.id for note in notes})
-        with self.session(Mode.ATOMIC) as session:
-            by_a_handler = any(note.topic == "step" for note in notes)
-            session.run("fence" if by_a_handler else "try_fence", ids=ids)
-            tokens = {
-                id: (worker, claim) for id, worker, claim, _ in session.run("tokens", ids=ids)
-            }
-            rows = {
-                (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": body}
-                for id, token, topic, name, body in notes
-                if tokens.get(id) == token
-            }
-            session.run_rows("save_notes", list(rows.values()))
-        return len(rows)
 
-    def steps(self, id: int) -> dict[str, str]:
-        return dict(self._once(Mode.READ, "steps", id=id))
+def finish(store: Store, outcomes: Sequence[Outcome]) -> Finished:
+    """Apply each outcome whose token still owns its job, honouring requests to cancel."""
+    with store.session(Mode.ATOMIC) as session:
+        locked = lock(session, [outcome.id for outcome in outcomes])
+        owned, others = [], {}
+        for outcome in outcomes:
+            job = locked.get(outcome.id)
+            if job and (job.worker, job.claim) == outcome.token:
+                del locked[job.id]
+                owned.append((job, _honouring_cancel(job, outcome)))
+            else:
+                others[outcome.id] = outcome.token
+        unsettled = apply(session, owned)
+        stored = {job.id: outcome.state for job, outcome in owned}
+        earlier, busy = {}, set()
+        for id, worker, claim, state in session.run("tokens", ids=list(others)) if others else ():
+            if others[id] != (worker, claim) or id in stored:
+                continue
+            if state == JobState.RUNNING:
+                busy.add(id)
+            else:
+                earlier[id] = JobState(state)
+    return Finished(
+        stored | earlier, frozenset(earlier), frozenset(busy), unsettled or bool(earlier)
+    )
+
+
+def save_notes(store: Store, notes: Sequence[Note]) -> int:
+    """Store those whose token owns, or finished, their job; return how many."""
+    ids = list({note.id for note in notes})
+    with store.session(Mode.ATOMIC) as session:
+        by_a_handler = any(note.topic == "step" for note in notes)
+        session.run("fence" if by_a_handler else "try_fence", ids=ids)
+        tokens = {id: (worker, claim) for id, worker, claim, _ in session.run("tokens", ids=ids)}
+        rows = {
+            (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": body}
+            for id, token, topic, name, body in notes
+            if tokens.get(id) == token
+        }
+        session.run_rows("save_notes", list(rows.values()))
+    return len(rows)
+
+
+def steps(store: Store, id: int) -> dict[str, str]:
+    return dict(store.once(Mode.READ, "steps", id=id))
 
 
 def lock(session: Session, ids: Sequence[int]) -> dict[int, Locked]:

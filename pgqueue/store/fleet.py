@@ -1,0 +1,107 @@
+"""Workers' leases, the leadership, and due times."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pgqueue.drivers.session import Mode
+from pgqueue.model.checks import to_datetime
+from pgqueue.model.records import WorkerRecord
+from pgqueue.model.rules import Limit
+from pgqueue.model.work import Pulse
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+
+def register(store: Store, name: str, info: Mapping[str, Any], lease: int) -> int:
+    """Add a worker and return its id, which is never reused."""
+    [(id,)] = store.once(Mode.WRITE, "register", name=name, info=json.dumps(info), lease=lease)
+    return int(id)
+
+
+def heartbeat(
+    store: Store,
+    worker: int,
+    lease: int,
+    state: str,
+    stuck: Sequence[int],
+    info: Mapping[str, Any] | None,
+) -> bool:
+    """Renew a lease, even an overdue one, unless the worker was declared lost."""
+    changes = {"state": state, "stuck": json.dumps(stuck), "info": info and json.dumps(info)}
+    return bool(store.once(Mode.WRITE, "heartbeat", worker=worker, lease=lease, **changes))
+
+
+def set_trial(store: Store, worker: int, job: int | None) -> bool:
+    """Record the job that a worker runs alone. Fails while another worker has one."""
+    return bool(store.once(Mode.WRITE, "set_trial", worker=worker, job=job))
+
+
+def declare_lost(store: Store, name: str | None = None, *, sure: bool = True) -> int:
+    """End for good every overdue lease, or those of this name; return how many are lost.
+
+    Unless ``sure``, only those that an earlier call found overdue, most of a lease ago.
+    """
+    if not store.once(Mode.READ, "overdue_workers", name=name):
+        return 0  # without taking SQLite's write lock
+    return sum(lost for (lost,) in store.once(Mode.WRITE, "declare_lost", name=name, sure=sure))
+
+
+def forget_workers(store: Store, ids: Sequence[int]) -> None:
+    store.once(Mode.WRITE, "forget_workers", ids=ids)
+
+
+def lead(store: Store, worker: int, lease: int) -> int | None:
+    """Take or renew the leadership, and return its term."""
+    rows = store.once(Mode.WRITE, "lead", worker=worker, lease=lease)
+    return rows[0][0] if rows else None
+
+
+def pulse(store: Store) -> Pulse:
+    with store.session(Mode.READ) as session:
+        [(now, version, cancelling, next_due, inbox)] = session.run("pulse")
+        cancels = session.column("cancellations") if cancelling else []
+    return Pulse(now, version, cancels, next_due, inbox is not None)
+
+
+def promote(store: Store, limit: int) -> int:
+    """Make due jobs available."""
+    with store.session(Mode.ATOMIC) as session:
+        promoted = session.run("promote", limit=limit)
+        session.announce_rows(promoted)
+    return len(promoted)
+
+
+def workers(store: Store, with_jobs: bool = True) -> list[WorkerRecord]:
+    held: dict[int, list[int]] = defaultdict(list)
+    with store.session(Mode.READ) as session:
+        rows = session.run("workers")
+        for id, worker, *_ in session.run("running") if with_jobs else ():
+            held[worker].append(id)
+    return [
+        WorkerRecord(
+            id=id,
+            name=name,
+            host=(info := json.loads(text))["host"],
+            pid=info["pid"],
+            threads=info["threads"],
+            queues=info["queues"],
+            kinds=info["kinds"],
+            schedules=info["schedules"],
+            limits={kind: Limit.decode(limit) for kind, limit in info["limits"].items()},
+            state=state,
+            lost=bool(lost),
+            alive=bool(leased and not lost),
+            leader=bool(leads and not lost),
+            running=sorted(held[id]),
+            stuck=json.loads(stuck),
+            trying=trying,
+            started_at=to_datetime(started),
+            heartbeat_at=to_datetime(beat),
+        )
+        for id, name, state, lost, leased, started, beat, stuck, trying, text, leads in rows
+    ]

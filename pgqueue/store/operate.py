@@ -1,0 +1,144 @@
+"""What operators do to jobs, rules and schedules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
+from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store.finish import Tally, apply, lock
+from pgqueue.store.prune import forget, uncount
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+_TIMES = {
+    "job": ("created_at", "run_at", "started_at", "first_due_at"),
+    "history": ("created_at", "run_at", "started_at", "first_due_at", "finished_at"),
+    "unique_key": ("expires_at",),
+    "rate_start": ("expires_at",),
+    "schedule": ("fired_until", "last_run_at"),
+    "workflow": ("created_at",),
+}
+
+
+def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
+    with store.session(Mode.ATOMIC) as session:
+        waiting = _await(session, "await_jobs", ids, states, WAITING)
+        if waiting:
+            session.announce_rows(session.run("run_now", ids=waiting))
+        failed = _await(session, "await_history", ids, states, FINAL[1:])
+        if failed:
+            _revive(session, failed)
+    return waiting + failed
+
+
+def cancel(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
+    with store.session(Mode.ATOMIC) as session:
+        done = _cancel(session, _await(session, "await_jobs", ids, states, WAITING))
+        if JobState.RUNNING in states:
+            # Also a job that has just stopped running: sweep_cancellations will see to it.
+            live = [state for state in states if state in LIVE]
+            done += session.column("request_cancellations", ids=ids, states=live)
+        if JobState.DEAD in states:
+            done += _cancel_dead(session, ids)
+        if done:
+            session.announce()
+    return done
+
+
+def sweep_cancellations(store: Store) -> None:
+    """Carry out the requests to cancel jobs that stopped running without seeing them."""
+    with store.session(Mode.READ) as session:
+        asked = session.column("cancellations")
+        states = {id: state for id, state, _ in session.run("states", ids=asked)}
+    if missed := [id for id in asked if states.get(id) != JobState.RUNNING]:
+        with store.session(Mode.ATOMIC) as session:
+            _cancel(session, [id for id in missed if states.get(id) in WAITING], asked=True)
+            session.run("drop_cancellations", ids=[i for i in missed if states.get(i) not in LIVE])
+
+
+def delete(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
+    with store.session(Mode.ATOMIC) as session:
+        session.run("await_keys", ids=ids)
+        waiting = _await(session, "await_jobs", ids, states, WAITING)
+        final = _await(session, "await_history", ids, states, FINAL)
+        removed = session.run("remove_jobs", ids=waiting) if waiting else []
+        removed += session.run("remove_history", ids=final) if final else []
+        forget(session, removed, deleted=True)
+    return waiting + final
+
+
+def set_rules(store: Store, changes: Sequence[tuple[str, str, str | None]]) -> None:
+    """Store or, with no value, drop rows as ``Rules.from_rows`` reads them."""
+    with store.session(Mode.ATOMIC) as session:
+        session.run("raise_rules_version")
+        for topic, name, value in changes:
+            if value is None:
+                session.run("drop_rule", topic=topic, name=name)
+            else:
+                session.run("set_rule", topic=topic, name=name, value=value)
+        session.announce()
+
+
+def pause_schedule(store: Store, name: str, paused: bool) -> bool:
+    return bool(store.once(Mode.WRITE, "pause_schedule", name=name, paused=paused))
+
+
+def delete_schedule(store: Store, name: str) -> bool:
+    return bool(store.once(Mode.WRITE, "delete_schedule", name=name))
+
+
+def shift_times(store: Store, by: int) -> None:
+    """Move stored times back, as if this much time had passed. For tests."""
+    with store.session(Mode.ATOMIC) as session:
+        for table, columns in _TIMES.items():
+            changes = ", ".join(f"{column} = {column} - :by" for column in columns)
+            sql = store.driver.statements.compile(f"UPDATE pgqueue.{table} SET {changes}")
+            session.execute(sql, {"by": by})
+        session.announce()
+
+
+def _await(
+    session: Session,
+    statement: str,
+    ids: Sequence[int],
+    wanted: Sequence[JobState],
+    possible: Sequence[JobState],
+) -> list[int]:
+    states = [state for state in wanted if state in possible]
+    return session.column(statement, ids=ids, states=states) if states else []
+
+
+def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[int]:
+    jobs = [
+        job
+        for job in lock(session, ids).values()
+        if job.state != JobState.RUNNING and (job.cancelling or not asked)
+    ]
+    apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])
+    return [job.id for job in jobs]
+
+
+def _cancel_dead(session: Session, ids: Sequence[int]) -> list[int]:
+    rows, tally = session.run("cancel_dead", ids=ids), Tally()
+    for _, queue, kind, _, _ in rows:
+        tally.add(JobState.DEAD, queue, kind, -1)
+        tally.add(JobState.CANCELLED, queue, kind, 1)
+    tally.write(session)
+    inbox = [{"job": id, "workflow": flow, "sequence": seq} for id, _, _, flow, seq in rows]
+    session.run_rows("post_to_inbox", inbox)
+    return [row[0] for row in rows]
+
+
+def _revive(session: Session, ids: list[int]) -> None:
+    session.run("reopen_edges", ids=ids)
+    session.run("drop_cancellations", ids=ids)
+    revived = session.run("revive", ids=ids)
+    uncount(session, session.run("remove_history", ids=ids))
+    session.announce_rows(revived)
+    if pending := [{"job": row[-1]} for row in revived if row[0] == JobState.PENDING]:
+        session.run_rows("post_to_inbox", pending)
+        session.announce()

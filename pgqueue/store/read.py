@@ -1,0 +1,160 @@
+"""Reading jobs, rules, schedules and workflows."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from pgqueue.codec import decode_json
+from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.checks import MAX_INT, to_datetime
+from pgqueue.model.errors import DecodeError
+from pgqueue.model.records import (
+    JobError,
+    JobRecord,
+    LogLine,
+    Omitted,
+    Progress,
+    WorkflowRecord,
+)
+from pgqueue.model.rules import Rules
+from pgqueue.model.schedules import Schedule, StoredSchedule
+from pgqueue.model.states import JobState
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+
+def records(store: Store, ids: Sequence[int], max_bytes: int | None = None) -> list[JobRecord]:
+    """Those of the jobs that exist, in the order given."""
+    if not ids:
+        return []
+    notes: dict[int, list[Row]] = defaultdict(list)
+    parents: dict[int, set[int]] = defaultdict(set)
+    size = MAX_INT if max_bytes is None else max_bytes
+    with store.session(Mode.READ) as session:
+        rows = {row[0]: row for row in session.run("records", ids=ids, max_bytes=size)}
+        for note in session.run("notes", ids=ids, max_bytes=size):
+            notes[note[0]].append(note[1:])
+        for child, parent in session.run("parents", ids=ids):
+            parents[child].add(parent)
+    return [_record(rows[id], notes[id], parents[id]) for id in ids if id in rows]
+
+
+def states(store: Store, ids: Sequence[int]) -> dict[int, tuple[JobState, str]]:
+    """The state and queue of those of the jobs that exist."""
+    rows = store.once(Mode.READ, "states", ids=ids)
+    return {id: (JobState(state), queue) for id, state, queue in rows}
+
+
+def rules(store: Store) -> Rules:
+    with store.session(Mode.READ) as session:
+        return read_rules(session)
+
+
+def schedules(store: Store) -> list[StoredSchedule]:
+    return [
+        StoredSchedule(Schedule.decode(*row[:4]), bool(row[4]), *row[5:])
+        for row in store.once(Mode.READ, "schedules")
+    ]
+
+
+def workflows(store: Store, before_id: int, limit: int) -> list[WorkflowRecord]:
+    counts: dict[int, dict[JobState, int]] = defaultdict(lambda: dict.fromkeys(JobState, 0))
+    callbacks: dict[int, dict[str, JobState]] = defaultdict(dict)
+    with store.session(Mode.READ) as session:
+        rows = session.run("workflows", before_id=before_id, limit=limit)
+        for id, state, awaits, jobs in session.run("workflow_counts", ids=[r[0] for r in rows]):
+            if awaits:
+                callbacks[id][f"on_{awaits}"] = JobState(state)
+            else:
+                counts[id][JobState(state)] = jobs
+    return [
+        WorkflowRecord(
+            id=id,
+            name=name,
+            created_at=to_datetime(at),
+            counts=counts[id],
+            callbacks=callbacks[id],
+        )
+        for id, name, at in rows
+    ]
+
+
+def workflow_jobs(store: Store, workflow: int, names: Collection[str]) -> dict[str, int]:
+    if not names:
+        return {}
+    rows = store.once(Mode.READ, "workflow_jobs", workflow=workflow, names=list(names))
+    return dict(rows)
+
+
+def parent_outputs(store: Store, id: int) -> list[tuple[int, str | None, str | None]]:
+    """The id, name and output of a job's completed parents; for a callback, of its workflow."""
+    return store.once(Mode.READ, "parent_outputs", id=id)
+
+
+def read_rules(session: Session) -> Rules:
+    rows = session.run("rules")
+    return Rules.from_rows(next(int(row[2]) for row in rows if row[0] == "version"), rows)
+
+
+def _value(text: str | None, size: int | None) -> Any:
+    if text is None:
+        return None if size is None else Omitted(size)
+    try:
+        return decode_json(text)
+    except DecodeError:  # written by another program: show what is there
+        return text
+
+
+def _time(stored: int | None) -> datetime | None:
+    return None if stored is None else to_datetime(stored)
+
+
+def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
+    id, kind, queue, state, priority, attempt, max_attempts, crashes, errors, tags, meta = row[:11]
+    group, sequence, workflow_id, name, awaits, worker_id = row[11:17]
+    created_at, scheduled_at, run_at, started_at, finished_at = row[17:22]
+    progress, steps = None, {}
+    logs: list[LogLine] = []
+    for topic, title, body, size in notes:
+        if topic == "step":
+            steps[title] = _value(body, size)
+        elif topic == "progress":
+            progress = Progress(*json.loads(body))
+        else:
+            logs += [LogLine(n, to_datetime(at), *rest) for n, at, *rest in json.loads(body)]
+    return JobRecord(
+        id=id,
+        kind=kind,
+        args=_value(*row[22:24]),
+        queue=queue,
+        state=JobState(state),
+        priority=priority,
+        attempt=attempt,
+        max_attempts=max_attempts,
+        crashes=crashes,
+        errors=[JobError(n, to_datetime(at), *rest) for n, at, *rest in json.loads(errors or "[]")],
+        output=_value(*row[24:26]),
+        progress=progress,
+        logs=sorted(logs, key=lambda line: line.attempt),
+        steps=steps,
+        tags=json.loads(tags) if tags else [],
+        meta=json.loads(meta) if meta else {},
+        group=group or None,
+        sequence=sequence,
+        after=sorted(parents),
+        workflow_id=workflow_id,
+        name=name,
+        awaits=awaits,
+        worker_id=worker_id,
+        cancel_requested=bool(row[26]),
+        created_at=to_datetime(created_at),
+        scheduled_at=to_datetime(scheduled_at),
+        run_at=to_datetime(run_at),
+        started_at=_time(started_at),
+        finished_at=_time(finished_at),
+    )

@@ -1,0 +1,57 @@
+"""Migrations."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.errors import InvalidInput
+from pgqueue.model.records import SchemaStatus
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+
+def schema_status(store: Store) -> SchemaStatus:
+    with store.session(Mode.REPORT) as session:
+        return SchemaStatus(_version(session), store.driver.statements.latest_version)
+
+
+def migrate(store: Store, target: int | None = None) -> list[int]:
+    """Go up or down to ``target``, safely beside other processes; return the versions run."""
+    # Nothing to do needs no lock, and no right to write.
+    if not _steps(store, store.schema_status().current, target):
+        return []
+    with store.session(Mode.ATOMIC) as session:
+        session.lock_migrations()
+        if store.conn is None:  # a caller's settings are not ours to change
+            session.run("limit_lock_waits")
+        steps = _steps(store, _version(session), target)
+        for statements in steps.values():
+            for statement in statements:
+                session.execute(statement)
+    return list(steps)
+
+
+def migration_script(store: Store, current: int, target: int | None) -> list[str]:
+    """The statements that ``migrate`` would run, without connecting."""
+    return [statement for step in _steps(store, current, target).values() for statement in step]
+
+
+def _steps(store: Store, current: int, target: int | None) -> dict[int, list[str]]:
+    up, record = store.driver.statements.migrations("up"), store.driver.statements.record_migration
+    latest = max(up)
+    if target is not None and max(current, target) > latest:
+        raise InvalidInput(
+            f"this release knows migrations up to {latest}, so it cannot go from"
+            f" {current} to {target}: use a newer pgqueue"
+        )
+    if target is not None and target < current:
+        down = store.driver.statements.migrations("down")
+        return {n: [record(n, "down"), *down[n]] for n in range(current, target, -1)}
+    last = latest if target is None else target
+    return {n: [*up[n], record(n, "up")] for n in range(current + 1, last + 1)}
+
+
+def _version(session: Session) -> int:
+    return int(session.column("schema_version")[0]) if session.run("has_schema") else 0

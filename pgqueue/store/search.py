@@ -1,0 +1,265 @@
+"""Finding and counting the jobs that match filters.
+
+A common match is among the newest jobs, and a rare one is in a small part of some index. The
+planner cannot tell which it has, so each search tries the first and then the second.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from pgqueue.drivers.session import Mode, Row, Session, to_json
+from pgqueue.model.checks import MAX_ID, to_datetime
+from pgqueue.model.filters import Selection
+from pgqueue.model.records import DeadLetters
+from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
+from pgqueue.model.work import Cell
+from pgqueue.store.counts import read_totals
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+MAX_LANES = 2_000
+#: How many of the newest ids are looked through for each match that is wanted.
+WINDOW = 30
+TAGS_WINDOW = 300
+MAX_WINDOW = 100_000
+#: So few jobs that it costs little to read them all.
+FEW_JOBS = 2_000
+#: A part of the history that is not worth an index holds at least one job in this many.
+COMMON = 10
+
+LIVE_TABLE, HISTORY = "pgqueue.job", "pgqueue.history"
+
+
+class Where(NamedTuple):
+    table: str
+    condition: str
+    params: dict[str, Any]
+
+    def also(self, condition: str, **params: Any) -> Self:
+        both = f"{self.condition} AND {condition}"
+        return self._replace(condition=both, params=self.params | params)
+
+    def among(self, columns: Sequence[str], rows: Sequence[Row]) -> Self:
+        """Each column has one of the values that it has in these rows, which an index can seek."""
+        values = {f"any_{name}": list({row[n] for row in rows}) for n, name in enumerate(columns)}
+        return self.also(" AND ".join(f"{name} = ANY(:any_{name})" for name in columns), **values)
+
+
+def find(store: Store, selection: Selection, before_id: int | None, limit: int) -> list[int]:
+    """The ids of matching jobs, highest first."""
+    page = {"before": MAX_ID if before_id is None else before_id, "limit": limit}
+    ids: list[int] = []
+    with store.session(Mode.REPORT) as session:
+        # The live table first, so that a job which is just ending is seen at least once.
+        for table, search in (LIVE_TABLE, _in_live_table), (HISTORY, _in_history):
+            if where := _where(store, selection, table, by_state=False):
+                where.params.update(page)
+                found = _in_window(store, session, selection, where)
+                ids += search(store, session, selection, where) if found is None else found
+    return sorted(set(ids), reverse=True)[:limit]
+
+
+def count(store: Store, selection: Selection) -> int:
+    counts = ["0"]
+    params: dict[str, Any] = {}
+    for table in (LIVE_TABLE, HISTORY):
+        if where := _where(store, selection, table, by_state=not _has_own_index(selection)):
+            counts.append(f"(SELECT count(*) FROM {table} WHERE {where.condition})")
+            params |= where.params
+    # One statement, so that a job which is just moving between the tables counts once.
+    with store.session(Mode.REPORT) as session:
+        sql = store.driver.statements.compile(f"SELECT {' + '.join(counts)}")
+        return int(session.execute(sql, params)[0][0])
+
+
+def next_due(store: Store, selection: Selection, within: int) -> int | None:
+    """How long until a scheduled or retryable job of these queues and kinds is due."""
+    rows = store.once(
+        Mode.READ,
+        "next_due",
+        within=within,
+        any_queue=selection.queues is None,
+        queues=selection.queues or (),
+        any_kind=selection.kinds is None,
+        kinds=selection.kinds or (),
+    )
+    return rows[0][0] if rows else None
+
+
+def dead_letters(store: Store, sample: int) -> list[DeadLetters]:
+    """Group the newest ``sample`` dead jobs of each queue and kind."""
+    groups: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+    with store.session(Mode.READ) as session:
+        for state, queue, kind, *_ in read_totals(session):
+            if state == JobState.DEAD:
+                newest = {"queue": queue, "kind": kind, "before_id": MAX_ID, "limit": sample}
+                for error, ended_at, id in session.run("dead_letters", **newest):
+                    groups[kind, error].append((ended_at, id))
+    letters = [
+        DeadLetters(
+            kind=kind,
+            error=error,
+            count=len(ends),
+            latest_id=(latest := max(ends))[1],
+            latest_at=to_datetime(latest[0]),
+        )
+        for (kind, error), ends in groups.items()
+    ]
+    return sorted(letters, key=lambda group: (-group.count, group.kind, group.error))
+
+
+def _in_window(
+    store: Store, session: Session, selection: Selection, where: Where
+) -> list[int] | None:
+    """The page, if the newest ids fill it or there are no others."""
+    if selection.tags and not store.driver.indexes_json:
+        return (
+            None  # our own index of tags is in the order of the ids, so it serves a common one too
+        )
+    highest = store.driver.statements.compile(
+        f"SELECT max(id) FROM {where.table} WHERE id < :before"
+    )
+    [(top,)] = session.execute(highest, {"before": where.params["before"]})
+    if top is None:
+        return []
+    limit = where.params["limit"]
+    start = top + 1 - min((TAGS_WINDOW if selection.tags else WINDOW) * limit, MAX_WINDOW)
+    ids = _newest(store, session, where.also("id >= :start", start=start))
+    whole = len(ids) == limit or session.execute(highest, {"before": start}) == [(None,)]
+    return ids if whole else None
+
+
+def _in_live_table(store: Store, session: Session, selection: Selection, where: Where) -> list[int]:
+    if _has_own_index(selection):
+        return _by_own_index(store, session, selection, where)
+    lanes: list[Row] = []
+    for state in set(selection.states).intersection(WAITING):
+        for queue in selection.queues or session.column("queues", state=state):
+            heads = session.run("lane_heads", state=state, queue=queue, limit=MAX_LANES)
+            lanes += [(state, queue, *head) for head in heads]
+            if len(lanes) >= MAX_LANES:
+                return _newest(store, session, where)
+    ids = []
+    if lanes := [lane for lane in lanes if selection.admits(lane[1], lane[4])]:
+        in_lanes = where.among(("state", "queue", "priority", "grp", "kind"), lanes)
+        ids += _sorted(store, session, in_lanes)
+    if JobState.RUNNING in selection.states:  # they are few, and in an index of their own
+        ids += _sorted(store, session, where.also("state = 'running'"))
+    return ids
+
+
+def _in_history(store: Store, session: Session, selection: Selection, where: Where) -> list[int]:
+    totals, states = read_totals(session), _states(selection, HISTORY)
+    cells = [c for c in totals if c.state in states and selection.admits(c.queue, c.kind)]
+    if not cells or not _has_own_index(selection):
+        before, limit = where.params["before"], where.params["limit"]
+        return _merge_cells(session, cells, selection.error, before, limit)
+    jobs = sum(cell.jobs for cell in cells)
+    rare = jobs * COMMON < sum(cell.jobs for cell in totals)
+    if jobs <= FEW_JOBS or (rare and store.driver.indexes_json):
+        return _sorted(store, session, where.among(("state", "queue", "kind"), cells))
+    return _by_own_index(store, session, selection, where)
+
+
+def _by_own_index(store: Store, session: Session, selection: Selection, where: Where) -> list[int]:
+    if selection.sequence or selection.workflow is not None:
+        return _sorted(store, session, where)
+    if selection.group:  # its index is in the order of the ids
+        return _newest(store, session, where)
+    return _by_tags(store, session, where, selection.tags)
+
+
+def _by_tags(store: Store, session: Session, where: Where, tags: Sequence[str]) -> list[int]:
+    if store.driver.indexes_json:
+        return _sorted(store, session, where)
+    many = f"SELECT 1 FROM {where.table} WHERE tags IS NOT NULL LIMIT 1 OFFSET {FEW_JOBS}"
+    if not session.execute(store.driver.statements.compile(many)):
+        return _newest(store, session, where)
+    [last] = session.column("tags_indexed_to")
+    [tag] = session.column("rarest_tag", tags=tags, enough=FEW_JOBS)
+    indexed = where._replace(table=f"pgqueue.tag CROSS JOIN {where.table} USING (id)")
+    in_range = f"id >= (SELECT min(id) FROM {where.table})"
+    return [
+        *_newest(store, session, where.also("id > :last", last=last)),
+        *_newest(store, session, indexed.also(f"tag = :tag AND {in_range}", tag=tag)),
+    ]
+
+
+def _newest(store: Store, session: Session, where: Where, id: str = "id") -> list[int]:
+    """A page, by walking down the ids."""
+    sql = f"SELECT id FROM {where.table} WHERE {where.condition} AND {id} < :before"
+    sql += f" ORDER BY {id} DESC LIMIT :limit"
+    return [
+        row[0] for row in session.execute(store.driver.statements.compile(sql), {**where.params})
+    ]
+
+
+def _sorted(store: Store, session: Session, where: Where) -> list[int]:
+    """A page, by sorting all the matches that some other index gives."""
+    return _newest(store, session, where, id="id + 0")
+
+
+def _where(store: Store, selection: Selection, table: str, by_state: bool) -> Where | None:
+    """``None`` if nothing in the table can match. ``by_state`` offers the state's index."""
+    if not (states := _states(selection, table)):
+        return None
+    name = "live" if table == LIVE_TABLE else "final"
+    if not by_state:
+        in_states = f"state || '' = ANY(:{name})"
+    elif table == HISTORY:  # its index is offered only to statements that name the queue
+        in_states = "state = ANY(:final) AND queue IS NOT NULL"
+    elif JobState.RUNNING in states:  # running jobs have an index of their own
+        in_states = "(state = 'running' OR state <> 'running' AND state = ANY(:live))"
+    else:
+        in_states = "state = ANY(:live)"
+    conditions = {
+        name: (in_states, states),
+        "queues": ("queue = ANY(:queues)", selection.queues),
+        "kinds": ("kind = ANY(:kinds)", selection.kinds),
+        "tags": (store.driver.has_tags, to_json(selection.tags) if selection.tags else None),
+        "group": ("grp <> '' AND grp = :group", selection.group),
+        "sequence": ("sequence = :sequence", selection.sequence),
+        "workflow": ("workflow_id = :workflow", selection.workflow),
+        "error": ("error = :error", selection.error),
+    }
+    given = {name: pair for name, pair in conditions.items() if pair[1] is not None}
+    condition = " AND ".join(sql for sql, _ in given.values())
+    return Where(table, condition, {name: value for name, (_, value) in given.items()})
+
+
+def _states(selection: Selection, table: str) -> list[JobState]:
+    """Those of the selected states that a match in this table can have."""
+    possible = LIVE if table == LIVE_TABLE else FINAL
+    if selection.error is not None:
+        possible = () if table == LIVE_TABLE else (JobState.CANCELLED, JobState.DEAD)
+    return [state for state in selection.states if state in possible]
+
+
+def _merge_cells(
+    session: Session, cells: list[Cell], error: str | None, before: int, limit: int
+) -> list[int]:
+    """Each state, queue and kind has its own run of ids, read only as far as it is needed."""
+    statement = "cell_ids" if error is None else "cell_ids_with_error"
+
+    def ids_of(cell: Cell, before: int) -> Iterator[int]:
+        where = {"state": cell.state, "queue": cell.queue, "kind": cell.kind, "error": error}
+        size = min(limit, 2 * limit // len(cells) + 1)
+        while True:
+            ids = session.column(statement, **where, before_id=before, limit=size)
+            yield from ids
+            if len(ids) < size:
+                return
+            before, size = ids[-1], 2 * size
+
+    return list(islice(heapq.merge(*(ids_of(c, before) for c in cells), reverse=True), limit))
+
+
+def _has_own_index(selection: Selection) -> bool:
+    rare = selection.tags or selection.group or selection.sequence
+    return bool(rare) or selection.workflow is not None

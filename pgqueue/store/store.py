@@ -1,0 +1,121 @@
+"""The Store: a driver, and the list of what can be done with it."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from pgqueue.drivers import Driver
+from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.store import (
+    claim,
+    counts,
+    enqueue,
+    finish,
+    fleet,
+    operate,
+    prune,
+    read,
+    schema,
+    search,
+    settle,
+)
+
+
+class Store:
+    """Each operation is a plain function in the module of its subject.
+
+    An operation is atomic unless it says otherwise. Times and durations are microseconds by the
+    database's clock.
+    """
+
+    def __init__(self, driver: Driver, conn: object = None) -> None:
+        self.driver = driver
+        #: The caller's connection, whose transaction every operation joins.
+        self.conn = conn
+        #: How far the search for the tags of jobs that have gone has come.
+        self.tags_swept_to = 0
+
+    def on(self, conn: object) -> "Store":
+        """This store on the caller's connection, which it never commits, closes or changes."""
+        return Store(self.driver.on(conn), conn)
+
+    def separate(self, timeout: float) -> "Store":
+        """This store on new connections of its own, each call limited to ``timeout`` seconds."""
+        return Store(self.driver.separate(timeout))
+
+    def in_transaction(self) -> bool:
+        """Whether a write would now join a transaction that the caller ends."""
+        return self.driver.in_transaction()
+
+    def close(self) -> None:
+        self.driver.close()
+
+    def session(self, mode: Mode) -> AbstractContextManager[Session]:
+        return self.driver.session(mode)
+
+    def once(self, mode: Mode, statement: str, /, **params: Any) -> list[Row]:
+        """Run one named statement."""
+        with self.session(mode) as session:
+            return session.run(statement, **params)
+
+    schema_status = schema.schema_status
+    migrate = schema.migrate
+    migration_script = schema.migration_script
+
+    insert = enqueue.insert
+    insert_workflow = enqueue.insert_workflow
+    declare_schedules = enqueue.declare_schedules
+    fire_schedule = enqueue.fire_schedule
+
+    lanes = claim.lanes
+    peek = claim.peek
+    usage = claim.usage
+    running = claim.running
+    claim = claim.claim
+
+    complete = finish.complete
+    save_notes = finish.save_notes
+    steps = finish.steps
+    finish = finish.finish
+
+    sequence_head = settle.sequence_head
+    settle = settle.settle
+
+    register = fleet.register
+    heartbeat = fleet.heartbeat
+    set_trial = fleet.set_trial
+    declare_lost = fleet.declare_lost
+    forget_workers = fleet.forget_workers
+    lead = fleet.lead
+    pulse = fleet.pulse
+    promote = fleet.promote
+    workers = fleet.workers
+
+    records = read.records
+    states = read.states
+    rules = read.rules
+    schedules = read.schedules
+    workflows = read.workflows
+    workflow_jobs = read.workflow_jobs
+    parent_outputs = read.parent_outputs
+
+    find = search.find
+    count = search.count
+    next_due = search.next_due
+    dead_letters = search.dead_letters
+
+    totals = counts.totals
+    backlog = counts.backlog
+    activity = counts.activity
+    record_backlog = counts.record_backlog
+    tidy = counts.tidy
+
+    retry = operate.retry
+    cancel = operate.cancel
+    sweep_cancellations = operate.sweep_cancellations
+    delete = operate.delete
+    set_rules = operate.set_rules
+    pause_schedule = operate.pause_schedule
+    delete_schedule = operate.delete_schedule
+    shift_times = operate.shift_times
+
+    prune = prune.prune

@@ -1,0 +1,1 @@
+DROP TABLE pgqueue.rule_change;
