@@ -136,10 +136,14 @@ class Settled(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """A hint that there is work: in this lane from this time on, or else anywhere."""
+    """A hint that there is work: in this lane from this time on, or else somewhere in this queue.
+
+    One with no queue means "look everywhere, and at the rules".
+    """
 
     lane: LaneKey | None = None
     since: int = 0
+    queue: str | None = None  # always given if the lane is
 
 
 class Cell(NamedTuple):

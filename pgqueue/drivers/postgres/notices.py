@@ -48,7 +48,8 @@ def encode_lane(key: tuple[str, int, str, str]) -> str:
 def _decode(payload: bytes) -> Notice:
     since, _, lane = payload.partition(b" ")
     try:
-        return Notice(_decode_lane(lane), checks.integer(int(since), "since", START[0], -START[0]))
+        key = _decode_lane(lane)
+        return Notice(key, checks.integer(int(since), "since", START[0], -START[0]), key.queue)
     except (ValueError, TypeError, RecursionError):  # anyone may notify the channel
         return Notice()
 
