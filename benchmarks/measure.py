@@ -1,5 +1,6 @@
 """Timing and checking, done the same way for every contender."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,8 @@ from tests.support.proxy import Proxy
 
 PATIENCE = 60
 """Seconds without progress after which a run has failed."""
+TIME_CAP = 15
+"""Seconds after which a slow drain is judged by the jobs that it has started."""
 SHORTEST_PAUSE = 0.002
 LONGEST_PAUSE = 0.1
 
@@ -36,18 +39,24 @@ def wait_until(condition: Callable[[], object], what: str) -> float:
     raise RunFailed(f"waited {PATIENCE} s for {what}")
 
 
-def wait_for_handlers(workers: Sequence[Process], jobs: int) -> None:
-    """Watch the workers' own counters, which costs the database nothing; seldom until the end."""
+def wait_for_handlers(workers: Sequence[Process], jobs: int, cap: float = math.inf) -> int:
+    """Return how many handlers have started, once `jobs` have or `cap` seconds have passed.
+
+    It watches the workers' own counters, which costs the database nothing; seldom until the end.
+    """
     began = progressed = time.monotonic()
     previous = 0
     while (count := sum(worker.ask("count") for worker in workers)) < jobs:
         now = time.monotonic()
+        if now - began > cap and count:
+            break
         if count > previous:
             previous, progressed = count, now
         elif now - progressed > PATIENCE:
             raise RunFailed(f"{workers[0].contender.name} stalled at {count} of {jobs} jobs")
         time_left = (now - began) * (jobs - count) / max(count, 1)
         time.sleep(min(max(time_left / 4, SHORTEST_PAUSE), LONGEST_PAUSE))
+    return count
 
 
 def none_unfinished(contender: Contender) -> str:
@@ -63,15 +72,21 @@ def wait_for_finish(
     return wait_until(lambda: database.value(query), query)
 
 
-def time_drain(
-    database: Database, workers: Sequence[Process], jobs: int, finished: str | None = None
-) -> float:
-    """Seconds from telling the workers to go until the database shows the jobs finished."""
+def set_to_work(workers: Sequence[Process]) -> float:
+    """Return when the first was told to go."""
     for worker in workers:
         worker.ask("prepare", False)
     began = time.monotonic()
     for worker in workers:
         worker.ask("work")
+    return began
+
+
+def time_drain(
+    database: Database, workers: Sequence[Process], jobs: int, finished: str | None = None
+) -> float:
+    """Seconds from telling the workers to go until the database shows the jobs finished."""
+    began = set_to_work(workers)
     return wait_for_finish(database, workers, jobs, finished) - began
 
 
@@ -84,6 +99,26 @@ def check_ran_once(workers: Sequence[Process], jobs: int, *, more_waiting: bool 
     if repeated or ran < jobs:
         name = workers[0].contender.name
         raise RunFailed(f"{name} ran {ran} of {jobs} jobs, and repeated {repeated}")
+
+
+def capped_drain_rate(
+    database: Database,
+    workers: Sequence[Process],
+    jobs: int,
+    finished: str | None = None,
+    *,
+    more_waiting: bool = False,
+    cap: float = TIME_CAP,
+) -> float:
+    """Jobs a second, checked, for a drain that is given up after `cap` seconds."""
+    began = set_to_work(workers)
+    started = wait_for_handlers(workers, jobs, cap)
+    if started < jobs:
+        ended, jobs, more_waiting = time.monotonic(), started, True
+    else:
+        ended = wait_for_finish(database, workers, jobs, finished)
+    check_ran_once(workers, jobs, more_waiting=more_waiting)
+    return jobs / (ended - began)
 
 
 def check_stored(database: Database, contender: Contender, jobs: int) -> None:

@@ -1,7 +1,10 @@
 """The harness's end of the protocol in ``contenders/protocol.py``."""
 
 import json
+import multiprocessing
 import subprocess
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any, Self
 
 from benchmarks.roster import ROOT, Contender
@@ -9,6 +12,12 @@ from benchmarks.roster import ROOT, Contender
 
 class RunFailed(Exception):
     """The run proves nothing: a process died, or a job was lost or repeated."""
+
+
+def in_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a module-level function that forks, or changes settings for the whole process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 class Process:

@@ -63,7 +63,7 @@ BARE_INSERT = Contender("bare-insert", "bare_insert.py", "bare")
 GRAPHILE_WORKER = Contender(
     "graphile-worker",
     "graphile_worker.cjs",
-    "graphile_worker._private_jobs",
+    "graphile_worker._private_jobs WHERE last_error IS NULL",
     ("graphile-worker@0.17.3",),
 )
 PGQUEUER = Contender(
@@ -75,7 +75,7 @@ PGQUEUER = Contender(
 PROCRASTINATE = Contender(
     "procrastinate",
     "procrastinate.py",
-    "procrastinate_jobs WHERE status <> 'succeeded'",
+    "procrastinate_jobs WHERE status IN ('todo', 'doing')",
     ("procrastinate==3.10.0", "psycopg[binary,pool]==3.3.11", "uvloop==0.24.0"),
     share=0.01,
 )

@@ -1,6 +1,6 @@
 """Helpers for scenarios that compare pgqueue with itself."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -8,11 +8,11 @@ from typing import Any
 from benchmarks.bench import Bench, Database
 from benchmarks.contenders.pgqueue import Noop, noop_mux
 from benchmarks.contenders.protocol import Record
-from benchmarks.measure import check_ran_once, time_drain
+from benchmarks.measure import TIME_CAP, capped_drain_rate
 from benchmarks.process import Process
 from benchmarks.report import Check, Table
 from benchmarks.roster import PGQUEUE
-from pgqueue import Client, Mux
+from pgqueue import Client, Mux, Request
 
 MuxFactory = Callable[[Record], Mux]
 """A module-level function. Its handlers call `record` once per job, with numbers from 0."""
@@ -25,6 +25,10 @@ def noops(count: int) -> Iterator[Noop]:
     return map(Noop, range(count))
 
 
+def in_groups(count: int, groups: int) -> Iterator[Request]:
+    return (Request(job, group=f"g{job.number % groups}") for job in noops(count))
+
+
 @contextmanager
 def migrated(bench: Bench) -> Iterator[tuple[Database, Client]]:
     with bench.database() as database, Client(database.url) as client:
@@ -34,12 +38,15 @@ def migrated(bench: Bench) -> Iterator[tuple[Database, Client]]:
 
 @contextmanager
 def worker_processes(
-    database: Database, mux: MuxFactory = noop_mux, count: int = 1
+    database: Database, mux: MuxFactory = noop_mux, count: int = 1, *, queues: Sequence[str] = ()
 ) -> Iterator[list[Process]]:
     """Workers with default settings, imported and waiting to be told to work."""
     factory = f"{mux.__module__}:{mux.__name__}"
     with ExitStack() as stack:
-        yield [stack.enter_context(Process(PGQUEUE, database.url, factory)) for _ in range(count)]
+        yield [
+            stack.enter_context(Process(PGQUEUE, database.url, factory, *queues))
+            for _ in range(count)
+        ]
 
 
 def drain(
@@ -49,13 +56,14 @@ def drain(
     mux: MuxFactory = noop_mux,
     workers: int = 1,
     more_waiting: bool = False,
+    cap: float = TIME_CAP,
 ) -> float:
     """Jobs a second until `jobs` of those already enqueued are in the history."""
     finished = f"SELECT count(*) >= {jobs} FROM pgqueue.history"
     with worker_processes(database, mux, workers) as processes:
-        seconds = time_drain(database, processes, jobs, finished)
-        check_ran_once(processes, jobs, more_waiting=more_waiting)
-    return jobs / seconds
+        return capped_drain_rate(
+            database, processes, jobs, finished, more_waiting=more_waiting, cap=cap
+        )
 
 
 def drain_items(

@@ -1,4 +1,6 @@
 // graphile-worker with its batching turned on. The commands are those of protocol.py.
+const { openSync, writeSync } = require("node:fs");
+const { devNull } = require("node:os");
 const { createInterface } = require("node:readline");
 const { Logger, makeWorkerUtils, run } = require("graphile-worker");
 
@@ -20,8 +22,23 @@ const options = {
 const numbers = [];
 const startTimes = new Map();
 const monotonic = () => Number(process.hrtime.bigint()) / 1e9;
-let utils, noop;
+let utils, record, everydayKinds;
 const producer = async () => (utils ??= await makeWorkerUtils(options));
+
+// The handler and the logging of everyday.py. Like Python's, each line is written at once.
+function everydayOptions() {
+  const log = openSync(devNull, "w");
+  const logger = new Logger(({ label }) => (level, message) => {
+    if (label !== "job" && level !== "error") return;
+    writeSync(log, `${new Date().toISOString()} ${level} ${label} ${message}\n`);
+  });
+  const charge = ({ number, customer, declined }, helpers) => {
+    helpers.logger.info(`Charging ${customer} for order ${number}`);
+    record({ number });
+    if (declined) throw new Error(`the bank declined order ${number}`);
+  };
+  return { logger, taskList: Object.fromEntries(everydayKinds.map((kind) => [kind, charge])) };
+}
 
 const commands = {
   ping() {},
@@ -41,14 +58,23 @@ const commands = {
     }
     return (await (await producer()).addJobs(specs)).length;
   },
+  // It has no groups or tags, stores no output, and would run a named queue's jobs one at a time.
+  async enqueue_everyday(specs) {
+    const jobs = specs.map(({ kind, args }) => ({ identifier: kind, payload: args, maxAttempts: 1 }));
+    await (await producer()).addJobs(jobs);
+  },
+  expect_everyday(kinds) {
+    everydayKinds = kinds;
+  },
   prepare(withStartTimes) {
-    noop = ({ number }) => {
+    record = ({ number }) => {
       if (withStartTimes) startTimes.set(number, monotonic());
       numbers.push(number);
     };
   },
   async work() {
-    await run({ ...options, taskList: { noop }, parsedCronItems: [] });
+    const tasks = everydayKinds ? everydayOptions() : { taskList: { noop: record } };
+    await run({ ...options, ...tasks, parsedCronItems: [] });
   },
   count: () => numbers.length,
   numbers: () => numbers,

@@ -2,12 +2,15 @@
 
 import pkgutil
 from collections.abc import Sequence
+from functools import cache
+from typing import Any, get_type_hints
 
 import attrs
 
 import pgqueue
+from benchmarks.contenders import everyday
 from benchmarks.contenders.protocol import Record, Work, serve
-from pgqueue import Client, Job, Mux, Worker
+from pgqueue import Client, Complete, Job, Mux, Request, Worker
 
 
 @pgqueue.kind("noop")
@@ -26,9 +29,29 @@ def noop_mux(record: Record) -> Mux:
     return mux
 
 
+@cache
+def everyday_class(kind: str) -> type:
+    fields = {
+        name: attrs.field(type=type_) for name, type_ in get_type_hints(everyday.Args).items()
+    }
+    return pgqueue.kind(kind)(attrs.make_class("Order", fields, frozen=True, slots=True))
+
+
+def everyday_mux(record: Record) -> Mux:
+    def charge(job: Job[Any]) -> Complete:
+        order = job.args
+        return Complete(everyday.charge(record, order.number, order.customer, order.declined))
+
+    mux = Mux()
+    for kind in everyday.KINDS:
+        mux.handler(everyday_class(kind))(charge)
+    return mux
+
+
 class Pgqueue:
-    def __init__(self, url: str, mux_factory: str | None = None) -> None:
+    def __init__(self, url: str, mux_factory: str | None = None, *queues: str) -> None:
         self.client = Client(url)
+        self.queues = queues or None
         self.make_mux = pkgutil.resolve_name(mux_factory) if mux_factory else noop_mux
 
     def migrate(self) -> None:
@@ -42,7 +65,18 @@ class Pgqueue:
         return self.client.enqueue_many(map(Noop, numbers))
 
     def worker(self, record: Record) -> Work:
-        return Worker(self.client, self.make_mux(record)).run
+        return Worker(self.client, self.make_mux(record), queues=self.queues).run
+
+    def enqueue_everyday(self, specs: Sequence[everyday.Spec]) -> None:
+        requests = (
+            Request(everyday_class(s["kind"])(**s["args"]), queue=s["queue"], group=s["group"])
+            for s in specs
+        )
+        self.client.enqueue_many(requests, tags=[everyday.TAG], max_attempts=1)
+
+    def everyday_worker(self, record: Record) -> Work:
+        everyday.start_logging()
+        return Worker(self.client, everyday_mux(record)).run
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """PgQueuer on asyncpg and uvloop, with its default, durable tables."""
 
 import asyncio
+import json
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import asyncpg
 import uvloop
 from pgqueuer import AsyncpgDriver, Job, Queries, QueueManager
 
+from benchmarks.contenders import everyday
 from benchmarks.contenders.protocol import Record, Work, serve
 
 BATCH_SIZE = 1000
@@ -54,6 +56,21 @@ class PgQueuer:
         async def noop(job: Job) -> None:
             record(int(job.payload))
 
+        return lambda: self.run(manager.run(batch_size=BATCH_SIZE))
+
+    def enqueue_everyday(self, specs: Sequence[everyday.Spec]) -> None:
+        """It has no queues, groups or tags, and stores no output."""
+        payloads = [json.dumps(spec["args"]).encode() for spec in specs]
+        self.run(self.queries.enqueue([spec["kind"] for spec in specs], payloads, [0] * len(specs)))
+
+    def everyday_worker(self, record: Record) -> Work:
+        async def charge(job: Job) -> None:
+            everyday.charge_args(record, json.loads(job.payload))
+
+        everyday.start_logging()
+        manager = QueueManager(self.queries)
+        for kind in everyday.KINDS:
+            manager.entrypoint(kind)(charge)
         return lambda: self.run(manager.run(batch_size=BATCH_SIZE))
 
 

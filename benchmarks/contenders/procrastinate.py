@@ -7,6 +7,7 @@ from typing import Any
 import uvloop
 from procrastinate import App, PsycopgConnector
 
+from benchmarks.contenders import everyday
 from benchmarks.contenders.protocol import Record, Work, serve
 
 CONCURRENCY = 4  # From 1 to 100 it makes little difference.
@@ -23,7 +24,11 @@ class Procrastinate:
         async def noop(number: int) -> None:
             self.record(number)
 
+        async def charge(**args: Any) -> object:
+            return everyday.charge_args(self.record, args)
+
         self.task = noop
+        self.everyday_tasks = {kind: self.app.task(name=kind)(charge) for kind in everyday.KINDS}
 
     def run(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         async def opened() -> Any:
@@ -48,6 +53,16 @@ class Procrastinate:
     def worker(self, record: Record) -> Work:
         self.record = record
         return lambda: self.run(self.app.run_worker_async(concurrency=CONCURRENCY))
+
+    def enqueue_everyday(self, specs: Sequence[everyday.Spec]) -> None:
+        """It has no groups or tags, and stores no output."""
+        for spec in specs:
+            task = self.everyday_tasks[spec["kind"]].configure(queue=spec["queue"])
+            self.run(task.defer_async(**spec["args"]))
+
+    def everyday_worker(self, record: Record) -> Work:
+        everyday.start_logging()
+        return self.worker(record)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import time
 import traceback
 from array import array
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 Record = Callable[[int], None]
 Work = Callable[[], object]
@@ -34,9 +34,18 @@ class JobQueue(Protocol):
         """Register a handler that calls `record` with each number. The result works for ever."""
 
 
+class EverydayQueue(Protocol):
+    """What a contender adds to take the load in ``everyday.py``."""
+
+    def enqueue_everyday(self, specs: Sequence[Any]) -> None: ...
+
+    def everyday_worker(self, record: Record) -> Work: ...
+
+
 class Server:
     def __init__(self, queue: JobQueue) -> None:
         self._queue = queue
+        self._make_worker = queue.worker
         self._numbers = array("i")
         self._start_times: dict[int, float] = {}
         self._work_requested = threading.Event()
@@ -56,9 +65,16 @@ class Server:
     def enqueue_many(self, start: int, stop: int) -> int:
         return len(self._queue.enqueue_many(range(start, stop)))
 
+    def enqueue_everyday(self, specs: Sequence[Any]) -> None:
+        self._queue.enqueue_everyday(specs)
+
+    def expect_everyday(self, kinds: Sequence[str]) -> None:
+        """Make `prepare` register the everyday handlers. `kinds` is for other languages."""
+        self._make_worker = self._queue.everyday_worker
+
     def prepare(self, with_start_times: bool) -> None:
         record = self._record_with_time if with_start_times else self._numbers.append
-        self._work = self._queue.worker(record)
+        self._work = self._make_worker(record)
 
     def work(self) -> None:
         self._work_requested.set()

@@ -1,5 +1,6 @@
 """Groups, limits, sequences and workflows, each against the same jobs without them."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -8,8 +9,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.bench import Bench, Database
-from benchmarks.contenders.pgqueue import Noop, noop_mux
-from benchmarks.contenders.protocol import Record
+from benchmarks.contenders.pgqueue import Noop
+from benchmarks.lanes import DAY, held_mux
 from benchmarks.measure import wait_for_handlers, wait_until
 from benchmarks.naps import Nap, nap_mux
 from benchmarks.report import Check, Table
@@ -25,21 +26,14 @@ from benchmarks.solo import (
     versus_plain_drain,
     worker_processes,
 )
-from pgqueue import Batch, Client, Limit, Mux, Request, Workflow
+from pgqueue import Batch, Client, Limit, Request, Workflow
 
-DAY = 86_400
 MILLION = 1_000_000
 NAP = 0.05
 IDLE_SECONDS = 3
 NEVER_REACHED = Limit(concurrency=1_000, rate=MILLION)
 
 Enqueue = Callable[[Client, int], object]
-
-
-def held_mux(record: Record) -> Mux:
-    mux = noop_mux(record)
-    mux.handler("held")(lambda job: None)
-    return mux
 
 
 def beside_flow_control(bench: Bench) -> float:
@@ -50,13 +44,6 @@ def beside_flow_control(bench: Bench) -> float:
         client.enqueue_many(noops(bench.jobs))
         database.analyze()
         return drain(database, bench.jobs, mux=held_mux)
-
-
-def many_groups(bench: Bench) -> float:
-    groups = bench.scaled(10_000)
-    return drain_items(
-        bench, (Request(j, group=f"g{j.number % groups}") for j in noops(bench.jobs))
-    )
 
 
 def many_sequences(bench: Bench) -> float:
@@ -176,7 +163,7 @@ def microseconds_a_job(bench: Bench, enqueue: Enqueue, jobs: int) -> float:
         enqueue(client, jobs)
         enqueuing = time.monotonic() - began
         database.analyze()
-        return 1e6 * (enqueuing / jobs + 1 / drain(database, jobs))
+        return 1e6 * (enqueuing / jobs + 1 / drain(database, jobs, cap=math.inf))
 
 
 def fan_out_and_in(bench: Bench) -> Iterator[Table]:
@@ -215,8 +202,8 @@ def chain(bench: Bench) -> Table:
 def run(bench: Bench) -> Iterator[Table]:
     unused = {"others use it": beside_flow_control}
     yield versus_plain_drain(bench, "Jobs that use no flow control", unused, target=0.95)
-    many = {"groups": many_groups, "sequences": many_sequences}
-    title = f"Drain {bench.scaled(10_000):,} groups or sequences"
+    many = {"sequences": many_sequences}
+    title = f"Drain {bench.scaled(10_000):,} sequences"
     yield versus_plain_drain(bench, title, many, target=0.3)
     yield wait_behind_a_flood(bench)
     yield limit_never_reached(bench)

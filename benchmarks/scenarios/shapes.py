@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator
 
-import attrs
-
-import pgqueue
 from benchmarks.bench import Bench
 from benchmarks.contenders.pgqueue import Noop
-from benchmarks.contenders.protocol import Record
 from benchmarks.report import Table
 from benchmarks.solo import drain, drain_items, migrated, noops, versus_plain_drain
-from pgqueue import Job, Mux, Request
+from pgqueue import Request
 
 DAY = 86_400
 
@@ -25,29 +21,6 @@ def big_backlog(bench: Bench) -> float:
 def many_queues(bench: Bench) -> float:
     items = (Request(Noop(n), queue=f"queue-{n % 100}") for n in range(bench.jobs))
     return drain_items(bench, items)
-
-
-def thousand_classes() -> list[type]:
-    return [
-        pgqueue.kind(f"kind-{n}")(attrs.make_class(f"Kind{n}", {"number": attrs.field(type=int)}))
-        for n in range(1000)
-    ]
-
-
-def many_kinds_mux(record: Record) -> Mux:
-    def noop(job: Job[Noop]) -> None:
-        record(job.args.number)
-
-    mux = Mux()
-    for args_class in thousand_classes():
-        mux.handler(args_class)(noop)
-    return mux
-
-
-def many_kinds(bench: Bench) -> float:
-    classes = thousand_classes()
-    items = (classes[n % len(classes)](n) for n in range(bench.jobs))
-    return drain_items(bench, items, mux=many_kinds_mux)
 
 
 def future_jobs_ahead(bench: Bench) -> float:
@@ -72,7 +45,6 @@ def run(bench: Bench) -> Iterator[Table]:
     cases = {
         f"backlog of {bench.scaled(2_000_000):,}": big_backlog,
         "100 queues": many_queues,
-        "1,000 kinds": many_kinds,
         f"{bench.scaled(1_000_000):,} future jobs ahead": future_jobs_ahead,
         "stale statistics": stale_statistics,
     }

@@ -1,0 +1,63 @@
+"""The everyday load of ``contenders/everyday.py``, and the ceiling that its handler sets."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+
+from benchmarks.bench import Bench
+from benchmarks.contenders import everyday
+from benchmarks.measure import capped_drain_rate, check_stored, installed
+from benchmarks.process import Process, in_fresh_process
+from benchmarks.report import Check, Table
+from benchmarks.roster import GRAPHILE_WORKER, ON_POSTGRES, PGQUEUE, Contender
+from benchmarks.solo import THREADS
+
+JOBS = 100_000
+
+
+def everyday_rate(bench: Bench, contender: Contender) -> float:
+    jobs = bench.scaled(JOBS * contender.share)
+    specs = everyday.specs(jobs)
+    with installed(bench, contender) as (database, producer):
+        while batch := list(islice(specs, contender.bulk_size)):
+            producer.ask("enqueue_everyday", batch)
+        check_stored(database, contender, jobs)
+        database.analyze()
+        with Process(contender, database.url) as worker:
+            worker.ask("expect_everyday", everyday.KINDS)
+            return capped_drain_rate(database, [worker], jobs)
+
+
+def handler_rate(jobs: int, threads: int) -> float:
+    """The handler, and the log record of each failure, with no queue and no JSON."""
+    everyday.start_logging()
+    all_args = [spec["args"] for spec in everyday.specs(jobs)]
+    record = [].append
+
+    def work(first: int) -> None:
+        for args in all_args[first::threads]:
+            try:
+                everyday.charge_args(record, args)
+            except ConnectionError:
+                everyday.logger.exception("Job %d failed", args["number"])
+
+    began = time.monotonic()
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(threads)))
+    return jobs / (time.monotonic() - began)
+
+
+def run(bench: Bench) -> Iterator[Table]:
+    jobs = bench.scaled(JOBS)
+    rates = bench.race(ON_POSTGRES, everyday_rate)
+    targets = {peer: 1 if peer == GRAPHILE_WORKER.name else 2 for peer in rates}
+    ceilings = {"handler alone, 1 thread": 1, f"handler alone, {THREADS} threads": THREADS}
+    rates |= bench.rounds(
+        {name: partial(in_fresh_process, handler_rate, jobs, n) for name, n in ceilings.items()}
+    )
+    others = [name for name in rates if name != PGQUEUE.name] if PGQUEUE.name in rates else []
+    checks = [Check.ratio(rates, PGQUEUE.name, name, targets.get(name)) for name in others]
+    note = "No Python queue can beat the handler alone. Slow peers get fewer jobs."
+    yield Table(f"Drain {jobs:,} everyday jobs", "jobs/s", rates, checks, note)
