@@ -3,9 +3,12 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib.resources import files
+from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+import attrs
 import jinja2
 from werkzeug import Request, Response
 from werkzeug.exceptions import Forbidden, HTTPException
@@ -13,8 +16,9 @@ from werkzeug.exceptions import NotFound as NoSuchPage
 from werkzeug.routing import Map, Rule
 
 import pgqueue
-from pgqueue.web import actions, display, masking, pages
-from pgqueue.web.visit import Visit
+from pgqueue.web import actions, display, forms, pages, questions, search
+from pgqueue.web.access import PERMISSIONS, access_of
+from pgqueue.web.visit import Notice, Visit
 
 logger = logging.getLogger("pgqueue")
 
@@ -31,7 +35,8 @@ HEADERS = {
 }
 ASSETS = {"style.css": "text/css", "app.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
-ROUTES: list[tuple[str, str, Callable[..., Response]]] = [
+#: A view of a GET returns a page, and one of a POST returns a notice.
+ROUTES: list[tuple[str, str, Callable[..., Response | Notice]]] = [
     ("GET", "/", pages.overview),
     ("GET", "/jobs", pages.jobs),
     ("GET", "/jobs/<id>", pages.job),
@@ -42,7 +47,8 @@ ROUTES: list[tuple[str, str, Callable[..., Response]]] = [
     ("GET", "/limits", pages.limits),
     ("GET", "/workflows", pages.workflows),
     ("GET", "/workflows/<id>", pages.workflow),
-    ("GET", "/confirm", actions.confirm),
+    ("GET", "/confirm", questions.confirm),
+    ("GET", "/confirm/workflow", questions.confirm_workflow),
     ("POST", "/do/jobs", actions.change_jobs),
     ("POST", "/do/queue", actions.change_queue),
     ("POST", "/do/limit", actions.change_limit),
@@ -65,8 +71,8 @@ def create_app(
 ) -> WSGIApplication:
     """The dashboard as a WSGI app, whose links are under the ``SCRIPT_NAME`` of each request.
 
-    :param authorize: is given every Werkzeug request. Unless it returns ``True``, the answer is
-        a 403: a redirect to a login page, though truthy, lets nobody in.
+    :param authorize: is given every Werkzeug request. Unless it returns ``True`` or an
+        :class:`Access`, the answer is a 403: a redirect to a login page lets nobody in.
     :param read_only: hide every action, and refuse it.
     """
     if not callable(authorize):
@@ -87,7 +93,8 @@ class Dashboard:
         # An action commits by itself, whatever transaction a framework has open.
         self._client = client.joining(None)
         self._authorize, self._read_only, self._refusal = authorize, read_only, refusal
-        self._views = {view.__name__: view for _, _, view in ROUTES} | {"asset": self._asset}
+        self._views: dict[str, Callable[..., Any]] = {view.__name__: view for *_, view in ROUTES}
+        self._views["asset"] = self._asset
         rules = [Rule(path, endpoint=view.__name__, methods=[verb]) for verb, path, view in ROUTES]
         rules.append(Rule("/assets/<name>", endpoint="asset", methods=["GET"]))
         self._routes = Map(rules, strict_slashes=False, merge_slashes=False)
@@ -102,18 +109,18 @@ class Dashboard:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._templates.filters.update(display.FILTERS, scrub=masking.scrub)
+        self._templates.filters.update(display.FILTERS)
         self._templates.globals.update(
             version=hashlib.sha256(b"".join(self._assets.values())).hexdigest()[:12],
             states=list(pgqueue.JobState),
-            allowed=actions.ALLOWED,
-            mask=masking.MASK,
+            allowed=search.ALLOWED,
+            permissions=PERMISSIONS,
         )
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = Request(environ)
         request.max_content_length = MAX_FORM
-        visit = Visit(self._client, request, self._routes, self._templates, self._read_only)
+        visit = Visit(self._client, request, self._routes, self._templates)
         try:
             response = self._answer(visit)
         except HTTPException as error:
@@ -121,36 +128,62 @@ class Dashboard:
             response.headers.update(error.get_headers())  # such as Allow or WWW-Authenticate
         except pgqueue.Error as error:
             _, status, title = next(row for row in FAILURES if isinstance(error, row[0]))
-            response = visit.failure(status, title, str(error))
-            if status == 503:
-                logger.warning("The dashboard cannot use the database: %s", error)
-                response.headers["Retry-After"] = "5"
+            response = self._failure(visit, status, title, str(error))
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
         return response(environ, start_response)
 
     def _answer(self, visit: Visit) -> Response:
-        request = visit.request
-        if (verdict := self._authorize(request)) is not True:
-            if verdict:
-                given = type(verdict).__name__
-                logger.warning("authorize returned a %s: only True lets a request in", given)
+        if (access := access_of(self._authorize(visit.request), visit.request)) is None:
             return visit.refusal(self._refusal)
+        visit.access = attrs.evolve(access, actions=()) if self._read_only else access
+        return self._dispatch(visit)
+
+    def _dispatch(self, visit: Visit) -> Response:
+        request = visit.request
         try:
             endpoint, values = visit.urls.match(request.path, request.method)
         except NoSuchPage:
             raise NoSuchPage("The dashboard has no page at this address.") from None
-        if self._read_only and (request.method == "POST" or endpoint == "confirm"):
-            raise Forbidden("This dashboard is read-only.")
-        if request.method == "POST" and not _is_same_origin(request):
-            raise Forbidden("Changes are accepted only from the dashboard's own pages.")
-        return self._views[endpoint](visit, **values)
+        view = self._views[endpoint]
+        if request.method == "POST":
+            if not _is_same_origin(request):
+                raise Forbidden("Changes are accepted only from the dashboard's own pages.")
+            _permit(visit, request.form)
+            return visit.done(view(visit))
+        if endpoint.startswith("confirm"):
+            _permit(visit, request.args)
+        page: Response = view(visit, **values)
+        return page
+
+    def _failure(self, visit: Visit, status: int, title: str, message: str) -> Response:
+        if status == 503:
+            logger.warning("The dashboard cannot use the database: %s", message)
+            response = visit.failure(status, title, message)
+            response.headers["Retry-After"] = "5"
+            return response
+        # A refused form is shown again on its own page, unless that is gone too.
+        with suppress(pgqueue.Error, HTTPException):
+            if back := visit.back:
+                response = self._dispatch(visit.sent_back(back, message))
+                if response.status_code == 200:
+                    response.status_code = status
+                    return response
+        return visit.failure(status, title, message)
 
     def _asset(self, visit: Visit, name: str) -> Response:
         if name not in ASSETS:
             raise NoSuchPage("The dashboard has no such file.")
         headers = {"Cache-Control": "private, max-age=31536000"}  # its address holds a version
         return Response(self._assets[name], mimetype=ASSETS[name], headers=headers)
+
+
+def _permit(visit: Visit, fields: forms.Fields) -> None:
+    if not visit.access.actions:
+        raise Forbidden("This dashboard is read-only.")
+    needed = PERMISSIONS[forms.choice(fields, "action", PERMISSIONS)]
+    if not visit.may(needed):
+        raise Forbidden(f"You do not have the permission to {needed}.")
 
 
 def _is_same_origin(request: Request) -> bool:

@@ -40,12 +40,14 @@ class Chart:
         return len(self.times) * STEP
 
 
-def of(activity: Sequence[Activity]) -> list[Chart]:
+def of(activity: Sequence[Activity], available: int, estimated: bool = False) -> list[Chart]:
+    """``available`` is the backlog now. Only a leader samples it, and there may be none."""
     times = [point.at for point in activity]
     completed = [point.completed for point in activity]
     retried, dead = [point.retried for point in activity], [point.dead for point in activity]
     waits = [point.mean_wait for point in activity]
     backlog = [point.backlog for point in activity]
+    backlog[-1] = max(backlog[-1] or 0, available)
     waited = sum((point.mean_wait or 0) * point.completed for point in activity)
     mean_wait = duration(waited / sum(completed)) if any(completed) else "none"
     peak = max((jobs for jobs in backlog if jobs is not None), default=0)
@@ -89,7 +91,13 @@ def of(activity: Sequence[Activity]) -> list[Chart]:
             _bars,
         ),
         chart("Wait time", mean_wait, "mean, due to start", {"wait": waits}, _areas, True),
-        chart("Backlog", number(peak), "available at the peak", {"available": backlog}, _areas),
+        chart(
+            "Backlog",
+            f"≈{compact(available)}" if estimated else number(available),
+            f"available now, {compact(peak)} at the peak",
+            {"available": backlog},
+            _areas,
+        ),
     ]
 
 

@@ -3,13 +3,16 @@
 import json
 from collections.abc import Callable
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 from jinja2.filters import do_filesizeformat
 
-from pgqueue import Omitted
+from pgqueue import JobRecord, Omitted
 from pgqueue.actions import counted
 from pgqueue.web import masking
+
+UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 
 
 def number(value: float) -> str:
@@ -24,9 +27,12 @@ def compact(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+    for (size, unit), (small, small_unit) in pairwise(UNITS):
         if seconds >= 2 * size:
-            return f"{seconds // size:,.0f} {unit}"
+            rest = seconds % size // small
+            return f"{seconds // size:,.0f} {unit}" + (f" {rest:.0f} {small_unit}" if rest else "")
+    if seconds >= 120:
+        return f"{seconds / 60:.0f} min"
     if seconds >= 0.9995:
         return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
     return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms" if seconds > 0 else "0 s"
@@ -48,6 +54,17 @@ def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 
+def sentence(message: str) -> str:
+    """One of pgqueue's own errors, which may quote what was typed."""
+    return cut(masking.scrub(message[:1].upper() + message[1:]), 2000)
+
+
+def last_error(job: JobRecord) -> str:
+    """The first line of a job's last error. It is masked whole, since a cut may split a secret."""
+    message = job.errors[-1].message if job.errors else ""
+    return cut(masking.scrub(message, masking.secrets_of(job)).partition("\n")[0], 200)
+
+
 def as_json(value: object, secrets: list[str] | None, limit: int, indent: int | None = None) -> str:
     """A job's value, masked and at most ``limit`` characters long."""
     if isinstance(value, Omitted):
@@ -58,5 +75,8 @@ def as_json(value: object, secrets: list[str] | None, limit: int, indent: int | 
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (counted, number, compact, duration, relative, exact, cut, as_json)
-} | {"secrets": masking.secrets_of, "is_secret": masking.is_secret}
+    for function in (
+        *(counted, number, compact, duration, relative, exact),
+        *(cut, sentence, last_error, as_json, masking.masked, masking.scrub, masking.secrets_of),
+    )
+}

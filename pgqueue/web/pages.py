@@ -2,23 +2,24 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Protocol, TypeVar
 
+import attrs
 from werkzeug import Response
 from werkzeug.utils import redirect
 
-from pgqueue import DeadLetters, JobNotFound, JobState, QueueStats, Stats
+from pgqueue import Client, DeadLetters, InvalidInput, JobNotFound, JobRecord, JobState, QueueStats, Stats
 from pgqueue.actions import FAILED
-from pgqueue.web import charts, confirmed, forms, graph, masking
+from pgqueue.web import charts, forms, graph, masking
+from pgqueue.web.search import DEAD_SAMPLE, Search, fingerprint
 from pgqueue.web.visit import Visit
 
 PAGE = 50
 #: The most bytes of one value that are read for a row of a list, and for a job's own page.
 ROW_BYTES, PAGE_BYTES = 8 * 1024, 64 * 1024
-MAX_QUEUES = 200
-MAX_GROUPS = 50
-MAX_GRAPH = 200
-MAX_HELD = 200
+#: The most queues, jobs of a graph and running jobs that one page shows, to keep it quick.
+MAX_QUEUES = MAX_GRAPH = MAX_HELD = 200
 #: In seconds: how far back a period goes, and its step.
 PERIODS = {"hour": (3600, 60), "day": (86400, 1200)}
 
@@ -35,45 +36,46 @@ def overview(visit: Visit) -> Response:
     client, args = visit.client, visit.request.args
     period, queue = forms.choice(args, "period", PERIODS, "hour"), forms.text(args, "queue")
     span, step = PERIODS[period]
+    queues = [row for row in visit.stats.queues.values() if queue in (None, row.name)]
+    available = sum(row.counts[JobState.AVAILABLE] for row in queues)
+    estimated = any(JobState.AVAILABLE in row.estimated for row in queues)
     return visit.page(
         "overview.html",
         period=period,
         queue=queue,
-        queues=_queues(visit.stats, queue),
-        charts=charts.of(client.activity(period=span, step=step, queue=queue)),
+        queues=_most_urgent(queues),
+        charts=charts.of(client.activity(period=span, step=step, queue=queue), available, estimated),
         findings=client.doctor(listen=False),
         failing=client.jobs(state=("retryable", "dead"), queue=queue, limit=3, max_bytes=ROW_BYTES),
     )
 
 
-def _queues(stats: Stats, only: str | None) -> list[QueueStats]:
-    queues = [queue for queue in stats.queues.values() if only in (None, queue.name)]
-    queues.sort(key=lambda queue: (not queue.paused, -(queue.oldest_due_age or 0)))
+def _most_urgent(queues: list[QueueStats]) -> list[QueueStats]:
+    queues = sorted(queues, key=lambda queue: (not queue.paused, -(queue.oldest_due_age or 0)))
     return sorted(queues[:MAX_QUEUES], key=lambda queue: queue.name)
 
 
 def jobs(visit: Visit) -> Response:
-    args = visit.request.args
-    search = forms.Search.read(visit.client, args, besides=["before"])
-    before = forms.number(args, "before")
-    found = visit.client.jobs(
-        limit=PAGE + 1, before_id=before, max_bytes=ROW_BYTES, **search.filters
-    )
+    client, args = visit.client, visit.request.args
+    try:
+        search = Search.read(client, args, besides=["before"])
+        before = forms.number(args, "before")
+        found = client.jobs(limit=PAGE + 1, before_id=before, max_bytes=ROW_BYTES, **search.filters)
+    except InvalidInput as error:
+        visit.problem = str(error)
+        response = visit.page("filters.html")
+        response.status_code = 400
+        return response
     rows, older = _paged(found)
+    counts = search.counts(client, visit.stats)
     return visit.page(
-        "jobs.html",
-        search=search,
-        jobs=rows,
-        before=before,
-        older=older,
-        counts=search.counts(visit.stats),
-        secrets=masking.secrets_of(*rows[:1]),
+        "jobs.html", search=search, jobs=rows, before=before, older=older, counts=counts
     )
 
 
 def find(visit: Visit) -> Response:
     id = forms.whole(forms.required(visit.request.args, "id"), "a job's id")
-    return redirect(visit.url("job", id=id), 303)
+    return redirect(visit.url("job", id=visit.client.get(id, max_bytes=0).id), 303)
 
 
 def job(visit: Visit, id: str) -> Response:
@@ -85,22 +87,32 @@ def job(visit: Visit, id: str) -> Response:
 
 
 def dead(visit: Visit) -> Response:
-    groups = visit.client.dead_letters(sample=forms.DEAD_SAMPLE)
-
-    def described(group: DeadLetters) -> tuple[DeadLetters, dict[str, str], list[str] | None]:
-        params = {"state": "dead", "kind": group.kind, "error": forms.fingerprint(group)}
-        try:  # the error may quote a secret from the args
-            example = visit.client.get(group.latest_id, max_bytes=PAGE_BYTES)
-        except JobNotFound:
-            return group, params, None
-        return group, params, masking.secrets_of(example)
-
-    shown = groups[:MAX_GROUPS]
+    skip = forms.number(visit.request.args, "skip") or 0
+    groups = visit.client.dead_letters(sample=DEAD_SAMPLE)
+    # Each kind's largest group, then each kind's second: no kind can crowd the others out.
+    turns, jobs_of, turn_of = Counter[str](), Counter[str](), {}
+    for group in groups:
+        turn_of[group] = turns[group.kind]
+        turns[group.kind] += 1
+        jobs_of[group.kind] += group.count
+    shown = sorted(groups, key=turn_of.__getitem__)[skip : skip + PAGE]
     return visit.page(
         "dead.html",
-        groups=[described(group) for group in shown],
-        grouped=sum(group.count for group in shown),
+        groups=[
+            (group, fingerprint(group), _latest(visit.client, group))
+            for group in sorted(shown, key=lambda group: -group.count)
+        ],
+        sampled={kind for kind, jobs in jobs_of.items() if jobs >= DEAD_SAMPLE},
+        skip=skip,
+        rest=len(groups) - skip - len(shown),
     )
+
+
+def _latest(client: Client, group: DeadLetters) -> JobRecord | None:
+    """It has the whole error, and the secrets which that may quote."""
+    with suppress(JobNotFound):
+        return client.get(group.latest_id, max_bytes=PAGE_BYTES)
+    return None
 
 
 def workers(visit: Visit) -> Response:
@@ -115,7 +127,14 @@ def schedules(visit: Visit) -> Response:
 
 
 def limits(visit: Visit) -> Response:
-    return visit.page("limits.html")
+    on, name = (forms.text(visit.request.args, field) for field in ("on", "name"))
+    form: dict[str, object] = {}
+    if "editing" in visit.typed:
+        form.update(visit.typed.to_dict())
+    elif limit := visit.limit_on(on, name):
+        form.update(attrs.asdict(limit), on=on, name=name, editing=f"{on} {name}")
+        form["per"] = str(limit.window).removesuffix(".0")
+    return visit.page("limits.html", form=form)
 
 
 def workflows(visit: Visit) -> Response:
@@ -125,23 +144,27 @@ def workflows(visit: Visit) -> Response:
 
 
 def workflow(visit: Visit, id: str) -> Response:
-    record = visit.client.workflow(forms.whole(id, "a workflow's id"))
-    members = visit.client.jobs(workflow=record.id, limit=MAX_GRAPH, max_bytes=ROW_BYTES)
+    client = visit.client
+    record = client.workflow(forms.whole(id, "a workflow's id"))
+    newest = client.jobs(workflow=record.id, limit=MAX_GRAPH, max_bytes=ROW_BYTES)
+    failing = [
+        job
+        for state in (JobState.DEAD, JobState.RETRYABLE)
+        for job in client.jobs(workflow=record.id, state=state, limit=PAGE, max_bytes=ROW_BYTES)
+    ][:PAGE]
+    drawn = list({job.id: job for job in failing + newest}.values())[:MAX_GRAPH]
+    has_edges = any(job.after for job in drawn)
     sizes = Counter(record.counts) + Counter(record.callbacks.values())
-    failed = sum(sizes[state] for state in FAILED)
-    # Part of a graph cannot be retried, since a job would come back without its parents.
-    offered = 0 < failed <= confirmed.MAX_JOBS and not visit.read_only
-    ids = visit.client.ids(workflow=record.id, state=FAILED) if offered else []
     return visit.page(
         "workflow.html",
         workflow=record,
-        jobs=members[:PAGE],
-        size=sizes.total(),
-        failed=failed,
-        to_retry=len(ids),
-        among=confirmed.pack(ids),
+        failing=failing,
+        jobs=newest[:PAGE],
+        sizes=sizes,
+        failed=any(sizes[state] for state in FAILED),
         unfinished=any(not state.is_final for state in sizes),
-        graph=graph.lay_out(members) if any(job.after for job in members) else None,
+        has_edges=has_edges,
+        graph=graph.lay_out(drawn) if has_edges else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import waitress  # type: ignore[import-untyped]
@@ -10,6 +11,7 @@ from werkzeug.utils import redirect
 
 from pgqueue import Client, Error
 from pgqueue.web.app import Dashboard
+from pgqueue.web.visit import with_query
 
 
 def serve(client: Client, *, host: str = "127.0.0.1", port: int, read_only: bool = False) -> None:
@@ -60,7 +62,9 @@ def behind_token(client: Client, token: str, *, read_only: bool = False) -> WSGI
         request = Request(environ)
         if not is_token(request.args.get("token")):
             return dashboard(environ, start_response)
-        response = redirect("/", 303)  # which takes the token out of the address bar
+        # The same page, with the token taken out of the address bar.
+        query = [pair for pair in request.args.items(multi=True) if pair[0] != "token"]
+        response = redirect(with_query(quote(request.path), query), 303)
         response.set_cookie(cookie(request), token, httponly=True, samesite="Lax")
         return response(environ, start_response)
 

@@ -2,41 +2,73 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
+import attrs
 import jinja2
 from werkzeug import Request, Response
-from werkzeug.routing import Map
+from werkzeug.datastructures import MultiDict
+from werkzeug.routing import Map, MapAdapter
 from werkzeug.utils import redirect
 
-from pgqueue import Client, Stats
+from pgqueue import Client, Limit, Stats
+from pgqueue.web.access import Access
 
 NOTICE_COOKIE = "pgqueue_notice"
+#: In characters, which quoting can make twelve times as long. A cookie holds 4 KiB.
+MAX_NOTICE = 320
+#: In seconds: long enough for the next page to load, however slow.
+NOTICE_LIFE = 30
 
 
+class Notice(NamedTuple):
+    """What came of an action."""
+
+    text: str
+    warning: bool = False
+
+
+@attrs.define(slots=False)
 class Visit:
-    def __init__(
-        self,
-        client: Client,
-        request: Request,
-        routes: Map,
-        templates: jinja2.Environment,
-        read_only: bool,
-    ) -> None:
-        self.client, self.request, self.read_only = client, request, read_only
-        self.urls = routes.bind("")
-        self._templates = templates
-        self._prefix = quote(request.root_path)
+    client: Client
+    request: Request
+    routes: Map
+    templates: jinja2.Environment
+    access: Access = Access(actions=())
+    #: Why a form was refused, and what it held, when its page is shown again.
+    problem: str = ""
+    typed: MultiDict[str, str] = attrs.Factory(MultiDict)
 
     @cached_property
     def stats(self) -> Stats:
         return self.client.stats()
 
+    @cached_property
+    def urls(self) -> MapAdapter:
+        return self.routes.bind("")
+
     @property
     def here(self) -> str:
         """This page without the prefix, for a form to come back to."""
-        return _with_query(quote(self.request.path), self.request.args.items(multi=True))
+        pairs = self.request.args.items(multi=True)
+        return with_query(quote(self.request.path), [pair for pair in pairs if pair[0] != "back"])
+
+    @property
+    def back(self) -> str | None:
+        """The page that a form names in ``back``, if it is one of ours."""
+        path, _, query = self.request.values.get("back", "").partition("?")
+        if not path or not self.urls.test(path := unquote(path), "GET"):
+            return None
+        endpoint, values = self.urls.match(path, "GET")
+        return with_query(self.path(endpoint, **values), parse_qsl(query))
+
+    def limit_on(self, on: str | None, name: str | None) -> Limit | None:
+        rows = self.stats.limits
+        return next((row.limit for row in rows if (row.on, row.name) == (on, name)), None)
+
+    def may(self, action: str) -> bool:
+        return action in self.access.actions
 
     def path(self, endpoint: str, /, **values: object) -> str:
         return self.urls.build(endpoint, values)
@@ -45,46 +77,63 @@ class Visit:
         return self._prefix + self.path(endpoint, **values)
 
     def url_back(self) -> str:
-        """The page that a form names in ``back``, if it is one of ours, or else the overview."""
-        path, _, query = self.request.values.get("back", "").partition("?")
-        if not self.urls.test(path := unquote(path), "GET"):
-            return self.url("overview")
-        endpoint, values = self.urls.match(path, "GET")
-        return _with_query(self.url(endpoint, **values), parse_qsl(query))
+        return self._prefix + (self.back or "/")
 
-    def page(self, template: str, **context: Any) -> Response:
-        notice = unquote(self.request.cookies.get(NOTICE_COOKIE, ""))
-        response = self._render(template, 200, stats=self.stats, notice=notice, **context)
-        if notice:
-            response.delete_cookie(NOTICE_COOKIE, path=self._prefix or "/")
-        return response
+    def sent_back(self, page: str, problem: str) -> "Visit":
+        """A visit to the page whose form this one was sent from."""
+        path, _, query = page.partition("?")
+        changes = {
+            "REQUEST_METHOD": "GET",
+            "PATH_INFO": unquote(path, "latin-1"),
+            "QUERY_STRING": query,
+        }
+        request = Request(self.request.environ | changes)
+        return attrs.evolve(self, request=request, problem=problem, typed=self.request.values)
 
-    def done(self, notice: str) -> Response:
+    def page(self, template: str, /, **context: Any) -> Response:
+        return self._with_notice(template, 200, stats=self.stats, **context)
+
+    def done(self, notice: Notice) -> Response:
         """Go back after an action. The notice is in a cookie, so that no link can forge one."""
         response = redirect(self.url_back(), 303)
         response.set_cookie(
             NOTICE_COOKIE,
-            quote(notice[:300]),
-            max_age=60,
+            quote(f"{'warn' if notice.warning else 'good'} {notice.text[:MAX_NOTICE]}"),
+            max_age=NOTICE_LIFE,
             path=self._prefix or "/",
+            secure=self.request.is_secure,
             httponly=True,
             samesite="Strict",
         )
         return response
 
     def failure(self, status: int, title: str, message: str) -> Response:
-        context = {"stats": None, "notice": "", "title": title, "message": message}
-        return self._render("error.html", status, code=status, **context)
+        return self._with_notice(
+            "error.html", status, stats=None, code=status, title=title, message=message
+        )
 
     def refusal(self, message: str) -> Response:
         """For a stranger, who may not load the style sheet either."""
         return self._render("refusal.html", 403, message=message)
 
+    @property
+    def _prefix(self) -> str:
+        return quote(self.request.root_path)
+
+    def _with_notice(self, template: str, status: int, /, **context: Any) -> Response:
+        # A page that refreshes itself, perhaps in another tab, must leave the notice for its own.
+        cookies = {} if "Pgqueue-Refresh" in self.request.headers else self.request.cookies
+        tone, _, notice = unquote(cookies.get(NOTICE_COOKIE, "")).partition(" ")
+        response = self._render(template, status, tone=tone, notice=notice, **context)
+        if notice:
+            response.delete_cookie(NOTICE_COOKIE, path=self._prefix or "/")
+        return response
+
     def _render(self, template: str, status: int, /, **context: Any) -> Response:
-        page = self._templates.get_template(template).render(visit=self, url=self.url, **context)
+        page = self.templates.get_template(template).render(visit=self, url=self.url, **context)
         # JSON may hold a lone surrogate, which UTF-8 cannot.
         return Response(page.encode(errors="backslashreplace"), status, mimetype="text/html")
 
 
-def _with_query(path: str, pairs: Iterable[tuple[str, str]]) -> str:
+def with_query(path: str, pairs: Iterable[tuple[str, str]]) -> str:
     return f"{path}?{query}" if (query := urlencode(list(pairs))) else path

@@ -92,7 +92,7 @@ def test_a_doubtful_bulk_action_changes_nothing(site, client):
     ]:
         assert site.post("/do/jobs", action="delete", **form).status == 400, form
     stale = {"state": "dead", "error": "0123456789abcdef", "among": confirmed.pack([id])}
-    assert "Deleted 0 jobs." in site.post("/do/jobs", action="delete", **stale).text
+    assert "No job was changed. Skipped 1" in site.post("/do/jobs", action="delete", **stale).text
     assert client.count(state="dead") == 1
 
 
@@ -135,9 +135,10 @@ def test_schedules_and_running_jobs(site, client, shop):
 
 def test_cancel_and_retry_a_workflow(site, client):
     id = client.start(Batch("photos", [Request("resize")] * 3)).id
-    assert "Yes, cancel the whole workflow" in site.get(f"/workflows/{id}").text
-    page = site.post("/do/workflow", action="cancel", id=id, back=f"/workflows/{id}")
-    assert "Yes, retry 3 jobs" in page.text
+    assert "It has 3 jobs left" in site.get("/confirm/workflow", action="cancel", id=id).text
+    assert "Cancelled 3 jobs." in site.post("/do/workflow", action="cancel", id=id).text
+    page = site.get("/confirm/workflow", action="retry", id=id)
+    assert "Retry 3 jobs?" in page.text
     client.extend(id, [Request("resize")])
     client.cancel_workflow(id)
     site.post("/do/workflow", action="retry", id=id, among=page.among)

@@ -95,7 +95,7 @@ def test_an_operator_finds_a_failure_and_fixes_it(page, root, client, shop):
     page.goto(f"{root}/workflows/{shop[0]}")
     page.locator(".graph a", has_text="export_orders").click()
     press(page, "Cancel", "link")
-    press(page, "Cancel 1 job")
+    press(page, "Ask 1 job to stop")
     eventually(lambda: client.count(kind="export_orders", state="cancelled"))
 
 
@@ -113,17 +113,14 @@ def test_it_refreshes_by_itself_without_disturbing_anyone(page, root, client):
     expect(after_refreshes(1)).to_have_count(2)
     expect(link).to_be_focused()
 
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
     page.get_by_label("Select job").first.check()
     link.focus()
     client.enqueue("third")
-    after_refreshes(3)
+    after_refreshes(1)
     press(page, "Held")
     page.get_by_label("Select job").first.uncheck()
     link.focus()
-    after_refreshes(3)
-    assert requests == []
+    expect(after_refreshes(3)).to_have_count(2)
     press(page, "Frozen")
     expect(after_refreshes(1)).to_have_count(3)
 

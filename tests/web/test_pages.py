@@ -124,8 +124,8 @@ def test_a_graph_puts_each_job_after_its_parents_and_none_on_another(client):
     nodes = {node.job.id: node for node in drawn.nodes}
     assert len({(node.x, node.y) for node in nodes.values()}) == 31
     for node in nodes.values():
-        assert all(nodes[parent].x + graph.WIDTH < node.x for parent in node.job.after)
-        assert node.x + graph.WIDTH <= drawn.width
+        assert all(nodes[parent].x + nodes[parent].width < node.x for parent in node.job.after)
+        assert node.x + node.width <= drawn.width
         assert node.y + graph.HEIGHT <= drawn.height
     assert max(nodes.values(), key=lambda node: node.x).job.name == "on_finish"
 
@@ -169,7 +169,7 @@ def test_charts_are_to_scale_and_leave_gaps_where_there_is_no_data():
         Activity(at=start + timedelta(minutes=1)),
         Activity(at=start + timedelta(minutes=2), completed=300, mean_wait=9.0, backlog=7),
     ]
-    throughput, failures, wait, backlog = charts.of(points)
+    throughput, failures, wait, backlog = charts.of(points, available=5)
     assert throughput.scale == ("400", "200")
     assert throughput.shapes[0].fill == "M1 100.0v-25.0h8v25.0zM21 100.0v-75.0h8v75.0z"
     assert [shape.fill[:13] for shape in failures.shapes] == ["M1 100.0v-25.", "M1 75.0v-75.0"]
@@ -185,8 +185,10 @@ def test_charts_are_to_scale_and_leave_gaps_where_there_is_no_data():
         (0.0421, "42 ms"),
         (0.9999, "1 s"),
         (95, "95 s"),
-        (7199, "119 min"),
-        (1e6, "11 d"),
+        (7130, "119 min"),
+        (10_620, "2 h 57 min"),
+        (14_400, "4 h"),
+        (1e6, "11 d 13 h"),
     ],
 )
 def test_durations(seconds, text):

@@ -9,7 +9,7 @@ from werkzeug.utils import redirect
 
 import pgqueue
 from pgqueue import Batch, Client, Complete, Limit, Mux, Request, Worker, Workflow
-from pgqueue.web import app, confirmed, create_app, forms, masking
+from pgqueue.web import app, confirmed, create_app, masking, search
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 from tests.web.site import PAGES, PREFIX, SAME_ORIGIN, Site, bury
@@ -156,11 +156,43 @@ def test_secrets_are_masked_on_every_page(site, client, padding):
         ('{"secret": 1234, "n": 1}', '{"secret": *, "n": 1}'),
         ("Authorization: Bearer abc.def", "Authorization: *"),
         ("redis://:p@ss@cache:6379/0", "redis://:*@cache:6379/0"),
+        ("[('Cookie', 'id=1'), ('Host', 'a')]", "[('Cookie', *), ('Host', 'a')]"),
+        ("401 for Bearer eyJh1.c2Vj", "401 for Bearer *"),
+        ("4242 4242 4242 4242 was declined", "* was declined"),
+        ("order 4242424242424241 is late", "order 4242424242424241 is late"),
+        ("Ask(max_tokens=512, secretary='Bo')", "Ask(max_tokens=512, secretary='Bo')"),
         ("invalid token: it has expired", "invalid token: it has expired"),
     ],
 )
 def test_secrets_in_text(text, shown):
     assert masking.scrub(text) == shown.replace("*", masking.MASK)
+
+
+def test_a_secret_is_masked_however_an_error_quotes_it(site, client):
+    key = "hidden" + "k" * 40
+    cases = [
+        ({"authorization": "Bearer hidden-token"}, "rejected hidden-token"),
+        ({"card_number": 601100099013942}, "declined 601100099013942"),
+        ({"headers": [["X-Api-Key", "hidden-pair"]]}, "rejected hidden-pair"),
+        ({"headers": [{"name": "Cookie", "value": "id=hidden-value"}]}, "expired hidden-value"),
+        ({"private_key": "hidden-line\nhidden-more"}, repr("hidden-line\nhidden-more")),
+        ({"url": "redis://:hidden-url@cache"}, "wrong: hidden-url"),
+        ({"api_key": key}, "." * 185 + key),  # a headline ends inside it
+        ({"api_key": key}, "," * 985 + key + "." * 2000),  # so does the half that is stored
+    ]
+    ids = [bury(client, error, args=args)[0] for args, error in cases]
+    groups = [link for link in site.get("/dead").values("href") if "error=" in link]
+    for path in ["/", "/jobs", "/dead", *groups, *(f"/jobs/{id}" for id in ids)]:
+        text = site.get(path).text
+        assert "hidden" not in text, path
+        assert "6011000" not in text, path
+
+
+def test_only_secrets_are_masked():
+    shown = {"max_tokens": 512, "secretary": "Bo", "tokenizer": "bpe", "has_password": True}
+    assert masking.masked(shown) == shown
+    hidden = {"tokens": ["a"], "otp_token": 123456, "secretkey": "a", "DBPassword": "a"}
+    assert masking.masked(hidden) == dict.fromkeys(hidden, masking.MASK)
 
 
 def test_bad_addresses_say_what_is_wrong(site):
@@ -192,13 +224,13 @@ VALUES = st.one_of(
 RETRY = {"action": "retry", "among": confirmed.pack([1])}
 REQUESTS = {
     "/": ({}, ["period", "queue"]),
-    "/jobs": ({}, [*forms.FILTERS, "before"]),
+    "/jobs": ({}, [*search.FILTERS, "before"]),
     "/jobs/<id>": ({}, ["id"]),
     "/find": ({}, ["id"]),
     "/workflows": ({}, ["before"]),
     "/workflows/<id>": ({}, ["id"]),
-    "/confirm": ({"action": "retry", "state": "dead"}, [*forms.FILTERS, "id", "back"]),
-    "/do/jobs": ({**RETRY, "state": "dead"}, [*forms.FILTERS, "id", "back"]),
+    "/confirm": ({"action": "retry", "state": "dead"}, [*search.FILTERS, "id", "back"]),
+    "/do/jobs": ({**RETRY, "state": "dead"}, [*search.FILTERS, "id", "back"]),
     "/do/queue": (PAUSE, ["back"]),
     "/do/limit": (
         {"action": "set", "on": "kind", "name": "a", "rate": "1"},
@@ -224,9 +256,10 @@ def test_no_id_filter_or_page_breaks_the_dashboard(site, client):
             page = site.open("/", environ_overrides={"PATH_INFO": _wsgi(path, fields["id"])})
         else:
             page = site.post(path, **fields) if path in POSTS else site.get(path, **fields)
+        refused = page.values("role", **{"class": "callout bad"}) == ["alert", "alert"]
         statuses.add(page.status)
         assert page.status in (200, 303, 400, 404, 409)
-        assert page.status < 400 or f"Error {page.status}" in page.text
+        assert page.status < 400 or f"Error {page.status}" in page.text or refused
 
     check()
     assert statuses >= {200, 400, 404}

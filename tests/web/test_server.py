@@ -43,6 +43,8 @@ def test_it_serves_on_loopback_behind_the_token_that_it_prints(sqlite):
             with visitor.open(address) as response:
                 assert response.url == root
             assert status(visitor, f"{root}jobs") == 200
+            with visitor.open(f"{root}jobs?state=dead&token={token}") as response:
+                assert response.url == f"{root}jobs?state=dead"
             server.send_signal(signal.SIGINT)
             assert server.wait(30) == 0
         finally:

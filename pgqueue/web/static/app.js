@@ -1,10 +1,21 @@
-// Refreshing, selecting and a shortcut. Every page works without this file.
+// Refreshing, selecting, a shortcut, and a guard against double clicks. Pages work without it.
 "use strict";
 
 const REFRESH_MS = 5000;
+const GIVE_UP_MS = 30000;
+// A warning takes longer to read than a confirmation.
+const NOTICE_MS = { good: REFRESH_MS, warn: 3 * REFRESH_MS };
+// Rows must not move under a pointer that is on its way to one of them.
+const AIMING_MS = 700;
+const CONTROLS = "main :is(a, button, summary, pre, .scroll), #sections a";
+
 const byId = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
 const live = byId("live");
+let shownAt = new Date();
+let aimedAt = 0;
+let problem = "";
+let timer;
 
 function showSelection() {
   if (!byId("pick-all")) return;
@@ -16,26 +27,50 @@ function showSelection() {
   for (const button of all(".toolbar button")) button.disabled = count === 0;
 }
 
-// A refresh must not take away what someone is typing, has selected or is about to confirm.
+// A refresh must not take away what someone is typing, has selected or has just sent.
 function isInUse() {
   const edited = (field) =>
-    field.type === "checkbox" ? field.checked : field.value !== field.defaultValue;
+    field.type === "checkbox"
+      ? field.checked !== field.defaultChecked
+      : field.value !== field.defaultValue;
   return (
     document.activeElement.matches("main input, main select") ||
     all("main input").some(edited) ||
-    all("main select").some((field) => field.selectedIndex > 0) ||
-    all(".ask[open], main :active").length > 0 ||
+    all("main select option").some((option) => option.selected !== option.defaultSelected) ||
+    all("form[aria-busy], main :active").length > 0 ||
     !getSelection().isCollapsed
   );
 }
 
+function showStatus() {
+  const status = live.ariaPressed !== "true" ? "Frozen" : isInUse() ? "Held" : "Live";
+  live.textContent = live.dataset.status = problem ? "Stale" : status;
+  const since = `What you see is from ${shownAt.toISOString().slice(11, 19)} UTC.`;
+  const warning = problem && `${problem}. ${since}`;
+  if (byId("stale").textContent !== warning) byId("stale").textContent = warning;
+  byId("stale").hidden = !problem;
+  byId("main").classList.toggle("stale", Boolean(problem));
+}
+
+// The controls that do what this one does. Its place among them finds it again in a new page.
+function twinsOf(control) {
+  const purpose = (element) =>
+    JSON.stringify([
+      element.tagName,
+      element.getAttribute("href") ?? element.closest("details")?.id ?? element.value,
+      element.form && [...new FormData(element.form)].filter(([name]) => name !== "action"),
+      element.closest("tr")?.querySelector(".name")?.textContent,
+    ]);
+  const wanted = purpose(control);
+  return () => all(CONTROLS).filter((element) => purpose(element) === wanted);
+}
+
 function replaceContent(page) {
-  const controls = "main a, main button, main summary, main pre, #sections a";
-  const identity = (element) =>
-    element.getAttribute("href") ?? element.form?.innerHTML ?? element.textContent;
   const scrollers = "main pre, main .scroll";
-  const focused = document.activeElement.matches(controls) && identity(document.activeElement);
   const scrolled = all(scrollers).map((element) => [element.scrollLeft, element.scrollTop]);
+  const focused = document.activeElement;
+  const twins = focused.matches(CONTROLS) && twinsOf(focused);
+  const place = twins && twins().indexOf(focused);
   for (const details of all("details[id]")) {
     page.getElementById(details.id)?.toggleAttribute("open", details.open);
   }
@@ -43,45 +78,82 @@ function replaceContent(page) {
     byId(id).replaceChildren(...page.getElementById(id).childNodes);
   }
   document.title = page.title;
-  all(scrollers).forEach((element, place) => element.scrollTo(...(scrolled[place] ?? [0, 0])));
-  all(controls).find((element) => identity(element) === focused)?.focus({ preventScroll: true });
+  shownAt = new Date();
+  all(scrollers).forEach((element, n) => element.scrollTo(...(scrolled[n] ?? [0, 0])));
+  if (twins) (twins()[place] ?? byId("main")).focus({ preventScroll: true });
   showSelection();
 }
 
-async function refresh() {
-  const wanted = () => live.ariaPressed === "true" && !document.hidden && !isInUse();
-  if (live.ariaPressed === "true") live.textContent = isInUse() ? "Held" : "Live";
-  if (wanted()) {
-    let problem = "";
-    try {
-      const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
-      const page = new DOMParser().parseFromString(await response.text(), "text/html");
-      if (!response.ok) problem = page.querySelector("h1")?.textContent ?? response.statusText;
-      else if (wanted()) replaceContent(page);
-    } catch {
-      problem = "The dashboard does not answer";
-    }
-    byId("stale").textContent = problem && `${problem}. What you see is out of date; trying again.`;
-    byId("stale").hidden = !problem;
+// Returns what is wrong, if anything is. A page in use is fetched too, so that it can warn.
+async function load() {
+  const response = await fetch(location.href, {
+    headers: { "Pgqueue-Refresh": "1" },
+    redirect: "manual",
+    signal: AbortSignal.timeout(GIVE_UP_MS),
+  });
+  if (response.type === "opaqueredirect" || [401, 403].includes(response.status)) {
+    return "You are no longer signed in";
   }
-  setTimeout(refresh, REFRESH_MS);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const isOurs = page.getElementById("sections");
+  const isGone = response.status === 404;
+  if (!isOurs) return "The dashboard does not answer";
+  if (!response.ok && !isGone) return page.querySelector("h1").textContent;
+  const isFree = live.ariaPressed === "true" && !isInUse() && Date.now() - aimedAt > AIMING_MS;
+  if (isFree || isGone) replaceContent(page);
+  return "";
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  if (live.ariaPressed === "true" && !document.hidden) {
+    const slow = setTimeout(() => {
+      problem ||= "The dashboard is slow to answer";
+      showStatus();
+    }, REFRESH_MS);
+    problem = await load().catch(() => "The dashboard does not answer");
+    clearTimeout(slow);
+  }
+  showStatus();
+  clearTimeout(timer);
+  timer = setTimeout(refresh, REFRESH_MS);
 }
 
 if (live) {
-  const setLive = (on) => {
-    live.ariaPressed = String(on);
-    live.textContent = on ? "Live" : "Frozen";
-    sessionStorage.setItem("pgqueue-live", on);
-  };
-  setLive(sessionStorage.getItem("pgqueue-live") !== "false");
+  live.ariaPressed = sessionStorage.getItem("pgqueue-live") ?? "true";
   live.hidden = false;
-  live.addEventListener("click", () => setLive(live.ariaPressed !== "true"));
-  setTimeout(refresh, REFRESH_MS);
+  live.addEventListener("click", () => {
+    live.ariaPressed = String(live.ariaPressed !== "true");
+    sessionStorage.setItem("pgqueue-live", live.ariaPressed);
+    showStatus();
+  });
+  document.addEventListener("visibilitychange", refresh);
+  document.addEventListener("pointermove", ({ target }) => {
+    if (target.closest?.("tbody")) aimedAt = Date.now();
+  });
+  showStatus();
+  timer = setTimeout(refresh, REFRESH_MS);
 }
+
+const notice = byId("notice");
+if (notice) setTimeout(() => notice.remove(), NOTICE_MS[notice.dataset.tone]);
 
 document.addEventListener("change", ({ target }) => {
   if (target.id === "pick-all") for (const box of all("td.pick input")) box.checked = target.checked;
   showSelection();
+});
+
+// The second half of a double click may land on the next page, where "Pause" has become "Resume".
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button")) event.preventDefault();
+});
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.getAttribute("method") !== "post") return;
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), GIVE_UP_MS); // in case its loading is stopped
 });
 
 document.addEventListener("keydown", (event) => {
@@ -91,5 +163,6 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-addEventListener("pageshow", showSelection);
+// After Back, the browser may show the page just as it was left, with fields that it never applied.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 showSelection();

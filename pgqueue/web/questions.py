@@ -1,0 +1,61 @@
+"""The pages that ask before an action, and say all that it will do."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from werkzeug import Response
+
+from pgqueue import Client, JobNotFound, JobRecord, JobState
+from pgqueue.actions import FAILED, effect_of
+from pgqueue.web import confirmed, forms
+from pgqueue.web.pages import PAGE_BYTES
+from pgqueue.web.search import Search, read_target
+from pgqueue.web.visit import Visit
+
+
+def confirm(visit: Visit) -> Response:
+    client = visit.client
+    action, target = read_target(client, visit.request.args)
+    if isinstance(target, Search):
+        search, jobs = target, client.jobs(limit=1, max_bytes=PAGE_BYTES, **target.filters)
+        matches = client.ids(limit=confirmed.MAX_JOBS + 1, **target.filters)
+    else:
+        search, jobs = None, list(_existing(client, target))
+        matches = [job.id for job in jobs]
+    ids = matches[: confirmed.MAX_JOBS]
+    return visit.page(
+        "confirm.html",
+        action=action,
+        effects={effect_of(action, job.state) for job in jobs},
+        count=len(ids),
+        more=len(matches) > len(ids),
+        among=confirmed.pack(ids),
+        search=search,
+        jobs=jobs,
+        dependants=[],
+    )
+
+
+def _existing(client: Client, ids: list[int]) -> Iterator[JobRecord]:
+    for id in ids:
+        with suppress(JobNotFound):
+            yield client.get(id, max_bytes=0)
+
+
+def confirm_workflow(visit: Visit) -> Response:
+    client, args = visit.client, visit.request.args
+    action = forms.choice(args, "action", ["retry", "cancel"])
+    workflow = client.workflow(forms.whole(forms.required(args, "id"), "a workflow's id"))
+    states = FAILED if action == "retry" else [state for state in JobState if not state.is_final]
+    count = client.count(workflow=workflow.id, state=states)
+    # Part of a graph cannot be retried, since a job would come back without its parents.
+    too_many = action == "retry" and count > confirmed.MAX_JOBS
+    ids = [] if too_many or action == "cancel" else client.ids(workflow=workflow.id, state=states)
+    return visit.page(
+        "confirm_workflow.html",
+        action=action,
+        workflow=workflow,
+        count=len(ids) or count,
+        too_many=too_many,
+        among=confirmed.pack(ids),
+    )
