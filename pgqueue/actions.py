@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from pgqueue import Client, JobState, WrongState
+from pgqueue.model.filters import parse_state
 
 #: The jobs that the retry of a workflow brings back.
 FAILED = (JobState.DEAD, JobState.CANCELLED)
@@ -61,7 +62,7 @@ def act_on_matches(
 ) -> Counter[str]:
     """Act on every match, and count the jobs by effect."""
     given: str | Iterable[str] = filters["state"]
-    states = [JobState(state) for state in ([given] if isinstance(given, str) else given)]
+    states = [parse_state(state) for state in ([given] if isinstance(given, str) else given)]
     act, done = getattr(client, f"{action}_many"), Counter[str]()
     # In the order of EFFECTS, a job that one pass has changed is not counted by the next.
     for effect in EFFECTS:

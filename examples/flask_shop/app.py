@@ -1,22 +1,29 @@
 """A shop that takes orders over HTTP, and sends each one's receipt from a job.
 
 flask create-tables
+flask add-operator ada
 flask pgqueue migrate
 flask pgqueue work &
 gunicorn --preload --workers 2 'app:create_app()' &
 curl -d email=ada@example.com -d quantity=2 http://127.0.0.1:8000/orders
 
+Sign in at http://127.0.0.1:8000/ to see the dashboard.
+
 It uses instance/shop.db, unless FLASK_SQLALCHEMY_DATABASE_URI names another database.
 """
 
+import secrets
 from dataclasses import dataclass
 
-from flask import Blueprint, Flask, Response, abort, request, session
+import click
+from flask import Blueprint, Flask, Response, abort, redirect, render_template, request, session
 from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy.orm import Mapped, mapped_column
+from werkzeug.security import check_password_hash, generate_password_hash
 
 import pgqueue
 from pgqueue.flask import PgQueue
+from pgqueue.web import Access
 
 db = SQLAlchemy()
 queue = PgQueue()
@@ -26,12 +33,13 @@ shop = Blueprint("shop", __name__, cli_group=None)
 def create_app(**config):
     app = Flask(__name__)
     app.config["SQLALCHEMY_DATABASE_URI"] = "sqlite:///shop.db"
+    app.config["SECRET_KEY"] = secrets.token_hex()  # set FLASK_SECRET_KEY to outlast a restart
     app.config.from_prefixed_env()
     app.config.update(config)
     db.init_app(app)
     queue.init_app(app)
     app.register_blueprint(shop)
-    dashboard = queue.dashboard(authorize=lambda request: session.get("role") == "admin")
+    dashboard = queue.dashboard(authorize=lambda _: "name" in session and Access(session["name"]))
     app.register_blueprint(dashboard, url_prefix="/jobs")
     return app
 
@@ -41,6 +49,11 @@ class Order(db.Model):
     email: Mapped[str]
     quantity: Mapped[int]
     receipts_sent: Mapped[int] = mapped_column(default=0)
+
+
+class Operator(db.Model):
+    name: Mapped[str] = mapped_column(primary_key=True)
+    password_hash: Mapped[str]
 
 
 @pgqueue.kind("send_receipt", queue="mail")
@@ -81,6 +94,24 @@ def place_order():
 def show_order(id):
     order = db.get_or_404(Order, id)
     return {"quantity": order.quantity, "receipts_sent": order.receipts_sent}
+
+
+@shop.route("/", methods=["GET", "POST"])
+def sign_in():
+    if request.method == "POST":
+        operator = db.session.get(Operator, request.form["username"])
+        if operator and check_password_hash(operator.password_hash, request.form["password"]):
+            session["name"] = operator.name
+            return redirect("/jobs/")
+    return render_template("sign_in.html")
+
+
+@shop.cli.command()
+@click.argument("name")
+@click.password_option()
+def add_operator(name, password):
+    db.session.merge(Operator(name=name, password_hash=generate_password_hash(password)))
+    db.session.commit()
 
 
 @shop.cli.command()

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from pgqueue import Client, Error
-from pgqueue.actions import act_on_job, counted, report
+from pgqueue.actions import act_on_job, act_on_matches, counted, report
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import IDS
 from pgqueue.cli.options import confirm, filter_options, flatten, given, stacked, yes_option
@@ -65,9 +65,8 @@ def _act_on_each(client: Client, action: str, ids: list[int]) -> None:
 
 
 def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: bool) -> None:
-    act = getattr(client, f"{action}_many")
     # On no job, so that a state which the action refuses is refused before the question.
-    act(among=(), **filters)
+    getattr(client, f"{action}_many")(among=(), **filters)
     # An answer is about the jobs that were counted, not about those that match by then.
     among = None if yes else client.ids(**filters)
     total = client.count(**filters) if among is None else len(among)
@@ -82,10 +81,12 @@ def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: b
     ) as bar:
         task = bar.add_task(action.capitalize(), total=total)
         try:
-            done = act(among=among, progress=lambda n: bar.update(task, completed=n), **filters)
+            done = act_on_matches(
+                client, action, filters, among, lambda n: bar.update(task, completed=n)
+            )
         except (KeyboardInterrupt, Error) as error:
             so_far = counted(int(bar.tasks[0].completed), "job")
             raise click.ClickException(
                 f"stopped after at least {so_far} ({str(error) or 'interrupted'}): run it again"
             ) from None
-    say(report(action, done))
+    say(report(done))

@@ -4,7 +4,7 @@ import click
 from rich.text import Text
 
 from pgqueue import JobState, WorkflowRecord
-from pgqueue.actions import FAILED, counted, report
+from pgqueue.actions import FAILED, cancel_workflow, counted, report
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.inputs import ID
 from pgqueue.cli.options import confirm, json_option, page_options, yes_option
@@ -75,7 +75,7 @@ def cancel(id: int, yes: bool) -> None:
     name, count = client.workflow(id).name, client.count(workflow=id, state=live)
     # Its running jobs may add more, and a workflow that kept those would not be cancelled.
     confirm(f"Cancel all of workflow {id} ({name}), with {counted(count, 'job')} left now?", yes)
-    say(report("cancel", client.cancel_workflow(id)))
+    say(cancel_workflow(client, id))
 
 
 @workflows.command()
@@ -86,7 +86,7 @@ def retry(id: int, yes: bool) -> None:
     client = open_client()
     name, ids = client.workflow(id).name, client.ids(workflow=id, state=FAILED)
     confirm(f"Retry {counted(len(ids), 'job')} of workflow {id} ({name})?", yes or not ids)
-    say(report("retry", client.retry_workflow(id, among=ids)))
+    say(report({"retry": client.retry_workflow(id, among=ids)}))
 
 
 def _plain(workflow: WorkflowRecord) -> dict[str, object]:

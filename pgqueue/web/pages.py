@@ -9,7 +9,15 @@ import attrs
 from werkzeug import Response
 from werkzeug.utils import redirect
 
-from pgqueue import Client, DeadLetters, InvalidInput, JobNotFound, JobRecord, JobState, QueueStats, Stats
+from pgqueue import (
+    Client,
+    DeadLetters,
+    InvalidInput,
+    JobNotFound,
+    JobRecord,
+    JobState,
+    QueueStats,
+)
 from pgqueue.actions import FAILED
 from pgqueue.web import charts, forms, graph, masking
 from pgqueue.web.search import DEAD_SAMPLE, Search, fingerprint
@@ -44,7 +52,9 @@ def overview(visit: Visit) -> Response:
         period=period,
         queue=queue,
         queues=_most_urgent(queues),
-        charts=charts.of(client.activity(period=span, step=step, queue=queue), available, estimated),
+        charts=charts.of(
+            client.activity(period=span, step=step, queue=queue), available, estimated
+        ),
         findings=client.doctor(listen=False),
         failing=client.jobs(state=("retryable", "dead"), queue=queue, limit=3, max_bytes=ROW_BYTES),
     )

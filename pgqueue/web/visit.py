@@ -35,7 +35,7 @@ class Visit:
     request: Request
     routes: Map
     templates: jinja2.Environment
-    access: Access = Access(actions=())
+    access: Access = attrs.Factory(lambda: Access(actions=()))
     #: Why a form was refused, and what it held, when its page is shown again.
     problem: str = ""
     typed: MultiDict[str, str] = attrs.Factory(MultiDict)

@@ -3,13 +3,17 @@
 import contextlib
 import http.client
 import json
+import re
 import socket
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
 
 from tests.frameworks.conftest import EXAMPLES, Project
 from tests.support.waiting import eventually
 
 DECLINED = 11
+PASSWORD = "a-password-for-tests"
 
 
 @contextlib.contextmanager
@@ -30,6 +34,17 @@ def call(port, method, path, body=None):
         server.request(method, path, body, {"Content-Type": "application/x-www-form-urlencoded"})
         response = server.getresponse()
         return response.status, response.read()
+
+
+def sign_in(port, password):
+    """The page that the sign-in form leads to."""
+    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+    visitor, address = urllib.request.build_opener(*handlers), f"http://127.0.0.1:{port}/"
+    with visitor.open(address) as form:
+        hidden = re.findall('type="hidden" name="(.*?)" value="(.*?)"', form.read().decode())
+    fields = [*hidden, ("username", "ada"), ("password", password)]
+    with visitor.open(address, urlencode(fields).encode()) as page:
+        return page.read().decode()
 
 
 def check_shop(shop, application, command):
@@ -58,11 +73,15 @@ def check_shop(shop, application, command):
         for id in ids:
             assert json.loads(call(port, "GET", f"/orders/{id}")[1])["receipts_sent"] == 1
         assert call(port, "GET", "/jobs/")[0] == 403
+        assert "Throughput" not in sign_in(port, "wrong")
+        assert "Throughput" in sign_in(port, PASSWORD)
         return [schedule.name for schedule in client.schedules()]
 
 
 def test_the_django_shop(django_shop):
     django_shop.manage("migrate")
+    superuser = ["createsuperuser", "--noinput", "--username=ada", "--email=ada@example.com"]
+    django_shop.manage(*superuser, env={"DJANGO_SUPERUSER_PASSWORD": PASSWORD})
     schedules = check_shop(django_shop, "shop.wsgi", ["manage.py", "pgqueue"])
     assert schedules == ["shop.tasks.count_sales"]
 
@@ -77,6 +96,7 @@ def test_manage_py_drains_a_task(django_shop):
 
 def test_the_flask_shop(flask_shop):
     flask_shop.run("-m", "flask", "create-tables")
+    flask_shop.run("-m", "flask", "add-operator", "ada", "--password", PASSWORD)
     flask_shop.run("-m", "flask", "pgqueue", "migrate")
     check_shop(flask_shop, "app:create_app()", ["-m", "flask", "pgqueue"])
 

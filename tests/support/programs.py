@@ -55,6 +55,15 @@ def chromium():
     )
 
 
+@functools.cache
+def nginx():
+    return _first_of(
+        "nginx",
+        lambda: _installed("nginx", "/usr/sbin/nginx"),
+        lambda: from_debian("nginx", "usr/sbin/nginx", standalone=False) / "nginx",
+    )
+
+
 def _first_of(package, *sources):
     reasons = ""
     for source in sources:
@@ -94,7 +103,7 @@ def _output(*command):
 
 
 if __name__ == "__main__":
-    for find in postgres_bin, pgbouncer, chromium:
+    for find in postgres_bin, pgbouncer, chromium, nginx:
         try:
             print(find(), flush=True)
         except Unavailable as error:  # only the tests that need this program will fail

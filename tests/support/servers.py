@@ -43,6 +43,19 @@ def with_port(url, port):
     return parts._replace(netloc=f"{login}{at}127.0.0.1:{port}").geturl()
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _accepts_connections(url):
+    try:
+        psycopg.connect(url, connect_timeout=5).close()
+    except psycopg.OperationalError:
+        return False
+    return True
+
+
 class Sandbox:
     """A temporary folder and the one server that runs in it. Neither outlives this process."""
 
@@ -77,22 +90,22 @@ class Sandbox:
 
     def start(self, *command, url):
         """Start the server, and wait until it accepts a connection to `url`."""
+        self.launch(*command, is_ready=lambda: _accepts_connections(url))
+
+    def launch(self, *command, is_ready):
+        """Start the server, and wait until it is ready."""
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 command, stdout=log, start_new_session=True, **self._options
             )
         self.write("pid", str(self.process.pid))
 
-        def accepts_connections():
+        def has_started():
             if self.process.poll() is not None:
                 raise RuntimeError(f"{command[0]} did not start:\n{self.log.read_text()[-4000:]}")
-            try:
-                psycopg.connect(url, connect_timeout=5).close()
-            except psycopg.OperationalError:
-                return False
-            return True
+            return is_ready()
 
-        eventually(accepts_connections, timeout=120)
+        eventually(has_started, timeout=120)
 
     def stop(self, signal_number):
         if self.process:

@@ -1,9 +1,18 @@
+import time
+from types import SimpleNamespace
+
 import pytest
+from playwright.sync_api import sync_playwright
+from werkzeug import Response
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from pgqueue import Worker
+from pgqueue.web import create_app
+from tests.support.programs import chromium
 from tests.support.waiting import eventually
 from tests.web import shop as the_shop
-from tests.web.site import Site
+from tests.web.browsing import PATIENCE_MS, serving
+from tests.web.site import PREFIX, Site
 
 
 @pytest.fixture
@@ -23,3 +32,42 @@ def shop(client):
     finally:
         worker.stop(0)
         eventually(lambda: not worker.health().running)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium())
+
+
+@pytest.fixture
+def latency():
+    """How late the dashboard at `root` answers a POST, and how many it has had."""
+    return SimpleNamespace(seconds=0, posts=0)
+
+
+@pytest.fixture
+def root(client, latency):
+    def authorize(request):
+        if request.method == "POST":
+            latency.posts += 1
+            time.sleep(latency.seconds)
+        return True
+
+    dashboard = create_app(client, authorize=authorize)
+    with serving(DispatcherMiddleware(Response(status=404), {PREFIX: dashboard})) as origin:
+        yield origin + PREFIX
+
+
+@pytest.fixture
+def page(browser, root):
+    """Fails the test on a script's error, a breach of the policy or a request to another place."""
+    problems = []
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
+        page.on("request", lambda sent: sent.url.startswith(root) or problems.append(sent.url))
+        yield page
+    assert problems == []

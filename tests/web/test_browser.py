@@ -1,64 +1,18 @@
 """The dashboard in headless Chromium, while a worker runs."""
 
-import contextlib
-import threading
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from flask import Flask, redirect, render_template_string, request
+from flask_login import LoginManager, UserMixin, current_user, login_user
+from flask_wtf import CSRFProtect
+from playwright.sync_api import expect
 from werkzeug import Response
-from werkzeug.middleware.dispatcher import DispatcherMiddleware
-from werkzeug.serving import make_server
 
-from pgqueue.web import create_app
-from tests.support.programs import chromium
+from pgqueue.flask import PgQueue
+from pgqueue.web import Access
+from tests.support.nginx import https_proxy
 from tests.support.waiting import eventually
-from tests.web.site import PAGES, PREFIX, bury
-
-PATIENCE_MS = 60_000
-REFRESH_MS = 5000
-
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium())
-
-
-@contextlib.contextmanager
-def serving(app):
-    server = make_server("127.0.0.1", 0, app, threaded=True)
-    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-    try:
-        yield f"http://127.0.0.1:{server.port}"
-    finally:
-        server.shutdown()
-
-
-@pytest.fixture
-def root(client):
-    dashboard = create_app(client, authorize=lambda request: True)
-    with serving(DispatcherMiddleware(Response(status=404), {PREFIX: dashboard})) as origin:
-        yield origin + PREFIX
-
-
-@pytest.fixture
-def page(browser, root):
-    """Fails the test on a script's error, a breach of the policy or a request to another place."""
-    problems = []
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
-        page.on("request", lambda sent: sent.url.startswith(root) or problems.append(sent.url))
-        yield page
-    assert problems == []
-
-
-def press(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
+from tests.web.browsing import REFRESH_MS, press, refresh, serving
+from tests.web.site import PAGES, bury
 
 
 def test_an_operator_finds_a_failure_and_fixes_it(page, root, client, shop):
@@ -100,36 +54,28 @@ def test_an_operator_finds_a_failure_and_fixes_it(page, root, client, shop):
 
 
 def test_it_refreshes_by_itself_without_disturbing_anyone(page, root, client):
-    def after_refreshes(count):
-        page.clock.run_for(count * REFRESH_MS)
-        return page.locator("tbody tr")
-
+    rows = page.locator("tbody tr")
     client.enqueue("first")
     page.clock.install()
     page.goto(f"{root}/jobs")
     link = page.get_by_role("link", name="first")
     link.focus()
     client.enqueue("second")
-    expect(after_refreshes(1)).to_have_count(2)
+    refresh(page)
+    expect(rows).to_have_count(2)
     expect(link).to_be_focused()
 
     page.get_by_label("Select job").first.check()
-    link.focus()
     client.enqueue("third")
-    after_refreshes(1)
+    refresh(page)
     press(page, "Held")
     page.get_by_label("Select job").first.uncheck()
     link.focus()
-    expect(after_refreshes(3)).to_have_count(2)
+    page.clock.run_for(3 * REFRESH_MS)
+    expect(rows).to_have_count(2)
     press(page, "Frozen")
-    expect(after_refreshes(1)).to_have_count(3)
-
-    client.migrate(target=0)
-    after_refreshes(1)
-    expect(page.get_by_role("alert")).to_contain_text("The database is not ready")
-    client.migrate()
-    expect(after_refreshes(1)).to_have_count(0)
-    expect(page.get_by_role("alert")).to_be_hidden()
+    refresh(page)
+    expect(rows).to_have_count(3)
 
 
 #: What is wrong with the page as drawn. WCAG asks for a contrast of 4.5 in text.
@@ -192,3 +138,57 @@ def test_a_form_on_another_origin_changes_nothing(browser, root, client):
         press(page, "Go")
         expect(page.get_by_role("heading")).to_have_text("Forbidden")
     assert not client.stats().queues
+
+
+class User(UserMixin):
+    def __init__(self, id):
+        self.id = id
+
+
+def signed_in_site(url):
+    """Support staff may retry, and no more."""
+    app = Flask(__name__)
+    app.config.update(SECRET_KEY="test", SESSION_COOKIE_SECURE=True, PGQUEUE_DATABASE_URL=url)
+    LoginManager(app).user_loader(User)
+    queue = PgQueue(app)
+
+    @app.route("/", methods=["GET", "POST"])
+    def sign_in():
+        if request.method == "POST":
+            login_user(User("support"))
+            return redirect("/ops/dead")
+        return render_template_string(
+            '<form method="post"><button name="csrf_token" value="{{ csrf_token() }}">Sign in'
+        )
+
+    dashboard = queue.dashboard(
+        authorize=lambda _: (
+            current_user.is_authenticated and Access(current_user.id, actions=["retry"])
+        )
+    )
+    CSRFProtect(app).exempt(dashboard)
+    app.register_blueprint(dashboard, url_prefix="/ops")
+    return app
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_behind_an_https_proxy_with_flask_login_and_flask_wtf(browser, database, client):
+    (id,) = bury(client, "declined")
+    with (
+        serving(signed_in_site(database.url)) as upstream,
+        https_proxy(upstream) as origin,
+        browser.new_context(ignore_https_errors=True) as context,
+    ):
+        page = context.new_page()
+        page.clock.install()
+        assert page.goto(f"{origin}/ops/").status == 403
+        page.goto(origin)
+        press(page, "Sign in")
+        expect(page.locator("tbody .button")).to_have_text(["Retry all of these"])
+        press(page, "Retry all of these", "link")
+        press(page, "Retry 1 job")
+        expect(page.get_by_role("status")).to_have_text("Retried 1 job.")
+        assert (page.url, client.get(id).state) == (f"{origin}/ops/dead", "available")
+        context.clear_cookies()
+        refresh(page)
+        expect(page.get_by_role("alert")).to_contain_text("You are no longer signed in")

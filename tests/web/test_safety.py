@@ -106,7 +106,7 @@ def test_job_text_stays_text(site, client):
         client.wait(id, timeout=30)
         paths = [*PAGES, f"/jobs/{id}", f"/workflows/{started.id}"]
         pages = [site.get(path) for path in paths] + [
-            site.get("/jobs", kind=text, error=text),
+            site.get("/jobs", kind=text, error=f"ValueError: {text}"),
             site.get("/jobs", state=text[:20] + text),
             site.get(
                 "/confirm", action="retry", state="dead", kind=text, back=f"/jobs?kind={text}"

@@ -1,9 +1,11 @@
+from django.contrib.auth.views import LoginView
 from django.urls import path
 
 from pgqueue.django import dashboard
 from shop import views
 
 urlpatterns = [
+    path("", LoginView.as_view(next_page="pgqueue-dashboard")),
     path("orders", views.place_order),
     path("orders/<int:id>", views.show_order),
     path("jobs/", dashboard()),
