@@ -30,6 +30,7 @@ class PgQueue:
 
     def __init__(self, app: Flask | None = None, *, mux: Mux | None = None) -> None:
         self.mux = Mux() if mux is None else mux
+        self.mux.hosted = self._hosted_mux
         # While there is only one app, using it needs no context.
         self._only: _AppQueue | None = None
         self._apps = 0
@@ -81,6 +82,14 @@ class PgQueue:
             return Response.from_app(apps[blueprint], environ, buffered=True)
 
         return blueprint
+
+    def _hosted_mux(self) -> Mux:
+        if not has_app_context() and self._only is None:
+            raise InvalidInput(
+                "this Mux's jobs need the context of a Flask app:"
+                " run `flask --app YOUR_APP pgqueue work` instead"
+            )
+        return self._current().mux
 
     def _current(self) -> "_AppQueue":
         queue = current_app.extensions.get("pgqueue") if has_app_context() else self._only

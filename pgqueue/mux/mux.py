@@ -7,6 +7,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 import attrs
 
 from pgqueue.codec import decode_json, decoder_for
+from pgqueue.events import Event
 from pgqueue.model import checks
 from pgqueue.model.backoff import Backoff, default_backoff
 from pgqueue.model.checks import Duration
@@ -25,6 +26,7 @@ A = TypeVar("A")
 R = TypeVar("R", bound=Result)
 F = TypeVar("F", bound=Callable[[Job[Any]], Result])
 M = TypeVar("M", bound=Middleware)
+Subscription = tuple[Callable[[Any], object], tuple[type[Event], ...]]
 ChunkHandler = Callable[[list[Job[A]]], Result | Sequence[Result]]
 
 
@@ -51,6 +53,11 @@ class Mux:
         self._schedules: dict[str, Schedule] = {}
         self._middleware: list[Middleware] = []
         self._included: list[Mux] = []
+        self._subscriptions: list[Subscription] = []
+        self._crons_without_tz: dict[str, Cron] = {}
+        #: Gives the Mux that ``pgqueue work`` runs when this one is named. A framework's
+        #: integration sets it, to put the framework's context around each job.
+        self.hosted: Callable[[], Mux] | None = None
 
     @overload
     def handler(self, kind: str, **options: Unpack[HandlerOptions]) -> Callable[[F], F]: ...
@@ -93,6 +100,10 @@ class Mux:
         self._middleware.append(_synchronous(middleware, "middleware"))
         return middleware
 
+    def subscribe(self, callback: Callable[[Any], object], *event_types: type[Event]) -> None:
+        """``Worker.subscribe`` for each Worker that is made for this Mux from now on."""
+        self._subscriptions.append((callback, event_types))
+
     def include(self, other: "Mux") -> None:
         """Take in another Mux's handlers and schedules. Its middleware wraps only its own."""
         if not isinstance(other, Mux) or self in other._family():
@@ -106,10 +117,16 @@ class Mux:
             raise
 
     def cron(
-        self, expression: str, item: object, *, tz: str = "UTC", name: str | None = None
+        self, expression: str, item: object, *, tz: str | None = None, name: str | None = None
     ) -> None:
-        """Enqueue an args object or ``Request`` at the times of a cron expression."""
-        self._schedule(Cron(expression, tz), item, name)
+        """Enqueue an args object or ``Request`` at the times of a cron expression.
+
+        The times are those of the zone ``tz``, or else of UTC.
+        """
+        cron = Cron(expression, "UTC" if tz is None else tz)
+        name = self._schedule(cron, item, name)
+        if tz is None:
+            self._crons_without_tz[name] = cron
 
     def every(self, interval: Duration, item: object, *, name: str | None = None) -> None:
         """Enqueue an args object or ``Request`` at each multiple of ``interval`` since 1970."""
@@ -154,6 +171,14 @@ class Mux:
                     raise _second_schedule(name)
         return list(schedules.values())
 
+    def subscriptions(self) -> list[Subscription]:
+        """What ``subscribe`` was given, on included Muxes too."""
+        return [each for mux in dict.fromkeys(self._family()) for each in mux._subscriptions]
+
+    def crons_without_tz(self) -> dict[str, Cron]:
+        """The cron schedules that were given no ``tz``, by name."""
+        return {name: c for mux in self._family() for name, c in mux._crons_without_tz.items()}
+
     def _family(self) -> Iterator["Mux"]:
         yield self
         for other in self._included:
@@ -181,7 +206,7 @@ class Mux:
                 raise _second_handler(kind)
         self._routes.update(dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0])))
 
-    def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> None:
+    def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> str:
         request = as_request(item)
         spec = request.spec()
         name = request.kind if name is None else checks.name(name, "a schedule's name")
@@ -192,6 +217,7 @@ class Mux:
         if spec.unique:
             spec.unique.digest(spec.kind, spec.queue, request.encoded_args)  # its fields must exist
         self._schedules[name] = Schedule(name, timing, spec, request.encoded_args)
+        return name
 
 
 def _second_handler(kind: str | None) -> InvalidInput:

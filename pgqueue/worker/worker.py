@@ -18,6 +18,7 @@ from pgqueue.model.records import JobRecord
 from pgqueue.mux import Mux
 from pgqueue.worker import foreground
 from pgqueue.worker.engine import SHORTEST_STOP, Engine
+from pgqueue.worker.logger import keep_logger_enabled
 from pgqueue.worker.reports import Health, Summary
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.signals import caught_signals, log_stacks
@@ -75,6 +76,8 @@ class Worker:
         self._subscribers = Subscribers()
         self._engine: Engine | None = None
         self._pid = os.getpid()
+        for callback, event_types in mux.subscriptions():
+            self.subscribe(callback, *event_types)
 
     def __enter__(self) -> Self:
         self.start()
@@ -217,6 +220,7 @@ class Worker:
         """It counts as running from now on, unless the block fails."""
         if self._running():
             raise Error("this Worker is already working: stop it first, or make another")
+        keep_logger_enabled()
         engine = Engine(self.client, self.mux, self._settings, self._subscribers, **options)
         self._engine, self._pid = engine, os.getpid()
         try:
