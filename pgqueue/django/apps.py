@@ -1,6 +1,6 @@
 """Finds the project's handlers and tasks when Django starts."""
 
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 
 from django.apps import AppConfig, apps
@@ -10,7 +10,8 @@ from django.db.models.signals import post_migrate
 from django.utils.module_loading import import_string, module_has_submodule
 
 from pgqueue import Mux
-from pgqueue.django.checks import check_settings
+from pgqueue.django.checks import check_cron_zones, check_settings
+from pgqueue.django.lifecycle import wrap_job
 from pgqueue.django.operations import create_without_migrations
 from pgqueue.django.project import mux
 
@@ -22,6 +23,7 @@ class PgqueueConfig(AppConfig):
 
     def ready(self) -> None:
         checks.register(check_settings)
+        checks.register(check_cron_zones)
         post_migrate.connect(create_without_migrations, sender=self)
         _discover()
 
@@ -36,10 +38,19 @@ def _discover() -> None:
     found = [vars(module).get("mux") for module in modules]
     for own in dict.fromkeys(each for each in found if isinstance(each, Mux) and each is not mux):
         mux.include(own)
+        own.hosted = partial(_wrapped, own)
     if _has_task_backend():
         from pgqueue.django.task_handler import add_handlers
 
         add_handlers(mux)
+
+
+def _wrapped(own: Mux) -> Mux:
+    """An app's Mux for a worker of its own, as in ``manage.py pgqueue work shop.jobs:mux``."""
+    outer = Mux()
+    outer.use(wrap_job)
+    outer.include(own)
+    return outer
 
 
 def _has_task_backend() -> bool:

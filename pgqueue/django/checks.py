@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.core import checks
 
 import pgqueue
-from pgqueue.django.project import client, queue_connection
+from pgqueue.django.project import client, mux, queue_connection
+
+UTC_NAMES = (None, "UTC", "Etc/UTC", "GMT", "Etc/GMT")
 
 
 def check_settings(**kwargs: object) -> list[Any]:
@@ -24,3 +27,21 @@ def check_settings(**kwargs: object) -> list[Any]:
         )
         return [warning]
     return []
+
+
+def check_cron_zones(**kwargs: object) -> list[Any]:
+    zone = settings.TIME_ZONE
+    return [
+        checks.Warning(
+            f"The schedule {name!r} has no tz, so {cron.expression!r} is read in UTC, not in"
+            f" TIME_ZONE ({zone}).",
+            hint='Give mux.cron() tz=settings.TIME_ZONE, or tz="UTC" if that is what you mean.',
+            id="pgqueue.W003",
+        )
+        for name, cron in mux.crons_without_tz().items()
+        if zone not in UTC_NAMES and not _fires_every_hour(cron.expression)
+    ]
+
+
+def _fires_every_hour(expression: str) -> bool:
+    return expression == "@hourly" or expression.split()[-4:] == ["*"] * 4

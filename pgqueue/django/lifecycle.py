@@ -3,13 +3,28 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from django.db import Error, connections
+from django.db.transaction import TransactionManagementError
 
 from pgqueue import CallNext, Job, Result
+from pgqueue.django.pools import Pools
+
+T = TypeVar("T")
+
+#: libpq's PQTRANS_INTRANS and PQTRANS_INERROR, which psycopg 2 and 3 both pass on.
+OPEN_TRANSACTION = (2, 3)
+
+
+def _close(all: list[Any], owner: tuple[int, int]) -> None:
+    # A forked child drops the other threads too, and must leave their connections to the parent.
+    if (os.getpid(), threading.get_ident()) == owner:
+        for connection in all:
+            connection.close()
 
 
 class ThreadConnections(threading.local):
@@ -30,35 +45,76 @@ class ThreadConnections(threading.local):
         return known
 
 
-class LikeARequest:
-    """Middleware that closes stale connections around each job, and resets the query log."""
+_connections, _pools = ThreadConnections(), Pools()
 
-    def __init__(self) -> None:
-        self._connections = ThreadConnections()
 
-    def __call__(self, job: Job[Any], call_next: CallNext) -> Result:
-        mine = self._connections.all()
-        # A transaction that is already open belongs to a caller who works jobs inline.
-        callers = [each for each in mine if each.in_atomic_block]
+def wrap_job(job: Job[Any], call_next: CallNext) -> Result:
+    """The middleware around every job of a Django project."""
+    return like_a_request(partial(call_next, job))
+
+
+def like_a_request(call: Callable[[], T]) -> T:
+    """Close stale connections around a call, reset the query log, and leave no transaction open."""
+    mine = _connections.all()
+    # A transaction that is already open belongs to a caller who works jobs inline.
+    callers = {each: len(each.atomic_blocks) for each in mine if each.in_atomic_block}
+    pooled = [each for each in mine if each.settings_dict["OPTIONS"].get("pool")]
+    if not callers and not pooled:  # an ExitStack costs as much as a short job
+        return _call_and_tidy(call, callers)
+    with ExitStack() as stack:
+        stack.enter_context(_pools.serving_a_job(pooled))
+        for connection in callers:
+            stack.enter_context(_kept_usable(connection))
+        return _call_and_tidy(call, callers)
+
+
+def _call_and_tidy(call: Callable[[], T], callers: Mapping[Any, int]) -> T:
+    """``callers`` gives the depth of ``atomic()`` on each connection that the caller is using."""
+    _tidy(_connections.all(), callers)
+    try:
+        result = call()
+    finally:
+        mine = _connections.all()
+        left_open = [each.alias for each in mine if _roll_back(each, callers.get(each, 0))]
         _tidy(mine, callers)
-        try:
-            if not callers:
-                return call_next(job)
-            with ExitStack() as stack:
-                for connection in callers:
-                    stack.enter_context(_kept_usable(connection))
-                return call_next(job)
-        finally:
-            _tidy(self._connections.all(), callers)
+    if left_open:
+        raise TransactionManagementError(
+            f"the handler left a transaction open on the database {left_open[0]!r}, so its writes"
+            " were rolled back: use `with transaction.atomic():`"
+        )
+    return result
 
 
-def _tidy(all: list[Any], callers: list[Any]) -> None:
+def _roll_back(connection: Any, depth: int) -> bool:
+    """Undo what is open beyond this depth of ``atomic()``, and return whether anything was."""
+    if blocks := connection.atomic_blocks[depth:]:
+        for block in reversed(blocks):
+            block.__exit__(TransactionManagementError, None, None)
+        return True
+    if depth or connection.connection is None:
+        return False
+    # After set_autocommit(False) or a raw BEGIN. Without AUTOCOMMIT, a mere read leaves one open.
+    if connection.settings_dict["AUTOCOMMIT"] and _in_transaction(connection):
+        connection.rollback()
+        return True
+    return False
+
+
+def _in_transaction(connection: Any) -> bool:
+    raw = connection.connection
+    if connection.vendor == "postgresql":
+        return raw.info.transaction_status in OPEN_TRANSACTION
+    return bool(connection.vendor == "sqlite" and raw.in_transaction)
+
+
+def _tidy(all: list[Any], callers: Mapping[Any, int]) -> None:
     for connection in all:
         if connection.connection is not None and connection not in callers:
             connection.close_if_unusable_or_obsolete()
-            # A user retries a request that met a dead connection, but nobody retries a task.
+            # Check a kept connection before its next use: a task has one attempt by default.
             connection.health_check_enabled = True
-        if connection.queries_log and not connection.force_debug_cursor:  # assertNumQueries
+        # assertNumQueries forces the debug cursor, and needs the log.
+        if connection.queries_log and not connection.force_debug_cursor:
             connection.queries_log.clear()
 
 
@@ -76,10 +132,3 @@ def _kept_usable(connection: Any) -> Iterator[None]:
             connection.set_rollback(False)
             connection.savepoint_rollback(savepoint)
         connection.savepoint_commit(savepoint)
-
-
-def _close(all: list[Any], owner: tuple[int, int]) -> None:
-    # A forked child drops the other threads too, and must leave their connections to the parent.
-    if (os.getpid(), threading.get_ident()) == owner:
-        for connection in all:
-            connection.close()

@@ -5,7 +5,7 @@ from typing import Any, cast
 from pgqueue import Client, JobRecord, Mux, Summary, Worker
 from pgqueue.django.conf import is_private
 from pgqueue.django.driver import SettingsDriver
-from pgqueue.django.lifecycle import LikeARequest
+from pgqueue.django.lifecycle import wrap_job
 from pgqueue.drivers import Driver
 
 _driver = SettingsDriver()
@@ -18,7 +18,7 @@ client = Client(cast(Driver, _driver)).joining(queue_connection)
 
 #: The handlers of every app's ``jobs.py``, and the project's tasks.
 mux = Mux()
-mux.use(LikeARequest())
+mux.use(wrap_job)
 
 
 class DjangoWorker(Worker):

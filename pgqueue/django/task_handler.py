@@ -7,43 +7,37 @@ import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
-from traceback import format_exception
 from types import ModuleType
 from typing import Any
 
 from django.apps import apps
-from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from pgqueue import (
     Cancel,
     Complete,
-    Interrupted,
+    InvalidInput,
     Job,
-    JobLost,
     MoveToDlq,
     Mux,
     Request,
     Result,
     Retry,
     Snooze,
+    events,
 )
-from pgqueue.django.task_api import (
-    Task,
-    TaskContext,
-    TaskError,
-    TaskResultStatus,
-    signals,
-    task_backends,
-)
+from pgqueue.django.task_api import Task, TaskContext, signals, task_backends
+from pgqueue.django.task_finished import Announcer, TaskRun
 from pgqueue.django.task_requests import HANDLER_OPTIONS, SHARED_KIND, declared_options, plain
-from pgqueue.django.task_results import NotATask, amend, facts_of, result_of_run, stored_task
+from pgqueue.django.task_results import NotATask, facts_of, result_of_run, stored_task
 
 logger = logging.getLogger("pgqueue")
 
 #: Seconds until a task that this worker lacks is offered again.
 MISSING_TASK_DELAY = 60
 HOST = socket.gethostname()
+
+_announcer = Announcer()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +49,8 @@ class JobContext(TaskContext):
 
 
 def add_handlers(mux: Mux) -> None:
+    mux.subscribe(_announcer.on_job_ended, events.JobEnded)
+    mux.subscribe(_announcer.on_worker_stopped, events.WorkerStopped)
     mux.handler(SHARED_KIND)(run_task)
     for module in _task_modules():
         for name, task in list(vars(module).items()):
@@ -95,33 +91,29 @@ def run_task(job: Job[Any]) -> Result:
         logger.warning("Job %d waits for a worker that has its task: %s", job.id, error)
         return Snooze(MISSING_TASK_DELAY)
     result = result_of_run(job, task, facts, f"{HOST}:{os.getpid()}")
-    sender = _backend_class(task.backend)
+    run = TaskRun(_backend_class(task.backend), result)
+    _announcer.expect(job, run)
     try:
-        signals.task_started.send(sender, task_result=result)
-        context = [JobContext(task_result=result, job=job)] if task.takes_context else []
-        output = _storable(task.call(*context, *result.args, **result.kwargs))
+        signals.task_started.send(run.sender, task_result=result)
+        run.output = _call(job, task, result)
     except BaseException as error:
-        if _is_the_end(job, error):
-            result.errors.append(_task_error(error))
-            _finish(sender, result, TaskResultStatus.FAILED, None)  # its logger reads exc_info
+        run.error = error
         raise
-    _finish(sender, result, TaskResultStatus.SUCCESSFUL, output)
-    return Complete(output)
+    return Complete(run.output)
 
 
-def _is_the_end(job: Job[Any], error: BaseException) -> bool:
-    """Whether the worker will make the job dead or cancelled, rather than run it again."""
+def _call(job: Job[Any], task: Any, result: Any) -> Any:
+    context = [JobContext(task_result=result, job=job)] if task.takes_context else []
     try:
-        job.check()
-        reason = None
-    except Interrupted as stop:
-        reason = stop.reason
-    if reason == "lost" or isinstance(error, JobLost | KeyboardInterrupt):
-        return False
-    if reason == "cancel" or isinstance(error, MoveToDlq | Cancel):
-        return True
-    is_free = isinstance(error, Snooze) or (isinstance(error, Interrupted) and reason == "shutdown")
-    return not is_free and job.attempt >= job.max_attempts
+        return _storable(task.call(*context, *result.args, **result.kwargs))
+    except Retry as retry:
+        if job.max_attempts > 1:
+            raise
+        reason = "" if retry.error is None else f" ({retry.error})"
+        raise InvalidInput(
+            f"{task.module_path} asked for a retry{reason}, but has only one attempt:"
+            " put @task_options(max_attempts=3) below its @task"
+        ) from retry
 
 
 def _storable(value: object) -> Any:
@@ -131,23 +123,11 @@ def _storable(value: object) -> Any:
         raise value
     try:
         output = plain(value.output if isinstance(value, Complete) else value)
-        Request(SHARED_KIND, {"return_value": output})  # found out now, for the signal's sake
+        # Encoded here too, so that the task's result names the error's class.
+        Request(SHARED_KIND, {"return_value": output})
     except (TypeError, ValueError, RecursionError) as error:
         raise MoveToDlq(error) from error  # a retry would repeat the task's side effects
     return output
-
-
-def _task_error(error: BaseException) -> Any:
-    if isinstance(error, MoveToDlq) and isinstance(error.reason, BaseException):
-        error = error.reason
-    path = f"{type(error).__module__}.{type(error).__qualname__}"
-    return TaskError(exception_class_path=path, traceback="".join(format_exception(error)))
-
-
-def _finish(sender: type, result: Any, status: object, output: object) -> None:
-    amend(result, status=status, finished_at=timezone.now(), _return_value=output)
-    # A receiver's error is logged, and does not change what became of the task.
-    signals.task_finished.send_robust(sender, task_result=result)
 
 
 def _backend_class(alias: str) -> type:

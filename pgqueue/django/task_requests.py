@@ -5,6 +5,7 @@ apps' ``tasks`` and ``jobs`` modules define. Each of those tasks is a kind, name
 from anywhere else share one kind, and have their path as a tag.
 """
 
+import json
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -136,9 +137,23 @@ def plain(value: Any) -> Any:
     if type(value) in (list, tuple):
         return [plain(item) for item in value]
     if type(value) is dict:
-        return {plain(key): plain(item) for key, item in value.items()}
+        result = {_plain_key(key): plain(item) for key, item in value.items()}
+        if len(result) < len(value):
+            raise ValueError('two keys of a dict are the same in JSON, as 1 and "1" are')
+        return result
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     return plain(normalize_json(value))
+
+
+def _plain_key(key: object) -> str:
+    """Django accepts any scalar as a key, and JSON writes it as a string."""
+    match plain(key):
+        case str(text):
+            return text
+        case list() | dict():
+            raise TypeError(f"a {type(key).__name__} cannot be the key of a dict in JSON")
+        case scalar:
+            return json.dumps(scalar)

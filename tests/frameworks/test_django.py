@@ -119,6 +119,46 @@ client.enqueue("other")
 
 
 @pytest.mark.parametrize(
+    ("pool", "kind", "size"),
+    [
+        (True, "meet_holding_a_connection", 14),
+        ({"min_size": 1, "max_size": 2, "timeout": 1}, "hold_a_connection", 2),
+    ],
+    ids=["grows", "takes turns"],
+)
+def test_no_job_dies_of_a_small_pool(empty_postgres, tmp_path, pool, kind, size):
+    site = Project(DJANGO_SITE, tmp_path / "project", empty_postgres, None)
+    script = f"""
+from django.db import connection
+from pgqueue import Request
+from pgqueue.django import client, worker
+client.joining(None).migrate()
+client.joining(None).enqueue_many([Request({kind!r}, dict(seconds=0.4))] * 10, max_attempts=1)
+timeout = connection.pool.timeout
+print(worker().drain().completed, connection.pool.max_size, connection.pool.timeout == timeout)
+"""
+    env = {"SITE_DATABASE": json.dumps({"OPTIONS": {"pool": pool}})}
+    assert f"10 {size} True" in site.manage("shell", "-c", script, env=env)
+
+
+def test_a_check_warns_of_a_cron_that_ignores_the_time_zone(sqlite_site):
+    script = """
+from django.core.management import call_command
+from django.test import override_settings
+from pgqueue import Request
+from pgqueue.django import mux
+mux.cron("0 9 * * *", Request("unsaid"))
+mux.cron("0 9 * * *", Request("said"), tz="UTC")
+mux.cron("*/5 * * * *", Request("often"))
+for zone in ("UTC", "Europe/Rome"):
+    with override_settings(TIME_ZONE=zone):
+        call_command("check")
+"""
+    [warning] = re.findall(".*W003.*", sqlite_site.manage("shell", "-c", script))
+    assert "'unsaid'" in warning and "Europe/Rome" in warning
+
+
+@pytest.mark.parametrize(
     ("env", "status", "message"),
     [
         ({}, 0, "no issues"),

@@ -1,6 +1,7 @@
 """The contract of a django.tasks backend."""
 
 import decimal
+import sys
 from datetime import timedelta
 
 from api import TaskResultStatus, default_task_backend, exceptions, signals, task
@@ -132,6 +133,36 @@ class Tasks(TestCase):
 
         signals.task_finished.connect(broken)
         self.addCleanup(signals.task_finished.disconnect, broken)
+        assert worked(tasks.echo.enqueue()).status == "SUCCESSFUL"
+
+    def test_a_receiver_sees_the_stored_outcome_and_the_exception(self):
+        seen = []
+
+        def look(task_result, **kwargs):
+            seen.append((default_task_backend.get_result(task_result.id).status, sys.exc_info()[0]))
+
+        signals.task_finished.connect(look)
+        self.addCleanup(signals.task_finished.disconnect, look)
+        worked(tasks.echo.enqueue())
+        worked(tasks.fail.enqueue("builtin"))
+        assert seen == [("SUCCESSFUL", None), ("FAILED", ValueError)]
+
+    def test_keys_become_strings_as_in_json(self):
+        totals = worked(tasks.totals_by_year.enqueue()).return_value
+        assert totals == {"2024": 3, "null": {"1.5": True}}
+        assert worked(tasks.echo.enqueue({7: 1})).return_value["args"] == [{"7": 1}]
+        self.assertRaises(ValueError, tasks.echo.enqueue, {1: "one", "1": "another"})
+        self.assertRaises(TypeError, tasks.echo.enqueue, {(1, 2): 3})
+
+    def test_a_retry_with_one_attempt_says_how_to_get_more(self):
+        [error] = worked(tasks.asks_for_retry.enqueue()).errors
+        assert "(the bank is closed), but has only one attempt" in error.traceback
+        assert "@task_options(max_attempts=3)" in error.traceback
+        assert worked(tasks.asks_for_retry.using(backend="patient").enqueue()).status == "READY"
+
+    def test_a_task_that_leaves_atomic_open_has_failed(self):
+        assert worked(tasks.leaves_atomic_open.enqueue()).status == "FAILED"
+        assert self.heard[-1] == ("task_finished", Backend, "FAILED")
         assert worked(tasks.echo.enqueue()).status == "SUCCESSFUL"
 
     def test_snoozed_and_cancelled(self):

@@ -4,6 +4,7 @@ import threading
 import time
 
 from api import signals
+from django.contrib.auth.models import Group
 from django.db import connection
 from django.db.backends.signals import connection_created
 from django.test import TransactionTestCase
@@ -55,6 +56,33 @@ class Threads(TransactionTestCase):
                 time.sleep(0.01)
         result.refresh()
         assert (result.status, statuses) == ("READY", [])
+
+    def test_a_slow_receiver_sees_the_stored_outcome_and_holds_up_no_other(self):
+        both, statuses = threading.Barrier(2, timeout=30), []
+
+        def look(task_result, **kwargs):
+            statuses.append(tasks.echo.get_result(task_result.id).status)
+            both.wait()
+            statuses.append("met")
+
+        signals.task_finished.connect(look)
+        self.addCleanup(signals.task_finished.disconnect, look)
+        tasks.echo.enqueue()
+        tasks.echo.enqueue()
+        Worker(client, mux, threads=1).drain()
+        assert statuses == ["SUCCESSFUL", "SUCCESSFUL", "met", "met"]
+
+    def test_a_transaction_that_is_left_open_fails_its_own_job_alone(self):
+        self.keep_connections()
+        ways = ["atomic", "autocommit", "raw"]
+        for how in ways:
+            client.enqueue("leave_open", {"how": how}, max_attempts=1)
+            client.enqueue("add_group", {"name": how}, max_attempts=1)
+        summary = Worker(client, mux, threads=1).drain()
+        assert (summary.completed, summary.dead) == (3, 3)
+        assert sorted(Group.objects.values_list("name", flat=True)) == ways
+        for job in client.jobs(kind="leave_open"):
+            assert "left a transaction open" in client.get(job.id).errors[0].message
 
     def test_outside_atomic_a_job_commits_by_itself(self):
         client.enqueue("seen")

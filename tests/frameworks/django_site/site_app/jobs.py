@@ -1,3 +1,6 @@
+import threading
+import time
+
 from django.contrib.auth.models import Group
 from django.db import connection, transaction
 
@@ -29,3 +32,30 @@ def query(job):
     with connection.cursor() as cursor:
         cursor.execute(job.args["sql"])
         return Complete({"value": cursor.fetchone()[0], "logged": logged})
+
+
+@mux.handler("leave_open")
+def leave_open(job):
+    if job.args["how"] == "atomic":
+        transaction.atomic().__enter__()
+        transaction.atomic().__enter__()
+    elif job.args["how"] == "autocommit":
+        transaction.set_autocommit(False)
+    else:
+        connection.cursor().execute("BEGIN")
+    Group.objects.create(name="left open")
+
+
+ten_jobs = threading.Barrier(10, timeout=30)
+
+
+@mux.handler("meet_holding_a_connection")
+def meet_holding_a_connection(job):
+    connection.ensure_connection()
+    ten_jobs.wait()
+
+
+@mux.handler("hold_a_connection")
+def hold_a_connection(job):
+    connection.ensure_connection()
+    time.sleep(job.args["seconds"])

@@ -1,8 +1,9 @@
 import decimal
 
 from api import task
+from django.db import transaction
 
-from pgqueue import Limit, Snooze
+from pgqueue import Limit, Retry, Snooze
 from pgqueue.django import task_options
 
 calls = []
@@ -80,3 +81,18 @@ def interrupted(context):
 @task
 def snoozing():
     raise Snooze(600)
+
+
+@task
+def totals_by_year():
+    return {2024: 3, None: {1.5: True}}
+
+
+@task
+def asks_for_retry():
+    raise Retry(error="the bank is closed")
+
+
+@task
+def leaves_atomic_open():
+    transaction.atomic().__enter__()

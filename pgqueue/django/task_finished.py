@@ -1,0 +1,131 @@
+"""Sends ``task_finished`` once a task's outcome is stored, so that a receiver can read it."""
+
+import logging
+import threading
+from dataclasses import dataclass, field
+from functools import partial
+from queue import Queue
+from traceback import format_exception
+from typing import Any
+
+from django.utils import timezone
+
+from pgqueue import Job, MoveToDlq, events
+from pgqueue.django.lifecycle import like_a_request
+from pgqueue.django.task_api import TaskError, TaskResultStatus, signals
+from pgqueue.django.task_results import amend
+
+logger = logging.getLogger("pgqueue")
+
+#: How many tasks' receivers may run at once: as many as a worker runs tasks by default.
+SENDING_THREADS = 10
+#: How many signals may wait for slow receivers before the worker waits too. It bounds memory.
+MAX_UNSENT = 1000
+
+
+@dataclass(slots=True)
+class TaskRun:
+    """What the receivers will be told of one run."""
+
+    sender: type
+    result: Any
+    output: object = None
+    error: BaseException | None = None
+    thread: int = field(default_factory=threading.get_ident)
+
+
+class Announcer:
+    """Matches the runs of tasks with the worker's word that their outcomes are stored."""
+
+    def __init__(self) -> None:
+        self._unstored: dict[tuple[int, int], TaskRun] = {}
+        self._senders: _Senders | None = None
+        self._lock = threading.Lock()
+
+    def expect(self, job: Job[Any], run: TaskRun) -> None:
+        self._unstored[job.id, job.attempt] = run
+
+    def on_job_ended(self, event: events.JobEnded) -> None:
+        run = self._unstored.pop((event.id, event.attempt), None)
+        if run is None or not _record_ending(run, event):
+            return
+        if run.thread == threading.get_ident():  # in a test, whose transaction only it can see
+            _send(run)
+            return
+        # Receivers may be slow, and this is the thread that stores every job's outcome.
+        with self._lock:
+            if self._senders is None or not self._senders.alive:
+                self._senders = _Senders()
+            self._senders.unsent.put(run)
+
+    def on_worker_stopped(self, event: events.WorkerStopped) -> None:
+        with self._lock:
+            senders, self._senders = self._senders, None
+        if senders and senders.alive:
+            senders.finish()
+
+
+class _Senders:
+    """Not a ThreadPoolExecutor, whose queue has no bound and whose futures cost more than tasks."""
+
+    def __init__(self) -> None:
+        self.unsent: Queue[TaskRun | None] = Queue(MAX_UNSENT)
+        self._threads = [
+            threading.Thread(target=self._serve, name="pgqueue-task-finished", daemon=True)
+            for _ in range(SENDING_THREADS)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def alive(self) -> bool:
+        """False after a fork."""
+        return self._threads[0].is_alive()
+
+    def finish(self) -> None:
+        for _ in self._threads:
+            self.unsent.put(None)
+        for thread in self._threads:
+            thread.join()
+
+    def _serve(self) -> None:
+        while run := self.unsent.get():
+            try:
+                like_a_request(partial(_send, run))
+            except BaseException:  # send_robust lets a SystemExit through
+                logger.exception("A receiver of task_finished failed")
+
+
+def _record_ending(run: TaskRun, event: events.JobEnded) -> bool:
+    """Bring the run's result up to date, and return whether the task is finished."""
+    if isinstance(event, events.JobCompleted):
+        amend(run.result, status=TaskResultStatus.SUCCESSFUL, _return_value=run.output)
+        run.error = None  # middleware may have handled it
+    elif isinstance(event, events.JobDead | events.JobCancelled):
+        amend(run.result, status=TaskResultStatus.FAILED)
+        run.result.errors.append(_task_error(run.error, event))
+    else:
+        return False
+    amend(run.result, finished_at=timezone.now())
+    return True
+
+
+def _task_error(error: BaseException | None, event: events.JobEnded) -> Any:
+    if error is None:  # the task returned, and something else ended its job
+        return TaskError(exception_class_path="pgqueue.Error", traceback=event.error or "")
+    if isinstance(error, MoveToDlq) and isinstance(error.reason, BaseException):
+        error = error.reason
+    path = f"{type(error).__module__}.{type(error).__qualname__}"
+    return TaskError(exception_class_path=path, traceback="".join(format_exception(error)))
+
+
+def _send(run: TaskRun) -> None:
+    """A receiver's error is logged by Django, and changes nothing."""
+    send = partial(signals.task_finished.send_robust, run.sender, task_result=run.result)
+    if run.error is None:
+        send()
+        return
+    try:
+        raise run.error
+    except BaseException:
+        send()  # Django's own receiver logs the exception that is being handled
