@@ -124,5 +124,7 @@ def _span(
 
 
 def _mark_failed(span: Span, cause: BaseException) -> None:
-    span.set_attribute("error.type", type(cause).__qualname__)
+    module, name = type(cause).__module__, type(cause).__qualname__
+    # As the SDK spells an exception event's ``exception.type``.
+    span.set_attribute("error.type", name if module == "builtins" else f"{module}.{name}")
     span.set_status(StatusCode.ERROR)

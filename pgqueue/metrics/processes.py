@@ -1,6 +1,7 @@
 """Adds up the metrics of several processes, which share a folder.
 
-Ours are there as JSON. The application's own are in the files of the library's multiprocess mode.
+Ours are there as JSON. The application's own are in the files of the library's multiprocess mode,
+except for ``Info`` and ``Enum``, which that mode leaves out and we add as JSON.
 """
 
 import json
@@ -10,15 +11,29 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from prometheus_client import Metric
-from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
+from prometheus_client import CollectorRegistry, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+#: The types of metric that only grow, and so outlive their process.
+CUMULATIVE = ("counter", "histogram", "summary")
 
 
 def share(folder: str, name: str, metrics: Iterable[Metric]) -> None:
     _write(Path(folder, f"pgqueue_{os.getpid()}_{name}.json"), metrics)
+
+
+def share_states(folder: str, name: str, registry: CollectorRegistry) -> None:
+    """Share the registry's ``Info`` and ``Enum`` metrics. Like gauges, they get a ``pid`` label."""
+    states = []
+    for metric in registry.collect():
+        if metric.type in ("info", "stateset"):
+            states.append(Metric(metric.name, metric.documentation, metric.type))
+            for sample in metric.samples:
+                labels = {"pid": str(os.getpid()), **sample.labels}
+                states[-1].add_sample(sample.name, labels, sample.value)
+    share(folder, f"{name}_states", states)
 
 
 class FolderCollector(Collector):
@@ -40,24 +55,28 @@ def child_exited(folder: str | Path, pid: int) -> None:
     folder = Path(folder)
     totals = folder / "pgqueue_exited.json"
     with _locked(folder):
-        mark_process_dead(pid, str(folder))  # type: ignore[no-untyped-call]
         ours = list(folder.glob(f"pgqueue_{pid}_*"))
-        kinds = ("counter", "histogram", "summary")
-        theirs = [file for kind in kinds for file in folder.glob(f"{kind}_{pid}.db")]
+        # Not mark_process_dead, which removes only the gauges of the "live" modes.
+        gauges = list(folder.glob(f"gauge_*_{pid}.db"))
+        theirs = [file for kind in CUMULATIVE for file in folder.glob(f"{kind}_{pid}.db")]
         metrics = [
             *_read(file for file in (totals, *ours) if file.suffix == ".json" and file.exists()),
             *MultiProcessCollector.merge(theirs),  # type: ignore[no-untyped-call]
         ]
-        _write(totals, _added(metric for metric in metrics if metric.type in kinds))
-        for file in ours + theirs:
+        _write(totals, _added(metric for metric in metrics if metric.type in CUMULATIVE))
+        for file in ours + theirs + gauges:
             file.unlink()
 
 
 def _write(file: Path, metrics: Iterable[Metric]) -> None:
-    rows = [(m.name, m.documentation, m.type, [s[:3] for s in m.samples]) for m in metrics]
+    rows = [(m.name, m.documentation, m.type, _samples(m)) for m in metrics]
     draft = file.with_suffix(".draft")
     draft.write_text(json.dumps(rows))
     draft.replace(file)  # a reader never sees half of it
+
+
+def _samples(metric: Metric) -> list[tuple[str, dict[str, str], float]]:
+    return [(sample.name, sample.labels, sample.value) for sample in metric.samples]
 
 
 def _read(files: Iterable[Path]) -> Iterator[Metric]:

@@ -23,9 +23,15 @@ from pgqueue.metrics.labels import MAX_LABELS, OTHER
 
 logger = logging.getLogger("pgqueue")
 
+#: Seconds, from a short job to an hour. Each one adds two series for every queue and kind.
 BUCKETS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 300, 900, 3600)
+#: Seconds between counts. It bounds how many events wait in memory.
 COUNT_EVERY = 0.1
+#: Seconds between writes to the shared folder. It bounds what is lost if the process is killed.
 SHARE_EVERY = 0.5
+#: The same for ``Info`` and ``Enum``. Reading them runs every collector, so it is no more frequent
+#: than a keen scrape.
+SHARE_STATES_EVERY = 5.0
 
 OUTCOMES: dict[type[events.JobEnded], str] = {
     events.JobCompleted: "completed",
@@ -78,6 +84,7 @@ class WorkerMetrics(Collector):
         self._working: dict[Worker, threading.Event] = {}
         self._folder, self._name = os.environ.get(processes.FOLDER), uuid4().hex
         self._lock = threading.RLock()
+        self._registry = registry
         registry.register(self)
 
     def watch(self, worker: Worker) -> None:
@@ -105,7 +112,7 @@ class WorkerMetrics(Collector):
     def _start(self, worker: Worker) -> None:
         stopped = self._working[worker] = threading.Event()
         threading.Thread(
-            target=self._keep_up, args=[stopped], name="pgqueue-metrics", daemon=True
+            target=self._count_until, args=[stopped], name="pgqueue-metrics", daemon=True
         ).start()
 
     def _stop(self, worker: Worker) -> None:
@@ -114,13 +121,19 @@ class WorkerMetrics(Collector):
         self._count()
         self._share()
 
-    def _keep_up(self, stopped: threading.Event) -> None:
-        share_at = 0.0
+    def _count_until(self, stopped: threading.Event) -> None:
+        share_at = share_states_at = 0.0
         while not stopped.wait(COUNT_EVERY):
             self._count()
             if time.monotonic() >= share_at:
                 share_at = time.monotonic() + SHARE_EVERY
                 self._share()
+            if self._folder and time.monotonic() >= share_states_at:
+                share_states_at = time.monotonic() + SHARE_STATES_EVERY
+                try:
+                    processes.share_states(self._folder, self._name, self._registry)
+                except Exception as error:  # from any of the application's collectors
+                    logger.warning("Info and Enum metrics cannot be shared: %s", error)
 
     def _count(self) -> None:
         with self._lock:

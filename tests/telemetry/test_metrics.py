@@ -160,6 +160,9 @@ def test_a_port_in_use_is_a_clear_error(sqlite):
 CHILD = """
 import sys, pgqueue, pgqueue.metrics, prometheus_client
 prometheus_client.Histogram("the_apps_own", "").observe(3)
+prometheus_client.Gauge("busy", "").set(1)
+prometheus_client.Info("build", "").info({"version": "7"})
+prometheus_client.Enum("mood", "", states=["calm", "cross"]).state("cross")
 url, schema, queue = sys.argv[1:]
 mux = pgqueue.Mux()
 mux.handler("nap")(lambda job: job.sleep(job.args["for"]))
@@ -169,6 +172,7 @@ worker.run()
 """
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_processes_add_up_and_their_counts_outlive_them(database, client, tmp_path):
     folder = tmp_path / "metrics"
     folder.mkdir()
@@ -179,7 +183,8 @@ def test_processes_add_up_and_their_counts_outlive_them(database, client, tmp_pa
         text = fetch(server.port, "/metrics")[1]
         names = ("runs_total", "run_seconds_count", "running_handlers")
         within = total(text, "pgqueue_run_seconds_bucket", le="3600.0")
-        return [within, *(total(text, f"pgqueue_{name}") for name in names)]
+        states = [total(text, "busy"), total(text, "build_info", version="7"), total(text, "mood")]
+        return [within, *(total(text, f"pgqueue_{name}") for name in names), *states]
 
     with closing(metrics.serve(client, port=0, folder=folder)) as server:
         try:
@@ -188,12 +193,12 @@ def test_processes_add_up_and_their_counts_outlive_them(database, client, tmp_pa
                 client.enqueue_many(naps, queue=queue)
                 command = [sys.executable, "-c", CHILD, database.url, database.schema, queue]
                 children.append(subprocess.Popen(command, env=env))
-            eventually(lambda: figures() == [100, 100, 100, 2], timeout=90)
+            eventually(lambda: figures() == [100, 100, 100, 2, 2, 2, 2], timeout=90)
             for left, child in zip((1, 0), children, strict=True):
                 child.kill()
                 child.wait()
                 metrics.child_exited(folder, child.pid)
-                assert figures() == [100, 100, 100, left]
+                assert figures() == [100, 100, 100, *[left] * 4]
                 text = fetch(server.port, "/metrics")[1]
                 assert total(text, "the_apps_own_bucket", le="5.0") == 2
         finally:

@@ -110,15 +110,17 @@ def test_only_failures_are_errors(client):
     client.enqueue("end", queue="slow")
     summary = traced.drain()
     assert (summary.retried, summary.dead, summary.snoozed, summary.cancelled) == (4, 2, 2, 2)
+    verdicts = ["pgqueue.model.results.MoveToDlq", "pgqueue.model.results.Retry"]
     for queue, expected in {
-        "raise": ["", "", "MoveToDlq", "Retry", "ValueError"],
-        "return": ["", "", "MoveToDlq", "Retry"],
-        "slow": ["Interrupted"],
+        "raise": ["", "", "ValueError", *verdicts],
+        "return": ["", "", *verdicts],
+        "slow": ["pgqueue.model.errors.Interrupted"],
     }.items():
         spans = traced.spans(f"process {queue}")
         assert sorted(span.attributes.get("error.type", "") for span in spans) == expected
         assert all(span.status.is_ok != ("error.type" in span.attributes) for span in spans)
-    assert traced.spans("process slow")[0].events[0].name == "exception"
+    [slow] = traced.spans("process slow")
+    assert slow.events[0].attributes["exception.type"] == slow.attributes["error.type"]
 
 
 def test_missing_odd_or_full_meta_costs_only_the_link(database, client):
