@@ -1,12 +1,15 @@
 """The log lines of ``work``."""
 
+import io
 import json
 import logging
+import sys
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from pgqueue.cli.text import printable
+from pgqueue.worker.logger import keep_logger_enabled
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
@@ -56,8 +59,19 @@ def _filter_as(handlers: list[logging.Handler], record: logging.LogRecord) -> An
     return passed and record
 
 
+def flush_each_line() -> None:
+    """Python holds back what is printed to a pipe, and a process that is killed would lose it.
+
+    Whole lines, not each write, so that the lines of several processes do not run together.
+    """
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(line_buffering=True, write_through=False)
+
+
 def set_up_logging(level: str | None, style: str | None) -> None:
     """What the application has set up stays, unless an option says otherwise."""
+    keep_logger_enabled()
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if style == "json" else TextFormatter())
     if replaced := logging.getLogger().handlers.copy():

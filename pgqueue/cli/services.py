@@ -17,6 +17,7 @@ from pgqueue.worker.supervisor import Supervisor
 
 logger = logging.getLogger("pgqueue")
 
+#: Seconds between writes of the health file, well within any probe's period.
 HEALTH_EVERY = 0.5
 
 

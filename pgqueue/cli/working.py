@@ -17,7 +17,7 @@ from pgqueue.cli.app import Command, embedding_app
 from pgqueue.cli.health import health_file_option
 from pgqueue.cli.inputs import DURATION, SIZE, Parsed
 from pgqueue.cli.loading import load_worker
-from pgqueue.cli.logs import set_up_logging
+from pgqueue.cli.logs import flush_each_line, set_up_logging
 from pgqueue.cli.options import flatten, given
 from pgqueue.cli.services import reloading, reporting_health, serving_metrics
 from pgqueue.worker.supervisor import Child, Launch, Link, Plan, Supervisor, default_stall_timeout
@@ -102,7 +102,10 @@ def work(
     """
     # Before the application is imported, since it may change the folder or the environment.
     link = Link.inherited()
-    launch = Launch([sys.executable, *sys.orig_argv[1:]], os.getcwd(), dict(os.environ))
+    # Unbuffered for the sake of handlers' C libraries and Python subprocesses.
+    environment = {"PYTHONUNBUFFERED": "1", **os.environ}
+    launch = Launch([sys.executable, *sys.orig_argv[1:]], os.getcwd(), environment)
+    flush_each_line()
     options = given(options)
     typed = {name: options.pop(name) for name in Plan._fields if name in options}
     plan = Plan(**typed)
@@ -113,13 +116,16 @@ def work(
     if plan.stall_timeout < 1:
         raise click.UsageError("--stall-timeout must be at least 1s")
     worker = load_worker(target, options)
-    if (app := embedding_app()) and not app.supervised:
+    app = embedding_app()
+    is_a_call = app is not None and not app.supervised
+    if not is_a_call:  # a caller in Python keeps its own logging
+        set_up_logging(log_level, log_format)
+    if is_a_call or sys.platform == "win32":
         if reload or metrics_port or typed.keys() - {"drain", "wait", "stop_timeout"}:
-            raise click.UsageError("these options need a supervisor: run `work` from a shell")
+            raise click.UsageError("these options need a supervisor: run `work` from a Unix shell")
         _work_here(worker, plan)
         return
     plan = Plan(**{"stall_timeout": default_stall_timeout(worker), **typed})
-    set_up_logging(log_level, log_format)
     if link:
         if metrics_port:
             from pgqueue.metrics import instrument

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import logging.config
 import os
 import signal
 import subprocess
@@ -54,6 +55,26 @@ def crash(job):
 @mux.handler("freeze")
 def freeze(job):
     ctypes.PyDLL(None).sleep(120)  # keeps the GIL
+
+
+@mux.handler("convert")
+def convert(job):
+    """Waits for a subprocess, which writes its process id to a file."""
+    script = f"echo $$ > {job.id}.tmp; mv {job.id}.tmp {job.id}.pid; exec sleep 120"
+    try:
+        subprocess.run(["sh", "-c", script], check=True)
+    except subprocess.CalledProcessError as error:
+        Path(f"{job.id}.failed").touch()
+        raise RuntimeError("the conversion failed") from error
+
+
+@mux.handler("talk")
+def talk(job):
+    logging.config.dictConfig({"version": 1})
+    print("printed by the handler")
+    child = "import time; print('printed by its subprocess'); time.sleep(120)"
+    subprocess.Popen([sys.executable, "-c", child])
+    raise ValueError("out of paper")
 
 
 @mux.handler("grow")

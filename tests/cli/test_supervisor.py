@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import urllib.error
 import urllib.request
 from functools import partial
@@ -13,11 +14,19 @@ import pytest
 from tests.support.servers import free_port
 
 LONG = ("--lease", "10m")
+# The tests may have been started in the background or under nohup, which ignore these two.
+WITH_DEFAULT_SIGNALS = """
+import signal, pgqueue.cli
+for number in (signal.SIGHUP, signal.SIGQUIT):
+    signal.signal(number, signal.SIG_DFL)
+pgqueue.cli.main()
+"""
 
 
-def only_on(database):
-    """For what no driver takes part in."""
-    return pytest.mark.parametrize("database", [database], indirect=True)
+@pytest.fixture
+def database(sqlite):
+    """No driver takes part in supervising, so one database is enough."""
+    return sqlite
 
 
 def gone(pid):
@@ -49,7 +58,6 @@ def test_processes_drain_together_and_report_the_sum(work, client):
     assert client.workers() == []
 
 
-@only_on("sqlite")
 @pytest.mark.parametrize(
     ("program", "args", "threads"),
     [
@@ -106,7 +114,6 @@ def test_a_neighbour_that_outlasts_the_stop_uses_no_attempt(work, client):
     assert client.get(job.id).state == "dead"
 
 
-@only_on("postgres")
 def test_a_drain_outlives_a_job_that_kills_it_even_while_being_recycled(work, client):
     poison = client.enqueue("crash", {"after": 0.3})
     supervisor = work("sample:mux", *LONG, "--drain", "--max-jobs", 1)
@@ -116,14 +123,12 @@ def test_a_drain_outlives_a_job_that_kills_it_even_while_being_recycled(work, cl
     assert "Another starts in 1 s" in supervisor.log
 
 
-@only_on("sqlite")
 def test_a_crash_in_the_very_first_job_is_no_failure_to_start(work, client):
     poison = client.enqueue("crash", {})
     supervisor = work("sample:mux")
     supervisor.until(lambda: len(supervisor.runs(poison)) > 1)
 
 
-@only_on("sqlite")
 def test_max_jobs_replaces_a_process_without_cutting_its_job_short(work, client):
     slow = client.enqueue("hold", {})
     supervisor = work("sample:mux", "--max-jobs", 1, "--stop-timeout", 0)
@@ -136,7 +141,6 @@ def test_max_jobs_replaces_a_process_without_cutting_its_job_short(work, client)
     assert client.get(slow.id).state == "completed"
 
 
-@only_on("sqlite")
 def test_max_memory_replaces_a_process_once_it_has_grown(work, client):
     supervisor = work("sample:mux", "--max-memory", "250 MB")
     first = supervisor.started(client.enqueue("greet", {}))
@@ -145,7 +149,6 @@ def test_max_memory_replaces_a_process_once_it_has_grown(work, client):
     assert supervisor.started(client.enqueue("greet", {})) != first
 
 
-@only_on("postgres")
 def test_ctrl_c_counts_once_even_if_the_child_gets_a_signal_too(work, client):
     job = client.enqueue("hold", {})
     supervisor = work("sample:mux", "--stop-timeout", "10m")
@@ -176,7 +179,78 @@ def test_a_second_signal_stops_now_and_gives_the_job_back(work, client):
     assert (record.state, record.attempt, record.crashes) == ("available", 0, 0)
 
 
-@only_on("sqlite")
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGQUIT], ids=["HUP", "QUIT"])
+def test_other_signals_stop_it_gently_or_not_at_all(work, client, number):
+    job = client.enqueue("hold", {})
+    supervisor = work("sample:mux", "--stop-timeout", "10m", program=("-c", WITH_DEFAULT_SIGNALS))
+    everyone = (supervisor.started(job), supervisor.process.pid)
+    for pid in everyone:
+        os.kill(pid, signal.SIGUSR1)
+    supervisor.until(lambda: "Ignoring SIGUSR1" in supervisor.log)
+    supervisor.until(is_in(client, client.enqueue("greet", {}), "completed"))
+    for pid in everyone:
+        os.kill(pid, number)
+    supervisor.until(lambda: states(client) == ["stopping"])
+    supervisor.finish(job)
+    assert supervisor.wait() == 0
+    assert (client.get(job.id).state, len(supervisor.runs(job))) == ("completed", 1)
+
+
+def test_orphans_are_reaped_and_the_status_of_a_child_is_kept():
+    program = """
+import os
+from pgqueue.worker.supervisor.orphans import reap_orphans
+
+def zombie():
+    pid = os.fork() or os._exit(7)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    return pid
+
+orphan, child = zombie(), zombie()
+reap_orphans(own={child})
+assert os.wait() == (child, 7 << 8)
+reap_orphans(own=())
+assert not os.path.exists(f"/proc/{orphan}")
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_what_a_job_writes_and_its_death_are_logged_at_once(work, client, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    client.enqueue("talk", {}, max_attempts=1)
+    supervisor = work("sample:mux")
+    expected = ("printed by the handler", "printed by its subprocess", "is dead", "out of paper")
+    supervisor.until(lambda: all(text in supervisor.log for text in expected))
+
+
+def test_without_unix_modules_it_works_unsupervised(work, client):
+    program = """
+import sys
+sys.modules.update(resource=None, fcntl=None)
+import pgqueue.cli.working, pgqueue.metrics, sample
+sample.main(obj=sample.App(sample.make_client, worker=sample.make_worker, supervised=False))
+"""
+    client.enqueue("greet", {})
+    unsupervised = work("--drain", program=("-c", program))
+    assert unsupervised.wait() == 0
+    assert "1 completed" in unsupervised.log
+
+
+def test_a_flask_mux_runs_in_its_apps_context(work, client):
+    (work.folder / "shop.py").write_text("""
+import flask, pgqueue, pgqueue.flask
+mux, unbound = pgqueue.Mux(), pgqueue.flask.PgQueue().mux
+mux.handler("name")(lambda job: pgqueue.Complete(flask.current_app.name))
+pgqueue.flask.PgQueue(flask.Flask("bakery"), mux=mux)
+""")
+    job = client.enqueue("name", {})
+    refused = work("shop:unbound")
+    assert refused.wait() == 1
+    assert "run `flask --app YOUR_APP pgqueue work`" in refused.log
+    assert work("shop:mux", "--drain").wait() == 0
+    assert client.get(job.id).output == "bakery"
+
+
 def test_quiet_and_stacks_are_forwarded(work, client):
     job = client.enqueue("hold", {})
     supervisor = work("sample:mux")
@@ -187,7 +261,6 @@ def test_quiet_and_stacks_are_forwarded(work, client):
     supervisor.until(lambda: "in hold" in supervisor.log)
 
 
-@only_on("postgres")
 def test_a_killed_supervisor_leaves_no_orphans(work, client):
     job = client.enqueue("hold", {})
     supervisor = work("sample:mux", "--processes", 2)
@@ -201,7 +274,6 @@ def test_a_killed_supervisor_leaves_no_orphans(work, client):
     assert client.get(job.id).state == "completed"
 
 
-@only_on("sqlite")
 def test_a_frozen_interpreter_is_unhealthy_and_ends_even_as_an_orphan(work, client, cli, tmp_path):
     file = tmp_path / "health"
     assert "no supervisor" in health(cli, file)
@@ -217,7 +289,6 @@ def test_a_frozen_interpreter_is_unhealthy_and_ends_even_as_an_orphan(work, clie
     assert "has been silent" in cli.error("health", "--health-file", file)
 
 
-@only_on("postgres")
 def test_metrics_health_and_json_logs(work, client):
     def fetch(path):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -254,7 +325,6 @@ def test_metrics_health_and_json_logs(work, client):
     supervisor.until(partial(gone, pid))
 
 
-@only_on("sqlite")
 def test_reload_runs_new_code_and_outlives_a_broken_edit(work, client):
     source = work.folder / "sample.py"
     code = source.read_text()
@@ -267,7 +337,6 @@ def test_reload_runs_new_code_and_outlives_a_broken_edit(work, client):
     assert client.wait(client.enqueue("greet", {}).id, timeout=60).output == "good morning"
 
 
-@only_on("sqlite")
 def test_a_first_child_that_cannot_start_ends_the_supervisor(work):
     supervisor = work("sample:only_in_the_supervisor")
     assert supervisor.wait() == 1

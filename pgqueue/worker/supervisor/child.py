@@ -5,7 +5,6 @@ import itertools
 import logging
 import math
 import os
-import resource
 import signal
 import sys
 import threading
@@ -18,18 +17,21 @@ import attrs
 from pgqueue.events import InternalError, JobStarted, JobStuck, WorkerStarted
 from pgqueue.model.errors import DatabaseError
 from pgqueue.worker.reports import Summary
-from pgqueue.worker.signals import caught_signals, log_stacks
+from pgqueue.worker.signals import ALSO_FATAL, caught_signals, log_stacks
 from pgqueue.worker.supervisor.link import Link, Order, Report
 from pgqueue.worker.supervisor.plan import EXIT_GRACE, Plan
 from pgqueue.worker.worker import Worker
 
 logger = logging.getLogger("pgqueue")
 
+#: Seconds between reports, and so the longest that an order waits.
 TICK = 0.1
-#: A process that is only being recycled has no reason to cut a job short.
-NO_HURRY = 365 * 86400.0
-# A signal never means "now" here: an init system sends its own beside the supervisor's order.
-ORDERS = {"SIGTSTP": Order.QUIET, "SIGTTIN": Order.LOG_STACKS}
+#: The stop timeout of a process that is only being recycled: a year, so no job is cut short.
+RECYCLING_TIMEOUT = 365 * 86400.0
+#: What signals mean. Any other means "stop", and never "stop now": an init system may signal this
+#: process as well as the supervisor, whose order would then be the second.
+ORDERS = {"SIGTSTP": Order.QUIET, "SIGTTIN": Order.LOG_STACKS, "SIGUSR1": None, "SIGUSR2": None}
+#: The descriptor, since the application may have replaced ``sys.stderr`` with something fileless.
 STDERR = 2
 
 
@@ -41,7 +43,7 @@ class Child:
         self._under_way = threading.Event()
         self._jobs, self._has_worked, self._retiring = itertools.count(1), False, False
         self._outcome: Future[Summary | None] = Future()
-        self._patience, self._reporting = math.inf, threading.Lock()
+        self._stop_timeout, self._reporting = math.inf, threading.Lock()
         worker.name = link.name
         worker.subscribe(self._announce, WorkerStarted)
         worker.subscribe(lambda _: self._under_way.set(), WorkerStarted, InternalError)
@@ -51,7 +53,7 @@ class Child:
 
     def run(self) -> None:
         """Work until it is time for the process to exit."""
-        with caught_signals() as signals:
+        with caught_signals(ALSO_FATAL) as signals:
             self._link.send(Report())
             orders = self._link.receive()
             if self._link.broken or {Order.STOP, Order.STOP_NOW, Order.QUIET}.intersection(orders):
@@ -63,10 +65,11 @@ class Child:
                 faulthandler.dump_traceback_later(self._plan.stall_timeout, exit=True, file=STDERR)
                 if self._under_way.is_set():
                     while not signals.empty():
-                        self._obey(ORDERS.get(signals.get(), Order.STOP))
+                        if meaning := ORDERS.get(signals.get(), Order.STOP):
+                            self._obey(meaning)
                     for order in self._link.receive():
                         self._obey(order)
-                    self._look_for_reasons_to_leave()
+                    self._stop_if_needed()
                 self._report()
         self._prepare_exit()
 
@@ -89,7 +92,7 @@ class Child:
             self._retire(f"it has started {self._plan.max_jobs} job(s)")
 
     def _retire(self, reason: str) -> None:
-        """Quiet, and not yet stopping: a job that kills a stopping worker is not held to blame."""
+        """Go quiet first: a crash counts against a job only while its worker is not stopping."""
         if not self._leaving:
             self._retiring = True
             self._worker.quiet()
@@ -97,10 +100,10 @@ class Child:
 
     @property
     def _leaving(self) -> bool:
-        return self._retiring or self._patience < math.inf
+        return self._retiring or self._stop_timeout < math.inf
 
     def _announce(self, _: WorkerStarted) -> None:
-        """Before the first job runs, or its crash would look like a failure to start."""
+        """Report at once, or a crash in the first job would look like a failure to start."""
         with self._reporting:
             self._started.set()
             self._link.send(Report(started=True))
@@ -118,7 +121,7 @@ class Child:
         else:
             self._stop(self._plan.stop_timeout if order == Order.STOP else 0)
 
-    def _look_for_reasons_to_leave(self) -> None:
+    def _stop_if_needed(self) -> None:
         plan = self._plan
         if self._link.broken:
             self._stop(plan.stop_timeout, "its supervisor has gone")
@@ -127,20 +130,20 @@ class Child:
             self._stop(plan.stop_timeout, "a handler is stuck")
             _in_thread(self._stop_once_only_stuck_jobs_remain)
         if self._retiring and not self._worker.health().running:
-            self._stop(NO_HURRY)
+            self._stop(RECYCLING_TIMEOUT)
         # Not before its first job, or a limit that is too low would let no work be done.
         if plan.max_memory and self._has_worked and (peak := _peak_memory()) > plan.max_memory:
             self._retire(f"it has used {peak / 1e6:.0f} MB")
 
-    def _stop(self, patience: float, reason: str | None = None) -> None:
-        if patience < self._patience:
-            self._patience = patience
-            _in_thread(lambda: self._worker.stop(patience))
+    def _stop(self, timeout: float, reason: str | None = None) -> None:
+        if timeout < self._stop_timeout:
+            self._stop_timeout = timeout
+            _in_thread(lambda: self._worker.stop(timeout))
             if reason:
                 logger.warning("Process %d is stopping: %s", os.getpid(), reason)
 
     def _stop_once_only_stuck_jobs_remain(self) -> None:
-        """By the database's account, which is what decides who is charged an attempt."""
+        """It asks the database, whose list of stuck jobs decides which ones use an attempt."""
         client = self._worker.client.joining(None)
         while not wait([self._outcome], TICK).done:
             health = self._worker.health()
@@ -169,5 +172,8 @@ def _in_thread(run: Callable[[], object]) -> None:
 
 
 def _peak_memory() -> int:
+    """In bytes."""
+    import resource  # Windows lacks it, and must be able to import the command line
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import threading
 import time
 from collections import Counter
@@ -12,23 +13,28 @@ from queue import Empty
 from pgqueue.client import Client
 from pgqueue.drivers.outages import is_outage
 from pgqueue.model.errors import Error
-from pgqueue.worker.signals import caught_signals
+from pgqueue.worker.signals import ALSO_FATAL, caught_signals
 from pgqueue.worker.supervisor.link import Order
+from pgqueue.worker.supervisor.orphans import reap_orphans
 from pgqueue.worker.supervisor.plan import EXIT_GRACE, Launch, Plan
-from pgqueue.worker.supervisor.process import Process
+from pgqueue.worker.supervisor.process import UNHEALTHY_SILENCE, Process
 
 logger = logging.getLogger("pgqueue")
 
+#: Seconds between looks at the children, and so the longest that an exit goes unnoticed.
 TICK = 0.05
-# No shorter than the jitter of freed jobs, so that a draining child finds them due.
+#: Seconds until a crashed child is replaced. No shorter than the jitter of the jobs that it freed,
+#: so that a draining child finds them due.
 FIRST_BACKOFF = 0.5
+#: Where the doubling ends, so that work resumes soon after a long fault is mended.
 LONGEST_BACKOFF = 30.0
-#: A child that has lived this long was not part of a crash loop.
-STEADY = 10.0
-#: A launcher such as ``uv run`` or ``timeout`` may pass on a signal that has also come directly.
-ECHO = 0.3
-#: A drain gives up after this many children in a row have failed to start.
-FALSE_STARTS = 5
+#: A child that has lived this many seconds was not part of a crash loop.
+STEADY_AFTER = 10.0
+#: Signals within this many seconds count as one. A launcher such as ``uv run`` or ``timeout`` may
+#: pass on a signal that has also come directly.
+SAME_SIGNAL_WITHIN = 0.3
+#: A drain gives up after this many children in a row have failed to start, some 8 s of backoff.
+MAX_FAILED_STARTS = 5
 
 
 class Supervisor:
@@ -49,7 +55,7 @@ class Supervisor:
         self._wanted = plan.processes
         #: When each child that crashed may be replaced.
         self._restarts: list[float] = []
-        self._backoff, self._false_starts = FIRST_BACKOFF, 0
+        self._backoff, self._failed_starts = FIRST_BACKOFF, 0
         self._stopped_at: float | None = None
         self._has_started = False
         self._reload = threading.Event()
@@ -59,19 +65,19 @@ class Supervisor:
     def run(self) -> None:
         """Supervise until stopped by a signal, or drained. Call it on the main thread."""
         self._check_database()
-        with caught_signals() as signals:
+        with caught_signals(ALSO_FATAL) as signals:
             while True:
                 self._ticked_at = time.monotonic()
                 self._reap()
                 if self._reload.is_set():
-                    self._start_afresh()
+                    self._replace_children()
                 if not self._children and (
                     self._stopped_at or (self._plan.drain and not self._wanted)
                 ):
                     break
                 self._replenish()
                 with suppress(Empty):
-                    self._hear(signals.get(timeout=TICK))
+                    self._on_signal(signals.get(timeout=TICK))
             deadline = time.monotonic() + EXIT_GRACE
             for release in self._releases:
                 release.join(max(0, deadline - time.monotonic()))
@@ -87,32 +93,35 @@ class Supervisor:
         found = [problem for child in self._children for problem in child.problems()]
         if not self._has_started:
             found.append("no worker has started yet")
-        if self._wanted and (self._restarts or self._false_starts):
+        if self._wanted and (self._restarts or self._failed_starts):
             found.append("a process has crashed, and is not replaced yet")
-        if time.monotonic() - self._ticked_at > STEADY:
+        if time.monotonic() - self._ticked_at > UNHEALTHY_SILENCE:
             found.append("the supervisor has stalled")
         return found
 
     def _check_database(self) -> None:
-        """Raise a mistake once, not in every child. An outage ends only a drain."""
+        """Report wrong settings once, not in every child. Only a drain fails on an outage."""
         try:
             self._client.check_schema()
         except Error as error:
             if self._plan.drain or not is_outage(error):
                 raise
 
-    def _hear(self, name: str) -> None:
+    def _on_signal(self, name: str) -> None:
         if name == "SIGTTIN":
             self._tell_all(Order.LOG_STACKS)
         elif name == "SIGTSTP":
             logger.info("Going quiet: no more jobs will be claimed")
             self._tell_all(Order.QUIET)
             self._wanted, self.interrupted = 0, True
+        elif name in ("SIGUSR1", "SIGUSR2"):
+            logger.info("Ignoring %s", name)
         elif self._stopped_at is None:
-            patience = self._plan.stop_timeout
-            logger.info("Stopping: jobs have %g s to finish. Signal again to stop now", patience)
+            timeout = self._plan.stop_timeout
+            logger.info("Stopping: jobs have %g s to finish. Signal again to stop now", timeout)
             self._stop(now=False)
-        elif time.monotonic() - self._stopped_at > ECHO:
+        # A closed terminal or systemd may add a SIGHUP to a stop, and means no hurry by it.
+        elif name != "SIGHUP" and time.monotonic() - self._stopped_at > SAME_SIGNAL_WITHIN:
             logger.info("Stopping now")
             self._stop(now=True)
 
@@ -126,7 +135,7 @@ class Supervisor:
         for child in self._children:
             child.dismiss(now=now)
 
-    def _start_afresh(self) -> None:
+    def _replace_children(self) -> None:
         self._reload.clear()
         self._restarts, self._backoff = [], FIRST_BACKOFF
         for child in self._children:
@@ -152,11 +161,13 @@ class Supervisor:
         for child in self._children:
             was_started, status = child.report.started, child.poll()
             if child.report.started and not was_started:
-                self._has_started, self._false_starts = True, 0
+                self._has_started, self._failed_starts = True, 0
             if status is not None:
                 self._children = [other for other in self._children if other is not child]
                 self._release(child)
                 self._account_for(child, status)
+        if os.getpid() == 1:
+            reap_orphans(own={child.pid for child in self._children})
 
     def _account_for(self, child: Process, status: int) -> None:
         report = child.report
@@ -168,21 +179,21 @@ class Supervisor:
         if report.done or child.dismissed:
             return
         self.crashes += 1
-        if time.monotonic() - child.born_at > STEADY and report.started:
+        if time.monotonic() - child.born_at > STEADY_AFTER and report.started:
             self._backoff = FIRST_BACKOFF
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         self._back_off(f"Process {child.pid} {how}", started=report.started)
 
-    def _back_off(self, news: str, *, started: bool) -> None:
-        self._false_starts += not started
+    def _back_off(self, problem: str, *, started: bool) -> None:
+        self._failed_starts += not started
         hopeless = not self._has_started or (
-            self._plan.drain and self._false_starts >= FALSE_STARTS
+            self._plan.drain and self._failed_starts >= MAX_FAILED_STARTS
         )
         if hopeless and not self.keep_trying:
-            self._failure = f"{news} before its worker had started"
+            self._failure = f"{problem} before its worker had started"
             self._stop(now=False)
             return
-        logger.error("%s. Another starts in %g s", news, self._backoff)
+        logger.error("%s. Another starts in %g s", problem, self._backoff)
         self._restarts = [*self._restarts, time.monotonic() + self._backoff]
         self._backoff = min(2 * self._backoff, LONGEST_BACKOFF)
 

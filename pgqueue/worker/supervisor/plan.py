@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from pgqueue.worker.worker import Worker
 
-#: How long a child may take to exit, once its worker has stopped or should have.
+#: Seconds that a child may take to exit once its worker has stopped, or should have. It is enough
+#: for exit handlers to flush, and with the default stop timeout it makes Kubernetes's 30 s.
 EXIT_GRACE = 5.0
 
 

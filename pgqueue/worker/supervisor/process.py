@@ -15,7 +15,9 @@ from pgqueue.worker.supervisor.plan import EXIT_GRACE, Launch, Plan
 
 logger = logging.getLogger("pgqueue")
 
-SILENCE = 10.0
+#: Seconds without a sign of life that fail the health check: far more than a busy host delays one.
+UNHEALTHY_SILENCE = 10.0
+#: Seconds that a child may take to start and still be healthy, enough to import a large project.
 SLOW_START = 60.0
 
 
@@ -72,7 +74,7 @@ class Process:
         return status
 
     def problems(self) -> list[str]:
-        if (silence := self._silence()) > min(SILENCE, self._plan.stall_timeout / 2):
+        if (silence := self._silence()) > min(UNHEALTHY_SILENCE, self._plan.stall_timeout / 2):
             found = [f"it has stalled for {silence:.0f} s"]
         elif not self.report.started and time.monotonic() - self.born_at > SLOW_START:
             found = list(self.report.problems) or ["it has not started"]
