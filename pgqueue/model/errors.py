@@ -13,6 +13,18 @@ class EncodeError(InvalidInput):
     """A value could not be stored so that it comes back exactly as given."""
 
 
+class Unreadable(Error):
+    """This worker cannot read the job, though another release may.
+
+    Raised for a job, it sends the job back without using an attempt. After a day of that the job
+    is dead, unless ``wait_forever``.
+    """
+
+    def __init__(self, *args: object, wait_forever: bool = False) -> None:
+        super().__init__(*args)
+        self.wait_forever = wait_forever
+
+
 class DecodeError(Error):
     """Stored args no longer fit their class."""
 
@@ -58,4 +70,5 @@ class Interrupted(BaseException):
     def __init__(self, *args: object, reason: str | None = None) -> None:
         super().__init__(*args)
         #: ``"timeout"``, ``"cancel"``, ``"shutdown"``, or ``"lost"`` with the worker's lease.
+        #: Middleware may also see ``"limit"``: the handler was not started, and the job waits.
         self.reason = reason

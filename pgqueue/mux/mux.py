@@ -18,8 +18,9 @@ from pgqueue.model.requests import as_request
 from pgqueue.model.results import Result, Verdict
 from pgqueue.model.rules import Limit
 from pgqueue.model.schedules import Every, Schedule
-from pgqueue.mux.job import Job, unstored_job
-from pgqueue.mux.outcomes import as_result, run_chunk
+from pgqueue.mux.calling import call_chunk, unstored_job
+from pgqueue.mux.job import Job, run_of
+from pgqueue.mux.outcomes import as_result
 from pgqueue.mux.routes import Chunking, Middleware, Route
 
 A = TypeVar("A")
@@ -147,11 +148,12 @@ class Mux:
                 "kind", request.kind, [k for k in routes if k] or ["a handled one"]
             )
         job = unstored_job(request, route)
+        run = run_of(job)
         try:
-            result = run_chunk([job])[0] if route.chunking else route.wrap(route.handler)(job)
+            result = call_chunk([job])[0] if route.chunking else run.binding.call(job)
         except Verdict as verdict:
             result = verdict
-        return as_result(job, result)
+        return as_result(run, result)
 
     def routes(self) -> dict[str | None, Route]:
         """Every handler with all of its middleware, by kind. The fallback is under ``None``."""

@@ -3,17 +3,11 @@
 import json
 import logging
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol
 
 from pgqueue.model.checks import micros
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.mux.redaction import as_logged, is_filtered
-
-if TYPE_CHECKING:
-    from pgqueue.mux.job import Job
 
 MAX_LOG_LINES = 200
 MAX_LOGGED_ATTEMPTS = 10
@@ -68,61 +62,3 @@ class Notes:
         if lines:
             notes.append(("log", str(attempt % MAX_LOGGED_ATTEMPTS), json.dumps(lines)))
         return notes
-
-
-class Seat(Protocol):
-    """The place where a thread runs one job after another."""
-
-    job: "Job[Any] | None"
-    capture_logs: bool
-
-
-seat: ContextVar[Seat] = ContextVar("pgqueue_seat")
-
-
-class _RecordFactory:
-    """Stamps and captures records made inside a job.
-
-    Not a handler on the root logger: that would silence ``basicConfig`` and the last resort.
-    """
-
-    def __init__(self, inner: Callable[..., logging.LogRecord]) -> None:
-        self._inner = inner
-
-    def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
-        record = self._inner(*args, **kwargs)
-        here = seat.get(None)
-        if here and (job := here.job) and not hasattr(record, "pgqueue_job_id"):
-            record.__dict__.update(log_fields(job))
-            # A record with no name is a blank one, from logging.makeLogRecord.
-            if here.capture_logs and record.name not in ("pgqueue", None):
-                _capture(job, record)
-        return record
-
-
-def log_fields(job: "Job[Any]") -> dict[str, object]:
-    return {
-        "pgqueue_job_id": job.id,
-        "pgqueue_kind": job.kind,
-        "pgqueue_queue": job.queue,
-        "pgqueue_attempt": job.attempt,
-    }
-
-
-def _capture(job: "Job[Any]", record: logging.LogRecord) -> None:
-    try:
-        entry = Captured(record)
-    except Exception:  # the application's own log handlers will report it
-        return
-    notes = job._open_notes()
-    if notes.logs:
-        notes.logs[-1].settle()
-    notes.logs.append(entry)
-    notes.unsaved = True
-
-
-def watch_log_records() -> None:
-    """Install the record factory, once. Outside a job it changes nothing."""
-    factory = logging.getLogRecordFactory()
-    if not isinstance(factory, _RecordFactory):
-        logging.setLogRecordFactory(_RecordFactory(factory))

@@ -2,7 +2,8 @@
 
 import time
 
-from pgqueue.worker.pool import PATIENCE, Pool, jobs_of
+from pgqueue.mux.run import SLOW_AFTER
+from pgqueue.worker.pool import Pool, runs_of
 
 HORIZON = 0.03
 MAX_AHEAD = 5_000
@@ -28,8 +29,8 @@ class Appetite:
         if finished - self._finished > self._ceiling // (2 * GROWTH * GROWTH):
             self._duration = (seconds - self._seconds) / (finished - self._finished)
             self._finished, self._seconds = finished, seconds
-        long_ago = time.monotonic() - PATIENCE
-        tied_up = sum(jobs_of(task)[0]._started < long_ago for task in self._pool.running())
+        long_ago = time.monotonic() - SLOW_AFTER
+        tied_up = sum(runs_of(task)[0].started_at < long_ago for task in self._pool.running())
         self._rate = max(0, threads - tied_up) / max(self._duration, 1e-6)
         return min(int(self._rate * HORIZON), self._ceiling, MAX_AHEAD)
 

@@ -7,15 +7,13 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
 from itertools import repeat
 from operator import itemgetter
-from typing import Any
 
 from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed
 from pgqueue.model.rules import Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Outcome, Take, Token
-from pgqueue.mux.context import Claim, Handling, Host, Pace
-from pgqueue.mux.job import Job
-from pgqueue.mux.routes import Handler, Route
+from pgqueue.mux.routes import Route
+from pgqueue.mux.run import Binding, Claim, Run
 from pgqueue.store import Store
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.lanes import Lane, Lanes
@@ -23,6 +21,7 @@ from pgqueue.worker.limits import AHEAD_LAG, Allowances, Limits, Resting
 from pgqueue.worker.merging import Merger
 from pgqueue.worker.ordering import in_running_order
 from pgqueue.worker.planner import Demand, Plan, Planner
+from pgqueue.worker.pool import Pool
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
 
@@ -30,7 +29,6 @@ logger = logging.getLogger("pgqueue")
 
 MAX_BYTES = 8 * 2**20
 DOUBT_FOR = 300.0  # how long after its reply was lost a claim might still commit
-TRUST_AFTER = 16  # kinds that proved quick, after which a new kind is presumed to be
 
 
 class Claimer:
@@ -39,15 +37,12 @@ class Claimer:
         store: Store,
         settings: Settings,
         routes: Mapping[str | None, Route],
-        host: Host,
+        pool: Pool,
         heartbeat: Heartbeat,
         subscribers: Subscribers,
     ) -> None:
         self._store, self._settings, self._routes = store, settings, routes
-        self._host, self._heartbeat, self._subscribers = host, heartbeat, subscribers
-        self._calls: dict[str | None, Handler] = {
-            kind: route.wrap(route.handler) for kind, route in routes.items()
-        }
+        self._pool, self._heartbeat, self._subscribers = pool, heartbeat, subscribers
         self._queues = settings.queues
         self._lanes = Lanes(store, self._handling_of)
         self._merger = Merger(store, self._emptied)
@@ -55,7 +50,6 @@ class Claimer:
         self._aliases = {
             alias: route.kind for alias, route in routes.items() if alias and route.kind
         }
-        self._paces: dict[str, Pace] = defaultdict(Pace)
         self._unhandled: set[str] = set()
         self._active: set[str] = set()
         self._claims = 0
@@ -91,11 +85,8 @@ class Claimer:
                 )
         return True
 
-    def claim(self, demand: Demand, *, thorough: bool = False) -> list[Job[Any]]:
+    def claim(self, demand: Demand, *, thorough: bool = False) -> list[Run]:
         """Claim jobs, in running order. With ``thorough``, none means that there are none."""
-        if not self._planner.trusting and len(self._paces) > TRUST_AFTER:
-            quick = sum(not pace.wary for pace in self._paces.values())
-            self._planner.trusting = quick >= TRUST_AFTER
         self._look(thorough=thorough, busy=demand.busy)
         while self._heartbeat.term.valid_until > time.monotonic():
             if (plan := self._plan(demand)).jobs:
@@ -166,14 +157,13 @@ class Claimer:
         if thorough or vague or not (was_idle and self._lanes):
             self._lanes.refresh(self._queues.names, force=thorough, busy=busy and not vague)
 
-    def _handling_of(self, key: LaneKey) -> Handling | None:
+    def _handling_of(self, key: LaneKey) -> Binding | None:
         queue, _, _, kind = key
         if queue not in self._queues or queue in self.rules.paused or key in self.resting.lanes:
             return None
         if (name := kind if kind in self._routes else None) in self._routes:
-            route, call, pace = self._routes[name], self._calls[name], self._paces[kind]
             limited, keep = bool(self.limits.buckets(key)), self.rules.keeps_completed(queue)
-            return Handling(key, route, call, self._host, pace, limited, keep)
+            return self._pool.bind(kind, self._routes[name], limited=limited, keep=keep)
         if self._routes and key.kind not in self._unhandled and len(self._unhandled) < 1_000:
             self._unhandled.add(key.kind)
             logger.warning(
@@ -184,7 +174,7 @@ class Claimer:
     def _emptied(self, lane: Lane) -> None:
         self._lanes.empty(lane, self._heartbeat.database_now())
 
-    def _take(self, plan: Plan) -> list[Job[Any]]:
+    def _take(self, plan: Plan) -> list[Run]:
         self._claims += 1
         term = self._heartbeat.term
         token = Token(term.worker, self._claims)
@@ -202,9 +192,14 @@ class Claimer:
         indexes = list(map(itemgetter(2), rows))
         self._record(plan.jobs, rows, indexes)
         start_by = time.monotonic() + AHEAD_LAG if plan.limited_ahead else math.inf
-        claim = Claim(term, token, self._heartbeat.clock_offset, start_by)
+        claim = Claim(
+            term, token, self._heartbeat.clock_offset, lambda: time.monotonic() <= start_by
+        )
+        keys = map([lane.key for lane in plan.jobs].__getitem__, indexes)
         handlings = map([lane.handling for lane in plan.jobs].__getitem__, indexes)
-        return in_running_order(list(map(Job, rows, handlings, repeat(claim))), plan, self._queues)
+        return in_running_order(
+            list(map(Run, rows, keys, handlings, repeat(claim))), plan, self._queues
+        )
 
     def _record(self, plan: dict[Lane, int], rows: list[ClaimedRow], indexes: list[int]) -> None:
         """Learn from what a claim brought: ``indexes`` has the place in the plan of each row."""

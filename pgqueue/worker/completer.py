@@ -4,13 +4,12 @@ import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pgqueue import events
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Note, Outcome
-from pgqueue.mux.job import Job
+from pgqueue.mux.run import Run
 from pgqueue.store import Store
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.subscribers import Subscribers
@@ -23,7 +22,6 @@ NOTES_EVERY = 0.5
 BUSY_RETRY = 0.02
 GATHER = 0.02
 
-_is_limited = attrgetter("_handling.limited")
 
 ENDINGS: dict[str, type[events.JobEnded]] = {
     "completed": events.JobCompleted,
@@ -38,9 +36,12 @@ ENDINGS: dict[str, type[events.JobEnded]] = {
 class Stored(NamedTuple):
     """What a batch means for the rest of the worker."""
 
+    #: Whether other jobs wait on any of these.
     unsettled: bool
-    requeued: bool
-    freed_slots: bool
+    #: The runs whose jobs wait again. Each has an outcome, with its delay.
+    requeued: list[Run]
+    #: The runs that a limit no longer counts as running.
+    limited: list[Run]
 
 
 class Completer:
@@ -55,8 +56,8 @@ class Completer:
         self._store, self._pool = store, pool
         self._subscribers, self._on_stored = subscribers, on_stored
         #: Kept through any error, until they are stored.
-        self._plain: list[Job[Any]] = []
-        self._others: list[Job[Any]] = []
+        self._plain: list[Run] = []
+        self._others: list[Run] = []
         self._busy = 0
         self._awaited = False
         self._notes_due = 0.0
@@ -77,7 +78,7 @@ class Completer:
         if not self._plain:
             self._collect()
         if time.monotonic() >= self._notes_due:
-            self._save_notes(self._pool.running_jobs())
+            self._save_notes(self._pool.runs())
             self._notes_due = time.monotonic() + NOTES_EVERY
         began, self._awaited = time.monotonic(), not self._plain and not self._others
         if self._plain:
@@ -85,7 +86,7 @@ class Completer:
         if self._others:
             self._finish()
         # A commit for each result would take the processor and the log from the claims.
-        if not self._awaited and 2 * self._pool.busy > len(self._pool.seats):
+        if not self._awaited and 2 * self._pool.busy > self._pool.size:
             time.sleep(max(0, began + GATHER - time.monotonic()))
         return 0 if self._pool.done else BUSY_RETRY if self._others else NOTES_EVERY
 
@@ -93,11 +94,11 @@ class Completer:
         done, size = self._pool.done, 0
         for _ in range(min(len(done), MAX_JOBS - min(len(self._others), MAX_JOBS - 100))):
             job = done[0]
-            outcome = job._outcome
+            outcome = job.outcome
             if outcome is None:
                 self._plain.append(job)
             else:
-                simple = outcome.state == JobState.COMPLETED and not job._notes
+                simple = outcome.state == JobState.COMPLETED and not job.notes
                 (self._plain if simple else self._others).append(job)
                 size += len(outcome.output or outcome.args or outcome.traceback or "")
             done.popleft()  # only now, so that the job is always counted in the backlog
@@ -105,16 +106,16 @@ class Completer:
                 break
 
     def _complete(self) -> None:
-        term, keep = self._plain[0]._claim.term, self._plain[0]._handling.keep
+        term, keep = self._plain[0].claim.term, self._plain[0].binding.keep
         jobs, rest = [], []
         claims: dict[int, list[int]] = defaultdict(list)
         for job in self._plain:
-            if job._claim.term is term and job._handling.keep == keep:
+            if job.claim.term is term and job.binding.keep == keep:
                 jobs.append(job)
-                claims[job._claim.token[1]].append(job._row[1])
+                claims[job.claim.token[1]].append(job.id)
             else:
                 rest.append(job)
-        outputs = {job._row[1]: o.output for job in jobs if (o := job._outcome) and o.output}
+        outputs = {job.id: o.output for job in jobs if (o := job.outcome) and o.output}
         missed, unsettled = self._store.complete(term.worker, claims, outputs, keep)
         if missed:
             self._others += [job for job in jobs if job.id in missed]
@@ -123,7 +124,8 @@ class Completer:
         self._emit(jobs, "completed", None)
         self._plain = rest
         self.handled += len(jobs)
-        self._awaited |= self._on_stored(Stored(unsettled, False, any(map(_is_limited, jobs))))
+        limited = [job for job in jobs if job.binding.limited]
+        self._awaited |= self._on_stored(Stored(unsettled, [], limited))
         if rest:
             self._complete()
 
@@ -131,18 +133,20 @@ class Completer:
         # A stale run of a job may meet its next run here. The store takes one of each at a time.
         jobs = {job.id: job for job in reversed(self._others)}
         outcomes = [
-            job._outcome or Outcome(id, job._claim.token, JobState.COMPLETED)
+            job.outcome or Outcome(id, job.claim.token, JobState.COMPLETED)
             for id, job in jobs.items()
         ][::-1]
         for job in jobs.values():
-            if job._notes and job._notes.logs:  # its last record may have been half-way logged
-                job._notes.unsaved = True
+            if job.notes and job.notes.logs:  # its last record may have been half-way logged
+                job.notes.unsaved = True
         self._save_notes(list(jobs.values()))
         finished = self._store.finish(outcomes)
         for outcome in outcomes:
             job, state = jobs[outcome.id], finished.stored.get(outcome.id)
-            if state and outcome.started:
+            if state and (outcome.started or state.is_final):
                 self._record(job, outcome, state)
+            elif state and job.announced:
+                self._emit([job], "interrupted", None)
             elif outcome.started and job.id not in finished.busy:
                 logger.warning(
                     "Job %d was no longer this worker's, so its result is dropped", job.id
@@ -152,12 +156,12 @@ class Completer:
         self._busy = len(finished.busy)
         self.handled += handled
         if handled:
-            requeued = not all(state.is_final for state in finished.stored.values())
-            limited = any(map(_is_limited, jobs.values()))
+            requeued = [jobs[id] for id, state in finished.stored.items() if not state.is_final]
+            limited = [j for j in jobs.values() if j.binding.limited and j.id not in finished.busy]
             self._awaited |= self._on_stored(Stored(finished.unsettled, requeued, limited))
 
-    def _save_notes(self, jobs: list[Job[Any]]) -> None:
-        unsaved = [(job, job._notes) for job in jobs if job._notes and job._notes.unsaved]
+    def _save_notes(self, jobs: list[Run]) -> None:
+        unsaved = [(job, job.notes) for job in jobs if job.notes and job.notes.unsaved]
         if not unsaved:
             return
         try:
@@ -165,7 +169,7 @@ class Completer:
                 notes.unsaved = False
             self._store.save_notes(
                 [
-                    Note(job.id, job._claim.token, *body)
+                    Note(job.id, job.claim.token, *body)
                     for job, notes in unsaved
                     for body in notes.bodies(job.attempt)
                 ]
@@ -175,7 +179,7 @@ class Completer:
                 notes.unsaved = True
             raise
 
-    def _record(self, job: Job[Any], outcome: Outcome, state: JobState) -> None:
+    def _record(self, job: Run, outcome: Outcome, state: JobState) -> None:
         if state.is_final:
             ending = state.value
         elif not outcome.refund:
@@ -183,15 +187,14 @@ class Completer:
         else:
             ending = "interrupted" if outcome.delay is None else "snoozed"
         if state == JobState.DEAD:
-            logger.error("Job %d (%s) is dead: %r", job.id, job.kind, outcome.message)
+            logger.error("Job %d (%s) is dead: %r", job.id, job.binding.kind, outcome.message)
         self.endings[ending] += 1
         self._emit([job], ending, None if state == JobState.COMPLETED else outcome.message)
 
-    def _emit(self, jobs: list[Job[Any]], ending: str, error: str | None) -> None:
+    def _emit(self, jobs: list[Run], ending: str, error: str | None) -> None:
         kind = ENDINGS[ending]
         ended = (
-            kind(row[1], key[3], key[0], row[3], job._wait_time(), job._took, error)
-            for job in jobs
-            for row, key in [(job._row, job._handling.key)]
+            kind(r.id, r.binding.kind, r.lane.queue, r.attempt, r.waited, r.took, error)
+            for r in jobs
         )
         self._subscribers.emit_all(kind, ended)

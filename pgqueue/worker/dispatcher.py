@@ -3,12 +3,11 @@
 import math
 import time
 from collections import deque
-from typing import Any
 
 import attrs
 
 from pgqueue.model.work import Notice
-from pgqueue.mux.job import Job
+from pgqueue.mux.run import Run
 from pgqueue.store import Store
 from pgqueue.worker.appetite import MAX_AHEAD, Appetite
 from pgqueue.worker.chunks import Chunks
@@ -16,10 +15,11 @@ from pgqueue.worker.claimer import MAX_BYTES, Claimer
 from pgqueue.worker.completer import Completer
 from pgqueue.worker.lanes import CHEAP, REST
 from pgqueue.worker.planner import Demand
-from pgqueue.worker.pool import PATIENCE, WARY_RUNS, Pool, Task, jobs_of
+from pgqueue.worker.pool import Pool, Task, runs_of
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.trials import ASK_EVERY, SUSPECT_AFTER, Trials
 
+PATIENCE = 0.1
 FIRST_PAUSE = 0.002
 LIMIT_POLL = 0.25
 MAX_UNSTORED = 3 * MAX_AHEAD
@@ -34,7 +34,6 @@ class Dispatcher:
         pool: Pool,
         completer: Completer,
         *,
-        threads: int,
         claim_ahead: bool,
     ) -> None:
         self._settings, self._claimer = settings, claimer
@@ -46,8 +45,6 @@ class Dispatcher:
         self._batches: deque[tuple[float, int]] = deque()
         self._pause = FIRST_PAUSE
         self._claimed = 0
-        #: More than the worker's setting while spare threads stand in for stuck ones.
-        self.threads = threads
         self.quiet = False
         #: Whether it has seen ``quiet``, so that no claim is under way.
         self.has_let_go = False
@@ -79,7 +76,7 @@ class Dispatcher:
     def step(self, *, thorough: bool = False) -> float:
         """Claim once, and return how long to wait. ``thorough`` also starts unfilled chunks."""
         pool, poll = self._pool, self._settings.poll
-        pool.low_water = 0
+        pool.set_low_water(0)
         if self.quiet:
             self.give_back_unstarted()
             self.has_let_go = True
@@ -100,7 +97,7 @@ class Dispatcher:
             self._appetite.claimed(len(jobs), time.monotonic() - began)
         self._accept(jobs)
         # A chunk that is due still takes the jobs that are there to be had.
-        if len(self._chunks) and not any(job._handling.route.chunking for job in jobs):
+        if len(self._chunks) and not any(job.binding.route.chunking for job in jobs):
             self._start_chunks(math.inf if thorough else time.monotonic())
         self._claimer.report_empty_queues()
 
@@ -129,7 +126,7 @@ class Dispatcher:
                 and not len(self._chunks)
                 and not self._trials.suspects
             ):
-                self._pool.low_water = -1  # a free thread is no news
+                self._pool.set_low_water(-1)  # a free thread is no news
         if asked and self._claimer.resting.lanes:
             waits.append(self._claimer.resting.left)
         if self._claimer.held:
@@ -143,40 +140,38 @@ class Dispatcher:
 
     def _demand(self) -> Demand:
         pool = self._pool
-        ahead = self._appetite.ahead(self.threads) if self._appetite else 0
+        ahead = self._appetite.ahead(self._pool.size) if self._appetite else 0
         ahead = min(ahead, MAX_BYTES // self._claimer.bytes_per_job)
         leaving = min(self._appetite.during_a_claim, ahead) if self._appetite else 0
-        pool.low_water = ahead // 2 + leaving
+        pool.set_low_water(low_water := ahead // 2 + leaving)
         busy, waiting = pool.busy, pool.waiting
-        free = max(0, self.threads - busy)
-        wanted = self.threads + ahead - busy + min(waiting, leaving)
-        runs_low = waiting <= pool.low_water and not self._claimer.waits_for_a_thread
+        free = max(0, self._pool.size - busy)
+        wanted = self._pool.size + ahead - busy + min(waiting, leaving)
+        runs_low = waiting <= low_water and not self._claimer.waits_for_a_thread
         tasks = max(0, wanted) if free or runs_low else 0
         unstored = self._completer.backlog
         if unstored > min(
-            MAX_UNSTORED, self.threads + 4 * MAX_BYTES // self._claimer.bytes_per_job
+            MAX_UNSTORED, self._pool.size + 4 * MAX_BYTES // self._claimer.bytes_per_job
         ):
             tasks = 0
         return Demand(tasks, free, busy > 0, self._caps_left(), self._chunks.gathered)
 
     def _caps_left(self) -> dict[str, int]:
-        caps, held = self._settings.queues.max_threads, self._pool.capped
-        for queue in caps.keys() - held.keys():
-            held[queue] = {id(t) for t in self._pool.running() if jobs_of(t)[0].queue == queue}
-        return {queue: max(0, cap - len(held[queue])) for queue, cap in caps.items()}
+        caps = self._settings.queues.max_threads
+        return {queue: max(0, cap - self._pool.tasks_in(queue)) for queue, cap in caps.items()}
 
-    def _accept(self, jobs: list[Job[Any]]) -> None:
+    def _accept(self, jobs: list[Run]) -> None:
         if not jobs:
             return
         self._claimed += len(jobs)
         tasks: list[Task] = []
         for job in jobs:
-            suspect = job._row[6] >= SUSPECT_AFTER
-            if not suspect and not job._handling.route.chunking:
+            suspect = job.crashes >= SUSPECT_AFTER
+            if not suspect and not job.binding.route.chunking:
                 tasks.append(job)
                 continue
-            if job._claim.start_by < math.inf:  # it is meant to wait
-                job._claim = attrs.evolve(job._claim, start_by=math.inf)
+            if job.binding.limited:  # it is meant to wait
+                job.claim = attrs.evolve(job.claim, admit=None)
             (self._trials.suspects.append if suspect else self._chunks.add)(job)
         self._submit(tasks)
         self._start_chunks(-math.inf)
@@ -186,13 +181,11 @@ class Dispatcher:
             for task in tasks:
                 self._pool.give_back(task)
         elif tasks:
-            for task in tasks if (capped := self._pool.capped) else ():
-                capped.get(jobs_of(task)[0].queue, set()).add(id(task))
             self._batches.append((time.monotonic(), len(tasks)))
             self._pool.submit(tasks)
 
     def _start_chunks(self, due_by: float) -> None:
-        while len(self._chunks) and self._pool.busy < self.threads:
+        while len(self._chunks) and self._pool.busy < self._pool.size:
             closed = {queue for queue, left in self._caps_left().items() if not left}
             if not (chunk := self._chunks.take(due_by, closed)):
                 break
@@ -203,10 +196,10 @@ class Dispatcher:
         while batches and sum(size for _, size in batches) - batches[0][1] >= pool.waiting:
             batches.popleft()
         stale = batches and time.monotonic() - batches[0][0] > PATIENCE
-        if stale and len(running := pool.running()) >= len(pool.seats):
+        if stale and len(running := pool.running()) >= pool.size:
             pool.withdraw()
             batches.clear()
             for task in running:
-                jobs_of(task)[0]._handling.pace.wary = WARY_RUNS
+                runs_of(task)[0].binding.pace.mark_slow()
             if self._appetite:
                 self._appetite.overate()

@@ -15,8 +15,8 @@ from pgqueue.model.schedules import Schedule
 from pgqueue.model.states import LIVE
 from pgqueue.model.work import Notice, Pulse
 from pgqueue.mux import Mux
-from pgqueue.mux.context import Host
-from pgqueue.mux.notes import watch_log_records
+from pgqueue.mux.logs import watch_log_records
+from pgqueue.mux.run import WorkerContext
 from pgqueue.store import Store
 from pgqueue.worker.claimer import Claimer
 from pgqueue.worker.completer import Completer, Stored
@@ -50,6 +50,8 @@ class Engine:
         *,
         threads: int,
         schedules: Sequence[Schedule] = (),
+        inline: bool = False,
+        raise_errors: bool = False,
         one_at_a_time: bool = False,
         conn: object = None,
     ) -> None:
@@ -62,10 +64,12 @@ class Engine:
         if conn is None:
             # A single job is not worth new connections.
             self.store = client.store if one_at_a_time else self._separate(self._timeout)
-            self.host = Host(client.joining(None), client.store)
+            self._context = WorkerContext(client.joining(None), client.store, settings.capture_logs)
         else:
             self.store = client.store.on(conn)
-            self.host = Host(client.joining(lambda: conn), self.store)
+            self._context = WorkerContext(
+                client.joining(lambda: conn), self.store, settings.capture_logs
+            )
         store, routes = self.store, mux.routes()
         self._kinds = None if None in routes else tuple(kind for kind in routes if kind)
         info = {
@@ -74,26 +78,27 @@ class Engine:
             "schedules": [schedule.name for schedule in schedules],
             "limits": {kind: route.limit.encode() for kind, route in routes.items() if route.limit},
         }
-        self.pool = pool = Pool(subscribers, settings.capture_logs)
+        self.pool = pool = Pool(
+            self._context, store, subscribers, inline=inline, raise_errors=raise_errors
+        )
         self.heartbeat = heart = Heartbeat(
-            store, settings, info, self.host, subscribers, self._hear
+            store, settings, info, self._context, subscribers, self._hear
         )
         self.completer = completer = Completer(store, pool, subscribers, self._stored)
-        self.claimer = claimer = Claimer(store, settings, routes, self.host, heart, subscribers)
-        self.dispatcher = dispatcher = Dispatcher(
+        self.claimer = claimer = Claimer(store, settings, routes, pool, heart, subscribers)
+        self.dispatcher = Dispatcher(
             store,
             settings,
             claimer,
             pool,
             completer,
-            threads=threads,
             claim_ahead=not one_at_a_time,
         )
         self.maintenance = Maintenance(
             store, heart, settings.lease, schedules, self._new_work, claimer.give_back_strays
         )
         self.housekeeping = Housekeeping(store, lambda: heart.leads, lambda: claimer.rules)
-        self._watchdog = Watchdog(settings, self.host, pool, dispatcher, heart, subscribers)
+        self._watchdog = Watchdog(settings, pool, subscribers, self._report_stuck)
         self._watch = Signal()
         self._loops: dict[str, Loop] = {}
         self._draining = False
@@ -159,7 +164,10 @@ class Engine:
 
     def is_own_thread(self) -> bool:
         here = threading.current_thread()
-        return here.name.startswith("pgqueue-") or any(s.owner is here for s in self.pool.seats)
+        return (
+            any(loop.thread is here for loop in self._loops.values())
+            or self.pool.owns_current_thread()
+        )
 
     def quiet(self) -> None:
         if not self.dispatcher.quiet:
@@ -170,8 +178,7 @@ class Engine:
         """Stop claiming. The watchdog closes down once the last job is stored, however late."""
         now, to_unwind = time.monotonic(), min(2.0, timeout / 4)
         self.stop_by = min(self.stop_by, now + max(timeout, SHORTEST_STOP))
-        self.host.interrupt_at = min(self.host.interrupt_at, now + timeout - to_unwind)
-        self.host.sound_alarm()
+        self._context.interrupt_by(now + timeout - to_unwind)
         if self._first_stop.acquire(blocking=False):
             self._fall_quiet("stopping")
             self.stopping.set()
@@ -268,8 +275,7 @@ class Engine:
 
     def _hear(self, pulse: Pulse) -> None:
         self.maintenance.hear(pulse)
-        if pulse.cancelling:
-            self._watchdog.cancel(pulse.cancelling)
+        self.pool.cancel(pulse.cancelling)
         if pulse.rules_version != self.claimer.rules.version:
             self.dispatcher.rules_version = pulse.rules_version
             self.dispatcher.wake()
@@ -282,9 +288,13 @@ class Engine:
         if stored.requeued:
             self.heartbeat.signal.set()
             self._new_work()
-        elif stored.freed_slots or (self._draining and not self.dispatcher.in_hand):
+        elif stored.limited or (self._draining and not self.dispatcher.in_hand):
             self.dispatcher.wake()
-        return stored.unsettled or (stored.freed_slots and self.claimer.held)
+        return stored.unsettled or (bool(stored.limited) and self.claimer.held)
+
+    def _report_stuck(self, ids: list[int]) -> None:
+        self.heartbeat.stuck = ids
+        self.heartbeat.signal.set()
 
     def _new_work(self) -> None:
         self.dispatcher.notify(Notice())

@@ -12,7 +12,6 @@ import attrs
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
 from pgqueue.worker.engine import Engine
-from pgqueue.worker.pool import Seat
 from pgqueue.worker.reports import Summary
 
 CTRL_C_TIMEOUT = 5.0
@@ -30,16 +29,14 @@ def drain(engine: Engine, wait: float, *, threads: int) -> Summary:
         return math.inf
 
     try:
-        seat = None if threads else pool.add_caller()
         for _ in range(threads):
             pool.add_thread()
         engine.start(dispatch, lead=False)
-        if seat:
-            pool.work(seat)
+        if not threads:
+            pool.work_here()
         while not engine.closed.wait(0.1) and time.monotonic() < engine.stop_by:
             pass
     except BaseException:
-        pool.deserted = not threads
         _abandon(engine)
         raise
     try:
@@ -51,17 +48,17 @@ def drain(engine: Engine, wait: float, *, threads: int) -> Summary:
 
 
 def drain_in_transaction(engine: Engine, wait: float) -> Summary:
-    with _in_step(engine) as seat:
+    with _in_step(engine):
         draining = engine.draining(wait)
         while (delay := draining.step()) is not None:
             time.sleep(0 if engine.pool.busy or engine.completer.backlog else max(0, delay))
-            _run_claimed(engine, seat)
+            _run_claimed(engine)
         return _summary(engine)
 
 
 def work_one(engine: Engine) -> JobRecord | None:
     dispatcher, store = engine.dispatcher, engine.store
-    with _in_step(engine) as seat:
+    with _in_step(engine):
         engine.maintenance.catch_up_if_behind()
         dispatcher.step(thorough=True)
         if not dispatcher.in_hand:
@@ -74,7 +71,7 @@ def work_one(engine: Engine) -> JobRecord | None:
         worker = engine.heartbeat.term.worker
         ids = sorted(job.id for job in store.running() if job.token.worker == worker)[:1]
         before = store.records(ids)
-        _run_claimed(engine, seat)
+        _run_claimed(engine)
         engine.maintenance.catch_up_if_behind()
         if engine.completer.endings["completed"]:  # its queue may keep no completed jobs
             before = [attrs.evolve(job, state=JobState.COMPLETED) for job in before]
@@ -82,12 +79,11 @@ def work_one(engine: Engine) -> JobRecord | None:
 
 
 @contextmanager
-def _in_step(engine: Engine) -> Iterator[Seat]:
+def _in_step(engine: Engine) -> Iterator[None]:
     """Open the way for the calling thread to claim jobs and run them, and close down after it."""
     try:
-        seat = engine.pool.add_caller()
         engine.keep_alive()
-        yield seat
+        yield
     except BaseException:
         with suppress(Exception):  # the transaction may have failed; that error is the news
             engine.close()
@@ -95,9 +91,9 @@ def _in_step(engine: Engine) -> Iterator[Seat]:
     engine.close()
 
 
-def _run_claimed(engine: Engine, seat: Seat) -> None:
+def _run_claimed(engine: Engine) -> None:
     try:
-        engine.pool.work(seat, until_empty=True)
+        engine.pool.work_here(until_empty=True)
     except BaseException:
         with suppress(Exception):  # the handler may have failed the transaction, as above
             engine.store_results()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pgqueue.events import LeaderGained, LeaderLost
 from pgqueue.model.checks import micros
 from pgqueue.model.work import Pulse
-from pgqueue.mux.context import Host, Term
+from pgqueue.mux.run import Term, WorkerContext
 from pgqueue.store import Store
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.settings import Queues, Settings
@@ -37,12 +37,12 @@ class Heartbeat:
         store: Store,
         settings: Settings,
         info: Mapping[str, Any],
-        host: Host,
+        context: WorkerContext,
         subscribers: Subscribers,
         on_pulse: Callable[[Pulse], None],
     ) -> None:
         self._store, self._settings, self._info = store, settings, info
-        self._host, self._subscribers, self._on_pulse = host, subscribers, on_pulse
+        self._context, self._subscribers, self._on_pulse = context, subscribers, on_pulse
         self._lease = settings.lease
         self.interval = min(settings.lease / 5, 2.0)
         self.signal = Signal()
@@ -138,7 +138,7 @@ class Heartbeat:
         else:
             logger.error("This worker's lease ran out, and its jobs have gone to other workers")
             term.valid_until, term.lost = -math.inf, True
-            self._host.sound_alarm()
+            self._context.sound_alarm()
             self.step_down()
             self.register()
 

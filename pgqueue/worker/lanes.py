@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 import attrs
 
 from pgqueue.model.work import MANY, ClaimedRow, LaneKey, Notice, Position
-from pgqueue.mux.context import Handling
+from pgqueue.mux.run import Binding
 from pgqueue.store import Store
 
 CHEAP = 0.002
@@ -29,7 +29,7 @@ UNKNOWN = sys.maxsize
 @attrs.define(eq=False)
 class Lane:
     key: LaneKey
-    handling: Handling
+    handling: Binding
     #: No due job is before this.
     position: Position
     size: int
@@ -42,7 +42,7 @@ Level = dict[str, dict[str, Lane]]
 
 
 class Lanes:
-    def __init__(self, store: Store, handling_of: Callable[[LaneKey], Handling | None]) -> None:
+    def __init__(self, store: Store, handling_of: Callable[[LaneKey], Binding | None]) -> None:
         """``handling_of`` gives nothing for a lane that this worker is to leave alone."""
         self._store, self._handling_of = store, handling_of
         self.queues: dict[str, dict[int, Level]] = {}

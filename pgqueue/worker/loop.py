@@ -45,14 +45,14 @@ class Loop:
         self._step, self._signal = step, signal
         self._on_error, self._max_backoff, self._on_end = on_error, max_backoff, on_end
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=f"pgqueue-{name}", daemon=True)
+        self.thread = threading.Thread(target=self._run, name=f"pgqueue-{name}", daemon=True)
         self.progressed_at = time.monotonic()
         self.failures = 0
         self._first_delay = 0.0
 
     def start(self, after: float = 0) -> None:
         self._first_delay = after
-        self._thread.start()
+        self.thread.start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -60,8 +60,8 @@ class Loop:
 
     def join(self, timeout: float) -> bool:
         """Whether it has ended."""
-        self._thread.join(max(0, timeout))
-        return not self._thread.is_alive()
+        self.thread.join(max(0, timeout))
+        return not self.thread.is_alive()
 
     def _run(self) -> None:
         self._signal.wait(self._first_delay)

@@ -3,14 +3,13 @@
 from collections import Counter
 from itertools import chain, zip_longest
 from operator import itemgetter
-from typing import Any
 
 from pgqueue.model.work import LaneKey
-from pgqueue.mux.job import Job
+from pgqueue.mux.run import Run
 from pgqueue.worker.planner import Plan
 from pgqueue.worker.settings import Queues
 
-Jobs = list[Job[Any]]
+Jobs = list[Run]
 
 
 def in_running_order(jobs: Jobs, plan: Plan, queues: Queues) -> Jobs:
@@ -20,7 +19,7 @@ def in_running_order(jobs: Jobs, plan: Plan, queues: Queues) -> Jobs:
     jobs = _interleaved(jobs, [lane.key for lane in plan.jobs], queues)
     # A limited job must get the thread that it was claimed for: its start is counted already.
     if any(lane.handling.limited for lane in plan.seated):
-        return _seated_first(jobs, Counter(lane.key for lane in plan.seated))
+        return _seated_first(jobs, Counter((lane.key, lane.key.kind) for lane in plan.seated))
     return jobs
 
 
@@ -33,7 +32,7 @@ def _interleaved(jobs: Jobs, lanes: list[LaneKey], queues: Queues) -> Jobs:
     if all(group is groups[0] for group in groups):
         return jobs
     for job in jobs:
-        groups[job._row[2]].append(job)
+        groups[job.take].append(job)
     per_queue = [
         [job for priority in sorted(levels, reverse=True) for job in _in_turns(levels[priority])]
         for levels in tree.values()
@@ -44,13 +43,13 @@ def _interleaved(jobs: Jobs, lanes: list[LaneKey], queues: Queues) -> Jobs:
     return [job for _, job in sorted(spaced, key=itemgetter(0))]
 
 
-def _seated_first(jobs: Jobs, seats: Counter[LaneKey]) -> Jobs:
+def _seated_first(jobs: Jobs, seats: Counter[tuple[object, str]]) -> Jobs:
     """Bring forward the first jobs of each lane, as many as were planned for free threads."""
     first: Jobs = []
     rest: Jobs = []
     for job in jobs:
-        seats[job._handling.key] -= 1
-        (first if seats[job._handling.key] >= 0 else rest).append(job)
+        seats[job.lane, job.binding.kind] -= 1
+        (first if seats[job.lane, job.binding.kind] >= 0 else rest).append(job)
     return first + rest
 
 

@@ -56,7 +56,6 @@ class Planner:
         self._served: dict[str, float] = {}
         self._floor = 0.0
         #: Whether a kind that has not run yet is presumed to be quick.
-        self.trusting = False
 
     def plan(self, demand: Demand, queues: Queues, allowances: Allowances) -> Plan:
         turns = _Sharing(self._lanes, demand, allowances).among(self._in_order(queues), queues)
@@ -98,7 +97,7 @@ class Planner:
         waiting = order[max(0, -place) :]
         reaches = {}
         for lane in set(waiting):
-            if lane.handling.pace.wary > self.trusting or lane.handling.route.chunking:
+            if lane.handling.pace.slow or lane.handling.route.chunking:
                 reaches[lane] = 0
             elif lane.handling.limited:
                 reaches[lane] = limits.reach(lane.key)

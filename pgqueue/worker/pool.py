@@ -6,133 +6,93 @@ Not concurrent.futures, which blocks exit on a stuck job and costs more than a s
 import contextvars
 import itertools
 import threading
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from time import monotonic
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from pgqueue.events import JobStarted, ThreadEnding
-from pgqueue.model.errors import Interrupted
-from pgqueue.model.results import Complete, Verdict
-from pgqueue.model.states import JobState
-from pgqueue.model.work import Outcome
-from pgqueue.mux import notes
-from pgqueue.mux.context import Stop
-from pgqueue.mux.job import Job
-from pgqueue.mux.outcomes import from_exception, from_result, given_back, run_chunk
+import attrs
+
+from pgqueue.events import ThreadEnding
+from pgqueue.model.errors import DatabaseError
+from pgqueue.mux.calling import bind
+from pgqueue.mux.outcomes import given_back
+from pgqueue.mux.routes import Route
+from pgqueue.mux.run import SLOW_AFTER, Binding, Pace, Run, StopReason, WorkerContext
+from pgqueue.store import Store
+from pgqueue.worker.executor import Executor
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.subscribers import Subscribers
 
-#: One job, or a chunk.
-Task: TypeAlias = Job[Any] | list[Job[Any]]
-
-#: A job that runs for longer is slow, and one that waits longer for a thread is given back.
-PATIENCE = 0.1
-WARY_RUNS = 20
+#: What one thread takes on at a time: one job, or a chunk.
+Task: TypeAlias = Run | list[Run]
 
 
-def jobs_of(task: Task) -> list[Job[Any]]:
+def runs_of(task: Task) -> list[Run]:
     return task if isinstance(task, list) else [task]
 
 
-def _is_bare_complete(result: object) -> bool:
-    return type(result) is Complete and result.output is None
+@attrs.define(eq=False)
+class PoolThread:
+    """What one thread is doing and has done. It alone counts, so counting takes no lock."""
 
-
-def _failure(job: Job[Any], error: BaseException) -> Outcome:
-    try:
-        return from_exception(job, error)
-    except BaseException:  # from the application's backoff, __str__ or log handler
-        message = f"{type(error).__name__}, and another error while handling it"
-        return Outcome(job.id, job._claim.token, JobState.DEAD, message=message)
-
-
-class Seat:
-    """One thread's place in the pool."""
-
-    def __init__(self, capture_logs: bool, *, inline: bool = False) -> None:
-        self.job: Job[Any] | None = None
-        self.task: Task | None = None
-        self.finished, self.seconds = 0, 0.0
-        #: Whether a spare thread has taken its place, so that it ends with its stuck job.
-        self.replaced = False
-        self.capture_logs, self.inline = capture_logs, inline
-        self.owner = threading.current_thread() if inline else None
-        #: Each job runs in a copy of this, so that it inherits nothing from the last.
-        self.context = contextvars.copy_context() if inline else contextvars.Context()
-        self.context.run(notes.seat.set, self)
+    thread: threading.Thread = attrs.field(init=False)
+    task: Task | None = None
+    finished: int = 0
+    seconds: float = 0.0
+    #: Whether a spare thread has taken its place, so that it ends with its stuck job.
+    replaced: bool = False
 
 
 class Pool:
-    def __init__(self, subscribers: Subscribers, capture_logs: bool) -> None:
-        self._subscribers, self._capture_logs = subscribers, capture_logs
-        self._tasks: SimpleQueue[Task | None] = SimpleQueue()
-        self._threads: list[threading.Thread] = []
-        self._numbers = itertools.count(1)
-        self._submitted = self._finished_by_retired = 0
-        self._seconds_of_retired = 0.0
-        self._reseating = threading.Lock()
-        self.seats: list[Seat] = []
-        #: Jobs whose outcome is decided, for the completer.
-        self.done: deque[Job[Any]] = deque()
+    def __init__(
+        self,
+        context: WorkerContext,
+        store: Store,
+        subscribers: Subscribers,
+        *,
+        inline: bool = False,
+        raise_errors: bool = False,
+    ) -> None:
+        """An ``inline`` pool has one thread, the caller's, which works in ``work_here``."""
+        self._context, self._store, self._subscribers = context, store, subscribers
+        self._inline = inline
+        #: Runs whose outcome is decided, for the completer.
+        self.done: deque[Run] = deque()
         self.has_done, self.runs_low = Signal(), Signal()
-        #: ``runs_low`` is set whenever a job ends with no more than this many waiting.
-        self.low_water = 0
-        #: The tasks of each queue that has a thread cap, by identity.
-        self.capped: dict[str, set[int]] = {}
-        self.raise_errors = False
-        #: Whether its only thread was the caller's, and has left with an exception.
-        self.deserted = False
+        self._executor = Executor(
+            subscribers,
+            self.done.append,
+            self._read_cancels,
+            inline=inline,
+            raise_errors=raise_errors,
+        )
+        self._tasks: SimpleQueue[Task | None] = SimpleQueue()
+        self._submitted = self._low_water = 0
+        self._paces: dict[str, Pace] = defaultdict(Pace)
+        #: The tasks, by identity, of each queue that ``tasks_in`` was asked about.
+        self._counted: dict[str, set[int]] = {}
+        self._numbers = itertools.count(1)
+        self._resizing = threading.Lock()
+        #: The sums of the threads that were replaced and have ended.
+        self._retired = PoolThread()
+        #: Replaced, never changed, so that it is read without a lock.
+        self._threads: list[PoolThread] = []
+        self._deserted = False
+        if inline:
+            self._threads = [PoolThread()]
+            self._threads[0].thread = threading.current_thread()
 
-    def add_thread(self) -> None:
-        seat = Seat(self._capture_logs)
-        name = f"pgqueue-job-{next(self._numbers)}"
-        thread = threading.Thread(target=self._serve, args=(seat,), name=name, daemon=True)
-        self.seats = [*self.seats, seat]
-        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
-        thread.start()
+    def bind(self, kind: str, route: Route, *, limited: bool, keep: bool) -> Binding:
+        """What the runs of a kind in one queue share."""
+        return bind(kind, route, self._context, self._paces[kind], limited=limited, keep=keep)
 
-    def replace(self, task: Task) -> None:
-        """Start a spare thread in place of the one that is stuck in this task, once."""
-        with self._reseating:
-            for seat in self.seats:
-                if seat.task is task and not seat.replaced and not seat.inline:
-                    seat.replaced = True
-                    self.add_thread()
-
-    def add_caller(self) -> Seat:
-        self.seats.append(Seat(self._capture_logs, inline=True))
-        return self.seats[-1]
-
-    def dismiss(self) -> None:
-        """Let every thread end once it has nothing to run."""
-        for _ in self.seats:
-            self._tasks.put(None)
-
-    def join(self, deadline: float) -> None:
-        for thread in self._threads:
-            thread.join(max(0, deadline - monotonic()))
-
-    def submit(self, tasks: list[Task]) -> None:
-        self._submitted += len(tasks)
-        deque(map(self._tasks.put, tasks), 0)
-
-    def withdraw(self) -> None:
-        """Give back every task that has not started."""
-        try:
-            while task := self._tasks.get_nowait():
-                self._submitted -= 1
-                self.give_back(task)
-            self._tasks.put(None)
-        except Empty:
-            pass
-
-    def give_back(self, task: Task) -> None:
-        for job in jobs_of(task):
-            job._outcome = given_back(job, started=False)
-            self.done.append(job)
-        self.capped.get(job.queue, set()).discard(id(task))
-        self.has_done.set()
+    @property
+    def size(self) -> int:
+        """Its threads, counting both a stuck one and its spare."""
+        return len(self._threads)
 
     @property
     def waiting(self) -> int:
@@ -141,113 +101,140 @@ class Pool:
     @property
     def busy(self) -> int:
         """Tasks that are waiting or running."""
-        if self.deserted:
-            return 0
-        return self._submitted - self.work_done()[0]
+        return 0 if self._deserted else self._submitted - self.work_done()[0]
 
     def work_done(self) -> tuple[int, float]:
         """How many tasks have ended, and the seconds that they took."""
-        with self._reseating:
-            finished = self._finished_by_retired + sum([seat.finished for seat in self.seats])
-            return finished, self._seconds_of_retired + sum([seat.seconds for seat in self.seats])
+        with self._resizing:
+            threads = [self._retired, *self._threads]
+            return sum([t.finished for t in threads]), sum([t.seconds for t in threads])
 
     def running(self) -> list[Task]:
-        return [task for seat in self.seats if (task := seat.task)]
+        return [task for thread in self._threads if (task := thread.task)]
 
-    def running_jobs(self) -> list[Job[Any]]:
-        return [job for task in self.running() for job in jobs_of(task)]
+    def runs(self) -> list[Run]:
+        """Those that are on a thread."""
+        return [run for task in self.running() for run in runs_of(task)]
 
-    def _serve(self, seat: Seat) -> None:
-        self.work(seat)
-        if seat.replaced:
-            with self._reseating:
-                self.seats = [other for other in self.seats if other is not seat]
-                self._finished_by_retired += seat.finished
-                self._seconds_of_retired += seat.seconds
+    def tasks_in(self, queue: str) -> int:
+        """How many of a queue's tasks are waiting or running. Counting begins when first asked."""
+        if queue not in self._counted:
+            counted = self._counted[queue] = set()
+            for thread in self._threads:
+                if (task := thread.task) and runs_of(task)[0].lane.queue == queue:
+                    counted.add(id(task))
+                    if thread.task is not task:  # it ended meanwhile
+                        counted.discard(id(task))
+        return len(self._counted[queue])
+
+    def owns_current_thread(self) -> bool:
+        return any(each.thread is threading.current_thread() for each in self._threads)
+
+    def set_low_water(self, tasks: int) -> None:
+        """Set ``runs_low`` whenever a task ends with no more than this many waiting."""
+        self._low_water = tasks
+
+    def submit(self, tasks: Sequence[Task]) -> None:
+        self._submitted += len(tasks)
+        for task in tasks if self._counted else ():
+            self._counted.get(runs_of(task)[0].lane.queue, set()).add(id(task))
+        deque(map(self._tasks.put, tasks), 0)
+
+    def withdraw(self) -> None:
+        """Give back every task that has not started."""
+        with suppress(Empty):
+            while task := self._tasks.get_nowait():
+                self._submitted -= 1
+                self.give_back(task)
+            self._tasks.put(None)
+
+    def give_back(self, task: Task) -> None:
+        for run in runs_of(task):
+            run.outcome = given_back(run, started=False)
+            self.done.append(run)
+        self._counted.get(run.lane.queue, set()).discard(id(task))
+        self.has_done.set()
+
+    def cancel(self, ids: Collection[int]) -> None:
+        """These are all the jobs with a request to cancel: stop those that run, and start none."""
+        self._executor.hear_of_cancels(wanted := set(ids))
+        for run in self.runs() if wanted else ():
+            if run.id in wanted and not run.stop:
+                run.ask_to_stop(StopReason.CANCEL, monotonic())
+                self._context.sound_alarm()
+
+    def add_thread(self) -> None:
+        new, name = PoolThread(), f"pgqueue-job-{next(self._numbers)}"
+        new.thread = threading.Thread(target=self._serve, args=(new,), name=name, daemon=True)
+        self._threads = [*self._threads, new]
+        new.thread.start()
+
+    def replace(self, task: Task) -> None:
+        """Start a spare thread in place of the one that is stuck in this task, once."""
+        with self._resizing:
+            for thread in self._threads:
+                if thread.task is task and not thread.replaced and not self._inline:
+                    thread.replaced = True
+                    self.add_thread()
+                    self.runs_low.set()
+
+    def dismiss(self) -> None:
+        """Let every thread end once it has nothing to run."""
+        for _ in self._threads:
+            self._tasks.put(None)
+
+    def join(self, deadline: float) -> None:
+        for each in () if self._inline else self._threads:
+            each.thread.join(max(0, deadline - monotonic()))
+
+    def work_here(self, *, until_empty: bool = False) -> None:
+        """Run an inline pool's tasks. Handlers see the caller's context variables."""
+        try:
+            self._work(self._threads[0], contextvars.copy_context(), until_empty=until_empty)
+        except BaseException:
+            self._deserted = True  # no thread is left to finish anything
+            self._threads[0].task = None
+            self.has_done.set()
+            raise
+
+    def _serve(self, thread: PoolThread) -> None:
+        self._work(thread, contextvars.Context(), until_empty=False)
+        if thread.replaced:
+            with self._resizing:
+                self._threads = [other for other in self._threads if other is not thread]
+                self._retired.finished += thread.finished
+                self._retired.seconds += thread.seconds
         self._subscribers.emit(ThreadEnding())
 
-    def work(self, seat: Seat, *, until_empty: bool = False) -> None:
+    def _work(
+        self, thread: PoolThread, variables: contextvars.Context, *, until_empty: bool
+    ) -> None:
         """Run tasks until dismissed. Every line here is paid for by every job."""
-        get, waiting, done = self._tasks.get, self._tasks.qsize, self.done.append
-        fresh_context, subscribers, capped = seat.context.copy, self._subscribers, self.capped
+        get, waiting, counted = self._tasks.get, self._tasks.qsize, self._counted
+        execute, execute_chunk = self._executor.execute, self._executor.execute_chunk
         has_done, runs_low = self.has_done, self.runs_low
-        while not (seat.replaced or (until_empty and not waiting())) and (task := get()):
-            job = task[0] if isinstance(task, list) else task
-            handling, claim = job._handling, job._claim
-            job._started = started = monotonic()
-            seat.job, seat.task = job, task
-            try:
-                # It may be another worker's by now, or no longer count against its rate.
-                if started > claim.term.valid_until or started > claim.start_by:
-                    self.give_back(task)
-                elif job is not task:
-                    fresh_context().run(self._run_chunk, seat, jobs_of(task))
-                else:
-                    try:
-                        if subscribers.want_starts:
-                            self._announce(job)
-                        job.args = handling.route.decode(job._row[5])
-                        result = fresh_context().run(handling.call, job)
-                        if job._notes or (result is not None and not _is_bare_complete(result)):
-                            job._outcome = from_result(job, result)
-                    except BaseException as error:
-                        fresh_context().run(self._fail, seat, [job], error)
-                    else:
-                        job._took = monotonic() - started
-                        done(job)
-            finally:
-                took = monotonic() - started
-                if took > PATIENCE:
-                    handling.pace.wary = WARY_RUNS
-                elif handling.pace.wary > 0:
-                    handling.pace.wary -= 1
-                if capped and handling.key.queue in capped:
-                    capped[handling.key.queue].discard(id(task))
-                seat.job = seat.task = None
-                seat.seconds += took
-                seat.finished += 1
+        while not (thread.replaced or (until_empty and not waiting())) and (task := get()):
+            thread.task = task
+            # Each task gets a copy of the context variables, so it inherits nothing from the last.
+            if isinstance(task, Run):
+                variables.copy().run(execute, run := task)
+            else:
+                variables.copy().run(execute_chunk, task)
+                run = task[-1]
+            if run.took > SLOW_AFTER or run.binding.pace.slow:
+                run.binding.pace.record(run.took)
+            thread.task = None
+            if counted and run.lane.queue in counted:
+                counted[run.lane.queue].discard(id(task))
+            thread.seconds += run.took
+            thread.finished += 1
             if has_done.is_clear():
                 has_done.set()
-            if waiting() <= self.low_water:
+            if waiting() <= self._low_water:
                 runs_low.set()
 
-    def _announce(self, job: Job[Any]) -> None:
-        event = JobStarted(job.id, job.kind, job.queue, job.attempt, job._wait_time())
-        self._subscribers.emit(event)
-
-    def _run_chunk(self, seat: Seat, chunk: list[Job[Any]]) -> None:
-        jobs, unreadable = [], []
-        for job in chunk:
-            job._started = chunk[0]._started
-            if self._subscribers.want_starts:
-                self._announce(job)
-            try:
-                job.args = job._handling.route.decode(job._row[5])
-                jobs.append(job)
-            except Exception as error:  # it fails alone
-                unreadable.append((job, error))
-        for job, problem in unreadable:
-            self._finish(job, _failure(job, problem))
+    def _read_cancels(self) -> Collection[int]:
         try:
-            outcomes = list(map(from_result, jobs, run_chunk(jobs) if jobs else ()))
-        except BaseException as error:
-            self._fail(seat, jobs, error)
-        else:
-            for job, outcome in zip(jobs, outcomes, strict=True):
-                self._finish(job, outcome)
-
-    def _fail(self, seat: Seat, jobs: list[Job[Any]], error: BaseException) -> None:
-        ctrl_c = seat.inline and isinstance(error, KeyboardInterrupt)
-        # In a chunk, one job's cancel interrupts the others too. They go back free.
-        bystanders = isinstance(error, Interrupted) and any(job._stop for job in jobs)
-        for job in jobs:
-            if bystanders and not job._stop:
-                job._stop = job._reason_to_stop(monotonic()) or (Stop.SHUTDOWN, 0.0)
-            self._finish(job, given_back(job, started=True) if ctrl_c else _failure(job, error))
-        if ctrl_c or (self.raise_errors and not isinstance(error, Verdict | Interrupted)):
-            self.has_done.set()
-            raise error
-
-    def _finish(self, job: Job[Any], outcome: Outcome) -> None:
-        job._outcome, job._took = outcome, monotonic() - job._started
-        self.done.append(job)
+            return self._store.pulse().cancelling
+        except DatabaseError:  # an outage does not keep a claimed job from running
+            return ()

@@ -7,11 +7,10 @@ there makes it dead. One worker at a time does this, so that the others keep wor
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
-from pgqueue.mux.job import Job
+from pgqueue.mux.run import Run
 from pgqueue.store import Store
-from pgqueue.worker.pool import Pool, Task, jobs_of
+from pgqueue.worker.pool import Pool, Task, runs_of
 
 SUSPECT_AFTER = 2
 PATIENCE = 10.0  # for a running job to end, counted from its start
@@ -22,7 +21,7 @@ RESERVED = 0  # stands for "about to try a job"
 class Trials:
     def __init__(self, store: Store, pool: Pool, submit: Callable[[list[Task]], None]) -> None:
         self._store, self._pool, self._submit = store, pool, submit
-        self.suspects: deque[Job[Any]] = deque()
+        self.suspects: deque[Run] = deque()
         self._worker: int | None = None  # set while this worker may hold the fleet's turn
         self._granted = self._trying = False
         self._ask_at = 0.0
@@ -32,7 +31,7 @@ class Trials:
         if self._trying and self._pool.busy:
             return True
         self._trying = False
-        while self.suspects and self.suspects[0]._claim.term.lost:  # its turn would never come
+        while self.suspects and self.suspects[0].claim.term.lost:  # its turn would never come
             self._pool.give_back(self.suspects.popleft())
         if not self.suspects:
             if self._worker is not None:
@@ -40,22 +39,22 @@ class Trials:
             self._worker, self._granted = None, False
             return False
         job, now = self.suspects[0], time.monotonic()
-        self._worker = job._claim.token.worker
+        self._worker = job.claim.token.worker
         if not self._granted and now >= self._ask_at:
             self._granted = self._store.set_trial(self._worker, RESERVED)
             self._ask_at = 0 if self._granted else now + ASK_EVERY
         if not self._granted:
             return False
         alone = not self._pool.busy
-        ages = [now - jobs_of(task)[0]._started for task in self._pool.running()]
+        ages = [now - runs_of(task)[0].started_at for task in self._pool.running()]
         if not alone and max(ages, default=0) < PATIENCE:
             return True
-        if not alone and self._pool.busy >= len(self._pool.seats):
+        if not alone and self._pool.busy >= self._pool.size:
             return True
         if self._store.set_trial(self._worker, job.id if alone else RESERVED):
             self._trying = alone
             self.suspects.popleft()
-            self._submit([[job] if job._handling.route.chunking else job])
+            self._submit([[job] if job.binding.route.chunking else job])
         else:
             self._granted = False
         return True

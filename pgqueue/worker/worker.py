@@ -196,16 +196,22 @@ class Worker:
         tests. With ``raise_errors``, a handler's exception is stored and then raised.
         """
         patience = checks.seconds(wait, "wait")
-        engine = self._open(threads=1, one_at_a_time=conn is not None, conn=conn)
-        engine.pool.raise_errors = raise_errors
+        engine = self._open(
+            threads=1,
+            one_at_a_time=conn is not None,
+            conn=conn,
+            inline=True,
+            raise_errors=raise_errors,
+        )
         if conn is None:
             return foreground.drain(engine, patience, threads=0)
         return foreground.drain_in_transaction(engine, patience)
 
     def work_one(self, *, conn: object = None, raise_errors: bool = False) -> JobRecord | None:
         """Run one due job on the calling thread and return it, or ``None`` if none is due."""
-        engine = self._open(threads=1, one_at_a_time=True, conn=conn)
-        engine.pool.raise_errors = raise_errors
+        engine = self._open(
+            threads=1, one_at_a_time=True, conn=conn, inline=True, raise_errors=raise_errors
+        )
         return foreground.work_one(engine)
 
     def _running(self) -> Engine | None:

@@ -17,7 +17,7 @@ class PlannedFailure(Exception):
 
 def name_of_run(job):
     """Its claim token, by which the checker tells whose result was stored."""
-    return "{}.{}".format(*job._claim.token)
+    return "{}.{}".format(*job._run.claim.token)
 
 
 def build_mux(settings, ledger):

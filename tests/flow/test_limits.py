@@ -165,7 +165,7 @@ def test_jobs_are_claimed_ahead_only_under_a_limit_that_is_far_off(flow):
         "daily": Limit(rate=5000, per=86_400),
     }
     for kind, limit in limits.items():
-        flow.mux.handler(kind, limit=limit)(lambda job: claims[job.kind].add(job._claim))
+        flow.mux.handler(kind, limit=limit)(lambda job: claims[job.kind].add(job._run.claim))
         flow.client.enqueue_many([Request(kind)] * 40)
         assert Worker(flow.client, flow.mux, threads=1).drain().completed == 40
     assert len(claims["far"]) < 40 == len(claims["near"]) == len(claims["daily"])
@@ -177,8 +177,8 @@ def test_a_job_claimed_ahead_goes_back_once_its_start_is_no_longer_counted(flow,
 
     @flow.mux.handler("call", limit=Limit(rate=5000))
     def call(job):
-        claims.append(job._claim)
-        if claims[-3:] == [job._claim] * 3 and not slow:
+        claims.append(job._run.claim)
+        if claims[-3:] == [job._run.claim] * 3 and not slow:
             slow.append(len(claims) - 1)
             job.sleep(AHEAD_LAG)
 

@@ -1,0 +1,110 @@
+"""Calls a handler: inside its middleware, past its limits, and in the worker's process alone."""
+
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from pgqueue.model.errors import DatabaseError, Interrupted
+from pgqueue.model.requests import Request
+from pgqueue.model.results import MoveToDlq
+from pgqueue.mux.job import Job, run_of
+from pgqueue.mux.outcomes import given_back
+from pgqueue.mux.routes import Handler, Route
+from pgqueue.mux.run import Binding, Claim, Pace, Run, WorkerContext
+
+logger = logging.getLogger("pgqueue")
+
+
+def bind(
+    kind: str,
+    route: Route,
+    context: WorkerContext,
+    pace: Pace,
+    *,
+    limited: bool = False,
+    keep: bool = True,
+) -> Binding:
+    handler, pid = route.handler, context.pid
+
+    def call_handler(subject: Any) -> Any:
+        """``subject`` is a job, or a chunk's list of them."""
+        if limited:
+            _admit([run_of(job) for job in (subject if route.chunking else [subject])])
+        try:
+            result = handler(subject)
+        except BaseException as error:
+            if os.getpid() != pid:
+                _exit_child(error)
+            raise
+        if os.getpid() != pid:
+            _exit_child(None)
+        return result
+
+    # Middleware takes one job, so call_chunk puts it around each chunk instead.
+    call: Handler = call_handler if route.chunking else route.wrap(call_handler)
+    return Binding(kind, route, call, context, pace, limited, keep)
+
+
+def call_chunk(jobs: list[Job[Any]]) -> list[Any]:
+    """Call a chunk handler inside its middleware, and return a result for each job."""
+    # A change of the rules may have put a limit on only some of them.
+    binding = max((run_of(job).binding for job in jobs), key=lambda binding: binding.limited)
+    result = binding.route.wrap(lambda _: binding.call(list(jobs)))(jobs[0])
+    if not isinstance(result, list | tuple):
+        return [result] * len(jobs)
+    if len(result) == len(jobs):
+        return list(result)
+    problem = f"The handler returned {len(result)} results for {len(jobs)} jobs"
+    return [MoveToDlq(f"{problem}: return one for all, or one for each")] * len(jobs)
+
+
+def unstored_job(request: Request, route: Route) -> Job[Any]:
+    """A first attempt that exists only in memory."""
+    spec = request.spec()
+    binding = bind(spec.kind, route, WorkerContext(), Pace())
+    run = Run.unstored(spec, request.encoded_args, binding)
+    return Job(run, route.decode(run.encoded_args))
+
+
+def _admit(runs: Sequence[Run]) -> None:
+    """Give the runs back, and unwind their middleware, unless their limits let them start now.
+
+    The outcome is set here, so that middleware which swallows the exception completes nothing.
+    """
+    claims = dict.fromkeys(run.claim for run in runs if run.binding.limited)
+    if runs[0].outcome or not all(map(_admits, claims)):
+        for run in runs:
+            run.outcome = given_back(run, started=False)
+        raise Interrupted(f"job {runs[0].id} must wait for its limit", reason="limit")
+
+
+def _admits(claim: Claim) -> bool:
+    try:
+        return claim.admit is None or claim.admit()
+    except DatabaseError as error:
+        logger.debug("A limit could not be checked, so its job goes back: %s", error)
+        return False
+
+
+def _exit_child(error: BaseException | None) -> NoReturn:
+    """End a process that the handler forked, as Python would at the end of a script.
+
+    It has copies of the worker's claimed jobs and connections, so it must not unwind into them.
+    """
+    status = 1
+    with suppress(BaseException):
+        if error is None:
+            status = 0
+        elif not isinstance(error, SystemExit):
+            traceback.print_exception(error)
+        elif error.code is None or isinstance(error.code, int):
+            status = (error.code or 0) % 256
+        else:
+            sys.stderr.write(f"{error.code}\n")
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)

@@ -1,0 +1,113 @@
+"""Takes a claimed job through its run, on the thread that calls it."""
+
+from collections.abc import Callable, Collection
+from time import monotonic
+from typing import Any
+
+from pgqueue.events import JobStarted
+from pgqueue.model.errors import Interrupted
+from pgqueue.model.results import Verdict
+from pgqueue.mux.calling import call_chunk
+from pgqueue.mux.job import Job, current_job
+from pgqueue.mux.outcomes import from_exception, from_result, given_back
+from pgqueue.mux.run import Run, Stop, StopReason
+from pgqueue.worker.subscribers import Subscribers
+
+
+class Executor:
+    def __init__(
+        self,
+        subscribers: Subscribers,
+        on_done: Callable[[Run], None],
+        read_cancels: Callable[[], Collection[int]],
+        *,
+        inline: bool,
+        raise_errors: bool,
+    ) -> None:
+        """``inline`` means on the application's own thread, where Ctrl-C arrives."""
+        self._subscribers, self._on_done, self._read_cancels = subscribers, on_done, read_cancels
+        self._inline, self._raise_errors = inline, raise_errors
+        self._cancelled: Collection[int] = ()
+
+    def hear_of_cancels(self, ids: Collection[int]) -> None:
+        self._cancelled = frozenset(ids)
+
+    def execute(self, run: Run) -> None:
+        """Every line here is paid for by every job."""
+        run.started_at = started_at = monotonic()
+        if started_at > run.claim.term.valid_until or run.id in self._cancelled:
+            self._skip(run)
+            return
+        try:
+            current_job.set(job := self._prepare(run))
+            result = run.binding.call(job)
+            if result is not None or run.notes:
+                run.outcome = run.outcome or from_result(run, result)
+        except BaseException as error:
+            self._fail([run], error)
+        else:
+            run.took = monotonic() - started_at
+            self._on_done(run)
+
+    def execute_chunk(self, chunk: list[Run]) -> None:
+        # A chunk may have been filling for long, and can afford to ask.
+        cancelled, started_at = {*self._cancelled, *self._read_cancels()}, monotonic()
+        runs, jobs = [], []
+        for run in chunk:
+            run.started_at = started_at
+            if started_at > run.claim.term.valid_until or run.id in cancelled:
+                self._skip(run)
+                continue
+            try:
+                jobs.append(self._prepare(run))
+                runs.append(run)
+            except Exception as error:  # it fails alone
+                run.outcome = from_exception(run, error)
+                self._finish(run)
+        if not jobs:
+            return
+        try:
+            current_job.set(jobs[0])
+            for run, result in zip(runs, call_chunk(jobs), strict=True):
+                run.outcome = run.outcome or from_result(run, result)
+        except BaseException as error:
+            self._fail(runs, error)
+        else:
+            for run in runs:
+                self._finish(run)
+
+    def _skip(self, run: Run) -> None:
+        """Give back a job that was cancelled, or that may be another worker's by now.
+
+        The store sees the request to cancel, if that still stands.
+        """
+        run.outcome = given_back(run, started=False)
+        self._on_done(run)
+
+    def _prepare(self, run: Run) -> Job[Any]:
+        """Announce the run, and decode its args."""
+        if self._subscribers.want_starts:
+            run.announced = True
+            self._subscribers.emit(
+                JobStarted(run.id, run.binding.kind, run.lane.queue, run.attempt, run.waited)
+            )
+        return Job(run, run.binding.route.decode(run.encoded_args))
+
+    def _fail(self, runs: list[Run], error: BaseException) -> None:
+        ctrl_c = self._inline and isinstance(error, KeyboardInterrupt)
+        # In a chunk, one job's cancel interrupts the others too. They go back free.
+        interrupted = isinstance(error, Interrupted) and any(run.stop for run in runs)
+        for run in runs:
+            if interrupted:
+                run.stop = run.due_to_stop(now := monotonic()) or Stop(StopReason.SHUTDOWN, now)
+            if run.outcome is None:
+                run.outcome = (
+                    given_back(run, started=True) if ctrl_c else from_exception(run, error)
+                )
+            self._finish(run)
+        if ctrl_c or (self._raise_errors and not isinstance(error, Verdict | Interrupted)):
+            raise error
+
+    def _finish(self, run: Run) -> None:
+        run.took = monotonic() - run.started_at
+        self._on_done(run)
