@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         JobNotFound,
         NotFound,
         SchemaError,
+        Unreadable,
         WaitTimeout,
         WrongState,
     )
@@ -99,6 +100,7 @@ __all__ = [
     "Stats",
     "Summary",
     "Unique",
+    "Unreadable",
     "WaitTimeout",
     "Worker",
     "WorkerRecord",
