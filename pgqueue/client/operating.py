@@ -153,7 +153,7 @@ class Operating(Reading):
         """Set how long final jobs are kept, in one queue or by default: from 0 to ``FOREVER``."""
         name = "" if queue is None else checks.name(queue, "queue")
         changes = [
-            (state.value, name, str(keep if keep == FOREVER else checks.seconds(keep, state)))
+            (f"keep {state}", name, str(keep if keep == FOREVER else checks.seconds(keep, state)))
             for state, keep in zip(FINAL, (completed, cancelled, dead), strict=True)
             if keep is not None
         ]

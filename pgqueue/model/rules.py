@@ -87,8 +87,8 @@ class Rules:
                 paused.add(name)
             elif topic == "queue" or topic == "kind":
                 limits[Scope("queue" if topic == "queue" else "kind", name)] = Limit.decode(value)
-            elif topic in DEFAULT_RETENTION:
-                retentions[topic, name] = float(value)
+            elif topic.startswith("keep "):
+                retentions[topic.removeprefix("keep "), name] = float(value)
         return cls(version, frozenset(paused), limits, retentions)
 
     def retention(self, state: JobState, queue: str) -> float:

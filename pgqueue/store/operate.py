@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from pgqueue.store import Store
 
 _TIMES = {
-    "job": ("created_at", "run_at", "started_at", "first_due_at"),
+    "job": ("created_at", "run_at", "started_at", "first_due_at", "expires_at"),
     "history": ("created_at", "run_at", "started_at", "first_due_at", "finished_at"),
     "unique_key": ("expires_at",),
     "rate_start": ("expires_at",),
-    "schedule": ("fired_until", "last_run_at"),
+    "schedule": ("fired_until", "last_run_at", "next_at", "gap_from", "gap_until"),
     "workflow": ("created_at",),
 }
 

@@ -92,11 +92,13 @@ def test_a_table_that_vacuum_does_not_visit(own_postgres):
     with Client(own_postgres.url) as client:
         client.migrate()
         with psycopg.connect(own_postgres.url) as conn:
-            conn.execute("ALTER TABLE pgqueue.inbox SET (autovacuum_enabled = false)")
-            conn.execute("INSERT INTO pgqueue.inbox (job_id) SELECT generate_series(0, 100000)")
-            conn.execute("DELETE FROM pgqueue.inbox")
+            conn.execute("ALTER TABLE pgqueue.settler_inbox SET (autovacuum_enabled = false)")
+            conn.execute(
+                "INSERT INTO pgqueue.settler_inbox (job_id) SELECT generate_series(0, 100000)"
+            )
+            conn.execute("DELETE FROM pgqueue.settler_inbox")
         [finding] = eventually(lambda: found(client, "bloat"))
-        assert "VACUUM pgqueue.inbox;" in finding.advice
+        assert "VACUUM pgqueue.settler_inbox;" in finding.advice
 
 
 @pytest.fixture

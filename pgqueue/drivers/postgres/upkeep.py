@@ -15,7 +15,7 @@ from pgqueue.drivers.session import Database, Mode, Row
 from pgqueue.model.storage import Bloat, OldSnapshot
 
 # The tables whose rows come and go. The schema may hold the application's tables too.
-TABLES = ("job", "history", "note", "unique_key", "edge", "inbox", "rate_start", "tally")
+TABLES = ("job", "history", "note", "unique_key", "edge", "settler_inbox", "rate_start", "tally")
 LEAST_BLOAT = 16 * 2**20
 BLOAT_FACTOR = 4
 OLD_TRANSACTIONS = 1_000_000

@@ -18,7 +18,7 @@ FROM (
         ORDER BY run_at, id LIMIT take.jobs
         FOR UPDATE SKIP LOCKED
     ) AS next
-    WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules' AND name = '')
+    WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules' AND name = '2')
         AND (SELECT NOT lost FROM pgqueue.worker WHERE id = :worker)
 ) AS picked
 WHERE job.ctid = picked.ctid AND picked.bytes < :max_bytes

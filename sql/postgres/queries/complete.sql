@@ -11,12 +11,12 @@ WITH done AS (
     INSERT INTO pgqueue.history (
         id, created_at, run_at, priority, attempt, max_attempts, crashes, watched, state, queue, grp, kind,
     worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key, sequence,
-    workflow_id, name, awaits, finished_at, output
+    workflow_id, name, awaits, expires_at, parent_id, snoozes, finished_at, output
     )
     SELECT
         id, created_at, run_at, priority, attempt, max_attempts, 0, watched, 'completed', queue, grp,
         kind, worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key,
-        sequence, workflow_id, name, awaits, (SELECT pgqueue.now()),
+        sequence, workflow_id, name, awaits, expires_at, parent_id, snoozes, (SELECT pgqueue.now()),
         CASE WHEN CAST(:outputs AS jsonb) IS NOT NULL THEN CAST(:outputs AS jsonb) ->> id::text END
     FROM done WHERE kept
 ), counted AS (
@@ -27,7 +27,7 @@ WITH done AS (
     FROM done GROUP BY queue, kind
     RETURNING ended
 ), posted AS (
-    INSERT INTO pgqueue.inbox (job_id, workflow_id, sequence)
+    INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence)
     SELECT id, CASE WHEN awaits IS NULL THEN workflow_id END, sequence FROM done WHERE watched
     RETURNING 1
 )

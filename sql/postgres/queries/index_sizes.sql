@@ -11,7 +11,7 @@ SELECT i.indexrelid::regclass::text,
         WHERE a.attrelid = i.indexrelid
     ))::bigint,
     pg_has_role(t.relowner, 'USAGE'),
-    i.indisunique AND t.relname NOT IN ('job', 'history', 'inbox')
+    i.indisunique AND t.relname NOT IN ('job', 'history', 'settler_inbox')
 FROM pg_index AS i
 JOIN pg_class AS t ON t.oid = i.indrelid
 JOIN pg_namespace AS n ON n.oid = t.relnamespace

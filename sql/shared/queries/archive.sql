@@ -1,12 +1,13 @@
 INSERT INTO pgqueue.history (
     id, created_at, run_at, priority, attempt, max_attempts, crashes, watched, state, queue, grp, kind,
     worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key, sequence,
-    workflow_id, name, awaits, finished_at, output, error
+    workflow_id, name, awaits, expires_at, parent_id, snoozes, finished_at, output, error
 )
 SELECT
     id, created_at, run_at, priority, attempt - refund, max_attempts, coalesce(new_crashes, crashes),
     watched, new_state, queue, grp, kind, worker_id, claim, started_at, first_due_at, args, tags, meta,
-    coalesce(new_errors, errors), unique_key, sequence, workflow_id, name, awaits, pgqueue.now(),
+    coalesce(new_errors, errors), unique_key, sequence, workflow_id, name, awaits,
+    expires_at, parent_id, snoozes, pgqueue.now(),
     output, error
 FROM json_to_recordset(:rows) AS outcome (
     job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,

@@ -1,14 +1,14 @@
 -- The first look at a child's parents. A live one counts only once it is watched, and a dead one
 -- may yet be retried. One snapshot, so that a parent moving between the tables is seen in one.
-UPDATE pgqueue.edge
+UPDATE pgqueue.edge AS edge
 SET state = coalesce(
     (
         SELECT CASE WHEN watched THEN 'pending' ELSE 'new' END
-        FROM pgqueue.job WHERE id BETWEEN parent_id AND parent_id ORDER BY id
+        FROM pgqueue.job WHERE id BETWEEN edge.parent_id AND edge.parent_id ORDER BY id
     ),
     (
         SELECT CASE parent.state WHEN 'completed' THEN 'satisfied' WHEN 'dead' THEN 'pending' ELSE 'broken' END
-        FROM pgqueue.history AS parent WHERE id BETWEEN parent_id AND parent_id ORDER BY id
+        FROM pgqueue.history AS parent WHERE id BETWEEN edge.parent_id AND edge.parent_id ORDER BY id
     ),
     'missing'
 )

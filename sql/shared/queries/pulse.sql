@@ -1,9 +1,9 @@
 SELECT
     pgqueue.now(),
-    (SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND name = ''),
+    (SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND name = '2'),
     (SELECT true FROM pgqueue.cancellation LIMIT 1),
     (
         SELECT run_at FROM pgqueue.job /* INDEXED BY pgqueue.job_timer */
         WHERE state IN ('scheduled', 'retryable') ORDER BY run_at LIMIT 1
     ),
-    (SELECT id FROM pgqueue.inbox ORDER BY id LIMIT 1)
+    (SELECT id FROM pgqueue.settler_inbox ORDER BY id LIMIT 1)

@@ -1,1 +1,1 @@
-UPDATE pgqueue.gate SET counter = counter + 1 WHERE scope = 'rules' AND name = ''
+UPDATE pgqueue.gate SET counter = counter + 1 WHERE scope = 'rules' AND name = '2'

@@ -1,1 +1,45 @@
 DROP TABLE pgqueue.rule_change;
+
+DROP VIEW pgqueue.inbox;
+
+CREATE TABLE pgqueue.inbox (id INTEGER PRIMARY KEY, job_id INTEGER, workflow_id INTEGER, sequence TEXT);
+
+INSERT INTO pgqueue.inbox SELECT * FROM pgqueue.settler_inbox;
+
+DROP TABLE pgqueue.settler_inbox;
+
+DELETE FROM pgqueue.rule WHERE topic IN ('version', 'completed', 'cancelled', 'dead');
+
+UPDATE pgqueue.rule SET topic = substr(topic, 6) WHERE topic LIKE 'keep %';
+
+UPDATE pgqueue.leader SET id = 1, expires_at = 0;
+
+UPDATE pgqueue.gate SET name = '' WHERE scope = 'rules';
+
+DROP TABLE pgqueue.addition;
+
+DELETE FROM pgqueue.schedule WHERE next_at IS NOT NULL;
+
+DROP INDEX pgqueue.schedule_due;
+
+DROP INDEX pgqueue.job_timer_kind;
+
+ALTER TABLE pgqueue.schedule DROP gap_until;
+
+ALTER TABLE pgqueue.schedule DROP gap_from;
+
+ALTER TABLE pgqueue.schedule DROP jitter;
+
+ALTER TABLE pgqueue.schedule DROP next_at;
+
+ALTER TABLE pgqueue.history DROP snoozes;
+
+ALTER TABLE pgqueue.history DROP parent_id;
+
+ALTER TABLE pgqueue.history DROP expires_at;
+
+ALTER TABLE pgqueue.job DROP snoozes;
+
+ALTER TABLE pgqueue.job DROP parent_id;
+
+ALTER TABLE pgqueue.job DROP expires_at;

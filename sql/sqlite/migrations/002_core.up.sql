@@ -1,1 +1,62 @@
+-- The same changes as on PostgreSQL, whose migration says what each is for.
+ALTER TABLE pgqueue.job ADD expires_at INTEGER;
+
+ALTER TABLE pgqueue.job ADD parent_id INTEGER;
+
+ALTER TABLE pgqueue.job ADD snoozes INTEGER;
+
+ALTER TABLE pgqueue.history ADD expires_at INTEGER;
+
+ALTER TABLE pgqueue.history ADD parent_id INTEGER;
+
+ALTER TABLE pgqueue.history ADD snoozes INTEGER;
+
+ALTER TABLE pgqueue.schedule ADD next_at INTEGER;
+
+ALTER TABLE pgqueue.schedule ADD jitter INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE pgqueue.schedule ADD gap_from INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE pgqueue.schedule ADD gap_until INTEGER NOT NULL DEFAULT 0;
+
+CREATE INDEX IF NOT EXISTS pgqueue.job_timer_kind ON pgqueue.job (queue, kind, run_at)
+WHERE state IN ('scheduled', 'retryable');
+
+CREATE INDEX pgqueue.schedule_due ON pgqueue.schedule (next_at) WHERE next_at IS NOT NULL AND NOT paused;
+
+CREATE TABLE pgqueue.addition (
+    job_id INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    added_id INTEGER NOT NULL,
+    run TEXT NOT NULL,
+    PRIMARY KEY (job_id, digest, added_id)
+) WITHOUT ROWID;
+
+-- This section leaves workers of version 1 nothing to claim, lead, prune or settle.
+UPDATE pgqueue.gate SET name = '2' WHERE scope = 'rules';
+
+INSERT INTO pgqueue.rule VALUES ('version', '', '0');
+
+UPDATE pgqueue.leader SET id = 2, expires_at = 0;
+
+UPDATE pgqueue.rule SET topic = 'keep ' || topic WHERE topic IN ('completed', 'cancelled', 'dead');
+
+INSERT INTO pgqueue.rule VALUES ('completed', '', 'inf'), ('cancelled', '', 'inf');
+
+-- A copy, since RENAME fails if any view or trigger of the application's is broken.
+CREATE TABLE pgqueue.settler_inbox (id INTEGER PRIMARY KEY, job_id INTEGER, workflow_id INTEGER, sequence TEXT);
+
+INSERT INTO pgqueue.settler_inbox SELECT * FROM pgqueue.inbox;
+
+DROP TABLE pgqueue.inbox;
+
+CREATE VIEW pgqueue.inbox AS SELECT id, job_id, workflow_id, sequence FROM pgqueue.settler_inbox WHERE 1 = 0;
+
+CREATE TRIGGER pgqueue.inbox_post INSTEAD OF INSERT ON pgqueue.inbox BEGIN
+    INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence)
+    VALUES (NEW.job_id, NEW.workflow_id, NEW.sequence);
+END;
+
+CREATE TRIGGER pgqueue.inbox_take INSTEAD OF DELETE ON pgqueue.inbox BEGIN SELECT 1; END;
+
 CREATE TABLE pgqueue.rule_change (version INTEGER PRIMARY KEY, topic TEXT NOT NULL, name TEXT NOT NULL);
