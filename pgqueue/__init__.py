@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pgqueue import drivers, events
     from pgqueue.client import Client, EnqueueMiddleware, Finding
+    from pgqueue.codec import register_type
     from pgqueue.model.backoff import default_backoff
     from pgqueue.model.errors import (
         DatabaseError,
@@ -111,11 +112,13 @@ __all__ = [
     "drivers",
     "events",
     "kind",
+    "register_type",
 ]
 
 # Names load on first use, so that the command line starts quickly. Lower layers are tried first.
 _SOURCES = (
     "model.errors",
+    "codec",
     "model.backoff",
     "model.filters",
     "model.options",

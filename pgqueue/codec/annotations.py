@@ -1,9 +1,11 @@
-"""From a class's annotations to its shape."""
+"""From an annotation to its shape."""
 
 import base64
 import inspect
 import typing
 from collections import abc
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum, Flag
@@ -11,16 +13,18 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path, PurePath
 from types import NoneType, UnionType
-from typing import Annotated, Any, Final, Literal, NotRequired, Required, get_args, get_origin
+from typing import Annotated, Any, Final, Literal, TypeAlias, TypeVar, get_args, get_origin
 from uuid import UUID
 
 import attrs
+from typing_extensions import NotRequired, ReadOnly, Required, is_typeddict  # noqa: UP035
 
-from pgqueue.codec import times
-from pgqueue.codec.misfit import Field, Misfit
-from pgqueue.codec.records import Instance, Record, Slot, slots_of
+from pgqueue.codec import custom, hints, times
+from pgqueue.codec.misfit import Field, Misfit, refuse_django_rows
+from pgqueue.codec.models import Model, is_model
+from pgqueue.codec.plain import SCALARS
+from pgqueue.codec.records import Instance, Keyed, Record, Slot, slots_of
 from pgqueue.codec.shapes import (
-    SCALARS,
     Anything,
     Choice,
     Converted,
@@ -29,8 +33,13 @@ from pgqueue.codec.shapes import (
     Members,
     OneOf,
     Shape,
+    Untyped,
 )
 
+#: What the type variables of a generic class or alias stand for.
+Variables: TypeAlias = Mapping[Any, Shape]
+
+_QUALIFIERS = (Annotated, Final, Required, NotRequired, ReadOnly)
 _ANY = Anything()
 _LEAVES: dict[Any, Shape] = {
     Any: _ANY,
@@ -51,6 +60,8 @@ _LEAVES: dict[Any, Shape] = {
     timedelta: Converted(timedelta, times.write_duration, times.read_duration),
 }
 _CONCRETE: dict[Any, type] = {
+    abc.Iterable: list,
+    abc.Collection: list,
     abc.Sequence: list,
     abc.MutableSequence: list,
     abc.Mapping: dict,
@@ -61,67 +72,116 @@ _CONCRETE: dict[Any, type] = {
 
 
 class Survey:
-    """The shape of one class, and of every class that it refers to."""
+    """Finds the shape of one annotation or function, and of every class that it refers to."""
 
-    def __init__(self, cls: type) -> None:
-        self._records: dict[type, Record] = {}
-        self._path: list[str] = []
-        self._unions: list[tuple[OneOf, list[str]]] = []
-        if not isinstance(cls, type) or slots_of(cls) is None:
-            raise Misfit("is not an attrs class or a dataclass; decorate it with @attrs.frozen")
+    def __init__(self) -> None:
+        self._records: dict[tuple[type, tuple[Shape, ...]], Record] = {}
+        self._unions: list[tuple[OneOf, list[str | int]]] = []
+        self._path: list[str | int] = []
+
+    def of_annotation(self, hint: Any) -> Shape:
+        with self._whole():
+            return Untyped() if hint is Any else self._shape(hint, {})
+
+    def of_parameters(self, function: Callable[..., Any]) -> Shape:
+        with self._whole():
+            fields = {}
+            for name, parameter in hints.signature_of(function).parameters.items():
+                variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+                slot = Slot(name, name, parameter.default is parameter.empty and not variadic)
+                with self._within(name):
+                    fields[slot] = self._parameter(parameter, hints.annotation_of(function, name))
+            record = Record(hints.name_of(function))
+            record.define(fields)
+            return record
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether building any of the classes might change or refuse the values given to it."""
+        return any(isinstance(r, Instance) and r.runs_own_code() for r in self._records.values())
+
+    @contextmanager
+    def _whole(self) -> Iterator[None]:
         try:
-            self.root = typing.cast(Instance, self._record(cls))
-            # Recursive classes are complete only now, so only now can they be told apart.
-            for union, path in self._unions:
-                self._path = path
-                _check_distinct(union)
-        except Misfit as misfit:
-            misfit.path = [*self._path]
-            raise
-        self.runs_own_code = any(
-            isinstance(record, Instance) and record.runs_own_code()
-            for record in self._records.values()
-        )
+            yield
+        except RecursionError:
+            raise Misfit("has a type that contains itself; use a class, or Any") from None
+        # Recursive classes are complete only now, so only now can they be told apart.
+        for union, path in self._unions:
+            _check_distinct(union, path)
 
-    def _shape(self, hint: Any) -> Shape:
+    @contextmanager
+    def _within(self, field: str) -> Iterator[None]:
+        self._path.append(Field(field))
+        try:
+            yield
+        except Misfit as misfit:
+            raise misfit.at(Field(field)) from None
+        finally:
+            self._path.pop()
+
+    def _parameter(self, parameter: inspect.Parameter, hint: Any) -> Shape:
+        shape = Untyped() if parameter.annotation is parameter.empty else self._shape(hint, {})
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return Items(tuple, shape)
+        if parameter.kind is parameter.VAR_KEYWORD:
+            return Entries(_LEAVES[str], shape)
+        if parameter.default is None and NoneType not in shape.types:
+            return self._union([shape, _LEAVES[NoneType]])
+        return shape
+
+    def _shape(self, hint: Any, variables: Variables) -> Shape:
         hint = NoneType if hint is None else hint
         origin, args = get_origin(hint) or hint, get_args(hint)
-        if origin in (Annotated, Final, Required, NotRequired):
-            return self._shape(args[0] if args else Any)
-        if isinstance(hint, typing.NewType):
-            return self._shape(hint.__supertype__)
-        if type(hint).__name__ == "TypeAliasType":  # the ``type`` statement of Python 3.12
-            return self._shape(hint.__value__)
-        if origin in (typing.Union, UnionType):
-            return self._union([self._shape(arg) for arg in args])
+        if origin in _QUALIFIERS:
+            return self._shape(args[0] if args else Any, variables)
         if origin is Literal:
             return _literal(args)
+        if isinstance(hint, TypeVar):
+            return variables.get(hint) or self._shape(hint.__bound__ or Any, {})
+        if isinstance(hint, typing.NewType):
+            return self._shape(hint.__supertype__, variables)
+        if origin in (typing.Union, UnionType):
+            return self._union([self._shape(arg, variables) for arg in args])
+        if type(origin).__name__ == "TypeAliasType":  # the ``type`` statement of Python 3.12
+            given = (self._shape(arg, variables) for arg in args)
+            return self._shape(
+                origin.__value__, dict(zip(origin.__type_params__, given, strict=False))
+            )
         if isinstance(origin, type):
-            origin = _CONCRETE.get(origin, origin)
-            if origin in (list, tuple, set, frozenset, dict):
-                return self._collection(origin, args, hint)
-            if origin in _LEAVES:
-                return _LEAVES[origin]
-            if issubclass(origin, PurePath):
-                return Converted(
-                    type(origin()) if origin in (Path, PurePath) else origin, str, origin
-                )
-            if issubclass(origin, Flag):
-                return Converted(origin, lambda flag: flag.value, origin, int)
-            if issubclass(origin, Enum):
-                return Choice(origin.__name__, [(member, _stored(member)) for member in origin])
-            if typing.is_typeddict(origin) or slots_of(origin) is not None:
-                return self._record(origin)
+            if shape := self._class(_CONCRETE.get(origin, origin), hint, variables):
+                custom.note_use(origin)
+                return shape
+            refuse_django_rows(origin)
         raise Misfit(
-            f"is declared as {hint!r}, which cannot be stored; "
-            "use JSON types, attrs classes, dataclasses, enums, UUID, Decimal, Path, bytes, "
-            "dates, times, durations or collections of these"
+            f"is declared as {hint!r}, which cannot be stored; use JSON types, attrs classes, "
+            "dataclasses, pydantic 2 models, enums, UUID, Decimal, Path, bytes, dates, times, "
+            "durations or collections of these, or teach it with pgqueue.register_type"
         )
 
-    def _collection(self, cls: type, args: tuple[Any, ...], hint: Any) -> Shape:
+    def _class(self, cls: Any, hint: Any, variables: Variables) -> Shape | None:
+        if recipe := custom.recipe_for(cls):
+            return custom.Custom(cls, recipe, self._shape(recipe.stored_as, {}))
+        if cls in _LEAVES:
+            return _LEAVES[cls]
+        if cls in (list, tuple, set, frozenset, dict):
+            return self._collection(cls, hint, variables)
+        if issubclass(cls, PurePath):
+            return Converted(type(cls()) if cls in (Path, PurePath) else cls, str, cls)
+        if issubclass(cls, Flag):
+            return Converted(cls, lambda flag: flag.value, cls, int)
+        if issubclass(cls, Enum):
+            return Choice(cls.__name__, [(member, _stored(member)) for member in cls])
+        if is_typeddict(cls) or is_model(cls) or slots_of(cls) is not None:
+            return self._record(cls, tuple(self._shape(arg, variables) for arg in get_args(hint)))
+        return None
+
+    def _collection(self, cls: type, hint: Any, variables: Variables) -> Shape:
+        args = get_args(hint)
+        shapes = [self._shape(arg, variables) for arg in args if arg is not ...]
         if cls is tuple and ... not in args and (args or hint == tuple[()]):
-            return Items(tuple, [self._shape(arg) for arg in args])
-        first, second, *_ = [self._shape(arg) for arg in args if arg is not ...] + [_ANY, _ANY]
+            return Items(tuple, shapes)
+        first, second, *_ = [*shapes, _ANY, _ANY]
         if cls is dict:
             return Entries(_LEAVES[str] if first is _ANY else first, second)
         return Members(cls, first) if cls in (set, frozenset) else Items(cls, first)
@@ -137,48 +197,72 @@ class Survey:
         self._unions.append((union, [*self._path]))
         return union
 
-    def _record(self, cls: Any) -> Record:
-        if cls in self._records:
-            return self._records[cls]
-        is_dict = typing.is_typeddict(cls)
-        record = self._records[cls] = Record(cls) if is_dict else Instance(cls)
-        keys = (
-            Slot(key, key, key in cls.__required_keys__) for key in inspect.get_annotations(cls)
-        )
+    def _record(self, cls: Any, arguments: tuple[Shape, ...]) -> Record:
+        if (cls, arguments) in self._records:
+            return self._records[cls, arguments]
+        if is_model(cls):
+            model = self._records[cls, arguments] = Model(cls)
+            model.define(dict(_outline(cls)))
+            return model
+        record = Keyed(cls.__name__) if is_typeddict(cls) else Instance(cls)
+        self._records[cls, arguments] = record
+        variables = dict(self._variables(cls, arguments))
         fields = {}
-        for slot in keys if is_dict else slots_of(cls) or ():
-            self._path.append(Field(slot.name))
-            hint = self._hint(cls, slot.name)
-            if get_origin(hint) in (Required, NotRequired):  # unseen by TypedDict in a string
-                slot = slot._replace(required=get_origin(hint) is Required)
-            try:
-                fields[slot] = self._shape(hint)
-            except RecursionError:
-                raise Misfit("has a type alias that contains itself; use a class, or Any") from None
-            self._path.pop()
+        for slot in _keys(cls) if is_typeddict(cls) else slots_of(cls) or ():
+            with self._within(slot.name):
+                owner = _owner(cls, slot.name, variables)
+                hint = self._hint(owner, slot.name)
+                shape = self._shape(hint, variables.get(owner, {}))
+            fields[slot._replace(required=_is_required(hint, slot.required))] = shape
         record.define(fields)
         return record
 
-    def _hint(self, cls: type, name: str) -> Any:
-        """Resolve one annotation alone: a failure then has a field, and ClassVars cause none."""
-        owner = next((base for base in cls.__mro__ if name in inspect.get_annotations(base)), None)
-        if owner is None:
-            return (attrs.has(cls) and attrs.fields_dict(cls)[name].type) or Any
-        annotations = {name: inspect.get_annotations(owner)[name]}
-        holder = type(
-            "Holder", (), {"__annotations__": annotations, "__module__": owner.__module__}
-        )
+    def _variables(self, cls: type, arguments: Iterable[Shape]) -> Iterator[tuple[type, Variables]]:
+        """The class and each of its bases, with what the type variables mean in its body."""
+        own = dict(zip(getattr(cls, "__parameters__", ()), arguments, strict=False))
+        yield cls, own
+        for base in vars(cls).get("__orig_bases__", cls.__bases__):
+            origin = get_origin(base) or base
+            if isinstance(origin, type) and origin is not typing.Generic:
+                # A base without fields may be generic in anything at all.
+                args = get_args(base) if is_typeddict(origin) or slots_of(origin) else ()
+                yield from self._variables(origin, [self._shape(arg, own) for arg in args])
+
+    def _hint(self, owner: type, name: str) -> Any:
+        annotations = hints.own_annotations(owner)
+        if name not in annotations:
+            return (attrs.has(owner) and attrs.fields_dict(owner)[name].type) or Any
         # Classes defined in a function, or in the owner's body, are not in the module's scope.
-        scope = {known.__name__: known for known in self._records if "<" in known.__qualname__}
+        scope = {known.__name__: known for known, _ in self._records if "<" in known.__qualname__}
         scope |= {key: inner for key, inner in vars(owner).items() if isinstance(inner, type)}
-        scope[owner.__name__] = owner
-        try:
-            return typing.get_type_hints(holder, localns=scope, include_extras=True)[name]
-        except Exception as error:
-            raise Misfit(
-                f"has an annotation that cannot be resolved ({error}); "
-                "define or import its types at module level, outside TYPE_CHECKING"
-            ) from None
+        return hints.resolve(annotations[name], owner, {**scope, owner.__name__: owner})
+
+
+def _keys(cls: Any) -> list[Slot]:
+    return [Slot(key, key, key in cls.__required_keys__) for key in hints.own_annotations(cls)]
+
+
+def _owner(cls: type, name: str, lineage: Iterable[type]) -> type:
+    """The class that declares a field."""
+    # A TypedDict repeats the annotations of its bases as its own, and has none of them in its MRO.
+    candidates = reversed([*lineage]) if is_typeddict(cls) else cls.__mro__
+    return next((base for base in candidates if name in hints.own_annotations(base)), cls)
+
+
+def _is_required(hint: Any, otherwise: bool) -> bool:
+    """TypedDict itself does not see ``Required`` or ``NotRequired`` in a string annotation."""
+    if get_origin(hint) in (Required, NotRequired):
+        return get_origin(hint) is Required
+    qualified = get_origin(hint) in _QUALIFIERS
+    return _is_required(get_args(hint)[0], otherwise) if qualified else otherwise
+
+
+def _outline(model: Any) -> Iterator[tuple[Slot, Shape]]:
+    """As much of a pydantic model as tells it from others in a union: its names and tags."""
+    for name, field in model.model_fields.items():
+        is_tag = get_origin(field.annotation) is Literal
+        shape = _literal(get_args(field.annotation)) if is_tag else _ANY
+        yield Slot(field.serialization_alias or name, name, field.is_required()), shape
 
 
 def _stored(value: Any) -> Any:
@@ -198,10 +282,12 @@ def _literal(values: tuple[Any, ...]) -> Choice:
     return Choice(name, pairs)
 
 
-def _check_distinct(union: OneOf) -> None:
+def _check_distinct(union: OneOf, path: list[str | int]) -> None:
     for one, other in combinations(union.members, 2):
         if not (one.differs_from(other) or other.differs_from(one)):
-            raise Misfit(
+            misfit = Misfit(
                 f"is declared as {union.name}, but {one.name} and {other.name} look alike once "
                 "stored; use one type, separate fields, or classes with a Literal field as a tag"
             )
+            misfit.path = path
+            raise misfit

@@ -1,6 +1,7 @@
 """Why a value does not fit, and where in its container it is."""
 
 import json
+import sys
 from typing import Self
 
 _STEPS_SHOWN = 12
@@ -17,17 +18,19 @@ class Misfit(Exception):
     Messages name types and keys but never quote a value, which may be a secret.
     """
 
-    def __init__(self, problem: str) -> None:
+    def __init__(self, problem: str, *, declarable: bool = False) -> None:
         self.problem = problem
+        self.declarable = declarable  # whether an annotation would have let the value through
         self.path: list[str | int] = []
 
     def at(self, step: str | int) -> Self:
         self.path.insert(0, step)
         return self
 
-    def describe(self, root: str) -> str:
+    def describe(self, root: str, how_to_declare: str = "") -> str:
+        advice = f", or {how_to_declare}" if self.declarable and how_to_declare else ""
         path = "".join(map(_show, self.path[:_STEPS_SHOWN]))
-        return f"{root}{path}{'...' * (len(self.path) > _STEPS_SHOWN)} {self.problem}"
+        return f"{root}{path}{'...' * (len(self.path) > _STEPS_SHOWN)} {self.problem}{advice}"
 
 
 def _show(step: str | int) -> str:
@@ -38,3 +41,18 @@ def _show(step: str | int) -> str:
 
 def type_name(value: object) -> str:
     return "None" if value is None else type(value).__name__
+
+
+def refuse_django_rows(cls: type) -> None:
+    """Raise ``Misfit`` for the class of a Django model or queryset, with what to pass instead."""
+    models = sys.modules.get("django.db.models")  # Without it there can be no such class.
+    if models and issubclass(cls, models.Model):
+        raise Misfit(
+            f"is a Django model ({cls.__name__}), which may have changed by the time the job runs; "
+            "pass its key, .pk, and load it in the handler"
+        )
+    if models and issubclass(cls, models.QuerySet | models.Manager):
+        raise Misfit(
+            "is a Django queryset; pass the keys of its rows, "
+            'list(rows.values_list("pk", flat=True)), and load them in the handler'
+        )

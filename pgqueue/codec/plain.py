@@ -1,28 +1,31 @@
 """Untyped JSON values, and the limits that everything stored must meet."""
 
+import dataclasses
 import json
 import json.encoder
 import re
-from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from math import isfinite
+from types import NoneType
 from typing import Any, NoReturn
 
-from pgqueue.codec.misfit import Misfit, type_name
+import attrs
+
+from pgqueue.codec.misfit import Misfit, refuse_django_rows, type_name
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
+#: Args, an output or a step. Each is held whole in memory, and travels in one statement.
 MAX_BYTES = 16 * 1024 * 1024
+#: Meta is for a few keys that middleware adds, and is read with every job.
 MAX_META_BYTES = 64 * 1024
+#: Levels of nesting: few enough to read back within Python's default recursion limit.
 MAX_DEPTH = 200
+
+SCALARS: frozenset[type] = frozenset({str, int, float, bool, NoneType})
 
 _MAX_DIGITS = 4300  # Python refuses to read a longer integer.
 _TOO_MANY_DIGITS = 10**_MAX_DIGITS
-_WORTH_REMEMBERING = 256
-
-# Each JSON container type, and whether it has keys.
-EXACT_CONTAINERS: dict[type, bool] = {dict: True, list: False}
-# Other dict subclasses may hold more than their items show, as a web form's multi-dict does.
-_CONTAINERS = EXACT_CONTAINERS | {tuple: False, OrderedDict: True, defaultdict: True, Counter: True}
+_WORTH_REMEMBERING = 256  # Bytes. A smaller container is as quick to measure again.
 
 find_surrogate_pair = re.compile("[\ud800-\udbff][\udc00-\udfff]").search
 
@@ -41,24 +44,25 @@ def _make_writer(*, sort_keys: bool) -> Callable[[object, int], Sequence[str]]:
 _write = _make_writer(sort_keys=False)
 _write_sorted = _make_writer(sort_keys=True)
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant)
-scan: Callable[[str, int], tuple[Any, int]] = _decoder.scan_once  # type: ignore[attr-defined]
+_scan: Callable[[str, int], tuple[Any, int]] = _decoder.scan_once  # type: ignore[attr-defined]
 
 
 def encode_json(value: object, what: str, max_bytes: int = MAX_BYTES) -> str:
     """Return compact ASCII JSON, or raise ``EncodeError`` naming the field of ``what``.
 
-    A tuple counts as a list; an OrderedDict, defaultdict or Counter counts as a dict.
+    A tuple counts as a list, and a subclass of a JSON type as the plain value that it equals.
     """
     try:
-        return write(value, max_bytes, _CONTAINERS)
+        return write(value, max_bytes, tuples=True)
     except Misfit as misfit:
-        raise EncodeError(misfit.describe(what)) from None
+        how_to_declare = "declare its type in an args class" if what == "args" else ""
+        raise EncodeError(misfit.describe(what, how_to_declare)) from None
 
 
 def decode_json(text: str) -> Any:
     """Return the value of JSON text, or raise ``DecodeError``."""
     try:
-        value, end = scan(text, 0)
+        value, end = _scan(text, 0)
         if end == len(text):
             return value
     except (StopIteration, ValueError, RecursionError):
@@ -90,22 +94,45 @@ def sorted_text(value: object) -> str:
     return "".join(_write_sorted(value, 0))
 
 
-def write(value: object, limit: int, containers: dict[type, bool], depth: int = 1) -> str:
-    check(value, limit, containers, depth)
+def to_text(value: object) -> str:
+    """The JSON of a value that is known to fit."""
+    return "".join(_write(value, 0))
+
+
+def as_plain(value: Any) -> Any:
+    """The plain value that an instance of a subclass equals. Anything else is returned as it is."""
+    cls = type(value)
+    if cls in SCALARS:
+        return value
+    if issubclass(cls, str):
+        return str.__str__(value)
+    if issubclass(cls, int):
+        return int.__int__(value)
+    if issubclass(cls, float):
+        return float.__float__(value)
+    for base in (dict, list, tuple):
+        if cls is not base and issubclass(cls, base):
+            # A web form's multi-dict holds more than its items show, so it equals no such copy.
+            copy = base(value.items() if base is dict else value)
+            return copy if copy == value else value
+    return value
+
+
+def write(value: object, limit: int, *, depth: int = 1, tuples: bool = False) -> str:
+    check(value, limit, depth=depth, tuples=tuples)
     text = "".join(_write(value, 0))
     if len(text) > limit:
         raise _too_large(limit)
     return text
 
 
-def check(value: object, limit: int, containers: dict[type, bool], depth: int = 1) -> None:
-    """Raise ``Misfit`` unless JSON gives the value back, and its size is of the limit's order."""
-    keyed = containers.get(type(value))
+def check(value: object, limit: int, *, depth: int = 1, tuples: bool = False) -> None:
+    """Raise ``Misfit`` unless JSON gives the value back, and its size is of the limit's order.
+
+    :param tuples: whether a tuple may come back as a list.
+    """
     try:
-        if keyed is None:
-            size = _measure_scalar(value)
-        else:
-            size = _measure(value, keyed, depth, limit, containers, {})
+        size = _measure(value, depth, limit, tuples, {})
     except RecursionError:
         raise too_deep() from None
     if size > limit:
@@ -113,48 +140,50 @@ def check(value: object, limit: int, containers: dict[type, bool], depth: int = 
 
 
 def _measure(
-    container: Any,
-    keyed: bool,
-    depth: int,
-    limit: int,
-    containers: dict[type, bool],
-    sizes: dict[tuple[int, int], int],
+    value: Any, depth: int, limit: int, tuples: bool, sizes: dict[tuple[int, int], int]
 ) -> int:
     """Return a lower bound of the text's length, giving up once that is past the limit.
 
     ``sizes`` remembers large containers, so one that is shared many times is walked once.
     """
+    container: Any = value if type(value) is dict or type(value) is list else as_plain(value)
+    keyed = type(container) is dict
+    if not (keyed or type(container) is list or (tuples and type(container) is tuple)):
+        return _measure_scalar(container)
     if depth > MAX_DEPTH:
         raise too_deep()
-    if sizes and (id(container), depth) in sizes:
-        return sizes[id(container), depth]
+    if sizes and (id(value), depth) in sizes:
+        return sizes[id(value), depth]
     size = len(container) + 1
     if size > limit:
         return size
     if keyed:
         for key in container:
-            if type(key) is not str:
-                raise Misfit(f"has a key of type {type_name(key)}; JSON keys are str: convert it")
-            size += len(key) if key.isascii() else _measure_scalar(key)
-    items = container.values() if keyed else container
+            size += len(key) if type(key) is str and key.isascii() else _measure_key(key)
     try:
-        for item in items:
+        for item in container.values() if keyed else container:
             kind = type(item)
             if kind is str and item.isascii():
                 size += len(item)
             elif not (kind is int and item.bit_length() < 64) and item is not None:
-                if kind in containers:
-                    size += _measure(item, containers[kind], depth + 1, limit, containers, sizes)
-                else:
+                if kind in SCALARS:
                     size += _measure_scalar(item)
+                else:
+                    size += _measure(item, depth + 1, limit, tuples, sizes)
                 if size > limit:
                     break
     except Misfit as misfit:
         steps = container.items() if keyed else enumerate(container)
         raise misfit.at(next(step for step, other in steps if other is item)) from None
     if size > _WORTH_REMEMBERING:
-        sizes[id(container), depth] = size
+        sizes[id(value), depth] = size
     return size
+
+
+def _measure_key(key: object) -> int:
+    if not issubclass(type(key), str):
+        raise Misfit(f"has a key of type {type_name(key)}; JSON keys are str: convert it")
+    return _measure_scalar(as_plain(key))
 
 
 def _measure_scalar(value: object) -> int:
@@ -175,10 +204,22 @@ def _measure_scalar(value: object) -> int:
         if abs(value) >= _TOO_MANY_DIGITS:
             raise Misfit(f"has more than the limit of {_MAX_DIGITS} digits; store it as a string")
         return value.bit_length() // 4
+    refuse_django_rows(value.__class__)  # not type(): request.user is a proxy
     raise Misfit(
-        f"is of type {type_name(value)}, which would not come back from JSON as it is; convert it "
-        "to a plain dict, list, str, int, float, bool or None, or declare its type in an args class"
+        f"is of type {type_name(value)}, which would not come back from JSON as it is; "
+        f"convert it {_conversion(value)}",
+        declarable=True,
     )
+
+
+def _conversion(value: object) -> str:
+    if dataclasses.is_dataclass(value):
+        return "with dataclasses.asdict()"
+    if attrs.has(type(value)):
+        return "with attrs.asdict()"
+    if hasattr(type(value), "model_dump"):
+        return 'with .model_dump(mode="json")'
+    return "to a plain dict, list, str, int, float, bool or None"
 
 
 def too_deep() -> Misfit:

@@ -1,17 +1,14 @@
-"""Shapes with named fields: attrs classes, dataclasses, NamedTuples and TypedDicts."""
+"""Shapes with named fields, which are stored as JSON objects."""
 
 import dataclasses
 import inspect
-from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import attrs
-import cattrs
-from cattrs.gen import make_dict_structure_fn_from_attrs
 
+from pgqueue.codec.hints import signature_of
 from pgqueue.codec.misfit import Field, Misfit
-from pgqueue.codec.shapes import Choice, Shape, Walk, load_at
+from pgqueue.codec.shapes import Choice, Shape, Walk
 
 
 class Slot(NamedTuple):
@@ -23,19 +20,22 @@ class Slot(NamedTuple):
 
 
 class Record(Shape):
-    """A JSON object with known keys. As it stands, this is the shape of a TypedDict."""
+    """A dict with known keys, some of which may be absent: the arguments of a call."""
 
-    def __init__(self, cls: type, runtime_type: type = dict) -> None:
-        super().__init__(cls.__name__, [runtime_type], [dict])
-        self.cls = cls
+    def __init__(self, name: str, cls: type = dict) -> None:
+        super().__init__(name, [cls], [dict])
         self.fields: dict[str, Shape] = {}
-        self._required: set[str] = set()
+        self.retired: set[str] = set()  # former fields, whose stored values are ignored
 
     def define(self, fields: dict[Slot, Shape]) -> None:
         """Set the fields, after construction because they may refer to this very shape."""
         self.fields = {slot.name: shape for slot, shape in fields.items()}
-        self._required = {slot.name for slot in fields if slot.required}
+        self.required = {slot.name for slot in fields if slot.required}
         self._tags = {k: shape for k, shape in self.fields.items() if isinstance(shape, Choice)}
+        self._plan = [
+            (slot.name, slot.parameter or slot.name, slot.required, shape)
+            for slot, shape in fields.items()
+        ]
 
     def accepts(self, value: Any) -> bool:
         tags = (tag.accepts(value[name]) for name, tag in self._tags.items() if name in value)
@@ -48,89 +48,120 @@ class Record(Shape):
     def differs_from(self, other: Shape) -> bool:
         if not isinstance(other, Record):
             return super().differs_from(other)
-        return not self._required <= other.fields.keys() or any(
+        return not self.required <= other.fields.keys() or any(
             self._always_writes(name) and other._always_writes(name)
             for name in self._tags.keys() & other._tags.keys()
             if self._tags[name].differs_from(other._tags[name])
         )
 
     def dump(self, value: Any, walk: Walk) -> Any:
-        self.expect(value, self.types)
-        self._check_keys(value)
-        shapes = map(self.fields.__getitem__, value)
-        return dict(zip(value, map(walk.dump, shapes, value.values(), value), strict=True))
+        value = self.admit(value)
+        self._check_keys(value, ignored=set())
+        given = [name for name in self.fields if name in value]
+        return {name: walk.dump(self.fields[name], value[name], Field(name)) for name in given}
 
     def load(self, raw: Any) -> Any:
-        self.expect(raw, self.stored)
-        self._check_keys(raw)
-        shapes = map(self.fields.__getitem__, raw)
-        return dict(zip(raw, map(load_at, shapes, raw, raw.values()), strict=True))
+        if type(raw) is not dict:
+            raise self.mismatch(raw)
+        values = {}
+        for name, parameter, required, shape in self._plan:
+            if name in raw:
+                item = raw[name]
+                if type(item) not in shape.verbatim:
+                    try:
+                        item = shape.load(item)
+                    except Misfit as misfit:
+                        raise misfit.at(Field(name)) from None
+                values[parameter] = item
+            elif required:
+                self._check_keys(raw, self.retired)
+        if len(values) != len(raw):
+            self._check_keys(raw, self.retired)
+        return values
 
     def _always_writes(self, name: str) -> bool:
-        return name in self._required
+        return name in self.required
 
     def _has_keys(self, data: Any) -> bool:
-        return type(data) is dict and self._required <= data.keys() <= self.fields.keys()
+        return (
+            isinstance(data, dict)
+            and self.required <= data.keys() - self.retired <= self.fields.keys()
+        )
 
-    def _check_keys(self, data: dict[Any, Any]) -> None:
+    def _check_keys(self, data: dict[Any, Any], ignored: set[str]) -> None:
         for key in data:
-            if type(key) is not str:
+            if not isinstance(key, str):
                 raise Misfit("has a key that is not a str")
-            if key not in self.fields:
+            if key not in self.fields and key not in ignored:
                 raise Misfit(f"is not a field of {self.name}").at(key)
-        if missing := self._required.difference(data):
+        if missing := self.required.difference(data):
             raise Misfit(f"is missing, and {self.name} has no default for it").at(min(missing))
 
 
+class Keyed(Record):
+    """A TypedDict. Like any dict it keeps the order of its keys."""
+
+    def dump(self, value: Any, walk: Walk) -> Any:
+        data = super().dump(value, walk)
+        return {str.__str__(key): data[key] for key in value}
+
+    def load(self, raw: Any) -> Any:
+        values = super().load(raw)
+        return {key: values[key] for key in raw if key in values}
+
+
 class Instance(Record):
-    """An attrs class, a dataclass or a NamedTuple. cattrs generates the code that builds one."""
+    """An attrs class, a dataclass or a NamedTuple."""
 
     def __init__(self, cls: type) -> None:
-        super().__init__(cls, cls)
+        super().__init__(cls.__name__, cls)
+        self.cls = cls
 
     def define(self, fields: dict[Slot, Shape]) -> None:
         super().define(fields)
-        self.slots = list(fields)
-        self._steps = [(Field(name), shape) for name, shape in self.fields.items()]
-        self._set_later = [Field(slot.name) for slot in fields if not slot.parameter]
-        passed = {slot: shape for slot, shape in fields.items() if slot.parameter}
-        self.signature = inspect.signature(self.cls)
+        self._set_later = [slot.name for slot in fields if not slot.parameter]
+        self._signature = signature_of(self.cls)
         try:
-            self.signature.bind(**{slot.parameter: None for slot in fields if slot.parameter})
+            self._signature.bind(**{slot.parameter: None for slot in fields if slot.parameter})
         except TypeError as error:
             raise Misfit(
                 f"is a {self.name}, which its fields alone cannot build: {error}"
             ) from None
-        self._build = _builder(self.cls, passed)
+        parameters = self._signature.parameters.values()
+        in_order = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self._positional = in_order == [slot.parameter for slot in fields]
 
     def accepts(self, value: Any) -> bool:
         return type(value) is self.cls
 
     def dump(self, value: Any, walk: Walk) -> Any:
-        self.expect(value, self.types)
+        self.admit(value)
         data = {}
-        for name, (step, shape) in zip(self.fields, self._steps, strict=True):
+        for name, shape in self.fields.items():
             try:
                 item = getattr(value, name)
             except AttributeError:
-                raise Misfit("has not been set").at(step) from None
-            data[name] = walk.dump(shape, item, step)
+                raise Misfit("has not been set").at(Field(name)) from None
+            data[name] = walk.dump(shape, item, Field(name))
         return data
 
     def load(self, raw: Any) -> Any:
-        self.expect(raw, self.stored)
-        if raw.keys() != self.fields.keys():
-            self._check_keys(raw)
+        values = Record.load(self, raw)
         try:
-            value = self._build(raw, self.cls)
-        except (Misfit, RecursionError):
+            if self._positional and len(values) == len(self.fields):
+                return self.cls(*values.values())  # a good deal quicker than keywords
+            return self._build_in_stages(values) if self._set_later else self.cls(**values)
+        except RecursionError:
             raise
         except Exception as error:
             raise Misfit(f"is refused by {self.name}: {type(error).__name__}: {error}") from error
-        for name in self._set_later:
-            if name in raw:
-                object.__setattr__(value, str(name), load_at(self.fields[name], name, raw[name]))
-        return value
+
+    def _build_in_stages(self, values: dict[str, Any]) -> Any:
+        later = {name: values.pop(name) for name in self._set_later if name in values}
+        instance = self.cls(**values)
+        for name, value in later.items():
+            object.__setattr__(instance, name, value)
+        return instance
 
     def _always_writes(self, name: str) -> bool:
         return True
@@ -149,7 +180,7 @@ class Instance(Record):
             or any(inspect.isdatadescriptor(d) > inspect.ismemberdescriptor(d) for d in descriptors)
             or not all(map(_is_stock, (cls.__new__, cls.__init__, cls.__setattr__)))
             or bool(self._set_later)
-            or len(self.signature.parameters) != len(self.slots)
+            or len(self._signature.parameters) != len(self.fields)
         )
 
 
@@ -161,28 +192,6 @@ def _is_stock(method: Any) -> bool:
         method.__module__ == "attr._make"
         or method.__code__.co_filename.startswith("<attrs generated")
         or method.__code__.co_qualname.startswith("__create_fn__.")
-    )
-
-
-def _builder(cls: type, fields: dict[Slot, Shape]) -> Callable[[dict[str, Any], Any], Any]:
-    """Have cattrs build ``cls`` with our strict loaders, since its own hooks coerce.
-
-    Each field gets a marker type of its own, so that its hook knows the field's name.
-    """
-    converter = cattrs.BaseConverter(detailed_validation=False)
-    attributes = {}
-    for slot, shape in fields.items():
-        marker = type(slot.name, (), {})
-        converter.register_structure_hook(marker, partial(load_at, shape, Field(slot.name)))
-        default = attrs.NOTHING if slot.required else None  # cattrs leaves defaults to the class
-        attributes[slot.name] = attrs.field(type=marker, alias=slot.parameter, default=default)
-    outline = attrs.make_class("Outline", attributes, kw_only=True, init=False)
-    return make_dict_structure_fn_from_attrs(
-        list(attrs.fields(outline)),
-        cls,
-        converter,
-        _cattrs_forbid_extra_keys=False,
-        _cattrs_use_linecache=False,
     )
 
 

@@ -5,14 +5,12 @@ Shapes check types. Sizes, and what JSON itself cannot hold, are checked on the 
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
-from types import NoneType
 from typing import Any
 
 from pgqueue.codec import plain
-from pgqueue.codec.misfit import Misfit, type_name
+from pgqueue.codec.misfit import Misfit, refuse_django_rows, type_name
 
-SCALARS: frozenset[type] = frozenset({str, int, float, bool, NoneType})
-JSON_TYPES: frozenset[type] = SCALARS | {list, dict}
+JSON_TYPES: frozenset[type] = plain.SCALARS | {list, dict}
 
 
 class Shape:
@@ -20,8 +18,8 @@ class Shape:
 
     def __init__(self, name: str, types: Iterable[type], stored: Iterable[type] = ()) -> None:
         self.name = name
-        self.types = frozenset(types)  # exact types: a subclass would come back as its base
-        self.stored = frozenset(stored) or self.types
+        self.types = frozenset(types)  # the exact types of its values
+        self.stored = frozenset(stored) or self.types  # and of their JSON
         self.verbatim = frozenset() if stored else self.types  # types with nothing more to check
 
     def accepts(self, value: Any) -> bool:
@@ -37,27 +35,35 @@ class Shape:
         return self.stored & other.stored <= self.verbatim & other.verbatim
 
     def dump(self, value: Any, walk: "Walk") -> Any:
-        self.expect(value, self.types)
-        return value
+        return self.admit(value)
 
     def load(self, raw: Any) -> Any:
-        self.expect(raw, self.stored)
+        if type(raw) not in self.stored:
+            raise self.mismatch(raw)
         return raw
 
     def to_text(self, value: object, depth: int = 1) -> str:
         """The JSON of a value that lies ``depth`` levels down in the args."""
         try:
             raw = self.dump(value, Walk())
-            return plain.write(raw, plain.MAX_BYTES, plain.EXACT_CONTAINERS, depth)
+            return plain.write(raw, plain.MAX_BYTES, depth=depth)
         except RecursionError:
             raise plain.too_deep() from None
 
-    def expect(self, value: object, types: frozenset[type]) -> None:
-        if type(value) not in types:
-            raise Misfit(
-                f"is of type {type_name(value)} where exactly {self.name} is expected; "
-                "change the value or the annotation"
-            )
+    def admit(self, value: Any) -> Any:
+        """Return a value of this shape's types, taking a subclass of a JSON type as its base."""
+        if type(value) in self.types:
+            return value
+        if type(base := plain.as_plain(value)) in self.types:
+            return base
+        raise self.mismatch(value)
+
+    def mismatch(self, value: object) -> Misfit:
+        refuse_django_rows(value.__class__)
+        return Misfit(
+            f"is of type {type_name(value)} where exactly {self.name} is expected; "
+            "change the value or the annotation"
+        )
 
 
 class Walk:
@@ -84,8 +90,8 @@ class Walk:
         return self._done[key][0]
 
 
-def load_at(shape: Shape, step: str | int, raw: object, _type: object = None) -> Any:
-    """Load one part of a container. cattrs passes the last argument to its hooks."""
+def load_at(shape: Shape, step: str | int, raw: object) -> Any:
+    """Load one part of a container."""
     if type(raw) in shape.verbatim:
         return raw
     try:
@@ -104,6 +110,16 @@ class Anything(Shape):
         return value
 
 
+class Untyped(Anything):
+    """A value with no annotation at all, in which a tuple counts as a list."""
+
+    def dump(self, value: Any, walk: Walk) -> Any:
+        return plain.decode_json(self.to_text(value))
+
+    def to_text(self, value: object, depth: int = 1) -> str:
+        return plain.write(value, plain.MAX_BYTES, depth=depth, tuples=True)
+
+
 class Converted(Shape):
     """A type that is stored as one string or number."""
 
@@ -114,11 +130,11 @@ class Converted(Shape):
         self.write, self.read = write, read
 
     def dump(self, value: Any, walk: Walk) -> Any:
-        self.expect(value, self.types)
-        return self.write(value)
+        return self.write(self.admit(value))
 
     def load(self, raw: Any) -> Any:
-        self.expect(raw, self.stored)
+        if type(raw) not in self.stored:
+            raise self.mismatch(raw)
         try:
             return self.read(raw)
         except (ValueError, ArithmeticError, LookupError, OSError):
@@ -147,9 +163,10 @@ class Choice(Shape):
         )
 
     def dump(self, value: Any, walk: Walk) -> Any:
-        if not self.accepts(value):
+        member = value if self.accepts(value) else plain.as_plain(value)
+        if not self.accepts(member):
             raise Misfit(f"(of type {type_name(value)}) is not a member of {self.name}")
-        return self._raws[type(value), value]
+        return self._raws[type(member), member]
 
     def load(self, raw: Any) -> Any:
         if not self.claims(raw):
@@ -163,24 +180,32 @@ class Items(Shape):
     def __init__(self, cls: type, items: Shape | list[Shape]) -> None:
         super().__init__(cls.__name__, [cls], [list])
         self.cls, self.items = cls, items
+        self.holds_scalars = isinstance(items, Shape) and items.verbatim == items.types
+        self._verbatim_items = items.verbatim if isinstance(items, Shape) else None
 
     def dump(self, value: Any, walk: Walk) -> Any:
-        self.expect(value, self.types)
+        value = self.admit(value)
         if self._all_verbatim(value):
             return list(value)
         return list(map(walk.dump, self._shapes(value), value, range(len(value))))
 
     def load(self, raw: Any) -> Any:
-        self.expect(raw, self.stored)
+        if type(raw) not in self.stored:
+            raise self.mismatch(raw)
         if self._all_verbatim(raw):
-            return self._collect(raw)
+            return raw if self.cls is list else self._collect(raw)
         return self._collect(list(map(load_at, self._shapes(raw), range(len(raw)), raw)))
 
     def _collect(self, items: list[Any]) -> Any:
         return self.cls(items)
 
     def _all_verbatim(self, items: Any) -> bool:
-        return isinstance(self.items, Shape) and self.items.verbatim.issuperset(map(type, items))
+        if (verbatim := self._verbatim_items) is None:
+            return False
+        for item in items:  # noqa: SIM110  # For a few items a loop is far quicker than all().
+            if type(item) not in verbatim:
+                return False
+        return True
 
     def _shapes(self, items: Any) -> Iterator[Shape]:
         if isinstance(self.items, Shape):
@@ -195,7 +220,7 @@ class Members(Items):
 
     def dump(self, value: Any, walk: Walk) -> Any:
         items = super().dump(value, walk)
-        plain.check(items, plain.MAX_BYTES, plain.EXACT_CONTAINERS)
+        plain.check(items, plain.MAX_BYTES)
         return sorted(items, key=plain.sorted_text)
 
     def _collect(self, items: list[Any]) -> Any:
@@ -218,7 +243,7 @@ class Entries(Shape):
         self.key, self.value = key, value
 
     def dump(self, value: Any, walk: Walk) -> Any:
-        self.expect(value, self.types)
+        value = self.admit(value)
         if self._all_verbatim(value):
             return value
         names = [self._dump_key(key, walk) for key in value]
@@ -226,7 +251,8 @@ class Entries(Shape):
         return self._collect(names, items)
 
     def load(self, raw: Any) -> Any:
-        self.expect(raw, self.stored)
+        if type(raw) not in self.stored:
+            raise self.mismatch(raw)
         if self._all_verbatim(raw):
             return raw
         keys = [self._load_key(name) for name in raw]
@@ -239,10 +265,10 @@ class Entries(Shape):
     def _dump_key(self, key: object, walk: Walk) -> str:
         try:
             raw = self.key.dump(key, walk)
-            plain.check(raw, plain.MAX_BYTES, plain.EXACT_CONTAINERS)
+            plain.check(raw, plain.MAX_BYTES)
         except Misfit as misfit:
             raise Misfit(f"has a key that {misfit.problem}") from None
-        return str(raw)
+        return str(plain.as_plain(raw))
 
     def _load_key(self, name: str) -> Any:
         try:
@@ -271,9 +297,9 @@ class OneOf(Shape):
         self.verbatim = frozenset(cls for member in members for cls in member.verbatim)
 
     def dump(self, value: Any, walk: Walk) -> Any:
+        value = self.admit(value)
         if type(value) in self.verbatim:
             return value
-        self.expect(value, self.types)
         fitting = [member for member in self.members if type(value) in member.types]
         if len(fitting) > 1:
             fitting = [member for member in fitting if member.accepts(value)]
@@ -282,7 +308,8 @@ class OneOf(Shape):
     def load(self, raw: Any) -> Any:
         if type(raw) in self.verbatim:
             return raw
-        self.expect(raw, self.stored)
+        if type(raw) not in self.stored:
+            raise self.mismatch(raw)
         fitting = [member for member in self.members if type(raw) in member.stored]
         if len(fitting) > 1:
             fitting = [member for member in fitting if member.claims(raw)]

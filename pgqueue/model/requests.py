@@ -1,6 +1,6 @@
 """Kinds of job, and requests to enqueue one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar, Unpack
 
 from pgqueue.codec import decode_json, encode_json, encoder_for
@@ -18,14 +18,24 @@ class Kind(NamedTuple):
     defaults: Mapping[str, Any]
 
 
-def kind(name: str, **defaults: Unpack[Options]) -> Callable[[type[T]], type[T]]:
-    """Give an attrs class or dataclass a stable name, and defaults for its enqueue options."""
+def kind(
+    name: str, *, retired: Iterable[str] = (), **defaults: Unpack[Options]
+) -> Callable[[type[T]], type[T]]:
+    """Give an args class a stable name, and defaults for its enqueue options.
+
+    The class is an attrs class, a dataclass or a pydantic model.
+
+    :param retired: fields that it no longer has, whose stored values are ignored. A nested
+        class's field is named by its path, as in ``"address.fax"``.
+    """
     if isinstance(name, type):
         raise InvalidInput('@kind needs a name: write @pgqueue.kind("send_email")')
     declared = Kind(checks.name(name, "kind"), parse_options(defaults))
+    former_fields = checks.names(retired, "retired")
 
     def declare(cls: type[T]) -> type[T]:
         cls.__pgqueue_kind__ = declared  # type: ignore[attr-defined]
+        cls.__pgqueue_retired__ = former_fields  # type: ignore[attr-defined]
         return cls
 
     return declare

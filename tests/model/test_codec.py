@@ -16,6 +16,7 @@ import attrs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from werkzeug.datastructures import MultiDict
 
 from pgqueue.codec import (
     MAX_BYTES,
@@ -142,8 +143,8 @@ def test_untyped_values_are_refused_exactly_when_json_would_change_them(value):
 @pytest.mark.parametrize(
     "bad",
     [
-        *(datetime.now(UTC), {1}, b"x", Colour.RED, Level.LOW, Point(1), {1: 2}, {Colour.RED: 1}),
-        *(float("nan"), float("inf"), PAIR, {PAIR: 1}, [10**4300], type("Multi", (dict,), {})()),
+        *(datetime.now(UTC), {1}, b"x", Corner.ORIGIN, {1: 2}, {Level.LOW: 1}, Card("1")),
+        *(float("nan"), float("inf"), PAIR, {PAIR: 1}, [10**4300], MultiDict([("a", 1), ("a", 2)])),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -265,8 +266,8 @@ def test_typed_values_come_back_exactly(hint, value):
 @pytest.mark.parametrize(
     ("hint", "value"),
     [
-        *((int, True), (int, "1"), (int, 1.0), (int, Level.LOW), (bool, 1), (float, float("nan"))),
-        *((str, None), (str, Colour.RED), (str, PAIR), (Colour, "red"), (Literal[1], True)),
+        *((int, True), (int, "1"), (int, 1.0), (int, Colour.RED), (bool, 1), (float, float("nan"))),
+        *((str, None), (str, Level.LOW), (str, PAIR), (Colour, "red"), (Literal[1], True)),
         *((list[str], "abc"), (list[int], (1,)), (set[int], frozenset()), (tuple[int], (1, 2))),
         *((dict[int, int], {"1": 1}), (dict[str, int], {1: 1}), (int | None, "1")),
         *((Any, (1,)), (Any, {"a": date.min}), (Card, Iban("1")), (Point, (1, 2))),
@@ -403,15 +404,12 @@ def outcome(function, argument):
 
 
 @seeded
-@given(flats | nesteds, st.sampled_from(list(attrs.fields_dict(Nested))), json_like)
-def test_the_shortcuts_agree_with_the_shapes(value, field, other):
-    shape, encode = Survey(type(value)).root, encoder_for(type(value))
+@given(flats | nesteds)
+def test_the_generated_encoder_agrees_with_the_shapes(value):
+    shape, encode = Survey().of_annotation(type(value)), encoder_for(type(value))
     assert outcome(encode, value) == outcome(shape.to_text, value)
     if outcome(encode, value) != "refused":
         assert ascii(round_trip(value)) == ascii(value)
-        changed = json.dumps({**json.loads(encode(value)), field: other})
-        general = outcome(lambda text: shape.load(decode_json(text)), changed)
-        assert outcome(decoder_for(type(value)), changed) == general
 
 
 def test_the_depth_of_an_untyped_part_counts_from_the_top():
