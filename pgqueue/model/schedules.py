@@ -52,7 +52,7 @@ class Schedule(NamedTuple):
     def decode(cls, name: str, timing: str, spec: str, args: str) -> "Schedule":
         when, fields = json.loads(timing), json.loads(spec)
         fields |= {"unique": fields["unique"] and Unique(**fields["unique"]), "after": ()}
-        ticks = Every(when) if isinstance(when, int) else Cron(*when)
+        ticks = Every(when) if isinstance(when, int) else Cron.stored(*when)
         return cls(name, ticks, Spec(**fields), args)
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 
 from pgqueue.model.cron import Cron
 from pgqueue.model.errors import InvalidInput
+from pgqueue.model.options import Spec
+from pgqueue.model.schedules import Schedule
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -47,7 +50,7 @@ days = st.just("* * *") | st.tuples(field(1, 28), field(1, 12), field(0, 7)).map
 def test_ticks_agree_with_cronsim(times, days, change, seconds):
     expression, (tz, at) = f"{times} {days}", change
     moment = datetime.fromisoformat(at) + timedelta(seconds=seconds)
-    cron = Cron(expression, tz)
+    cron = Cron.stored(expression, tz)
     # Asked in the second pass of an hour, cronsim can answer with a time in the past.
     oracle = (t.astimezone(UTC) for t in CronSim(expression, moment.astimezone(ZoneInfo(tz))))
     expected = (tick for tick in oracle if tick > moment)
@@ -102,7 +105,16 @@ def test_rare_ticks_are_found():
         ("0 0 * jan-2 mon-2", "0 0 * 1,2 1,2"),
         ("0 0 * * sun-tue", "0 0 * * 0,1,2"),
         ("0 0 1 January,sept *", "0 0 1 1,9 *"),
-        ("0 0 1-31 * 1", "0 0 * * *"),
+        ("0 0 1-31 * |1", "0 0 * * *"),
+        ("0 22-5 * * *", "0 0-5,22,23 * * *"),
+        ("0 22-5/3 * * *", "0 1,4,22 * * *"),
+        ("0 0 * nov-feb fri-mon", "0 0 * 1,2,11,12 0,1,5,6"),
+        ("0, 15 , 30 * * * *", "0,15,30 * * * *"),
+        ("0 0 ? * TUE", "0 0 * * 2"),
+        ("0 0 13 * ?", "0 0 13 * *"),
+        ("0 9 1-7 * +tue", "0 9 * * tue#1"),
+        ("0 0 * * Friday#L", "0 0 * * 5L"),
+        ("0 0 * * L5", "0 0 * * friL"),
         ("5/20 * * * *", "5,25,45 * * * *"),
         ("*/60 */24 * * *", "0 0 * * *"),
         ("@DAILY", "0 0 * * *"),
@@ -113,8 +125,8 @@ def test_expressions_as_people_type_them(typed, clean):
 
 
 def test_spelling_is_normalised():
-    cron = Cron(" 0  0 1-31 *\tMON\n", " europe/berlin")
-    assert (cron.expression, cron.tz) == ("0 0 1-31 * mon", "Europe/Berlin")
+    cron = Cron(" 0,  5 0 * *\tMON\n", " europe/berlin")
+    assert (cron.expression, cron.tz) == ("0,5 0 * * mon", "Europe/Berlin")
 
 
 @pytest.mark.parametrize(
@@ -122,8 +134,8 @@ def test_spelling_is_normalised():
     [
         *("", "5", "0 0 * * ", "* * * * * *", "@reboot", "@often", None, "1," * 600 + "1 * * * *"),
         *(f"{minute} * * * *" for minute in ("60", "~", "0~30", "*/0", "*/90", "1,", "-1", "²")),
-        *(f"0 0 {days}" for days in ("> * *", "L * *", "? * *", "* */feb *", "* * fri-mon")),
-        *("0 0 30 2 *", "0 0 * * 8", "0 0 0 * *", "0 22-2 * * *", "0 0 * * monkey"),
+        *(f"0 0 {days}" for days in ("> * *", "W * *", "* ? *", "* */feb *", "* * L", "* * 2#6")),
+        *("0 0 30 2 *", "0 0 * * 8", "0 0 0 * *", "0 0 L-31 * *", "0 0 * * monkey"),
     ],
     ids=lambda expression: str(expression)[:20],
 )
@@ -134,7 +146,7 @@ def test_bad_expressions_are_refused(expression):
 
 def test_a_time_that_always_falls_in_a_gap_is_refused():
     with pytest.raises(InvalidInput, match="never fires"):
-        Cron("* 2 25-31 3 */7", "Europe/Berlin")
+        Cron("* 2 * 3 sunL", "Europe/Berlin")
 
 
 @pytest.mark.parametrize("tz", ["", "Mars/Base", "Europe", "../UTC", "a\0", "localtime", None])
@@ -151,7 +163,9 @@ def test_unusable_moments_are_refused(moment):
 
 @seeded
 @given(
-    st.lists(st.sampled_from([*"*-/,0179~>_ ", "sun", "feb", "31", "٣"]), max_size=5).map("".join),
+    st.lists(st.sampled_from([*"*-/,0179~>_ LW#?+|", "sun", "feb", "31", "٣"]), max_size=5).map(
+        "".join
+    ),
     st.integers(0, 4),
 )
 def test_any_text_gives_ticks_or_invalid_input(text, position):
@@ -163,6 +177,46 @@ def test_any_text_gives_ticks_or_invalid_input(text, position):
     assert ticks(Cron(cron.expression)) == ticks(cron)
 
 
-def test_importing_loads_no_cron_library():
-    code = "import sys, pgqueue.model.cron; sys.exit('crontab' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [
+        ("L * *", "01-31 02-28 03-31 04-30"),
+        ("1,L-1 * *", "01-01 01-30 02-01 02-27"),
+        ("LW * *", "01-30 02-27 03-31 04-30 05-29"),
+        ("15W * *", "01-15 02-16 03-16 04-15 05-15 06-15 07-15 08-14"),
+        ("1W aug *", "08-03"),
+        ("31W * *", "01-30 03-31 05-29"),
+        ("* * tue#1", "01-06 02-03 03-03 04-07"),
+        ("* * 7#5", "03-29 05-31"),
+        ("* * friL", "01-30 02-27 03-27 04-24"),
+        ("13 * +fri", "02-13 03-13 11-13"),
+        ("13 * |fri", "01-02 01-09 01-13 01-16"),
+    ],
+)
+def test_days_of_the_month_by_rule(days, expected):
+    found = ticks(Cron(f"0 9 {days}"), count=len(expected.split()))
+    assert " ".join(f"{tick:%m-%d}" for tick in found) == expected
+
+
+@pytest.mark.parametrize(("days", "both", "either"), [("1-7 * tue", 12, 124), ("13 * 5", 3, 61)])
+def test_two_day_fields_are_refused_with_a_spelling_for_each_meaning(days, both, either):
+    with pytest.raises(InvalidInput, match="ambiguous") as refusal:
+        Cron(f"0 9 {days}")
+    spellings = str(refusal.value).split("'")[3::2]
+    in_a_year = [sum(t.year == 2026 for t in ticks(Cron(s), count=130)) for s in spellings]
+    assert in_a_year == [both, either]
+
+
+def test_a_stored_schedule_with_two_day_fields_keeps_its_meaning():
+    spec = Schedule("report", Cron("@daily"), Spec("report"), "{}").encode_spec()
+    schedule = Schedule.decode("report", '["0 9 1-7 * tue", "UTC"]', spec, "{}")
+    assert schedule.describe_timing() == "0 9 1-7 * tue (UTC)"
+    assert ticks(schedule.timing) == ticks(Cron("0 9 1-7 * |tue"))
+
+
+def test_utc_needs_neither_a_zone_database_nor_a_cron_library():
+    code = (
+        "import sys; sys.modules['tzdata'] = sys.modules['crontab'] = None\n"
+        "from pgqueue.model.cron import Cron; assert Cron('@daily', 'utc').tz == 'UTC'"
+    )
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONTZPATH": ""}, check=True)
