@@ -1,12 +1,13 @@
 """``enqueue``."""
 
+import time
 from typing import Any, BinaryIO
 
 import click
 
-from pgqueue import Enqueued, JobState, Unique
+from pgqueue import Client, EncodeError, Enqueued, JobState, Request, Unique
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME, parse_json
+from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME, parse_json, parse_json_lines
 from pgqueue.cli.options import flatten, given, json_option
 from pgqueue.cli.output import fields, print_json, say
 
@@ -17,7 +18,7 @@ MAX_INPUT = 64 * 2**20
 @click.command(cls=Command)
 @click.argument("kind", type=NAME)
 @click.argument("args", required=False)
-@click.option("-f", "--file", type=click.File("rb"), help="Read the args from this JSON file.")
+@click.option("-f", "--file", type=click.File("rb"), help="JSON args, or JSON Lines for many jobs.")
 @click.option("-q", "--queue", type=NAME, help="The queue, if not default.")
 @click.option("--priority", type=int, help="Higher runs first. The default is 0.")
 @click.option("--delay", type=DURATION, help="Run it after this long, such as 5m.")
@@ -42,25 +43,40 @@ def enqueue(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Add a job. ARGS is JSON, or - to read it from standard input; the default is {}."""
+    """Add a job. ARGS is JSON, or - to read it from standard input; the default is {}.
+
+    A file or standard input may hold JSON Lines: each line is a job, and all are added or none.
+    """
     if unique or unique_key is not None:
         options["unique"] = Unique(key=unique_key)
+    requests = _read_requests(kind, args, file)
     client = open_client()
-    job = client.enqueue(kind, _read_args(args, file), **given(options))
+    jobs = client.enqueue_many(requests, **given(options))
     if not as_json:
-        say_enqueued(job)
-    if wait is None:
-        if as_json:
+        for job in jobs:
+            say_enqueued(job)
+    if wait is not None:
+        _wait_for(client, jobs, wait, as_json)
+    elif as_json:
+        for job in jobs:
             print_json(job._asdict())
-        return
-    record = client.wait(job.id, timeout=wait)
-    if as_json:
-        print_json({**fields(record), "duplicate": job.duplicate})
-    if record.state != JobState.COMPLETED:
-        reason = f": {record.errors[-1].message}" if record.errors else ""
-        raise click.ClickException(f"job {job.id} is {record.state}{reason}")
+
+
+def _wait_for(client: Client, jobs: list[Enqueued], timeout: float, as_json: bool) -> None:
+    started, left, failures = time.monotonic(), timeout, []
+    for job in jobs:
+        record = client.wait(job.id, timeout=left)
+        left = max(0, timeout - (time.monotonic() - started))
+        if as_json:
+            print_json({**fields(record), "duplicate": job.duplicate})
+        if record.state != JobState.COMPLETED:
+            reason = f": {record.errors[-1].message}" if record.errors else ""
+            failures.append(f"job {job.id} is {record.state}{reason}")
+    if failures:
+        others = f" (and {len(failures) - 1} more did not complete)" if failures[1:] else ""
+        raise click.ClickException(failures[0] + others)
     if not as_json:
-        say("It has completed.")
+        say("It has completed." if len(jobs) == 1 else "All have completed.")
 
 
 def say_enqueued(job: Enqueued) -> None:
@@ -69,15 +85,25 @@ def say_enqueued(job: Enqueued) -> None:
     )
 
 
-def _read_args(args: str | None, file: BinaryIO | None) -> object:
+def _read_requests(kind: str, args: str | None, file: BinaryIO | None) -> list[Request]:
     if file and args is not None:
         raise click.UsageError("give ARGS or --file, not both")
     if args == "-":
         file = click.open_file("-", "rb")  # type: ignore[assignment]
-    text = file.read(MAX_INPUT + 1) if file else "{}" if args is None else args
     try:
-        if len(text) > MAX_INPUT:
-            raise ValueError("it is too large: the limit for args is 16 MiB")
-        return parse_json(text)
+        by_line = _read_file(file) if file else {1: parse_json("{}" if args is None else args)}
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="ARGS") from None
+    requests = []
+    for line, value in by_line.items():
+        try:
+            requests.append(Request(kind, value))
+        except EncodeError as error:
+            raise EncodeError(f"line {line}: {error}" if len(by_line) > 1 else str(error)) from None
+    return requests
+
+
+def _read_file(file: BinaryIO) -> dict[int, Any]:
+    if len(data := file.read(MAX_INPUT + 1)) > MAX_INPUT:
+        raise ValueError("it is too large: the limit is 16 MiB for a job's args, and 64 MiB in all")
+    return parse_json_lines(data)

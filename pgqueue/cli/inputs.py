@@ -4,14 +4,15 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 import click
 
-MAX_SECONDS = 1000 * 365 * 86400
+from pgqueue.model.checks import MAX_SECONDS
 
 _SECONDS = {
     unit: seconds
@@ -27,6 +28,7 @@ _SECONDS = {
 }
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)"
 _PART = rf"({_NUMBER}) ?([a-z]+),? ?"
+_BLANK = re.compile(r"[ \t\r\n]*")
 
 
 def _tidy(text: str) -> str:
@@ -92,8 +94,41 @@ def parse_time(text: str) -> datetime:
 
 
 def parse_json(text: str | bytes) -> Any:
-    try:
+    with _explaining_json():
         return json.loads(text, object_pairs_hook=_without_repeats)
+
+
+def parse_json_lines(data: bytes) -> dict[int, Any]:
+    """One JSON value or several, each starting on a line of its own, by the number of that line."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    values: dict[int, Any] = {}
+    with _explaining_json():
+        text = data.decode(json.detect_encoding(data))  # as json.loads does
+        line, start, end = 1, 0, 0
+        while (following := _skip_blanks(text, end)) < len(text) or not values:
+            if values and "\n" not in text[end:following]:
+                raise json.JSONDecodeError("Expecting the end of the line", text, following)
+            line, start = line + text.count("\n", start, following), following
+            try:
+                values[line], end = decoder.raw_decode(text, start)
+            except _RepeatedKey as error:
+                raise ValueError(f"from line {line}, {error}") from None
+    return values
+
+
+def _skip_blanks(text: str, position: int) -> int:
+    blanks = _BLANK.match(text, position)
+    return blanks.end() if blanks else position
+
+
+class _RepeatedKey(ValueError):
+    pass
+
+
+@contextmanager
+def _explaining_json() -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise ValueError("the JSON is nested too deeply: the limit is 200 levels") from None
     except UnicodeDecodeError as error:
@@ -105,7 +140,7 @@ def parse_json(text: str | bytes) -> Any:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key!r} is given twice: keep one")
+        raise _RepeatedKey(f"the key {key!r} is given twice: keep one")
     return found
 
 

@@ -109,7 +109,7 @@ class Monitoring(Reading):
             for schedule, paused, last_run_at, last_job_id in store.schedules()
         ]
 
-    def why_waiting(self, id: int, *, conn: object = None) -> str | None:
+    def why_waiting(self, id: int | str, *, conn: object = None) -> str | None:
         """Why a job has not started, as a sentence. ``None`` if it is running or final."""
         job = self.get(id, conn=conn, max_bytes=0)
         if job.state == JobState.PENDING:

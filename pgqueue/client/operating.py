@@ -33,18 +33,18 @@ _REFUSED: dict[str, dict[JobState, str]] = {
 
 
 class Operating(Reading):
-    def retry(self, id: int, *, conn: object = None) -> JobRecord:
+    def retry(self, id: int | str, *, conn: object = None) -> JobRecord:
         """Run a waiting job now, or bring back a dead or cancelled one with an attempt to use."""
         self._act_on("retry", id, conn)
         return self.get(id, conn=conn)
 
-    def cancel(self, id: int, *, conn: object = None) -> JobRecord:
+    def cancel(self, id: int | str, *, conn: object = None) -> JobRecord:
         """Cancel a waiting job, or ask a running one to stop. A final job stays as it is."""
         store = self._on(conn)
         _apply(store, "cancel", [checks.identifier(id)])
         return self.get(id, conn=conn)
 
-    def delete(self, id: int, *, conn: object = None) -> None:
+    def delete(self, id: int | str, *, conn: object = None) -> None:
         """Remove a job that is not running, and free its unique key.
 
         It waits for an open transaction that has locked the job or its key.
@@ -95,8 +95,9 @@ class Operating(Reading):
         """Delete every match, or those ``among`` some ids; return how many. It needs ``state``."""
         return _act_on_all(self._on(conn), "delete", _bulk("delete", filters), among, progress)
 
-    def cancel_workflow(self, id: int, *, conn: object = None) -> int:
+    def cancel_workflow(self, id: int | str, *, conn: object = None) -> int:
         """Cancel every job of a workflow that is not final, its callbacks too; return how many."""
+        id = checks.identifier(id)
         before, store = self.workflow(id, conn=conn), self._on(conn)
         # Callbacks go first, or the end of the other jobs would release them.
         callbacks = store.workflow_jobs(id, before.callbacks)
@@ -104,9 +105,10 @@ class Operating(Reading):
         return count + _act_on_all(store, "cancel", Selection(LIVE, workflow=id))
 
     def retry_workflow(
-        self, id: int, *, among: Iterable[int] | None = None, conn: object = None
+        self, id: int | str, *, among: Iterable[int] | None = None, conn: object = None
     ) -> int:
         """Bring back the dead and cancelled jobs of a workflow, and return how many."""
+        id = checks.identifier(id)
         before, store = self.workflow(id, conn=conn), self._on(conn)
         failed = (JobState.DEAD, JobState.CANCELLED)
         callbacks = set(store.workflow_jobs(id, before.callbacks).values())
@@ -198,10 +200,10 @@ class Operating(Reading):
         self.store.declare_lost(checks.name(name, "name"))
         return rescue(self.store, jitter=0.5)
 
-    def _act_on(self, action: str, id: int, conn: object) -> None:
-        store = self._on(conn)
+    def _act_on(self, action: str, id: int | str, conn: object) -> None:
+        id, store = checks.identifier(id), self._on(conn)
         # Nothing applies to a job that changes state just then, so look again.
-        while not _apply(store, action, [checks.identifier(id)]):
+        while not _apply(store, action, [id]):
             state, _ = state_of(store, id)
             if advice := _REFUSED[action].get(state):
                 raise WrongState(f"cannot {action} job {id}, which is {state}: {advice}")
@@ -240,9 +242,7 @@ def _pages(
     """The ids of the matches, newest first. Each page is read only when it is asked for."""
     if among is None:
         only, before, lowest = None, None, 0
-    elif not isinstance(among, Iterable):
-        raise checks.refuse("among", "a list of job ids", among)
-    elif only := {checks.identifier(id, "among") for id in among}:
+    elif only := set(checks.identifiers(among, "among")):
         before, lowest = min(max(only) + 1, checks.MAX_ID), min(only)
     else:
         return

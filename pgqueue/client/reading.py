@@ -20,7 +20,7 @@ MAX_PAGE = 10_000
 
 def state_of(store: Store, id: int) -> tuple[JobState, str]:
     """A job's state and queue."""
-    found = store.states([checks.identifier(id)])
+    found = store.states([id])
     if not found:
         raise _not_found(id)
     return found[id]
@@ -40,7 +40,7 @@ def _not_found(id: int) -> JobNotFound:
 class Reading(ClientBase):
     _waiters: Waiters
 
-    def get(self, id: int, *, conn: object = None, max_bytes: int | None = None) -> JobRecord:
+    def get(self, id: int | str, *, conn: object = None, max_bytes: int | None = None) -> JobRecord:
         """One job, or ``JobNotFound``. Values larger than ``max_bytes`` come as ``Omitted``."""
         return _record(self._on(conn), checks.identifier(id), _size(max_bytes))
 
@@ -57,7 +57,7 @@ class Reading(ClientBase):
         selection, size = parse_filters(filters), _size(max_bytes)
         checks.integer(limit, "limit", 1, MAX_PAGE)
         if before_id is not None:
-            checks.identifier(before_id, "before_id")
+            before_id = checks.identifier(before_id, "before_id")
         store = self._on(conn)
         page: list[JobRecord] = []
         # A job may leave its state between the two reads; a short page must mean "no more".
@@ -74,14 +74,16 @@ class Reading(ClientBase):
         """Exactly how many jobs match."""
         return self._on(conn).count(parse_filters(filters))
 
-    def wait(self, id: int, *, timeout: Duration | None = None, conn: object = None) -> JobRecord:
+    def wait(
+        self, id: int | str, *, timeout: Duration | None = None, conn: object = None
+    ) -> JobRecord:
         """Block until the job is final, and return it, or else raise ``TimeoutError``.
 
         Only the first look uses ``conn``, whose snapshot might never show the result.
         """
         patience = math.inf if timeout is None else checks.seconds(timeout, "timeout")
         deadline = time.monotonic() + patience
-        joined, store = self._on(conn), self.store
+        id, joined, store = checks.identifier(id), self._on(conn), self.store
         state, queue = state_of(joined, id)
         if state.is_final:
             return _record(joined, id)
@@ -108,9 +110,10 @@ class Reading(ClientBase):
         """Dead jobs by kind and error, among the newest ``sample`` of each queue and kind."""
         return self._on(conn).dead_letters(checks.integer(sample, "sample"))
 
-    def workflow(self, id: int, *, conn: object = None) -> WorkflowRecord:
+    def workflow(self, id: int | str, *, conn: object = None) -> WorkflowRecord:
         """One workflow or batch, or ``NotFound``. ``jobs(workflow=id)`` lists its jobs."""
-        above = checks.integer(id, "id", 0, checks.MAX_ID - 1) + 1
+        id = checks.identifier(id)
+        above = min(id + 1, checks.MAX_ID)
         found = self._on(conn).workflows(above, 1)
         if not found or found[0].id != id:
             raise NotFound(f"there is no workflow {id}: its jobs were pruned, or never committed")

@@ -1,23 +1,30 @@
 """Database URLs, as libpq and SQLAlchemy read them.
 
-Any part of a malformed URL may be a password, so no message here quotes more than the scheme.
+Any part of a malformed URL may be a password, so no message here quotes more than the scheme,
+or the name of an option where no password can reach.
 """
 
 import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from difflib import get_close_matches
+from urllib.parse import quote, unquote
 
 from pgqueue.model.errors import InvalidInput
 
-_POSTGRES_SCHEME = re.compile(r"postgres(ql)?(\+psycopg2?)?")
+_POSTGRES_SCHEME = re.compile(r"(postgres|postgresql|postgis|pgsql|psql)(\+psycopg2?)?")
 _SQLITE_SCHEME = re.compile(r"sqlite(\+pysqlite)?")
 _URL = re.compile(r"([A-Za-z][\w+.-]{0,40})://(.*)", re.ASCII | re.DOTALL)
 _KEYWORDS = re.compile(r"\w+\s*=")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # libpq ends the credentials at the first "@", unless a "/" comes before it.
 _POSTGRES_PARTS = re.compile(r"((?:[^@/]*@)?)([^?]*)(.*)")
+# Cloud SQL's socket and then the database, as django-environ reads them.
+_CLOUD_SQL = re.compile(r"//?(cloudsql/[^/]+:[^/]+)/([^/]+)")
+_HOST_AND_PORT = re.compile(r"([\w.-]+):([0-9]+)")
+_OPTION_IN_URL = re.compile(r"[?&]([^=&]*)=[^&]*")
+_OPTION_IN_KEYWORDS = re.compile(r"([^\s=]+)\s*=\s*(?:'(?:\\.|[^'\\])*'|(?:\\.|\S)*)")
 
 _FORMS = (
     "write postgresql://user:password@host/dbname, 'host=... dbname=...', "
@@ -53,7 +60,7 @@ def parse_url(url: str) -> PostgresUrl | SqliteUrl:
     if re.search("[\0\ud800-\udfff]", url):
         raise InvalidInput("the database URL holds a NUL or text that is not Unicode; remove it")
     if _KEYWORDS.match(url):
-        return _checked(url, _QUOTE)
+        return _checked(url, _OPTION_IN_KEYWORDS.findall(url), _QUOTE)
     match = _URL.fullmatch(url)
     if not match:
         raise InvalidInput(f"the database URL does not start with a scheme and '://'; {_FORMS}")
@@ -75,15 +82,61 @@ def _postgres(rest: str, *, from_sqlalchemy: bool) -> PostgresUrl:
     # libpq would take a piece of the password for a host, user or database, and later quote it.
     if "@" in place or re.search(r"\?\w+=", credentials) or ("@" in query and "/" not in place):
         raise InvalidInput(f"it is unclear where the database URL's password ends; {_ESCAPE}")
-    if len(re.findall("[?&]host=", query)) > 1:  # libpq would use only the last one
-        raise InvalidInput("the database URL repeats host=; write postgresql://a:5432,b:5432/name")
     if from_sqlalchemy:
         query = query.replace("+", "%20")
+    # After an unescaped "/" and "?", what looks like an option may be the rest of a password.
+    names = [] if "@" in query else _OPTION_IN_URL.findall(query)
+    url = f"postgresql://{credentials}{_one_database(place)}{_one_host_option(query)}"
     # SQLAlchemy and older versions of libpq take a space as it is; newer ones refuse it.
-    return _checked(f"postgresql://{credentials}{place}{query}".replace(" ", "%20"), _ESCAPE)
+    return _checked(url.replace(" ", "%20"), names, _ESCAPE)
 
 
-def _checked(conninfo: str, fix: str) -> PostgresUrl:
+def _one_database(place: str) -> str:
+    """libpq takes all that follows the first "/" for the database's name, even a socket's path."""
+    if match := _CLOUD_SQL.fullmatch(place):
+        return f"{quote(unquote(f'/{match[1]}'), safe='')}/{match[2]}"
+    if place.count("/") > 1:
+        raise InvalidInput(
+            "the database URL has a / too many; give a socket's directory as in "
+            "postgresql://user:password@/dbname?host=/run/postgresql, and write any other / as %2F"
+        )
+    return place
+
+
+def _one_host_option(query: str) -> str:
+    """Turn SQLAlchemy's ``host=a:1&host=b:2`` into libpq's ``host=a,b&port=1,2``."""
+    hosts, ports, others = [], [], []
+    for option in query[1:].split("&"):
+        if option.startswith("host="):
+            value = option.removeprefix("host=")
+            match = _HOST_AND_PORT.fullmatch(unquote(value))
+            hosts.append(match[1] if match else value)
+            ports.append(match[2] if match else "")
+        elif option:
+            others.append(option)
+    if len(hosts) < 2 and not any(ports):
+        return query
+    if any(ports):
+        if any(option.startswith("port=") for option in others):
+            raise InvalidInput("the database URL has both host=name:port and port=; keep one")
+        others.append(f"port={','.join(ports)}")
+    return "?" + "&".join([f"host={','.join(hosts)}", *others])
+
+
+def _refuse_unknown_option(names: list[str]) -> None:
+    from psycopg.pq import Conninfo
+
+    known = [option.keyword.decode() for option in Conninfo.parse(b"")]
+    for name in names:
+        if "password" in name and name in known:
+            return  # What follows may be the rest of that password.
+        if name not in known and re.fullmatch(r"[\w-]{1,40}", name, re.ASCII):
+            close = get_close_matches(name.lower(), known, 1, cutoff=0.7)
+            advice = f"did you mean {close[0]!r}?" if close else "remove it"
+            raise InvalidInput(f"PostgreSQL has no connection option {name!r}; {advice}")
+
+
+def _checked(conninfo: str, option_names: list[str], fix: str) -> PostgresUrl:
     from psycopg import Error
     from psycopg.conninfo import conninfo_to_dict
 
@@ -91,6 +144,7 @@ def _checked(conninfo: str, fix: str) -> PostgresUrl:
     with suppress(Error, UnicodeError):  # These quote the input, so ours must not chain to them.
         options = {key: str(value) for key, value in conninfo_to_dict(conninfo).items()}
     if options is None:
+        _refuse_unknown_option(option_names)
         raise InvalidInput(
             f"the PostgreSQL connection string is malformed or has an unknown option; "
             f"check the options' names, and {fix}"

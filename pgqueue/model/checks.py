@@ -5,19 +5,26 @@ import reprlib
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
-from typing import TypeAlias
+from itertools import islice
+from typing import Any, TypeAlias
 
 from pgqueue.model.errors import InvalidInput
 
 Duration: TypeAlias = float | timedelta
 
+#: Characters in a name. Several share one index entry, which PostgreSQL caps near 2,700 bytes.
 MAX_NAME = 255
+#: What the integer and bigint columns hold.
 MAX_INT = 2**31 - 1
 MAX_ID = 2**63 - 1
+#: Any duration: added to today, it stays within what a datetime can hold.
 MAX_SECONDS = 1000 * 365 * 86400
+#: Items in a list of names or ids: past any real use, yet an endless iterable reaches it quickly.
+MAX_LISTED = 1_000_000
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
+_DIGITS = re.compile("[0-9]{1,19}")
 _UNSTORABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -46,13 +53,23 @@ def name(value: object, what: str) -> str:
     return str.__str__(value)
 
 
+def listed(values: Iterable[Any], what: str, limit: int = MAX_LISTED) -> list[Any]:
+    """The items of an iterable, which may be endless. One that is all in memory is no risk."""
+    if isinstance(values, list | tuple | set | frozenset):
+        return list(values)
+    items = list(islice(values, limit + 1))
+    if len(items) > limit:
+        raise InvalidInput(f"{what} has more than the limit of {limit:,} items")
+    return items
+
+
 def names(values: object, what: str) -> tuple[str, ...]:
     """One name or several, without repeats."""
     if isinstance(values, str):
         return (name(values, what),)
     if not isinstance(values, Iterable):
         raise refuse(what, "a string or a list of strings", values)
-    return tuple(dict.fromkeys(name(value, what) for value in values))
+    return tuple(dict.fromkeys(name(value, what) for value in listed(values, what)))
 
 
 def integer(value: object, what: str, lowest: int = 1, highest: int = MAX_INT) -> int:
@@ -61,8 +78,18 @@ def integer(value: object, what: str, lowest: int = 1, highest: int = MAX_INT) -
     return int(value)
 
 
-def identifier(value: object, what: str = "id") -> int:
-    return integer(value, what, 0, MAX_ID)
+def identifier(value: object, what: str = "id", lowest: int = 0) -> int:
+    """An id, as a number or as its digits, which is how Django's tasks and URLs carry it."""
+    if isinstance(value, str) and _DIGITS.fullmatch(value):
+        value = int(value)
+    return integer(value, what, lowest, MAX_ID)
+
+
+def identifiers(values: object, what: str, lowest: int = 0) -> tuple[int, ...]:
+    """Several ids, without repeats."""
+    if not isinstance(values, Iterable) or isinstance(values, str | bytes):
+        raise refuse(what, "a list of job ids", values)
+    return tuple(dict.fromkeys(identifier(id, what, lowest) for id in listed(values, what)))
 
 
 def seconds(value: object, what: str, *, positive: bool = False) -> float:

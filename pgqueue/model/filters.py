@@ -55,13 +55,14 @@ def kind_name(kind: object) -> str:
 
 def parse_state(value: str) -> JobState:
     try:
-        return JobState(str(value).strip().lower())
+        return JobState((value if isinstance(value, str) else str(value)).strip().lower())
     except ValueError:
         raise checks.unknown("state", value, [state.value for state in JobState]) from None
 
 
-def _several(value: Any) -> Iterable[Any]:
-    return [value] if isinstance(value, str | type) or not isinstance(value, Iterable) else value
+def _several(value: Any, what: str) -> Iterable[Any]:
+    single = isinstance(value, str | type) or not isinstance(value, Iterable)
+    return [value] if single else checks.listed(value, what)
 
 
 def parse_filters(filters: Mapping[str, Any]) -> Selection:
@@ -72,9 +73,9 @@ def parse_filters(filters: Mapping[str, Any]) -> Selection:
         if value is None:
             continue
         if key == "state":
-            fields["states"] = tuple(dict.fromkeys(map(parse_state, _several(value))))
+            fields["states"] = tuple(dict.fromkeys(map(parse_state, _several(value, key))))
         elif key == "kind":
-            fields["kinds"] = tuple(map(kind_name, _several(value)))
+            fields["kinds"] = tuple(map(kind_name, _several(value, key)))
         elif key == "queue":
             fields["queues"] = checks.names(value, key)
         elif key == "tags":

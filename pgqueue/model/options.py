@@ -81,12 +81,6 @@ def _unique(value: object) -> Unique | None:
     return value
 
 
-def _after(value: object) -> tuple[int, ...]:
-    if not isinstance(value, Iterable) or isinstance(value, str | bytes):
-        raise checks.refuse("after", "a list of job ids", value)
-    return tuple(dict.fromkeys(checks.integer(id, "after", 1, checks.MAX_ID) for id in value))
-
-
 _PARSERS: dict[str, Callable[[Any], object]] = {
     "queue": lambda value: checks.name(value, "queue"),
     "priority": lambda value: checks.integer(value, "priority", -checks.MAX_INT),
@@ -98,7 +92,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
     "unique": _unique,
     "group": lambda value: checks.name(value, "group"),
     "sequence": lambda value: checks.name(value, "sequence"),
-    "after": _after,
+    "after": lambda value: checks.identifiers(value, "after", 1),
 }
 
 

@@ -1,5 +1,6 @@
 """Error and log text: capped and escaped, never refused."""
 
+#: Characters kept of each, so that 25 failed attempts leave well under a megabyte on a job.
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 12_000
 

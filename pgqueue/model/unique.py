@@ -12,6 +12,10 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 
 
+def _key(given: str | None) -> str | None:
+    return None if given is None else checks.name(given, "Unique(key)")
+
+
 def _fields(given: Sequence[str] | None) -> Sequence[str] | None:
     return None if given is None else checks.names(given, "Unique(fields)")
 
@@ -28,7 +32,7 @@ class Unique:
     :param replace: as ``"started"``, and a duplicate overwrites the twin's args and run time.
     """
 
-    key: str | None = None
+    key: str | None = attrs.field(default=None, converter=_key)
     fields: Sequence[str] | None = attrs.field(default=None, converter=_fields)
     per_queue: bool = False
     period: Duration | None = None
@@ -38,10 +42,8 @@ class Unique:
     def __attrs_post_init__(self) -> None:
         if self.until not in ("started", "finished", "deleted"):
             raise checks.unknown("until", self.until, ("started", "finished", "deleted"))
-        if self.key is not None:
-            checks.name(self.key, "Unique(key)")
-            if self.fields is not None:
-                raise InvalidInput("give Unique a key or fields, not both")
+        if self.key is not None and self.fields is not None:
+            raise InvalidInput("give Unique a key or fields, not both")
         if self.fields == ():
             raise InvalidInput("Unique(fields) is empty: name some, or give one key for all jobs")
         for flag in ("per_queue", "replace"):

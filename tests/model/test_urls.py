@@ -13,6 +13,7 @@ from pgqueue.model.errors import InvalidInput
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 SECRET = "hunter2"
 SHOP = {"user": "ada", "password": SECRET, "host": "db", "port": "5433", "dbname": "shop"}
+CLOUD_SQL = {"user": "u", "password": "p", "host": "/cloudsql/p:r:i", "dbname": "shop"}
 punctuation = st.text("@/:?#%&=+[], '\\é", max_size=4)
 
 
@@ -27,7 +28,7 @@ def assert_discreet(error):
 
 
 @pytest.mark.parametrize(
-    "scheme", ["postgres", "PostgreSQL", "postgresql+psycopg", " postgresql+psycopg2"]
+    "scheme", ["postgres", "PostgreSQL", "postgis", "postgresql+psycopg", " postgresql+psycopg2"]
 )
 def test_postgres_urls(scheme):
     url = f"{scheme}://ada:{SECRET}@db:5433/shop\r\n"
@@ -40,6 +41,13 @@ def test_postgres_urls(scheme):
     [
         (f"user=ada password='{SECRET}'\nhost = db port=5433 dbname=shop", SHOP),
         ("postgresql://", {}),
+        ("postgres://u:p@//cloudsql/p:r:i/shop", CLOUD_SQL),
+        ("postgres://u:p@/cloudsql/p:r:i/shop", CLOUD_SQL),
+        ("postgres://u:p@/shop?host=/cloudsql/p:r:i", CLOUD_SQL),
+        ("postgresql+psycopg://?host=a:1&host=b%3A2&host=c", {"host": "a,b,c", "port": "1,2,"}),
+        ("postgresql://?host=a&port=5&host=::1", {"host": "a,::1", "port": "5"}),
+        ("postgresql://?user=u&host=a:1", {"user": "u", "host": "a", "port": "1"}),
+        ("postgresql:///a%2Fb", {"dbname": "a/b"}),
         ("postgresql:///shop?host=/run/pg", {"dbname": "shop", "host": "/run/pg"}),
         ("postgresql://[::1]:1,b:2", {"host": "::1,b", "port": "1,2"}),
         ("postgresql:///?user=ada@example.com", {"user": "ada@example.com"}),
@@ -80,7 +88,15 @@ def test_sqlite_urls(tmp_path, monkeypatch):
         (f"postgresql://ada:{SECRET}%@db/shop", "%25"),
         (f"postgresql://ada:{SECRET}%ff@db/shop", "malformed"),
         (f"postgresql://ada:{SECRET}/shop", "port"),
-        ("postgresql:///?host=a:1&host=b:2", "repeats host"),
+        ("postgresql:///?host=a:1&host=b:2&port=3", "keep one"),
+        (f"postgres://ada:{SECRET}@//run/postgresql/shop", "host=/run/postgresql"),
+        (f"postgres://ada:{SECRET}@db/shop/", "/ too many"),
+        (f"postgres://ada:{SECRET}@db/shop?ssl_mode=require", "'ssl_mode'; did you mean 'sslmode'"),
+        (f"postgres://ada:{SECRET}@db/shop?sslmode=require&pgbouncer=true", "'pgbouncer'; remove"),
+        (f"application_name='a b=c' database=shop password={SECRET}", "option 'database'"),
+        (f"postgres://db/shop?password=a&{SECRET}=b", "malformed"),
+        (f"postgres://ada:1/a?{SECRET}=b@db/shop", "malformed"),
+        (f"host=db password=a {SECRET}=b", "malformed"),
         (f"host=db password=a {SECRET}", "single quotes"),
         (f"user= password={SECRET}", "swallowed"),
         (f"dbname=postgresql://ada:{SECRET}@db", "swallowed"),
