@@ -105,7 +105,7 @@ def test_a_timeout_is_hard_and_the_neighbour_loses_nothing(work, client):
 
 def test_a_neighbour_that_outlasts_the_stop_uses_no_attempt(work, client):
     neighbour, job = client.enqueue("hold", {}), client.enqueue("hang", {}, max_attempts=1)
-    supervisor = work("sample:mux", *LONG, "--stuck-after", "100ms", "--stop-timeout", 2, "--drain")
+    supervisor = work("sample:mux", *LONG, "--stuck-after", "100ms", "--stop-timeout", 1, "--drain")
     supervisor.until(lambda: len(supervisor.runs(neighbour)) == 2)
     supervisor.finish(neighbour)
     assert supervisor.wait() == 0
@@ -277,7 +277,7 @@ def test_a_killed_supervisor_leaves_no_orphans(work, client):
 def test_a_frozen_interpreter_is_unhealthy_and_ends_even_as_an_orphan(work, client, cli, tmp_path):
     file = tmp_path / "health"
     assert "no supervisor" in health(cli, file)
-    supervisor = work("sample:mux", "--health-file", file, "--stall-timeout", 4)
+    supervisor = work("sample:mux", "--health-file", file, "--stall-timeout", 3)
     supervisor.until(lambda: health(cli, file) == "Healthy.\n")
     client.enqueue("freeze", {})
     [worker] = client.workers()

@@ -57,7 +57,8 @@ def test_an_upgrade_leaves_alone_tables_that_are_further_on(url, config):
     with pgqueue.Client(url) as client:
         client.migrate()
         job = client.enqueue("job")
+        further = client.schema_status().current + 1
         with client.store.session(Mode.ATOMIC) as session:
-            session.execute(session.statements.record_migration(2, "up"))
+            session.execute(session.statements.record_migration(further, "up"))
         command.upgrade(config, "head")
-        assert (client.schema_status().current, client.get(job.id).state) == (2, "available")
+        assert (client.schema_status().current, client.get(job.id).state) == (further, "available")

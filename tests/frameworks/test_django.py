@@ -158,18 +158,25 @@ for zone in ("UTC", "Europe/Rome"):
     assert "'unsaid'" in warning and "Europe/Rome" in warning
 
 
-@pytest.mark.parametrize(
-    ("env", "status", "message"),
-    [
-        ({}, 0, "no issues"),
-        ({"SITE_DATABASE": '{"OPTIONS": {}}'}, 0, 'lacks transaction_mode = "IMMEDIATE"'),
-        (settings(PGQUEUE={"DATABASE": "nope"}), 1, "must be an alias in DATABASES"),
-        (settings(PGQUEUE={"ALIAS": "default"}), 1, "has no key 'ALIAS'"),
-        (settings(DATABASES={}), 1, "needs PostgreSQL or SQLite"),
-    ],
-)
-def test_system_checks(sqlite_site, env, status, message):
-    assert message in sqlite_site.manage("check", env=env, status=status)
+def test_system_checks(sqlite_site):
+    script = """
+from django.core import checks
+from django.db import connection
+from django.test import override_settings
+print(checks.run_checks())
+for wrong in ({"DATABASE": "nope"}, {"ALIAS": "default"}):
+    with override_settings(PGQUEUE=wrong):
+        print(checks.run_checks())
+connection.settings_dict["OPTIONS"] = {}
+print(checks.run_checks())
+"""
+    none, alias, key, mode = sqlite_site.manage("shell", "-v0", "-c", script).splitlines()
+    assert none == "[]"
+    assert "<Error" in alias and "must be an alias in DATABASES" in alias
+    assert "<Error" in key and "has no key" in key
+    assert "<Warning" in mode and 'lacks transaction_mode = "IMMEDIATE"' in mode
+    output = sqlite_site.manage("check", env=settings(DATABASES={}), status=1)
+    assert "needs PostgreSQL or SQLite" in output
 
 
 def test_the_backend_checks_its_own_set_up(sqlite_site):

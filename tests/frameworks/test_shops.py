@@ -9,11 +9,17 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
+import pytest
+
 from tests.frameworks.conftest import EXAMPLES, Project
 from tests.support.waiting import eventually
 
 DECLINED = 11
 PASSWORD = "a-password-for-tests"
+
+# Starting a shop is slow, so each is served on PostgreSQL and does the rest on SQLite.
+on_postgres = pytest.mark.parametrize("project", ["postgres"], indirect=True)
+on_sqlite = pytest.mark.parametrize("project", ["sqlite"], indirect=True)
 
 
 @contextlib.contextmanager
@@ -78,6 +84,7 @@ def check_shop(shop, application, command):
         return [schedule.name for schedule in client.schedules()]
 
 
+@on_postgres
 def test_the_django_shop(django_shop):
     django_shop.manage("migrate")
     superuser = ["createsuperuser", "--noinput", "--username=ada", "--email=ada@example.com"]
@@ -86,6 +93,7 @@ def test_the_django_shop(django_shop):
     assert schedules == ["shop.tasks.count_sales"]
 
 
+@on_sqlite
 def test_manage_py_drains_a_task(django_shop):
     django_shop.manage("migrate")
     django_shop.manage("shell", "-c", "from shop.tasks import count_sales; count_sales.enqueue()")
@@ -94,6 +102,7 @@ def test_manage_py_drains_a_task(django_shop):
     )
 
 
+@on_postgres
 def test_the_flask_shop(flask_shop):
     flask_shop.run("-m", "flask", "create-tables")
     flask_shop.run("-m", "flask", "add-operator", "ada", "--password", PASSWORD)
@@ -101,6 +110,7 @@ def test_the_flask_shop(flask_shop):
     check_shop(flask_shop, "app:create_app()", ["-m", "flask", "pgqueue"])
 
 
+@on_sqlite
 def test_the_django_shops_own_tests(django_shop):
     assert "Ran 2 tests" in django_shop.manage("test")
 

@@ -20,6 +20,9 @@ from tests.support.waiting import eventually
 
 MANUAL = Path(__file__).parents[2] / "docs" / "howto" / "export-metrics.rst"
 
+# For what is counted in the worker, whatever its database.
+on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+
 
 @pytest.fixture
 def registry():
@@ -66,6 +69,7 @@ def test_every_outcome_is_counted_by_the_time_a_drain_returns(client, registry):
             assert count == (runs if outcome in results else 0)
 
 
+@on_sqlite
 def test_times_match_observing_each_job(client, registry):
     mux = Mux()
     mux.handler("nap")(lambda job: job.sleep(job.args["for"]))
@@ -104,6 +108,7 @@ def test_labels_are_bounded_and_nothing_goes_uncounted(client, registry, monkeyp
     assert total(text, "pgqueue_runs_total", kind="(other)") == 15
 
 
+@on_sqlite
 def test_stuck_handlers_and_leadership_come_and_go(client, registry):
     def gauges():
         names = ("running_handlers", "stuck_handlers", "leader")
@@ -172,7 +177,7 @@ worker.run()
 """
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@on_sqlite
 def test_processes_add_up_and_their_counts_outlive_them(database, client, tmp_path):
     folder = tmp_path / "metrics"
     folder.mkdir()
@@ -208,6 +213,7 @@ def test_processes_add_up_and_their_counts_outlive_them(database, client, tmp_pa
     assert {path.name for path in folder.iterdir()} == {"pgqueue_exited.json", "pgqueue.lock"}
 
 
+@on_sqlite
 def test_the_manual_names_every_metric_and_no_other(client, registry):
     client.enqueue("mail")
     metrics.WorkerMetrics(registry)

@@ -10,6 +10,12 @@ from pgqueue import Cancel, Complete, MoveToDlq, Mux, Request, Retry, Snooze, Wo
 from pgqueue.tracing import trace_enqueues, trace_runs
 
 
+@pytest.fixture
+def database(sqlite):
+    """Tracing is middleware, which is the same on every database."""
+    return sqlite
+
+
 class Traced:
     def __init__(self, client, **options):
         self._exporter = InMemorySpanExporter()
