@@ -1,5 +1,6 @@
 """``enqueue``."""
 
+import sys
 import time
 from typing import Any, BinaryIO
 
@@ -11,7 +12,7 @@ from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME, parse_json, pars
 from pgqueue.cli.options import flatten, given, json_option
 from pgqueue.cli.output import fields, print_json, say
 
-# Room for 16 MiB of args that are indented, or in UTF-16.
+# A file is held whole in memory. This leaves room for 16 MiB of args, indented or in UTF-16.
 MAX_INPUT = 64 * 2**20
 
 
@@ -88,12 +89,16 @@ def say_enqueued(job: Enqueued) -> None:
 def _read_requests(kind: str, args: str | None, file: BinaryIO | None) -> list[Request]:
     if file and args is not None:
         raise click.UsageError("give ARGS or --file, not both")
-    if args == "-":
-        file = click.open_file("-", "rb")  # type: ignore[assignment]
     try:
-        by_line = _read_file(file) if file else {1: parse_json("{}" if args is None else args)}
+        if file:
+            by_line = _read_file(file)
+            _refuse_list_of_jobs(list(by_line.values()))
+        elif args == "-":
+            by_line = _read_file(sys.stdin.buffer)
+        else:
+            by_line = {1: parse_json("{}" if args is None else args)}
     except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="ARGS") from None
+        raise click.BadParameter(str(error), param_hint="--file" if file else "ARGS") from None
     requests = []
     for line, value in by_line.items():
         try:
@@ -101,6 +106,15 @@ def _read_requests(kind: str, args: str | None, file: BinaryIO | None) -> list[R
         except EncodeError as error:
             raise EncodeError(f"line {line}: {error}" if len(by_line) > 1 else str(error)) from None
     return requests
+
+
+def _refuse_list_of_jobs(values: list[Any]) -> None:
+    items = values[0] if len(values) == 1 and isinstance(values[0], list) else []
+    if len(items) > 1 and all(isinstance(item, dict) for item in items):
+        raise ValueError(
+            "a list of objects could be one job or many: for many, put each on a line of its own,"
+            " as jq -c '.[]' does; for one, give - as ARGS and the file as standard input"
+        )
 
 
 def _read_file(file: BinaryIO) -> dict[int, Any]:

@@ -28,7 +28,7 @@ _SECONDS = {
 }
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)"
 _PART = rf"({_NUMBER}) ?([a-z]+),? ?"
-_BLANK = re.compile(r"[ \t\r\n]*")
+_BLANK = re.compile(r"[ \t\n]*")
 
 
 def _tidy(text: str) -> str:
@@ -104,6 +104,7 @@ def parse_json_lines(data: bytes) -> dict[int, Any]:
     values: dict[int, Any] = {}
     with _explaining_json():
         text = data.decode(json.detect_encoding(data))  # as json.loads does
+        text = re.sub("\r\n?", "\n", text)
         line, start, end = 1, 0, 0
         while (following := _skip_blanks(text, end)) < len(text) or not values:
             if values and "\n" not in text[end:following]:
@@ -134,7 +135,10 @@ def _explaining_json() -> Iterator[None]:
     except UnicodeDecodeError as error:
         raise ValueError(f"byte {error.start} is not valid text: save it as UTF-8") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f'it is not JSON such as {{"name": "Ada"}}: {error}') from None
+        cause = str(error) if error.doc.strip() else "it is empty"
+        if error.doc.startswith(("#", "//", "/*", "```"), error.pos):
+            cause = f"remove the comment or markup from line {error.lineno}"
+        raise ValueError(f'it is not JSON such as {{"name": "Ada"}}: {cause}') from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

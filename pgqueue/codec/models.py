@@ -1,6 +1,8 @@
 """Pydantic 2 models, through their own methods: only the application imports pydantic."""
 
+from collections.abc import Iterable
 from datetime import datetime, time
+from itertools import count
 from typing import Any
 
 from pgqueue.codec import plain
@@ -8,9 +10,12 @@ from pgqueue.codec.misfit import Field, Misfit
 from pgqueue.codec.records import Record
 from pgqueue.codec.shapes import JSON_TYPES, Walk
 
+_CLOCKS = (datetime, time)
+_SEQUENCES = (list, tuple)
+
 
 def is_model(cls: type) -> bool:
-    return hasattr(cls, "model_validate_json") and hasattr(cls, "model_fields")
+    return hasattr(cls, "model_validate_json")
 
 
 def is_root_model(cls: Any) -> bool:
@@ -35,19 +40,22 @@ class Model(Record):
         return type(value) is self.cls
 
     def dump(self, value: Any, walk: Walk) -> Any:
+        return plain.decode_json(self.to_text(value))
+
+    def to_text(self, value: object, depth: int = 1) -> str:
         raw = self._serialise(self.admit(value))
         if type(raw) not in self.stored:
             raise Misfit(f"is a {self.name} that does not serialise as its fields")
-        plain.check(raw, plain.MAX_BYTES)
-        _check_same(value, self._validate(raw))
-        return raw
+        text = plain.write(raw, plain.MAX_BYTES, depth=depth)
+        _check_same(value, self._validate(text))
+        return text
 
     def load(self, raw: Any) -> Any:
         if type(raw) not in self.stored:
             raise self.mismatch(raw)
         if self.retired:
             raw = {name: item for name, item in raw.items() if name not in self.retired}
-        value = self._validate(raw)
+        value = self._validate(plain.to_text(raw))
         self._check_all_read(raw, self._serialise(value))
         return value
 
@@ -60,10 +68,10 @@ class Model(Record):
         except Exception as error:
             raise Misfit(f"cannot be written as JSON by pydantic: {error}") from error
 
-    def _validate(self, raw: Any) -> Any:
+    def _validate(self, text: str) -> Any:
         try:
             # From text, because only there does a strict model take a string for a date or UUID.
-            return self.cls.model_validate_json(plain.to_text(raw))
+            return self.cls.model_validate_json(text)
         except Exception as error:
             if not hasattr(error, "errors"):  # a validator's own exception
                 raise Misfit(f"is refused by {self.name}: {error!r}") from error
@@ -90,31 +98,30 @@ def _check_same(given: Any, back: Any) -> None:
         given, back = plain.as_plain(given), plain.as_plain(back)
         if type(given) is not type(back) and not (type(given) is int and type(back) is float):
             raise _changed(f"as {type(back).__name__}, not {type(given).__name__}")
-    if type(given) not in plain.SCALARS:
-        # Only a zone whose offset varies has no offset to give without a date.
-        if isinstance(given, datetime | time) and given.tzinfo and not _is_fixed(given):
-            raise Misfit("would lose its time zone in pydantic's JSON; convert it to UTC")
-        parts, parts_back = _parts(given), _parts(back)
-        if parts and parts.keys() == parts_back.keys():
-            for step, part in parts.items():
-                try:
-                    _check_same(part, parts_back[step])
-                except Misfit as misfit:
-                    raise misfit.at(Field(step) if is_model(type(given)) else step) from None
+    # Only a zone whose offset varies has none to give without a date.
+    if isinstance(given, _CLOCKS) and given.tzinfo and given.tzinfo.utcoffset(None) is None:
+        raise Misfit("would lose its time zone in pydantic's JSON; convert it to UTC")
+    for step, part, part_back in _pairs(given, back):
+        if type(part) is type(part_back) and type(part) in plain.SCALARS and part == part_back:
+            continue
+        try:
+            _check_same(part, part_back)
+        except Misfit as misfit:
+            key = step if type(step) is int else str(step)
+            raise misfit.at(Field(key) if is_model(type(given)) else key) from None
     if given != back:
         raise _changed("changed")
 
 
-def _is_fixed(moment: Any) -> bool:
-    return moment.tzinfo.utcoffset(None) is not None
-
-
-def _parts(value: Any) -> dict[Any, Any]:
-    if isinstance(value, list | tuple):
-        return dict(enumerate(value))
-    if isinstance(value, dict):
-        return {key if type(key) is int else str(key): item for key, item in value.items()}
-    return dict(value) if is_model(type(value)) else {}
+def _pairs(given: Any, back: Any) -> Iterable[tuple[Any, Any, Any]]:
+    """The parts of two values of one type, side by side, each with the step that leads to it."""
+    if isinstance(given, _SEQUENCES):
+        return zip(count(), given, back, strict=False)
+    if not isinstance(given, dict):
+        if not is_model(type(given)):
+            return ()
+        given, back = vars(given), vars(back)
+    return [(key, part, back[key]) for key, part in given.items() if key in back]
 
 
 def _changed(how: str) -> Misfit:

@@ -32,8 +32,9 @@ class Record(Shape):
         self.fields = {slot.name: shape for slot, shape in fields.items()}
         self.required = {slot.name for slot in fields if slot.required}
         self._tags = {k: shape for k, shape in self.fields.items() if isinstance(shape, Choice)}
+        # What load needs of each field, laid out once: a drain is bound by that loop.
         self._plan = [
-            (slot.name, slot.parameter or slot.name, slot.required, shape)
+            (slot.name, slot.parameter or slot.name, slot.required, shape.verbatim, shape)
             for slot, shape in fields.items()
         ]
 
@@ -64,10 +65,10 @@ class Record(Shape):
         if type(raw) is not dict:
             raise self.mismatch(raw)
         values = {}
-        for name, parameter, required, shape in self._plan:
+        for name, parameter, required, verbatim, shape in self._plan:
             if name in raw:
                 item = raw[name]
-                if type(item) not in shape.verbatim:
+                if type(item) not in verbatim:
                     try:
                         item = shape.load(item)
                     except Misfit as misfit:

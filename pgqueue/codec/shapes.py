@@ -190,7 +190,7 @@ class Items(Shape):
         return list(map(walk.dump, self._shapes(value), value, range(len(value))))
 
     def load(self, raw: Any) -> Any:
-        if type(raw) not in self.stored:
+        if type(raw) is not list:
             raise self.mismatch(raw)
         if self._all_verbatim(raw):
             return raw if self.cls is list else self._collect(raw)

@@ -9,7 +9,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pgqueue.model.errors import InvalidInput
 
@@ -25,6 +25,7 @@ _CLOUD_SQL = re.compile(r"//?(cloudsql/[^/]+:[^/]+)/([^/]+)")
 _HOST_AND_PORT = re.compile(r"([\w.-]+):([0-9]+)")
 _OPTION_IN_URL = re.compile(r"[?&]([^=&]*)=[^&]*")
 _OPTION_IN_KEYWORDS = re.compile(r"([^\s=]+)\s*=\s*(?:'(?:\\.|[^'\\])*'|(?:\\.|\S)*)")
+_SQLITE_OPTIONS = ("vfs", "mode", "cache", "nolock", "psow", "immutable", "modeof")
 
 _FORMS = (
     "write postgresql://user:password@host/dbname, 'host=... dbname=...', "
@@ -45,7 +46,7 @@ class PostgresUrl:
 
 @dataclass(frozen=True)
 class SqliteUrl:
-    """An absolute path, or ``:memory:``."""
+    """An absolute path, ``:memory:``, or with options SQLite's own ``file:/path?vfs=...``."""
 
     path: str
 
@@ -164,9 +165,21 @@ def _sqlite(rest: str) -> SqliteUrl:
             "a SQLite URL has no host; write sqlite:///relative.db with three slashes, "
             "or sqlite:////absolute.db with four"
         )
-    if "?" in rest:
-        raise InvalidInput("a SQLite URL takes no options; remove them, or write a ? as %3F")
-    path = unquote(rest[1:], errors="surrogateescape")
-    if "\0" in path:
-        raise InvalidInput("the SQLite path holds a NUL; remove the %00")
-    return SqliteUrl(":memory:" if path in ("", ":memory:") else os.path.abspath(path))
+    location, _, query = rest[1:].partition("?")
+    options = dict(parse_qsl(query, keep_blank_values=True))
+    if options.pop("uri", "").lower() in ("true", "1"):  # SQLAlchemy's mark of SQLite's own form
+        location = re.sub("^file:(//(localhost)?(?=/))?", "", location)
+    for name in options:
+        if name not in _SQLITE_OPTIONS:
+            raise InvalidInput(
+                f"SQLite has no URI option {name!r:.40}; "
+                f"choose from {', '.join(_SQLITE_OPTIONS)}, or write a ? in the path as %3F"
+            )
+    path = unquote(location, errors="surrogateescape")
+    if "\0" in path or "%00" in query:
+        raise InvalidInput("the SQLite URL holds a NUL; remove the %00")
+    path = ":memory:" if path in ("", ":memory:") else os.path.abspath(path)
+    if not options:
+        return SqliteUrl(path)
+    escaped = quote(path, safe="/:", errors="surrogateescape")
+    return SqliteUrl(f"file:{escaped}?{urlencode(options, quote_via=quote)}")

@@ -65,6 +65,10 @@ def test_sqlite_urls(tmp_path, monkeypatch):
     assert parse_url(" SQLite+pysqlite:////var/Jobs.db\n") == SqliteUrl("/var/Jobs.db")
     for url in ("sqlite://", "sqlite:///", "sqlite:///:memory:"):
         assert parse_url(url) == SqliteUrl(":memory:")
+    with_options = SqliteUrl(f"file:{Path.cwd()}/a%3F.db?vfs=unix-dotfile")
+    for path in ("a%3F.db?", "file:a%3F.db?uri=true&", f"file://{Path.cwd()}/a%3F.db?uri=true&"):
+        assert parse_url(f"sqlite:///{path}vfs=unix-dotfile") == with_options
+    assert parse_url("sqlite:///file:/var/a.db?uri=true") == SqliteUrl("/var/a.db")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +82,7 @@ def test_sqlite_urls(tmp_path, monkeypatch):
         (f"postgresql+asyncpg://ada:{SECRET}@db/shop", "not supported"),
         ("sqlite+aiosqlite:///jobs.db", "not supported"),
         ("sqlite://jobs.db", "three slashes"),
-        ("sqlite:///jobs.db?mode=ro", "no options"),
+        ("sqlite:///jobs.db?timeout=5", "no URI option 'timeout'"),
         ("sqlite:///a%00", "NUL"),
         (f"postgresql://ada:{SECRET}\0@db", "NUL"),
         (f"postgresql://ada:{SECRET}@db\n/shop", "line break"),
@@ -146,4 +150,4 @@ def test_any_text_is_usable_or_invalid_input(start, rest):
     if isinstance(parsed, PostgresUrl):
         assert options(parsed.conninfo) == conninfo_to_dict(parsed.conninfo)
     else:
-        assert parsed.path == ":memory:" or Path(parsed.path).is_absolute()
+        assert parsed.path.removeprefix("file:").startswith((":memory:", "/"))
