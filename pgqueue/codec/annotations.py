@@ -161,7 +161,7 @@ class Survey:
 
     def _class(self, cls: Any, hint: Any, variables: Variables) -> Shape | None:
         if recipe := custom.recipe_for(cls):
-            return custom.Custom(cls, recipe, self._shape(recipe.stored_as, {}))
+            return custom.Custom(cls, self._shape(recipe.stored_as, {}))
         if cls in _LEAVES:
             return _LEAVES[cls]
         if cls in (list, tuple, set, frozenset, dict):

@@ -37,10 +37,12 @@ def register_type(
     for what, function in (("encode", encode), ("decode", decode)):
         if not callable(function):
             raise checks.refuse(f"register_type({what})", "a function", function)
-    if cls in _in_use:
+    # A notebook or a reloaded module may register it again, with new functions.
+    same_form = cls in _recipes and _recipes[cls].stored_as == stored_as
+    if cls in _in_use and not same_form:
         raise InvalidInput(
             f"{cls.__qualname__} is already in use, and would be stored in two ways: "
-            "register it once, right after its definition"
+            "register it right after its definition"
         )
     _recipes[cls] = Recipe(stored_as, encode, decode)
 
@@ -57,10 +59,14 @@ def note_use(cls: type) -> None:
 class Custom(Shape):
     """A registered type, stored as the ``inner`` shape."""
 
-    def __init__(self, cls: type, recipe: Recipe, inner: Shape) -> None:
+    def __init__(self, cls: type, inner: Shape) -> None:
         super().__init__(cls.__name__, [cls], inner.stored)
-        self._recipe, self._inner = recipe, inner
+        self._cls, self._inner = cls, inner
         self._has_equality = any("__eq__" in vars(base) for base in cls.__mro__[:-1])
+
+    @property
+    def _recipe(self) -> Recipe:
+        return _recipes[self._cls]
 
     def dump(self, value: Any, walk: Walk) -> Any:
         raw = self._inner.dump(self._call(self._recipe.encode, self.admit(value)), walk)

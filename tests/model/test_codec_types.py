@@ -216,6 +216,8 @@ def test_a_registered_type():
         codec.encode({Host("10.0.0.1"): Money(Decimal(1), "eur")})
     with pytest.raises(DecodeError, match=r"output\[0\] is refused by Host"):
         codec_for(list[Host]).decode('["nonsense"]')
+    pgqueue.register_type(Host, encode=lambda host: str(int(host)), decode=lambda n: Host(int(n)))
+    assert codec.encode({Host("0.0.0.7"): None}) == '{"7":null}'
     for cls, problem in [(Money, "already in use"), (str, "JSON does not hold")]:
         with pytest.raises(InvalidInput, match=problem):
             pgqueue.register_type(cls, encode=str, decode=cls)
