@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -13,6 +13,7 @@ from flask import Blueprint, Flask, Request, Response, current_app, has_app_cont
 
 from pgqueue import CallNext, Client, InvalidInput, Job, Mux, Result, Worker
 from pgqueue.cli import App, main
+from pgqueue.drivers import Driver, SqliteDriver
 
 __all__ = ["PgQueue"]
 
@@ -115,23 +116,31 @@ class _AppQueue:
     def client(self) -> Client:
         config = self._app.config.get_namespace("PGQUEUE_", lowercase=False)
         options = {name.lower(): config[name] for name in _CLIENT_OPTIONS if name in config}
-        return Client(_database_url(self._app), **options)
+        url = self._app.config.get("PGQUEUE_DATABASE_URL")
+        if url:
+            return Client(_placed(self._app, url), **options)
+        engine = _engine(self._app)
+        if engine.name == "sqlite":
+            return Client(_sqlite_driver(engine, options))
+        return Client(_postgres_source(self._app, engine), **options)
 
     def _in_app_context(self, job: Job[Any], call_next: CallNext) -> Result:
         with self._app.app_context():
             return call_next(job)
 
 
-def _database_url(app: Flask) -> str:
-    url: str | None = app.config.get("PGQUEUE_DATABASE_URL")
+def _placed(app: Flask, url: Any) -> Any:
+    """Flask-SQLAlchemy looks for a relative path in the instance folder, so we do too."""
+    scheme, _, path = str(url).strip().partition(":///")
+    is_file = scheme.lower().startswith("sqlite") and path not in ("", ":memory:")
+    path = path.removeprefix("file:")
+    if "sqlalchemy" in app.extensions and is_file and not os.path.isabs(unquote(path)):
+        return f"sqlite:///{quote(app.instance_path)}/{path}"
+    return url
+
+
+def _engine(app: Flask) -> Any:
     db = app.extensions.get("sqlalchemy")
-    if url:
-        scheme, _, path = str(url).strip().partition(":///")
-        is_file = scheme.lower().startswith("sqlite") and path not in ("", ":memory:")
-        if db and is_file and not os.path.isabs(unquote(path)):
-            # Flask-SQLAlchemy looks for a relative path in the instance folder.
-            return f"{_sqlite_url(app.instance_path)}/{path}"
-        return url
     # A second context would run the app's teardown functions in the middle of a request.
     with nullcontext() if has_app_context() and current_app == app else app.app_context():
         engine = db.engines.get(None) if db else None
@@ -140,23 +149,29 @@ def _database_url(app: Flask) -> str:
             "pgqueue has no database: set PGQUEUE_DATABASE_URL in the app's config,"
             " or set up Flask-SQLAlchemy with SQLALCHEMY_DATABASE_URI"
         )
-    return _engine_url(engine, app.config.get("SQLALCHEMY_ENGINE_OPTIONS", {}))
+    return engine
 
 
-def _engine_url(engine: Any, options: dict[str, Any]) -> str:
-    if engine.name == "sqlite":
-        path = engine.url.database or ":memory:"
-        path = unquote(path.removeprefix("file:")) if path.startswith("file:") else path
-        if path == ":memory:" or engine.url.query.get("mode") == "memory":
-            raise InvalidInput(
-                "pgqueue's own connections cannot reach an in-memory SQLite database:"
-                " put a file in SQLALCHEMY_DATABASE_URI, in tests a temporary one"
-            )
-        return _sqlite_url(path)
+def _sqlite_driver(engine: Any, options: dict[str, Any]) -> Driver:
+    [path], _ = engine.dialect.create_connect_args(engine.url)
+    if ":memory:" in path or engine.url.query.get("mode") == "memory":
+        raise InvalidInput(
+            "pgqueue's own connections cannot reach an in-memory SQLite database:"
+            " put a file in SQLALCHEMY_DATABASE_URI, in tests a temporary one"
+        )
+    return SqliteDriver(
+        path, **{key: options[key] for key in options.keys() & {"schema", "timeout"}}
+    )
+
+
+def _postgres_source(app: Flask, engine: Any) -> Any:
     if engine.name != "postgresql":
         raise InvalidInput(
             f"pgqueue needs PostgreSQL or SQLite, not {engine.name}: set PGQUEUE_DATABASE_URL"
         )
+    if engine.driver in ("psycopg", "psycopg2"):
+        return partial(_connect, engine)
+    options = app.config.get("SQLALCHEMY_ENGINE_OPTIONS", {})
     # Such as sslmode, without which our connections would be less safe than the app's.
     for_libpq = {
         key: str(value)
@@ -168,8 +183,15 @@ def _engine_url(engine: Any, options: dict[str, Any]) -> str:
     return str(ours.render_as_string(hide_password=False))
 
 
-def _sqlite_url(path: str) -> str:
-    return f"sqlite:///{quote(path)}"
+def _connect(engine: Any) -> object:
+    """A new connection, made with the engine's creator and events, but outside its pool.
+
+    Handlers may exhaust that pool.
+    """
+    pooled = engine.pool.recreate().connect()
+    raw = pooled.driver_connection
+    pooled.detach()
+    return raw
 
 
 def _body() -> bytes | None:

@@ -22,7 +22,8 @@ class Client(Enqueuing, Operating, Doctor):
     A method that is given ``conn`` joins that connection's transaction; without it, the call
     commits by itself.
 
-    :param url_or_driver: a PostgreSQL or SQLite URL, or a ``Driver``.
+    :param url_or_driver: a PostgreSQL or SQLite URL, or a ``Driver``. Where passwords rotate, give
+        a function that returns a PostgreSQL URL: it is called for each new connection.
     :param schema: the PostgreSQL schema, or the prefix of the SQLite tables.
     :param middleware: enqueue middleware, outermost first.
     :param notify: whether an enqueue wakes PostgreSQL workers, rather than leave it to their poll.
@@ -32,15 +33,15 @@ class Client(Enqueuing, Operating, Doctor):
 
     def __init__(
         self,
-        url_or_driver: str | Driver,
+        url_or_driver: str | Callable[[], str] | Driver,
         *,
         schema: str = "pgqueue",
         middleware: Iterable[EnqueueMiddleware] = (),
         notify: bool = True,
         timeout: Duration | None = None,
-        listen_url: str | None = None,
+        listen_url: str | Callable[[], str] | None = None,
     ) -> None:
-        if isinstance(url_or_driver, str):
+        if isinstance(url_or_driver, str) or callable(url_or_driver):
             self.driver = open_driver(url_or_driver, schema, notify, timeout, listen_url)
         elif not hasattr(url_or_driver, "session"):
             given = type(url_or_driver).__name__

@@ -15,7 +15,8 @@ from pgqueue.store import Store
 class Finding:
     """Something that needs an operator's attention."""
 
-    #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``leader`` or ``stuck``.
+    #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``leader`` or ``stuck``;
+    #: or ``setup``, from ``Client.advice``.
     check: str
     problem: str
     advice: str
@@ -41,6 +42,10 @@ class Doctor(Monitoring):
             *_storage(store, age),
             *(_wake_ups(store) if listen else ()),
         ]
+
+    def advice(self, *, conn: object = None) -> list[Finding]:
+        """How the database could be set up better. Unlike ``doctor``'s, these are not faults."""
+        return [Finding("setup", *advice) for advice in self._on(conn).upkeep.advice()]
 
     def _fleet(self, conn: object) -> Iterator[Finding]:
         stats = self.stats(conn=conn)
@@ -73,10 +78,10 @@ class Doctor(Monitoring):
 
 
 def _storage(store: Store, age: int) -> Iterator[Finding]:
-    for snapshot in store.driver.old_snapshots(age):
+    for snapshot in store.upkeep.old_snapshots(age):
         problem = f"Old rows cannot be cleared away: a snapshot is held by {snapshot.holder}."
         yield Finding("snapshot", problem, snapshot.remedy)
-    for bloat in store.driver.bloat():
+    for bloat in store.upkeep.bloat():
         yield Finding(
             "bloat",
             f"{bloat.size / 1e6:,.0f} MB are taken by {bloat.name},"
@@ -90,7 +95,7 @@ def _storage(store: Store, age: int) -> Iterator[Finding]:
 
 def _wake_ups(store: Store) -> Iterator[Finding]:
     try:
-        if store.driver.hears_notices():
+        if store.upkeep.hears_notices():
             return
         cause = "a test notice did not arrive"
     except DatabaseError as error:

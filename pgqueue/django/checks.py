@@ -14,7 +14,7 @@ UTC_NAMES = (None, "UTC", "Etc/UTC", "GMT", "Etc/GMT")
 def check_settings(**kwargs: object) -> list[Any]:
     try:
         connection = queue_connection()
-        client.driver.on(connection)  # builds the driver, which checks its options
+        client.migration_sql()  # builds the driver, which checks its options
     except pgqueue.Error as error:
         return [checks.Error(str(error), id="pgqueue.E001")]
     mode = connection.settings_dict["OPTIONS"].get("transaction_mode") or ""

@@ -1,9 +1,6 @@
 """The ``PGQUEUE`` setting, and the database that it chooses."""
 
-import os
-import re
 from typing import Any
-from urllib.parse import quote, urlencode
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -46,17 +43,3 @@ def is_private(connection: Any) -> bool:
     if connection.vendor == "sqlite" and connection.is_in_memory_db():
         return True
     return any(block._from_testcase for block in connection.atomic_blocks)
-
-
-def conninfo(connection: Any) -> str:
-    """The URL that reaches what this PostgreSQL connection of Django's does."""
-    params = {
-        key: str(value)
-        for key, value in connection.get_connection_params().items()
-        # The rest is for psycopg, not for libpq.
-        if isinstance(value, str | int | os.PathLike) and key != "prepare_threshold"
-    }
-    if role := connection.settings_dict["OPTIONS"].get("assume_role"):
-        role = re.sub(r"[\\ ]", r"\\\g<0>", role)  # the server splits its options at spaces
-        params["options"] = f"{params.get('options', '')} -c role={role}"
-    return f"postgresql:///?{urlencode(params, quote_via=quote)}"

@@ -1,14 +1,16 @@
 """A driver that follows Django's settings, which the test runner changes after import."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from django.core.signals import setting_changed
 from django.db import connections
 
 import pgqueue
-from pgqueue.django.conf import Misconfigured, config, conninfo, is_private
-from pgqueue.drivers import Driver
+from pgqueue.django.conf import Misconfigured, config, is_private
+from pgqueue.drivers import Driver, Listener, Mode, Session, Statements
 
 
 class SettingsDriver:
@@ -25,27 +27,20 @@ class SettingsDriver:
             self._config = config()
         return connections[self._config["DATABASE"]]
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # copy, mock and doctest probe for such names
-            raise AttributeError(name)
-        return getattr(self._own(), name)
-
-    def session(self, mode: Any) -> Any:
-        """Spelt out because ``Client`` looks for it, before the settings may be read."""
-        return self._own().session(mode)
-
     @property
-    def statements(self) -> Any:
+    def statements(self) -> Statements:
         return self._current().statements
 
-    def old_snapshots(self, older_than: int) -> list[Any]:
-        """On SQLite this check needs a second connection, which a test's would lock out."""
-        return [] if is_private(self.connection()) else self._current().old_snapshots(older_than)
+    def session(self, mode: Mode, conn: object = None) -> AbstractContextManager[Session]:
+        return self._current().session(mode, self._joined(conn))
 
-    def on(self, conn: object) -> Driver:
-        return self._current().on(conn)
+    def in_transaction(self, conn: object) -> bool:
+        return self._current().in_transaction(self._joined(conn))
 
-    def separate(self, timeout: float) -> "WorkerDriver":
+    def run_alone(self, sql: str, go_on: Callable[[], bool]) -> list[Any] | None:
+        return self._current().run_alone(sql, go_on)
+
+    def separate(self, timeout: float) -> Any:
         if is_private(self.connection()):
             raise Misconfigured(
                 "a worker's own connections cannot see into a TestCase, or an in-memory SQLite"
@@ -56,14 +51,16 @@ class SettingsDriver:
         driver = self._current()
         return WorkerDriver(driver.separate(timeout), driver)
 
+    def listener(self) -> Listener:
+        return self._current().listener()
+
     def close(self) -> None:
         if self._built:
             self._built[1].close()
 
-    def _own(self) -> Driver:
-        """The driver on connections of its own, unless those would see nothing."""
-        connection = self.connection()
-        return self.on(connection) if is_private(connection) else self._current()
+    def _joined(self, conn: object) -> object:
+        """Django's connection stands in for the driver's own where those would see nothing."""
+        return self.connection() if conn is None and is_private(self.connection()) else conn
 
     def _current(self) -> Driver:
         if self._built and self._config:
@@ -97,16 +94,39 @@ class WorkerDriver:
 
 
 def _build(connection: Any, config: dict[str, Any]) -> Driver:
+    database = connection.settings_dict
     common = {"schema": config["SCHEMA"], "timeout": config["TIMEOUT"]}
     if connection.vendor == "postgresql":
         return pgqueue.drivers.PsycopgDriver(
-            conninfo(connection), notify=config["NOTIFY"], listen_url=config["LISTEN_URL"], **common
+            partial(_connect, type(connection), connection.alias, database["NAME"]),
+            notify=config["NOTIFY"],
+            listen_url=config["LISTEN_URL"],
+            role=database["OPTIONS"].get("assume_role"),
+            **common,
         )
     if connection.vendor == "sqlite":
-        name = str(connection.settings_dict["NAME"])
-        path = unquote(urlsplit(name).path) if name.startswith("file:") else name
-        return pgqueue.drivers.SqliteDriver(path, **common)
+        return pgqueue.drivers.SqliteDriver(database["NAME"], **common)
     raise Misconfigured(
         f"pgqueue needs PostgreSQL or SQLite, but DATABASES[{connection.alias!r}] is"
         f' {connection.display_name}: choose another with PGQUEUE = {{"DATABASE": alias}}'
     )
+
+
+def _connect(backend: Any, alias: str, name: str) -> object:
+    """A new connection, made by the project's own backend from its settings as they are now.
+
+    The name stays, or a worker that outlived a test would move on to the real database.
+    """
+    from pgqueue.drivers.postgres.connecting import default_options
+
+    database = connections.settings[alias]
+    # Handlers may exhaust Django's pool, and Django's SET ROLE would stay behind in a pooler.
+    options = {**default_options(), **database["OPTIONS"], "pool": None, "assume_role": None}
+    wrapper = backend({**database, "NAME": name, "OPTIONS": options}, alias)
+    try:
+        wrapper.connect()
+    except BaseException:
+        wrapper.close()
+        raise
+    raw, wrapper.connection = wrapper.connection, None
+    return raw

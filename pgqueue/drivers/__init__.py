@@ -1,24 +1,46 @@
 """Drivers: the only code that imports a database library, and only once it is needed."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from pgqueue.drivers.dialects import POSTGRES, SQLITE
+from pgqueue.drivers.pool import Pool
 from pgqueue.drivers.protocol import Driver, Listener
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.drivers.statements import Statements
 from pgqueue.drivers.urls import SqliteUrl, parse_url
 from pgqueue.model.checks import Duration
+from pgqueue.model.work import Notice
 
 if TYPE_CHECKING:
     from pgqueue.drivers.postgres import PsycopgDriver
     from pgqueue.drivers.sqlite import SqliteDriver
 
-__all__ = ["Driver", "Listener", "PsycopgDriver", "SqliteDriver", "open_driver"]
+__all__ = [
+    "POSTGRES",
+    "SQLITE",
+    "Driver",
+    "Listener",
+    "Mode",
+    "Notice",
+    "Pool",
+    "PsycopgDriver",
+    "Session",
+    "SqliteDriver",
+    "Statements",
+    "open_driver",
+]
 
 
 def open_driver(
-    url: str, schema: str, notify: bool, timeout: Duration | None, listen_url: str | None
+    url: str | Callable[[], str],
+    schema: str,
+    notify: bool,
+    timeout: Duration | None,
+    listen_url: str | Callable[[], str] | None,
 ) -> Driver:
     """The driver for a URL. It connects to nothing yet."""
-    parsed = parse_url(url)
-    if isinstance(parsed, SqliteUrl):
+    if isinstance(url, str) and isinstance(parsed := parse_url(url), SqliteUrl):
         from pgqueue.drivers.sqlite import SqliteDriver
 
         return SqliteDriver(parsed.path, schema=schema, timeout=timeout)

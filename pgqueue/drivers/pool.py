@@ -5,9 +5,10 @@ Unlike psycopg_pool it has no threads, so it survives a fork and reports why a c
 
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -36,7 +37,7 @@ class Pool(Generic[C]):
         self._connect, self._alive, self._size, self._timeout = connect, alive, size, timeout
         self._close_before_fork = close_before_fork
         self._idle: list[C] = []
-        self._lent: set[C] = set()
+        self._lent: dict[C, float] = {}  # each with the time at which it was taken
         self._start_afresh()
         weakref.finalize(self, _close_all, self._idle)
         _pools.add(self)
@@ -64,39 +65,49 @@ class Pool(Generic[C]):
         try:
             self._permits.get(timeout=self._timeout)
         except Empty:
-            raise DatabaseUnavailable(
-                f"all {self._size} of pgqueue's connections stayed busy for {self._timeout:g} s"
-            ) from None
+            raise self._exhausted(self._size) from None
         try:
             conn = self._reuse_or_connect()
         except BaseException:
             self._permits.put(None)
             raise
-        self._lent.add(conn)
+        self._lent[conn] = time.monotonic()
         return conn
 
     def give_back(self, conn: C, *, sound: bool = True) -> None:
         """After an error its state is in doubt, so it is not ``sound``, and is closed."""
         try:
-            kept = sound and conn in self._lent
-            self._lent.discard(conn)
-            if kept:
+            if self._lent.pop(conn, None) is not None and sound:
                 self._idle.append(conn)
             else:
                 conn.close()
         finally:
             self._permits.put(None)
 
+    def _exhausted(self, count: int) -> DatabaseUnavailable:
+        return DatabaseUnavailable(
+            f"all {count} of pgqueue's connections stayed busy for {self._timeout:g} s"
+        )
+
     def _reuse_or_connect(self) -> C:
+        return self._reuse() or self._connect()
+
+    def _reuse(self) -> C | None:
         try:
             conn = self._idle.pop()
         except IndexError:
-            return self._connect()
+            return None
         if self._alive(conn):
             return conn
         conn.close()
         _close_all(self._idle)  # they have been idle for longer
-        return self._connect()
+        return None
+
+    def close_idle(self, keep: int) -> None:
+        """Close those that have been idle for longest, until no more than ``keep`` are open."""
+        with suppress(IndexError):
+            while len(self._idle) + len(self._lent) > keep:
+                self._idle.pop(0).close()
 
     def close(self) -> None:
         """Close idle connections now, and busy ones when they come back."""

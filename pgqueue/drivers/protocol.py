@@ -1,71 +1,57 @@
-"""The contract between pgqueue and a database.
+"""The contract between pgqueue and a database library.
 
-Each method is one whole operation, atomic unless it says otherwise. Policy lives above. Times and
-durations are microseconds by the database's clock. ``pgqueue.testing`` has the conformance suite.
+A driver connects, and runs statements. What the tables mean is the business of ``pgqueue.store``.
 """
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Protocol, Self
+from typing import Protocol
 
-from pgqueue.drivers.session import Mode, Session
+from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.drivers.statements import Statements
-from pgqueue.model.storage import Bloat, OldSnapshot
-from pgqueue.model.work import (
-    Notice,
-)
+from pgqueue.model.work import Notice
 
 
 class Listener(Protocol):
     """A source of wake-ups. They are hints: polling finds every job without them."""
 
     def wait(self, timeout: float) -> list[Notice]:
-        """Block until there are notices, or for ``timeout`` seconds. Reconnects after an error."""
+        """Block until there are notices, or for ``timeout`` seconds.
+
+        The first call subscribes, as does the one after an error, and returns a bare ``Notice()``
+        for whatever was missed.
+        """
 
     def close(self) -> None: ...
 
 
-class Connecting(Protocol):
-    """Connections."""
+class Driver(Protocol):
+    """Everything that pgqueue asks of a database library. Thread-safe and fork-safe."""
 
-    statements: Statements
-    has_tags: str
-    #: Whether the database can index the items of a JSON array, and intersect indexes.
-    indexes_json: bool
+    @property
+    def statements(self) -> Statements:
+        """The SQL of its database and schema, spelt for its library."""
 
-    def on(self, conn: object) -> Self:
-        """This driver on the caller's connection, which it never commits, closes or changes."""
+    def session(self, mode: Mode, conn: object = None) -> AbstractContextManager[Session]:
+        """A connection for one operation, which commits at its end unless it raises.
 
-    def in_transaction(self) -> bool:
-        """Whether a write would now join a transaction that the caller ends."""
+        Given the caller's ``conn``, it joins that connection's transaction instead, and never
+        commits, closes or reconfigures it.
+        """
 
-    def separate(self, timeout: float) -> Self:
+    def in_transaction(self, conn: object) -> bool:
+        """Whether a write on ``conn`` would now join a transaction that the caller ends."""
+
+    def run_alone(self, sql: str, go_on: Callable[[], bool]) -> list[Row] | None:
+        """Run a statement of upkeep outside any transaction, for as long as ``go_on()``.
+
+        Returns ``None`` if it gave up, or could not get a lock.
+        """
+
+    def separate(self, timeout: float) -> "Driver":
         """This driver on new connections of its own, each call limited to ``timeout`` seconds."""
 
     def listener(self) -> Listener: ...
 
     def close(self) -> None:
         """Close the idle connections. A later call opens new ones."""
-
-    def session(self, mode: Mode) -> AbstractContextManager[Session]: ...
-
-
-class Upkeep(Protocol):
-    """The storage itself. The checks read no job, so they cost the same at any size."""
-
-    def old_snapshots(self, older_than: int) -> list[OldSnapshot]: ...
-
-    def bloat(self) -> list[Bloat]: ...
-
-    def hears_notices(self) -> bool:
-        """Whether a listener hears a notice that is sent now."""
-
-    def drop_leftovers(self, go_on: Callable[[], bool]) -> None:
-        """Remove what interrupted rebuilds have left behind, as far as this role may."""
-
-    def rebuild_index(self, name: str, go_on: Callable[[], bool]) -> bool:
-        """Rebuild it, blocking no job, and return whether it did. Gives up unless ``go_on()``."""
-
-
-class Driver(Connecting, Upkeep, Protocol):
-    """Everything that pgqueue asks of a database. Thread-safe and fork-safe."""

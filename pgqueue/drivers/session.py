@@ -1,13 +1,11 @@
-"""What the shared operations need of a database."""
+"""What a driver lends for one operation: statements by name, and the hot paths."""
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from enum import Enum, auto
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
-from pgqueue.drivers.pool import Closable
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
@@ -24,6 +22,8 @@ def as_text(row: Iterable[Any]) -> Row:
 
 
 class Mode(Enum):
+    """What a session is for."""
+
     READ = auto()
     REPORT = auto()  # reads whose best plan depends on their parameters
     WRITE = auto()  # one statement
@@ -63,19 +63,19 @@ class Session(ABC):
             self.announce({LaneKey(*key): since for key, since in lanes.items()})
 
     @abstractmethod
-    def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]: ...
+    def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
+        """Run one statement, and return its rows."""
 
     @abstractmethod
     def announce(self, lanes: Mapping[LaneKey, int] | None = None) -> None:
         """On commit, tell workers from when these lanes have jobs, or else to look everywhere."""
 
     @abstractmethod
-    def lock_migrations(self) -> None: ...
-
-    @abstractmethod
-    def reserve_ids(self, count: int) -> list[int]: ...
+    def reserve_ids(self, count: int) -> list[int]:
+        """Ids for new jobs, in rising order. None is ever given out twice."""
 
     def insert_plain_job(self, spec: Spec, args: str) -> int:
+        """The usual enqueue: one job that is due now, and neither unique nor dependent."""
         return self.insert_jobs([spec], [args], None)[0]
 
     @abstractmethod
@@ -109,45 +109,9 @@ class Session(ABC):
         claims: Mapping[int, Sequence[int]],
         outputs: Mapping[int, str],
         keep: bool,
-    ) -> tuple[Collection[int], bool]: ...
+    ) -> tuple[Collection[int], bool]:
+        """The short way to complete jobs, given as the ids of each claim number.
 
-
-class Database(ABC):
-    """The source of sessions."""
-
-    statements: Statements
-    #: The condition that a job has all of the JSON array ``:tags``.
-    has_tags: str
-    #: The caller's connection, if this is a view from ``on``.
-    _conn: object = None
-    _pool: Closable
-    _timeout: float
-
-    def on(self, conn: object) -> Self:
-        view = object.__new__(type(self))  # far faster than copy.copy
-        view.__dict__ = {**self.__dict__, "_conn": conn}
-        return view
-
-    def separate(self, timeout: float) -> Self:
-        twin = self.on(None)
-        twin._pool, twin._timeout = self._new_pool(timeout), timeout
-        return twin
-
-    def close(self) -> None:
-        self._pool.close()
-
-    def session(self, mode: Mode) -> AbstractContextManager[Session]:
-        return self._own_session(mode) if self._conn is None else self._callers_session(mode)
-
-    @abstractmethod
-    def _new_pool(self, timeout: float) -> Closable: ...
-
-    @abstractmethod
-    def _own_session(self, mode: Mode) -> AbstractContextManager[Session]: ...
-
-    @abstractmethod
-    def _callers_session(self, mode: Mode) -> AbstractContextManager[Session]: ...
-
-    def _once(self, mode: Mode, statement: str, /, **params: Any) -> list[Row]:
-        with self.session(mode) as session:
-            return session.run(statement, **params)
+        Without ``keep``, it may leave no history. Returns the ids that it did not complete, and
+        whether other jobs wait on any that it did.
+        """

@@ -1,15 +1,17 @@
 """Loads the files under ``sql/``."""
 
 import re
-from collections.abc import Callable
 from functools import cached_property
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
+from pgqueue.drivers.dialects import Dialect, check_portable
+from pgqueue.drivers.unmarked import mark
 from pgqueue.model import checks
 
 _COMMENT = re.compile(r"^ *--.*\n| *--.*", re.MULTILINE)
+_PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 _SCHEMA = re.compile("[a-z_][a-z0-9_]{0,47}")
 
 
@@ -28,24 +30,37 @@ def _root() -> Traversable:
 
 
 class Statements(dict[str, str]):
-    """The queries of one database and schema by name, each read when first used."""
+    """The queries of one database and schema by name, each read when first used.
 
-    def __init__(
-        self, dialect: str, place: Callable[[str], str], respell: Callable[[str], str]
-    ) -> None:
-        """``place`` puts the schema's name in; ``respell`` suits a query to the library."""
-        self._dialect, self._place, self._respell = dialect, place, respell
+    :param parameter: how the library spells a named parameter, such as ``"%({})s"``.
+    """
+
+    def __init__(self, dialect: Dialect, schema: str, parameter: str = ":{}") -> None:
+        self.dialect, self.schema = dialect, check_schema_name(schema)
+        self._parameter = parameter.format(r"\1")
 
     def __missing__(self, name: str) -> str:
-        files = (
-            _root() / folder / "queries" / f"{name}.sql" for folder in (self._dialect, "shared")
+        own, shared = (
+            _root() / folder / "queries" / f"{name}.sql" for folder in (self.dialect.name, "shared")
         )
-        text = next(file for file in files if file.is_file()).read_text("utf-8")
-        self[name] = self.compile(_COMMENT.sub("", text).strip())
+        file = own if own.is_file() else shared
+        query = _COMMENT.sub("", file.read_text("utf-8")).strip()
+        postgres_only = file is own and self.dialect.name == "postgres"
+        self[name] = self._spell(query) if postgres_only else self.compile(query)
         return self[name]
 
     def compile(self, query: str) -> str:
-        return self._place(self._respell(query))
+        """Spell a query that is written as the shared ones are."""
+        query = mark(query)
+        check_portable(query)
+        return self._spell(query)
+
+    def _spell(self, query: str) -> str:
+        return self._place(_PARAMETER.sub(self._parameter, self.dialect.expand(query)))
+
+    def _place(self, sql: str) -> str:
+        prefix = self.dialect.prefix.format(self.schema)
+        return sql.replace("pgqueue.now()", self.dialect.now).replace("pgqueue.", prefix)
 
     @cached_property
     def latest_version(self) -> int:
@@ -58,7 +73,7 @@ class Statements(dict[str, str]):
                 self._place(statement).strip().removesuffix(";")
                 for statement in _COMMENT.sub("", file.read_text("utf-8")).split(";\n\n")
             ]
-            for file in (_root() / self._dialect / "migrations").iterdir()
+            for file in (_root() / self.dialect.name / "migrations").iterdir()
             if file.name.endswith(f".{direction}.sql")
         }
 

@@ -21,3 +21,10 @@ class Bloat(NamedTuple):
     remedy: str
     #: Whether ``rebuild_index`` can mend it.
     rebuildable: bool = False
+
+
+class Advice(NamedTuple):
+    """A way in which the database is set up that works, but could be better."""
+
+    observation: str
+    remedy: str

@@ -23,7 +23,7 @@ def migrate(store: Store, target: int | None = None) -> list[int]:
     if not _steps(store, store.schema_status().current, target):
         return []
     with store.session(Mode.ATOMIC) as session:
-        session.lock_migrations()
+        session.run("lock_migrations")
         if store.conn is None:  # a caller's settings are not ours to change
             session.run("limit_lock_waits")
         steps = _steps(store, _version(session), target)

@@ -118,7 +118,7 @@ def _in_window(
     store: Store, session: Session, selection: Selection, where: Where
 ) -> list[int] | None:
     """The page, if the newest ids fill it or there are no others."""
-    if selection.tags and not store.driver.indexes_json:
+    if selection.tags and not store.dialect.indexes_json:
         return (
             None  # our own index of tags is in the order of the ids, so it serves a common one too
         )
@@ -162,7 +162,7 @@ def _in_history(store: Store, session: Session, selection: Selection, where: Whe
         return _merge_cells(session, cells, selection.error, before, limit)
     jobs = sum(cell.jobs for cell in cells)
     rare = jobs * COMMON < sum(cell.jobs for cell in totals)
-    if jobs <= FEW_JOBS or (rare and store.driver.indexes_json):
+    if jobs <= FEW_JOBS or (rare and store.dialect.indexes_json):
         return _sorted(store, session, where.among(("state", "queue", "kind"), cells))
     return _by_own_index(store, session, selection, where)
 
@@ -176,7 +176,7 @@ def _by_own_index(store: Store, session: Session, selection: Selection, where: W
 
 
 def _by_tags(store: Store, session: Session, where: Where, tags: Sequence[str]) -> list[int]:
-    if store.driver.indexes_json:
+    if store.dialect.indexes_json:
         return _sorted(store, session, where)
     many = f"SELECT 1 FROM {where.table} WHERE tags IS NOT NULL LIMIT 1 OFFSET {FEW_JOBS}"
     if not session.execute(store.driver.statements.compile(many)):
@@ -222,7 +222,7 @@ def _where(store: Store, selection: Selection, table: str, by_state: bool) -> Wh
         name: (in_states, states),
         "queues": ("queue = ANY(:queues)", selection.queues),
         "kinds": ("kind = ANY(:kinds)", selection.kinds),
-        "tags": (store.driver.has_tags, to_json(selection.tags) if selection.tags else None),
+        "tags": ("@has_tags(:tags)", to_json(selection.tags) if selection.tags else None),
         "group": ("grp <> '' AND grp = :group", selection.group),
         "sequence": ("sequence = :sequence", selection.sequence),
         "workflow": ("workflow_id = :workflow", selection.workflow),

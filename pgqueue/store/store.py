@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from pgqueue.drivers import Driver
+from pgqueue.drivers.dialects import Dialect
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.store import (
     claim,
@@ -18,6 +19,7 @@ from pgqueue.store import (
     search,
     settle,
 )
+from pgqueue.store.upkeep import PostgresUpkeep, SqliteUpkeep
 
 
 class Store:
@@ -34,9 +36,17 @@ class Store:
         #: How far the search for the tags of jobs that have gone has come.
         self.tags_swept_to = 0
 
+    @property
+    def dialect(self) -> Dialect:
+        return self.driver.statements.dialect
+
+    @property
+    def upkeep(self) -> PostgresUpkeep | SqliteUpkeep:
+        return SqliteUpkeep(self) if self.dialect.name == "sqlite" else PostgresUpkeep(self)
+
     def on(self, conn: object) -> "Store":
         """This store on the caller's connection, which it never commits, closes or changes."""
-        return Store(self.driver.on(conn), conn)
+        return Store(self.driver, conn)
 
     def separate(self, timeout: float) -> "Store":
         """This store on new connections of its own, each call limited to ``timeout`` seconds."""
@@ -44,13 +54,13 @@ class Store:
 
     def in_transaction(self) -> bool:
         """Whether a write would now join a transaction that the caller ends."""
-        return self.driver.in_transaction()
+        return self.driver.in_transaction(self.conn)
 
     def close(self) -> None:
         self.driver.close()
 
     def session(self, mode: Mode) -> AbstractContextManager[Session]:
-        return self.driver.session(mode)
+        return self.driver.session(mode, self.conn)
 
     def once(self, mode: Mode, statement: str, /, **params: Any) -> list[Row]:
         """Run one named statement."""

@@ -18,7 +18,7 @@ BATCH = 2_000
 
 def tidy_tags(store: Store) -> bool:
     """Returns whether there is more to do."""
-    return not store.driver.indexes_json and any([_index_new_jobs(store), _sweep(store)])
+    return not store.dialect.indexes_json and any([_index_new_jobs(store), _sweep(store)])
 
 
 def _index_new_jobs(store: Store) -> bool:

@@ -25,7 +25,7 @@ class Housekeeping(Chores):
     def __init__(self, store: Store, leads: Callable[[], bool], rules: Callable[[], Rules]) -> None:
         self._store, self._leads, self._rules = store, leads, rules
         self._pruned_at, self._prune_cost = -math.inf, 0.0
-        self._reindexing = Reindexing(store.driver, leads)
+        self._reindexing = Reindexing(store, leads)
         super().__init__(
             Chore(self._tidy, time.monotonic() + LOOK_EVERY),
             Chore(self._prune_when_due),

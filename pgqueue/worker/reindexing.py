@@ -4,9 +4,9 @@ import logging
 import threading
 from collections.abc import Callable
 
-from pgqueue.drivers import Driver
 from pgqueue.model.checks import micros
 from pgqueue.model.storage import Bloat
+from pgqueue.store import Store
 
 logger = logging.getLogger("pgqueue")
 
@@ -16,8 +16,8 @@ TIMEOUT = 30
 
 
 class Reindexing:
-    def __init__(self, driver: Driver, leads: Callable[[], bool]) -> None:
-        self._driver, self._leads = driver, leads
+    def __init__(self, store: Store, leads: Callable[[], bool]) -> None:
+        self._store, self._leads = store, leads
         self._thread: threading.Thread | None = None
         self._waste_when_rebuilt: dict[str, float] = {}
 
@@ -28,27 +28,27 @@ class Reindexing:
             self._thread.start()
 
     def _run(self) -> None:
-        driver = self._driver.separate(TIMEOUT)  # the worker may close its own meanwhile
+        store = self._store.separate(TIMEOUT)  # the worker may close its own meanwhile
         try:
-            self._round(driver)
+            self._round(store)
         except Exception as error:
             logger.warning("Could not rebuild bloated indexes, and will try again: %s", error)
         finally:
-            driver.close()
+            store.close()
 
-    def _round(self, driver: Driver) -> None:
-        if driver.old_snapshots(micros(OLD_SNAPSHOT)):
+    def _round(self, store: Store) -> None:
+        if store.upkeep.old_snapshots(micros(OLD_SNAPSHOT)):
             return
-        driver.drop_leftovers(self._leads)
-        for bloat in driver.bloat():
+        store.upkeep.drop_leftovers(self._leads)
+        for bloat in store.upkeep.bloat():
             # Where the last rebuild gained nothing, the estimate is wrong: do not keep trying.
             hopeless = _waste(bloat) < 2 * self._waste_when_rebuilt.get(bloat.name, 0)
             if not bloat.rebuildable or hopeless or not self._leads():
                 continue
-            if driver.rebuild_index(bloat.name, self._leads):
+            if store.upkeep.rebuild_index(bloat.name, self._leads):
                 logger.info("Rebuilt index %s, which took %.0f MB", bloat.name, bloat.size / 1e6)
                 self._waste_when_rebuilt[bloat.name] = max(
-                    (_waste(after) for after in driver.bloat() if after.name == bloat.name),
+                    (_waste(after) for after in store.upkeep.bloat() if after.name == bloat.name),
                     default=0,
                 )
 

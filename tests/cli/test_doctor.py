@@ -159,4 +159,4 @@ def test_a_role_that_owns_nothing_only_advises(own_postgres, bloated):
     with Client(make_conninfo(own_postgres.url, user="app", password="app")) as client:
         [finding] = found(client, "bloat")
         assert finding.advice == "As its owner, run REINDEX INDEX CONCURRENTLY pgqueue.job_lane;"
-        assert not client.driver.rebuild_index("pgqueue.job_lane", lambda: True)
+        assert not client.store.upkeep.rebuild_index("pgqueue.job_lane", lambda: True)

@@ -10,8 +10,8 @@ import psycopg
 import pytest
 
 from pgqueue import Batch, Client, MoveToDlq, Omitted, Request, Unique, Worker
-from pgqueue.drivers.postgres import upkeep
 from pgqueue.drivers.sqlite.file import KEPT_LOG
+from pgqueue.store.upkeep import postgres as upkeep
 from tests.field.tools import commit, table
 from tests.support.postgres import Postgres
 from tests.support.waiting import eventually
@@ -87,13 +87,13 @@ def test_an_upserted_index_is_rebuilt_only_if_nobody_has_to_wait(site, monkeypat
             [Request("note", {"n": n}, unique=True) for n in range(2000)], conn=conn
         )
         conn.rollback()
-    [bloat] = [bloat for bloat in client.driver.bloat() if bloat.name == name]
+    [bloat] = [bloat for bloat in client.store.upkeep.bloat() if bloat.name == name]
     assert bloat.rebuildable and "CONCURRENTLY" not in bloat.remedy
     producer = site.connect()
     client.enqueue("note", {}, unique=True, conn=producer)
-    assert not client.driver.rebuild_index(name, lambda: True)
+    assert not client.store.upkeep.rebuild_index(name, lambda: True)
     producer.commit()
-    eventually(lambda: client.driver.rebuild_index(name, lambda: True))
+    eventually(lambda: client.store.upkeep.rebuild_index(name, lambda: True))
     assert site.sql(size)[0][0] < bloat.size / 4
     assert client.enqueue("note", {}, unique=True).duplicate
 
@@ -121,9 +121,9 @@ def test_the_log_shrinks_after_a_large_transaction(client, database):
     writer.execute("PRAGMA synchronous = OFF")
     writer.execute(f"CREATE TABLE large AS SELECT zeroblob({KEPT_LOG + 2**20})")
     assert log.stat().st_size > KEPT_LOG
-    assert client.driver.on(writer).old_snapshots(0) == []
+    assert client.store.on(writer).upkeep.old_snapshots(0) == []
     writer.execute("BEGIN IMMEDIATE")  # in which no checkpoint can run
-    assert client.driver.on(writer).old_snapshots(0) == []
+    assert client.store.on(writer).upkeep.old_snapshots(0) == []
     writer.execute("ROLLBACK")
     client.enqueue("note", {})
     assert log.stat().st_size <= KEPT_LOG

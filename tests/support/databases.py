@@ -52,5 +52,8 @@ class SqliteDatabase(Database):
         self.path = path
 
     def _connect(self, **options):
+        if not self.path.exists():  # as pgqueue would have made it
+            with contextlib.closing(sqlite3.connect(self.path)) as conn:
+                conn.execute("PRAGMA journal_mode = WAL")
         # A test may open it in a thread of its own, and teardown still has to close it.
         return sqlite3.connect(self.path, **{"check_same_thread": False, **options})

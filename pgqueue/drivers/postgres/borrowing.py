@@ -1,11 +1,10 @@
 """Connections from the application's own ``psycopg_pool``."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import psycopg
-
+from pgqueue.drivers.postgres.connecting import Opened, connect, session_settings
 from pgqueue.drivers.postgres.connection import Connection
-from pgqueue.drivers.urls import PostgresUrl
 
 if TYPE_CHECKING:
     from psycopg_pool import ConnectionPool
@@ -30,18 +29,27 @@ class BorrowedPool:
         return Connection(self._pool.getconn(), self._timeout)
 
     def give_back(self, conn: Connection, *, sound: bool = True) -> None:
-        if not sound:
+        if sound:
+            conn.let_go()
+        else:
             conn.close()
         self._pool.putconn(conn.raw)
 
     def close(self) -> None:
         """The pool is the application's to close."""
 
+    def open_alike(self) -> Opened:
+        """A connection outside the pool, made as the pool would make one now."""
+        pool, settings = self._pool, self._configured
+        conninfo = pool.conninfo() if callable(pool.conninfo) else pool.conninfo
+        options = (pool.kwargs() if callable(pool.kwargs) else pool.kwargs) or {}
+        return Opened(connect(conninfo, pool.connection_class, **options), settings)
 
-def connect_like(pool: "ConnectionPool[Any]", timeout: float) -> Connection:
-    """Open a connection of our own with the pool's settings."""
-    conninfo = pool.conninfo() if callable(pool.conninfo) else pool.conninfo
-    given = (pool.kwargs() if callable(pool.kwargs) else pool.kwargs) or {}
-    for_libpq = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
-    options = {name: value for name, value in given.items() if name in for_libpq}
-    return Connection.open(PostgresUrl(conninfo), timeout, **options)
+    @cached_property
+    def _configured(self) -> dict[str, str]:
+        """What the pool's ``configure`` does. The function itself is private to the pool.
+
+        It is read once, since handlers may later hold every connection.
+        """
+        with self._pool.connection() as conn:
+            return session_settings(conn)

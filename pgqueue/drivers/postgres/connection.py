@@ -4,7 +4,7 @@ They talk to libpq directly: a cursor costs as much as a short statement does, a
 """
 
 import re
-import select
+import selectors
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -15,21 +15,22 @@ import psycopg
 from psycopg import errors
 from psycopg.abc import Buffer
 from psycopg.adapt import PyFormat, Transformer
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from pgqueue.drivers.postgres.settings import PINNED_PLANS, settings
+from pgqueue.drivers.postgres.settings import for_session
 from pgqueue.drivers.session import Row
-from pgqueue.drivers.urls import PostgresUrl
 
 #: Runs a statement, with its parameters if it takes any, and returns its rows.
 Fetch: TypeAlias = Callable[[str, dict[str, Any] | None], list[Row]]
 
+#: Seconds of idleness after which a connection is tested before use, and for that test.
 PING_AFTER = 5.0
 PING_TIMEOUT = 2.0
+#: Bounds the server's memory for one connection. There are fewer statements than this.
 MAX_PREPARED = 500
-LONGEST_POLL = 3600.0
+#: Seconds between looks at a silent socket, which bounds a stall that ``_read`` fails to foresee.
+LONGEST_SILENCE = 0.25
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
 _SUCCESS = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK)
@@ -49,31 +50,39 @@ class Connection:
     def __init__(self, raw: psycopg.Connection[Any], timeout: float) -> None:
         self.raw, self._pgconn = raw, raw.pgconn
         self._timeout = timeout + 1  # the server's own timeout has the clearer error
-        self._socket = select.poll()
-        self._socket.register(self._pgconn.socket, select.POLLIN)
+        self._socket = self._pgconn.socket
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._socket, selectors.EVENT_READ)
+        self._encrypted, self._undrained = self._pgconn.ssl_in_use, False
         self._codec = Transformer()
         self._prepared: dict[object, bytes] = {}
         self._used_at = -PING_AFTER
         #: Whether it reaches a server process of its own, so that session state is safe to use.
         self.direct = False
+        #: The application's settings, which each transaction needs unless it is direct.
+        self.settings: Mapping[str, str] = {}
 
     @classmethod
-    def open(cls, url: PostgresUrl, timeout: float, **options: Any) -> Self:
-        given = {**conninfo_to_dict(url.conninfo), **options}
-        defaults = {"connect_timeout": 5, "fallback_application_name": "pgqueue"}
-        raw = psycopg.connect(**{**defaults, **given, "client_encoding": "utf8"})
+    def own(cls, raw: psycopg.Connection[Any], timeout: float, settings: Mapping[str, str]) -> Self:
+        """Take over a new connection."""
         conn = cls(raw, timeout)
         try:
             conn.direct = is_direct(raw, conn.fetch)
             if conn.direct:
-                isolation = "SET default_transaction_isolation = 'read committed'"
-                conn.fetch(f"{isolation}; {settings(PINNED_PLANS, timeout, 'SESSION')}")
+                conn.fetch(for_session(timeout, settings))
+            else:
+                conn.settings = settings
         except BaseException:
             conn.close()
             raise
         return conn
 
+    def let_go(self) -> None:
+        """Leave the connection open, for its owner."""
+        self._selector.close()
+
     def close(self) -> None:
+        self.let_go()
         self._pgconn.finish()  # raw.close() may only hand it back to the application's pool
 
     def cancel(self) -> None:
@@ -100,19 +109,18 @@ class Connection:
                 return self._answer(self._timeout)
         return self.fetch(sql, params)
 
-    def run_while(self, sql: str, go_on: Callable[[], bool]) -> bool:
-        """Run a long statement, and cancel it unless ``go_on``. Returns whether it ended."""
+    def run_while(self, sql: str, go_on: Callable[[], bool]) -> list[Row] | None:
+        """Run a long statement, and cancel it unless ``go_on``."""
         self._pgconn.send_query(sql.encode())
         while self._pgconn.flush() or self._pgconn.is_busy():
             if not go_on():
-                self.raw.cancel_safe(timeout=5)
-                return False
-            self._read(0.1)
-        self._answer(self._timeout)
-        return True
+                self.cancel()
+                return None
+            self._read(LONGEST_SILENCE)
+        return self._answer(self._timeout)
 
     def notices(self, timeout: float) -> list[bytes]:
-        """The payloads of the notifications that have come, or come within ``timeout``."""
+        """The payloads of the notifications that have come, or come soon: within ``timeout``."""
         if not (notice := self._pgconn.notifies()):
             self._read(timeout)
             notice = self._pgconn.notifies()
@@ -126,7 +134,7 @@ class Connection:
     def is_alive(self) -> bool:
         """Whether it has survived being idle. A server that ends a session says so first."""
         try:
-            if self._socket.poll(0):
+            if self._selector.select(0):
                 self._ping()
             self.ping_if_idle()
         except psycopg.Error:
@@ -153,9 +161,9 @@ class Connection:
     def _answer(self, timeout: float) -> list[Row]:
         pgconn, deadline = self._pgconn, time.monotonic() + timeout
         while pgconn.flush():
-            self._socket.modify(pgconn.socket, select.POLLIN | select.POLLOUT)
+            self._selector.modify(self._socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
             self._read_by(deadline, timeout)
-            self._socket.modify(pgconn.socket, select.POLLIN)
+            self._selector.modify(self._socket, selectors.EVENT_READ)
         while True:
             while pgconn.is_busy():
                 self._read_by(deadline, timeout)
@@ -176,13 +184,23 @@ class Connection:
 
     def _read_by(self, deadline: float, timeout: float) -> None:
         if not self._read(deadline - time.monotonic()) and time.monotonic() >= deadline:
+            # No timeout of the server's ends a commit that waits for a standby.
+            self.cancel()
             self.close()
             raise psycopg.OperationalError(f"no answer within {timeout:g} s")
 
     def _read(self, seconds: float) -> bool:
-        if ready := self._socket.poll(min(max(seconds, 0), LONGEST_POLL) * 1000):
+        """Wait for the socket, and take in what has come.
+
+        An older libpq may leave the end of a TLS record in OpenSSL's buffer, where the socket does
+        not show it. So after any read of an encrypted connection, read again before waiting.
+        """
+        wait = 0 if self._undrained else min(max(seconds, 0), LONGEST_SILENCE)
+        ready = bool(self._selector.select(wait))
+        if ready or self._encrypted:
             self._pgconn.consume_input()
-        return bool(ready)
+        self._undrained = ready and self._encrypted
+        return ready
 
 
 @lru_cache(MAX_PREPARED)

@@ -1,24 +1,22 @@
 """Statements on one PostgreSQL connection, ours or the caller's."""
 
 import json
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
+from pgqueue.drivers.postgres import notices
 from pgqueue.drivers.postgres.connection import Fetch
-from pgqueue.drivers.postgres.notices import Throttle, encode_lane
 from pgqueue.drivers.session import Row, Session, to_json
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import MANY, ClaimedRow, LaneHead, LaneKey, Take, Token
 
+#: The most jobs and bytes in one statement, which then takes well under a second.
 INSERT_JOBS = 20_000
 INSERT_BYTES = 32 * 2**20
-ANNOUNCED_LANES = 8
 
-_PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 _COLUMNS = {
     column: attrgetter("starts_pending" if column == "pending" else column)
     for column in (
@@ -29,17 +27,16 @@ _COLUMNS = {
 _lane_of = attrgetter("queue", "priority", "group", "kind")
 
 
-def statements_for(schema: str) -> Statements:
-    return Statements(
-        "postgres",
-        place=lambda sql: sql.replace("pgqueue.", f'"{schema}".'),
-        respell=lambda sql: _PARAMETER.sub(r"%(\1)s", sql),
-    )
-
-
 class PostgresSession(Session):
-    def __init__(self, fetch: Fetch, statements: Statements, throttle: Throttle | None) -> None:
-        self._fetch, self.statements, self._throttle = fetch, statements, throttle
+    """The hot paths in PostgreSQL's SQL, for any library that can run a statement.
+
+    :param fetch: runs a statement with a dict of parameters, or with ``None``, and returns its rows
+        as tuples. A parameter is ``None``, a bool, a number, or text of a type that is inferred.
+    :param notify: whether to wake workers.
+    """
+
+    def __init__(self, fetch: Fetch, statements: Statements, notify: bool = True) -> None:
+        self._fetch, self.statements, self._notify = fetch, statements, notify
 
     def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
         if params:
@@ -51,27 +48,13 @@ class PostgresSession(Session):
         return self._fetch(sql, params)
 
     def announce(self, lanes: Mapping[LaneKey, int] | None = None) -> None:
-        if self._throttle is None:
-            return
-        if lanes is None or len(lanes) > ANNOUNCED_LANES:
-            payloads = [""] if self._throttle.allows("") else []
-        else:
-            payloads = [
-                f"{since} {encode_lane(key)}"
-                for key, since in lanes.items()
-                if self._throttle.allows(key.queue)
-            ]
-        if payloads:
-            self.run("announce", payloads=payloads)
-
-    def lock_migrations(self) -> None:
-        self.run("lock_migrations")
+        if self._notify:
+            self.run_rows("announce", notices.encode(lanes))
 
     def reserve_ids(self, count: int) -> list[int]:
         return sorted(json.loads(self.column("reserve_ids", count=count)[0]))
 
     def insert_plain_job(self, spec: Spec, args: str) -> int:
-        announced = self._throttle and self._throttle.allows(spec.queue)
         params = {
             "kind": spec.kind,
             "queue": spec.queue,
@@ -81,7 +64,7 @@ class PostgresSession(Session):
             "args": args,
             "tags": spec.tags,
             "meta": spec.meta,
-            "notice": encode_lane(_lane_of(spec)) if announced else "",
+            "notice": notices.encode_lane(_lane_of(spec)) if self._notify else "",
         }
         id: int = self._fetch(self.statements["insert_plain_job"], params)[0][0]
         return id

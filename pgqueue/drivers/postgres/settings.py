@@ -2,6 +2,10 @@
 
 from collections.abc import Mapping
 
+from psycopg.sql import quote
+
+from pgqueue.drivers.session import Mode
+
 BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
 # A queue's statistics are always stale, and its statements have one good plan each.
@@ -17,13 +21,32 @@ PINNED_PLANS = {
 FREE_PLANS = {**dict.fromkeys(PINNED_PLANS, "on"), "plan_cache_mode": "auto"}
 
 
-def settings(plans: Mapping[str, str], timeout: float, scope: str) -> str:
-    """SET statements. The timeouts also free the locks of a worker that has stalled."""
+def begin(mode: Mode, timeout: float, given: Mapping[str, str] | None = None) -> str:
+    """Statements that begin a transaction with pgqueue's settings, and with any that are given."""
+    plans = FREE_PLANS if mode is Mode.REPORT else PINNED_PLANS
+    return f"{BEGIN}; {_settings(given or {}, plans, timeout, 'LOCAL')}"
+
+
+def for_session(timeout: float, given: Mapping[str, str]) -> str:
+    """Statements that make the same settings last, on a connection that is ours alone."""
+    isolation = "SET default_transaction_isolation = 'read committed'"
+    return f"{_settings(given, PINNED_PLANS, timeout, 'SESSION')}; {isolation}"
+
+
+def _settings(
+    given: Mapping[str, str], plans: Mapping[str, str], timeout: float, scope: str
+) -> str:
+    # The timeouts also free the locks of a worker that has stalled.
     limit = str(min(round(timeout * 1000), 2**31 - 1))
-    values = {
+    ours = {
         "statement_timeout": limit,
         "idle_in_transaction_session_timeout": limit,
         "client_encoding": "utf8",
         "jit": "off",
+        **plans,
     }
-    return "; ".join(f"SET {scope} {name} = {value}" for name, value in {**values, **plans}.items())
+    theirs = (
+        f"SELECT set_config({quote(name)}, {quote(value)}, {scope == 'LOCAL'})"
+        for name, value in given.items()
+    )
+    return "; ".join([*theirs, *(f"SET {scope} {name} = {value}" for name, value in ours.items())])

@@ -7,7 +7,7 @@ from typing import Any
 
 from pgqueue.drivers.connections import begins_implicitly, raw_connection, unsuitable
 from pgqueue.drivers.session import Mode
-from pgqueue.drivers.sqlite.errors import translate
+from pgqueue.drivers.sqlite.errors import is_busy, is_missing_table, translate
 from pgqueue.model.errors import InvalidInput
 
 
@@ -33,7 +33,8 @@ def connection_of(given: object, mode: Mode) -> Iterator[sqlite3.Connection]:
             for statement in begin:
                 execute(statement)
         except sqlite3.OperationalError as error:
-            if "statements in progress" not in str(error):
+            # With a transaction open, only an unfinished write makes a savepoint busy.
+            if not (conn.in_transaction and is_busy(error)):
                 raise
             raise InvalidInput(
                 "this connection is still in the middle of a write:"
@@ -46,7 +47,7 @@ def connection_of(given: object, mode: Mode) -> Iterator[sqlite3.Connection]:
         except BaseException as error:
             for statement in undo if conn.in_transaction else ():
                 execute(statement)
-            if isinstance(error, sqlite3.Error) and "no such table" in str(error):
+            if isinstance(error, sqlite3.Error) and is_missing_table(error):
                 raise translate(error, "the database") from error
             raise
 

@@ -1,41 +1,40 @@
 """The SQLite driver."""
 
+import copy
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Self
 
+from pgqueue.drivers.dialects import SQLITE
 from pgqueue.drivers.pool import Pool
-from pgqueue.drivers.session import Mode
+from pgqueue.drivers.session import Mode, Row
 from pgqueue.drivers.sqlite import callers
-from pgqueue.drivers.sqlite.dialect import statements_for
-from pgqueue.drivers.sqlite.errors import translate
+from pgqueue.drivers.sqlite.errors import is_busy, translate
 from pgqueue.drivers.sqlite.file import File
 from pgqueue.drivers.sqlite.session import SqliteSession
-from pgqueue.drivers.sqlite.upkeep import Upkeep
-from pgqueue.drivers.statements import check_schema_name
+from pgqueue.drivers.statements import Statements
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.work import Notice
 
+#: Seconds to wait for another writer: twice what Python's sqlite3 does.
 DEFAULT_TIMEOUT = 10.0
+#: Seconds between looks for a commit, each of which costs a few microseconds.
 WATCH_EVERY = 0.01
 
 
-class SqliteDriver(Upkeep):
-    """SQLite, in WAL mode with durable commits. ``":memory:"`` is a private temporary file.
+class SqliteDriver:
+    """SQLite, with durable commits. A file that it creates is in WAL mode; any other keeps its own.
 
+    :param path: a path, or a ``file:`` URI with options such as ``vfs=``. ``":memory:"`` is a
+        private temporary file.
     :param schema: the prefix of the tables.
     :param timeout: how long a write waits for another writer.
     """
-
-    has_tags = """tags IS NOT NULL AND NOT EXISTS (
-        SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(tags)
-    )"""
-    indexes_json = False
-    _pool: Pool[sqlite3.Connection]
 
     def __init__(
         self,
@@ -46,25 +45,41 @@ class SqliteDriver(Upkeep):
     ) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
             raise DatabaseError(f"pgqueue needs SQLite 3.35 or later, not {sqlite3.sqlite_version}")
-        self.schema = check_schema_name(schema)
-        self.statements = statements_for(schema)
+        self.schema, self.statements = schema, Statements(SQLITE, schema)
         self._file = File(os.fspath(path))
         limit = DEFAULT_TIMEOUT if timeout is None else timeout
         self._timeout = checks.seconds(limit, "timeout", positive=True)
-        self._pool = self._new_pool(self._timeout)
+        self._pool = self._file.pool(self._timeout)
 
     @property
     def path(self) -> str:
         return self._file.path
 
-    def _new_pool(self, timeout: float) -> Pool[sqlite3.Connection]:
-        return self._file.pool(timeout)
+    def session(self, mode: Mode, conn: object = None) -> AbstractContextManager[SqliteSession]:
+        return self._own_session(mode) if conn is None else self._callers_session(mode, conn)
+
+    def in_transaction(self, conn: object) -> bool:
+        return conn is not None and callers.in_transaction(conn)
+
+    def run_alone(self, sql: str, go_on: Callable[[], bool]) -> list[Row] | None:
+        try:
+            with self._pool.connection() as conn, self._file.turn_to_write(self._timeout):
+                return conn.execute(sql).fetchall()
+        except sqlite3.Error as error:
+            if is_busy(error):
+                return None
+            raise translate(error, self.path) from None
+
+    def separate(self, timeout: float) -> Self:
+        twin = copy.copy(self)
+        twin._pool, twin._timeout = self._file.pool(timeout), timeout
+        return twin
 
     def listener(self) -> "SqliteListener":
-        return SqliteListener(self._new_pool(self._timeout))
+        return SqliteListener(self._file.pool(self._timeout))
 
-    def in_transaction(self) -> bool:
-        return self._conn is not None and callers.in_transaction(self._conn)
+    def close(self) -> None:
+        self._pool.close()
 
     @contextmanager
     def _own_session(self, mode: Mode) -> Iterator[SqliteSession]:
@@ -81,8 +96,8 @@ class SqliteDriver(Upkeep):
             raise translate(error, self.path) from None
 
     @contextmanager
-    def _callers_session(self, mode: Mode) -> Iterator[SqliteSession]:
-        with callers.connection_of(self._conn, mode) as conn:
+    def _callers_session(self, mode: Mode, given: object) -> Iterator[SqliteSession]:
+        with callers.connection_of(given, mode) as conn:
             yield SqliteSession(conn, self.statements)
 
 

@@ -15,9 +15,14 @@ def is_busy(error: sqlite3.Error) -> bool:
     return _is_one_of(error, "BUSY", "LOCKED")
 
 
+def is_missing_table(error: sqlite3.Error) -> bool:
+    """SQLite has no code for this, and never translates its messages."""
+    return str(error).startswith("no such table")
+
+
 def locked() -> DatabaseUnavailable:
     return DatabaseUnavailable(
-        "SQLite stayed locked by another writer. If that is your own open transaction,"
+        "SQLite stayed locked by another connection. If that is your own open transaction,"
         " pass its connection as conn="
     )
 
@@ -25,7 +30,7 @@ def locked() -> DatabaseUnavailable:
 def translate(error: sqlite3.Error, path: str) -> DatabaseError:
     if is_busy(error):
         return locked()
-    if "no such table" in str(error):
+    if is_missing_table(error):
         return SchemaError(f"{error}: run `pgqueue migrate`, or call client.migrate()")
     unavailable = _is_one_of(error, "CANTOPEN", "FULL", "IOERR", "PROTOCOL", "READONLY")
     return (DatabaseUnavailable if unavailable else DatabaseError)(f"SQLite: {error}: {path}")

@@ -10,6 +10,9 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from pgqueue.drivers.pool import Pool
 from pgqueue.drivers.sqlite.errors import is_busy, locked
@@ -17,31 +20,40 @@ from pgqueue.drivers.sqlite.session import read_text
 
 #: Bytes. Left alone, the write-ahead log stays as large as it has ever been.
 KEPT_LOG = 32 * 2**20
+#: There is one writer, so only readers gain from more connections.
+CONNECTIONS = 8
 
 
 class File:
     """What all of a driver's connections share."""
 
     def __init__(self, path: str) -> None:
-        self._folder = None
+        self._folder, options = None, ""
+        if path.startswith("file:"):
+            uri = urlsplit(path)
+            path, options = url2pathname(uri.path), uri.query
         if path == ":memory:":
             self._folder = os.path.join(tempfile.gettempdir(), f"pgqueue-{os.urandom(12).hex()}")
             path = os.path.join(self._folder, "jobs.db")
             weakref.finalize(self, _remove, self._folder, os.getpid())
         self.path = os.path.abspath(path)
+        self._uri = f"{Path(self.path).as_uri()}?{options}"
         self._writing = threading.Lock()
 
     def pool(self, timeout: float) -> Pool[sqlite3.Connection]:
         # A handle that crosses a fork can lose committed data, even if the child never uses it.
-        return Pool(
-            partial(self._connect, timeout), size=8, timeout=timeout, close_before_fork=True
-        )
+        connect = partial(self._connect, timeout)
+        return Pool(connect, size=CONNECTIONS, timeout=timeout, close_before_fork=True)
 
     def _connect(self, timeout: float) -> sqlite3.Connection:
         if self._folder:
             os.makedirs(self._folder, 0o700, exist_ok=True)
+        # WAL lasts, and loses data where processes share the file but not its folder. That is the
+        # choice of whoever made the file.
+        ours = not os.path.exists(self.path)
         conn = sqlite3.connect(
-            self.path,
+            self._uri,
+            uri=True,
             timeout=timeout,
             isolation_level=None,
             check_same_thread=False,
@@ -51,8 +63,10 @@ class File:
         deadline = time.monotonic() + timeout
         while True:
             try:
-                conn.execute("PRAGMA journal_mode = WAL").fetchall()
-                conn.execute("PRAGMA synchronous = FULL")
+                if ours:
+                    conn.execute("PRAGMA journal_mode = WAL").fetchall()
+                # FULL, and also a flush of the folder where a commit deletes the journal.
+                conn.execute("PRAGMA synchronous = EXTRA")
                 conn.execute(f"PRAGMA journal_size_limit = {KEPT_LOG}").fetchall()
                 return conn
             except sqlite3.Error as error:
@@ -61,12 +75,6 @@ class File:
                     conn.close()
                     raise
                 time.sleep(0.005)
-
-    def log_size(self) -> int:
-        try:
-            return os.path.getsize(f"{os.path.realpath(self.path)}-wal")
-        except FileNotFoundError:
-            return 0
 
     @contextmanager
     def turn_to_write(self, timeout: float) -> Iterator[None]:

@@ -40,9 +40,6 @@ class SqliteSession(Session):
     def announce(self, lanes: Mapping[LaneKey, int] | None = None) -> None:
         """Workers notice every commit by themselves."""
 
-    def lock_migrations(self) -> None:
-        """The write transaction is the lock."""
-
     def reserve_ids(self, count: int) -> list[int]:
         [last] = self.column("reserve_ids", count=count)
         return list(range(last - count + 1, last + 1))

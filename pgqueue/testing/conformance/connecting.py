@@ -68,10 +68,10 @@ class Connecting:
                 pass
         assert bool(notices) == self.has_notices
         if self.has_notices:
-            assert rig.store.driver.hears_notices()
+            assert rig.store.upkeep.hears_notices()
 
     def test_fresh_storage_needs_no_upkeep(self, rig: Rig) -> None:
-        assert rig.store.driver.bloat() == []
-        assert all(old.holder and old.remedy for old in rig.store.driver.old_snapshots(HOUR))
-        rig.store.driver.drop_leftovers(lambda: True)
-        assert not rig.store.driver.rebuild_index("not one of its own", lambda: True)
+        assert rig.store.upkeep.bloat() == []
+        assert all(old.holder and old.remedy for old in rig.store.upkeep.old_snapshots(HOUR))
+        rig.store.upkeep.drop_leftovers(lambda: True)
+        assert not rig.store.upkeep.rebuild_index("not one of its own", lambda: True)

@@ -1,3 +1,74 @@
+ALTER SEQUENCE pgqueue.job_id OWNED BY NONE;
+
+-- For the Python client, which has checked everything. The last argument is the job's lane, if it
+-- is to be announced.
+CREATE OR REPLACE FUNCTION pgqueue.insert_plain_job(text, text, integer, text, integer, text, text, text, text)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    due bigint := pgqueue.now();
+    new_id bigint;
+BEGIN
+    INSERT INTO pgqueue.job (
+        kind, queue, priority, grp, max_attempts, args, tags, meta, created_at, run_at, state
+    )
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, due, due, 'available')
+    RETURNING id INTO new_id;
+    IF $9 <> '' THEN
+        PERFORM pg_notify('pgqueue.jobs', due || ' ' || $9);
+    END IF;
+    RETURN new_id;
+END $$;
+
+-- For psql, triggers and other languages. It refuses what the Python client refuses.
+CREATE OR REPLACE FUNCTION pgqueue.enqueue(
+    kind text,
+    args json DEFAULT '{}',
+    queue text DEFAULT 'default',
+    priority integer DEFAULT 0,
+    run_at timestamptz DEFAULT NULL,
+    max_attempts integer DEFAULT 25,
+    tags text[] DEFAULT NULL,
+    meta json DEFAULT NULL,
+    "group" text DEFAULT NULL
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    due bigint;
+    given text;
+    new_id bigint;
+BEGIN
+    FOREACH given IN ARRAY ARRAY[kind, queue, coalesce("group", '-')] || tags LOOP
+        IF given IS NULL OR length(given) NOT BETWEEN 1 AND 255 OR given ~ '[[:cntrl:]]|^\s|\s$' THEN
+            RAISE 'kind, queue, group and tags need 1 to 255 characters, with no control characters or outer spaces';
+        END IF;
+    END LOOP;
+    IF args IS NULL OR octet_length(args::text) > 16777216 THEN
+        RAISE 'args must be JSON of at most 16 MiB';
+    ELSIF json_typeof(meta) <> 'object' OR octet_length(meta::text) > 65536 THEN
+        RAISE 'meta must be a JSON object of at most 64 KiB';
+    ELSIF (max_attempts >= 1 AND priority > -2147483648) IS NOT TRUE THEN
+        RAISE 'max_attempts must be at least 1, and priority a number from -2147483647';
+    ELSIF run_at NOT BETWEEN '0002-01-01Z' AND '9998-12-31Z' THEN
+        RAISE 'run_at must be in the years 2 to 9998';
+    END IF;
+    due := coalesce((date_part('epoch', run_at) * 1000000)::bigint, pgqueue.now());
+    INSERT INTO pgqueue.job (kind, args, queue, priority, run_at, max_attempts, tags, meta, grp, state)
+    VALUES (
+        kind, args::text, queue, priority, due, max_attempts, to_json(nullif(tags, '{}'))::text,
+        meta::text, coalesce("group", ''),
+        CASE WHEN due > pgqueue.now() THEN 'scheduled' ELSE 'available' END
+    )
+    RETURNING id INTO new_id;
+    -- Equal notices in one transaction merge, so a trigger that fires for many rows sends one.
+    IF due <= pgqueue.now() THEN
+        PERFORM pg_notify('pgqueue.jobs', '');
+    END IF;
+    RETURN new_id;
+END $$;
+
+DROP TABLE pgqueue.notice;
+
+DROP FUNCTION pgqueue.announce, pgqueue.send_notice;
+
 DROP TABLE pgqueue.rule_change;
 
 DROP VIEW pgqueue.inbox;

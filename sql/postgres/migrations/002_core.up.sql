@@ -73,6 +73,129 @@ CREATE VIEW pgqueue.inbox AS SELECT id, job_id, workflow_id, sequence FROM pgque
 -- Each change of a rule, so that a worker reads only what is new. The oldest are dropped.
 CREATE TABLE pgqueue.rule_change (version bigint PRIMARY KEY, topic text NOT NULL, name text NOT NULL);
 
+-- A commit that notifies holds a cluster-wide lock until it is flushed, so such commits go one at
+-- a time. A notice is therefore left out if another transaction is committing one for its queue:
+-- workers keep looking for a while after each. That is decided at commit, by a deferred trigger, so
+-- an open transaction holds no lock and silences nobody. The table is only what the trigger hangs
+-- on: it never has a visible row, and so needs no protection.
+CREATE UNLOGGED TABLE pgqueue.notice (queue text NOT NULL, payload text NOT NULL)
+WITH (vacuum_truncate = off);
+
+GRANT SELECT, INSERT, DELETE ON pgqueue.notice TO PUBLIC;
+
+-- With no lane, the notice names the queue. With no queue, it says "look everywhere".
+-- A scan of the table would make serializable transactions conflict with each other.
+CREATE FUNCTION pgqueue.announce(queue text, lane text) RETURNS boolean LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_tidscan = on AS $$
+DECLARE
+    sent integer := coalesce(nullif(current_setting('pgqueue_notices.sent', true), ''), '0');
+    -- After a few lanes, a transaction's notices for a queue are all alike, and merge.
+    payload text := coalesce(CASE WHEN sent < 8 THEN lane END, 'queue ' || queue, '');
+    place tid;
+BEGIN
+    IF current_setting('pgqueue_notices.last', true) = 'pgqueue.jobs ' || payload THEN
+        RETURN false;
+    END IF;
+    PERFORM set_config('pgqueue_notices.sent', (sent + 1)::text, true),
+        set_config('pgqueue_notices.last', 'pgqueue.jobs ' || payload, true);
+    INSERT INTO pgqueue.notice VALUES (coalesce(queue, ''), payload) RETURNING ctid INTO place;
+    DELETE FROM pgqueue.notice WHERE ctid = place;
+    RETURN true;
+END $$;
+
+CREATE FUNCTION pgqueue.send_notice() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    -- The locks change ten times a second, in case SET CONSTRAINTS has run this long before commit.
+    period bigint := date_part('epoch', clock_timestamp()) * 10;
+    turns bigint := hashtextextended('pgqueue.turns', period);
+BEGIN
+    -- A transaction with so many notices is rare, and would take a lock for each.
+    IF current_setting('pgqueue_notices.sent', true)::integer > 32 THEN
+        PERFORM pg_notify('pgqueue.jobs', NEW.payload);
+    ELSIF NOT pg_try_advisory_xact_lock(hashtextextended('pgqueue.jobs ' || NEW.queue, period)) THEN
+        NULL;
+    -- However many queues are busy, three commits at a time name theirs, and one speaks for the rest.
+    ELSIF pg_try_advisory_xact_lock(turns) OR pg_try_advisory_xact_lock(turns # 1)
+        OR pg_try_advisory_xact_lock(turns # 2) THEN
+        PERFORM pg_notify('pgqueue.jobs', NEW.payload);
+    ELSIF pg_try_advisory_xact_lock(turns # 3) THEN
+        PERFORM pg_notify('pgqueue.jobs', '');
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE CONSTRAINT TRIGGER send_notice AFTER INSERT ON pgqueue.notice DEFERRABLE INITIALLY DEFERRED
+FOR EACH ROW EXECUTE FUNCTION pgqueue.send_notice();
+
+-- For the Python client, which has checked everything. The last argument is the job's lane, if it
+-- is to be announced.
+CREATE OR REPLACE FUNCTION pgqueue.insert_plain_job(text, text, integer, text, integer, text, text, text, text)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    due bigint := pgqueue.now();
+    new_id bigint;
+BEGIN
+    INSERT INTO pgqueue.job (
+        kind, queue, priority, grp, max_attempts, args, tags, meta, created_at, run_at, state
+    )
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, due, due, 'available')
+    RETURNING id INTO new_id;
+    IF $9 <> '' THEN
+        PERFORM pgqueue.announce($2, due || ' ' || $9);
+    END IF;
+    RETURN new_id;
+END $$;
+
+-- For psql, triggers and other languages. It refuses what the Python client refuses.
+CREATE OR REPLACE FUNCTION pgqueue.enqueue(
+    kind text,
+    args json DEFAULT '{}',
+    queue text DEFAULT 'default',
+    priority integer DEFAULT 0,
+    run_at timestamptz DEFAULT NULL,
+    max_attempts integer DEFAULT 25,
+    tags text[] DEFAULT NULL,
+    meta json DEFAULT NULL,
+    "group" text DEFAULT NULL
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    due bigint;
+    given text;
+    new_id bigint;
+BEGIN
+    FOREACH given IN ARRAY ARRAY[kind, queue, coalesce("group", '-')] || tags LOOP
+        IF given IS NULL OR length(given) NOT BETWEEN 1 AND 255 OR given ~ '[[:cntrl:]]|^\s|\s$' THEN
+            RAISE 'kind, queue, group and tags need 1 to 255 characters, with no control characters or outer spaces';
+        END IF;
+    END LOOP;
+    IF args IS NULL OR octet_length(args::text) > 16777216 THEN
+        RAISE 'args must be JSON of at most 16 MiB';
+    ELSIF json_typeof(meta) <> 'object' OR octet_length(meta::text) > 65536 THEN
+        RAISE 'meta must be a JSON object of at most 64 KiB';
+    ELSIF (max_attempts >= 1 AND priority > -2147483648) IS NOT TRUE THEN
+        RAISE 'max_attempts must be at least 1, and priority a number from -2147483647';
+    ELSIF run_at NOT BETWEEN '0002-01-01Z' AND '9998-12-31Z' THEN
+        RAISE 'run_at must be in the years 2 to 9998';
+    END IF;
+    due := coalesce((date_part('epoch', run_at) * 1000000)::bigint, pgqueue.now());
+    INSERT INTO pgqueue.job (kind, args, queue, priority, run_at, max_attempts, tags, meta, grp, state)
+    VALUES (
+        kind, args::text, queue, priority, due, max_attempts, to_json(nullif(tags, '{}'))::text,
+        meta::text, coalesce("group", ''),
+        CASE WHEN due > pgqueue.now() THEN 'scheduled' ELSE 'available' END
+    )
+    RETURNING id INTO new_id;
+    IF due <= pgqueue.now() THEN
+        PERFORM pgqueue.announce(
+            queue, due || ' ' || json_build_array(queue, priority, coalesce("group", ''), kind)
+        );
+    END IF;
+    RETURN new_id;
+END $$;
+
+-- So that tools which reset sequences after a move find it.
+ALTER SEQUENCE pgqueue.job_id OWNED BY pgqueue.job.id;
+
 -- Keep this last. Whoever may use the table of jobs may use the new tables in the same ways.
 DO $$
 DECLARE

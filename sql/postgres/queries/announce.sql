@@ -1,1 +1,1 @@
-SELECT count(pg_notify('pgqueue.jobs', payload)) FROM unnest(CAST(:payloads AS text[])) AS payload
+SELECT count(pgqueue.announce(queue, lane)) FROM @rows(notice, queue text, lane text)

@@ -1,24 +1,27 @@
-"""Checks and repairs of the storage itself."""
+"""The upkeep of PostgreSQL's tables and indexes."""
+
+from __future__ import annotations
 
 import time
-from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import psycopg
+from pgqueue.drivers.session import Mode, Row
+from pgqueue.model.storage import Advice, Bloat, OldSnapshot
 
-from pgqueue.drivers.postgres.connection import Connection
-from pgqueue.drivers.postgres.errors import translate
-from pgqueue.drivers.protocol import Listener
-from pgqueue.drivers.session import Database, Mode, Row
-from pgqueue.model.storage import Bloat, OldSnapshot
+if TYPE_CHECKING:
+    from pgqueue.store import Store
 
 # The tables whose rows come and go. The schema may hold the application's tables too.
 TABLES = ("job", "history", "note", "unique_key", "edge", "settler_inbox", "rate_start", "tally")
+#: Bytes. A smaller index fits in memory however empty it is.
 LEAST_BLOAT = 16 * 2**20
+#: How many times its contents an index may take: a queue's size swings with its backlog.
 BLOAT_FACTOR = 4
+#: The age of a snapshot that has no time, as a replication slot's has not: minutes of a busy queue.
 OLD_TRANSACTIONS = 1_000_000
+#: Seconds for a test notice, which takes one round trip if it arrives at all.
 LISTEN_PATIENCE = 3.0
 # A rebuild keeps vacuum off its table, so it may not wait for other transactions for ever.
 REBUILD_TIMEOUT = 600.0
@@ -55,19 +58,14 @@ class _Index(NamedTuple):
         return Bloat(self.name, self.size, self.needed, remedy, self.rebuildable)
 
 
-class Upkeep(Database):
-    """The part of the driver that looks after its tables."""
-
-    schema: str
-    _connect: Callable[[float], Connection]
-
-    @abstractmethod
-    def listener(self) -> Listener: ...
+class PostgresUpkeep:
+    def __init__(self, store: Store) -> None:
+        self._store, self._driver = store, store.driver
 
     def old_snapshots(self, older_than: int) -> list[OldSnapshot]:
         limits = {"seconds": older_than / 1e6, "transactions": OLD_TRANSACTIONS}
-        found = []
-        for source, name, about, seconds in self._once(Mode.REPORT, "old_snapshots", **limits):
+        rows, found = self._store.once(Mode.REPORT, "old_snapshots", **limits), []
+        for source, name, about, seconds in rows:
             label, remedy = _HOLDERS[source]
             age = "" if seconds is None else f" for {seconds:,.0f} s"
             found.append(OldSnapshot(f"{label} {name} ({about}){age}", remedy.format(name)))
@@ -86,21 +84,28 @@ class Upkeep(Database):
             for name, size, live in self._catalogue("unvacuumed_tables")
         ]
 
+    def advice(self) -> Iterator[Advice]:
+        yield from ()
+
     def hears_notices(self) -> bool:
-        deadline = time.monotonic() + LISTEN_PATIENCE
-        with closing(self.listener()) as listener:
+        """Whether a listener hears a notice that is sent now."""
+        with closing(self._driver.listener()) as listener:
             listener.wait(0)  # subscribes
-            self.on(None)._once(Mode.WRITE, "announce", payloads=[""])
+            with self._driver.session(Mode.WRITE) as session:
+                session.run_rows("announce", [{"queue": None}])
+            deadline = time.monotonic() + LISTEN_PATIENCE
             while time.monotonic() < deadline:
                 if listener.wait(0.1):
                     return True
         return False
 
     def drop_leftovers(self, go_on: Callable[[], bool]) -> None:
+        """Remove what interrupted rebuilds have left behind, as far as this role may."""
         for (name,) in self._catalogue("rebuild_leftovers"):
             self._run_alone(f"DROP INDEX CONCURRENTLY IF EXISTS {name}", go_on)
 
     def rebuild_index(self, name: str, go_on: Callable[[], bool]) -> bool:
+        """Rebuild it, blocking no job, and return whether it did. Gives up unless ``go_on()``."""
         for index in self._indexes(larger_than=0):
             if index.name == name and index.rebuildable:
                 statement = _BRIEFLY.format(index.reindex) if index.upserted else index.reindex
@@ -111,7 +116,8 @@ class Upkeep(Database):
         return [_Index(*row) for row in self._catalogue("index_sizes", least=larger_than)]
 
     def _catalogue(self, statement: str, **params: object) -> list[Row]:
-        return self._once(Mode.REPORT, statement, schema=self.schema, tables=TABLES, **params)
+        schema = self._driver.statements.schema
+        return self._store.once(Mode.REPORT, statement, schema=schema, tables=TABLES, **params)
 
     def _run_alone(self, statement: str, go_on: Callable[[], bool]) -> bool:
         """Run it outside any transaction, and return whether it ran to its end.
@@ -119,10 +125,5 @@ class Upkeep(Database):
         Behind a pooler no timeout can be set for such a statement, so it is cancelled from here.
         """
         deadline = time.monotonic() + REBUILD_TIMEOUT
-        try:
-            with closing(self._connect(REBUILD_TIMEOUT)) as conn:
-                return conn.run_while(statement, lambda: go_on() and time.monotonic() < deadline)
-        except (psycopg.errors.LockNotAvailable, psycopg.errors.QueryCanceled):
-            return False
-        except psycopg.Error as error:
-            raise translate(error) from None
+        rows = self._driver.run_alone(statement, lambda: go_on() and time.monotonic() < deadline)
+        return rows is not None

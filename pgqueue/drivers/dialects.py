@@ -1,0 +1,115 @@
+"""Where the databases' SQL differs, a statement has a marker. ``sql/README.rst`` lists them."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+# What follows a marker's name, up to the matching parenthesis, is its argument.
+_MARKER = re.compile(r"(?<![\w'])@([a-z_]+)(\()?")
+
+# The forms that would work, or be fast, on PostgreSQL alone.
+_UNMARKED = {
+    r"= ANY ?\(": "@in or @in_query",
+    r"\bjson_to_recordset\b": "@rows",
+    r"\bFOR (UPDATE|SHARE|KEY SHARE)\b": "@for",
+    r"\bBETWEEN (\S+) AND \1(?![\w.])": "@probe",
+    r"/\* INDEXED BY": "@index",
+    r"\bctid\b": "@row_id",
+    r"\boctet_length\b": "@bytes",
+}
+
+
+class Dialect(NamedTuple):
+    #: Its folder under ``sql/``.
+    name: str
+    #: What comes before the name of a table, given the schema.
+    prefix: str
+    #: The present time, in microseconds.
+    now: str
+    #: Spells each marker, given its argument.
+    markers: Mapping[str, Callable[[str], str]]
+    #: Whether it can index the items of a JSON array, and intersect indexes.
+    indexes_json: bool
+
+    def expand(self, sql: str) -> str:
+        while marker := _MARKER.search(sql):
+            if marker[1] not in self.markers:
+                raise ValueError(f"@{marker[1]} is not a marker: see sql/README.rst")
+            end, argument = marker.end(), ""
+            if marker[2]:
+                end = _past_parenthesis(sql, end)
+                argument = sql[marker.end() : end - 1]
+            sql = sql[: marker.start()] + self.markers[marker[1]](argument) + sql[end:]
+        return sql
+
+
+def check_portable(sql: str) -> None:
+    """Refuse a shared statement that spells out what a marker stands for."""
+    for pattern, marker in _UNMARKED.items():
+        if found := re.search(pattern, sql):
+            raise ValueError(f"write {marker} (see sql/README.rst) for {found[0]!r} in: {sql}")
+
+
+def _past_parenthesis(sql: str, start: int) -> int:
+    depth = 1
+    for at in range(start, len(sql)):
+        depth += {"(": 1, ")": -1}.get(sql[at], 0)
+        if depth == 0:
+            return at + 1
+    raise ValueError(f"a marker's parenthesis is not closed in: {sql}")
+
+
+def _postgres_rows(argument: str) -> str:
+    alias, _, columns = argument.partition(",")
+    return f"json_to_recordset(:rows) AS {alias} ({columns})"
+
+
+def _sqlite_rows(argument: str) -> str:
+    alias, *columns = (part.split()[0] for part in argument.split(","))
+    values = ", ".join(f"json_extract(value, '$.{name}') AS {name}" for name in columns)
+    # The limit keeps SQLite from merging the subquery, which could leave it the inner loop.
+    return f"(SELECT {values} FROM json_each(:rows) LIMIT -1 OFFSET 0) AS {alias}"
+
+
+POSTGRES = Dialect(
+    name="postgres",
+    prefix='"{}".',
+    now="pgqueue.now()",
+    markers={
+        "in": "= ANY({})".format,
+        "in_query": "= ANY(ARRAY({}))".format,
+        "rows": _postgres_rows,
+        "for": "FOR {}".format,
+        "probe": "BETWEEN {0} AND {0}".format,
+        "kind_before": "kind >= :kind AND (kind, id) < (:kind, {})".format,
+        "kind_after": "kind <= :kind AND (kind, id) > (:kind, {})".format,
+        "index": "".format,
+        "row_id": "ctid".format,
+        "bytes": "octet_length({})".format,
+        "has_tags": "tags IS NOT NULL AND tags::jsonb @> CAST({} AS jsonb)".format,
+    },
+    indexes_json=True,
+)
+
+SQLITE = Dialect(
+    name="sqlite",
+    prefix="{}_",
+    now="(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)",
+    markers={
+        "in": "IN (SELECT value FROM json_each({}))".format,
+        "in_query": "IN (SELECT * FROM ({}))".format,
+        "rows": _sqlite_rows,
+        "for": "".format,
+        "probe": "= {}".format,
+        "kind_before": "kind = :kind AND id < {}".format,
+        "kind_after": "kind = :kind AND id > {}".format,
+        "index": "INDEXED BY {}".format,
+        "row_id": "rowid".format,
+        "bytes": "length(CAST({} AS BLOB))".format,
+        "has_tags": (
+            "tags IS NOT NULL AND NOT EXISTS"
+            " (SELECT value FROM json_each({}) EXCEPT SELECT value FROM json_each(tags))"
+        ).format,
+    },
+    indexes_json=False,
+)
