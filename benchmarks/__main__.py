@@ -12,11 +12,13 @@ import click
 from rich.console import Console
 
 from benchmarks import roster, scenarios
-from benchmarks.bench import Bench
+from benchmarks.bench import PROFILES, Bench
 from benchmarks.process import RunFailed
 from tests.support.postgres import Postgres
 
 SCENARIOS = [module.name for module in pkgutil.iter_modules(scenarios.__path__)]
+CONNECTIONS = 200
+"""Room for 48 web processes and the pools of four workers."""
 
 
 def contender_names(context: click.Context, option: click.Parameter, text: str) -> frozenset[str]:
@@ -49,6 +51,12 @@ def describe_machine(postgres: Postgres) -> str:
     help=f"Limits peer comparisons to some of: {','.join(roster.NAMES)}.",
 )
 @click.option(
+    "--profile",
+    type=click.Choice(list(PROFILES)),
+    default="local",
+    help="cloud adds 2 ms to each commit and 1 ms to each round trip, for every contender.",
+)
+@click.option(
     "--json",
     "json_file",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -59,14 +67,15 @@ def main(
     rounds: int | None,
     scale: float,
     only: frozenset[str],
+    profile: str,
     json_file: Path | None,
 ) -> None:
     """Measure pgqueue against its peers and against itself. Runs every scenario by default."""
     console = Console(markup=False, highlight=False, soft_wrap=True)
     tables, failures = [], []
-    with Postgres(durable=True) as postgres:
-        bench = Bench(postgres, scale, rounds, only)
-        machine = describe_machine(postgres)
+    with Postgres(durable=True, settings={"max_connections": CONNECTIONS}) as postgres:
+        bench = Bench(postgres, scale, rounds, only, PROFILES[profile])
+        machine = f"{describe_machine(postgres)}, {profile} profile"
         console.print(f"{machine}, scale {scale:g}")
         for name in names or SCENARIOS:
             try:

@@ -10,17 +10,34 @@ from typing import Any, TypeVar
 import attrs
 import psycopg
 
-from benchmarks.roster import CACHE, Contender
+from benchmarks.network import far_away
+from benchmarks.redis_server import Redis, redis_server
+from benchmarks.roster import CACHE, Contender, Store
 from tests.support.postgres import Postgres
 
 T = TypeVar("T")
+Label = TypeVar("Label")
 
 DRAIN_JOBS = 200_000
 
 
 @attrs.frozen
+class Profile:
+    """The seconds that are added to each commit's flush, and to each exchange with the server."""
+
+    commit: float = 0
+    round_trip: float = 0
+
+
+LOCAL = Profile()
+CLOUD = Profile(commit=0.002, round_trip=0.001)
+PROFILES = {"local": LOCAL, "cloud": CLOUD}
+
+
+@attrs.frozen
 class Database:
     url: str
+    """What contenders connect to, through the profile's network."""
     connection: psycopg.Connection[Any] | sqlite3.Connection
     """The harness's own, in autocommit mode."""
 
@@ -42,6 +59,7 @@ class Bench:
     scale: float = 1
     round_count: int | None = None
     only: frozenset[str] = frozenset()
+    profile: Profile = LOCAL
 
     def scaled(self, count: float) -> int:
         return max(1, round(count * self.scale))
@@ -65,15 +83,40 @@ class Bench:
             return
         url = self.postgres.create_database("benchmark")
         try:
-            with psycopg.connect(url, autocommit=True) as connection:
-                yield Database(url, connection)
+            # Commits that wait at the same time still share a flush, as they do on a slow disk.
+            microseconds = round(self.profile.commit * 1e6)
+            self.postgres.execute(f"ALTER DATABASE benchmark SET commit_delay = {microseconds}")
+            self.postgres.execute("ALTER DATABASE benchmark SET commit_siblings = 0")
+            with (
+                psycopg.connect(url, autocommit=True) as connection,
+                far_away(url, self.profile.round_trip) as far_url,
+            ):
+                yield Database(far_url, connection)
         finally:
             self.postgres.execute("DROP DATABASE benchmark WITH (FORCE)")
 
-    def rounds(self, runs: Mapping[str, Callable[[], T]], *, usual: int = 3) -> dict[str, list[T]]:
+    @contextmanager
+    def store(self, store: Store) -> Iterator[Database | Redis]:
+        """An empty place for a contender's jobs."""
+        if store in (Store.POSTGRES, Store.SQLITE):
+            with self.database(sqlite=store is Store.SQLITE) as database:
+                yield database
+            return
+        with (
+            redis_server(durable=store is Store.DURABLE_REDIS) as redis,
+            far_away(redis.url, self.profile.round_trip) as far_url,
+        ):
+            yield attrs.evolve(redis, url=far_url)
+
+    def wants(self, contender: Contender) -> bool:
+        return not self.only or contender.name in self.only
+
+    def rounds(
+        self, runs: Mapping[Label, Callable[[], T]], *, usual: int = 3
+    ) -> dict[Label, list[T]]:
         """Call every run once a round, starting one further on each time, to share out drift."""
         labels = list(runs)
-        results: dict[str, list[T]] = {label: [] for label in labels}
+        results: dict[Label, list[T]] = {label: [] for label in labels}
         for first in range(self.round_count or usual):
             for place in range(len(labels)):
                 label = labels[(first + place) % len(labels)]
@@ -88,5 +131,5 @@ class Bench:
         usual: int = 3,
     ) -> dict[str, list[T]]:
         """`rounds` of one measurement, for those of the contenders that were asked for."""
-        chosen = [each for each in contenders if not self.only or each.name in self.only]
+        chosen = filter(self.wants, contenders)
         return self.rounds({each.name: partial(run, self, each) for each in chosen}, usual=usual)

@@ -3,12 +3,11 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-from benchmarks.bench import Bench, Database
+from benchmarks.bench import DRAIN_JOBS, Bench, Database
 from benchmarks.process import Process, RunFailed
-from benchmarks.roster import ON_SQLITE, Contender
-from tests.support.proxy import Proxy
+from benchmarks.roster import Contender
 
 PATIENCE = 60
 """Seconds without progress after which a run has failed."""
@@ -22,7 +21,7 @@ LONGEST_PAUSE = 0.1
 def installed(bench: Bench, contender: Contender) -> Iterator[tuple[Database, Process]]:
     """A fresh database with the contender's tables, and a process to enqueue with."""
     with (
-        bench.database(sqlite=contender in ON_SQLITE) as database,
+        bench.store(contender.store) as database,
         Process(contender, database.url) as producer,
     ):
         producer.ask("migrate")
@@ -59,16 +58,12 @@ def wait_for_handlers(workers: Sequence[Process], jobs: int, cap: float = math.i
     return count
 
 
-def none_unfinished(contender: Contender) -> str:
-    return f"SELECT NOT EXISTS (SELECT 1 FROM {contender.unfinished})"
-
-
 def wait_for_finish(
     database: Database, workers: Sequence[Process], jobs: int, finished: str | None = None
 ) -> float:
     """Return when the query `finished` became true; by default, when no job was left."""
     wait_for_handlers(workers, jobs)
-    query = finished or none_unfinished(workers[0].contender)
+    query = finished or workers[0].contender.none_unfinished
     return wait_until(lambda: database.value(query), query)
 
 
@@ -122,21 +117,16 @@ def capped_drain_rate(
 
 
 def check_stored(database: Database, contender: Contender, jobs: int) -> None:
-    stored = database.value(f"SELECT count(*) FROM {contender.unfinished}")
+    stored = database.value(contender.count_unfinished)
     if stored != jobs:
         raise RunFailed(f"{contender.name} stored {stored} of {jobs} jobs")
 
 
-def drain_rate(bench: Bench, contender: Contender, *, round_trip: float = 0) -> float:
-    """Jobs a second for one worker process, with `round_trip` seconds added to its network."""
-    jobs = max(1, round(bench.jobs * contender.share))
-    with installed(bench, contender) as (database, producer), ExitStack() as stack:
+def drain_rate(bench: Bench, contender: Contender, size: int = DRAIN_JOBS) -> float:
+    """Jobs a second for one worker process."""
+    jobs = bench.scaled(size * contender.share)
+    with installed(bench, contender) as (database, producer):
         producer.load(jobs)
         database.analyze()
-        url = database.url
-        if round_trip:
-            url = stack.enter_context(Proxy(url, delay=round_trip / 2)).url
-        with Process(contender, url) as worker:
-            seconds = time_drain(database, [worker], jobs)
-            check_ran_once([worker], jobs)
-    return jobs / seconds
+        with Process(contender, database.url) as worker:
+            return capped_drain_rate(database, [worker], jobs)

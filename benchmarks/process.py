@@ -3,8 +3,9 @@
 import json
 import multiprocessing
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self
 
 from benchmarks.roster import ROOT, Contender
@@ -26,7 +27,7 @@ class Process:
     def __init__(self, contender: Contender, url: str, *arguments: str) -> None:
         self.contender = contender
         self._child = subprocess.Popen(
-            [*contender.command(), url, *arguments],
+            [*contender.command(), url, *contender.arguments, *arguments],
             cwd=ROOT,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -43,12 +44,19 @@ class Process:
         self._child.communicate()
 
     def ask(self, command: str, *arguments: object) -> Any:
-        assert self._child.stdin and self._child.stdout
-        try:
+        self.send(command, *arguments)
+        return self.receive()
+
+    def send(self, command: str, *arguments: object) -> None:
+        self._command = command
+        with suppress(BrokenPipeError):  # `receive` reports it.
             print(json.dumps([command, *arguments]), file=self._child.stdin, flush=True)
+
+    def receive(self) -> Any:
+        try:
             return json.loads(self._child.stdout.readline())
-        except (BrokenPipeError, json.JSONDecodeError) as error:
-            raise RunFailed(f"{self.contender.name} gave no answer to {command!r}") from error
+        except json.JSONDecodeError as error:
+            raise RunFailed(f"{self.contender.name} gave no answer to {self._command!r}") from error
 
     def start_working(self, *, with_start_times: bool = False) -> None:
         self.ask("prepare", with_start_times)
@@ -60,3 +68,15 @@ class Process:
         ids = sum(self.ask("enqueue_many", n, min(n + size, jobs)) for n in range(0, jobs, size))
         if ids != jobs:
             raise RunFailed(f"{self.contender.name} returned {ids} ids for {jobs} jobs")
+
+
+@contextmanager
+def processes(
+    count: int, contender: Contender, url: str, *arguments: str
+) -> Iterator[list[Process]]:
+    """Several of one contender, which do their imports side by side."""
+    with ExitStack() as stack:
+        started = [stack.push(Process(contender, url, *arguments)) for _ in range(count)]
+        for process in started:
+            process.ask("ping")
+        yield started

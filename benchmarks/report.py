@@ -1,5 +1,6 @@
 """Results: samples, their medians and spread, and how they stand against the targets."""
 
+import math
 from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Self
@@ -25,7 +26,8 @@ class Check:
     def ratio(
         cls, samples: Samples, label: str, base: str, target: float | None, *, at_most: bool = False
     ) -> Self:
-        value = median(samples[label]) / median(samples[base])
+        divisor = median(samples[base])
+        value = median(samples[label]) / divisor if divisor else math.inf
         return cls(f"{label} / {base}", value, target, at_most)
 
     def __str__(self) -> str:
@@ -77,3 +79,10 @@ def versus_peers(
         Check.ratio(samples, PGQUEUE.name, name, wanted, at_most=at_most)
         for name, wanted in targets
     ]
+
+
+def versus_each_peer(samples: Samples, targets: Mapping[str, float]) -> list[Check]:
+    """pgqueue against every other row, with targets for some."""
+    ours = PGQUEUE.name
+    others = [name for name in samples if name != ours] if ours in samples else []
+    return [Check.ratio(samples, ours, name, targets.get(name)) for name in others]

@@ -1,5 +1,6 @@
 """Who competes, and how each is installed and started."""
 
+import enum
 import subprocess
 import sys
 from pathlib import Path
@@ -10,19 +11,48 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / ".cache" / "benchmarks"
 
 
+class Store(enum.Enum):
+    POSTGRES = enum.auto()
+    SQLITE = enum.auto()
+    REDIS = enum.auto()
+    DURABLE_REDIS = enum.auto()
+
+
 @attrs.frozen
 class Contender:
     name: str
     program: str
     """A file in ``contenders/``."""
     unfinished: str
-    """The table, with any condition, that holds the jobs not yet finished."""
+    """The table, with any condition, that holds the jobs not yet finished.
+
+    On Redis, a Lua expression that counts them.
+    """
     packages: tuple[str, ...] = ()
     """What its own environment holds. Without any, it runs in ours."""
     bulk_size: int = 5000
     """Jobs per bulk call. Between 1,000 and 100,000, both fast peers did best at 5,000."""
     share: float = 1
     """The part of a drain's jobs that it is given, where the whole would take minutes."""
+    store: Store = Store.POSTGRES
+    arguments: tuple[str, ...] = ()
+    """What its program is given after the URL."""
+
+    @property
+    def count_unfinished(self) -> str:
+        if self.is_on_redis:
+            return f"return {self.unfinished}"
+        return f"SELECT count(*) FROM {self.unfinished}"
+
+    @property
+    def none_unfinished(self) -> str:
+        if self.is_on_redis:
+            return f"return {self.unfinished} == 0 and 1 or 0"
+        return f"SELECT NOT EXISTS (SELECT 1 FROM {self.unfinished})"
+
+    @property
+    def is_on_redis(self) -> bool:
+        return self.store in (Store.REDIS, Store.DURABLE_REDIS)
 
     @property
     def home(self) -> Path:
@@ -58,7 +88,7 @@ class Contender:
 
 
 PGQUEUE = Contender("pgqueue", "pgqueue.py", "pgqueue.job")
-PGQUEUE_ON_SQLITE = attrs.evolve(PGQUEUE, unfinished="pgqueue_job")
+PGQUEUE_ON_SQLITE = attrs.evolve(PGQUEUE, unfinished="pgqueue_job", store=Store.SQLITE)
 BARE_INSERT = Contender("bare-insert", "bare_insert.py", "bare")
 GRAPHILE_WORKER = Contender(
     "graphile-worker",
@@ -79,9 +109,58 @@ PROCRASTINATE = Contender(
     ("procrastinate==3.10.0", "psycopg[binary,pool]==3.3.11", "uvloop==0.24.0"),
     share=0.01,
 )
-HUEY = Contender("huey", "huey.py", "task", ("huey==3.6.1",), share=0.05)
+HUEY = Contender("huey", "huey.py", "task", ("huey==3.6.1",), share=0.05, store=Store.SQLITE)
+
+_REDIS_CLIENT = ("redis==8.2.1", "hiredis==3.5.0")
+CELERY = Contender(
+    "celery",
+    "celery.py",
+    "redis.call('LLEN', 'celery') + redis.call('HLEN', 'unacked')",
+    ("celery[redis]==5.7.0", *_REDIS_CLIENT),
+    share=0.04,
+    store=Store.REDIS,
+)
+DURABLE_CELERY = attrs.evolve(
+    CELERY, name="celery-durable", share=0.01, store=Store.DURABLE_REDIS, arguments=("durable",)
+)
+DRAMATIQ = Contender(
+    "dramatiq",
+    "dramatiq.py",
+    "redis.call('HLEN', 'dramatiq:default.msgs')",
+    ("dramatiq==2.2.1", *_REDIS_CLIENT),
+    share=0.075,
+    store=Store.REDIS,
+)
+RQ = Contender(
+    "rq",
+    "rq.py",
+    "redis.call('LLEN', 'rq:queue:default') + redis.call('ZCARD', 'rq:wip:default')",
+    ("rq==3.1.0", *_REDIS_CLIENT),
+    share=0.01,
+    store=Store.REDIS,
+)
+
+PGQUEUE_DURABLE = attrs.evolve(PGQUEUE, program="pgqueue_durable.py")
+DBOS = Contender(
+    "dbos",
+    "dbos.py",
+    "dbos.workflow_status WHERE status <> 'SUCCESS'",
+    ("dbos==3.9.0",),
+    share=0.06,
+)
+ABSURD = Contender(
+    "absurd",
+    "absurd.py",
+    "(SELECT state FROM absurd.t_jobs UNION ALL SELECT state FROM absurd.t_parents) AS task"
+    " WHERE state <> 'completed'",
+    ("absurd-sdk==0.5.1", "absurdctl==0.5.1", "psycopg[binary]==3.3.11"),
+    share=0.06,
+)
 
 FASTEST = (PGQUEUE, GRAPHILE_WORKER, PGQUEUER)
 ON_POSTGRES = (*FASTEST, PROCRASTINATE)
 ON_SQLITE = (PGQUEUE_ON_SQLITE, HUEY)
-NAMES = sorted({contender.name for contender in (*ON_POSTGRES, *ON_SQLITE, BARE_INSERT)})
+ON_REDIS = (CELERY, DURABLE_CELERY, DRAMATIQ, RQ)
+NAMES = sorted(
+    {each.name for each in (*ON_POSTGRES, *ON_SQLITE, *ON_REDIS, DBOS, ABSURD, BARE_INSERT)}
+)

@@ -1,7 +1,7 @@
 """Helpers for scenarios that compare pgqueue with itself."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from benchmarks.bench import Bench, Database
 from benchmarks.contenders.pgqueue import Noop, noop_mux
 from benchmarks.contenders.protocol import Record
 from benchmarks.measure import TIME_CAP, capped_drain_rate
-from benchmarks.process import Process
+from benchmarks.process import Process, processes
 from benchmarks.report import Check, Table
 from benchmarks.roster import PGQUEUE
 from pgqueue import Client, Mux, Request
@@ -36,17 +36,11 @@ def migrated(bench: Bench) -> Iterator[tuple[Database, Client]]:
         yield database, client
 
 
-@contextmanager
 def worker_processes(
     database: Database, mux: MuxFactory = noop_mux, count: int = 1, *, queues: Sequence[str] = ()
-) -> Iterator[list[Process]]:
+) -> AbstractContextManager[list[Process]]:
     """Workers with default settings, imported and waiting to be told to work."""
-    factory = f"{mux.__module__}:{mux.__name__}"
-    with ExitStack() as stack:
-        yield [
-            stack.enter_context(Process(PGQUEUE, database.url, factory, *queues))
-            for _ in range(count)
-        ]
+    return processes(count, PGQUEUE, database.url, f"{mux.__module__}:{mux.__name__}", *queues)
 
 
 def drain(
@@ -60,9 +54,9 @@ def drain(
 ) -> float:
     """Jobs a second until `jobs` of those already enqueued are in the history."""
     finished = f"SELECT count(*) >= {jobs} FROM pgqueue.history"
-    with worker_processes(database, mux, workers) as processes:
+    with worker_processes(database, mux, workers) as started:
         return capped_drain_rate(
-            database, processes, jobs, finished, more_waiting=more_waiting, cap=cap
+            database, started, jobs, finished, more_waiting=more_waiting, cap=cap
         )
 
 

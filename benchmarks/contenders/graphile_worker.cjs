@@ -2,6 +2,7 @@
 const { openSync, writeSync } = require("node:fs");
 const { devNull } = require("node:os");
 const { createInterface } = require("node:readline");
+const { setTimeout: sleep } = require("node:timers/promises");
 const { Logger, makeWorkerUtils, run } = require("graphile-worker");
 
 const options = {
@@ -51,6 +52,30 @@ const commands = {
     for (let number = start; number < stop; number++) await addJob("noop", { number });
     return began;
   },
+  // The SQL function is its documented way to join a transaction.
+  async enqueue_in_transactions(start, stop) {
+    const add = { name: "add", text: "SELECT id FROM graphile_worker.add_job('noop', $1::json)" };
+    const { withPgClient } = await producer();
+    const began = monotonic();
+    await withPgClient(async (client) => {
+      for (let number = start; number < stop; number++) {
+        await client.query("BEGIN");
+        await client.query({ ...add, values: [JSON.stringify({ number })] });
+        await client.query("COMMIT");
+      }
+    });
+    return began;
+  },
+  async enqueue_at(arrivals) {
+    const { addJob } = await producer();
+    const commits = [];
+    for (const [number, due] of arrivals) {
+      if (due > monotonic()) await sleep(1000 * (due - monotonic()));
+      await addJob("noop", { number });
+      commits.push([number, monotonic()]);
+    }
+    return commits;
+  },
   async enqueue_many(start, stop) {
     const specs = [];
     for (let number = start; number < stop; number++) {
@@ -79,6 +104,7 @@ const commands = {
   count: () => numbers.length,
   numbers: () => numbers,
   start_time: (number) => startTimes.get(number),
+  start_times: () => [...startTimes],
 };
 
 (async () => {

@@ -26,11 +26,15 @@ class PgQueuer:
         self.run = asyncio.Runner(loop_factory=uvloop.new_event_loop).run
 
     @cached_property
-    def queries(self) -> Queries:
-        async def connect() -> Queries:
-            return Queries(AsyncpgDriver(await asyncpg.connect(self.url)))
+    def connection(self) -> asyncpg.Connection:
+        return self.run(asyncpg.connect(self.url))
 
-        return self.run(connect())
+    @cached_property
+    def queries(self) -> Queries:
+        async def wrap(connection: asyncpg.Connection) -> Queries:
+            return Queries(AsyncpgDriver(connection))
+
+        return self.run(wrap(self.connection))
 
     def migrate(self) -> None:
         self.run(self.queries.install())
@@ -41,6 +45,16 @@ class PgQueuer:
         async def enqueue() -> None:
             for number in numbers:
                 await queries.enqueue("noop", payload(number))
+
+        self.run(enqueue())
+
+    def enqueue_in_transactions(self, numbers: range) -> None:
+        queries = self.queries
+
+        async def enqueue() -> None:
+            for number in numbers:
+                async with self.connection.transaction():
+                    await queries.enqueue("noop", payload(number))
 
         self.run(enqueue())
 

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Coroutine, Sequence
+from functools import cached_property
 from typing import Any
 
+import psycopg
 import uvloop
 from procrastinate import App, PsycopgConnector
 
@@ -17,6 +19,7 @@ class Procrastinate:
     record: Record
 
     def __init__(self, url: str) -> None:
+        self.url = url
         self.runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
         self.app = App(connector=PsycopgConnector(conninfo=url))
 
@@ -44,6 +47,20 @@ class Procrastinate:
         async def enqueue() -> None:
             for number in numbers:
                 await self.task.defer_async(number=number)
+
+        self.run(enqueue())
+
+    @cached_property
+    def connection(self) -> psycopg.AsyncConnection[Any]:
+        return self.run(psycopg.AsyncConnection.connect(self.url))
+
+    def enqueue_in_transactions(self, numbers: range) -> None:
+        deferrer = self.task.configure(connection=self.connection)
+
+        async def enqueue() -> None:
+            for number in numbers:
+                async with self.connection.transaction():
+                    await deferrer.defer_async(number=number)
 
         self.run(enqueue())
 

@@ -27,6 +27,9 @@ class JobQueue(Protocol):
     def enqueue_each(self, numbers: range) -> None:
         """Enqueue with one call and one commit per job."""
 
+    def enqueue_in_transactions(self, numbers: range) -> None:
+        """The same, on the caller's connection. Only ``caller_enqueue`` needs it."""
+
     def enqueue_many(self, numbers: range) -> Sequence[object]:
         """Enqueue in bulk and return the ids."""
 
@@ -61,6 +64,21 @@ class Server:
         began = time.monotonic()
         self._queue.enqueue_each(range(start, stop))
         return began
+
+    def enqueue_in_transactions(self, start: int, stop: int) -> float:
+        """The same, each in a transaction on a connection that the caller owns."""
+        began = time.monotonic()
+        self._queue.enqueue_in_transactions(range(start, stop))
+        return began
+
+    def enqueue_at(self, arrivals: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
+        """Enqueue each number at its time, and return when each was committed."""
+        commits = []
+        for number, due in arrivals:
+            time.sleep(max(0, due - time.monotonic()))
+            self._queue.enqueue_each(range(number, number + 1))
+            commits.append((number, time.monotonic()))
+        return commits
 
     def enqueue_many(self, start: int, stop: int) -> int:
         return len(self._queue.enqueue_many(range(start, stop)))

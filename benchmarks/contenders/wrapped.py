@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from benchmarks.contenders.django_backends import set_up
 from benchmarks.contenders.pgqueue import Noop, Pgqueue, noop_mux
 from benchmarks.contenders.protocol import Record, Work, serve
+from pgqueue import Client
 from pgqueue.django import client, mux, worker
 from pgqueue.flask import PgQueue
 
@@ -35,10 +36,16 @@ class Wrapped(Pgqueue):
             self.conn = raw = psycopg.connect(url, prepare_threshold=threshold)
             self.transaction = raw.transaction
 
+    def migrate(self) -> None:
+        with Client(self.url) as own:
+            own.migrate()
+
     def enqueue_each(self, numbers: range) -> None:
         for number in numbers:
             with self.transaction():
                 self.client.enqueue(Noop(number), conn=self.conn)
+
+    enqueue_in_transactions = enqueue_each
 
     def enqueue_many(self, numbers: range) -> list[object]:
         """One call for each job, in one transaction."""

@@ -10,8 +10,8 @@ from benchmarks.bench import Bench
 from benchmarks.contenders import everyday
 from benchmarks.measure import capped_drain_rate, check_stored, installed
 from benchmarks.process import Process, in_fresh_process
-from benchmarks.report import Check, Table
-from benchmarks.roster import GRAPHILE_WORKER, ON_POSTGRES, PGQUEUE, Contender
+from benchmarks.report import Table, versus_each_peer
+from benchmarks.roster import GRAPHILE_WORKER, ON_POSTGRES, Contender
 from benchmarks.solo import THREADS
 
 JOBS = 100_000
@@ -57,7 +57,7 @@ def run(bench: Bench) -> Iterator[Table]:
     rates |= bench.rounds(
         {name: partial(in_fresh_process, handler_rate, jobs, n) for name, n in ceilings.items()}
     )
-    others = [name for name in rates if name != PGQUEUE.name] if PGQUEUE.name in rates else []
-    checks = [Check.ratio(rates, PGQUEUE.name, name, targets.get(name)) for name in others]
     note = "No Python queue can beat the handler alone. Slow peers get fewer jobs."
-    yield Table(f"Drain {jobs:,} everyday jobs", "jobs/s", rates, checks, note)
+    yield Table(
+        f"Drain {jobs:,} everyday jobs", "jobs/s", rates, versus_each_peer(rates, targets), note
+    )

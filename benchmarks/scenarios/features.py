@@ -4,11 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
-
-import psycopg
 
 from benchmarks.bench import Bench
 from benchmarks.contenders.pgqueue import Noop
@@ -18,9 +14,9 @@ from benchmarks.solo import migrated, noops
 from pgqueue import Complete, Job, MoveToDlq, Mux, Request, Result, Retry, Snooze, Worker, events
 
 JOBS = 40_000
-PRODUCERS = 32
 SIZES = {"100 B": 100, "10 kB": 10_000, "1 MB": 1_000_000}
 PAYLOAD_BYTES = 100_000_000
+TARGETS = dict.fromkeys(["progress", "one retry each", "one snooze each", "dead letters"], 0.5)
 
 
 def jobs_per_second(
@@ -96,40 +92,12 @@ def drains(bench: Bench) -> Table:
         count = min(jobs, bench.scaled(PAYLOAD_BYTES // size))
         cases[f"args of {label}"] = untyped(count, lambda n, size=size: {"text": f"{n:x>{size}}"})
     rates = bench.rounds(cases, usual=1)
-    checks = [Check.ratio(rates, label, "plain drain", None) for label in list(cases)[1:]]
+    checks = [
+        Check.ratio(rates, each, "plain drain", TARGETS.get(each)) for each in list(cases)[1:]
+    ]
     return Table(f"Drain up to {jobs:,} jobs with each feature", "jobs/s", rates, checks)
-
-
-def transactions_per_second(bench: Bench, *, with_job: bool) -> float:
-    each = bench.scaled(200)
-    with migrated(bench) as (database, client):
-        database.execute("CREATE TABLE orders (id bigserial PRIMARY KEY)")
-
-        def produce(_: int) -> None:
-            with psycopg.connect(database.url) as conn:
-                for number in range(each):
-                    conn.execute("INSERT INTO orders DEFAULT VALUES")
-                    if with_job:
-                        client.enqueue(Noop(number), conn=conn)
-                    else:
-                        conn.execute("INSERT INTO orders DEFAULT VALUES")
-                    conn.commit()
-
-        began = time.monotonic()
-        with ThreadPoolExecutor(PRODUCERS) as producers:
-            list(producers.map(produce, range(PRODUCERS)))
-        return PRODUCERS * each / (time.monotonic() - began)
 
 
 def run(bench: Bench) -> Iterator[Table]:
     logging.getLogger("pgqueue").addHandler(logging.NullHandler())
     yield drains(bench)
-    rates = bench.rounds(
-        {
-            "a row and a job": partial(transactions_per_second, bench, with_job=True),
-            "two rows": partial(transactions_per_second, bench, with_job=False),
-        },
-        usual=1,
-    )
-    checks = [Check.ratio(rates, "a row and a job", "two rows", None)]
-    yield Table(f"{PRODUCERS} producers in their own transactions", "commits/s", rates, checks)

@@ -1,15 +1,14 @@
 """Groups, limits, sequences and workflows, each against the same jobs without them."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 from benchmarks.bench import Bench, Database
 from benchmarks.contenders.pgqueue import Noop
+from benchmarks.cpu import cpu_seconds
 from benchmarks.lanes import DAY, held_mux
 from benchmarks.measure import wait_for_handlers, wait_until
 from benchmarks.naps import Nap, nap_mux
@@ -95,12 +94,6 @@ def hold_by_parent(client: Client, jobs: int) -> None:
     client.enqueue_many([Request("held")] * jobs, after=[client.enqueue("held", delay=DAY).id])
     while client.store.settle(20_000).more:
         pass
-
-
-def cpu_seconds(pids: list[int]) -> float:
-    """Linux only."""
-    stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
-    return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
 def idle_load(database: Database) -> float:

@@ -1,7 +1,6 @@
-"""The drain with the database a network away. Only the worker goes through the proxy."""
+"""The drain with the database a network away."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import attrs
 
@@ -12,7 +11,8 @@ from benchmarks.roster import FASTEST
 
 
 def run(bench: Bench) -> Iterator[Table]:
-    half = attrs.evolve(bench, scale=bench.scale / 2)
-    rates = half.race(FASTEST, partial(drain_rate, round_trip=0.002))
+    profile = attrs.evolve(bench.profile, round_trip=0.002)
+    half = attrs.evolve(bench, scale=bench.scale / 2, profile=profile)
+    rates = half.race(FASTEST, drain_rate)
     title = f"Drain {half.jobs:,} no-op jobs over a 2 ms round trip"
     yield Table(title, "jobs/s", rates, versus_peers(rates, 2))

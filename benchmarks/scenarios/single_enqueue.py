@@ -12,11 +12,11 @@ JOBS = 3000
 WARM_UP = 200
 
 
-def enqueue_rate(bench: Bench, contender: Contender) -> float:
+def enqueue_rate(bench: Bench, contender: Contender, command: str = "enqueue_each") -> float:
     jobs = bench.scaled(JOBS)
     with installed(bench, contender) as (database, producer):
-        producer.ask("enqueue_each", 0, WARM_UP)
-        began = producer.ask("enqueue_each", WARM_UP, WARM_UP + jobs)
+        producer.ask(command, 0, WARM_UP)
+        began = producer.ask(command, WARM_UP, WARM_UP + jobs)
         seconds = time.monotonic() - began
         check_stored(database, contender, WARM_UP + jobs)
     return jobs / seconds

@@ -1,0 +1,37 @@
+"""pgqueue, running the jobs of ``durable.py``."""
+
+from collections.abc import Sequence
+
+from benchmarks.contenders.durable import STEPS
+from benchmarks.contenders.pgqueue import Pgqueue
+from benchmarks.contenders.protocol import Record, Work, serve
+from pgqueue import Job, Mux, Request, Worker
+
+
+def durable_mux(record: Record) -> Mux:
+    mux = Mux()
+
+    @mux.handler("steps")
+    def steps(job: Job[dict[str, int]]) -> None:
+        number = job.args["number"]
+        for name in STEPS:
+            job.step(name, lambda: number)
+        record(number)
+
+    return mux
+
+
+class PgqueueDurable(Pgqueue):
+    def __init__(self, url: str, job: str, threads: str) -> None:
+        super().__init__(url)
+        self.job, self.threads = job, int(threads)
+
+    def enqueue_many(self, numbers: range) -> Sequence[object]:
+        return self.client.enqueue_many(Request(self.job, {"number": n}) for n in numbers)
+
+    def worker(self, record: Record) -> Work:
+        return Worker(self.client, durable_mux(record), threads=self.threads).run
+
+
+if __name__ == "__main__":
+    serve(PgqueueDurable)
