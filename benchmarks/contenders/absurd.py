@@ -11,7 +11,7 @@ from benchmarks.contenders.durable import STEPS
 from benchmarks.contenders.protocol import Record, Work, serve
 
 POLL = 0.01
-BATCH_SIZE = 10
+BATCH_SIZES = {"steps": 2, "parent": 10}  # Large batches of long jobs leave threads idle.
 
 
 class AbsurdTasks:
@@ -62,7 +62,7 @@ class AbsurdTasks:
                 task.await_task_result(task_id, "jobs")
             record(children)
 
-        settings = {"batch_size": BATCH_SIZE, "poll_interval": POLL}
+        settings = {"batch_size": BATCH_SIZES[self.job], "poll_interval": POLL}
         return threading.Thread(target=client.start_worker, kwargs=settings)
 
     def worker(self, record: Record) -> Work:

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median
 
 from benchmarks.bench import Bench, Database
-from benchmarks.contenders.pgqueue import Noop
+from benchmarks.contenders.pgqueue import Noop, noop_mux
 from benchmarks.cpu import cpu_seconds
 from benchmarks.lanes import DAY, held_mux
 from benchmarks.measure import wait_for_handlers, wait_until
@@ -25,7 +25,7 @@ from benchmarks.solo import (
     versus_plain_drain,
     worker_processes,
 )
-from pgqueue import Batch, Client, Limit, Request, Workflow
+from pgqueue import Batch, Client, Limit, Request, Worker, Workflow
 
 MILLION = 1_000_000
 NAP = 0.05
@@ -92,8 +92,7 @@ def hold_by_limit(client: Client, jobs: int) -> None:
 
 def hold_by_parent(client: Client, jobs: int) -> None:
     client.enqueue_many([Request("held")] * jobs, after=[client.enqueue("held", delay=DAY).id])
-    while client.store.settle(20_000).more:
-        pass
+    Worker(client, noop_mux([].append)).drain()  # Nothing runs, but it settles the new jobs.
 
 
 def idle_load(database: Database) -> float:
