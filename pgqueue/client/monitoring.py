@@ -27,7 +27,8 @@ class Monitoring(Reading):
         store = self._on(conn)
         rules, now = store.rules(), store.pulse().now
         workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
-        cells: dict[str, list[Cell]] = defaultdict(list, {queue: [] for queue in rules.paused})
+        paused = rules.paused_queues(now)
+        cells: dict[str, list[Cell]] = defaultdict(list, {queue: [] for queue in paused})
         running: Counter[Scope] = Counter()
         for cell in store.backlog() + store.totals():
             cells[cell.queue].append(cell)
@@ -36,7 +37,7 @@ class Monitoring(Reading):
                 running[Scope("kind", cell.kind)] += cell.jobs
         return Stats(
             at=checks.to_datetime(now),
-            queues={q: _queue_stats(q, cells[q], rules, workers, now) for q in sorted(cells)},
+            queues={q: _queue_stats(q, cells[q], q in paused, workers, now) for q in sorted(cells)},
             limits=[
                 LimitRecord(
                     on=scope.on,
@@ -121,7 +122,7 @@ class Monitoring(Reading):
         store = self._on(conn)
         rules, workers = store.rules(), store.workers(with_jobs=False)
         workers = [worker for worker in workers if worker.alive and worker.state == "running"]
-        if job.queue in rules.paused:
+        if job.queue in rules.paused_queues(store.pulse().now):
             return f"Queue {job.queue} is paused."
         if not any(worker.handles(job.queue, job.kind) for worker in workers):
             return f"No running worker handles {job.kind} in queue {job.queue}."
@@ -156,7 +157,7 @@ def _limits(rules: Rules, workers: list[WorkerRecord]) -> dict[Scope, Limit]:
 
 
 def _queue_stats(
-    queue: str, cells: list[Cell], rules: Rules, workers: list[WorkerRecord], now: int
+    queue: str, cells: list[Cell], paused: bool, workers: list[WorkerRecord], now: int
 ) -> QueueStats:
     counts = dict.fromkeys(JobState, 0)
     for cell in cells:
@@ -168,7 +169,7 @@ def _queue_stats(
         counts=counts,
         estimated=frozenset(cell.state for cell in cells if cell.estimated),
         oldest_due_age=None if oldest is None else max(0, now - oldest) / 1e6,
-        paused=queue in rules.paused,
+        paused=paused,
         unhandled={
             cell.kind: cell.jobs
             for cell in available

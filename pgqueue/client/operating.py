@@ -166,7 +166,7 @@ class Operating(Reading):
     def retention(self, queue: str | None = None, *, conn: object = None) -> dict[JobState, float]:
         """For how many seconds a queue, or any queue by default, keeps its final jobs."""
         name = "" if queue is None else checks.name(queue, "queue")
-        rules = self._on(conn).rules()
+        rules = self._on(conn).retentions()
         return {state: rules.retention(state, name) for state in FINAL}
 
     def pause_schedule(self, name: str, *, conn: object = None) -> None:

@@ -87,7 +87,7 @@ class Reading(ClientBase):
         state, queue = state_of(joined, id)
         if state.is_final:
             return _record(joined, id)
-        if not joined.rules().keeps_completed(queue):
+        if not joined.retentions().keeps_completed(queue):
             raise InvalidInput(
                 f"queue {queue!r} keeps no completed jobs, so there is no result to wait for:"
                 " give it a retention with set_retention()"

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
-from pgqueue.model.work import ClaimedRow, LaneHead, LaneKey, Take, Token
+from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
 
 Row: TypeAlias = tuple[Any, ...]
 
@@ -90,17 +90,14 @@ class Session(ABC):
         """Insert and announce jobs, with reserved ids and unique keys if given; return the ids."""
 
     @abstractmethod
-    def lanes(
-        self, queues: Collection[str] | None, resume: Mapping[str, LaneKey], limit: int
-    ) -> list[LaneHead]: ...
-
-    @abstractmethod
     def claim(
-        self, token: Token, rules_version: int, takes: Sequence[Take], max_bytes: int
+        self,
+        token: Token,
+        rules_version: int,
+        takes: Sequence[Take],
+        mixed: Collection[str],
+        max_bytes: int,
     ) -> list[ClaimedRow]: ...
-
-    @abstractmethod
-    def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]: ...
 
     @abstractmethod
     def complete(

@@ -1,7 +1,9 @@
 """What the Client's readers return."""
 
+import glob
 from collections.abc import Mapping
 from datetime import datetime
+from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple
 
 import attrs
@@ -177,7 +179,7 @@ class WorkerRecord:
     host: str
     pid: int
     threads: int
-    #: ``None`` means every queue.
+    #: Names and patterns. ``None`` means every queue.
     queues: list[str] | None
     #: ``None`` means every kind: it has a fallback.
     kinds: list[str] | None
@@ -198,9 +200,15 @@ class WorkerRecord:
     heartbeat_at: datetime
 
     def handles(self, queue: str, kind: str) -> bool:
-        return (self.queues is None or queue in self.queues) and (
-            self.kinds is None or kind in self.kinds
-        )
+        serves = self.queues is None or any(matches_queue(entry, queue) for entry in self.queues)
+        return serves and (self.kinds is None or kind in self.kinds)
+
+
+def matches_queue(entry: str, queue: str) -> bool:
+    """Whether this name, or pattern in which ``*`` stands for any text, means this queue."""
+    if "*" not in entry:
+        return entry == queue
+    return fnmatchcase(queue, "*".join(map(glob.escape, entry.split("*"))))
 
 
 @attrs.frozen(kw_only=True)

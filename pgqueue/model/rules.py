@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import attrs
@@ -60,36 +61,97 @@ class Limit:
 
 
 class Scope(NamedTuple):
-    """What a limit is on."""
+    """What a limit is on: a queue or a kind, or one group of it."""
 
     on: Literal["queue", "kind"]
     name: str
+    group: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.on} {self.name}"
+        return f"{self.on} {self.name}" + (f" for group {self.group}" if self.group else "")
+
+    @property
+    def whole(self) -> "Scope":
+        return Scope(self.on, self.name)
+
+    def encode(self) -> str:
+        """The name of its rule. Names hold no line ends."""
+        return self.name if self.group is None else f"{self.name}\n{self.group}"
 
 
-@attrs.frozen
-class Rules:
-    """The stored rules. Every change raises ``version``, and a claim under an old one fails."""
+class Hold(NamedTuple):
+    """The jobs that a pause holds back: those that match all that is given.
 
-    version: int = -1
-    paused: frozenset[str] = frozenset()
-    limits: Mapping[Scope, Limit] = attrs.Factory(dict)
-    retentions: Mapping[tuple[str, str], float] = attrs.Factory(dict)
+    A group of "" stands for the jobs that have none.
+    """
+
+    queue: str | None = None
+    kind: str | None = None
+    group: str | None = None
+
+    def encode(self) -> str:
+        """The name of its rule: a line for each part, up to the last that is given."""
+        parts = [self.queue or "", self.kind or "", self.group or ""]
+        return "\n".join(parts[: 3 if self.group is not None else 2 if self.kind else 1])
 
     @classmethod
-    def from_rows(cls, version: int, rows: Iterable[tuple[str, str, str]]) -> "Rules":
-        """Each row is a topic, the name of a queue or kind ("" for every queue), and a value."""
-        paused, limits, retentions = set(), {}, {}
-        for topic, name, value in rows:
-            if topic == "pause":
-                paused.add(name)
-            elif topic == "queue" or topic == "kind":
-                limits[Scope("queue" if topic == "queue" else "kind", name)] = Limit.decode(value)
-            elif topic.startswith("keep "):
-                retentions[topic.removeprefix("keep "), name] = float(value)
-        return cls(version, frozenset(paused), limits, retentions)
+    def decode(cls, name: str) -> "Hold":
+        queue, kind, group = [*name.split("\n"), None, None][:3]
+        return cls(queue or None, kind or None, group)
+
+
+@attrs.define
+class Rules:
+    """The stored rules. Every change raises ``version``, and a claim under an old one fails.
+
+    Times are the database's, in microseconds. A hold that is over stays here until it is pruned.
+    """
+
+    version: int = -1
+    #: By group, or under None: when each hold ends.
+    holds: dict[str | None, dict[Hold, float]] = attrs.Factory(dict)
+    limits: dict[Scope, Limit] = attrs.Factory(dict)
+    #: For a queue or kind, the groups that have limits of their own.
+    group_limits: dict[Scope, dict[str, Limit]] = attrs.Factory(dict)
+    #: Replaced, never changed, so that other threads can read it.
+    retentions: Mapping[tuple[str, str], float] = attrs.Factory(dict)
+    _holds_of_kind: Counter[str | None] = attrs.Factory(Counter)
+
+    def apply(self, topic: str, name: str, value: str | None) -> str | None:
+        """Take in a rule, or with no value, its removal. Returns the group, if only that changes.
+
+        The name is that of a ``Hold``, a ``Scope``, or a queue ("" for every queue).
+        """
+        if topic == "pause":
+            return self._apply_hold(Hold.decode(name), value)
+        if topic == "queue" or topic == "kind":
+            scope = Scope("queue" if topic == "queue" else "kind", *name.split("\n"))
+            return self._apply_limit(scope, None if value is None else Limit.decode(value))
+        if topic.startswith("keep ") and value is not None:
+            self.retentions = {**self.retentions, (topic.removeprefix("keep "), name): float(value)}
+        return None
+
+    def clear(self) -> None:
+        self.holds, self.limits, self.group_limits, self.retentions = {}, {}, {}, {}
+        self._holds_of_kind = Counter()
+
+    @property
+    def holds_groups(self) -> bool:
+        return len(self.holds) > (None in self.holds)
+
+    def holds_kind(self, kind: str) -> bool:
+        """Whether any hold names this kind."""
+        return kind in self._holds_of_kind
+
+    def held_until(self, queue: str, kind: str | None, group: str | None) -> float:
+        """When the last hold on this group ends, or 0. With no group: the last on every group."""
+        if not (holds := self.holds.get(group)):
+            return 0
+        return max(holds.get(Hold(q, k, group), 0) for q in (queue, None) for k in (kind, None))
+
+    def paused_queues(self, now: int) -> set[str]:
+        holds = self.holds.get(None, {}).items()
+        return {hold.queue for hold, until in holds if hold.queue and not hold.kind and until > now}
 
     def retention(self, state: JobState, queue: str) -> float:
         """For how many seconds a job of this queue is kept once it is in this final state."""
@@ -98,3 +160,31 @@ class Rules:
 
     def keeps_completed(self, queue: str) -> bool:
         return not self.retentions or self.retention(JobState.COMPLETED, queue) > 0
+
+    def _apply_hold(self, hold: Hold, value: str | None) -> str | None:
+        """The value is when it ends, and is empty if it lasts until it is removed."""
+        holds, was_named = self.holds.setdefault(hold.group, {}), hold.kind in self._holds_of_kind
+        self._holds_of_kind[hold.kind] += (value is not None) - (hold in holds)
+        if value is None:
+            holds.pop(hold, None)
+        else:
+            holds[hold] = int(value) if value else FOREVER
+        if not holds:
+            del self.holds[hold.group]
+        if not self._holds_of_kind[hold.kind]:
+            del self._holds_of_kind[hold.kind]
+        kind_changed = hold.kind and was_named != (hold.kind in self._holds_of_kind)
+        return None if kind_changed else hold.group
+
+    def _apply_limit(self, scope: Scope, limit: Limit | None) -> str | None:
+        if scope.group is None:
+            self.limits.pop(scope, None)
+            self.limits |= {scope: limit} if limit else {}
+            return None
+        had_some = scope.whole in self.group_limits
+        limits = self.group_limits.setdefault(scope.whole, {})
+        limits.pop(scope.group, None)
+        limits |= {scope.group: limit} if limit else {}
+        if not limits:
+            del self.group_limits[scope.whole]
+        return scope.group if had_some and limits else None

@@ -10,8 +10,8 @@ from pgqueue.model.states import JobState
 Position: TypeAlias = tuple[int, int]
 START: Position = (-(2**62), 0)
 
-#: A survey counts a lane's jobs no further than this.
-MANY = 8
+#: A lane's jobs are counted no further than this.
+FEW_IN_A_LANE = 8
 
 
 class LaneKey(NamedTuple):
@@ -23,18 +23,34 @@ class LaneKey(NamedTuple):
     kind: str
 
 
+class SurveyedKind(NamedTuple):
+    """A kind that has available jobs in a queue."""
+
+    span: str  # the first name of the range in which the queue was found
+    queue: str
+    kind: str
+    priority: int  # the highest
+    jobs: int  # counted only so far, and only if the worker does not mix this kind with others
+
+
+class Page(NamedTuple):
+    """The lanes of a queue below a priority and group. No kind stands for all the mixed kinds."""
+
+    queue: str
+    kind: str | None
+    priority: int
+    group: str
+
+
 class LaneHead(NamedTuple):
-    key: LaneKey
+    key: tuple[int, str]  # priority and group
     position: Position
     size: int
 
 
-class Take(NamedTuple):
-    """The first ``jobs`` available jobs of a lane, from ``start`` on."""
-
-    key: LaneKey
-    start: Position
-    jobs: int
+# The first jobs of a lane. A plain tuple, since there may be one for every job: queue, kind (as in
+# a Page), priority, group, the position to begin at (run_at and id), and how many jobs.
+Take: TypeAlias = tuple[str, str | None, int, str, int, int, int]
 
 
 class Token(NamedTuple):
@@ -47,32 +63,19 @@ class Token(NamedTuple):
 NO_TOKEN = Token(0, 0)
 
 # A plain tuple, as the database library builds it, since one is made for every job:
-# run_at, id, its Take's index, attempt, max_attempts, args, crashes, first_due_at, tags, meta and
-# workflow_id.
+# run_at, id, its Take's index, attempt, max_attempts, args, crashes, first_due_at, tags, meta,
+# workflow_id and kind.
 ClaimedRow: TypeAlias = tuple[
-    int, int, int, int, int, str, int, int | None, str | None, str | None, int | None
+    int, int, int, int, int, str, int, int | None, str | None, str | None, int | None, str
 ]
 
 
-class Gate(NamedTuple):
-    """A limit's turnstile, which counts every job that was ever let through.
+class Start(NamedTuple):
+    """Where starts are counted against a rate."""
 
-    A claim passes unless others have used up, since its usage was read, the room that it needs.
-    """
-
-    scope: Scope
-    at_most: int  # the highest count at which there is still room
-    lanes: Mapping[LaneKey, int]  # the jobs to let through
-    remember: int  # for how long each start counts against the rate; 0 if there is none
-
-
-class Usage(NamedTuple):
-    """How much of each limit is used, by scope and group."""
-
-    admitted: Mapping[Scope, int]  # the count at each gate
-    running: Mapping[tuple[Scope, str], int]
-    started: Mapping[tuple[Scope, str], int]
-    next_expiry: float | None  # seconds until a start stops counting
+    bucket: Scope
+    slot: int  # starts that are close in time share one
+    window: int
 
 
 class Outcome(NamedTuple):

@@ -84,7 +84,7 @@ def _admit(runs: Sequence[Run]) -> None:
 
 def _admits(claim: Claim) -> bool:
     try:
-        return claim.admit is None or claim.admit()
+        return claim.permit is None or claim.permit.admit()
     except DatabaseError as error:
         logger.debug("A limit could not be checked, so its job goes back: %s", error)
         return False

@@ -105,6 +105,17 @@ class Binding:
     keep: bool = True
 
 
+class Permit(Protocol):
+    """The starts that a claim has counted against rates."""
+
+    @property
+    def window(self) -> float:
+        """Seconds by which a job can be late."""
+
+    def admit(self) -> bool:
+        """Asked just before the handler. On a no, or an error, the job goes back unstarted."""
+
+
 @attrs.define(eq=False)
 class Claim:
     """What the jobs that were claimed together share."""
@@ -113,8 +124,8 @@ class Claim:
     token: Token
     #: What to add to the monotonic clock to get the database's, in seconds.
     clock_offset: float
-    #: Asked just before a limited job's handler. On a no, or an error, the job goes back unstarted.
-    admit: Callable[[], bool] | None = None
+    #: Only if some of its jobs are under a rate.
+    permit: Permit | None = None
 
 
 class Lane(Protocol):
@@ -168,6 +179,7 @@ class Run:
             self.encoded_tags,
             self.encoded_meta,
             self.workflow_id,
+            _kind,
         ) = row
         self.lane = lane
         self.binding = binding
@@ -186,7 +198,20 @@ class Run:
     def unstored(cls, spec: Spec, args: str, binding: Binding) -> "Run":
         """A first attempt that starts now, and that no database knows of."""
         now = micros(time.time())
-        row = (now, 0, 0, 1, spec.max_attempts, args, 0, None, spec.tags, spec.meta, None)
+        row = (
+            now,
+            0,
+            0,
+            1,
+            spec.max_attempts,
+            args,
+            0,
+            None,
+            spec.tags,
+            spec.meta,
+            None,
+            spec.kind,
+        )
         run = cls(row, spec, binding, Claim(Term(0, math.inf), NO_TOKEN, 0.0))
         run.started_at = time.monotonic()
         return run

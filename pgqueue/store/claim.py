@@ -1,60 +1,67 @@
-"""Finding lanes and claiming from them, under limits."""
+"""Finding the lanes that have jobs, and claiming from them.
+
+``mixed`` is always the kinds that a page or a take with no kind stands for.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from pgqueue.drivers.session import Mode
+from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.rules import Scope
 from pgqueue.model.work import (
+    FEW_IN_A_LANE,
     ClaimedRow,
-    Gate,
     LaneHead,
-    LaneKey,
+    Page,
     RunningJob,
+    Start,
+    SurveyedKind,
     Take,
     Token,
-    Usage,
 )
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
 
 
+def survey(
+    store: Store, spans: Mapping[str, str], mixed: Collection[str], queues: int, few: int
+) -> list[SurveyedKind]:
+    """The kinds in up to so many queues, whose names go downwards in each range."""
+    rows = [{"first": first, "below": below} for first, below in spans.items()]
+    with store.session(Mode.READ) as session:
+        found = session.run_rows("survey", rows, kinds=_set(mixed), limit=queues, few=few)
+    return [SurveyedKind(*row) for row in found]
+
+
 def lanes(
-    store: Store, queues: Collection[str] | None, resume: Mapping[str, LaneKey], limit: int
-) -> list[LaneHead]:
-    """Up to ``limit`` lanes with available jobs per queue, descending, after ``resume``."""
-    with store.session(Mode.READ) as session:
-        return session.lanes(queues, resume, limit)
+    store: Store, pages: Sequence[Page], mixed: Collection[str], size: int
+) -> list[list[LaneHead]]:
+    """Up to ``size`` lanes of each page. One that has only jobs of other kinds has a size of 0."""
+    heads: list[list[LaneHead]] = [[] for _ in pages]
+    rows = [
+        {"track": n, "queue": queue, "kind": kind, "priority": priority, "grp": group}
+        for n, (queue, kind, priority, group) in enumerate(pages)
+    ]
+    if rows:
+        params = {"rows": to_json(rows), "kinds": _set(mixed), "limit": size, "few": FEW_IN_A_LANE}
+        for n, priority, group, run_at, id, jobs in store.once(Mode.READ, "lanes", **params):
+            heads[n].append(LaneHead((priority, group), (run_at, id), jobs))
+    return heads
 
 
-def peek(store: Store, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
+def newest_lanes(store: Store, jobs: int) -> list[Row]:
+    """The queue, priority, group, kind and due time of the available jobs among the latest."""
+    return store.once(Mode.READ, "newest_lanes", limit=jobs)
+
+
+def peek(store: Store, takes: Sequence[Take], mixed: Collection[str]) -> list[Row]:
     """The run time, id and take index of each job that ``claim`` would consider."""
-    with store.session(Mode.READ) as session:
-        return session.peek(takes)
-
-
-def usage(store: Store, scopes: Collection[Scope]) -> Usage:
-    admitted = dict.fromkeys(scopes, 0)
-    running: Counter[tuple[Scope, str]] = Counter()
-    started: Counter[tuple[Scope, str]] = Counter()
-    expiries = []
-    for what, first, second, group, number, expiry in store.once(Mode.READ, "usage"):
-        if what == "running":
-            running[Scope("queue", first), group] += number
-            running[Scope("kind", second), group] += number
-        elif (scope := Scope(first, second)) not in admitted:
-            continue
-        elif what == "admitted":
-            admitted[scope] = number
-        else:
-            started[scope, group] = number
-            expiries.append(expiry / 1e6)
-    return Usage(admitted, running, started, min(expiries, default=None))
+    deepest = max(take[-1] for take in takes)
+    return store.once(Mode.READ, "peek", takes=to_json(takes), kinds=_set(mixed), deepest=deepest)
 
 
 def claim(
@@ -62,28 +69,74 @@ def claim(
     token: Token,
     rules_version: int,
     takes: Sequence[Take],
-    gates: Sequence[Gate],
+    mixed: Collection[str],
     max_bytes: int,
-) -> list[ClaimedRow] | None:
+) -> list[ClaimedRow]:
     """Mark jobs running, and count an attempt. Stops once their args reach ``max_bytes``.
 
-    Claims nothing under stale rules or for a lost worker. Returns ``None`` at a closed gate.
+    Claims nothing under stale rules or for a lost worker.
     """
-    with store.session(Mode.ATOMIC if gates else Mode.WRITE) as session:
-        for (on, name), at_most, lanes, _ in sorted(gates, key=attrgetter("scope")):
-            jobs = sum(lanes.values())
-            if not session.run("pass_gate", scope=on, name=name, at_most=at_most, jobs=jobs):
-                return None
-        rows = session.claim(token, rules_version, takes, max_bytes)
-        if rated := [gate for gate in gates if gate.remember]:
-            starts = [
-                {"scope": on, "name": name, "grp": key.group, "jobs": n, "remember": remember}
-                for key, n in Counter(takes[row[2]].key for row in rows).items()
-                for (on, name), _, lanes, remember in rated
-                if key in lanes
-            ]
-            session.run_rows("record_starts", starts)
-        return rows
+    if not takes:
+        return []
+    with store.session(Mode.WRITE) as session:
+        return session.claim(token, rules_version, takes, mixed, max_bytes)
+
+
+@contextmanager
+def limited_claim(store: Store) -> Iterator[LimitedClaim]:
+    with store.session(Mode.ATOMIC) as session:
+        yield LimitedClaim(session)
+
+
+class LimitedClaim:
+    """One transaction that locks limits, reads what counts against them, and claims."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def lock(self, scopes: Collection[Scope]) -> set[Scope]:
+        """Those that no other worker has locked."""
+        by_name = {str(scope): scope for scope in scopes}
+        return {by_name[name] for name in self._session.column("lock_limits", scopes=[*by_name])}
+
+    def running(self, queues: Sequence[str], kinds: Sequence[str]) -> list[Row]:
+        """The running jobs of these queues or kinds, counted by queue, kind and group."""
+        return self._session.run("running_counts", queues=queues, kinds=kinds)
+
+    def recent_starts(self, buckets: Sequence[Scope]) -> dict[Scope, tuple[int, int]]:
+        """For those that have any: how many, and in how long the first stops counting."""
+        rows = [
+            {"n": n, "scope": on, "name": name, "grp": group or ""}
+            for n, (on, name, group) in enumerate(buckets)
+        ]
+        found = (
+            (n, both.split()) for n, both in self._session.run_rows("recent_starts", rows) if both
+        )
+        return {buckets[n]: (int(starts), int(left)) for n, (starts, left) in found}
+
+    def claim(
+        self,
+        token: Token,
+        rules_version: int,
+        takes: Sequence[Take],
+        mixed: Collection[str],
+        max_bytes: int,
+    ) -> list[ClaimedRow]:
+        return self._session.claim(token, rules_version, takes, mixed, max_bytes) if takes else []
+
+    def record_starts(self, starts: Mapping[Start, int], lag: int) -> None:
+        """Count them until one window after ``lag`` from now."""
+        self._session.run_rows("record_starts", _start_rows(starts), lag=lag)
+
+
+def extend_starts(store: Store, starts: Collection[Start], lag: int) -> None:
+    with limited_claim(store) as transaction:
+        transaction.record_starts(dict.fromkeys(starts, 0), lag)
+
+
+def take_back_starts(store: Store, starts: Mapping[Start, int]) -> None:
+    if starts:
+        store.once(Mode.WRITE, "take_back_starts", rows=to_json(_start_rows(starts)))
 
 
 def running(store: Store) -> list[RunningJob]:
@@ -91,3 +144,19 @@ def running(store: Store) -> list[RunningJob]:
         RunningJob(id, Token(worker, claim), *rest)
         for id, worker, claim, *rest in store.once(Mode.READ, "running")
     ]
+
+
+def _start_rows(starts: Mapping[Start, int]) -> list[dict[str, object]]:
+    """In the order of their keys, so that two writers cannot deadlock."""
+    rows = sorted(
+        (on, name, group or "", slot, jobs, window)
+        for ((on, name, group), slot, window), jobs in starts.items()
+    )
+    return [
+        dict(zip(("scope", "name", "grp", "slot", "jobs", "per"), row, strict=True)) for row in rows
+    ]
+
+
+def _set(kinds: Collection[str]) -> str:
+    """An object, since the database searches its keys faster than an array."""
+    return to_json(dict.fromkeys(kinds, 0))

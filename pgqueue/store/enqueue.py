@@ -11,7 +11,7 @@ from pgqueue.model.errors import InvalidInput, NotFound
 from pgqueue.model.options import Spec
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Schedule
-from pgqueue.store.read import read_rules
+from pgqueue.store.rules import read_retentions
 from pgqueue.store.unique import insert_unique
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def _insert_untaken(
 
 def _check_parents(session: Session, specs: Iterable[Spec]) -> None:
     parents = {id for spec in specs for id in spec.after if id > 0}
-    if not parents or not (rules := read_rules(session)).retentions:
+    if not parents or not (rules := read_retentions(session)).retentions:
         return
     for id, _, queue in session.run("states", ids=list(parents)):
         if not rules.keeps_completed(queue):

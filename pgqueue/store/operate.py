@@ -10,6 +10,7 @@ from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store.finish import Tally, apply, lock
 from pgqueue.store.prune import forget, uncount
+from pgqueue.store.rules import shift_holds
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -71,18 +72,6 @@ def delete(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list
     return waiting + final
 
 
-def set_rules(store: Store, changes: Sequence[tuple[str, str, str | None]]) -> None:
-    """Store or, with no value, drop rows as ``Rules.from_rows`` reads them."""
-    with store.session(Mode.ATOMIC) as session:
-        session.run("raise_rules_version")
-        for topic, name, value in changes:
-            if value is None:
-                session.run("drop_rule", topic=topic, name=name)
-            else:
-                session.run("set_rule", topic=topic, name=name, value=value)
-        session.announce()
-
-
 def pause_schedule(store: Store, name: str, paused: bool) -> bool:
     return bool(store.once(Mode.WRITE, "pause_schedule", name=name, paused=paused))
 
@@ -98,7 +87,7 @@ def shift_times(store: Store, by: int) -> None:
             changes = ", ".join(f"{column} = {column} - :by" for column in columns)
             sql = store.driver.statements.compile(f"UPDATE pgqueue.{table} SET {changes}")
             session.execute(sql, {"by": by})
-        session.announce()
+        shift_holds(session, by)
 
 
 def _await(

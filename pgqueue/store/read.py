@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from pgqueue.codec import decode_json
-from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.checks import MAX_INT, to_datetime
 from pgqueue.model.errors import DecodeError
 from pgqueue.model.records import (
@@ -20,7 +20,6 @@ from pgqueue.model.records import (
     Progress,
     WorkflowRecord,
 )
-from pgqueue.model.rules import Rules
 from pgqueue.model.schedules import Schedule, StoredSchedule
 from pgqueue.model.states import JobState
 
@@ -48,11 +47,6 @@ def states(store: Store, ids: Sequence[int]) -> dict[int, tuple[JobState, str]]:
     """The state and queue of those of the jobs that exist."""
     rows = store.once(Mode.READ, "states", ids=ids)
     return {id: (JobState(state), queue) for id, state, queue in rows}
-
-
-def rules(store: Store) -> Rules:
-    with store.session(Mode.READ) as session:
-        return read_rules(session)
 
 
 def schedules(store: Store) -> list[StoredSchedule]:
@@ -94,11 +88,6 @@ def workflow_jobs(store: Store, workflow: int, names: Collection[str]) -> dict[s
 def parent_outputs(store: Store, id: int) -> list[tuple[int, str | None, str | None]]:
     """The id, name and output of a job's completed parents; for a callback, of its workflow."""
     return store.once(Mode.READ, "parent_outputs", id=id)
-
-
-def read_rules(session: Session) -> Rules:
-    rows = session.run("rules")
-    return Rules.from_rows(next(int(row[2]) for row in rows if row[0] == "version"), rows)
 
 
 def _value(text: str | None, size: int | None) -> Any:

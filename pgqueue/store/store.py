@@ -15,6 +15,7 @@ from pgqueue.store import (
     operate,
     prune,
     read,
+    rules,
     schema,
     search,
     settle,
@@ -76,9 +77,13 @@ class Store:
     declare_schedules = enqueue.declare_schedules
     fire_schedule = enqueue.fire_schedule
 
+    survey = claim.survey
     lanes = claim.lanes
+    newest_lanes = claim.newest_lanes
     peek = claim.peek
-    usage = claim.usage
+    limited_claim = claim.limited_claim
+    extend_starts = claim.extend_starts
+    take_back_starts = claim.take_back_starts
     running = claim.running
     claim = claim.claim
 
@@ -102,7 +107,6 @@ class Store:
 
     records = read.records
     states = read.states
-    rules = read.rules
     schedules = read.schedules
     workflows = read.workflows
     workflow_jobs = read.workflow_jobs
@@ -123,9 +127,13 @@ class Store:
     cancel = operate.cancel
     sweep_cancellations = operate.sweep_cancellations
     delete = operate.delete
-    set_rules = operate.set_rules
     pause_schedule = operate.pause_schedule
     delete_schedule = operate.delete_schedule
     shift_times = operate.shift_times
+
+    retentions = rules.retentions
+    update_rules = rules.update_rules
+    set_rules = rules.set_rules
+    rules = rules.rules
 
     prune = prune.prune

@@ -7,7 +7,7 @@ from datetime import datetime
 from pgqueue.model.checks import micros
 from pgqueue.model.filters import Selection
 from pgqueue.store import Store
-from pgqueue.worker.dispatcher import Dispatcher
+from pgqueue.worker.claiming import Dispatcher
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.maintenance import Maintenance
 

@@ -18,9 +18,8 @@ from pgqueue.mux import Mux
 from pgqueue.mux.logs import watch_log_records
 from pgqueue.mux.run import WorkerContext
 from pgqueue.store import Store
-from pgqueue.worker.claimer import Claimer
+from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
-from pgqueue.worker.dispatcher import Dispatcher
 from pgqueue.worker.draining import Draining
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.housekeeping import Housekeeping
@@ -85,7 +84,7 @@ class Engine:
             store, settings, info, self._context, subscribers, self._hear
         )
         self.completer = completer = Completer(store, pool, subscribers, self._stored)
-        self.claimer = claimer = Claimer(store, settings, routes, pool, heart, subscribers)
+        self.claimer = claimer = Claimer(store, settings, routes, pool, heart, subscribers, threads)
         self.dispatcher = Dispatcher(
             store,
             settings,
@@ -111,7 +110,9 @@ class Engine:
 
     def selection(self) -> Selection:
         """The live jobs of its queues and kinds."""
-        names = self._settings.queues.names
+        queues, names = self._settings.queues, self._settings.queues.names
+        if queues.has_patterns:
+            names = list({cell.queue for cell in self.store.backlog() if cell.queue in queues})
         return Selection(LIVE, self._kinds, None if names is None else tuple(names))
 
     def open(self) -> None:
@@ -269,28 +270,27 @@ class Engine:
     def _listen(self, listener: Listener) -> float:
         for notice in listener.wait(LISTEN_SLICE):
             self.dispatcher.notify(notice)
-            if notice.lane is None:
+            if notice.queue is None:
                 self.heartbeat.signal.set()
         return 0
 
     def _hear(self, pulse: Pulse) -> None:
         self.maintenance.hear(pulse)
         self.pool.cancel(pulse.cancelling)
-        if pulse.rules_version != self.claimer.rules.version:
-            self.dispatcher.rules_version = pulse.rules_version
-            self.dispatcher.wake()
+        self.dispatcher.hear_of_rules(pulse.rules_version)
 
     def _stored(self, stored: Stored) -> bool:
+        self.claimer.hear_of_ended(stored.limited)
         if self._one_at_a_time:  # the calling thread looks for itself
             return True
         if stored.unsettled:
             self.maintenance.request(self.maintenance.settling)
         if stored.requeued:
-            self.heartbeat.signal.set()
-            self._new_work()
-        elif stored.limited or (self._draining and not self.dispatcher.in_hand):
+            self.heartbeat.signal.set()  # its next pulse tells when they are due
+            self.dispatcher.hear_of_requeued(stored.requeued)
+        if stored.limited or (self._draining and not self.dispatcher.in_hand):
             self.dispatcher.wake()
-        return stored.unsettled or (bool(stored.limited) and self.claimer.held)
+        return stored.unsettled or (bool(stored.limited) and self.claimer.short_of_room)
 
     def _report_stuck(self, ids: list[int]) -> None:
         self.heartbeat.stuck = ids

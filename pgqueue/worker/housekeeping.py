@@ -62,7 +62,7 @@ class Housekeeping(Chores):
         return LOOK_EVERY / 2
 
     def _prune(self, go_on: Callable[[], bool]) -> None:
-        rules, now = self._store.rules(), self._store.pulse().now
+        rules, now = self._store.retentions(), self._store.pulse().now
         for state, queue, kind, *_ in self._store.totals():
             if (keep := rules.retention(state, queue)) == FOREVER:
                 continue

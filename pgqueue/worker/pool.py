@@ -89,6 +89,9 @@ class Pool:
         """What the runs of a kind in one queue share."""
         return bind(kind, route, self._context, self._paces[kind], limited=limited, keep=keep)
 
+    def is_slow(self, kind: str) -> bool:
+        return kind in self._paces and self._paces[kind].slow
+
     @property
     def size(self) -> int:
         """Its threads, counting both a stuck one and its spare."""
@@ -140,13 +143,15 @@ class Pool:
             self._counted.get(runs_of(task)[0].lane.queue, set()).add(id(task))
         deque(map(self._tasks.put, tasks), 0)
 
-    def withdraw(self) -> None:
-        """Give back every task that has not started."""
+    def withdraw(self) -> list[Task]:
+        """Take out every task that has not started."""
+        tasks: list[Task] = []
         with suppress(Empty):
             while task := self._tasks.get_nowait():
                 self._submitted -= 1
-                self.give_back(task)
+                tasks.append(task)
             self._tasks.put(None)
+        return tasks
 
     def give_back(self, task: Task) -> None:
         for run in runs_of(task):

@@ -1,18 +1,23 @@
 """A worker's checked options."""
 
+import sys
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import attrs
 
 from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
+from pgqueue.model.records import matches_queue
+
+LAST_CHARACTER = chr(sys.maxunicode)
 
 
 @attrs.frozen
 class Queues:
     """Which queues a worker takes from, and how it shares its threads among them."""
 
-    #: In order, if ``strict``. ``None`` means every queue but the ``dropped``.
+    #: Names, or patterns with ``*``: in order, if ``strict``. ``None`` means every queue.
     weights: Mapping[str, float] | None
     strict: bool
     max_threads: Mapping[str, int]
@@ -37,20 +42,56 @@ class Queues:
             checks.name(queue, "queue"): checks.integer(cap, "max_threads")
             for queue, cap in (max_threads or {}).items()
         }
-        for queue in caps.keys() - weights.keys() if weights else ():
-            raise checks.unknown("queue in max_threads", queue, weights or ())
         # A set has no order to be strict about.
-        return cls(weights, not isinstance(queues, Mapping | set | frozenset | None), caps)
+        parsed = cls(weights, not isinstance(queues, Mapping | set | frozenset | None), caps)
+        for queue in caps:
+            if "*" in queue:
+                raise checks.refuse("a queue in max_threads", "a name, not a pattern", queue)
+            if queue not in parsed:
+                raise checks.unknown("queue in max_threads", queue, weights or ())
+        return parsed
 
     @property
     def names(self) -> list[str] | None:
         return None if self.weights is None else list(self.weights)
 
+    @property
+    def has_patterns(self) -> bool:
+        return bool(self._patterns)
+
     def __contains__(self, queue: str) -> bool:
-        return queue not in self.dropped if self.weights is None else queue in self.weights
+        return queue not in self.dropped and (self.weights is None or bool(self._entry(queue)))
 
     def weight(self, queue: str) -> float:
-        return self.weights.get(queue, 1.0) if self.weights else 1.0
+        return self.weights.get(self._entry(queue) or "", 1.0) if self.weights else 1.0
+
+    def rank(self, queue: str) -> int:
+        """Its place in the order. Queues that match one pattern share theirs."""
+        return self._ranks[self._entry(queue) or ""]
+
+    def spans(self) -> dict[str, str]:
+        """Ranges of names that include every queue served: each first name, and the one beyond."""
+        spans: dict[str, str] = {}
+        for entry in ["*"] if self.weights is None else self.weights:
+            first, star, _ = entry.partition("*")
+            # No name holds a control character, so nothing sorts between a name and this.
+            beyond = first + (LAST_CHARACTER if star else "\x01")
+            spans[first] = max(beyond, spans.get(first, ""))
+        return spans
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        return {entry: rank for rank, entry in enumerate(self.weights or ())}
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return [entry for entry in self._ranks if "*" in entry]
+
+    def _entry(self, queue: str) -> str | None:
+        """Its own name if that is listed, or else the first pattern that it matches."""
+        if queue in self._ranks:
+            return queue
+        return next((entry for entry in self._patterns if matches_queue(entry, queue)), None)
 
     def adding(self, queue: str, weight: float, max_threads: int | None) -> "Queues":
         queue, caps = checks.name(queue, "queue"), dict(self.max_threads)
@@ -64,9 +105,8 @@ class Queues:
     def removing(self, queue: str) -> "Queues":
         if checks.name(queue, "queue") not in self:
             raise InvalidInput(f"this worker does not work queue {queue!r}")
-        if self.weights is None:
-            return attrs.evolve(self, dropped=self.dropped | {queue})
-        return attrs.evolve(self, weights={q: w for q, w in self.weights.items() if q != queue})
+        weights = self.weights and {q: w for q, w in self.weights.items() if q != queue}
+        return attrs.evolve(self, weights=weights, dropped=self.dropped | {queue})
 
 
 def _weight(value: object) -> float:

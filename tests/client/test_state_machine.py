@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 )
 
 from pgqueue import JobState, Unique, WrongState
-from pgqueue.model.work import START, Outcome, Take
+from pgqueue.model.work import START, Outcome
 from pgqueue.testing import advance_time
 from pgqueue.testing.conformance.rig import HOUR, Rig
 
@@ -81,8 +81,9 @@ class Machine(RuleBasedStateMachine):
     @rule(each=st.integers(1, 3))
     def claim(self, each):
         driver, token = self.client.store, self.rig.token()
-        takes = [Take(head.key, START, each) for head in driver.lanes(None, {}, 10)]
-        rows = driver.claim(token, driver.rules().version, takes, (), 2**20) if takes else []
+        found = driver.survey({"": "~"}, (), 10, 1)
+        takes = [(row.queue, row.kind, row.priority, "", *START, each) for row in found]
+        rows = driver.claim(token, driver.rules().version, takes, (), 2**20)
         available = Counter(job.queue for job in self.jobs.values() if job.state == "available")
         assert len(rows) == sum(min(each, jobs) for jobs in available.values())
         for _, id, *_ in sorted(rows):

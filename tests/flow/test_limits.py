@@ -1,12 +1,10 @@
 import threading
-import time
 from collections import Counter
 
 import pytest
 
 import pgqueue
 from pgqueue import Limit, Request, Worker
-from pgqueue.worker.limits import AHEAD_LAG, READING_LASTS
 from tests.support.waiting import eventually
 
 
@@ -157,37 +155,7 @@ def test_a_handlers_limit_counts_its_aliases_with_it(flow):
         eventually(lambda: client.count(state="completed", queue="default") == 6)
 
 
-def test_jobs_are_claimed_ahead_only_under_a_limit_that_is_far_off(flow):
-    claims = {"far": set(), "near": set(), "daily": set()}
-    limits = {
-        "far": Limit(concurrency=500, rate=5000),
-        "near": Limit(concurrency=5),
-        "daily": Limit(rate=5000, per=86_400),
-    }
-    for kind, limit in limits.items():
-        flow.mux.handler(kind, limit=limit)(lambda job: claims[job.kind].add(job._run.claim))
-        flow.client.enqueue_many([Request(kind)] * 40)
-        assert Worker(flow.client, flow.mux, threads=1).drain().completed == 40
-    assert len(claims["far"]) < 40 == len(claims["near"]) == len(claims["daily"])
-
-
-def test_a_job_claimed_ahead_goes_back_once_its_start_is_no_longer_counted(flow, monkeypatch):
-    monkeypatch.setattr("pgqueue.worker.dispatcher.PATIENCE", 60)  # or it would give them back
-    claims, slow = [], []
-
-    @flow.mux.handler("call", limit=Limit(rate=5000))
-    def call(job):
-        claims.append(job._run.claim)
-        if claims[-3:] == [job._run.claim] * 3 and not slow:
-            slow.append(len(claims) - 1)
-            job.sleep(AHEAD_LAG)
-
-    flow.client.enqueue_many([Request("call")] * 200)
-    assert Worker(flow.client, flow.mux).work_inline().completed == 200
-    assert claims[slow[0] + 1] is not claims[slow[0]]
-
-
-def test_workers_that_reuse_a_reading_still_share_one_limit(flow):
+def test_workers_share_one_limit_as_jobs_arrive(flow):
     holding = Holding(flow, limit=Limit(concurrency=6))
     with Worker(flow.client, flow.mux), Worker(flow.client, flow.mux):
         try:
@@ -200,8 +168,8 @@ def test_workers_that_reuse_a_reading_still_share_one_limit(flow):
             holding.go.set()
 
 
-def test_a_limited_job_gets_the_free_thread_that_it_was_claimed_for(flow):
-    """Behind jobs that turn slow it would be given back, with the day's rate used up."""
+def test_a_limited_job_is_not_lost_behind_jobs_that_turn_slow(flow):
+    """If it is given back, the day's rate must not be used up."""
     client = flow.client
     flow.mux.handler("pay", limit=Limit(rate=2, per=86_400))(lambda job: None)
     flow.mux.handler("mail")(lambda job: job.sleep(0.15) if job.args else None)
@@ -223,7 +191,6 @@ def test_a_limit_counts_what_the_last_release_has_started_since_the_last_claim(f
             eventually(lambda: holding.started)
             client.enqueue_many([Request("old_call")] * 2, queue="old")
             eventually(lambda: len(holding.started) == 3)
-            time.sleep(READING_LASTS)
             late = client.enqueue("call", queue="new").id
             pass_by(flow)
             assert client.get(late).state == "available"

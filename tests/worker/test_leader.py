@@ -1,7 +1,7 @@
 """Leader election, and the chores of a worker with no handlers."""
 
 from pgqueue import Cancel, MoveToDlq, Mux, Request, Worker, events
-from pgqueue.model.work import Take, Token
+from pgqueue.model.work import Token
 from tests.support.waiting import eventually
 from tests.worker.helpers import PATIENCE, SHORT_LEASE, seen, until_count, until_state
 
@@ -70,8 +70,7 @@ def test_workers_that_each_live_for_less_than_a_lease_still_rescue(client, mux):
     job, driver = client.enqueue("job"), client.store
     info = dict(host="h", pid=1, threads=1, queues=None, kinds=[], schedules=[], limits={})  # noqa: C408
     gone = driver.register("gone", info, 500_000)
-    [head] = driver.lanes(None, {}, 1)
-    take = Take(head.key, head.position, 1)
+    take = ("default", "job", 0, "", 0, 0, 1)
     assert driver.claim(Token(gone, 1), driver.rules().version, [take], [], 1000)
 
     def one_short_life():

@@ -33,7 +33,9 @@ def test_stop_claims_no_more_and_stores_the_results_of_running_jobs(client, mux,
 
 
 def test_stop_gives_back_unstarted_jobs_at_once(client, mux, start, gate, monkeypatch):
-    monkeypatch.setattr("pgqueue.worker.dispatcher.PATIENCE", 3600)  # only the stop gives back
+    monkeypatch.setattr(
+        "pgqueue.worker.claiming.dispatcher.SLOW_AFTER", 3600
+    )  # only the stop gives back
     holding = threading.Event()
 
     @mux.handler("job")

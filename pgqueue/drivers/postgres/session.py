@@ -11,7 +11,7 @@ from pgqueue.drivers.session import Row, Session, to_json
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
-from pgqueue.model.work import MANY, ClaimedRow, LaneHead, LaneKey, Take, Token
+from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
 
 #: The most jobs and bytes in one statement, which then takes well under a second.
 INSERT_JOBS = 20_000
@@ -24,6 +24,7 @@ _COLUMNS = {
         *("sequence", "name", "awaits", "pending"),
     )
 }
+_TAKE_COLUMNS = ("queues", "lane_kinds", "priorities", "groups", "run_ats", "ids", "counts")
 _lane_of = attrgetter("queue", "priority", "group", "kind")
 
 
@@ -100,21 +101,18 @@ class PostgresSession(Session):
             self.announce(lanes)
         return inserted
 
-    def lanes(
-        self, queues: Collection[str] | None, resume: Mapping[str, LaneKey], limit: int
-    ) -> list[LaneHead]:
-        only = None if queues is None else list(queues)
-        rows = self.run("lanes", queues=only, resume=to_json(resume), limit=limit, many=MANY)
-        return [LaneHead(LaneKey(*row[:4]), row[4:6], row[6]) for row in rows]
-
     def claim(
-        self, token: Token, rules_version: int, takes: Sequence[Take], max_bytes: int
+        self,
+        token: Token,
+        rules_version: int,
+        takes: Sequence[Take],
+        mixed: Collection[str],
+        max_bytes: int,
     ) -> list[ClaimedRow]:
         fence = {"worker": token.worker, "claim": token.claim, "rules": rules_version}
-        return self.run("claim", max_bytes=max_bytes, **fence, **_take_columns(takes))
-
-    def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
-        return self.run("peek", **_take_columns(takes))
+        columns = dict(zip(_TAKE_COLUMNS, zip(*takes, strict=True), strict=True))
+        kinds = to_json(dict.fromkeys(mixed, 0))
+        return self.run("claim", max_bytes=max_bytes, kinds=kinds, **fence, **columns)
 
     def complete(
         self,
@@ -139,13 +137,6 @@ class PostgresSession(Session):
 def _array(values: Sequence[object]) -> str:
     """JSON quotes names as an array literal does, far faster than psycopg's adapter."""
     return f"{{{to_json(values)[1:-1]}}}"
-
-
-def _take_columns(takes: Sequence[Take]) -> dict[str, tuple[Any, ...]]:
-    keys, starts, counts = zip(*takes, strict=True)
-    columns = (*zip(*keys, strict=True), *zip(*starts, strict=True), counts)
-    names = ("queues", "priorities", "groups", "kinds", "run_ats", "ids", "counts")
-    return dict(zip(names, columns, strict=True))
 
 
 def _lines(values: Sequence[object]) -> str:

@@ -3,14 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 from pgqueue.drivers.session import Row, Session, as_text, to_json
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
-from pgqueue.model.states import JobState
-from pgqueue.model.work import MANY, START, ClaimedRow, LaneHead, LaneKey, Take, Token
+from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
 
 
 def read_text(stored: bytes) -> str:
@@ -68,36 +67,21 @@ class SqliteSession(Session):
         self._cursor.executemany(self.statements["insert_job"], rows())
         return ids
 
-    def lanes(
-        self, queues: Collection[str] | None, resume: Mapping[str, LaneKey], limit: int
-    ) -> list[LaneHead]:
-        heads = []
-        for queue in self.column("queues", state=JobState.AVAILABLE):
-            key = resume.get(queue, LaneKey(queue, 2**63 - 1, "", ""))
-            for _ in range(limit if queues is None or queue in queues else 0):
-                found = self._read("next_lane", Take(key, START, 1)).fetchall()
-                if not found:
-                    break
-                key = LaneKey(queue, *found[0])
-                if first := self._first(Take(key, START, MANY)):
-                    heads.append(LaneHead(key, first[0], len(first)))
-        return heads
-
-    def peek(self, takes: Sequence[Take]) -> list[tuple[int, int, int]]:
-        return [(run_at, id, n) for n, take in enumerate(takes) for run_at, id in self._first(take)]
-
     def claim(
-        self, token: Token, rules_version: int, takes: Sequence[Take], max_bytes: int
+        self,
+        token: Token,
+        rules_version: int,
+        takes: Sequence[Take],
+        mixed: Collection[str],
+        max_bytes: int,
     ) -> list[ClaimedRow]:
         if not self.run("may_claim", worker=token.worker, rules=rules_version):
             return []
         rows: list[ClaimedRow] = []
-        for n, take in enumerate(takes):
-            for row in self._read("read_lane", take, n=n) if max_bytes > 0 else ():
-                rows.append(row)
-                max_bytes -= len(row[5]) + len(row[9] or "")
-                if max_bytes <= 0:
-                    break
+        for row in self._read_lanes(takes, mixed):
+            rows.append(row)
+            if (max_bytes := max_bytes - len(row[5]) - len(row[9] or "")) <= 0:
+                break
         self.run("claim", worker=token.worker, claim=token.claim, ids=[row[1] for row in rows])
         return rows
 
@@ -127,11 +111,10 @@ class SqliteSession(Session):
         self._cursor.executemany(self.statements["save_output"], saved)
         return missed, unsettled
 
-    def _first(self, take: Take) -> list[tuple[int, int]]:
-        return self._read("peek", take).fetchall()
-
-    def _read(self, statement: str, take: Take, **params: Any) -> sqlite3.Cursor:
-        params["queue"], params["priority"], params["group"], params["kind"] = take.key
-        params["run_at"], params["id"] = take.start
-        params["jobs"] = take.jobs
-        return self._cursor.execute(self.statements[statement], params)
+    def _read_lanes(self, takes: Sequence[Take], mixed: Collection[str]) -> Iterator[ClaimedRow]:
+        """Row by row, so that no more args are read than a claim has room for."""
+        for n, (queue, kind, priority, group, _, _, jobs) in enumerate(takes):
+            lane = {"n": n, "queue": queue, "kind": kind, "priority": priority, "group": group}
+            statement = self.statements["read_lane" if kind else "read_mixed_lane"]
+            rows = self._cursor.execute(statement, lane)
+            yield from islice(rows if kind else (row for row in rows if row[-1] in mixed), jobs)

@@ -41,10 +41,12 @@ class Operating:
     def test_each_change_of_the_rules_raises_their_version(self, rig: Rig) -> None:
         store, limit = rig.store, Limit(concurrency=2)
         before = store.rules()
-        store.set_rules([("pause", "q", ""), ("kind", "a", limit.encode()), ("keep dead", "q", "5")])
+        store.set_rules(
+            [("pause", "q", ""), ("kind", "a", limit.encode()), ("keep dead", "q", "5")]
+        )
         rules = store.rules()
-        assert (set(rules.paused), dict(rules.limits)) == ({"q"}, {Scope("kind", "a"): limit})
+        assert (rules.paused_queues(0), dict(rules.limits)) == ({"q"}, {Scope("kind", "a"): limit})
         assert rules.retention(JobState.DEAD, "q") == 5
         store.set_rules([("pause", "q", None)])
-        assert not store.rules().paused
+        assert not store.rules().paused_queues(0)
         assert before.version < rules.version < store.pulse().rules_version

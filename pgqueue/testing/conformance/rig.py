@@ -1,6 +1,5 @@
 """Short ways to bring a driver's jobs into each state."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
 from typing import Any, Protocol
@@ -8,7 +7,7 @@ from typing import Any, Protocol
 from pgqueue.model.options import Spec
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
-from pgqueue.model.work import START, ClaimedRow, Gate, LaneKey, Outcome, Take, Token
+from pgqueue.model.work import START, ClaimedRow, LaneKey, Outcome, Take, Token
 from pgqueue.store import Store
 
 SECOND = 1_000_000
@@ -24,6 +23,10 @@ INFO: dict[str, Any] = {
     "schedules": [],
     "limits": {},
 }
+
+
+def take(lane: LaneKey, jobs: int) -> Take:
+    return lane.queue, lane.kind, lane.priority, lane.group, *START, jobs
 
 
 class Connection(Protocol):
@@ -62,19 +65,19 @@ class Rig:
         self,
         jobs: int = 100,
         token: Token | None = None,
-        gates: Sequence[Gate] = (),
         max_bytes: int = 2**20,
-    ) -> list[ClaimedRow] | None:
-        """Claim from the default lane, and sort the rows."""
-        version, takes = self.store.rules().version, [Take(LANE, START, jobs)]
-        rows = self.store.claim(token or self.token(), version, takes, gates, max_bytes)
-        return rows and sorted(rows)
+        lane: LaneKey = LANE,
+    ) -> list[ClaimedRow]:
+        """Claim from one lane, and sort the rows."""
+        version, takes = self.store.rules().version, [take(lane, jobs)]
+        return sorted(self.store.claim(token or self.token(), version, takes, (), max_bytes))
 
     def start(self, id: int) -> Token:
         job, token = self.get(id), self.token()
-        take = Take(LaneKey(job.queue, job.priority, job.group or "", job.kind), START, 1)
-        rows = self.store.claim(token, self.store.rules().version, [take], (), 2**20)
-        assert [row[1] for row in rows or ()] == [id], "it is not the first of its lane"
+        rows = self.claim(
+            1, token, lane=LaneKey(job.queue, job.priority, job.group or "", job.kind)
+        )
+        assert [row[1] for row in rows] == [id], "it is not the first of its lane"
         return token
 
     def run(self, id: int, state: JobState = JobState.COMPLETED, **outcome: Any) -> int:

@@ -5,65 +5,92 @@ from concurrent.futures import ThreadPoolExecutor
 from pgqueue.model.options import Spec
 from pgqueue.model.rules import Scope
 from pgqueue.model.states import JobState
-from pgqueue.model.work import START, Gate, LaneKey, Note, Outcome, Take
-from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, LANE, Rig
+from pgqueue.model.work import START, Note, Outcome, Page, Start, Take
+from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, LANE, Rig, take
 
 
 class Working:
+    def test_a_survey_finds_the_kinds_of_the_queues_in_its_ranges(self, rig: Rig) -> None:
+        for kind, queue, priority in [
+            ("a", "q1", 0),
+            ("a", "q1", 9),
+            ("b", "q1", 1),
+            ("a", "q2", 0),
+        ]:
+            rig.add(kind, queue=queue, priority=priority)
+        rig.add(queue="other")
+        rig.add("future", queue="q1", delay=HOUR)
+        q1, q2 = [("q", "q1", "a", 9, 2), ("q", "q1", "b", 1, 0)], [("q", "q2", "a", 0, 1)]
+        assert sorted(rig.store.survey({"q": "r"}, ["b"], 10, 5)) == q1 + q2
+        assert rig.store.survey({"q": "r"}, [], 1, 5) == q2
+
     def test_lanes_descend_and_resume(self, rig: Rig) -> None:
         first, _ = rig.add(run_at=5), rig.add(run_at=6)
-        rig.add(priority=9)
-        rig.add(queue="other")
-        rig.add("future", delay=HOUR)
-        urgent, usual = rig.store.lanes(["default"], {}, 10)
-        assert urgent.key == LANE._replace(priority=9)
-        assert (usual.key, tuple(usual.position), usual.size) == (LANE, (5, first), 2)
-        assert rig.store.lanes(["default"], {"default": urgent.key}, 10) == [usual]
-        other = LaneKey("other", 0, "", "a")
-        assert {head.key for head in rig.store.lanes(None, {}, 1)} == {urgent.key, other}
+        other = rig.add("b", run_at=4)
+        urgent = rig.add(priority=9, group="g", run_at=7)
+        pages = [Page("default", "a", 10, ""), Page("default", None, 9, "g")]
+        of_a, mixed = rig.store.lanes(pages, ["a", "b"], 10)
+        assert sorted(of_a) == [((0, ""), (5, first), 2), ((9, "g"), (7, urgent), 1)]
+        assert mixed == [((0, ""), (4, other), 3)]
+        assert rig.store.lanes(pages, ["b"], 1) == [[max(of_a)], [((0, ""), (4, other), 1)]]
+        assert sorted(rig.store.newest_lanes(2)) == [
+            ("default", 0, "", "b", 4),
+            ("default", 9, "g", "a", 7),
+        ]
 
     def test_a_claim_takes_the_earliest_due(self, rig: Rig) -> None:
         late, early = rig.add(run_at=9), rig.add(args="[1]", run_at=5, meta='{"m":1}')
         rig.add(delay=HOUR)
-        assert rig.store.peek([Take(LANE, START, 9)]) == [(5, early, 0), (9, late, 0)]
-        assert rig.store.peek([Take(LANE, (6, 0), 9)]) == [(9, late, 0)]
+        assert sorted(rig.store.peek([take(LANE, 9)], ())) == [(5, early, 0), (9, late, 0)]
         token = rig.token()
-        assert rig.claim(1, token) == [(5, early, 0, 1, 25, "[1]", 0, None, None, '{"m":1}', None)]
+        [row] = rig.claim(1, token)
+        assert row == (5, early, 0, 1, 25, "[1]", 0, None, None, '{"m":1}', None, "a")
         assert rig.store.running() == [(early, token, "default", "a", 1, 25, 0)]
+
+    def test_a_take_with_no_kind_is_for_the_mixed_kinds_alone(self, rig: Rig) -> None:
+        ids = [rig.add(kind, run_at=n) for n, kind in enumerate("cbaba")]
+        takes: list[Take] = [("default", None, 0, "", *START, 3)]
+        assert sorted(row[1] for row in rig.store.peek(takes, "ab")) == ids[1:4]
+        rows = rig.store.claim(rig.token(), rig.store.rules().version, takes, "ab", 2**20)
+        assert sorted((row[1], row[-1]) for row in rows) == list(zip(ids[1:4], "bab", strict=True))
 
     def test_a_claim_stops_at_its_bytes(self, rig: Rig) -> None:
         rig.store.insert([Spec("a")] * 5, ["1" * 100] * 5)
-        assert len(rig.claim(max_bytes=1) or ()) == 1
-        assert len(rig.claim(max_bytes=150) or ()) == 2
+        assert len(rig.claim(max_bytes=1)) == 1
+        assert len(rig.claim(max_bytes=150)) == 2
 
     def test_concurrent_claims_share_no_job(self, rig: Rig) -> None:
         jobs = rig.store.insert([Spec("a")] * 40, ["{}"] * 40)
         with ThreadPoolExecutor(4) as threads:
             claims = list(threads.map(rig.claim, [5] * 8, [rig.token() for _ in range(8)]))
-        ids = [row[1] for rows in [*claims, rig.claim()] for row in rows or ()]
+        ids = [row[1] for rows in [*claims, rig.claim()] for row in rows]
         assert sorted(ids) == [job.id for job in jobs]
 
     def test_stale_rules_and_lost_workers_claim_nothing(self, rig: Rig) -> None:
         id, stale = rig.add(), rig.store.rules().version
         rig.store.set_rules([("pause", "other", "")])
-        assert rig.store.claim(rig.token(), stale, [Take(LANE, START, 1)], (), 100) == []
+        assert rig.store.claim(rig.token(), stale, [take(LANE, 1)], (), 100) == []
         rig.store.declare_lost("rig")
         assert rig.claim() == []
         assert rig.states(id) == ["available"]
 
-    def test_a_gate_closes_when_its_count_has_gone_too_far(self, rig: Rig) -> None:
-        scope, ids = Scope("kind", "a"), [rig.add() for _ in range(5)]
-        count = rig.store.usage([scope]).admitted[scope]
-        gate = Gate(scope, count + 2, {LANE: 2}, HOUR)
-        assert rig.claim(2, gates=[gate])
-        assert rig.claim(2, gates=[gate])
-        assert rig.claim(2, gates=[gate]) is None
-        assert rig.states(*ids) == ["running"] * 4 + ["available"]
-        usage = rig.store.usage([scope])
-        assert usage.admitted[scope] == count + 4
-        assert (usage.running[scope, ""], usage.started[scope, ""]) == (4, 4)
-        rig.store.shift_times(2 * HOUR)
-        assert not rig.store.usage([scope]).started
+    def test_running_jobs_and_starts_count_against_limits(self, rig: Rig) -> None:
+        scope, _ = Scope("kind", "a"), [rig.add() for _ in range(5)]
+        start, version = Start(scope, 1, HOUR), rig.store.rules().version
+        with rig.store.limited_claim() as limited:
+            assert limited.lock([scope]) == {scope}
+            limited.record_starts({start: 3}, 0)
+        token = rig.token()
+        rig.store.take_back_starts({start: 1})
+        rig.store.extend_starts([start], HOUR)
+        with rig.store.limited_claim() as limited:
+            assert len(limited.claim(token, version, [take(LANE, 2)], (), 100)) == 2
+            assert limited.running([], ["a"]) == [("default", "a", "", 2)]
+            [(starts, left)] = limited.recent_starts([scope, scope._replace(group="g")]).values()
+        assert starts == 2 and HOUR < left <= 2 * HOUR
+        rig.store.shift_times(3 * HOUR)
+        with rig.store.limited_claim() as limited:
+            assert not limited.recent_starts([scope])
 
     def test_complete_is_fenced(self, rig: Rig) -> None:
         ids, token = [rig.add(), rig.add()], rig.token()

@@ -71,6 +71,15 @@ DROP FUNCTION pgqueue.announce, pgqueue.send_notice;
 
 DROP TABLE pgqueue.rule_change;
 
+DELETE FROM pgqueue.rule WHERE strpos(name, E'\n') > 0 OR topic = 'pause' AND value <> '';
+
+ALTER TABLE pgqueue.rate_start DROP CONSTRAINT rate_start_pkey, ADD PRIMARY KEY (slot, scope, name, grp);
+
+DROP INDEX pgqueue.job_turn, pgqueue.job_lane;
+
+CREATE INDEX job_lane ON pgqueue.job (state, queue, priority, grp, kind, run_at, id)
+WHERE state <> 'running';
+
 DROP VIEW pgqueue.inbox;
 
 ALTER TABLE pgqueue.settler_inbox RENAME TO inbox;

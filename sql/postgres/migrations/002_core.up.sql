@@ -9,7 +9,7 @@ BEGIN
     LOOP
         BEGIN
             LOCK pgqueue.job, pgqueue.history, pgqueue.inbox, pgqueue.schedule, pgqueue.gate,
-                pgqueue.rule, pgqueue.leader;
+                pgqueue.rule, pgqueue.leader, pgqueue.rate_start;
             EXIT;
         EXCEPTION WHEN lock_not_available THEN
             IF clock_timestamp() > deadline THEN
@@ -69,6 +69,23 @@ INSERT INTO pgqueue.rule VALUES ('completed', '', 'inf'), ('cancelled', '', 'inf
 ALTER TABLE pgqueue.inbox RENAME TO settler_inbox;
 
 CREATE VIEW pgqueue.inbox AS SELECT id, job_id, workflow_id, sequence FROM pgqueue.settler_inbox WHERE 1 = 0;
+
+-- The kind comes before the priority and the group, so that a worker can pass over a whole kind.
+DROP INDEX pgqueue.job_lane;
+
+CREATE INDEX job_lane ON pgqueue.job (state, queue, kind, priority, grp, run_at, id)
+WHERE state <> 'running';
+
+-- The same across kinds: a group's turn is one probe, however many kinds it has.
+CREATE INDEX IF NOT EXISTS job_turn ON pgqueue.job (queue, priority, grp, run_at, id)
+WHERE state = 'available';
+
+-- Starts are now read by bucket, and a limit that is not for each group counts them under no group.
+ALTER TABLE pgqueue.rate_start DROP CONSTRAINT rate_start_pkey, ADD PRIMARY KEY (scope, name, grp, slot);
+
+INSERT INTO pgqueue.rate_start
+SELECT scope, name, '', -slot, sum(jobs), max(expires_at) FROM pgqueue.rate_start WHERE grp <> ''
+GROUP BY scope, name, slot;
 
 -- Each change of a rule, so that a worker reads only what is new. The oldest are dropped.
 CREATE TABLE pgqueue.rule_change (version bigint PRIMARY KEY, topic text NOT NULL, name text NOT NULL);

@@ -5,8 +5,8 @@ WITH RECURSIVE lane (n, priority, grp, kind, run_at) AS (
     SELECT n + 1, next.* FROM lane, LATERAL (
         SELECT priority, grp, kind, run_at FROM pgqueue.job
         WHERE state <> 'running' AND state = :state AND queue = :queue
-            AND (priority, grp, kind) > (lane.priority, lane.grp, lane.kind)
-        ORDER BY priority, grp, kind, run_at LIMIT 1
+            AND (kind, priority, grp) > (lane.kind, lane.priority, lane.grp)
+        ORDER BY kind, priority, grp, run_at LIMIT 1
     ) AS next
     WHERE n < :limit
 )

@@ -3,6 +3,6 @@ SELECT state, queue, kind, count(*), min(run_at)
 FROM (
     SELECT state, queue, kind, run_at FROM pgqueue.job
     WHERE state <> 'running' AND state = :state AND queue = :queue
-    ORDER BY priority, grp LIMIT :limit
+    ORDER BY kind, priority LIMIT :limit
 ) AS job
 GROUP BY state, queue, kind

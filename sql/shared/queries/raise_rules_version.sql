@@ -1,1 +1,1 @@
-UPDATE pgqueue.gate SET counter = counter + 1 WHERE scope = 'rules' AND name = '2'
+UPDATE pgqueue.gate SET counter = counter + :by WHERE scope = 'rules' AND name = '2' RETURNING counter

@@ -1,5 +1,15 @@
 DROP TABLE pgqueue.rule_change;
 
+DELETE FROM pgqueue.rule WHERE instr(name, char(10)) > 0 OR topic = 'pause' AND value <> '';
+
+DROP INDEX pgqueue.rate_start_bucket;
+
+DROP INDEX pgqueue.job_turn;
+
+DROP INDEX pgqueue.job_lane;
+
+CREATE INDEX pgqueue.job_lane ON pgqueue.job (state, queue, priority, grp, kind, run_at);
+
 DROP VIEW pgqueue.inbox;
 
 CREATE TABLE pgqueue.inbox (id INTEGER PRIMARY KEY, job_id INTEGER, workflow_id INTEGER, sequence TEXT);

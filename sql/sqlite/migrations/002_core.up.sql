@@ -59,4 +59,16 @@ END;
 
 CREATE TRIGGER pgqueue.inbox_take INSTEAD OF DELETE ON pgqueue.inbox BEGIN SELECT 1; END;
 
+DROP INDEX pgqueue.job_lane;
+
+CREATE INDEX pgqueue.job_lane ON pgqueue.job (state, queue, kind, priority, grp, run_at);
+
+CREATE INDEX pgqueue.job_turn ON pgqueue.job (queue, priority, grp, run_at) WHERE state = 'available';
+
+CREATE UNIQUE INDEX pgqueue.rate_start_bucket ON pgqueue.rate_start (scope, name, grp, slot);
+
+INSERT INTO pgqueue.rate_start
+SELECT scope, name, '', -slot, sum(jobs), max(expires_at) FROM pgqueue.rate_start WHERE grp <> ''
+GROUP BY scope, name, slot;
+
 CREATE TABLE pgqueue.rule_change (version INTEGER PRIMARY KEY, topic TEXT NOT NULL, name TEXT NOT NULL);

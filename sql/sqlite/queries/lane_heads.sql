@@ -8,8 +8,8 @@ WITH RECURSIVE lane (n, priority, grp, kind, run_at) AS (
     WHERE n < :limit AND next.id = (
         SELECT id FROM pgqueue.job
         WHERE state = :state AND queue = :queue
-            AND (priority, grp, kind, run_at) > (+lane.priority, +lane.grp, +lane.kind, 9223372036854775807)
-        ORDER BY priority, grp, kind, run_at LIMIT 1
+            AND (kind, priority, grp, run_at) > (+lane.kind, +lane.priority, +lane.grp, 9223372036854775807)
+        ORDER BY kind, priority, grp, run_at LIMIT 1
     )
 )
 SELECT priority, grp, kind, run_at FROM lane WHERE n > 0

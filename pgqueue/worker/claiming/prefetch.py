@@ -5,12 +5,15 @@ import time
 from pgqueue.mux.run import SLOW_AFTER
 from pgqueue.worker.pool import Pool, runs_of
 
+#: Seconds of work that are claimed ahead: many round trips, yet little for an urgent job to wait.
 HORIZON = 0.03
+#: Jobs that are claimed ahead at most. Larger claims are no faster.
 MAX_AHEAD = 5_000
+#: How many times larger than the last a claim may be.
 GROWTH = 4
 
 
-class Appetite:
+class Prefetch:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._finished, self._seconds = 0, 0.0
@@ -39,5 +42,5 @@ class Appetite:
         self._ceiling = max(GROWTH * jobs, self._ceiling * 3 // 4)
         self._claim_time = min(seconds, HORIZON)
 
-    def overate(self) -> None:
+    def start_over(self) -> None:
         self._ceiling = 0

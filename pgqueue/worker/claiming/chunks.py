@@ -3,7 +3,6 @@
 import math
 import time
 
-from pgqueue.model.work import LaneKey
 from pgqueue.mux.run import Run
 
 
@@ -15,14 +14,19 @@ class Chunks:
     def __len__(self) -> int:
         return sum(len(jobs) for _, jobs in self._open.values())
 
-    def gathered(self, key: LaneKey) -> int:
-        return len(self._open.get((key.queue, key.kind), (0, ()))[1])
+    def gathered(self) -> dict[tuple[str, str | None], int]:
+        return {key: len(jobs) for key, (_, jobs) in self._open.items()}
 
     def add(self, job: Run) -> None:
         chunking = job.binding.route.chunking
         assert chunking
-        due = time.monotonic() + chunking.wait
-        self._open.setdefault((job.lane.queue, job.binding.kind), (due, []))[1].append(job)
+        # A job under a rate must start while its claim still counts against that.
+        permit = job.claim.permit
+        due = time.monotonic() + min(chunking.wait, permit.window / 2 if permit else math.inf)
+        key = job.lane.queue, job.binding.kind
+        earlier, jobs = self._open.get(key, (due, []))
+        jobs.append(job)
+        self._open[key] = min(earlier, due), jobs
 
     @property
     def next_due(self) -> float:

@@ -1,7 +1,8 @@
 """Finds the job that kills its process, without blaming those beside it.
 
-A job that was in two crashes runs alone, with its id stored on the worker's row first. Only a crash
-there makes it dead. One worker at a time does this, so that the others keep working.
+A job that was in three crashes runs alone, with its id stored on the worker's row first. Only a
+crash there makes it dead. One worker at a time does this, and between two trials it works as usual
+for as long as the first took, so that other jobs go on.
 """
 
 import time
@@ -12,8 +13,11 @@ from pgqueue.mux.run import Run
 from pgqueue.store import Store
 from pgqueue.worker.pool import Pool, Task, runs_of
 
-SUSPECT_AFTER = 2
-PATIENCE = 10.0  # for a running job to end, counted from its start
+#: Crashes in a row. Two may well be a bad deployment or a busy host, which no job is to blame for.
+SUSPECT_AFTER = 3
+#: Seconds from a running job's start for which a trial waits for it to end.
+PATIENCE = 10.0
+#: Seconds between two requests for the fleet's turn.
 ASK_EVERY = 0.2
 RESERVED = 0  # stands for "about to try a job"
 
@@ -24,13 +28,22 @@ class Trials:
         self.suspects: deque[Run] = deque()
         self._worker: int | None = None  # set while this worker may hold the fleet's turn
         self._granted = self._trying = False
-        self._ask_at = 0.0
+        self._ask_at = self._began = 0.0
+
+    @property
+    def next_step(self) -> float:
+        """Seconds until there may be more to do."""
+        left = self._ask_at - time.monotonic()
+        return min(left, ASK_EVERY) if left > 0 else ASK_EVERY
 
     def step(self) -> bool:
         """Move the trials on, and return whether other claims must wait."""
         if self._trying and self._pool.busy:
             return True
-        self._trying = False
+        if self._trying:
+            self._store.set_trial(self._worker or 0, None)
+            self._trying = self._granted = False
+            self._ask_at = 2 * time.monotonic() - self._began
         while self.suspects and self.suspects[0].claim.term.lost:  # its turn would never come
             self._pool.give_back(self.suspects.popleft())
         if not self.suspects:
@@ -52,7 +65,7 @@ class Trials:
         if not alone and self._pool.busy >= self._pool.size:
             return True
         if self._store.set_trial(self._worker, job.id if alone else RESERVED):
-            self._trying = alone
+            self._trying, self._began = alone, now
             self.suspects.popleft()
             self._submit([[job] if job.binding.route.chunking else job])
         else:

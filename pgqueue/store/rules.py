@@ -1,0 +1,82 @@
+"""Pauses, limits and retention, and the log through which workers follow their changes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.rules import Rules
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: A topic, a name and a value, as ``Rules.apply`` reads them. With no value, the rule is dropped.
+Change: TypeAlias = tuple[str, str, str | None]
+
+#: Changes that stay in the log. A worker that has missed more reads all the rules again.
+LOGGED_CHANGES = 10_000
+
+
+def rules(store: Store) -> Rules:
+    update_rules(store, found := Rules())
+    return found
+
+
+def retentions(store: Store) -> Rules:
+    """Only the retentions: there may be a pause or a limit for each of very many groups."""
+    with store.session(Mode.READ) as session:
+        return read_retentions(session)
+
+
+def read_retentions(session: Session) -> Rules:
+    found = Rules()
+    for row in session.run("retentions"):
+        found.apply(*row)
+    return found
+
+
+def update_rules(store: Store, known: Rules) -> set[str] | None:
+    """Bring these rules up to date. Returns the groups, if only some groups' rules have changed."""
+    with store.session(Mode.READ) as session:
+        if known.version >= 0:
+            rows = session.run("rule_changes", version=known.version)
+            changes = sorted(row for row in rows if row[1])
+            [version] = [row[0] for row in rows if not row[1]]
+            if len(changes) == version - known.version:
+                groups = {known.apply(*change[1:]) for change in changes}
+                known.version = version
+                return None if None in groups else {group or "" for group in groups}
+        rows = session.run("rules")
+    known.clear()
+    for topic, name, value in rows:
+        if topic:
+            known.apply(topic, name, value)
+        else:
+            known.version = int(value)
+    return None
+
+
+def set_rules(store: Store, changes: Sequence[Change]) -> None:
+    with store.session(Mode.ATOMIC) as session:
+        change_rules(session, changes)
+
+
+def change_rules(session: Session, changes: Sequence[Change]) -> None:
+    """The version's row makes writers take turns, so changes commit in the order of the log."""
+    [last] = session.column("raise_rules_version", by=len(changes))
+    for version, (topic, name, value) in enumerate(changes, last - len(changes) + 1):
+        if value is None:
+            session.run("drop_rule", topic=topic, name=name)
+        else:
+            session.run("set_rule", topic=topic, name=name, value=value)
+        session.run("log_rule_change", version=version, topic=topic, name=name)
+    session.run("expire_rule_changes", version=last - LOGGED_CHANGES)
+    session.announce()
+
+
+def shift_holds(session: Session, by: int) -> None:
+    """Move the ends of pauses back. A version with no logged change makes workers start afresh."""
+    session.run("shift_holds", by=by)
+    session.run("raise_rules_version", by=1)
+    session.announce()

@@ -1,0 +1,211 @@
+"""A worker's map of the queues and kinds that have available jobs.
+
+A *survey* finds them with one index probe each, and reads a page of each track's lanes. On a
+healthy table that is cheap. With very many queues or lanes, or under a held snapshot that keeps
+dead index entries, it is not. Then surveys get a small share of the time, and claims go on from
+the positions that are remembered, and from notices.
+"""
+
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+from pgqueue.model.work import LaneKey, Notice, Page, SurveyedKind
+from pgqueue.store import Store
+from pgqueue.worker.claiming.kinds import Kinds
+from pgqueue.worker.claiming.lanes import BOTTOM, TOP, Key, Lane, Track
+from pgqueue.worker.settings import Queues
+
+#: Seconds. A survey that takes less is like one more claim, and is not worth saving.
+CHEAP = 0.002
+#: Seconds. A survey that takes longer than this for each lane is walking dead index entries.
+COST_PER_LANE = 0.000_1
+#: A survey that can wait rests for this many times its cost, so such surveys take 5% of the time.
+REST = 20
+#: Queues, or lanes, that one statement reads: some milliseconds' worth.
+PAGE = 1_000
+#: Lanes of each track that one statement reads, however many tracks share it.
+SMALLEST_PAGE = 16
+#: A mixed track steps over the jobs of other kinds one by one, so they must be fewer than this.
+FEW_OTHERS = 100
+#: Microseconds to look back, for transactions that commit out of order.
+TRAIL = 200_000
+#: Lanes that were emptied last, or were added to last, which are tried while a survey must wait.
+RECENT = 64
+
+
+class Backlog:
+    def __init__(
+        self, store: Store, kinds: Kinds, queues: Queues, database_now: Callable[[], int]
+    ) -> None:
+        self._store, self._kinds, self._queues = store, kinds, queues
+        self._database_now = database_now
+        #: Each queue's tracks by kind, the mixed one under None. The queue served last is last.
+        self.tracks: dict[str, dict[str | None, Track]] = {}
+        #: The kinds in the mixed tracks.
+        self.mixed_kinds: set[str] = set()
+        #: When, by the database's clock, the first hold ends that hides jobs from this map.
+        self.hidden_until = math.inf
+        self._emptied: deque[Lane] = deque(maxlen=RECENT)
+        #: The ranges of queue names that this pass has yet to survey, and the queues it has found.
+        self._spans: dict[str, str] = {}
+        self._seen: set[str] = set()
+        self._first_pass = True
+        self._cost = self._rested_at = 0.0
+        self._healthy, self._used, self._paged = True, False, False
+
+    @property
+    def may_have_jobs(self) -> bool:
+        return any(track.may_have_jobs for track in self.every_track())
+
+    @property
+    def next_survey(self) -> float:
+        """When, by the monotonic clock, to go on with a survey that takes several pages."""
+        return self._rested_at if self._paged else math.inf
+
+    def every_track(self) -> Iterator[Track]:
+        return (track for tracks in self.tracks.values() for track in tracks.values())
+
+    def looks(self, *, skip_survey: bool, busy: bool) -> Iterator[None]:
+        """Look ever harder. The caller tries to claim after each look, and stops once it has."""
+        cheap = self._cost < CHEAP
+        due = time.monotonic() >= self._rested_at or (cheap and not busy)
+        if surveyed := due and not skip_survey:
+            self._survey()
+        yield
+        if not surveyed and (cheap or (self._used and self._healthy)):
+            surveyed = True
+            self._survey()
+            yield
+        while self._spans and self._first_pass:
+            self._survey()
+            yield
+        if self._paged or not surveyed:
+            self._try_recent_lanes()
+            yield
+
+    def hear(self, notice: Notice) -> None:
+        if notice.lane is None:
+            return
+        queue, priority, group, kind = notice.lane
+        if queue not in self._queues or not self._is_open(queue, kind):
+            return
+        tracks = self.tracks.setdefault(queue, {})
+        self._seen.add(queue)
+        mixes = self._kinds.is_ordinary(kind) and (None in tracks or not tracks)
+        if (key := None if mixes and kind not in tracks else kind) not in tracks:
+            tracks[key] = self._new_track(queue, key)
+            tracks[key].learn(BOTTOM, TOP, [])  # the next survey finds its other lanes
+        if key is None:
+            self.mixed_kinds.add(kind)
+        tracks[key].add((priority, group), (notice.since - TRAIL, 0))
+
+    def survey_soon(self) -> None:
+        self._rested_at = 0.0
+
+    def served(self, queue: str) -> None:
+        self.tracks[queue] = self.tracks.pop(queue)
+        self._used = True
+
+    def empty(self, lane: Lane) -> None:
+        lane.track.remove(lane.key)
+        self._emptied.append(lane)
+
+    def _survey(self) -> None:
+        began = time.monotonic()
+        if not self._spans:
+            self._spans, self._seen = self._queues.spans(), set()
+            self.hidden_until = math.inf
+        found: dict[str, dict[str, SurveyedKind]] = defaultdict(dict)
+        rows = self._store.survey(self._spans, self.mixed_kinds, PAGE, FEW_OTHERS)
+        for row in rows:
+            found[row.queue][row.kind] = row
+        pairs = {(row.span, row.queue) for row in rows}
+        for span, queue in pairs:
+            self._spans[span] = min(self._spans[span], queue)
+        tracks = [
+            t for queue in found if queue in self._queues for t in self._arrange(found[queue])
+        ]
+        self._seen.update(found)
+        self._paged = len(pairs) >= PAGE or (self._paged and len(self._seen) > len(found))
+        if len(pairs) < PAGE:
+            self._spans, self._first_pass = {}, False
+            self.tracks = {
+                queue: kept for queue, kept in self.tracks.items() if queue in self._seen
+            }
+        lanes = self._reread(tracks)
+
+        ended = time.monotonic()
+        # One slow reading may be a busy interpreter, so the estimate rises by steps.
+        self._cost = min(ended - began, 4 * self._cost + CHEAP / 2)
+        self._healthy = self._cost < CHEAP + COST_PER_LANE * (lanes + len(rows))
+        self._rested_at, self._used = ended + REST * self._cost, False
+
+    def _arrange(self, found: Mapping[str, SurveyedKind]) -> Collection[Track]:
+        """Give a queue its tracks: a mixed one if that pays, and one for each other open kind."""
+        queue = next(iter(found.values())).queue
+        open_kinds = [kind for kind in found if self._is_open(queue, kind)]
+        mixed = set(filter(self._kinds.is_ordinary, open_kinds))
+        if sum(row.jobs for kind, row in found.items() if kind not in mixed) >= FEW_OTHERS:
+            mixed = set()
+        kinds_of: dict[str | None, list[str]] = defaultdict(list)
+        for kind in open_kinds:
+            kinds_of[None if kind in mixed else kind].append(kind)
+            if not self._kinds.is_ordinary(kind):
+                self.mixed_kinds.discard(kind)
+        self.mixed_kinds |= mixed
+        old, tracks = self.tracks.get(queue, {}), {}
+        for key, kinds in kinds_of.items():
+            tracks[key] = track = old.get(key) or self._new_track(queue, key)
+            if (top := max(found[kind].priority for kind in kinds)) != track.top_priority:
+                track.top_priority, track.reread_from = top, TOP
+        if tracks:
+            self.tracks[queue] = tracks
+        else:
+            self.tracks.pop(queue, None)
+        return tracks.values()
+
+    def _is_open(self, queue: str, kind: str) -> bool:
+        if not self._kinds.handles(kind):
+            return False
+        until = self._kinds.rules.held_until(queue, kind, None)
+        if held := bool(until) and until > self._database_now():
+            self.hidden_until = min(self.hidden_until, until)
+        return not held
+
+    def _new_track(self, queue: str, kind: str | None) -> Track:
+        binding = self._kinds.bind(queue, kind) if kind else None
+        return Track(queue, binding, self._kinds.scopes(queue, kind), self._read_page)
+
+    def _reread(self, tracks: list[Track]) -> int:
+        """Read the next page of each track, going round what it has read. Counts the lanes."""
+        pages = [(track, track.reread_from) for track in tracks]
+        ends, lanes = self._read_pages(pages, max(PAGE // max(len(tracks), 1), SMALLEST_PAGE))
+        for (track, start), end in zip(pages, ends, strict=True):
+            track.reread_from = end if end != BOTTOM and track.has_read(end) else TOP
+            self._paged |= (start, track.reread_from) != (TOP, TOP)
+        return lanes
+
+    def _read_page(self, track: Track, below: Key) -> None:
+        tracks = len(self.tracks.get(track.queue, ())) or 1
+        self._read_pages([(track, below)], max(PAGE // tracks, SMALLEST_PAGE))
+
+    def _read_pages(self, pages: list[tuple[Track, Key]], size: int) -> tuple[list[Key], int]:
+        """Returns where each page ends, and how many lanes they have in all."""
+        asked = [Page(track.queue, track.kind, *below) for track, below in pages]
+        found, ends = self._store.lanes(asked, self.mixed_kinds, size), []
+        for (track, below), heads in zip(pages, found, strict=True):
+            ends.append(min(head.key for head in heads) if len(heads) == size else BOTTOM)
+            track.learn(ends[-1], below, [head for head in heads if head.size])
+        return ends, sum(map(len, found))
+
+    def _try_recent_lanes(self) -> None:
+        recently = (self._database_now() - TRAIL, 0)
+        for lane in list(self._emptied):
+            lane.track.add(lane.key, min(lane.position, recently))
+        self._emptied.clear()
+        for queue, priority, group, kind, since in (
+            self._store.newest_lanes(RECENT) if self._paged else ()
+        ):
+            self.hear(Notice(LaneKey(queue, priority, group, kind), since, queue))

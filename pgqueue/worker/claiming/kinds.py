@@ -1,0 +1,84 @@
+"""How this worker treats each kind, under the rules of the moment."""
+
+import logging
+from collections.abc import Mapping
+
+from pgqueue.model.rules import Limit, Rules, Scope
+from pgqueue.mux.routes import Route
+from pgqueue.mux.run import Binding
+from pgqueue.worker.pool import Pool
+
+logger = logging.getLogger("pgqueue")
+
+#: Kinds with no handler that are reported in the log. A producer might make up any number.
+MAX_REPORTED = 1_000
+#: Bindings that are kept. There is one for each queue and kind, which users may have very many of.
+MAX_BINDINGS = 10_000
+
+
+class Kinds:
+    def __init__(self, routes: Mapping[str | None, Route], pool: Pool, rules: Rules) -> None:
+        self._routes, self._pool, self.rules = routes, pool, rules
+        self._limits_in_code = {
+            Scope("kind", route.kind): route.limit
+            for route in routes.values()
+            if route.kind and route.limit
+        }
+        self._bindings: dict[tuple[str, str], Binding] = {}
+        self._reported: set[str] = set()
+
+    def rules_changed(self) -> None:
+        self._bindings.clear()
+
+    def handles(self, kind: str) -> bool:
+        if kind in self._routes or None in self._routes:
+            return True
+        if self._routes and kind not in self._reported and len(self._reported) < MAX_REPORTED:
+            self._reported.add(kind)
+            logger.warning("No handler here for %r, so its jobs wait for a worker with one", kind)
+        return False
+
+    def is_ordinary(self, kind: str) -> bool:
+        """Whether its jobs can be claimed together with those of other kinds, unseen."""
+        return not (
+            self._route(kind).chunking
+            or self._pool.is_slow(kind)
+            or self.rules.holds_kind(kind)
+            or self.scopes(None, kind)
+        )
+
+    def main_name(self, kind: str) -> str:
+        """The name that an alias leads to."""
+        route = self._routes.get(kind)
+        return route.kind if route and route.kind else kind
+
+    def aliases(self, kind: str) -> list[str]:
+        """Every name whose jobs count against a limit on this one."""
+        return [
+            kind,
+            *(name for name, route in self._routes.items() if name and route.kind == kind),
+        ]
+
+    def scopes(self, queue: str | None, kind: str | None) -> tuple[Scope, ...]:
+        """The queue and kinds that limit such jobs, in all or for some group."""
+        if not (self._limits_in_code or self.rules.limits or self.rules.group_limits):
+            return ()
+        scopes = [Scope("queue", queue)] if queue else []
+        scopes += [Scope("kind", name) for name in {kind, self.main_name(kind)}] if kind else []
+        return tuple(s for s in scopes if self.limit(s) or s in self.rules.group_limits)
+
+    def limit(self, scope: Scope) -> Limit | None:
+        """A queue's or a kind's. One that is stored overrides a handler's own."""
+        return self.rules.limits.get(scope) or self._limits_in_code.get(scope)
+
+    def bind(self, queue: str, kind: str) -> Binding:
+        if (binding := self._bindings.get((queue, kind))) is None:
+            if len(self._bindings) >= MAX_BINDINGS:
+                self._bindings.clear()
+            limited, keep = bool(self.scopes(queue, kind)), self.rules.keeps_completed(queue)
+            binding = self._pool.bind(kind, self._route(kind), limited=limited, keep=keep)
+            self._bindings[queue, kind] = binding
+        return binding
+
+    def _route(self, kind: str) -> Route:
+        return self._routes.get(kind) or self._routes[None]

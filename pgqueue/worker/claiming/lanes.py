@@ -1,0 +1,174 @@
+"""What a worker has read of one queue's lanes.
+
+A *lane* is the available jobs of one queue, priority and group, earliest first. A *track* is all
+the lanes of one queue, either for one kind or, if it is *mixed*, for all ordinary kinds at once.
+A track may have millions of lanes, so they are read a page at a time, as their turns come.
+"""
+
+import sys
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import attrs
+
+from pgqueue.model.rules import Scope
+from pgqueue.model.work import FEW_IN_A_LANE, LaneHead, Position
+from pgqueue.mux.run import Binding
+
+#: A lane's priority and group. Lanes are read, and take their turns, in descending order.
+Key: TypeAlias = tuple[int, str]
+TOP: Key = (2**63 - 1, "")
+BOTTOM: Key = (-(2**63), "")
+
+#: The size of a lane that was not counted to its end.
+MANY = sys.maxsize
+#: Lanes that a track keeps in memory, at about 300 bytes each. The rest are read again when needed.
+MAX_READY, MAX_ASIDE = 20_000, 200_000
+#: Lanes that are looked up at once, so that a small claim does not copy a long list.
+STRIDE = 128
+
+
+@attrs.define(eq=False)
+class Lane:
+    track: "Track"
+    key: Key
+    #: No due job is before this.
+    position: Position
+    size: int
+
+    @property
+    def queue(self) -> str:
+        return self.track.queue
+
+    @property
+    def priority(self) -> int:
+        return self.key[0]
+
+    @property
+    def group(self) -> str:
+        return self.key[1]
+
+
+class Track:
+    def __init__(
+        self,
+        queue: str,
+        binding: Binding | None,
+        scopes: tuple[Scope, ...],
+        read_page: Callable[["Track", Key], None],
+    ) -> None:
+        """A mixed track has no ``binding``. ``read_page`` has it ``learn`` the page below a key."""
+        self.queue, self._binding, self._read_page = queue, binding, read_page
+        self.kind = binding.kind if binding else None
+        #: The queue and kinds whose limits apply to its jobs.
+        self.scopes = scopes
+        #: How many jobs make a chunk, or 0 if they are handled one by one.
+        self.chunk_size = binding.route.chunking.size if binding and binding.route.chunking else 0
+        #: Where the next survey goes on reading it again.
+        self.reread_from = TOP
+        #: The highest priority that the last survey found.
+        self.top_priority: int | None = None
+        self._lanes: dict[Key, Lane] = {}
+        #: The keys of the lanes that may run, and of those that are put aside. Both are sorted.
+        self._ready: list[Key] = []
+        self._aside: list[Key] = []
+        #: The bounds of the ranges that have been read: low, high, low, high and so on.
+        self._read: list[Key] = []
+
+    @property
+    def needs_a_thread(self) -> bool:
+        """Whether its jobs are claimed only for a thread that is free."""
+        return bool(self.chunk_size or (self._binding and self._binding.pace.slow))
+
+    @property
+    def is_whole(self) -> bool:
+        return self._read == [BOTTOM, TOP]
+
+    @property
+    def may_have_jobs(self) -> bool:
+        return bool(self._ready) or not self.is_whole
+
+    @property
+    def aside(self) -> list[Key]:
+        return self._aside
+
+    def in_turn(self, last_served: Mapping[int, str]) -> Iterator[Lane]:
+        """Its lanes by priority. Each priority goes round from the group that was served last."""
+        below = TOP
+        while first := next(self._between(BOTTOM, below, stride=1), None):
+            priority = first.key[0]
+            floor, ceiling = (priority, ""), (priority + 1, "")
+            cursor = (priority, last_served[priority]) if priority in last_served else floor
+            yield from self._between(floor, cursor)
+            yield from self._between(cursor, ceiling)
+            below = floor
+
+    def learn(self, low: Key, high: Key, heads: Sequence[LaneHead]) -> None:
+        """These are all the lanes from ``low`` up to, but not including, ``high``."""
+        if len(self._ready) > MAX_READY:
+            self._forget(self._ready, BOTTOM, TOP)
+            self._read = []
+        if len(self._aside) > MAX_ASIDE:
+            self._forget(self._aside, BOTTOM, TOP)
+        self._forget(self._ready, low, high)
+        still_aside = self._forget(self._aside, low, high)
+        ready: list[Key] = []
+        aside: list[Key] = []
+        for key, position, size in sorted(heads):
+            self._lanes[key] = Lane(self, key, position, size if size < FEW_IN_A_LANE else MANY)
+            (aside if key in still_aside else ready).append(key)
+        for keys, new in ((self._ready, ready), (self._aside, aside)):
+            place = bisect_left(keys, low)
+            keys[place:place] = new
+        start, stop = bisect_left(self._read, low), bisect_right(self._read, high)
+        self._read[start:stop] = [low] * (start % 2 == 0) + [high] * (stop % 2 == 0)
+
+    def has_read(self, below: Key) -> bool:
+        return bisect_left(self._read, below) % 2 == 1
+
+    def add(self, key: Key, position: Position) -> None:
+        """There may be jobs in this lane, from this position on."""
+        if lane := self._lanes.get(key):
+            lane.position, lane.size = min(lane.position, position), MANY
+        else:
+            self._lanes[key] = Lane(self, key, position, MANY)
+            insort(self._ready, key)
+
+    def remove(self, key: Key) -> None:
+        if _discard(self._ready, key):
+            del self._lanes[key]
+
+    def put_aside(self, key: Key) -> None:
+        if _discard(self._ready, key):
+            insort(self._aside, key)
+
+    def bring_back(self, key: Key) -> None:
+        if _discard(self._aside, key):
+            insort(self._ready, key)
+
+    def _between(self, low: Key, high: Key, stride: int = STRIDE) -> Iterator[Lane]:
+        """The ready lanes from just below ``high`` down to ``low``. It reads any that it lacks."""
+        while high > low:
+            if not self.has_read(high):
+                self._read_page(self, high)
+            read_to = max(low, self._read[bisect_left(self._read, high) - 1])
+            stop = bisect_left(self._ready, high)
+            keys = self._ready[max(bisect_left(self._ready, read_to), stop - stride) : stop]
+            high = keys[0] if len(keys) == stride else read_to
+            yield from [self._lanes[key] for key in reversed(keys)]
+
+    def _forget(self, keys: list[Key], low: Key, high: Key) -> set[Key]:
+        span = slice(bisect_left(keys, low), bisect_left(keys, high))
+        forgotten = set(keys[span])
+        del keys[span]
+        for key in forgotten:
+            del self._lanes[key]
+        return forgotten
+
+
+def _discard(keys: list[Key], key: Key) -> bool:
+    place = bisect_left(keys, key)
+    if found := place < len(keys) and keys[place] == key:
+        del keys[place]
+    return found

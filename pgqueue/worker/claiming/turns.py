@@ -1,0 +1,131 @@
+"""Whose turn it is: lines up the front of each queue for a plan, and remembers who was served."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby, islice
+from operator import attrgetter
+
+from pgqueue.worker.claiming.lanes import Key, Lane, Track
+from pgqueue.worker.claiming.plan import Demand, Level, Offer, Plan, Turn
+from pgqueue.worker.settings import Queues
+
+#: Queues that are compared for each claim. Beyond as many, they simply go round.
+COMPARED_QUEUES = 200
+#: Priorities of one queue whose round is remembered. One that is forgotten starts a new round.
+REMEMBERED_ROUNDS = 64
+#: Queues whose rounds and debts are remembered, likewise.
+REMEMBERED_QUEUES = 10_000
+#: A large claim costs less if it takes a few jobs from each of this many groups, than one from each
+#: of thousands. The few are at most ``LONGEST_TURN``, so that a round does not last much longer.
+GROUPS_IN_A_CLAIM, LONGEST_TURN = 100, 4
+
+
+class Turns:
+    def __init__(self, *, exact: bool) -> None:
+        """With ``exact``, a group's turn is always one job."""
+        self._longest_turn = 1 if exact else LONGEST_TURN
+        #: For each queue and priority, the group that was served last.
+        self._last_served: dict[str, dict[int, str]] = {}
+        #: Jobs claimed from each queue, over its weight. The queue with the least is owed a turn.
+        self._served: dict[str, float] = {}
+        #: A queue saves up no turns while it is empty or held back: it counts as having had this.
+        self._least_served = 0.0
+
+    def offers(
+        self,
+        fronts: Iterable[tuple[str, list[Track]]],
+        queues: Queues,
+        demand: Demand,
+        may_run: Callable[[Lane], bool] | None,
+    ) -> list[Offer]:
+        """``fronts`` has each queue's open tracks, beginning with the queue served longest ago."""
+        uncapped = (front for front in fronts if demand.caps.get(front[0], 1))
+        if queues.strict:
+            ranked = sorted(uncapped, key=lambda front: queues.rank(front[0]))
+            # Queues of one pattern share a rank. The one that was served longest ago goes first.
+            offers = (self._offer(q, tracks, demand.tasks, may_run) for q, tracks in ranked)
+            return list(_until_cut(islice(offers, demand.tasks), demand.caps))
+        compared = islice(uncapped, max(demand.tasks, COMPARED_QUEUES))
+        ranked = sorted(compared, key=lambda front: self._owed(front[0]))[: demand.tasks]
+        total = sum(queues.weight(queue) for queue, _ in ranked)
+        return [
+            self._offer(queue, tracks, math.ceil(demand.tasks * weight / total), may_run)._replace(
+                served=self._owed(queue), weight=weight
+            )
+            for queue, tracks in ranked
+            for weight in [queues.weight(queue)]
+        ]
+
+    def end(self, plan: Plan, claimed: Mapping[Lane, int], queues: Queues) -> Iterable[str]:
+        """End the turns of a plan, which brought so many jobs. Returns the queues that had one."""
+        if len(self._served) > REMEMBERED_QUEUES:
+            self._served.clear()
+            self._last_served.clear()
+        jobs: Counter[str] = Counter()
+        by_last_slot = plan.jobs if len(plan.jobs) == 1 else dict.fromkeys(reversed(plan.order))
+        last = {}
+        for lane in reversed(list(by_last_slot)):
+            jobs[lane.track.queue] += claimed.get(lane, 0)
+            last[lane.track.queue, lane.key[0]] = lane.key[1]
+        for (queue, priority), group in last.items():
+            rounds = self._last_served.setdefault(queue, {})
+            rounds.pop(priority, None)
+            rounds[priority] = group
+            if len(rounds) > REMEMBERED_ROUNDS:
+                del rounds[next(iter(rounds))]
+        for queue, count in jobs.items():
+            self._served[queue] = self._owed(queue) + count / queues.weight(queue)
+        # No queue is owed more than one turn, or a big claim of quick jobs would be paid back in
+        # as many slow ones.
+        for queue in jobs:
+            a_turn_ago = self._served[queue] - 1 / queues.weight(queue)
+            self._least_served = max(self._least_served, a_turn_ago)
+        return jobs
+
+    def _owed(self, queue: str) -> float:
+        return max(self._served.get(queue, 0), self._least_served)
+
+    def _offer(
+        self, queue: str, tracks: list[Track], tasks: int, may_run: Callable[[Lane], bool] | None
+    ) -> Offer:
+        """Read the queue's lanes in turn, until they have enough jobs for so many tasks."""
+        rounds = min(max(tasks // GROUPS_IN_A_CLAIM, 1), self._longest_turn)
+        lanes = _in_turn(tracks, self._last_served.get(queue, {}))
+        levels: list[Level] = []
+        priority, jobs, in_these_rounds = None, 0, 0
+        for key, same_group in groupby(filter(may_run, lanes), attrgetter("key")):
+            if key[0] != priority:
+                if jobs >= tasks:
+                    return Offer(queue, levels, whole=False)
+                priority, in_these_rounds = key[0], jobs
+                turns: list[Turn] = []
+                levels.append(Level(turns))
+            elif in_these_rounds >= tasks:
+                return Offer(queue, [*levels[:-1], Level(turns, rounds)], whole=False)
+            turn = list(same_group)
+            size = turn[0].size if len(turn) == 1 else sum(lane.size for lane in turn)
+            turns.append(turn[0] if len(turn) == 1 else turn)
+            jobs += size
+            in_these_rounds += size if size < rounds else rounds
+        return Offer(queue, levels)
+
+
+def _until_cut(offers: Iterable[Offer], caps: Mapping[str, int]) -> Iterator[Offer]:
+    """Under strict order, nothing gets past a queue that has more than it offers."""
+    for offer in offers:
+        yield offer
+        if not offer.whole and offer.queue not in caps:
+            return
+
+
+def _in_turn(tracks: list[Track], last_served: Mapping[int, str]) -> Iterator[Lane]:
+    if len(tracks) == 1:
+        return tracks[0].in_turn(last_served)
+
+    def place(lane: Lane) -> tuple[int, bool, Key]:
+        priority, group = lane.key
+        return priority, group < last_served.get(priority, ""), lane.key
+
+    return heapq.merge(*(track.in_turn(last_served) for track in tracks), key=place, reverse=True)

@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.rule_change WHERE version <= :version

@@ -1,0 +1,1 @@
+SELECT topic, name, value FROM pgqueue.rule WHERE topic IN ('keep completed', 'keep cancelled', 'keep dead')
