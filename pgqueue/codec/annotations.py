@@ -4,7 +4,7 @@ import base64
 import inspect
 import typing
 from collections import abc
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,7 +13,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path, PurePath
 from types import NoneType, UnionType
-from typing import Annotated, Any, Final, Literal, TypeAlias, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Final, Literal, TypeVar, get_args, get_origin
 from uuid import UUID
 
 import attrs
@@ -35,9 +35,6 @@ from pgqueue.codec.shapes import (
     Shape,
     Untyped,
 )
-
-#: What the type variables of a generic class or alias stand for.
-Variables: TypeAlias = Mapping[Any, Shape]
 
 _QUALIFIERS = (Annotated, Final, Required, NotRequired, ReadOnly)
 _ANY = Anything()
@@ -75,13 +72,14 @@ class Survey:
     """Finds the shape of one annotation or function, and of every class that it refers to."""
 
     def __init__(self) -> None:
-        self._records: dict[tuple[type, tuple[Shape, ...]], Record] = {}
+        # By class and type arguments. Not a dict, since an annotation need not be hashable.
+        self._records: list[tuple[type, tuple[Any, ...], Record]] = []
         self._unions: list[tuple[OneOf, list[str | int]]] = []
         self._path: list[str | int] = []
 
     def of_annotation(self, hint: Any) -> Shape:
         with self._whole():
-            return Untyped() if hint is Any else self._shape(hint, {})
+            return Untyped() if hint is Any else self._shape(hint)
 
     def of_parameters(self, function: Callable[..., Any]) -> Shape:
         with self._whole():
@@ -98,7 +96,7 @@ class Survey:
     @property
     def runs_own_code(self) -> bool:
         """Whether building any of the classes might change or refuse the values given to it."""
-        return any(isinstance(r, Instance) and r.runs_own_code() for r in self._records.values())
+        return any(isinstance(r, Instance) and r.runs_own_code() for _, _, r in self._records)
 
     @contextmanager
     def _whole(self) -> Iterator[None]:
@@ -121,7 +119,7 @@ class Survey:
             self._path.pop()
 
     def _parameter(self, parameter: inspect.Parameter, hint: Any) -> Shape:
-        shape = Untyped() if parameter.annotation is parameter.empty else self._shape(hint, {})
+        shape = Untyped() if parameter.annotation is parameter.empty else self._shape(hint)
         if parameter.kind is parameter.VAR_POSITIONAL:
             return Items(tuple, shape)
         if parameter.kind is parameter.VAR_KEYWORD:
@@ -130,26 +128,24 @@ class Survey:
             return self._union([shape, _LEAVES[NoneType]])
         return shape
 
-    def _shape(self, hint: Any, variables: Variables) -> Shape:
+    def _shape(self, hint: Any) -> Shape:
         hint = NoneType if hint is None else hint
         origin, args = get_origin(hint) or hint, get_args(hint)
         if origin in _QUALIFIERS:
-            return self._shape(args[0] if args else Any, variables)
+            return self._shape(args[0] if args else Any)
         if origin is Literal:
             return _literal(args)
         if isinstance(hint, TypeVar):
-            return variables.get(hint) or self._shape(hint.__bound__ or Any, {})
+            return self._shape(hint.__bound__ or Any)
         if isinstance(hint, typing.NewType):
-            return self._shape(hint.__supertype__, variables)
+            return self._shape(hint.__supertype__)
         if origin in (typing.Union, UnionType):
-            return self._union([self._shape(arg, variables) for arg in args])
+            return self._union([self._shape(arg) for arg in args])
         if type(origin).__name__ == "TypeAliasType":  # the ``type`` statement of Python 3.12
-            given = (self._shape(arg, variables) for arg in args)
-            return self._shape(
-                origin.__value__, dict(zip(origin.__type_params__, given, strict=False))
-            )
+            given = dict(zip(origin.__type_params__, args, strict=False))
+            return self._shape(hints.substitute(origin.__value__, given))
         if isinstance(origin, type):
-            if shape := self._class(_CONCRETE.get(origin, origin), hint, variables):
+            if shape := self._class(_CONCRETE.get(origin, origin), hint):
                 custom.note_use(origin)
                 return shape
             refuse_django_rows(origin)
@@ -159,13 +155,13 @@ class Survey:
             "durations or collections of these, or teach it with pgqueue.register_type"
         )
 
-    def _class(self, cls: Any, hint: Any, variables: Variables) -> Shape | None:
+    def _class(self, cls: Any, hint: Any) -> Shape | None:
         if recipe := custom.recipe_for(cls):
-            return custom.Custom(cls, self._shape(recipe.stored_as, {}))
+            return custom.Custom(cls, self._shape(recipe.stored_as))
         if cls in _LEAVES:
             return _LEAVES[cls]
         if cls in (list, tuple, set, frozenset, dict):
-            return self._collection(cls, hint, variables)
+            return self._collection(cls, hint)
         if issubclass(cls, PurePath):
             return Converted(type(cls()) if cls in (Path, PurePath) else cls, str, cls)
         if issubclass(cls, Flag):
@@ -173,12 +169,12 @@ class Survey:
         if issubclass(cls, Enum):
             return Choice(cls.__name__, [(member, _stored(member)) for member in cls])
         if is_typeddict(cls) or is_model(cls) or slots_of(cls) is not None:
-            return self._record(cls, tuple(self._shape(arg, variables) for arg in get_args(hint)))
+            return self._record(cls, get_args(hint))
         return None
 
-    def _collection(self, cls: type, hint: Any, variables: Variables) -> Shape:
+    def _collection(self, cls: type, hint: Any) -> Shape:
         args = get_args(hint)
-        shapes = [self._shape(arg, variables) for arg in args if arg is not ...]
+        shapes = [self._shape(arg) for arg in args if arg is not ...]
         if cls is tuple and ... not in args and (args or hint == tuple[()]):
             return Items(tuple, shapes)
         first, second, *_ = [*shapes, _ANY, _ANY]
@@ -197,43 +193,34 @@ class Survey:
         self._unions.append((union, [*self._path]))
         return union
 
-    def _record(self, cls: Any, arguments: tuple[Shape, ...]) -> Record:
-        if (cls, arguments) in self._records:
-            return self._records[cls, arguments]
+    def _record(self, cls: Any, arguments: tuple[Any, ...]) -> Record:
+        for known_class, known_arguments, known in self._records:
+            if known_class is cls and known_arguments == arguments:
+                return known
         if is_model(cls):
-            model = self._records[cls, arguments] = Model(cls)
+            model = Model(cls)
+            self._records.append((cls, arguments, model))
             model.define(dict(_outline(cls)))
             return model
         record = Keyed(cls.__name__) if is_typeddict(cls) else Instance(cls)
-        self._records[cls, arguments] = record
-        variables = dict(self._variables(cls, arguments))
+        self._records.append((cls, arguments, record))
+        variables = dict(hints.lineage(cls, arguments))
         fields = {}
         for slot in _keys(cls) if is_typeddict(cls) else slots_of(cls) or ():
             with self._within(slot.name):
                 owner = _owner(cls, slot.name, variables)
                 hint = self._hint(owner, slot.name)
-                shape = self._shape(hint, variables.get(owner, {}))
+                shape = self._shape(hints.substitute(hint, variables.get(owner, {})))
             fields[slot._replace(required=_is_required(hint, slot.required))] = shape
         record.define(fields)
         return record
-
-    def _variables(self, cls: type, arguments: Iterable[Shape]) -> Iterator[tuple[type, Variables]]:
-        """The class and each of its bases, with what the type variables mean in its body."""
-        own = dict(zip(getattr(cls, "__parameters__", ()), arguments, strict=False))
-        yield cls, own
-        for base in vars(cls).get("__orig_bases__", cls.__bases__):
-            origin = get_origin(base) or base
-            if isinstance(origin, type) and origin is not typing.Generic:
-                # A base without fields may be generic in anything at all.
-                args = get_args(base) if is_typeddict(origin) or slots_of(origin) else ()
-                yield from self._variables(origin, [self._shape(arg, own) for arg in args])
 
     def _hint(self, owner: type, name: str) -> Any:
         annotations = hints.own_annotations(owner)
         if name not in annotations:
             return (attrs.has(owner) and attrs.fields_dict(owner)[name].type) or Any
         # Classes defined in a function, or in the owner's body, are not in the module's scope.
-        scope = {known.__name__: known for known, _ in self._records if "<" in known.__qualname__}
+        scope = {cls.__name__: cls for cls, _, _ in self._records if "<" in cls.__qualname__}
         scope |= {key: inner for key, inner in vars(owner).items() if isinstance(inner, type)}
         return hints.resolve(annotations[name], owner, {**scope, owner.__name__: owner})
 

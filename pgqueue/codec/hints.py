@@ -3,9 +3,8 @@
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 from typing_extensions import Format, get_annotations
@@ -48,12 +47,32 @@ def own_annotations(cls: type) -> dict[str, Any]:
     return get_annotations(cls, format=Format.FORWARDREF)
 
 
+def substitute(hint: Any, variables: Mapping[Any, Any]) -> Any:
+    """The annotation with its type variables replaced by the types that they stand for."""
+    if isinstance(hint, typing.TypeVar):
+        return variables.get(hint, hint)
+    # A bare generic class has parameters too, but they are its own.
+    free = getattr(hint, "__parameters__", ()) if typing.get_origin(hint) else ()
+    if not any(variable in variables for variable in free):
+        return hint
+    return hint[tuple(variables.get(variable, variable) for variable in free)]
+
+
+def lineage(cls: type, arguments: Iterable[Any]) -> Iterator[tuple[type, dict[Any, Any]]]:
+    """A class and each of its bases, with what the type variables in its body stand for."""
+    variables = dict(zip(getattr(cls, "__parameters__", ()), arguments, strict=False))
+    yield cls, variables
+    for base in vars(cls).get("__orig_bases__", cls.__bases__):
+        if isinstance(origin := typing.get_origin(base) or base, type):
+            yield from lineage(origin, [substitute(a, variables) for a in typing.get_args(base)])
+
+
 def resolve(hint: Any, owner: Any, local_names: Mapping[str, Any]) -> Any:
     """Evaluate one annotation of a class or function, so that no other one can make it fail."""
     module = sys.modules.get(owner.__module__)
     global_names = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
     variables = {variable.__name__: variable for variable in getattr(owner, "__type_params__", ())}
-    holder = SimpleNamespace(__annotations__={"hint": hint})
+    holder = type("Holder", (), {"__annotations__": {"hint": hint}})  # Only a class takes Final.
     try:
         scope = {**local_names, **variables}
         return typing.get_type_hints(holder, global_names, scope, include_extras=True)["hint"]

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from ipaddress import IPv4Address
-from typing import Annotated, Any, ClassVar, Generic, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, ClassVar, Final, Generic, Literal, NotRequired, TypeVar
 from uuid import UUID
 
 import attrs
@@ -106,6 +106,11 @@ class Derived(Base[date], Generic[T]):
     second: T
 
 
+@dataclasses.dataclass
+class Key(Generic[T]):
+    id: "Final[int]"
+
+
 class Entry(typing_extensions.TypedDict, Generic[T]):
     value: typing_extensions.ReadOnly[T]
     note: "typing_extensions.ReadOnly[NotRequired[str]]"
@@ -123,6 +128,7 @@ Pages = typing_extensions.TypeAliasType("Pages", list[Page[T]], type_params=(T,)
     [
         (tuple[Page[UUID], Page[date]], (Page([ID], Page([ID])), Page([date.min]))),
         (Page, Page([1, "a"])),
+        (Key[complex], Key(1)),
         (Derived[UUID], Derived(date.min, ID)),
         (Entry[Decimal], {"value": Decimal("1.10")}),
         (Dated, {"id": ID, "note": "", "value": date.min}),
