@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from pgqueue.model.states import JobState
     from pgqueue.model.unique import Unique
     from pgqueue.model.workflows import Batch, Started, Workflow
-    from pgqueue.mux import CallNext, Job, Middleware, Mux
+    from pgqueue.mux import CallNext, Job, Middleware, Mux, for_chunks
     from pgqueue.worker import Health, Summary, Worker
 
 __all__ = [
@@ -111,6 +111,7 @@ __all__ = [
     "default_backoff",
     "drivers",
     "events",
+    "for_chunks",
     "kind",
     "register_type",
 ]

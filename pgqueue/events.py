@@ -67,7 +67,7 @@ class JobInterrupted(JobEnded):
 
 @dataclass(slots=True)
 class JobStuck(JobEvent):
-    """Its handler ignores a timeout or a cancel."""
+    """Its handler ignores its timeout."""
 
 
 @dataclass(slots=True)

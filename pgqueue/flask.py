@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, urlencode
 import click
 from flask import Blueprint, Flask, Request, Response, current_app, has_app_context, request
 
-from pgqueue import CallNext, Client, InvalidInput, Job, Mux, Result, Worker
+from pgqueue import CallNext, Client, InvalidInput, Job, Mux, Result, Worker, for_chunks
 from pgqueue.cli import App, main
 from pgqueue.drivers import Driver, SqliteDriver
 
@@ -108,7 +108,7 @@ class _AppQueue:
     def __init__(self, app: Flask, handlers: Mux) -> None:
         self._app = app
         self.mux = Mux()
-        self.mux.use(self._in_app_context)
+        self.mux.use(for_chunks(self._in_app_context))
         self.mux.include(handlers)
         self.dashboards: dict[Blueprint, Any] = {}
 

@@ -22,9 +22,13 @@ from pgqueue import (
     Result,
     Retry,
     Snooze,
+    for_chunks,
 )
 
 __all__ = ["trace_enqueues", "trace_runs"]
+
+#: The reasons for an interruption that use no attempt.
+NO_FAILURE = ("cancel", "shutdown", "limit")
 
 
 def trace_enqueues(client: Client, *, tracer_provider: TracerProvider | None = None) -> None:
@@ -71,19 +75,22 @@ def trace_runs(
     tracer = trace.get_tracer("pgqueue", tracer_provider=tracer_provider)
 
     @mux.use
+    @for_chunks
     def process(job: Job[Any], call_next: CallNext) -> Result:
-        carrier = {key: value for key, value in job.meta.items() if isinstance(value, str)}
-        sent = propagate.extract(carrier, Context())
-        sender = trace.get_current_span(sent).get_span_context()
+        contexts = [_sent_in(each) for each in job.chunk]
+        senders = [trace.get_current_span(sent).get_span_context() for sent in contexts]
+        links = [Link(sender) for sender in senders if sender.is_valid]
         attributes: dict[str, str | int] = {
             "messaging.destination.name": job.queue,
-            "messaging.message.id": str(job.id),
             "messaging.pgqueue.job.kind": job.kind,
-            "messaging.pgqueue.job.attempt": job.attempt,
         }
-        links = [Link(sender)] if sender.is_valid else []
+        if alone := len(contexts) == 1:
+            attributes["messaging.message.id"] = str(job.id)
+            attributes["messaging.pgqueue.job.attempt"] = job.attempt
+        else:  # a chunk belongs to no one job's trace, and takes no one's baggage
+            attributes["messaging.batch.message_count"] = len(contexts)
         # Attached, since a span that is merely given a context leaves its baggage behind.
-        token = attach(sent if same_trace else Context())
+        token = attach(contexts[0] if same_trace and alone else Context())
         try:
             with _span(tracer, "process", attributes, kind=SpanKind.CONSUMER, links=links) as span:
                 result = call_next(job)
@@ -92,6 +99,11 @@ def trace_runs(
                 return result
         finally:
             detach(token)
+
+
+def _sent_in(job: Job[Any]) -> Context:
+    carrier = {key: value for key, value in job.meta.items() if isinstance(value, str)}
+    return propagate.extract(carrier, Context())
 
 
 @contextmanager
@@ -117,7 +129,7 @@ def _span(
         except (Snooze, Cancel):
             raise
         except BaseException as error:
-            if not (isinstance(error, Interrupted) and error.reason in ("cancel", "shutdown")):
+            if not (isinstance(error, Interrupted) and error.reason in NO_FAILURE):
                 span.record_exception(error)
                 _mark_failed(span, error)
             raise

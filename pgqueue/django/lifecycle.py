@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from django.db import Error, connections
 from django.db.transaction import TransactionManagementError
 
-from pgqueue import CallNext, Job, Result
+from pgqueue import CallNext, Job, Result, for_chunks
 from pgqueue.django.pools import Pools
 
 T = TypeVar("T")
@@ -48,6 +48,7 @@ class ThreadConnections(threading.local):
 _connections, _pools = ThreadConnections(), Pools()
 
 
+@for_chunks
 def wrap_job(job: Job[Any], call_next: CallNext) -> Result:
     """The middleware around every job of a Django project."""
     return like_a_request(partial(call_next, job))

@@ -171,7 +171,7 @@ class WorkerMetrics(Collector):
             ran.add_metric(labels, runs.run.buckets(), runs.run.sum)
         yield from (ended, waited, ran)
         for name, text, trouble in (
-            ("stuck_runs", "Runs that ignored a timeout or a cancel.", events.JobStuck),
+            ("stuck_runs", "Runs that ignored their timeout.", events.JobStuck),
             ("internal_errors", "Errors in a worker's own threads.", events.InternalError),
         ):
             yield CounterMetricFamily(f"pgqueue_{name}", text, self._troubles[trouble])
@@ -180,7 +180,7 @@ class WorkerMetrics(Collector):
 def _gauges(health: list[Health]) -> Iterator[Metric]:
     for name, text, field in (
         ("running_handlers", "Handlers that are running now.", "running"),
-        ("stuck_handlers", "Handlers that ignore a timeout or a cancel now.", "stuck"),
+        ("stuck_handlers", "Handlers that ignore their timeout now.", "stuck"),
         ("leader", "1 if a worker here is the leader.", "leader"),
     ):
         yield GaugeMetricFamily(f"pgqueue_{name}", text, sum(getattr(h, field) for h in health))

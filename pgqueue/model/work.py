@@ -92,6 +92,8 @@ class Outcome(NamedTuple):
     traceback: str | None = None
     output: str | None = None
     args: str | None = None
+    unreadable: bool = False  # the worker could not read it, and the store chooses the delay
+    dead_after: int | None = None  # for how long it may stay unreadable
 
 
 class Finished(NamedTuple):

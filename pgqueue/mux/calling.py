@@ -46,14 +46,21 @@ def bind(
 
     # Middleware takes one job, so call_chunk puts it around each chunk instead.
     call: Handler = call_handler if route.chunking else route.wrap(call_handler)
-    return Binding(kind, route, call, context, pace, limited, keep)
+    capture_logs = context.capture_logs if route.capture_logs is None else route.capture_logs
+    return Binding(kind, route, call, context, pace, limited, keep, capture_logs)
 
 
 def call_chunk(jobs: list[Job[Any]]) -> list[Any]:
     """Call a chunk handler inside its middleware, and return a result for each job."""
     # A change of the rules may have put a limit on only some of them.
     binding = max((run_of(job).binding for job in jobs), key=lambda binding: binding.limited)
-    result = binding.route.wrap(lambda _: binding.call(list(jobs)))(jobs[0])
+    for job in jobs:
+        run_of(job).chunk = jobs
+    try:
+        result = binding.route.wrap(lambda _: binding.call(list(jobs)))(jobs[0])
+    finally:
+        for job in jobs:
+            run_of(job).chunk = ()  # or the cycle would keep their args in memory
     if not isinstance(result, list | tuple):
         return [result] * len(jobs)
     if len(result) == len(jobs):

@@ -86,6 +86,11 @@ class Job(Generic[A]):
         return self._run.workflow_id
 
     @property
+    def chunk(self) -> "list[Job[A]]":
+        """Every job of the call that this one is in: itself alone, unless in a chunk handler."""
+        return list(self._run.chunk) or [self]
+
+    @property
     def client(self) -> Client:
         """The worker's client. It joins no transaction unless it is given ``conn=``."""
         return self._run.binding.context.client or _needs_database("job.client")
@@ -114,11 +119,9 @@ class Job(Generic[A]):
     def progress(self, done: float, total: float | None = None, note: str | None = None) -> None:
         """Report how far the job is. It is buffered, and stored within a second."""
         for number in (done, 0 if total is None else total):
-            if not isinstance(number, int | float) or not -1e300 < number < 1e300:
+            if not isinstance(number, (int, float)) or not -1e300 < number < 1e300:
                 raise checks.refuse("progress", "a finite number", number)
-        notes = self._run.open_notes()
-        notes.progress = json.dumps([done, total, note and storable(str(note), MAX_MESSAGE)])
-        notes.unsaved = True
+        self._run.open_notes().report(done, total, note and storable(str(note), MAX_MESSAGE))
 
     def step(self, name: str, fn: Callable[[], T], *, conn: object = None) -> T:
         """Run ``fn`` and save its JSON value; once that is saved, a rerun gets it instead.

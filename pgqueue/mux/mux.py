@@ -44,6 +44,8 @@ class HandlerOptions(TypedDict, total=False):
     middleware: Iterable[Middleware]
     #: A limit on this kind across the fleet.
     limit: Limit | None
+    #: Whether its log records are stored with its jobs. The default is the worker's setting.
+    capture_logs: bool | None
 
 
 class Mux:
@@ -83,8 +85,8 @@ class Mux:
         """Decorate a handler that gets up to ``size`` jobs at once.
 
         A chunk starts when it is full, or ``wait`` after its first job was claimed. The handler
-        returns one result for all, or a list with one for each. Middleware wraps the whole chunk,
-        and sees its first job.
+        returns one result for all, or a list with one for each. Any middleware around it must be
+        declared with ``for_chunks``.
         """
         chunking = Chunking(checks.integer(size, "size", 1, 100_000), checks.seconds(wait, "wait"))
         return self._decorator(kind, chunking, options)
@@ -98,7 +100,11 @@ class Mux:
 
     def use(self, middleware: M) -> M:
         """Wrap every handler, those of included Muxes too. The first one added is outermost."""
-        self._middleware.append(_synchronous(middleware, "middleware"))
+        _synchronous(middleware, "middleware")
+        for mux in self._family():
+            for route in mux._routes.values():
+                route.inside([middleware])  # refuses one that does not suit a chunk handler
+        self._middleware.append(middleware)
         return middleware
 
     def subscribe(self, callback: Callable[[Any], object], *event_types: type[Event]) -> None:
@@ -206,6 +212,7 @@ class Mux:
         for kind in kinds:
             if any(kind in mux._routes for mux in self._family()):
                 raise _second_handler(kind)
+        route.inside(self._middleware)  # refuses middleware that does not suit a chunk handler
         self._routes.update(dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0])))
 
     def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> str:
@@ -265,4 +272,5 @@ def _route(
         middleware=tuple(_synchronous(m, "middleware") for m in middleware),
         limit=limit,
         chunking=chunking,
+        capture_logs=options.get("capture_logs"),
     )

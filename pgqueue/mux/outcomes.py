@@ -2,21 +2,25 @@
 
 import inspect
 import logging
+from contextlib import suppress
 from typing import Any
 
 from pgqueue.codec import decode_json, encode_json, encoder_for
 from pgqueue.model import checks
 from pgqueue.model.backoff import default_backoff
-from pgqueue.model.errors import Error, Interrupted, JobLost
+from pgqueue.model.errors import Error, Interrupted, JobLost, Unreadable
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze, Verdict
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
+from pgqueue.mux.logs import log_failure
 from pgqueue.mux.redaction import describe
 from pgqueue.mux.run import Run, StopReason
 
 logger = logging.getLogger("pgqueue")
 
 ASKED_FOR_RETRY = "The handler asked for a retry"
+#: For how long a job may be unreadable before it is dead: longer than a rolling deployment takes.
+UNREADABLE_FOR = checks.micros(24 * 3600)
 
 
 def from_result(run: Run, result: object) -> Outcome:
@@ -30,32 +34,11 @@ def from_result(run: Run, result: object) -> Outcome:
 def from_exception(run: Run, error: BaseException) -> Outcome:
     try:
         return _from_exception(run, error)
-    except Exception as problem:  # from the error's own methods, or from a log filter
-        message = f"{type(error).__name__} (reporting it raised {type(problem).__name__})"
-        return _fail(run, None, message)
+    except Exception as problem:  # from the error's own methods
+        return _fail(run, f"{type(error).__name__} (reporting it raised {type(problem).__name__})")
     except BaseException:  # from the application's backoff, __str__ or log handler
         message = f"{type(error).__name__}, and another error while handling it"
         return Outcome(run.id, run.claim.token, JobState.DEAD, message=message)
-
-
-def _from_exception(run: Run, error: BaseException) -> Outcome:
-    if isinstance(error, Verdict):
-        return from_result(run, error)
-    stop = run.stop and run.stop.reason
-    if isinstance(error, BaseExceptionGroup) and error.split(Interrupted)[1] is None:
-        error = Interrupted()
-    if isinstance(error, Interrupted) and stop == StopReason.TIMEOUT:
-        message = f"Timeout: it ran for longer than {run.binding.route.timeout:g} s"
-        return _fail(run, None, message, describe(error)[1])
-    if isinstance(error, Interrupted) and stop == StopReason.CANCEL:
-        return Outcome(run.id, run.claim.token, JobState.CANCELLED)
-    if isinstance(error, Interrupted) and stop:
-        return given_back(run, started=True)
-    if not isinstance(error, JobLost):
-        logger.warning(
-            "Job %d (%s) failed attempt %d", run.id, run.binding.kind, run.attempt, exc_info=error
-        )
-    return _fail(run, None, *describe(error))
 
 
 def as_result(run: Run, returned: Any) -> Result:
@@ -73,28 +56,37 @@ def given_back(run: Run, *, started: bool) -> Outcome:
     return Outcome(run.id, token, JobState.AVAILABLE, refund=True, started=started, crashes=None)
 
 
+def log_death(run: Run, outcome: Outcome, error: BaseException | None = None) -> None:
+    """Once for a run. With an error, it is logged before it is stored, to let go of the frames."""
+    if not run.death_logged:
+        run.death_logged = True
+        with suppress(Exception):  # the application's log filters may raise
+            log_failure(run, logging.ERROR, "Job %d (%s) is dead: %r", outcome.message, error)
+
+
 def _from_result(run: Run, result: object) -> Outcome:
     token = run.claim.token
-    match result:
-        case None | Complete() if run.notes and run.notes.completed_in:
+    if result is None or isinstance(result, Complete):
+        if run.notes and run.notes.completed_in:
             # If that transaction did commit, the job is no longer ours and this changes nothing.
-            return _fail(run, None, "complete_in was called, but its transaction did not commit")
-        case None | Complete(output=None):
+            return _fail(run, "complete_in was called, but its transaction did not commit")
+        if result is None or result.output is None:
             return Outcome(run.id, token, JobState.COMPLETED)
-        case Complete(output=output):
-            return Outcome(run.id, token, JobState.COMPLETED, output=encode_json(output, "output"))
-        case Retry(after=after, error=error):
-            reason = result.__cause__ if error is None else error
-            return _fail(run, after, *describe(ASKED_FOR_RETRY if reason is None else reason))
-        case Snooze(after=after, args=args):
-            delay = checks.micros(checks.seconds(after, "Snooze(after)"))
+        output = encode_json(result.output, "output")
+        return Outcome(run.id, token, JobState.COMPLETED, output=output)
+    match result:
+        case Retry():
+            reason = result.__cause__ if result.error is None else result.error
+            return _fail(run, ASKED_FOR_RETRY if reason is None else reason, result.after)
+        case Snooze():
+            delay = checks.micros(checks.seconds(result.after, "Snooze(after)"))
             state = JobState.SCHEDULED if delay else JobState.AVAILABLE
-            encoded = None if args is None else _encode_args(run, args)
+            encoded = None if result.args is None else _encode_args(run, result.args)
             return Outcome(run.id, token, state, delay, refund=True, args=encoded)
-        case MoveToDlq(reason=reason):
-            return _end(run, JobState.DEAD, reason)
-        case Cancel(reason=reason):
-            return _end(run, JobState.CANCELLED, reason)
+        case MoveToDlq():
+            return _end(run, JobState.DEAD, result.reason)
+        case Cancel():
+            return _end(run, JobState.CANCELLED, result.reason)
     if inspect.iscoroutine(result):
         result.close()
     return _end(
@@ -102,6 +94,47 @@ def _from_result(run: Run, result: object) -> Outcome:
         JobState.DEAD,
         f"The handler returned a {type(result).__qualname__}: return None, Complete(output),"
         " Retry(), Snooze(after), MoveToDlq(reason) or Cancel(reason)",
+    )
+
+
+def _from_exception(run: Run, error: BaseException) -> Outcome:
+    if isinstance(error, Verdict):
+        return from_result(run, error)
+    if isinstance(error, Unreadable):
+        return _unreadable(run, error)
+    if isinstance(error, BaseExceptionGroup) and error.split(Interrupted)[1] is None:
+        error = Interrupted()
+    if isinstance(error, Interrupted) and run.stop:
+        return _interrupted(run, error, run.stop.reason)
+    outcome = _fail(run, error)
+    if not run.death_logged and not isinstance(error, JobLost):
+        with suppress(Exception):  # the application's log filters may raise
+            log_failure(run, logging.WARNING, "Job %d (%s) failed attempt %d", run.attempt, error)
+    return outcome
+
+
+def _interrupted(run: Run, error: Interrupted, reason: StopReason) -> Outcome:
+    if reason == StopReason.TIMEOUT:
+        message = f"Timeout: it ran for longer than {run.binding.route.timeout:g} s"
+        return _fail(run, error, message=message)
+    if reason == StopReason.CANCEL:
+        return Outcome(run.id, run.claim.token, JobState.CANCELLED)
+    return given_back(run, started=True)
+
+
+def _unreadable(run: Run, error: Unreadable) -> Outcome:
+    """The store, which knows for how long this has gone on, sets the delay or ends the job."""
+    message, _ = describe(f"Unreadable: {error}", run.binding.context.redact)
+    log_failure(run, logging.WARNING, "Job %d (%s) waits for another worker: %r", message)
+    return Outcome(
+        run.id,
+        run.claim.token,
+        JobState.SCHEDULED,
+        delay=0,
+        refund=True,
+        message=message,
+        unreadable=True,
+        dead_after=None if error.wait_forever else UNREADABLE_FOR,
     )
 
 
@@ -115,17 +148,12 @@ def _encode_args(run: Run, args: object) -> str:
     return encoded
 
 
-def _end(run: Run, state: JobState, reason: object) -> Outcome:
-    message, traceback = describe(reason)
-    return Outcome(run.id, run.claim.token, state, message=message, traceback=traceback)
-
-
 def _fail(
-    run: Run, after: checks.Duration | None, message: str, traceback: str | None = None
+    run: Run, reason: object, after: checks.Duration | None = None, message: str | None = None
 ) -> Outcome:
-    failed = Outcome(run.id, run.claim.token, JobState.DEAD, message=message, traceback=traceback)
+    """Use up the attempt."""
     if run.attempt >= run.max_attempts:
-        return failed
+        return _end(run, JobState.DEAD, reason, message=message)
     try:
         wait = checks.seconds(
             run.binding.route.backoff(run.attempt) if after is None else after, "backoff"
@@ -134,4 +162,22 @@ def _fail(
         logger.exception("The backoff of %s failed, so the default applies", run.binding.kind)
         wait = default_backoff(run.attempt)
     delay = checks.micros(wait)
-    return failed._replace(state=JobState.RETRYABLE if delay else JobState.AVAILABLE, delay=delay)
+    return _end(run, JobState.RETRYABLE if delay else JobState.AVAILABLE, reason, delay, message)
+
+
+def _end(
+    run: Run, state: JobState, reason: object, delay: int | None = None, message: str | None = None
+) -> Outcome:
+    """End the run for a reason, which is stored in the job's errors."""
+    described, trace = describe(reason, run.binding.context.redact)
+    token = run.claim.token
+    outcome = Outcome(run.id, token, state, delay, message=message or described, traceback=trace)
+    if state == JobState.DEAD and isinstance(reason, BaseException) and _has_last_word(run, reason):
+        log_death(run, outcome, reason)
+    return outcome
+
+
+def _has_last_word(run: Run, error: BaseException) -> bool:
+    """Whether the store will take this run's outcome as it is, as far as the worker knows."""
+    overruled = run.claim.term.lost or (run.stop and run.stop.reason == StopReason.CANCEL)
+    return not (overruled or isinstance(error, JobLost) or (run.notes and run.notes.completed_in))

@@ -1,186 +1,85 @@
-"""Keeps out of the database whatever the application keeps out of its logs.
+"""What is stored of an error or a log line.
 
-Applications hide secrets in log filters and formatters, so stored text goes through those too.
+It passes through the filters that its own log record meets, and then the worker's ``redact``.
 """
 
 import copy
-import json
 import logging
-import re
-import traceback
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from logging import Formatter, Handler, LogRecord
+from logging import LogRecord
 from logging.handlers import MemoryHandler, QueueHandler
+from typing import Any, TypeAlias
 
 from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK, storable
+from pgqueue.mux.tracebacks import format_traceback, text_of
 
-HIDDEN = "[hidden by a log formatter]"
-MAX_MASKED = 200  # lines at each end of a text: each one is searched for in all of it
-_HIDE_NOTHING = ("logging", "pgqueue")
-_PLACE = "pgqueue.message"
-_FRAME = re.compile(r'Traceback \(|  File "')
+logger = logging.getLogger("pgqueue")
+
+Redact: TypeAlias = Callable[[str], str]
 
 
-def describe(error: object) -> tuple[str, str | None]:
+def describe(reason: object, redact: Redact | None) -> tuple[str, str | None]:
     """The message and traceback to store for an exception, or for any other reason."""
+    message, trace, exc_info = text_of(reason), "", None
+    if isinstance(reason, BaseException):
+        message = f"{type(reason).__name__}: {message}" if message else type(reason).__name__
+        trace, exc_info = format_traceback(reason), (type(reason), reason, reason.__traceback__)
+    if filters := filters_of(logger):  # the worker logs errors there
+        record = LogRecord(logger.name, logging.ERROR, "", 0, message, None, exc_info)
+        message, trace = filtered(filters, record, trace)
+    message = redacted(message, redact, MAX_MESSAGE)
+    return message, redacted(trace, redact, MAX_TRACEBACK) if trace else None
+
+
+def redacted(text: str, redact: Redact | None, limit: int) -> str:
+    """It is cut only afterwards, since half of a secret would not be recognised."""
     try:
-        message = str(error)
-    except Exception:
-        message = "<its __str__ failed>"
-    exc_info, trace = None, ""
-    if isinstance(error, BaseException):
-        message = f"{type(error).__name__}: {message}" if message else type(error).__name__
-        exc_info = (type(error), error, error.__traceback__)
-        trace = "".join(traceback.format_exception(error))
-    # An error belongs to no logger, so every handler has a say. None can make it be dropped.
-    everyone = (logging.getLogger("pgqueue"), logging.root, *_every_handler())
-    if hiders := [each for each in everyone if each.filters or _own_formatter(each)]:
-        record = LogRecord("pgqueue", logging.ERROR, "", 0, message, None, exc_info)
-        for filterer in hiders:
-            with suppress(Exception):
-                message, trace = _through(filterer, record, message, trace, filters=True)
-    return storable(message, MAX_MESSAGE), storable(trace, MAX_TRACEBACK) or None
+        return storable(redact(text) if redact else text, limit)
+    except Exception as error:
+        return f"[not stored: redact failed with {type(error).__name__}]"
 
 
-def as_logged(record: LogRecord, message: str) -> str:
-    """A record's message and traceback. It raises if one of its own handlers cannot format it."""
-    own, trace = _handlers_of(record.name), _traceback(record)
-    for handler in own:
-        message, trace = _through(handler, record, message, trace, filters=False)
-    if any(map(_forwards, own)):  # to handlers that cannot be found from it, and that get a copy
-        for handler in _every_handler():
-            with suppress(Exception):
-                if handler not in own:
-                    message, trace = _through(handler, record, message, trace, filters=True)
-    return f"{message}\n{trace}" if trace else message
+def handlers_of(source: logging.Logger) -> list[logging.Handler]:
+    """The handlers that a logger's records reach, also those that another says it forwards to."""
+    handlers = source.handlers[:]
+    while source.propagate and source.parent:
+        source = source.parent
+        handlers += source.handlers
+    for handler in handlers:
+        if isinstance(handler, MemoryHandler) and handler.target:
+            handlers.append(handler.target)
+        elif isinstance(handler, QueueHandler) and (listener := getattr(handler, "listener", None)):
+            handlers += listener.handlers
+    return handlers
 
 
-def is_filtered(name: str) -> bool:
-    """Whether a filter may yet change or drop a record of this logger."""
-    return any(filterer.filters for filterer in (*_loggers(name), *_handlers_of(name)))
+def filters_of(source: logging.Logger) -> list[Any]:
+    return source.filters + [each for handler in handlers_of(source) for each in handler.filters]
 
 
-def _loggers(name: str) -> Iterator[logging.Logger]:
-    logger: logging.Logger | None = logging.getLogger(name)
-    while logger:
-        yield logger
-        logger = logger.parent if logger.propagate else None
-
-
-def _handlers_of(name: str) -> list[Handler]:
-    return [handler for logger in _loggers(name) for handler in logger.handlers]
-
-
-def _every_handler() -> list[Handler]:
-    # Private, but the only way to those behind a queue. It is what logging.shutdown() walks.
-    references = logging._handlerList[:]  # type: ignore[attr-defined]
-    return [handler for reference in references if (handler := reference())]
-
-
-def _forwards(handler: Handler) -> bool:
-    return isinstance(handler, QueueHandler | MemoryHandler)
-
-
-def _traceback(record: LogRecord) -> str:
-    error = record.exc_info[1] if record.exc_info else None
-    return record.exc_text or ("".join(traceback.format_exception(error)) if error else "")
-
-
-def _through(
-    filterer: logging.Filterer, record: LogRecord, message: str, trace: str, *, filters: bool
-) -> tuple[str, str]:
-    """A message and a traceback, without what this logger or handler hides."""
-    if filters and filterer.filters:
-        probe = _saying(record, message)
-        probe.exc_info, probe.exc_text = record.exc_info, trace
-        probe = _filtered(filterer, probe)
-        message, trace = _lesser(message, probe.getMessage()), probe.exc_text or trace
-        trace = _lesser(trace, _filtered(filterer, _saying(record, trace)).getMessage())
-    if (formatter := _own_formatter(filterer)) is None:
-        return message, trace
-    message = _formatted(formatter, record, message)
-    trace = trace and _formatted(formatter, record, trace)
-    overrides = type(formatter).formatException is not Formatter.formatException
-    if overrides and record.exc_info and (shown := formatter.formatException(record.exc_info)):
-        plain = Formatter().formatException(record.exc_info)
-        return _masked(message, plain, shown), _masked(trace, plain, shown)
+def filtered(filters: Sequence[Any], record: LogRecord, trace: str) -> tuple[str, str]:
+    """A record's message and this traceback, without what the filters take out of them."""
+    probe = copy.copy(record)
+    probe.exc_text = trace
+    probe = _through(filters, probe)
+    message = _lesser(record.getMessage(), probe.getMessage())
+    if trace := probe.exc_text or trace:  # most filters look only at a message, so make it one
+        probe = copy.copy(record)
+        probe.msg, probe.args = trace, None
+        trace = _lesser(trace, _through(filters, probe).getMessage())
     return message, trace
 
 
-def _own_formatter(filterer: logging.Filterer) -> Formatter | None:
-    """Its formatter, if that is the application's and so may hide something."""
-    formatter: Formatter | None = getattr(filterer, "formatter", None)
-    return None if type(formatter).__module__.partition(".")[0] in _HIDE_NOTHING else formatter
-
-
-def _lesser(text: str, output: str) -> str:
-    """The output only if it hides something: what is merely added is of no use."""
-    return text if _shows(output, text) else output
-
-
-def _masked(text: str, plain: str, shown: str) -> str:
-    """Without the lines of a plain traceback that a formatter's own does not show.
-
-    Its own is not stored, since that may add the values of local variables.
-    """
-    lines = text.split("\n")
-    if (cut := len(lines) - 2 * MAX_MASKED) > 0:
-        lines[MAX_MASKED:-MAX_MASKED] = [f"[{cut} lines cut]"]
-    return "\n".join(
-        HIDDEN if line in plain and not _FRAME.match(line) and not _shows(shown, line) else line
-        for line in lines
-    )
-
-
-def _filtered(filterer: logging.Filterer, record: LogRecord) -> LogRecord:
+def _through(filters: Sequence[Any], record: LogRecord) -> LogRecord:
     """Each filter gets its turn, even after one that would drop the record."""
-    for each in filterer.filters:
+    for each in filters:
         with suppress(Exception):
-            result = getattr(each, "filter", each)(record)  # type: ignore[operator]
+            result = getattr(each, "filter", each)(record)
             record = result if isinstance(result, LogRecord) else record
     return record
 
 
-def _formatted(formatter: Formatter, record: LogRecord, text: str) -> str:
-    """The text as the formatter shows it, without the time and the like that it puts around it."""
-    output = formatter.format(_saying(record, text))
-    if _shows(output, text):
-        return text
-    with suppress(Exception):
-        before, found, after = formatter.format(_saying(record, _PLACE)).partition(_PLACE)
-        # One that shows no message at all tells nothing about secrets.
-        output = output.removeprefix(before).removesuffix(after) if found else text
-    return output
-
-
-def _saying(record: LogRecord, text: str) -> LogRecord:
-    """A copy with this message and no traceback. A field that it lacks is formatted as empty."""
-    probe = copy.copy(record)
-    probe.__dict__ = defaultdict(str, vars(record), exc_info=None, exc_text=None, stack_info=None)
-    if probe.getMessage() != text:  # or it keeps its args, which may be what is redacted
-        probe.msg, probe.args = text, ()
-    return probe
-
-
-def _shows(output: str, text: str) -> bool:
-    """Whether all of the text is there, even if indented, or quoted as in JSON."""
-    if text in output:
-        return True
-    lines = list(map(str.strip, text.splitlines()))
-    return (
-        _in_order(output, lines)
-        or _in_order(output, (json.dumps(line)[1:-1] for line in lines))
-        or _in_order(output, (json.dumps(line, ensure_ascii=False)[1:-1] for line in lines))
-    )
-
-
-def _in_order(output: str, lines: Iterable[str]) -> bool:
-    """It reads the output once, since an error may quote a response of many megabytes."""
-    end = 0
-    for line in lines:
-        if (start := output.find(line, end)) < 0:
-            return False
-        end = start + len(line)
-    return True
+def _lesser(text: str, output: str) -> str:
+    """The output only if it hides something: a prefix that a filter adds is of no use here."""
+    return text if text in output else output

@@ -1,11 +1,14 @@
 """A handler with its options and its middleware."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import attrs
 
+from pgqueue.model import checks
 from pgqueue.model.backoff import Backoff
+from pgqueue.model.errors import InvalidInput
 from pgqueue.model.results import Result
 from pgqueue.model.rules import Limit
 
@@ -24,6 +27,21 @@ Middleware: TypeAlias = Callable[["Job[Any]", CallNext], Result]
 Handler: TypeAlias = Callable[["Job[Any]"], Any]
 
 
+class _ForChunks(partial[Result]):
+    """Marks a middleware without changing it, which a bound method would not allow."""
+
+
+def for_chunks(middleware: Middleware) -> Middleware:
+    """Declare that a middleware may also wrap chunk handlers.
+
+    It is then called once for a whole chunk, with the first job, and ``job.chunk`` lists them all.
+    They may be different tenants', so it must not act for one as if for all.
+    """
+    if not callable(middleware):
+        raise checks.refuse("middleware", "a function", middleware)
+    return _ForChunks(middleware)
+
+
 class Chunking(NamedTuple):
     size: int
     wait: float
@@ -39,8 +57,18 @@ class Route:
     middleware: tuple[Middleware, ...]
     limit: Limit | None
     chunking: Chunking | None = None
+    capture_logs: bool | None = None
     #: The name that it was registered under, which its aliases lead to. A fallback has none.
     kind: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        for middleware in self.middleware if self.chunking else ():
+            if not isinstance(middleware, _ForChunks):
+                raise InvalidInput(
+                    f"the middleware {_name(middleware)} would see only the first job of each chunk"
+                    f" of {_name(self.handler)}: if it suits a whole chunk, declare that with"
+                    " pgqueue.for_chunks(); if not, put the two on separate Muxes, and include both"
+                )
 
     def inside(self, outer: list[Middleware]) -> "Route":
         return attrs.evolve(self, middleware=(*outer, *self.middleware)) if outer else self
@@ -49,6 +77,10 @@ class Route:
         for middleware in reversed(self.middleware):
             innermost = _wrap(middleware, innermost)
         return innermost
+
+
+def _name(function: object) -> str:
+    return getattr(function, "__qualname__", type(function).__qualname__)
 
 
 def _wrap(middleware: Middleware, inner: Handler) -> Handler:

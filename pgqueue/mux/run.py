@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +15,7 @@ from pgqueue.model.checks import micros
 from pgqueue.model.options import Spec
 from pgqueue.model.work import NO_TOKEN, ClaimedRow, Outcome, Token
 from pgqueue.mux.notes import Notes
+from pgqueue.mux.redaction import Redact
 from pgqueue.mux.routes import Route
 from pgqueue.store import Store
 
@@ -45,6 +46,7 @@ class WorkerContext:
     client: Client | None = None
     store: Store | None = None
     capture_logs: bool = False
+    redact: Redact | None = None
     #: When, by the monotonic clock, a stopping worker interrupts its jobs.
     interrupt_at: float = math.inf
     #: Notified whenever a run may have to stop.
@@ -103,6 +105,7 @@ class Binding:
     limited: bool = False
     #: Whether the queue keeps completed jobs.
     keep: bool = True
+    capture_logs: bool = False
 
 
 class Permit(Protocol):
@@ -146,8 +149,10 @@ class Run:
         "announced",
         "attempt",
         "binding",
+        "chunk",
         "claim",
         "crashes",
+        "death_logged",
         "encoded_args",
         "encoded_meta",
         "encoded_tags",
@@ -189,6 +194,9 @@ class Run:
         self.took = 0.0
         #: Whether subscribers were told of its start, and so must be told of its end.
         self.announced = False
+        self.death_logged = False
+        #: While a chunk handler is called, the jobs that it gets.
+        self.chunk: Sequence[Any] = ()
         self.stop: Stop | None = None
         self.notes: Notes | None = None
         #: A run that ends with none has completed, with no output. Most do, so it costs nothing.

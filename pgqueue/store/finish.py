@@ -15,7 +15,11 @@ from pgqueue.model.work import Finished, Note, Outcome
 if TYPE_CHECKING:
     from pgqueue.store import Store
 
+#: How many errors a job keeps: one for each of the default number of attempts.
 MAX_ERRORS = 25
+#: An unreadable job waits for a tenth of the time that it has been so, within these microseconds.
+#: So it soon finds an upgraded worker, and a backlog that none can read costs little.
+UNREADABLE_DELAYS = 2_000_000, 300_000_000
 
 
 class Locked(NamedTuple):
@@ -35,6 +39,7 @@ class Locked(NamedTuple):
     waited: int | None
     cancelling: bool | None
     now: int
+    unreadable_since: int | None
 
 
 class Tally:
@@ -63,17 +68,20 @@ def complete(
     claims: Mapping[int, Sequence[int]],
     outputs: Mapping[int, str],
     keep: bool,
+    notes: Sequence[Note] = (),
 ) -> tuple[Collection[int], bool]:
     """The short way to complete jobs, given as the ids of each claim number.
 
     Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``,
     and whether other jobs wait on any.
     """
-    with store.session(Mode.WRITE) as session:
-        return session.complete(worker, claims, outputs, keep)
+    with store.session(Mode.ATOMIC if notes else Mode.WRITE) as session:
+        missed, unsettled = session.complete(worker, claims, outputs, keep)
+        _write_notes(session, [note for note in notes if note.id not in missed])
+    return missed, unsettled
 
 
-def finish(store: Store, outcomes: Sequence[Outcome]) -> Finished:
+def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()) -> Finished:
     """Apply each outcome whose token still owns its job, honouring requests to cancel."""
     with store.session(Mode.ATOMIC) as session:
         locked = lock(session, [outcome.id for outcome in outcomes])
@@ -82,6 +90,8 @@ def finish(store: Store, outcomes: Sequence[Outcome]) -> Finished:
             job = locked.get(outcome.id)
             if job and (job.worker, job.claim) == outcome.token:
                 del locked[job.id]
+                if outcome.unreadable:
+                    outcome = _put_off(job, outcome)
                 owned.append((job, _honouring_cancel(job, outcome)))
             else:
                 others[outcome.id] = outcome.token
@@ -95,9 +105,9 @@ def finish(store: Store, outcomes: Sequence[Outcome]) -> Finished:
                 busy.add(id)
             else:
                 earlier[id] = JobState(state)
-    return Finished(
-        stored | earlier, frozenset(earlier), frozenset(busy), unsettled or bool(earlier)
-    )
+        stored |= earlier
+        _write_notes(session, [note for note in notes if note.id in stored])
+    return Finished(stored, frozenset(earlier), frozenset(busy), unsettled or bool(earlier))
 
 
 def save_notes(store: Store, notes: Sequence[Note]) -> int:
@@ -107,13 +117,22 @@ def save_notes(store: Store, notes: Sequence[Note]) -> int:
         by_a_handler = any(note.topic == "step" for note in notes)
         session.run("fence" if by_a_handler else "try_fence", ids=ids)
         tokens = {id: (worker, claim) for id, worker, claim, _ in session.run("tokens", ids=ids)}
-        rows = {
-            (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": body}
-            for id, token, topic, name, body in notes
-            if tokens.get(id) == token
-        }
-        session.run_rows("save_notes", list(rows.values()))
+        return _write_notes(session, [note for note in notes if tokens.get(note.id) == note.token])
+
+
+def _write_notes(session: Session, notes: Sequence[Note]) -> int:
+    rows = {
+        (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": body}
+        for id, _, topic, name, body in notes
+    }
+    session.run_rows("save_notes", list(rows.values()))
     return len(rows)
+
+
+def unreadable(store: Store, limit: int) -> list[tuple[int, str, str]]:
+    """The id, kind and reason of the jobs that have waited longest for a worker to read them."""
+    rows = store.once(Mode.READ, "unreadable", limit=limit)
+    return [(id, kind, json.loads(errors)[-1][2]) for id, kind, errors in rows]
 
 
 def steps(store: Store, id: int) -> dict[str, str]:
@@ -122,7 +141,7 @@ def steps(store: Store, id: int) -> dict[str, str]:
 
 def lock(session: Session, ids: Sequence[int]) -> dict[int, Locked]:
     """Those of the live jobs that no other transaction holds."""
-    return {row[0]: Locked(*row) for row in session.run("lock_jobs", ids=ids)} if ids else {}
+    return {row[0]: Locked._make(row) for row in session.run("lock_jobs", ids=ids)} if ids else {}
 
 
 def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
@@ -146,6 +165,7 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
             tally.add(outcome.state, job.queue, job.kind, 1, 1, max(0, job.waited or 0))
         else:
             row |= {"delay": outcome.delay, "started": outcome.started, "new_args": outcome.args}
+            row["new_unreadable_since"] = _unreadable_since(job, outcome)
             requeued.append(row)
             if not outcome.refund:
                 tally.add(JobState.RETRYABLE, job.queue, job.kind, 0, 1)
@@ -171,6 +191,25 @@ def _honouring_cancel(job: Locked, outcome: Outcome) -> Outcome:
     return outcome
 
 
+def _put_off(job: Locked, outcome: Outcome) -> Outcome:
+    """An unreadable job waits for another worker, until that has gone on for too long."""
+    lasted = job.now - (job.unreadable_since or job.now)
+    if outcome.dead_after is not None and lasted >= outcome.dead_after:
+        return outcome._replace(state=JobState.DEAD, refund=False)
+    shortest, longest = UNREADABLE_DELAYS
+    return outcome._replace(delay=min(max(lasted // 10, shortest), longest))
+
+
+def _unreadable_since(job: Locked, outcome: Outcome) -> int | None:
+    if not outcome.unreadable:
+        return None if outcome.started else job.unreadable_since
+    # A wait that may last for ever does not count towards one that may not.
+    return job.now if outcome.dead_after is None else job.unreadable_since or job.now
+
+
 def _with_error(job: Locked, outcome: Outcome) -> str:
-    errors = json.loads(job.errors or "[]")[-(MAX_ERRORS - 1) :]
-    return json.dumps([*errors, [job.attempt, job.now, outcome.message, outcome.traceback]])
+    errors = json.loads(job.errors) if job.errors else []
+    if outcome.unreadable and job.unreadable_since:  # repeats must not push out the real errors
+        errors = errors[:-1]
+    errors.append([job.attempt, job.now, outcome.message, outcome.traceback])
+    return json.dumps(errors[-MAX_ERRORS:])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pgqueue.store import Store
 
 _TIMES = {
-    "job": ("created_at", "run_at", "started_at", "first_due_at", "expires_at"),
+    "job": ("created_at", "run_at", "started_at", "first_due_at", "expires_at", "unreadable_since"),
     "history": ("created_at", "run_at", "started_at", "first_due_at", "finished_at"),
     "unique_key": ("expires_at",),
     "rate_start": ("expires_at",),

@@ -90,6 +90,7 @@ class Store:
     complete = finish.complete
     save_notes = finish.save_notes
     steps = finish.steps
+    unreadable = finish.unreadable
     finish = finish.finish
 
     sequence_head = settle.sequence_head

@@ -2,27 +2,38 @@
 
 import logging
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from pgqueue import events
+from pgqueue.model.errors import DatabaseUnavailable
 from pgqueue.model.states import JobState
-from pgqueue.model.work import Note, Outcome
+from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK
+from pgqueue.model.work import Note, Outcome, Token
+from pgqueue.mux.outcomes import log_death
 from pgqueue.mux.run import Run
 from pgqueue.store import Store
+from pgqueue.store.finish import MAX_ERRORS
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.subscribers import Subscribers
 
 logger = logging.getLogger("pgqueue")
 
+#: The most jobs, and about the most text, in one batch: it is stored well within a second.
 MAX_JOBS = 5_000
 MAX_BYTES = 16 * 2**20
+#: Seconds between saves of running jobs' progress and logs, which are promised within one.
 NOTES_EVERY = 0.5
+#: Seconds until a row that a transaction held is tried again. Most are about to commit.
 BUSY_RETRY = 0.02
+#: Seconds until a result that the database refused is tried again, out of the others' way.
+REFUSED_RETRY = 1.0
+#: Seconds between batches on a busy worker. A commit for each result would slow the claims.
 GATHER = 0.02
 
-
+DROPPED = "Job %d was no longer this worker's, so its result is dropped"
 ENDINGS: dict[str, type[events.JobEnded]] = {
     "completed": events.JobCompleted,
     "retried": events.JobRetried,
@@ -44,6 +55,13 @@ class Stored(NamedTuple):
     limited: list[Run]
 
 
+class Batch(NamedTuple):
+    """Runs, and the way to store them."""
+
+    store: Callable[[list[Run]], None]
+    runs: list[Run]
+
+
 class Completer:
     def __init__(
         self,
@@ -56,145 +74,198 @@ class Completer:
         self._store, self._pool = store, pool
         self._subscribers, self._on_stored = subscribers, on_stored
         #: Kept through any error, until they are stored.
-        self._plain: list[Run] = []
-        self._others: list[Run] = []
-        self._busy = 0
+        self._batches: deque[Batch] = deque()
+        #: Batches to try again, each with its time.
+        self._postponed: list[tuple[float, Batch]] = []
+        self._collected = 0
         self._awaited = False
         self._notes_due = 0.0
         self.endings: Counter[str] = Counter()
-        #: How many jobs it has finished with, whether stored or lost.
+        #: How many runs it has finished with, whether stored or lost.
         self.handled = 0
 
     @property
     def backlog(self) -> int:
-        return len(self._pool.done) + len(self._plain) + len(self._others)
+        """Runs that have ended and are not stored. It never reads too low."""
+        return len(self._pool.done) - self.handled + self._collected
 
     @property
     def storing(self) -> bool:
-        """Whether it has results to store, other than those whose rows are busy."""
-        return self.backlog > self._busy
+        """Whether it has results to store, other than those that must wait."""
+        return self.backlog > sum(len(batch.runs) for _, batch in self._postponed)
 
     def step(self) -> float:
-        if not self._plain:
+        began = time.monotonic()
+        if not self._batches:
             self._collect()
-        if time.monotonic() >= self._notes_due:
-            self._save_notes(self._pool.runs())
-            self._notes_due = time.monotonic() + NOTES_EVERY
-        began, self._awaited = time.monotonic(), not self._plain and not self._others
-        if self._plain:
-            self._complete()
-        if self._others:
-            self._finish()
-        # A commit for each result would take the processor and the log from the claims.
+        self._batches += [batch for due, batch in self._postponed if due <= began]
+        self._postponed = [(due, batch) for due, batch in self._postponed if due > began]
+        self._awaited = not self._batches
+        while self._batches:
+            self._store_next()
+        if began >= self._notes_due:
+            self._notes_due = began + NOTES_EVERY
+            self._save_notes_of_running_jobs()
         if not self._awaited and 2 * self._pool.busy > self._pool.size:
             time.sleep(max(0, began + GATHER - time.monotonic()))
-        return 0 if self._pool.done else BUSY_RETRY if self._others else NOTES_EVERY
+        return 0 if self._pool.done else BUSY_RETRY if self._postponed else NOTES_EVERY
 
     def _collect(self) -> None:
+        """Make batches of the runs that have ended."""
         done, size = self._pool.done, 0
-        for _ in range(min(len(done), MAX_JOBS - min(len(self._others), MAX_JOBS - 100))):
-            job = done[0]
-            outcome = job.outcome
-            if outcome is None:
-                self._plain.append(job)
+        count = min(len(done), MAX_JOBS)
+        self._collected += count  # first, so that the backlog always counts them
+        completed: dict[tuple[int, bool], list[Run]] = defaultdict(list)
+        others = []
+        for _ in range(count):
+            run = done.popleft()
+            outcome, keep = run.outcome, run.binding.keep
+            # Only the long way keeps the history that notes are pruned with.
+            if outcome is None or (outcome.state is JobState.COMPLETED and (keep or not run.notes)):
+                completed[run.claim.term.worker, keep].append(run)
             else:
-                simple = outcome.state == JobState.COMPLETED and not job.notes
-                (self._plain if simple else self._others).append(job)
-                size += len(outcome.output or outcome.args or outcome.traceback or "")
-            done.popleft()  # only now, so that the job is always counted in the backlog
-            if size > MAX_BYTES:
-                break
+                others.append(run)
+            size += _size(run) if outcome else 0
+        batches = [Batch(self._complete, runs) for runs in completed.values()]
+        for store, runs in [*batches, Batch(self._finish, others)] if others else batches:
+            parts = _within_size(runs) if size > MAX_BYTES else [runs]
+            self._batches += [Batch(store, part) for part in parts]
 
-    def _complete(self) -> None:
-        term, keep = self._plain[0].claim.term, self._plain[0].binding.keep
-        jobs, rest = [], []
-        claims: dict[int, list[int]] = defaultdict(list)
-        for job in self._plain:
-            if job.claim.term is term and job.binding.keep == keep:
-                jobs.append(job)
-                claims[job.claim.token[1]].append(job.id)
+    def _store_next(self) -> None:
+        """A batch that fails is halved, since its size or one of its runs may be the cause."""
+        batch = store, runs = self._batches.popleft()
+        try:
+            store(runs)
+        except BaseException as error:
+            unavailable = isinstance(error, DatabaseUnavailable) or not isinstance(error, Exception)
+            if half := len(runs) // 2:
+                self._batches.extendleft([Batch(store, runs[half:]), Batch(store, runs[:half])])
+            elif unavailable:
+                self._batches.append(batch)
             else:
-                rest.append(job)
-        outputs = {job.id: o.output for job in jobs if (o := job.outcome) and o.output}
-        missed, unsettled = self._store.complete(term.worker, claims, outputs, keep)
+                self._postpone(batch, REFUSED_RETRY)
+            if unavailable or not half:
+                raise
+
+    def _postpone(self, batch: Batch, seconds: float) -> None:
+        self._postponed = [*self._postponed, (time.monotonic() + seconds, batch)]
+
+    def _complete(self, runs: list[Run]) -> None:
+        """The short way, for completions under one lease that are all kept, or all not."""
+        claims: dict[Token, list[int]] = defaultdict(list)
+        for run in runs:
+            claims[run.claim.token].append(run.id)
+        missed, unsettled = self._store.complete(
+            runs[0].claim.token.worker,
+            {token.claim: ids for token, ids in claims.items()},
+            {run.id: run.outcome.output for run in runs if run.outcome and run.outcome.output},
+            runs[0].binding.keep,
+            _notes_of(runs),
+        )
         if missed:
-            self._others += [job for job in jobs if job.id in missed]
-            jobs = [job for job in jobs if job.id not in missed]
-        self.endings["completed"] += len(jobs)
-        self._emit(jobs, "completed", None)
-        self._plain = rest
-        self.handled += len(jobs)
-        limited = [job for job in jobs if job.binding.limited]
+            self._batches.append(Batch(self._finish, [run for run in runs if run.id in missed]))
+            runs = [run for run in runs if run.id not in missed]
+        self.endings["completed"] += len(runs)
+        self._emit("completed", runs)
+        self.handled += len(runs)
+        limited = [run for run in runs if run.binding.limited]
         self._awaited |= self._on_stored(Stored(unsettled, [], limited))
-        if rest:
-            self._complete()
 
-    def _finish(self) -> None:
+    def _finish(self, runs: list[Run]) -> None:
+        """The long way, for any outcome."""
         # A stale run of a job may meet its next run here. The store takes one of each at a time.
-        jobs = {job.id: job for job in reversed(self._others)}
+        first: dict[int, Run] = {}
+        later = [run for run in runs if first.setdefault(run.id, run) is not run]
         outcomes = [
-            job.outcome or Outcome(id, job.claim.token, JobState.COMPLETED)
-            for id, job in jobs.items()
-        ][::-1]
-        for job in jobs.values():
-            if job.notes and job.notes.logs:  # its last record may have been half-way logged
-                job.notes.unsaved = True
-        self._save_notes(list(jobs.values()))
-        finished = self._store.finish(outcomes)
-        for outcome in outcomes:
-            job, state = jobs[outcome.id], finished.stored.get(outcome.id)
-            if state and (outcome.started or state.is_final):
-                self._record(job, outcome, state)
-            elif state and job.announced:
-                self._emit([job], "interrupted", None)
-            elif outcome.started and job.id not in finished.busy:
-                logger.warning(
-                    "Job %d was no longer this worker's, so its result is dropped", job.id
-                )
-        left = [j for j in self._others if jobs[j.id] is not j or j.id in finished.busy]
-        handled, self._others = len(self._others) - len(left), left
-        self._busy = len(finished.busy)
-        self.handled += handled
-        if handled:
-            requeued = [jobs[id] for id, state in finished.stored.items() if not state.is_final]
-            limited = [j for j in jobs.values() if j.binding.limited and j.id not in finished.busy]
+            run.outcome or Outcome(run.id, run.claim.token, JobState.COMPLETED)
+            for run in first.values()
+        ]
+        finished = self._store.finish(outcomes, _notes_of(first.values()))
+        endings: dict[str, list[Run]] = defaultdict(list)
+        requeued, limited = [], []
+        for run, outcome in zip(first.values(), outcomes, strict=True):
+            if run.id in finished.busy:
+                later.append(run)
+                continue
+            if run.binding.limited:
+                limited.append(run)
+            if (state := finished.stored.get(run.id)) is None:
+                if outcome.started:
+                    with suppress(Exception):  # the application's log filters may raise
+                        logger.warning(DROPPED, run.id)
+                continue
+            if not (final := state.is_final):
+                requeued.append(run)
+            elif state is JobState.DEAD:
+                log_death(run, outcome)
+            if final or outcome.started or run.announced:
+                endings[state.value if final else _ending(outcome)].append(run)
+        for ending, ended in endings.items():
+            self.endings[ending] += len(ended)
+            self._emit(ending, ended)
+        if later:
+            self._postpone(Batch(self._finish, later), BUSY_RETRY)
+        if handled := len(runs) - len(later):
+            self.handled += handled
             self._awaited |= self._on_stored(Stored(finished.unsettled, requeued, limited))
 
-    def _save_notes(self, jobs: list[Run]) -> None:
-        unsaved = [(job, job.notes) for job in jobs if job.notes and job.notes.unsaved]
-        if not unsaved:
-            return
-        try:
-            for _, notes in unsaved:
-                notes.unsaved = False
-            self._store.save_notes(
-                [
-                    Note(job.id, job.claim.token, *body)
-                    for job, notes in unsaved
-                    for body in notes.bodies(job.attempt)
-                ]
-            )
-        except BaseException:
-            for _, notes in unsaved:
-                notes.unsaved = True
-            raise
+    def _save_notes_of_running_jobs(self) -> None:
+        changed = {
+            run: (notes, notes.version)
+            for run in self._pool.runs()
+            if (notes := run.notes) and notes.version != notes.saved_version
+        }
+        for runs in _within_size(changed):
+            self._store.save_notes(_notes_of(runs))
+            for notes, version in map(changed.__getitem__, runs):
+                notes.saved_version = version
 
-    def _record(self, job: Run, outcome: Outcome, state: JobState) -> None:
-        if state.is_final:
-            ending = state.value
-        elif not outcome.refund:
-            ending = "retried"
-        else:
-            ending = "interrupted" if outcome.delay is None else "snoozed"
-        if state == JobState.DEAD:
-            logger.error("Job %d (%s) is dead: %r", job.id, job.binding.kind, outcome.message)
-        self.endings[ending] += 1
-        self._emit([job], ending, None if state == JobState.COMPLETED else outcome.message)
-
-    def _emit(self, jobs: list[Run], ending: str, error: str | None) -> None:
-        kind = ENDINGS[ending]
+    def _emit(self, ending: str, runs: list[Run]) -> None:
+        event, failed = ENDINGS[ending], ending != "completed"
         ended = (
-            kind(r.id, r.binding.kind, r.lane.queue, r.attempt, r.waited, r.took, error)
-            for r in jobs
+            event(run.id, run.binding.kind, run.lane.queue, run.attempt, run.waited, run.took, why)
+            for run in runs
+            for why in [run.outcome.message if failed and run.outcome else None]
         )
-        self._subscribers.emit_all(kind, ended)
+        self._subscribers.emit_all(event, ended)
+
+
+def _ending(outcome: Outcome) -> str:
+    """How a run ended whose job waits again."""
+    if not outcome.refund:
+        return "retried"
+    return "interrupted" if outcome.delay is None else "snoozed"
+
+
+def _notes_of(runs: Iterable[Run]) -> list[Note]:
+    return [
+        Note(run.id, run.claim.token, *body)
+        for run in runs
+        if run.notes
+        for body in run.notes.bodies(run.attempt)
+    ]
+
+
+def _size(run: Run) -> int:
+    """About the most text that storing it sends. A new error is sent with the earlier ones."""
+    size = 0
+    if outcome := run.outcome:
+        size = len(outcome.output or outcome.args or outcome.traceback or "")
+        if outcome.message:
+            size += min(run.attempt - 1, MAX_ERRORS) * (MAX_MESSAGE + MAX_TRACEBACK)
+            size += len(outcome.message)
+    if run.notes and run.notes.logs:
+        size += len(run.notes.logs) * MAX_MESSAGE
+    return size
+
+
+def _within_size(runs: Iterable[Run]) -> Iterator[list[Run]]:
+    part: list[Run] = []
+    size = 0
+    for run in runs:
+        part.append(run)
+        if (size := size + _size(run)) >= MAX_BYTES:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part

@@ -16,6 +16,7 @@ from pgqueue.model.states import LIVE
 from pgqueue.model.work import Notice, Pulse
 from pgqueue.mux import Mux
 from pgqueue.mux.logs import watch_log_records
+from pgqueue.mux.redaction import Redact
 from pgqueue.mux.run import WorkerContext
 from pgqueue.store import Store
 from pgqueue.worker.claiming import Claimer, Dispatcher
@@ -49,6 +50,7 @@ class Engine:
         *,
         threads: int,
         schedules: Sequence[Schedule] = (),
+        redact: Redact | None = None,
         inline: bool = False,
         raise_errors: bool = False,
         one_at_a_time: bool = False,
@@ -63,12 +65,11 @@ class Engine:
         if conn is None:
             # A single job is not worth new connections.
             self.store = client.store if one_at_a_time else self._separate(self._timeout)
-            self._context = WorkerContext(client.joining(None), client.store, settings.capture_logs)
+            for_handlers = client.joining(None), client.store
         else:
             self.store = client.store.on(conn)
-            self._context = WorkerContext(
-                client.joining(lambda: conn), self.store, settings.capture_logs
-            )
+            for_handlers = client.joining(lambda: conn), self.store
+        self._context = WorkerContext(*for_handlers, settings.capture_logs, redact)
         store, routes = self.store, mux.routes()
         self._kinds = None if None in routes else tuple(kind for kind in routes if kind)
         info = {

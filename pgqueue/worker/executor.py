@@ -5,7 +5,7 @@ from time import monotonic
 from typing import Any
 
 from pgqueue.events import JobStarted
-from pgqueue.model.errors import Interrupted
+from pgqueue.model.errors import DecodeError, Interrupted, Unreadable
 from pgqueue.model.results import Verdict
 from pgqueue.mux.calling import call_chunk
 from pgqueue.mux.job import Job, current_job
@@ -91,7 +91,10 @@ class Executor:
             self._subscribers.emit(
                 JobStarted(run.id, run.binding.kind, run.lane.queue, run.attempt, run.waited)
             )
-        return Job(run, run.binding.route.decode(run.encoded_args))
+        try:
+            return Job(run, run.binding.route.decode(run.encoded_args))
+        except DecodeError as error:  # they may have been written by a newer release
+            raise Unreadable(str(error)) from error
 
     def _fail(self, runs: list[Run], error: BaseException) -> None:
         ctrl_c = self._inline and isinstance(error, KeyboardInterrupt)

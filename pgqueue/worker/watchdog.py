@@ -1,11 +1,11 @@
-"""Notices handlers that do not stop when they are told to. Nothing is injected into a thread."""
+"""Notices handlers that go on past their timeout. Nothing is injected into a thread."""
 
 import logging
 import time
 from collections.abc import Callable
 
 from pgqueue.events import JobStuck
-from pgqueue.mux.run import Run, StopReason
+from pgqueue.mux.run import Run
 from pgqueue.worker.pool import Pool, runs_of
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
@@ -28,26 +28,14 @@ class Watchdog:
         self.stuck_threads = 0
 
     def step(self) -> None:
-        now = time.monotonic()
-        # The rest of a chunk is still wanted when one of its jobs is cancelled.
-        tasks = [
-            task
-            for task in self._pool.running()
-            if all(self._is_overdue(run, now) for run in runs_of(task))
-        ]
+        # Not a cancel: the cure for a stuck job is a new process, which would cost its neighbours.
+        overdue = time.monotonic() - self._settings.stuck_after
+        tasks = [task for task in self._pool.running() if runs_of(task)[0].deadline <= overdue]
         for task in tasks:  # spare threads take their place, up to as many again
             if self._pool.size < 2 * self._settings.threads:
                 self._pool.replace(task)
         self.stuck_threads = len(tasks)
         self._report([run for task in tasks for run in runs_of(task)])
-
-    def _is_overdue(self, run: Run, now: float) -> bool:
-        stop = run.due_to_stop(now)
-        return (
-            stop is not None
-            and stop.reason in (StopReason.TIMEOUT, StopReason.CANCEL)
-            and now - stop.since >= self._settings.stuck_after
-        )
 
     def _report(self, stuck: list[Run]) -> None:
         known, self._stuck = self._stuck, {run.id for run in stuck}
@@ -56,5 +44,5 @@ class Watchdog:
         for run in stuck:
             if run.id not in known:
                 kind = run.binding.kind
-                logger.error("Job %d (%s) is stuck: it was told to stop, and has not", run.id, kind)
+                logger.error("Job %d (%s) is stuck: it ignores its timeout", run.id, kind)
                 self._subscribers.emit(JobStuck(run.id, kind, run.lane.queue, run.attempt))

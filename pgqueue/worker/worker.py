@@ -40,8 +40,9 @@ class Worker:
     :param max_threads: the most threads that each named queue may use.
     :param lease: for how long it may fail to prove that it is alive before its jobs are rescued.
     :param poll: how often it looks for jobs when no notice arrives.
-    :param stuck_after: how long a handler may ignore a timeout or cancel before it counts as stuck.
+    :param stuck_after: how long a handler may ignore its timeout before it counts as stuck.
     :param capture_logs: whether a job's own log records are stored with it.
+    :param redact: gets each error message, traceback and log line, and returns what to store.
     :param name: how ``Client.workers`` lists it. The default is the host and process id.
     """
 
@@ -56,14 +57,17 @@ class Worker:
         lease: Duration = 30,
         poll: Duration = 1,
         stuck_after: Duration = 5,
-        capture_logs: bool = True,
+        capture_logs: bool = False,
+        redact: Callable[[str], str] | None = None,
         name: str | None = None,
     ) -> None:
         if not isinstance(client, Client) or not isinstance(mux, Mux):
             raise InvalidInput("a Worker takes a Client and a Mux: Worker(Client(url), mux)")
         if checks.seconds(lease, "lease") < 0.1:
             raise checks.refuse("lease", "at least 0.1 seconds", lease)
-        self.client, self.mux = client, mux
+        if redact is not None and not callable(redact):
+            raise checks.refuse("redact", "a function from text to text", redact)
+        self.client, self.mux, self._redact = client, mux, redact
         self._settings = Settings(
             name=None if name is None else checks.name(name, "name"),
             queues=Queues.parse(queues, max_threads),
@@ -227,7 +231,9 @@ class Worker:
         if self._running():
             raise Error("this Worker is already working: stop it first, or make another")
         keep_logger_enabled()
-        engine = Engine(self.client, self.mux, self._settings, self._subscribers, **options)
+        engine = Engine(
+            self.client, self.mux, self._settings, self._subscribers, redact=self._redact, **options
+        )
         self._engine, self._pid = engine, os.getpid()
         try:
             yield engine

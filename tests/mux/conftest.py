@@ -15,7 +15,7 @@ def run(client, mux):
     def run(handler, *, max_attempts=25, **options):
         mux.handler("job", **options)(handler)
         client.enqueue("job", {"n": 1}, max_attempts=max_attempts)
-        return Worker(client, mux).work_one()
+        return Worker(client, mux, capture_logs=True).work_one()
 
     return run
 
@@ -26,6 +26,6 @@ def run_again(client, mux):
 
     def run_again(job):
         client.retry(job.id)
-        return Worker(client, mux).work_one()
+        return Worker(client, mux, capture_logs=True).work_one()
 
     return run_again

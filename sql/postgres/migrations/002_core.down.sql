@@ -100,6 +100,8 @@ ALTER TABLE pgqueue.schedule DROP next_at, DROP jitter, DROP gap_from, DROP gap_
 
 DROP INDEX pgqueue.job_timer_kind;
 
+ALTER TABLE pgqueue.job DROP unreadable_since;
+
 ALTER TABLE pgqueue.history DROP expires_at, DROP parent_id, DROP snoozes;
 
 ALTER TABLE pgqueue.job DROP expires_at, DROP parent_id, DROP snoozes;

@@ -27,6 +27,11 @@ ALTER TABLE pgqueue.job ADD expires_at bigint, ADD parent_id bigint, ADD snoozes
 
 ALTER TABLE pgqueue.history ADD expires_at bigint, ADD parent_id bigint, ADD snoozes integer;
 
+-- Set while the workers that claim a job cannot read it.
+ALTER TABLE pgqueue.job ADD unreadable_since bigint;
+
+CREATE INDEX job_unreadable ON pgqueue.job (unreadable_since) WHERE unreadable_since IS NOT NULL;
+
 -- For when more timers are due than one batch can take. On a large table, build it beforehand
 -- with CREATE INDEX CONCURRENTLY.
 CREATE INDEX IF NOT EXISTS job_timer_kind ON pgqueue.job (queue, kind, run_at)

@@ -42,6 +42,10 @@ ALTER TABLE pgqueue.schedule DROP jitter;
 
 ALTER TABLE pgqueue.schedule DROP next_at;
 
+DROP INDEX pgqueue.job_unreadable;
+
+ALTER TABLE pgqueue.job DROP unreadable_since;
+
 ALTER TABLE pgqueue.history DROP snoozes;
 
 ALTER TABLE pgqueue.history DROP parent_id;

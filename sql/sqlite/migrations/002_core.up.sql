@@ -11,6 +11,11 @@ ALTER TABLE pgqueue.history ADD parent_id INTEGER;
 
 ALTER TABLE pgqueue.history ADD snoozes INTEGER;
 
+-- Set while the workers that claim a job cannot read it.
+ALTER TABLE pgqueue.job ADD unreadable_since INTEGER;
+
+CREATE INDEX pgqueue.job_unreadable ON pgqueue.job (unreadable_since) WHERE unreadable_since IS NOT NULL;
+
 ALTER TABLE pgqueue.schedule ADD next_at INTEGER;
 
 ALTER TABLE pgqueue.schedule ADD jitter INTEGER NOT NULL DEFAULT 0;
