@@ -10,12 +10,16 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
 from pgqueue.store import Store
 
+#: How many unreadable jobs are looked at: enough to name the kinds, however many jobs wait.
+UNREADABLE = 100
+
 
 @attrs.frozen
 class Finding:
     """Something that needs an operator's attention."""
 
-    #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``leader`` or ``stuck``;
+    #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
+    #: ``leader`` or ``stuck``;
     #: or ``setup``, from ``Client.advice``.
     check: str
     problem: str
@@ -39,6 +43,7 @@ class Doctor(Monitoring):
             return [Finding("migration", problem, "Run `pgqueue migrate`.")]
         return [
             *self._fleet(conn),
+            *_unreadable(store),
             *_storage(store, age),
             *(_wake_ups(store) if listen else ()),
         ]
@@ -75,6 +80,16 @@ class Doctor(Monitoring):
                     f"Restart process {worker.pid} on {worker.host}; `pgqueue work` does so by"
                     " itself. Give the handler's blocking calls timeouts, and call job.check().",
                 )
+
+
+def _unreadable(store: Store) -> Iterator[Finding]:
+    oldest_of_kind = {kind: (id, why) for id, kind, why in reversed(store.unreadable(UNREADABLE))}
+    for kind, (id, why) in sorted(oldest_of_kind.items()):
+        yield Finding(
+            "unreadable",
+            f"Jobs of kind {kind} wait for a worker that can read them. Job {id}: {why}",
+            "Deploy workers of the release that enqueued them within a day, or cancel them.",
+        )
 
 
 def _storage(store: Store, age: int) -> Iterator[Finding]:

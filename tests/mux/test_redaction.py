@@ -14,6 +14,7 @@ from pgqueue.mux.tracebacks import format_traceback
 pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 SECRET = "swordfish".upper()
+ON = {"capture_logs": True}
 logger = logging.getLogger("vault")
 
 
@@ -127,8 +128,7 @@ def test_a_formatter_still_writes_the_logged_traceback_in_its_own_way(run, log_t
 
 @pytest.mark.parametrize(
     ("by_worker", "by_handler", "lines"),
-    [({}, {}, 0), ({}, {"capture_logs": True}, 1), ({"capture_logs": True}, {}, 1)]
-    + [({"capture_logs": True}, {"capture_logs": False}, 0)],
+    [({}, {}, 0), ({}, ON, 1), (ON, {}, 1), (ON, {"capture_logs": False}, 0)],
 )
 def test_logs_are_stored_only_if_asked_for(client, mux, by_worker, by_handler, lines):
     mux.handler("job", **by_handler)(lambda job: logger.warning("a line"))

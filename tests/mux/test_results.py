@@ -155,11 +155,11 @@ def test_snoozed_args_are_checked_as_at_enqueue(client, mux, args):
     assert "number" in job.errors[0].message
 
 
-def test_stored_args_that_no_longer_fit_fail_that_attempt(client, mux):
+def test_stored_args_that_do_not_fit_use_no_attempt(client, mux):
     mux.handler(Page)(returning(None))
     client.enqueue("page", {"number": "one"})
     job = Worker(client, mux).work_one()
-    assert job.state == "retryable"
+    assert (job.state, job.attempt) == ("scheduled", 0)
     assert "number" in job.errors[0].message
 
 
