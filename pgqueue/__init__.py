@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         WrongState,
     )
     from pgqueue.model.filters import Filters
+    from pgqueue.model.operations import ActionRecord, EndedWorker, Rescue
     from pgqueue.model.options import Options
     from pgqueue.model.records import (
         Activity,
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FOREVER",
+    "ActionRecord",
     "Activity",
     "Batch",
     "CallNext",
@@ -65,6 +67,7 @@ __all__ = [
     "DeadLetters",
     "DecodeError",
     "EncodeError",
+    "EndedWorker",
     "EnqueueMiddleware",
     "Enqueued",
     "Error",
@@ -91,6 +94,7 @@ __all__ = [
     "Progress",
     "QueueStats",
     "Request",
+    "Rescue",
     "Result",
     "Retry",
     "ScheduleRecord",
@@ -122,6 +126,7 @@ _SOURCES = (
     "codec",
     "model.backoff",
     "model.filters",
+    "model.operations",
     "model.options",
     "model.records",
     "model.requests",

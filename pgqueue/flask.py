@@ -58,7 +58,7 @@ class PgQueue:
         return Worker(queue.client, queue.mux, **options)
 
     def dashboard(
-        self, *, authorize: Callable[[Request], bool], read_only: bool = False
+        self, *, authorize: Callable[[Request], object], read_only: bool = False
     ) -> Blueprint:
         """The dashboard, for ``app.register_blueprint(..., url_prefix="/jobs")``.
 
@@ -68,7 +68,9 @@ class PgQueue:
         from pgqueue.web.mounting import mounted
 
         if not callable(authorize):
-            raise InvalidInput("authorize must be a function of the request that returns a bool")
+            raise InvalidInput(
+                "authorize must be a function of the request that returns True or an Access"
+            )
         blueprint = Blueprint("pgqueue", __name__)
 
         @blueprint.route("/", methods=["GET", "POST"])

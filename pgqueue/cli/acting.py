@@ -73,7 +73,10 @@ def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: b
     if not total:
         say("No jobs match.")
         return
-    confirm(f"{action.capitalize()} {counted(total, 'job')}?", yes)
+    also = ""
+    if among and action != "retry" and client.dependants(among, limit=1):
+        also = ", and so cancel the jobs that depend on them"
+    confirm(f"{action.capitalize()} {counted(total, 'job')}{also}?", yes)
     terminal = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(

@@ -8,7 +8,15 @@ import click
 from rich.console import Group, RenderableType
 from rich.live import Live
 
-from pgqueue import Client, DatabaseUnavailable, JobState, QueueStats, Stats
+from pgqueue import (
+    Client,
+    DatabaseUnavailable,
+    EndedWorker,
+    JobState,
+    QueueStats,
+    Stats,
+    WorkerRecord,
+)
 from pgqueue.actions import counted
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import DURATION
@@ -96,13 +104,38 @@ def _count(queue: QueueStats, state: JobState) -> object:
 
 
 @click.command(cls=Command)
+@click.option("--ended", is_flag=True, help="Only those that ended in the last day.")
 @json_option
-def workers(as_json: bool) -> None:
-    """List the workers, and what they hold."""
-    records = open_client().workers()
+def workers(ended: bool, as_json: bool) -> None:
+    """List the workers and what they hold, and those that ended in the last day."""
+    client = open_client()
     if as_json:
-        print_json(records)
-        return
+        print_json(client.ended_workers() if ended else client.workers())
+    elif ended:
+        _print_ended(client.ended_workers())
+    else:
+        _print_workers(client.workers())
+        if gone := client.ended_workers():
+            say("")
+            _print_ended(gone)
+
+
+def _print_ended(records: list[EndedWorker]) -> None:
+    rows = [
+        (
+            w.id,
+            w.name,
+            relative(w.ended_at),
+            cell(w.how, "red" if w.failed else ""),
+            [job.job_id for job in w.rescued],
+        )
+        for w in records
+    ]
+    headings = [">ID", "NAME", "ENDED", "HOW", "RESCUED"]
+    print_table(headings, rows, "No worker has ended in the last day.")
+
+
+def _print_workers(records: list[WorkerRecord]) -> None:
     rows = [
         (
             w.id,

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterable
 from typing import Self
 
+from pgqueue.client.auditing import Auditing
 from pgqueue.client.doctor import Doctor
 from pgqueue.client.enqueuing import EnqueueMiddleware, Enqueuing
 from pgqueue.client.operating import Operating
@@ -16,7 +17,7 @@ from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
 
 
-class Client(Enqueuing, Operating, Doctor):
+class Client(Enqueuing, Operating, Auditing, Doctor):
     """The way to a queue. It is thread-safe and fork-safe, and opens nothing until first use.
 
     A method that is given ``conn`` joins that connection's transaction; without it, the call

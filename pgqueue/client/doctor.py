@@ -8,6 +8,7 @@ from pgqueue.client.monitoring import Monitoring
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
+from pgqueue.model.operations import EndedWorker
 from pgqueue.store import Store
 
 #: How many unreadable jobs are looked at: enough to name the kinds, however many jobs wait.
@@ -19,7 +20,7 @@ class Finding:
     """Something that needs an operator's attention."""
 
     #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
-    #: ``leader`` or ``stuck``;
+    #: ``leader``, ``stuck`` or ``ended``;
     #: or ``setup``, from ``Client.advice``.
     check: str
     problem: str
@@ -43,6 +44,7 @@ class Doctor(Monitoring):
             return [Finding("migration", problem, "Run `pgqueue migrate`.")]
         return [
             *self._fleet(conn),
+            *_endings(self._on(conn).ended_workers()),
             *_unreadable(store),
             *_storage(store, age),
             *(_wake_ups(store) if listen else ()),
@@ -89,6 +91,20 @@ def _unreadable(store: Store) -> Iterator[Finding]:
             "unreadable",
             f"Jobs of kind {kind} wait for a worker that can read them. Job {id}: {why}",
             "Deploy workers of the release that enqueued them within a day, or cancel them.",
+        )
+
+
+def _endings(workers: list[EndedWorker]) -> Iterator[Finding]:
+    """One for each way of failing, however many workers failed so."""
+    for ending in dict.fromkeys(worker.ending for worker in workers if worker.failed):
+        latest, *others = (worker for worker in workers if worker.ending == ending)
+        rescued = sum(len(worker.rescued) for worker in (latest, *others))
+        more = f" So did {len(others)} more in the last day." if others else ""
+        yield Finding(
+            "ended",
+            f"Worker {latest.name} {latest.how} at {latest.ended_at:%H:%M:%S} UTC.{more}"
+            f" Jobs rescued: {rescued:,}.",
+            "`pgqueue workers` lists them for a day. Read their logs from around that time.",
         )
 
 

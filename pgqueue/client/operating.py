@@ -192,13 +192,17 @@ class Operating(Reading):
                 return job
         raise _no_schedule(name)
 
-    def release_worker(self, name: str) -> int:
+    def release_worker(self, name: str, *, exit: str | None = None) -> int:
         """Rescue a worker's jobs now, rather than after its lease, and return how many.
 
-        For supervisors: call it only once the worker's process has exited.
+        For supervisors: call it only once the worker's process has exited. ``exit`` says how,
+        as in "was killed by signal 9", for ``ended_workers``.
         """
         self.store.declare_lost(checks.name(name, "name"))
-        return rescue(self.store, jitter=0.5)
+        rescued = rescue(self.store, jitter=0.5)
+        if exit is not None:
+            self.store.record_exit(name, checks.name(exit, "exit"))
+        return rescued
 
     def _act_on(self, action: str, id: int | str, conn: object) -> None:
         id, store = checks.identifier(id), self._on(conn)

@@ -31,6 +31,7 @@ def rescue(store: Store, *, jitter: float) -> int:
         batch = outcomes[start : start + BATCH]
         finished = store.finish(batch)
         rescued += len(finished.stored)
+        store.record_rescues(running, finished.stored)
         lost -= {outcome.token.worker for outcome in batch if outcome.id in finished.busy}
     if lost:
         store.forget_workers(list(lost))

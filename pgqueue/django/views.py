@@ -12,9 +12,9 @@ from pgqueue.django.conf import Misconfigured
 from pgqueue.django.project import client
 
 try:
-    from werkzeug.wrappers import Response
+    from werkzeug.wrappers import Request, Response
 
-    from pgqueue.web import create_app
+    from pgqueue.web import Access, create_app
     from pgqueue.web.mounting import mounted
 except ModuleNotFoundError as error:
     raise Misconfigured(f"the dashboard needs {error.name}: install pgqueue's web extra") from error
@@ -28,12 +28,18 @@ def active_superuser(request: Any) -> bool:
 
 
 def dashboard(
-    *, authorize: Callable[[Any], bool] = active_superuser, read_only: bool = False
+    *, authorize: Callable[[Any], bool | Access] = active_superuser, read_only: bool = False
 ) -> Any:
     """The dashboard, for ``path("jobs/", dashboard())``. ``authorize`` gets Django's request."""
-    app = create_app(
-        client, authorize=lambda request: authorize(request.environ[_REQUEST]), read_only=read_only
-    )
+
+    def admit(wsgi_request: Request) -> bool | Access:
+        request = wsgi_request.environ[_REQUEST]
+        verdict, user = authorize(request), getattr(request, "user", None)
+        if verdict is True and user is not None and user.is_authenticated:
+            return Access(user.get_username())
+        return verdict
+
+    app = create_app(client, authorize=admit, read_only=read_only)
 
     def view(request: Any, page: str = "", **prefix: object) -> Any:
         page = page.removeprefix("/")  # the prefix may have been given without its slash

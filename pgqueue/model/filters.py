@@ -26,7 +26,7 @@ class Filters(TypedDict, total=False):
     sequence: str | None
     #: The id of the job's workflow or batch.
     workflow: int | None
-    #: The headline of a final job's last error, as ``Client.dead_letters`` gives it.
+    #: The headline of a final job's last error, or its shape, as ``Client.dead_letters`` gives it.
     error: str | None
 
 

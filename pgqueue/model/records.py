@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import attrs
 
+from pgqueue.model.errorshapes import WILDCARD
 from pgqueue.model.rules import Limit
 from pgqueue.model.states import LIVE, JobState
 
@@ -161,13 +162,21 @@ class Activity:
 
 @attrs.frozen(kw_only=True)
 class DeadLetters:
-    """The dead jobs of one kind whose last errors have the same headline."""
+    """The dead jobs of one kind whose last errors differ at most in numbers, ids and addresses."""
 
     kind: str
+    #: The headline that they share, or else ``shape``. The ``error`` filter takes either.
     error: str
+    #: The headline with ``<*>`` for each part that may differ.
+    shape: str
     count: int
     latest_id: int
     latest_at: datetime
+
+    @property
+    def varies(self) -> bool:
+        """Whether their headlines differ."""
+        return self.error == self.shape and WILDCARD in self.shape
 
 
 @attrs.frozen(kw_only=True)

@@ -70,6 +70,8 @@ def tidy(store: Store) -> bool:
         folded = _fold_tally(session)
         session.run("expire_totals")
         session.run("expire_activity")
+        session.run("expire_rescues")
+        session.run("expire_endings")
         starts = session.run("expire_starts", limit=TIDY_BATCH)
         if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
             session.run("expire_keys", keys=keys)

@@ -52,7 +52,9 @@ def declare_lost(store: Store, name: str | None = None, *, sure: bool = True) ->
 
 
 def forget_workers(store: Store, ids: Sequence[int]) -> None:
-    store.once(Mode.WRITE, "forget_workers", ids=ids)
+    with store.session(Mode.ATOMIC) as session:
+        session.run("record_endings", ids=ids)
+        session.run("forget_workers", ids=ids)
 
 
 def lead(store: Store, worker: int, lease: int) -> int | None:

@@ -7,18 +7,18 @@ planner cannot tell which it has, so each search tries the first and then the se
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
-from pgqueue.model.checks import MAX_ID, to_datetime
+from pgqueue.model.checks import MAX_ID
+from pgqueue.model.errorshapes import WILDCARD
 from pgqueue.model.filters import Selection
-from pgqueue.model.records import DeadLetters
 from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import Cell
 from pgqueue.store.counts import read_totals
+from pgqueue.store.dead_letters import of_shape
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -53,6 +53,8 @@ class Where(NamedTuple):
 
 def find(store: Store, selection: Selection, before_id: int | None, limit: int) -> list[int]:
     """The ids of matching jobs, highest first."""
+    if WILDCARD in (selection.error or ""):
+        return list(islice(of_shape(store, selection, before_id), limit))
     page = {"before": MAX_ID if before_id is None else before_id, "limit": limit}
     ids: list[int] = []
     with store.session(Mode.REPORT) as session:
@@ -66,6 +68,8 @@ def find(store: Store, selection: Selection, before_id: int | None, limit: int) 
 
 
 def count(store: Store, selection: Selection) -> int:
+    if WILDCARD in (selection.error or ""):
+        return sum(1 for _ in of_shape(store, selection, None))
     counts = ["0"]
     params: dict[str, Any] = {}
     for table in (LIVE_TABLE, HISTORY):
@@ -90,28 +94,6 @@ def next_due(store: Store, selection: Selection, within: int) -> int | None:
         kinds=selection.kinds or (),
     )
     return rows[0][0] if rows else None
-
-
-def dead_letters(store: Store, sample: int) -> list[DeadLetters]:
-    """Group the newest ``sample`` dead jobs of each queue and kind."""
-    groups: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
-    with store.session(Mode.READ) as session:
-        for state, queue, kind, *_ in read_totals(session):
-            if state == JobState.DEAD:
-                newest = {"queue": queue, "kind": kind, "before_id": MAX_ID, "limit": sample}
-                for error, ended_at, id in session.run("dead_letters", **newest):
-                    groups[kind, error].append((ended_at, id))
-    letters = [
-        DeadLetters(
-            kind=kind,
-            error=error,
-            count=len(ends),
-            latest_id=(latest := max(ends))[1],
-            latest_at=to_datetime(latest[0]),
-        )
-        for (kind, error), ends in groups.items()
-    ]
-    return sorted(letters, key=lambda group: (-group.count, group.kind, group.error))
 
 
 def _in_window(

@@ -7,8 +7,12 @@ from pgqueue.drivers import Driver
 from pgqueue.drivers.dialects import Dialect
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.store import (
+    action_log,
     claim,
     counts,
+    dead_letters,
+    dependants,
+    endings,
     enqueue,
     finish,
     fleet,
@@ -116,7 +120,16 @@ class Store:
     find = search.find
     count = search.count
     next_due = search.next_due
-    dead_letters = search.dead_letters
+    dead_letters = dead_letters.dead_letters
+    dependants = dependants.dependants
+
+    record_rescues = endings.record_rescues
+    record_exit = endings.record_exit
+    ended_workers = endings.ended_workers
+
+    record_action = action_log.record_action
+    record_outcome = action_log.record_outcome
+    actions = action_log.actions
 
     totals = counts.totals
     backlog = counts.backlog

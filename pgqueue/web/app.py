@@ -16,7 +16,7 @@ from werkzeug.exceptions import NotFound as NoSuchPage
 from werkzeug.routing import Map, Rule
 
 import pgqueue
-from pgqueue.web import actions, display, forms, pages, questions, search
+from pgqueue.web import actions, audit, display, forms, pages, questions, search
 from pgqueue.web.access import PERMISSIONS, access_of
 from pgqueue.web.visit import Notice, Visit
 
@@ -45,6 +45,7 @@ ROUTES: list[tuple[str, str, Callable[..., Response | Notice]]] = [
     ("GET", "/workers", pages.workers),
     ("GET", "/schedules", pages.schedules),
     ("GET", "/limits", pages.limits),
+    ("GET", "/log", pages.log),
     ("GET", "/workflows", pages.workflows),
     ("GET", "/workflows/<id>", pages.workflow),
     ("GET", "/confirm", questions.confirm),
@@ -150,7 +151,7 @@ class Dashboard:
             if not _is_same_origin(request):
                 raise Forbidden("Changes are accepted only from the dashboard's own pages.")
             _permit(visit, request.form)
-            return visit.done(view(visit))
+            return visit.done(audit.recorded(visit, view))
         if endpoint.startswith("confirm"):
             _permit(visit, request.args)
         page: Response = view(visit, **values)

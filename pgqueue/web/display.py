@@ -32,7 +32,7 @@ def duration(seconds: float) -> str:
             rest = seconds % size // small
             return f"{seconds // size:,.0f} {unit}" + (f" {rest:.0f} {small_unit}" if rest else "")
     if seconds >= 120:
-        return f"{seconds / 60:.0f} min"
+        return f"{seconds // 60:.0f} min"
     if seconds >= 0.9995:
         return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
     return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms" if seconds > 0 else "0 s"

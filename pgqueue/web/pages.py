@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
+from operator import itemgetter
 from typing import Protocol, TypeVar
 
 import attrs
@@ -12,7 +14,9 @@ from werkzeug.utils import redirect
 from pgqueue import (
     Client,
     DeadLetters,
+    EndedWorker,
     InvalidInput,
+    JobError,
     JobNotFound,
     JobRecord,
     JobState,
@@ -93,7 +97,18 @@ def job(visit: Visit, id: str) -> Response:
     why = None if record.state.is_final else visit.client.why_waiting(record.id)
     if (secrets := masking.secrets_of(record)) is None:
         secrets = masking.secrets_of(visit.client.get(record.id))
-    return visit.page("job.html", job=record, why=why, secrets=secrets)
+    return visit.page(
+        "job.html", job=record, why=why, secrets=secrets, mishaps=_mishaps(visit.client, record)
+    )
+
+
+def _mishaps(client: Client, job: JobRecord) -> list[JobError | EndedWorker]:
+    """A job's errors, and the ends of the workers that it was rescued from, latest first."""
+    events: list[tuple[datetime, JobError | EndedWorker]] = [
+        *((worker.ended_at, worker) for worker in client.ended_workers(job=job.id)),
+        *((error.at, error) for error in reversed(job.errors)),
+    ]
+    return [event for _, event in sorted(events, key=itemgetter(0), reverse=True)]
 
 
 def dead(visit: Visit) -> Response:
@@ -128,7 +143,10 @@ def _latest(client: Client, group: DeadLetters) -> JobRecord | None:
 def workers(visit: Visit) -> Response:
     running = visit.client.jobs(state=JobState.RUNNING, limit=MAX_HELD, max_bytes=0)
     return visit.page(
-        "workers.html", workers=visit.client.workers(), jobs={job.id: job for job in running}
+        "workers.html",
+        workers=visit.client.workers(),
+        ended=visit.client.ended_workers(),
+        jobs={job.id: job for job in running},
     )
 
 
@@ -145,6 +163,12 @@ def limits(visit: Visit) -> Response:
         form.update(attrs.asdict(limit), on=on, name=name, editing=f"{on} {name}")
         form["per"] = str(limit.window).removesuffix(".0")
     return visit.page("limits.html", form=form)
+
+
+def log(visit: Visit) -> Response:
+    before = forms.number(visit.request.args, "before")
+    rows, older = _paged(visit.client.actions(limit=PAGE + 1, before_id=before))
+    return visit.page("log.html", entries=rows, before=before, older=older)
 
 
 def workflows(visit: Visit) -> Response:

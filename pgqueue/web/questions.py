@@ -12,6 +12,9 @@ from pgqueue.web.pages import PAGE_BYTES
 from pgqueue.web.search import Search, read_target
 from pgqueue.web.visit import Visit
 
+#: A chain of dependants takes a statement for each, so they are followed only this far.
+MAX_DEPENDANTS = 1_000
+
 
 def confirm(visit: Visit) -> Response:
     client = visit.client
@@ -32,8 +35,13 @@ def confirm(visit: Visit) -> Response:
         among=confirmed.pack(ids),
         search=search,
         jobs=jobs,
-        dependants=[],
+        **_dependants(client, action, ids),
     )
+
+
+def _dependants(client: Client, action: str, ids: list[int]) -> dict[str, object]:
+    found = [] if action == "retry" else client.dependants(ids, limit=MAX_DEPENDANTS)
+    return {"dependants": found, "more_dependants": len(found) == MAX_DEPENDANTS}
 
 
 def _existing(client: Client, ids: list[int]) -> Iterator[JobRecord]:
@@ -50,12 +58,15 @@ def confirm_workflow(visit: Visit) -> Response:
     count = client.count(workflow=workflow.id, state=states)
     # Part of a graph cannot be retried, since a job would come back without its parents.
     too_many = action == "retry" and count > confirmed.MAX_JOBS
-    ids = [] if too_many or action == "cancel" else client.ids(workflow=workflow.id, state=states)
+    ids = (
+        [] if too_many else client.ids(limit=confirmed.MAX_JOBS, workflow=workflow.id, state=states)
+    )
     return visit.page(
         "confirm_workflow.html",
         action=action,
         workflow=workflow,
-        count=len(ids) or count,
+        count=len(ids) if action == "retry" and ids else count,
+        **_dependants(client, action, ids),
         too_many=too_many,
-        among=confirmed.pack(ids),
+        among=confirmed.pack(ids if action == "retry" else []),
     )

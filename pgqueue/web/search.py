@@ -27,7 +27,7 @@ MAX_COUNTED = 500
 
 def fingerprint(group: DeadLetters) -> str:
     """Stands for an error in an address, where its text might give away a secret."""
-    return hashlib.sha256(group.error.encode()).hexdigest()[:16]
+    return hashlib.sha256(group.shape.encode()).hexdigest()[:16]
 
 
 class Count(NamedTuple):
@@ -53,7 +53,7 @@ class Search:
             params["state"] = forms.choice(fields, "state", list(JobState))
         if error := params.get("error"):
             groups = client.dead_letters(sample=DEAD_SAMPLE)
-            error = next((group.error for group in groups if fingerprint(group) == error), error)
+            error = next((group.shape for group in groups if fingerprint(group) == error), error)
         filters = Filters(
             state=params.get("state"),
             kind=params.get("kind"),

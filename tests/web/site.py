@@ -8,7 +8,7 @@ from pgqueue import MoveToDlq, Mux, Request, Worker
 from pgqueue.web import create_app
 
 PREFIX = "/admin/queue"
-PAGES = ["/", "/jobs", "/dead", "/workflows", "/schedules", "/workers", "/limits"]
+PAGES = ["/", "/jobs", "/dead", "/workflows", "/schedules", "/workers", "/limits", "/log"]
 SAME_ORIGIN = {"Sec-Fetch-Site": "same-origin"}
 
 
@@ -63,9 +63,9 @@ class Site:
 
 
 def bury(client, reason, count=1, kind="charge", args=None, **options):
-    """Make dead jobs, and return their ids."""
+    """Make dead jobs, and return their ids. `reason` may be a function of the job."""
     mux = Mux()
-    mux.handler(kind)(lambda job: MoveToDlq(reason))
+    mux.handler(kind)(lambda job: MoveToDlq(reason(job) if callable(reason) else reason))
     enqueued = client.enqueue_many([Request(kind, args)] * count, **options)
     Worker(client, mux).drain()
     return [job.id for job in enqueued]

@@ -189,6 +189,8 @@ def test_behind_an_https_proxy_with_flask_login_and_flask_wtf(browser, database,
         press(page, "Retry 1 job")
         expect(page.get_by_role("status")).to_have_text("Retried 1 job.")
         assert (page.url, client.get(id).state) == (f"{origin}/ops/dead", "available")
+        press(page, "Log", "link")
+        expect(page.get_by_role("row").last).to_contain_text("support")
         context.clear_cookies()
         refresh(page)
         expect(page.get_by_role("alert")).to_contain_text("You are no longer signed in")

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -9,7 +10,9 @@ from tests.web.site import PAGES, PREFIX, bury
 
 def test_empty_pages_say_what_to_do(site):
     hints = ["client.enqueue", "as soon as", "MoveToDlq", "client.start", "mux.cron"]
-    for path, hint in zip(PAGES, [*hints, "pgqueue work", "Set a limit"], strict=True):
+    for path, hint in zip(
+        PAGES, [*hints, "pgqueue work", "Set a limit", "No actions"], strict=True
+    ):
         page = site.get(path)
         assert page.status == 200
         assert hint in page.text
@@ -115,6 +118,25 @@ def test_dead_letters_are_grouped_by_kind_and_error(site, client):
     assert site.get(page.values("href", **{"class": "name"})[0]).job_ids == declined[::-1]
 
 
+def test_no_kind_crowds_the_others_out_of_the_dead_letters(site, client):
+    bury(client, lambda job: f"no {'x' * (job.id // 2)}", 120)
+    bury(client, "expired", kind="refund")
+    page = site.get("/dead")
+    assert "refund expired 1 " in page.text
+    assert "+" not in page.text
+    rest = site.get(page.values("href", rel="next")[0])
+    assert (
+        len(page.values("href", **{"class": "name"}) + rest.values("href", **{"class": "name"}))
+        == 62
+    )
+
+
+def test_the_backlog_is_true_with_no_worker(site, client):
+    client.enqueue_many([Request("send")] * 15_000)
+    [thousands] = re.findall(r"Backlog≈([\d.]+)k available now", site.get("/").text)
+    assert float(thousands) == pytest.approx(15, rel=0.1)
+
+
 def test_a_graph_puts_each_job_after_its_parents_and_none_on_another(client):
     flow = Workflow("mesh")
     for n in range(30):
@@ -185,7 +207,7 @@ def test_charts_are_to_scale_and_leave_gaps_where_there_is_no_data():
         (0.0421, "42 ms"),
         (0.9999, "1 s"),
         (95, "95 s"),
-        (7130, "119 min"),
+        (7199, "119 min"),
         (10_620, "2 h 57 min"),
         (14_400, "4 h"),
         (1e6, "11 d 13 h"),

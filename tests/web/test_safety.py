@@ -9,7 +9,7 @@ from werkzeug.utils import redirect
 
 import pgqueue
 from pgqueue import Batch, Client, Complete, Limit, Mux, Request, Worker, Workflow
-from pgqueue.web import app, confirmed, create_app, masking, search
+from pgqueue.web import Access, app, confirmed, create_app, masking, search
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 from tests.web.site import PAGES, PREFIX, SAME_ORIGIN, Site, bury
@@ -83,6 +83,36 @@ def test_read_only_offers_nothing_and_refuses_everything(client, shop):
     assert site.get("/confirm", action="retry", id=dead).status == 403
 
 
+def test_access_allows_some_actions_and_the_log_says_who_took_them(client):
+    (id,) = bury(client, "declined")
+    site = Site(client, authorize=lambda request: Access("ada", actions=["retry", "pause"]))
+    assert not [link for link in site.get(f"/jobs/{id}").values("href") if "delete" in link]
+    assert "Set a limit" not in site.get("/limits").text
+    assert site.get("/confirm", action="delete", id=id).status == 403
+    for path, form in [
+        ("/do/jobs", {"action": " DELETE", "id": id}),
+        ("/do/jobs?action=retry", {"action": "delete", "id": id}),
+        ("/do/queue", {"action": "resume", "queue": "mail"}),
+        ("/do/limit", {"action": "clear", "on": "queue", "name": "mail"}),
+        ("/do/workflow", {"action": "cancel", "id": 1}),
+    ]:
+        assert site.post(path, **form).status == 403
+    site.post("/do/jobs", action="retry", id=id)
+    site.post("/do/schedule", action="pause", name="none")
+    signed_in = {"headers": SAME_ORIGIN, "environ_base": {"REMOTE_USER": "grace"}}
+    Site(client).open("/do/queue", method="POST", data=PAUSE, **signed_in)
+    assert [(e.actor, e.action, e.target, e.outcome[:14]) for e in client.actions()] == [
+        ("grace", "pause", "queue: queue mail", "Paused queue m"),
+        ("ada", "pause", "schedule: name none", "Refused: there"),
+        ("ada", "retry", f"jobs: id {id}", f"Retried job {id}."),
+    ]
+    assert f"Retried job {id}. retry jobs: id {id} ada" in site.get("/log").text
+    everything = Site(client, authorize=lambda request: Access("ada"), read_only=True)
+    assert everything.post("/do/queue", **PAUSE).status == 403
+    with pytest.raises(pgqueue.InvalidInput, match="no action 'remove'"):
+        Access("ada", actions="remove")
+
+
 def test_job_text_stays_text(site, client):
     text = """'"><b data-planted=1>{{ 7*7 }}</b>"""
     mux = Mux()
@@ -101,6 +131,7 @@ def test_job_text_stays_text(site, client):
     flow.add(request, name=text)
     flow.add(Request("next"), after=[text])
     started = client.start(flow)
+    client.record_outcome(client.record_action(text, text, actor=text), text)
     id = started.jobs[text]
     with Worker(client, mux, name=text):
         client.wait(id, timeout=30)

@@ -1,12 +1,16 @@
 """In a browser: the dashboard does only what was meant, and says only what is true."""
 
 import itertools
+import subprocess
+import sys
 import threading
 
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from pgqueue import Limit, Mux, Request, Worker, Workflow
+from pgqueue.cli import main
 from tests.support.waiting import eventually
 from tests.web.browsing import press, refresh
 from tests.web.site import bury
@@ -178,12 +182,29 @@ def test_running_jobs_are_only_asked_to_stop(page, root, client):
             finish.set()
 
 
+def test_errors_of_one_shape_are_retried_together(page, root, client):
+    orders = bury(client, lambda job: f"order {job.id} has no price", 120)
+    (other,) = bury(client, "order 7 has no address")
+    page.goto(f"{root}/dead")
+    expect(page.locator("tbody .tally")).to_have_text(["120", "1"])
+    page.get_by_role("link", name="Retry all of these").first.click()
+    press(page, "Retry 120 jobs")
+    expect(notice(page)).to_have_text("Retried 120 jobs.")
+    assert (client.ids(state="available"), client.ids(state="dead")) == (orders[::-1], [other])
+
+    child = client.enqueue("ship", after=[other]).id
+    page.goto(f"{root}/jobs/{other}")
+    press(page, "Delete", "link")
+    expect(page.locator(".dialog")).to_contain_text(f"also cancels 1 dependent job: #{child}")
+
+
 #: The labels of the boxes that an edge runs behind, or whose text overflows them.
 SPOILT = """() => [...document.querySelectorAll(".node")].filter((node) => {
   const { e: x, f: y } = node.transform.baseVal[0].matrix;
   const { width, height } = node.querySelector("rect").getBBox();
   const crosses = (edge) => Array.from({ length: edge.getTotalLength() }, (_, at) =>
-    edge.getPointAtLength(at)).some((p) => p.x > x + 1 && p.x < x + width - 1 && p.y > y && p.y < y + height);
+    edge.getPointAtLength(at)).some((p) =>
+      p.x > x + 1 && p.x < x + width - 1 && p.y > y && p.y < y + height);
   return node.getBBox().width > width || [...document.querySelectorAll(".edge")].some(crosses);
 }).map((node) => node.textContent)"""
 
@@ -213,3 +234,47 @@ def test_a_workflows_page_can_be_read(page, root, client):
     page.goto(f"{root}/workflows/{id}")
     expect(page.locator("#failing").get_by_text("the file is empty")).to_be_in_viewport()
     expect(page.locator(".node.dead")).to_have_count(1)
+
+
+FRAGILE = """
+import os, signal, time, pgqueue
+mux = pgqueue.Mux()
+mux.handler("hang", timeout=0.1)(lambda job: time.sleep(600))
+
+@mux.handler("crash")
+def crash(job):
+    if not os.path.exists("crashed"):
+        open("crashed", "x").close()
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_ended_workers_stay_in_sight(page, root, database, client, tmp_path):
+    def command(*arguments):
+        return [sys.executable, "-m", "pgqueue", "--database-url", database.url, *arguments]
+
+    (tmp_path / "fragile.py").write_text(FRAGILE)
+    crash = client.enqueue("crash").id
+    with subprocess.Popen(
+        command("work", "fragile:mux", "--stuck-after=0.1"), cwd=tmp_path
+    ) as work:
+        try:
+            client.wait(crash, timeout=60)
+            hang = client.enqueue("hang", max_attempts=1).id
+            eventually(lambda: len(client.ended_workers()) == 2, timeout=60)
+        finally:
+            work.terminate()
+
+    page.goto(f"{root}/workers")
+    rows = page.locator("#ended tr")
+    expect(rows.filter(has_text="killed by signal 9")).to_contain_text(f"Rescued #{crash}")
+    expect(rows.filter(has_text="was stuck")).to_contain_text(f"Rescued #{hang}")
+    page.goto(f"{root}/jobs/{crash}")
+    expect(page.locator(".timeline")).to_contain_text("Attempt 1 lost its worker")
+    page.goto(root)
+    expect(page.get_by_label("Warnings")).to_contain_text("crashed")
+    assert [finding.check for finding in client.doctor()].count("ended") == 2
+    listed = CliRunner().invoke(main, ["--database-url", database.url, "workers"]).stdout
+    assert "crashed" in listed
+    assert "stuck" in listed
+    assert client.workers() == []

@@ -164,7 +164,7 @@ class Supervisor:
                 self._has_started, self._failed_starts = True, 0
             if status is not None:
                 self._children = [other for other in self._children if other is not child]
-                self._release(child)
+                self._release(child, status)
                 self._account_for(child, status)
         if os.getpid() == 1:
             reap_orphans(own={child.pid for child in self._children})
@@ -181,7 +181,7 @@ class Supervisor:
         self.crashes += 1
         if time.monotonic() - child.born_at > STEADY_AFTER and report.started:
             self._backoff = FIRST_BACKOFF
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        how = _how_it_exited(status)
         self._back_off(f"Process {child.pid} {how}", started=report.started)
 
     def _back_off(self, problem: str, *, started: bool) -> None:
@@ -197,15 +197,19 @@ class Supervisor:
         self._restarts = [*self._restarts, time.monotonic() + self._backoff]
         self._backoff = min(2 * self._backoff, LONGEST_BACKOFF)
 
-    def _release(self, child: Process) -> None:
+    def _release(self, child: Process, status: int) -> None:
         """On a thread, since a database that does not answer must not hold up signals."""
 
         def release() -> None:
             try:
-                self._client.release_worker(child.name)
+                self._client.release_worker(child.name, exit=_how_it_exited(status))
             except Error as error:
                 logger.warning("Jobs of process %d must wait for its lease: %s", child.pid, error)
             self.on_exit(child.pid)
 
         self._releases.append(threading.Thread(target=release, name="pgqueue-release", daemon=True))
         self._releases[-1].start()
+
+
+def _how_it_exited(status: int) -> str:
+    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"

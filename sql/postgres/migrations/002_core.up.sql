@@ -236,3 +236,42 @@ BEGIN
         EXECUTE statement;
     END LOOP;
 END $$;
+
+-- Workers that have ended, apart from those that hold leases.
+CREATE TABLE pgqueue.ended_worker (
+    id bigint PRIMARY KEY,
+    name text NOT NULL,
+    info text NOT NULL,
+    ending text NOT NULL,
+    exit text,  -- how its process exited, if a supervisor saw it
+    started_at bigint NOT NULL,
+    ended_at bigint NOT NULL
+);
+
+CREATE INDEX ended_worker_time ON pgqueue.ended_worker (ended_at);
+
+-- The jobs that were taken from them, and the state that each was put in.
+CREATE TABLE pgqueue.rescue (
+    worker_id bigint,
+    job_id bigint,
+    attempt integer NOT NULL,
+    state text NOT NULL,
+    at bigint NOT NULL,
+    PRIMARY KEY (worker_id, job_id)
+);
+
+CREATE INDEX rescue_job ON pgqueue.rescue (job_id);
+
+CREATE INDEX rescue_time ON pgqueue.rescue (at);
+
+-- Who did what. An action that was cut off has no outcome.
+CREATE TABLE pgqueue.action_log (
+    id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    at bigint NOT NULL,
+    actor text,
+    action text NOT NULL,
+    target text NOT NULL,
+    outcome text
+);
+
+CREATE INDEX action_log_time ON pgqueue.action_log (at);

@@ -57,3 +57,9 @@ ALTER TABLE pgqueue.job DROP snoozes;
 ALTER TABLE pgqueue.job DROP parent_id;
 
 ALTER TABLE pgqueue.job DROP expires_at;
+
+DROP TABLE pgqueue.action_log;
+
+DROP TABLE pgqueue.rescue;
+
+DROP TABLE pgqueue.ended_worker;

@@ -77,3 +77,39 @@ SELECT scope, name, '', -slot, sum(jobs), max(expires_at) FROM pgqueue.rate_star
 GROUP BY scope, name, slot;
 
 CREATE TABLE pgqueue.rule_change (version INTEGER PRIMARY KEY, topic TEXT NOT NULL, name TEXT NOT NULL);
+
+CREATE TABLE pgqueue.ended_worker (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    info TEXT NOT NULL,
+    ending TEXT NOT NULL,
+    exit TEXT,
+    started_at INTEGER NOT NULL,
+    ended_at INTEGER NOT NULL
+);
+
+CREATE INDEX pgqueue.ended_worker_time ON pgqueue.ended_worker (ended_at);
+
+CREATE TABLE pgqueue.rescue (
+    worker_id INTEGER,
+    job_id INTEGER,
+    attempt INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (worker_id, job_id)
+);
+
+CREATE INDEX pgqueue.rescue_job ON pgqueue.rescue (job_id);
+
+CREATE INDEX pgqueue.rescue_time ON pgqueue.rescue (at);
+
+CREATE TABLE pgqueue.action_log (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at INTEGER NOT NULL,
+    actor TEXT,
+    action TEXT NOT NULL,
+    target TEXT NOT NULL,
+    outcome TEXT
+);
+
+CREATE INDEX pgqueue.action_log_time ON pgqueue.action_log (at);

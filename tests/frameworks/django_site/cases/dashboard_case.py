@@ -49,3 +49,4 @@ class Dashboard(TestCase):
         assert cancel("/ops/jobs", "https://elsewhere.example") == "available"
         assert cancel("/open", "http://testserver") == "available"
         assert cancel("/ops/jobs", "http://testserver") == "cancelled"
+        assert [entry.actor for entry in client.actions()] == [User.objects.get().username]

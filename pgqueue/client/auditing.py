@@ -1,0 +1,52 @@
+"""What an operator looks at before an action and after it."""
+
+from collections.abc import Iterable
+
+from pgqueue.client.base import ClientBase
+from pgqueue.client.reading import MAX_PAGE
+from pgqueue.model import checks
+from pgqueue.model.operations import ActionRecord, EndedWorker
+from pgqueue.model.text import MAX_MESSAGE, storable
+
+
+class Auditing(ClientBase):
+    def dependants(
+        self, ids: Iterable[int], *, limit: int = 1_000, conn: object = None
+    ) -> list[int]:
+        """The other jobs that would be cancelled if these were cancelled or deleted.
+
+        They wait for one of these, directly or through others, or for its workflow to succeed.
+        """
+        if not isinstance(ids, Iterable):
+            raise checks.refuse("ids", "a list of job ids", ids)
+        checked = [checks.identifier(id, "ids") for id in ids]
+        return self._on(conn).dependants(checked, checks.integer(limit, "limit"))
+
+    def ended_workers(self, *, job: int | None = None, conn: object = None) -> list[EndedWorker]:
+        """The workers that ended in the last day, latest first: 200 at most, failures preferred.
+
+        :param job: give instead those that this job was rescued from, in the last 30 days.
+        """
+        return self._on(conn).ended_workers(None if job is None else checks.identifier(job, "job"))
+
+    def record_action(
+        self, action: str, target: str, *, actor: str | None = None, conn: object = None
+    ) -> int:
+        """Log what someone is about to do, as the dashboard does, and return the entry's id."""
+        who = None if actor is None else _text(actor)
+        return self._on(conn).record_action(who, checks.name(action, "action"), _text(target))
+
+    def record_outcome(self, id: int, outcome: str, *, conn: object = None) -> None:
+        """Add what came of it to an entry of ``record_action``. The first outcome stands."""
+        self._on(conn).record_outcome(checks.identifier(id), _text(outcome))
+
+    def actions(
+        self, *, limit: int = 50, before_id: int | None = None, conn: object = None
+    ) -> list[ActionRecord]:
+        """A page of the log, newest first. It keeps 90 days, and 100,000 entries at most."""
+        before = checks.MAX_ID if before_id is None else checks.identifier(before_id, "before_id")
+        return self._on(conn).actions(before, checks.integer(limit, "limit", 1, MAX_PAGE))
+
+
+def _text(value: object) -> str:
+    return storable(str(value), MAX_MESSAGE)

@@ -1,0 +1,65 @@
+"""Dead jobs, grouped and selected by the shape of their errors."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import attrs
+
+from pgqueue.drivers.session import Mode, Row
+from pgqueue.model.checks import MAX_ID, to_datetime
+from pgqueue.model.errorshapes import shape_of
+from pgqueue.model.filters import Selection
+from pgqueue.model.records import DeadLetters
+from pgqueue.model.states import JobState
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: How many errors are read at once in search of a shape: a megabyte at most.
+PAGE = 2_000
+
+# Errors repeat, and a dashboard asks about the same ones every few seconds.
+_shape_of = lru_cache(maxsize=4 * PAGE)(shape_of)
+
+
+def dead_letters(store: Store, sample: int) -> list[DeadLetters]:
+    """Group the newest ``sample`` dead jobs of each queue and kind."""
+    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    cells = [cell for cell in store.totals() if cell.state == JobState.DEAD]
+    with store.session(Mode.READ) as session:
+        for cell in cells:
+            newest = {"queue": cell.queue, "kind": cell.kind, "before_id": MAX_ID, "limit": sample}
+            for error, ended_at, id in session.run("dead_letters", **newest):
+                groups[cell.kind, _shape_of(error)].append((ended_at, id, error))
+    letters = [_group(kind, shape, jobs) for (kind, shape), jobs in groups.items()]
+    return sorted(letters, key=lambda group: (-group.count, group.kind, group.error))
+
+
+def _group(kind: str, shape: str, jobs: list[Row]) -> DeadLetters:
+    ended_at, id, error = max(jobs)
+    return DeadLetters(
+        kind=kind,
+        error=error if all(other == error for *_, other in jobs) else shape,
+        shape=shape,
+        count=len(jobs),
+        latest_id=id,
+        latest_at=to_datetime(ended_at),
+    )
+
+
+def of_shape(store: Store, selection: Selection, before_id: int | None) -> Iterator[int]:
+    """The ids of the matches, highest first, when ``selection.error`` is a shape.
+
+    The databases cannot work out a shape, so this reads the errors of all the other matches.
+    """
+    failed = tuple(s for s in selection.states if s in (JobState.DEAD, JobState.CANCELLED))
+    others = attrs.evolve(selection, states=failed, error=None)
+    while ids := store.find(others, before_id, PAGE):
+        for id, error in store.once(Mode.READ, "headlines", ids=ids)[::-1]:
+            if error is not None and selection.error in (error, _shape_of(error)):
+                yield id
+        before_id = ids[-1]

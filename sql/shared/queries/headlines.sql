@@ -1,0 +1,1 @@
+SELECT id, error FROM pgqueue.history WHERE id @in(:ids) ORDER BY id

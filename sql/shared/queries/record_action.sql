@@ -1,0 +1,3 @@
+INSERT INTO pgqueue.action_log (at, actor, action, target)
+VALUES (pgqueue.now(), :actor, :action, :target)
+RETURNING id

@@ -1,0 +1,1 @@
+UPDATE pgqueue.action_log SET outcome = :outcome WHERE id = :id AND outcome IS NULL

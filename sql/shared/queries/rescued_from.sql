@@ -1,0 +1,1 @@
+SELECT worker_id FROM pgqueue.rescue WHERE job_id = :job
