@@ -5,7 +5,7 @@ is down, thousands of jobs fail at the same place.
 """
 
 import traceback
-from types import TracebackType
+from types import CodeType, TracebackType
 
 #: How many formatted stacks are remembered: more than an application has places that fail.
 MAX_STACKS = 500
@@ -17,7 +17,8 @@ MAX_CHAIN = 10
 CAUSE = "\nThe above exception was the direct cause of the following exception:\n\n"
 CONTEXT = "\nDuring handling of the above exception, another exception occurred:\n\n"
 
-_stacks: dict[tuple[object, ...], str] = {}
+#: By the identity of each frame's code, and the place in it. The code is kept, so that its id is.
+_stacks: dict[tuple[int, ...], tuple[str, list[CodeType]]] = {}
 
 
 def format_traceback(error: BaseException) -> str:
@@ -52,15 +53,16 @@ def _last_line(error: BaseException) -> str:
 def _stack(first: TracebackType | None) -> str:
     if first is None:
         return ""
-    places: list[object] = []
+    codes: list[CodeType] = []
+    places: list[int] = []
     entry: TracebackType | None = first
     while entry:
-        code = entry.tb_frame.f_code  # equal code may come from different files
-        places += code, code.co_filename, entry.tb_lasti
+        codes.append(code := entry.tb_frame.f_code)
+        places += id(code), entry.tb_lasti
         entry = entry.tb_next
-    if (text := _stacks.get(key := tuple(places))) is None:
+    if (known := _stacks.get(key := tuple(places))) is None:
         if len(_stacks) >= MAX_STACKS:
             _stacks.clear()
         frames = "".join(traceback.format_tb(first))
-        text = _stacks[key] = f"Traceback (most recent call last):\n{frames}"
-    return text
+        known = _stacks[key] = f"Traceback (most recent call last):\n{frames}", codes
+    return known[0]

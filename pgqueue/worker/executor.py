@@ -13,6 +13,9 @@ from pgqueue.mux.outcomes import from_exception, from_result, given_back
 from pgqueue.mux.run import Run, Stop, StopReason
 from pgqueue.worker.subscribers import Subscribers
 
+#: The modules that every handler is called through.
+CALLERS = (__name__, call_chunk.__module__)
+
 
 class Executor:
     def __init__(
@@ -97,6 +100,7 @@ class Executor:
             raise Unreadable(str(error)) from error
 
     def _fail(self, runs: list[Run], error: BaseException) -> None:
+        _drop_own_frames(error)
         ctrl_c = self._inline and isinstance(error, KeyboardInterrupt)
         # In a chunk, one job's cancel interrupts the others too. They go back free.
         interrupted = isinstance(error, Interrupted) and any(run.stop for run in runs)
@@ -114,3 +118,11 @@ class Executor:
     def _finish(self, run: Run) -> None:
         run.took = monotonic() - run.started_at
         self._on_done(run)
+
+
+def _drop_own_frames(error: BaseException) -> None:
+    """Start its traceback at the application's code. Ours would be half of what is stored."""
+    entry = error.__traceback__
+    while entry and entry.tb_next and entry.tb_frame.f_globals.get("__name__") in CALLERS:
+        entry = entry.tb_next
+    BaseException.with_traceback(error, entry)

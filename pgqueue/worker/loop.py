@@ -20,8 +20,10 @@ class Signal:
 
     def set(self) -> None:
         if self._lock.locked():
-            with suppress(RuntimeError):  # another thread was quicker
+            try:  # noqa: SIM105 (suppress would triple the cost)
                 self._lock.release()
+            except RuntimeError:  # another thread was quicker
+                pass
 
     def wait(self, timeout: float) -> None:
         """Wait for the flag and clear it: before the work, so that no later ``set`` is lost."""

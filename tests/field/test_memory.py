@@ -63,7 +63,7 @@ def test_claims_are_capped_by_bytes(client, mux, traced):
 
 
 def test_a_jobs_errors_and_logs_are_bounded(client, mux):
-    @mux.handler("noisy", backoff=0)
+    @mux.handler("noisy", backoff=0, capture_logs=True)
     def noisy(job):
         for n in range(1_000 if job.attempt == 40 else 1):
             logging.getLogger("app").warning("line %d", n)

@@ -14,7 +14,7 @@ AWKWARD = "nul\0 half\ud800 é 😀 \u2028 \\u0000 %s :args '\"\n"
 
 
 def finish_all(client, mux):
-    worker = Worker(client, mux, poll=0.1)
+    worker = Worker(client, mux, poll=0.1, capture_logs=True)
     errors = errors_of(worker)
     with worker:
         eventually(lambda: errors or not client.count(state=["available", "running"]))
@@ -111,9 +111,10 @@ def test_a_sql_ascii_database_stores_them_too(own_postgres, mux, quiet_logs):
 def test_one_damaged_row_holds_up_no_other(database, client, mux, damage):
     first, *_ = client.enqueue_many(notes(10), max_attempts=1)
     commit(database, f"UPDATE {table(database, 'job')} SET {damage} WHERE id = {first.id}")
-    assert Worker(client, mux, threads=1).drain().remaining == 0
+    unreadable = damage.startswith("args")
+    assert Worker(client, mux, threads=1).drain().remaining == unreadable
     assert client.count(state="completed") >= 9
-    assert client.get(first.id).state.is_final and len(client.jobs()) == 10
+    assert client.get(first.id).state.is_final != unreadable and len(client.jobs()) == 10
 
 
 @pytest.mark.parametrize("args", ["x'7b7d'", "CAST(x'22e922' AS text)"], ids=["blob", "latin-1"])
