@@ -161,7 +161,8 @@ def _print_workers(records: list[WorkerRecord]) -> None:
 @json_option
 def doctor(listen: bool, old_after: float, as_json: bool) -> None:
     """Look for problems, say what to do about each, and exit with 1 if there are any."""
-    findings = open_client().doctor(listen=listen, old_after=old_after)
+    client = open_client()
+    findings = client.doctor(listen=listen, old_after=old_after)
     if as_json:
         print_json(findings)
     elif not findings:
@@ -170,4 +171,6 @@ def doctor(listen: bool, old_after: float, as_json: bool) -> None:
         for finding in findings:
             problem, advice = cell(finding.problem, "yellow"), finding.advice
             console().print(details({f"{finding.check:9}": problem, "": advice}))
+    for tip in client.advice():
+        say(f"Advice: {tip.problem} {tip.advice}", err=True)
     click.get_current_context().exit(int(bool(findings)))

@@ -1,11 +1,14 @@
 """A pool for a server whose connections are scarce."""
 
+import math
+import threading
 import time
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 from pgqueue.drivers.pool import C, Pool
+from pgqueue.model.errors import DatabaseUnavailable
 
 #: Seconds between trims: long enough that a steady load does not reconnect to any real extent.
 PERIOD = 5.0
@@ -14,10 +17,9 @@ LOAD_PER_SPARE = 0.1
 #: Seconds in each period for which callers wait rather than connect. That is enough for an idle
 #: worker's timers to share one connection, and too little to slow a busy one.
 PATIENCE = 0.1
-#: Seconds that a pool with no connection gives its relatives to close their spare ones.
-ROOM_WITHIN = 2.0
-#: Seconds for the server to notice that a connection was closed.
-SERVER_NOTICES = 0.05
+#: Seconds before each new try of a pool that has no connection, while its relatives make room.
+RETRY_AFTER = (0.05, 0.2, 1.0)
+#: Seconds between looks for a connection that has come back: about one short statement.
 LOOK_EVERY = 0.001
 
 
@@ -34,6 +36,10 @@ class Family:
         """Whether a connection was refused lately, so that each pool makes do with one."""
         return time.monotonic() < self._crowded_until
 
+    @property
+    def opened(self) -> int:
+        return sum(pool.opened for pool in self._members())
+
     def add(self, pool: "ElasticPool[Any]") -> None:
         self._pools = [weakref.ref(member) for member in (*self._members(), pool)]
 
@@ -44,19 +50,11 @@ class Family:
             for pool in self._members():
                 pool.trim(elapsed)
 
-    def make_room(self, wait: float) -> bool:
-        """Close spare connections, and return whether there were any.
-
-        libpq does not say why a connection was refused, so any refusal may be the limit.
-        """
+    def make_room(self) -> None:
+        """libpq does not say why a connection was refused, so any refusal may be the limit."""
         self._crowded_until = time.monotonic() + PERIOD
-        deadline = time.monotonic() + wait
-        spare = [pool for pool in self._members() if pool.opened > 1]
-        for pool in spare:
+        for pool in self._members():
             pool.close_idle(keep=1)
-        while any(pool.opened > 1 for pool in spare) and time.monotonic() < deadline:
-            time.sleep(LOOK_EVERY)
-        return bool(spare)
 
     def _members(self) -> "list[ElasticPool[Any]]":
         return [pool for ref in self._pools if (pool := ref())]
@@ -77,7 +75,12 @@ class ElasticPool(Pool[C]):
         super().__init__(connect, size=size, timeout=timeout, alive=alive)
         self._family = family
         self._busy, self._patience = 0.0, PATIENCE
+        self._refusal = -math.inf, ""
         family.add(self)
+
+    def _start_afresh(self) -> None:
+        super()._start_afresh()
+        self._connecting = threading.Lock()
 
     @property
     def opened(self) -> int:
@@ -95,22 +98,43 @@ class ElasticPool(Pool[C]):
         self.close_idle(keep=1 + int(load / LOAD_PER_SPARE) if load else 0)
 
     def _reuse_or_connect(self) -> C:
-        deadline = time.monotonic() + self._timeout
+        began = time.monotonic()
         while (conn := self._reuse()) is None:
-            if self._lent and (self._patience > 0 or self._family.crowded):
-                if time.monotonic() > deadline:
-                    raise self._exhausted(self.opened)
-                self._patience -= LOOK_EVERY
-                time.sleep(LOOK_EVERY)
+            # Unless it is busy and there is room, it opens one connection, and all wait for that.
+            if self._family.crowded or self._patience > 0:
+                if not self._lent and self._connecting.acquire(blocking=False):
+                    try:
+                        if conn := self._connect_first():
+                            return conn
+                    finally:
+                        self._connecting.release()
+                self._wait(began)
                 continue
             try:
                 return self._connect()
-            except Exception:
-                if self.opened:  # share what it has
-                    self._family.make_room(0)
-                    continue
-                if not self._family.make_room(min(ROOM_WITHIN, self._timeout)):
-                    raise
-            time.sleep(SERVER_NOTICES)
-            return self._connect()
+            except DatabaseUnavailable:
+                self._family.make_room()
         return conn
+
+    def _wait(self, began: float) -> None:
+        refused_at, reason = self._refusal
+        if refused_at > began:  # the thread that had the turn has tried for all
+            raise DatabaseUnavailable(reason)
+        if time.monotonic() > began + self._timeout:
+            raise self._exhausted(self.opened)
+        self._patience -= LOOK_EVERY
+        time.sleep(LOOK_EVERY)
+
+    def _connect_first(self) -> C | None:
+        """With no connection to share, it has the first claim on its relatives' spare ones."""
+        pauses, deadline = list(RETRY_AFTER), time.monotonic() + sum(RETRY_AFTER)
+        while not self.opened:  # one may only have been changing hands
+            try:
+                return self._connect()
+            except DatabaseUnavailable as error:
+                self._family.make_room()
+                if not (pauses and self._family.opened and time.monotonic() < deadline):
+                    self._refusal = time.monotonic(), str(error)
+                    raise
+            time.sleep(pauses.pop(0))
+        return None

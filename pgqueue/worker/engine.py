@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from pgqueue.client import Client
 from pgqueue.drivers import Listener
@@ -119,6 +120,9 @@ class Engine:
     def open(self) -> None:
         """Connect and register. After a failure it may be called again."""
         try:
+            if self._conn is None and not self._one_at_a_time:
+                # Where connections are scarce, the heartbeat's comes first.
+                self._heartbeats_store.schema_status()
             self._client.joining(None).check_schema(conn=self._conn)
             if self._schedules:
                 self.store.declare_schedules(self._schedules)
@@ -142,7 +146,7 @@ class Engine:
             self.heartbeat.term.valid_until = math.inf
             return
         self._start("completer", self.completer.step, self.pool.has_done)
-        after = self.heartbeat.move_to(self._separate(max(self._settings.lease / 4, 0.5)))
+        after = self.heartbeat.move_to(self._heartbeats_store)
         self._start("heartbeat", self.heartbeat.step, self.heartbeat.signal, after=after)
         self._start("watchdog", self._keep_watch, self._watch)
 
@@ -245,6 +249,10 @@ class Engine:
         loop = Loop(name, step, signal, on_error=report, max_backoff=backoff, on_end=on_end)
         self._loops = {**self._loops, name: loop}
         loop.start(after)
+
+    @cached_property
+    def _heartbeats_store(self) -> Store:
+        return self._separate(max(self._settings.lease / 4, 0.5))
 
     def _separate(self, timeout: float) -> Store:
         self._own_stores.append(self._client.store.separate(timeout))

@@ -171,7 +171,8 @@ def test_handlers_that_hold_every_connection_do_not_stop_results(site, mux):
 
 @pytest.mark.parametrize("death", ["terminated", "cut", "frozen"])
 def test_a_connection_that_died_while_idle_is_replaced_quietly(site, proxy, death):
-    client = site.client(proxy.url)
+    # A session's farewell is sent before it ends, but the proxy might not have passed it on yet.
+    client = site.client(None if death == "terminated" else proxy.url)
     client.enqueue("note", {})
     if death == "terminated":
         site.end_sessions()

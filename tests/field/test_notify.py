@@ -1,9 +1,11 @@
 """A notifying commit takes a cluster-wide lock, so producers send few notices, or none."""
 
 import pytest
-from psycopg import sql
+from psycopg import IsolationLevel, sql
 
 from pgqueue import Request, Worker
+from pgqueue.drivers import Notice
+from pgqueue.drivers.postgres import decode
 from tests.field.tools import notes
 from tests.support.waiting import eventually
 
@@ -62,3 +64,68 @@ def test_with_notify_off_none_is_sent_and_jobs_still_run(site, heard, mux, runs)
         client.enqueue_many(notes(10), sequence="one by one")
         eventually(lambda: len(runs) == 12)
     assert heard() == []
+
+
+def notices(payloads):
+    return [decode(payload.encode()) for payload in payloads]
+
+
+def test_each_lone_enqueue_is_announced_with_its_lane(site, heard):
+    client, conn = site.client(), site.connect()
+    client.enqueue("a", {}, queue="q")
+    client.enqueue("b", {}, queue="q", conn=conn)
+    conn.commit()
+    site.sql("""SELECT pgqueue.enqueue('c', queue => 'q', "group" => 'g"')""")
+    lanes = [notice.lane for notice in notices(heard())]
+    assert lanes == [("q", 0, "", "a"), ("q", 0, "", "b"), ("q", 0, 'g"', "c")]
+
+
+def test_many_lanes_are_announced_by_their_queues(site, heard):
+    requests = [Request("note", {}, queue=f"q{n % 2}", group=str(n)) for n in range(100)]
+    site.client().enqueue_many(requests)
+    assert set(notices(heard())) == {Notice(queue="q0"), Notice(queue="q1")}
+    site.sql("""SELECT pgqueue.enqueue('a', "group" => n::text) FROM generate_series(1, 99) n""")
+    sent = notices(heard())
+    assert len(sent) < 10 and sent[-1] == Notice(queue="default")
+
+
+def test_an_open_transaction_holds_no_lock_and_silences_nobody(site, heard):
+    client, conn = site.client(), site.connect()
+    for _ in range(50):
+        client.enqueue("slow", {}, conn=conn)
+        client.enqueue("quick", {})
+    assert [notice.lane.kind for notice in notices(heard())] == ["quick"] * 50
+    held = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+    assert conn.execute(held).fetchall() == []
+    conn.commit()
+    assert {notice.queue for notice in notices(heard())} == {"default"}
+
+
+def committing(site, heard, queues):
+    """The notices of transactions that are all between their triggers and their commits at once."""
+    conns = [site.connect() for _ in queues]
+    for conn, queue in zip(conns, queues, strict=True):
+        conn.execute(f"SELECT {site.schema}.enqueue('note', queue => %s)", [queue])
+    for conn in conns:
+        conn.execute("SET CONSTRAINTS ALL IMMEDIATE")
+    for conn in conns:
+        conn.commit()
+    return [notice.queue for notice in notices(heard())]
+
+
+def test_commits_at_the_same_moment_share_their_notices(site, heard):
+    # Each try may straddle a change of the locks.
+    eventually(lambda: committing(site, heard, "aabba") == ["a", "b"])
+    eventually(lambda: committing(site, heard, "abcdef") == ["a", "b", "c", None])
+
+
+def test_serializable_producers_do_not_conflict(site):
+    client, conns = site.client(), [site.connect(), site.connect()]
+    site.sql("VACUUM ANALYZE pgqueue.notice")
+    for conn in conns:
+        conn.isolation_level = IsolationLevel.SERIALIZABLE
+    for conn in conns * 2:
+        client.enqueue("note", {}, conn=conn)
+    for conn in conns:
+        conn.commit()
+    assert client.count() == 4

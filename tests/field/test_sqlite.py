@@ -1,6 +1,10 @@
 """SQLite has one writer at a time, and a wait for it is never the end of a worker."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -79,3 +83,31 @@ def test_a_path_that_is_no_database_is_named_and_left_alone(tmp_path):
             client.migrate()
         assert str(path) in str(raised.value)
     assert letter.read_text() == "Dear Ada, " * 100
+
+
+@pytest.mark.parametrize("journal", ["delete", "truncate"])
+def test_the_applications_file_keeps_its_journal_mode(tmp_path, mux, runs, journal):
+    path = tmp_path / "app.db"
+    with closing(sqlite3.connect(path, timeout=60)) as app, Client(f"sqlite:///{path}") as client:
+        app.execute(f"PRAGMA journal_mode = {journal}")
+        client.migrate()
+        with Worker(client, mux):
+            for _ in range(10):
+                client.enqueue_many(notes(10), conn=app)
+                app.commit()
+            eventually(lambda: client.count(state="completed") == 100)
+        assert app.execute("PRAGMA journal_mode").fetchall() == [(journal,)]
+        assert "journal_mode = WAL" in client.advice()[0].advice
+    assert len(runs) == 100
+
+
+def test_a_uris_options_reach_every_connection(tmp_path):
+    path = tmp_path / "a b?.db"
+    url = f"sqlite:///{quote(str(path))}"
+    with Client(f"{url}?vfs=unix-dotfile") as client:
+        client.migrate()
+        Path(f"{path}.lock").mkdir()  # that VFS's lock
+        with pytest.raises(DatabaseUnavailable, match="locked"):
+            client.store.separate(0.1).pulse()
+    with Client(f"{url}?mode=ro") as client, pytest.raises(DatabaseError, match="readonly"):
+        client.enqueue("note", {})

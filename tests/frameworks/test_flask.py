@@ -101,7 +101,7 @@ def test_the_command_line_runs_under_flasks_test_runner(shop):
 def test_the_options_of_a_sqlite_url_are_not_taken_for_a_file_name(make_app):
     url, queue = "sqlite:///a.db?timeout=3", PgQueue()
     make_app(queue, SQLAlchemy(), SQLALCHEMY_DATABASE_URI=url, PGQUEUE_DATABASE_URL=url)
-    with pytest.raises(pgqueue.InvalidInput, match="takes no options"):
+    with pytest.raises(pgqueue.InvalidInput, match="no URI option 'timeout'"):
         queue.client.migrate()
 
 

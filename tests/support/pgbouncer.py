@@ -1,4 +1,4 @@
-"""A throw-away PgBouncer in transaction mode, on loopback."""
+"""A throw-away PgBouncer on loopback."""
 
 from psycopg.conninfo import conninfo_to_dict
 
@@ -15,7 +15,7 @@ listen_port = {listen_port}
 unix_socket_dir =
 auth_type = {auth_type}
 auth_file = users.txt
-pool_mode = transaction
+pool_mode = {mode}
 default_pool_size = {pool_size}
 max_client_conn = 400
 max_prepared_statements = {max_prepared_statements}
@@ -25,7 +25,7 @@ max_prepared_statements = {max_prepared_statements}
 class PgBouncer:
     """Runs for the length of a `with` block. Connect to `url` in place of `postgres_url`."""
 
-    def __init__(self, postgres_url, prepared_statements, pool_size=10):
+    def __init__(self, postgres_url, prepared_statements, pool_size=10, mode="transaction"):
         self.port = free_port()
         self.url = with_port(postgres_url, self.port)
         target = {"host": "127.0.0.1", "port": 5432, "password": ""}
@@ -37,6 +37,7 @@ class PgBouncer:
             listen_port=self.port,
             auth_type="scram-sha-256" if target["password"] else "trust",
             pool_size=pool_size,
+            mode=mode,
             max_prepared_statements=200 if prepared_statements else 0,
         )
 

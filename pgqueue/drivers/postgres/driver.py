@@ -147,5 +147,8 @@ class PsycopgDriver:
 
 
 def _connect(open: Callable[[], Opened], role: dict[str, str], timeout: float) -> Connection:
-    raw, settings = open()
-    return Connection.own(raw, timeout, {**settings, **role})
+    try:
+        raw, settings = open()
+        return Connection.own(raw, timeout, {**settings, **role})
+    except psycopg.Error as error:
+        raise translate(error) from None

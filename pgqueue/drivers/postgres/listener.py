@@ -18,6 +18,8 @@ from pgqueue.model.work import Notice
 TEST_WITHIN = 1.0
 #: Seconds until a failed test is repeated, in case the server was only slow.
 TEST_AGAIN_AFTER = 300.0
+#: Looks for a server process that is shared, or changes. Nearly always the first finds it.
+SAMPLES = 8
 _BACKEND = "SELECT pg_backend_pid()"
 
 
@@ -59,8 +61,10 @@ class PostgresListener:
 
     def _hears_a_test(self, conn: Connection) -> bool:
         """A pooler of sessions passes notices on. One of transactions gives them to others."""
-        if conn.fetch(_BACKEND) == self._elsewhere(_BACKEND):
-            return False
+        backend = conn.fetch(_BACKEND)
+        for _ in range(SAMPLES):  # these leave nothing behind, as a subscription might
+            if self._elsewhere(_BACKEND) == backend or conn.fetch(_BACKEND) != backend:
+                return False
         # On a channel of its own, so that a subscription which is left behind stays silent.
         channel = f"pgqueue_test_{secrets.token_hex(8)}"
         subscribed = conn.fetch(f"LISTEN {channel}; {_BACKEND}")
