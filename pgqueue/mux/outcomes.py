@@ -15,6 +15,7 @@ from pgqueue.model.work import Outcome
 from pgqueue.mux.logs import log_failure
 from pgqueue.mux.redaction import describe
 from pgqueue.mux.run import Run, StopReason
+from pgqueue.mux.stop_signals import ended_by_stop_signal
 
 logger = logging.getLogger("pgqueue")
 
@@ -98,6 +99,9 @@ def _from_result(run: Run, result: object) -> Outcome:
 
 
 def _from_exception(run: Run, error: BaseException) -> Outcome:
+    # These three are the handler's own decision, whatever led to it.
+    if not isinstance(error, Snooze | MoveToDlq | Cancel) and ended_by_stop_signal(error):
+        return given_back(run, started=True)
     if isinstance(error, Verdict):
         return from_result(run, error)
     if isinstance(error, Unreadable):

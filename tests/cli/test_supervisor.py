@@ -196,6 +196,28 @@ def test_other_signals_stop_it_gently_or_not_at_all(work, client, number):
     assert (client.get(job.id).state, len(supervisor.runs(job))) == ("completed", 1)
 
 
+def test_a_job_whose_subprocess_dies_of_the_stop_signal_is_given_back(work, client):
+    def terminate_subprocess(job):
+        file = work.folder / f"{job.id}.pid"
+        supervisor.until(file.exists)
+        os.kill(int(file.read_text()), signal.SIGTERM)
+
+    alone, early, late = (client.enqueue("convert", {}, max_attempts=1) for _ in range(3))
+    supervisor = work("sample:mux")
+    terminate_subprocess(alone)
+    supervisor.until(is_in(client, alone, "dead"))
+    child = supervisor.started(late)
+    terminate_subprocess(early)
+    supervisor.until((work.folder / f"{early.id}.failed").exists)
+    for pid in (child, supervisor.process.pid):
+        os.kill(pid, signal.SIGTERM)
+    terminate_subprocess(late)
+    assert supervisor.wait() == 0
+    for job in (early, late):
+        record = client.get(job.id)
+        assert (record.state, record.attempt, supervisor.runs(job)) == ("available", 0, [child])
+
+
 def test_orphans_are_reaped_and_the_status_of_a_child_is_kept():
     program = """
 import os
