@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -99,8 +100,9 @@ def _from_result(run: Run, result: object) -> Outcome:
 
 
 def _from_exception(run: Run, error: BaseException) -> Outcome:
-    # These three are the handler's own decision, whatever led to it.
-    if not isinstance(error, Snooze | MoveToDlq | Cancel) and ended_by_stop_signal(error):
+    if isinstance(error, Snooze | MoveToDlq | Cancel):  # the handler's decision, whatever led to it
+        return from_result(run, error)
+    if ended_by_stop_signal(error, lambda: run.binding.context.interrupt_at < math.inf):
         return given_back(run, started=True)
     if isinstance(error, Verdict):
         return from_result(run, error)

@@ -5,7 +5,7 @@ Some hosts send that signal to every process, not only to the supervisor.
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from subprocess import CalledProcessError
 
@@ -40,17 +40,18 @@ def recording_signals() -> Iterator[set[int]]:
         _received = None
 
 
-def ended_by_stop_signal(error: BaseException) -> bool:
-    """Whether the error comes from a subprocess that died of a stop signal that we got too."""
+def ended_by_stop_signal(error: BaseException, is_stopping: Callable[[], bool]) -> bool:
+    """Whether the error comes from a subprocess that died of a stop signal that we got too.
+
+    It also waits until the worker has acted on the signal, or that would claim the job again.
+    """
     received = _received
     if received is None or not (suspects := _fatal_signals(error, set()) & STOP_SIGNALS):
         return False
     deadline = time.monotonic() + SIGNAL_LAG
-    while received.isdisjoint(suspects):
-        if time.monotonic() > deadline:
-            return False
+    while time.monotonic() < deadline and (received.isdisjoint(suspects) or not is_stopping()):
         time.sleep(LOOK_EVERY)
-    return True
+    return not received.isdisjoint(suspects)
 
 
 def _fatal_signals(error: object, seen: set[int]) -> set[int]:

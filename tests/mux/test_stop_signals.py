@@ -8,8 +8,11 @@ import pytest
 
 from pgqueue import Retry
 from pgqueue.mux import stop_signals
-from pgqueue.mux.stop_signals import ended_by_stop_signal
 from pgqueue.worker.signals import caught_signals
+
+
+def ended_by_stop_signal(error):
+    return stop_signals.ended_by_stop_signal(error, is_stopping=lambda: True)
 
 
 def failure(script):
