@@ -1,5 +1,6 @@
 """Runs tasks in a worker."""
 
+import inspect
 import logging
 import os
 import pkgutil
@@ -24,6 +25,7 @@ from pgqueue import (
     Result,
     Retry,
     Snooze,
+    Unreadable,
     events,
 )
 from pgqueue.django.task_api import Task, TaskContext, signals, task_backends
@@ -33,8 +35,6 @@ from pgqueue.django.task_results import NotATask, facts_of, result_of_run, store
 
 logger = logging.getLogger("pgqueue")
 
-#: Seconds until a task that this worker lacks is offered again.
-MISSING_TASK_DELAY = 60
 HOST = socket.gethostname()
 
 _announcer = Announcer()
@@ -87,9 +87,8 @@ def run_task(job: Job[Any]) -> Result:
         task = stored_task(job, facts)
     except NotATask as error:
         return MoveToDlq(error)
-    except ImportError as error:  # a newer worker may have it
-        logger.warning("Job %d waits for a worker that has its task: %s", job.id, error)
-        return Snooze(MISSING_TASK_DELAY)
+    except ImportError as error:  # another release may have it
+        raise Unreadable(f"this worker lacks the task {job.args['task']}: {error}") from error
     result = result_of_run(job, task, facts, f"{HOST}:{os.getpid()}")
     run = TaskRun(_backend_class(task.backend), result)
     _announcer.expect(job, run)
@@ -106,6 +105,9 @@ def _call(job: Job[Any], task: Any, result: Any) -> Any:
     context = [JobContext(task_result=result, job=job)] if task.takes_context else []
     try:
         return _storable(task.call(*context, *result.args, **result.kwargs))
+    except TypeError:
+        _check_arguments(task, [*context, *result.args], result.kwargs)
+        raise
     except Retry as retry:
         if job.max_attempts > 1:
             raise
@@ -114,6 +116,15 @@ def _call(job: Job[Any], task: Any, result: Any) -> Any:
             f"{task.module_path} asked for a retry{reason}, but has only one attempt:"
             " put @task_options(max_attempts=3) below its @task"
         ) from retry
+
+
+def _check_arguments(task: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+    """Tell a call that never entered the task from an error inside it."""
+    try:
+        # A decorator may supply some of the arguments of the function that it wraps.
+        inspect.signature(task.func, follow_wrapped=False).bind(*args, **kwargs)
+    except TypeError as error:  # another release may take them
+        raise Unreadable(f"the arguments do not fit {task.module_path}: {error}") from None
 
 
 def _storable(value: object) -> Any:

@@ -211,8 +211,16 @@ class Tasks(TestCase):
         client.enqueue("site_app.tasks.newer", call, max_attempts=1)
         client.enqueue("django.task", call, max_attempts=1)
         worker().work_inline()
-        jobs = [(job.state, job.attempt, job.errors) for job in client.jobs()]
-        assert jobs == [("scheduled", 0, []), ("available", 0, [])]
+        claimed, unclaimed = [client.get(job.id) for job in client.jobs()]
+        assert (claimed.state.is_final, claimed.attempt) == (False, 0)
+        assert "lacks the task site_app.tasks.newer" in claimed.errors[-1].message
+        assert (unclaimed.state, unclaimed.attempt, unclaimed.errors) == ("available", 0, [])
+
+    def test_arguments_from_a_newer_release_use_no_attempt(self):
+        result = worked(tasks.once.enqueue(1, currency="EUR"))
+        assert (result.status, result.attempts) == ("READY", 0)
+        assert "'currency'" in client.get(int(result.id)).errors[-1].message
+        assert worked(tasks.double.enqueue(None)).errors[0].exception_class is TypeError
 
     def test_ids_that_name_no_task(self):
         plain_job = str(client.enqueue("other").id)

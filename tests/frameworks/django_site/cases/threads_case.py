@@ -47,6 +47,12 @@ class Threads(TransactionTestCase):
         assert Worker(client, mux).drain().cancelled == 2
         assert statuses == ["FAILED", "FAILED"]
 
+    def test_a_task_that_completes_in_its_own_transaction_is_finished(self):
+        statuses = self.finished()
+        tasks.completes_itself.enqueue()
+        Worker(client, mux).drain()
+        assert statuses == ["SUCCESSFUL"]
+
     def test_a_task_that_a_shutdown_interrupts_is_not_finished(self):
         statuses, worker = self.finished(), Worker(client, mux)
         tasks.calls.clear()

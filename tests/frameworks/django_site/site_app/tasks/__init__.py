@@ -1,7 +1,7 @@
 import decimal
 
 from api import task
-from django.db import transaction
+from django.db import connection, transaction
 
 from pgqueue import Limit, Retry, Snooze
 from pgqueue.django import task_options
@@ -96,3 +96,9 @@ def asks_for_retry():
 @task
 def leaves_atomic_open():
     transaction.atomic().__enter__()
+
+
+@task(takes_context=True)
+def completes_itself(context):
+    with transaction.atomic():
+        context.job.complete_in(connection)
