@@ -34,7 +34,7 @@ SECTIONS = {
         "resume": ("rules", "Let a paused queue go on."),
         "limits": ("rules", "List, set and clear limits on queues and kinds."),
         "retention": ("rules", "Show or set how long final jobs are kept."),
-        "schedules": ("schedules", "List, pause and fire schedules."),
+        "schedules": ("schedules", "List, set, pause and fire schedules."),
     },
     "Monitoring": {
         "stats": ("monitoring", "Count jobs by queue and state."),

@@ -1,11 +1,14 @@
 """``schedules``."""
 
+from typing import Any
+
 import click
 
+from pgqueue import Request, ScheduleRecord
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.enqueuing import say_enqueued
-from pgqueue.cli.inputs import NAME
-from pgqueue.cli.options import json_option
+from pgqueue.cli.inputs import DURATION, JSON, NAME
+from pgqueue.cli.options import given, json_option
 from pgqueue.cli.output import print_json, print_table, relative, say
 
 name_argument = click.argument("name", type=NAME)
@@ -13,26 +16,65 @@ name_argument = click.argument("name", type=NAME)
 
 @click.group(cls=Topic)
 def schedules() -> None:
-    """List, pause and fire the schedules that workers declare."""
+    """List, set, pause and fire schedules."""
 
 
 @schedules.command("list")
+@click.option("--prefix", default="", help="Only names that begin with this.")
+@click.option("--after", type=NAME, help="The last name of the previous page.")
+@click.option("--limit", type=int, help="At most this many.")
 @json_option
-def list_schedules(as_json: bool) -> None:
-    """List them, with their last and next runs."""
-    records = open_client().schedules()
+def list_schedules(prefix: str, after: str | None, limit: int | None, as_json: bool) -> None:
+    """List them by name, with their last and next runs."""
+    records = open_client().schedules(prefix=prefix, after=after, limit=limit)
     if as_json:
         print_json(records)
         return
     rows = [
         (
             *(s.name, s.timing, s.kind, s.queue, relative(s.last_run_at), s.last_job_id),
-            "paused" if s.paused else relative(s.next_run_at) if s.declared else "no worker",
+            _next_run(s),
         )
         for s in records
     ]
     headings = ["NAME", "TIMING", "KIND", "QUEUE", "LAST RUN", ">LAST JOB", "NEXT RUN"]
-    print_table(headings, rows, "No worker has declared a schedule.")
+    print_table(headings, rows, "No schedules.")
+
+
+def _next_run(schedule: ScheduleRecord) -> str | None:
+    if schedule.paused:
+        return "paused"
+    return relative(schedule.next_run_at) if schedule.stored or schedule.declared else "no worker"
+
+
+@schedules.command("set")
+@name_argument
+@click.argument("kind", type=NAME)
+@click.argument("args", type=JSON, default="{}")
+@click.option("--cron", help="Five fields, such as '0 9 * * mon-fri'.")
+@click.option("--every", type=DURATION, help="An interval, such as 15m.")
+@click.option("--tz", default="UTC", help="The time zone of --cron, if not UTC.")
+@click.option("--jitter", type=DURATION, default="0s", help="Delay each job by up to this long.")
+@click.option("-q", "--queue", type=NAME, help="The queue, if not default.")
+@click.option("--priority", type=int, help="Higher runs first. The default is 0.")
+@click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="Repeatable.")
+@click.option("--group", type=NAME, help="Groups take turns.")
+@click.option("--unique", is_flag=True, help="Skip a tick while a job with these args is live.")
+def set_schedule(
+    name: str,
+    kind: str,
+    args: object,
+    cron: str | None,
+    every: float | None,
+    tz: str,
+    jitter: float,
+    unique: bool,
+    **options: Any,
+) -> None:
+    """Create or replace one that any running worker fires. ARGS is JSON; the default is {}."""
+    item = Request(kind, args, unique=unique, **given(options))
+    open_client().set_schedule(name, item, cron=cron, every=every, tz=tz, jitter=jitter)
+    say(f"Set schedule {name}.")
 
 
 @schedules.command()

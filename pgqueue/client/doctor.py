@@ -20,7 +20,7 @@ class Finding:
     """Something that needs an operator's attention."""
 
     #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
-    #: ``leader``, ``stuck`` or ``ended``;
+    #: ``clock``, ``leader``, ``stuck`` or ``ended``;
     #: or ``setup``, from ``Client.advice``.
     check: str
     problem: str
@@ -46,6 +46,7 @@ class Doctor(Monitoring):
             *self._fleet(conn),
             *_endings(self._on(conn).ended_workers()),
             *_unreadable(store),
+            *_clock(store),
             *_storage(store, age),
             *(_wake_ups(store) if listen else ()),
         ]
@@ -105,6 +106,17 @@ def _endings(workers: list[EndedWorker]) -> Iterator[Finding]:
             f"Worker {latest.name} {latest.how} at {latest.ended_at:%H:%M:%S} UTC.{more}"
             f" Jobs rescued: {rescued:,}.",
             "`pgqueue workers` lists them for a day. Read their logs from around that time.",
+        )
+
+
+def _clock(store: Store) -> Iterator[Finding]:
+    # Less than a second may be a time server's ordinary correction.
+    if seconds := store.time_ahead() // 1_000_000:
+        yield Finding(
+            "clock",
+            f"The database's clock has gone back: stored times are {seconds:,} s ahead of it.",
+            "Check its time service. A worker mends leases, rate limits and new jobs as it starts."
+            " A schedule never repeats a tick: to fire those again, delete it and make it anew.",
         )
 
 

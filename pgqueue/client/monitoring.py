@@ -10,7 +10,6 @@ from pgqueue.model.records import (
     JobRecord,
     LimitRecord,
     QueueStats,
-    ScheduleRecord,
     Stats,
     WorkerRecord,
 )
@@ -88,27 +87,6 @@ class Monitoring(Reading):
     def workers(self, *, conn: object = None) -> list[WorkerRecord]:
         """The workers, with the jobs that they hold."""
         return self._on(conn).workers()
-
-    def schedules(self, *, conn: object = None) -> list[ScheduleRecord]:
-        """Every schedule that a worker has declared, by name."""
-        store = self._on(conn)
-        now = checks.to_datetime(store.pulse().now)
-        workers = store.workers(with_jobs=False)
-        declared = {name for worker in workers if worker.alive for name in worker.schedules}
-        return [
-            ScheduleRecord(
-                name=schedule.name,
-                timing=schedule.describe_timing(),
-                kind=schedule.spec.kind,
-                queue=schedule.spec.queue,
-                paused=paused,
-                declared=schedule.name in declared,
-                last_run_at=None if last_run_at is None else checks.to_datetime(last_run_at),
-                last_job_id=last_job_id,
-                next_run_at=schedule.timing.next_after(now),
-            )
-            for schedule, paused, last_run_at, last_job_id in store.schedules()
-        ]
 
     def why_waiting(self, id: int | str, *, conn: object = None) -> str | None:
         """Why a job has not started, as a sentence. ``None`` if it is running or final."""

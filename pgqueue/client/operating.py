@@ -1,4 +1,4 @@
-"""Changing jobs, queues, limits and schedules."""
+"""Changing jobs, queues and limits."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -8,9 +8,9 @@ from pgqueue.client.reading import Reading, state_of
 from pgqueue.client.rescue import rescue
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.errors import InvalidInput, NotFound, WrongState
+from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.filters import Filters, Selection, kind_name, parse_filters
-from pgqueue.model.records import Enqueued, JobRecord
+from pgqueue.model.records import JobRecord
 from pgqueue.model.rules import FOREVER, Limit
 from pgqueue.model.states import FINAL, LIVE, JobState
 from pgqueue.store import Store
@@ -38,10 +38,15 @@ class Operating(Reading):
         self._act_on("retry", id, conn)
         return self.get(id, conn=conn)
 
-    def cancel(self, id: int | str, *, conn: object = None) -> JobRecord:
-        """Cancel a waiting job, or ask a running one to stop. A final job stays as it is."""
-        store = self._on(conn)
-        _apply(store, "cancel", [checks.identifier(id)])
+    def cancel(self, id: int | str, *, running: bool = True, conn: object = None) -> JobRecord:
+        """Cancel a waiting job, or ask a running one to stop. A final job stays as it is.
+
+        With ``running=False``, so does a running one: the record that is returned tells which.
+        """
+        if not isinstance(running, bool):
+            raise checks.refuse("running", "True or False", running)
+        states = [state for state in JobState if running or state != JobState.RUNNING]
+        _apply(self._on(conn), "cancel", [checks.identifier(id)], states)
         return self.get(id, conn=conn)
 
     def delete(self, id: int | str, *, conn: object = None) -> None:
@@ -169,29 +174,6 @@ class Operating(Reading):
         rules = self._on(conn).retentions()
         return {state: rules.retention(state, name) for state in FINAL}
 
-    def pause_schedule(self, name: str, *, conn: object = None) -> None:
-        """Stop a schedule from firing."""
-        if not self._on(conn).pause_schedule(checks.name(name, "name"), True):
-            raise _no_schedule(name)
-
-    def resume_schedule(self, name: str, *, conn: object = None) -> None:
-        """Let a paused schedule fire again, from its next tick on."""
-        if not self._on(conn).pause_schedule(checks.name(name, "name"), False):
-            raise _no_schedule(name)
-
-    def delete_schedule(self, name: str, *, conn: object = None) -> None:
-        """Forget a schedule. A worker that still declares it brings it back."""
-        if not self._on(conn).delete_schedule(checks.name(name, "name")):
-            raise _no_schedule(name)
-
-    def fire_schedule(self, name: str, *, conn: object = None) -> Enqueued:
-        """Enqueue a schedule's job now, even if it is paused. Its ticks do not move."""
-        store = self._on(conn)
-        for stored in store.schedules():
-            if stored.schedule.name == name and (job := store.fire_schedule(stored.schedule, None)):
-                return job
-        raise _no_schedule(name)
-
     def release_worker(self, name: str, *, exit: str | None = None) -> int:
         """Rescue a worker's jobs now, rather than after its lease, and return how many.
 
@@ -213,10 +195,6 @@ class Operating(Reading):
                 raise WrongState(f"cannot {action} job {id}, which is {state}: {advice}")
 
 
-def _no_schedule(name: str) -> NotFound:
-    return NotFound(f"there is no schedule {name!r}: a worker stores its schedules as it starts")
-
-
 def _bulk(action: str, filters: Filters) -> Selection:
     if filters.get("state") is None:
         raise InvalidInput(f'{action}_many needs a state, such as state="dead"')
@@ -231,12 +209,12 @@ def _apply(
     store: Store, action: str, ids: Sequence[int], states: Sequence[JobState] = tuple(JobState)
 ) -> list[int]:
     act = {"retry": store.retry, "cancel": store.cancel, "delete": store.delete}[action]
-    done = act(ids, states)
-    # Let children hear of it now, even if no worker runs. The caller's open transaction would
-    # keep the fleet from settling anything else, so there it is left to the workers.
-    if done and not store.in_transaction():
-        while all(store.settle(BATCH)):
-            pass
+    if store.in_transaction():
+        # It would keep the fleet from settling anything else, so that is left to the workers.
+        return act(ids, states)
+    place = store.inbox_end()
+    if done := act(ids, states):
+        store.settle_after(done, place, BATCH)  # children hear of it even if no worker runs
     return done
 
 

@@ -222,7 +222,7 @@ def matches_queue(entry: str, queue: str) -> bool:
 
 @attrs.frozen(kw_only=True)
 class ScheduleRecord:
-    """A schedule. It fires only while it is ``declared`` by a live worker and not ``paused``."""
+    """Unless ``paused``, a schedule fires if it is ``stored``, or a live worker ``declared`` it."""
 
     name: str
     #: A cron expression and its zone, or an interval, for people to read.
@@ -231,6 +231,10 @@ class ScheduleRecord:
     queue: str
     paused: bool
     declared: bool
+    #: Whether it was made by ``set_schedule``.
+    stored: bool = False
+    #: Each job is delayed by up to this many seconds.
+    jitter: float = 0
     last_run_at: datetime | None
     last_job_id: int | None
     next_run_at: datetime

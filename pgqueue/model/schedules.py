@@ -2,14 +2,20 @@
 
 import json
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 import attrs
 
 from pgqueue.model import checks
 from pgqueue.model.cron import Cron
+from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Spec
+from pgqueue.model.requests import as_request
 from pgqueue.model.unique import Unique
+
+#: In seconds. A worker could not keep up with a shorter interval.
+SHORTEST_INTERVAL = 0.01
 
 
 @attrs.frozen
@@ -17,6 +23,13 @@ class Every:
     """Ticks at the multiples of an interval since the epoch, so that all workers agree on them."""
 
     micros: int
+
+    @classmethod
+    def of(cls, interval: object, what: str) -> "Every":
+        seconds = checks.seconds(interval, what)
+        if seconds < SHORTEST_INTERVAL:
+            raise checks.refuse(what, f"at least {SHORTEST_INTERVAL} seconds", interval)
+        return cls(checks.micros(seconds))
 
     def latest_until(self, moment: datetime) -> datetime:
         return checks.to_datetime(checks.moment(moment, "moment") // self.micros * self.micros)
@@ -30,6 +43,26 @@ class Schedule(NamedTuple):
     timing: Cron | Every
     spec: Spec
     args: str
+    #: Each job is delayed by up to this many microseconds.
+    jitter: int = 0
+
+    @classmethod
+    def of(cls, timing: Cron | Every, item: object, name: str | None) -> "Schedule":
+        """Check what a user gave. Without a name, it takes its job's kind."""
+        request = as_request(item)
+        spec = request.spec()
+        name = request.kind if name is None else checks.name(name, "a schedule's name")
+        if spec.delay or spec.run_at is not None or spec.after:
+            raise InvalidInput("a schedule decides when its job runs: drop delay, run_at and after")
+        if spec.unique:
+            spec.unique.digest(spec.kind, spec.queue, request.encoded_args)  # its fields must exist
+        return cls(name, timing, spec, request.encoded_args)
+
+    def latest_tick(self, now: int) -> int:
+        return checks.moment(self.timing.latest_until(checks.to_datetime(now)), "tick")
+
+    def next_tick(self, now: int) -> int:
+        return checks.moment(self.timing.next_after(checks.to_datetime(now)), "tick")
 
     def describe_timing(self) -> str:
         if isinstance(self.timing, Every):
@@ -49,11 +82,40 @@ class Schedule(NamedTuple):
         return json.dumps({**self.spec._asdict(), "unique": stored})
 
     @classmethod
-    def decode(cls, name: str, timing: str, spec: str, args: str) -> "Schedule":
-        when, fields = json.loads(timing), json.loads(spec)
+    def decode(cls, name: str, timing: str, spec: str, args: str, jitter: int) -> "Schedule":
+        fields = json.loads(spec)
         fields |= {"unique": fields["unique"] and Unique(**fields["unique"]), "after": ()}
-        ticks = Every(when) if isinstance(when, int) else Cron.stored(*when)
-        return cls(name, ticks, Spec(**fields), args)
+        return cls(name, _decode_timing(timing), Spec(**fields), args, jitter)
+
+
+@lru_cache  # many schedules share a timing, and a cron expression is slow to parse
+def _decode_timing(text: str) -> Cron | Every:
+    when = json.loads(text)
+    return Every(when) if isinstance(when, int) else Cron(*when)
+
+
+class Fired(NamedTuple):
+    """The ticks that are spent: all up to ``until``, but for those strictly inside the gap.
+
+    A clock that leaps ahead leaves a gap. If it comes back, the ticks there fire in their turn,
+    and those that fired too early do not fire again.
+    """
+
+    until: int
+    gap_from: int = 0
+    gap_until: int = 0
+
+    def take(self, schedule: Schedule, now: int) -> tuple[int | None, "Fired"]:
+        """The latest tick, unless it is spent, and what is spent once it has fired."""
+        tick = schedule.latest_tick(now)
+        if tick <= self.until:
+            in_gap = self.gap_from < tick and now < self.gap_until
+            return (tick, self._replace(gap_from=tick)) if in_gap else (None, self)
+        # A few ticks that are missed just after a leap must not take the place of its gap.
+        width = self.gap_until - self.gap_from
+        if schedule.next_tick(self.until) == tick or tick - self.gap_until < width:
+            return tick, self._replace(until=tick)
+        return tick, Fired(tick, self.until, tick)
 
 
 class StoredSchedule(NamedTuple):
@@ -61,3 +123,5 @@ class StoredSchedule(NamedTuple):
     paused: bool
     last_run_at: int | None
     last_job_id: int | None
+    #: Whether it was set at run time, rather than declared by a worker.
+    stored: bool

@@ -133,6 +133,8 @@ class Pulse(NamedTuple):
     cancelling: Sequence[int]
     next_due: int | None
     unsettled: bool
+    next_schedule: int | None  # when the first stored schedule is due
+    deleted_schedules: int  # how many declared ones have ever been deleted
 
 
 class Settled(NamedTuple):

@@ -137,9 +137,7 @@ class Mux:
 
     def every(self, interval: Duration, item: object, *, name: str | None = None) -> None:
         """Enqueue an args object or ``Request`` at each multiple of ``interval`` since 1970."""
-        if checks.seconds(interval, "interval") < 0.01:
-            raise checks.refuse("interval", "at least 0.01 seconds", interval)
-        self._schedule(Every(checks.micros(checks.seconds(interval, "interval"))), item, name)
+        self._schedule(Every.of(interval, "interval"), item, name)
 
     def dispatch(self, item: object, args: object = None, /) -> Result:
         """Run one job now, through JSON and middleware, and store nothing.
@@ -174,7 +172,7 @@ class Mux:
         """Every schedule, those of included Muxes too."""
         schedules: dict[str, Schedule] = {}
         for mux in self._family():
-            for name, schedule in mux._schedules.items():
+            for name, schedule in mux._schedules.copy().items():  # a worker reads as they are added
                 if schedules.setdefault(name, schedule) is not schedule:
                     raise _second_schedule(name)
         return list(schedules.values())
@@ -216,17 +214,11 @@ class Mux:
         self._routes.update(dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0])))
 
     def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> str:
-        request = as_request(item)
-        spec = request.spec()
-        name = request.kind if name is None else checks.name(name, "a schedule's name")
-        if spec.delay or spec.run_at is not None or spec.after:
-            raise InvalidInput("a schedule decides when its job runs: drop delay, run_at and after")
-        if any(name in mux._schedules for mux in self._family()):
-            raise _second_schedule(name)
-        if spec.unique:
-            spec.unique.digest(spec.kind, spec.queue, request.encoded_args)  # its fields must exist
-        self._schedules[name] = Schedule(name, timing, spec, request.encoded_args)
-        return name
+        schedule = Schedule.of(timing, item, name)
+        if any(schedule.name in mux._schedules for mux in self._family()):
+            raise _second_schedule(schedule.name)
+        self._schedules[schedule.name] = schedule
+        return schedule.name
 
 
 def _second_handler(kind: str | None) -> InvalidInput:

@@ -14,9 +14,13 @@ from pgqueue.store.tags import tidy_tags
 if TYPE_CHECKING:
     from pgqueue.store import Store
 
+#: A backlog of up to this many jobs is counted whole, which takes a few milliseconds.
 EXACT_BACKLOG = 10_000
-EXACT_QUEUE = 1_000  # in each state, once the whole backlog is larger than the above
-MAX_LANES = 1_000  # of one queue
+#: In a larger one, a queue's jobs in one state are counted this far, and estimated beyond.
+EXACT_QUEUE = 1_000
+#: How many lanes of a large queue are probed for its rare kinds and its oldest job.
+MAX_LANES = 1_000
+#: Rows of each table that one transaction of ``tidy`` handles, to keep it short.
 TIDY_BATCH = 10_000
 
 
@@ -34,12 +38,11 @@ def backlog(store: Store) -> list[Cell]:
         sampled: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
         for state, queue, kind, jobs in session.run("sample_backlog"):
             sampled[state, queue][kind] = jobs
-        return _count(session, "count_running") + [
-            cell
-            for state in WAITING
-            for queue in session.column("queues", state=state)
-            for cell in _estimate(session, state, queue, sampled[state, queue])
-        ]
+        cells = _count(session, "count_running")
+        for state in WAITING:
+            for queue, counted in _count_queues(session, state).items():
+                cells += _estimate(session, state, queue, counted, sampled[state, queue])
+        return cells
 
 
 def activity(store: Store, since: int, step: int, queue: str | None) -> list[ActivityRow]:
@@ -86,8 +89,17 @@ def _count(session: Session, statement: str, **params: object) -> list[Cell]:
     return [Cell(JobState(state), *rest) for state, *rest in session.run(statement, **params)]
 
 
-def _estimate(session: Session, state: JobState, queue: str, sampled: dict[str, int]) -> list[Cell]:
-    counted = _count(session, "count_queue", state=state, queue=queue, limit=EXACT_QUEUE + 1)
+def _count_queues(session: Session, state: JobState) -> dict[str, list[Cell]]:
+    queues: dict[str, list[Cell]] = {name: [] for name in session.column("queues", state=state)}
+    limit = EXACT_QUEUE + 1
+    for cell in _count(session, "count_queues", state=state, queues=list(queues), limit=limit):
+        queues[cell.queue].append(cell)
+    return queues
+
+
+def _estimate(
+    session: Session, state: JobState, queue: str, counted: list[Cell], sampled: dict[str, int]
+) -> list[Cell]:
     if sum(cell.jobs for cell in counted) <= EXACT_QUEUE:
         return counted
     sizes = Counter(sampled) | Counter({cell.kind: cell.jobs for cell in counted})

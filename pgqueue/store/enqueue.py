@@ -1,4 +1,4 @@
-"""Adding jobs, workflows and the jobs of schedules."""
+"""Adding jobs and workflows."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, NotFound
 from pgqueue.model.options import Spec
 from pgqueue.model.records import Enqueued
-from pgqueue.model.schedules import Schedule
 from pgqueue.store.rules import read_retentions
 from pgqueue.store.unique import insert_unique
 
@@ -28,7 +27,7 @@ def insert(store: Store, specs: Sequence[Spec], args: Sequence[str]) -> list[Enq
         with store.session(Mode.ENQUEUE) as session:
             return [Enqueued(session.insert_plain_job(specs[0], args[0]))]
     with store.session(Mode.ATOMIC) as session:
-        return _insert(session, specs, args)
+        return insert_in(session, specs, args)
 
 
 def insert_workflow(
@@ -46,30 +45,8 @@ def insert_workflow(
         return id, jobs
 
 
-def declare_schedules(store: Store, schedules: Sequence[Schedule]) -> None:
-    """Store them. One that is new, or has a new timing, counts its ticks from now."""
-    with store.session(Mode.ATOMIC) as session:
-        for schedule in sorted(schedules, key=lambda schedule: schedule.name):
-            session.run(
-                "declare_schedule",
-                name=schedule.name,
-                timing=schedule.encode_timing(),
-                spec=schedule.encode_spec(),
-                args=schedule.args,
-            )
-
-
-def fire_schedule(store: Store, schedule: Schedule, tick: int | None) -> Enqueued | None:
-    """Enqueue its job unless it is paused or that tick was fired. With no tick, always."""
-    with store.session(Mode.ATOMIC) as session:
-        if tick is not None and not session.run("take_tick", name=schedule.name, tick=tick):
-            return None
-        [job] = _insert(session, [schedule.spec._replace(run_at=tick)], [schedule.args])
-        session.run("record_firing", name=schedule.name, id=job.id)
-        return job
-
-
-def _insert(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
+def insert_in(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
+    """``insert``, as a part of a larger transaction."""
     distinct = specs[:1] if specs.count(specs[0]) == len(specs) else specs
     pending = any(spec.starts_pending for spec in distinct)
     if pending:

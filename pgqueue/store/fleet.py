@@ -1,4 +1,4 @@
-"""Workers' leases, the leadership, and due times."""
+"""Workers' leases, the leadership, and the pulse."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pgqueue.drivers.session import Mode
-from pgqueue.model.checks import to_datetime
+from pgqueue.model.checks import MAX_ID, to_datetime
 from pgqueue.model.records import WorkerRecord
 from pgqueue.model.rules import Limit
 from pgqueue.model.work import Pulse
@@ -41,14 +41,19 @@ def set_trial(store: Store, worker: int, job: int | None) -> bool:
     return bool(store.once(Mode.WRITE, "set_trial", worker=worker, job=job))
 
 
-def declare_lost(store: Store, name: str | None = None, *, sure: bool = True) -> int:
-    """End for good every overdue lease, or those of this name; return how many are lost.
+def declare_lost(
+    store: Store, name: str | None = None, *, silent_since: int = MAX_ID, sure_until: int = MAX_ID
+) -> int:
+    """End for good the overdue leases, or those of this name; return how many are lost.
 
-    Unless ``sure``, only those that an earlier call found overdue, most of a lease ago.
+    It spares a worker that has beaten after ``silent_since``. A lease that ran out after
+    ``sure_until`` ends only if an earlier call found it overdue, most of a lease ago.
     """
-    if not store.once(Mode.READ, "overdue_workers", name=name):
+    which = {"name": name, "silent_since": silent_since}
+    if not store.once(Mode.READ, "overdue_workers", **which):
         return 0  # without taking SQLite's write lock
-    return sum(lost for (lost,) in store.once(Mode.WRITE, "declare_lost", name=name, sure=sure))
+    rows = store.once(Mode.WRITE, "declare_lost", sure_until=sure_until, **which)
+    return sum(lost for (lost,) in rows)
 
 
 def forget_workers(store: Store, ids: Sequence[int]) -> None:
@@ -65,17 +70,9 @@ def lead(store: Store, worker: int, lease: int) -> int | None:
 
 def pulse(store: Store) -> Pulse:
     with store.session(Mode.READ) as session:
-        [(now, version, cancelling, next_due, inbox)] = session.run("pulse")
+        [(now, version, cancelling, next_due, inbox, schedule, deleted)] = session.run("pulse")
         cancels = session.column("cancellations") if cancelling else []
-    return Pulse(now, version, cancels, next_due, inbox is not None)
-
-
-def promote(store: Store, limit: int) -> int:
-    """Make due jobs available."""
-    with store.session(Mode.ATOMIC) as session:
-        promoted = session.run("promote", limit=limit)
-        session.announce_rows(promoted)
-    return len(promoted)
+    return Pulse(now, version, cancels, next_due, inbox is not None, schedule, deleted or 0)
 
 
 def workers(store: Store, with_jobs: bool = True) -> list[WorkerRecord]:

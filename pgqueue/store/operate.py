@@ -1,4 +1,4 @@
-"""What operators do to jobs, rules and schedules."""
+"""What operators do to jobs and rules."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _TIMES = {
     "job": ("created_at", "run_at", "started_at", "first_due_at", "expires_at", "unreadable_since"),
     "history": ("created_at", "run_at", "started_at", "first_due_at", "finished_at"),
     "unique_key": ("expires_at",),
-    "rate_start": ("expires_at",),
+    "rate_start": ("recorded_at", "expires_at"),
     "schedule": ("fired_until", "last_run_at", "next_at", "gap_from", "gap_until"),
     "workflow": ("created_at",),
 }
@@ -70,14 +70,6 @@ def delete(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list
         removed += session.run("remove_history", ids=final) if final else []
         forget(session, removed, deleted=True)
     return waiting + final
-
-
-def pause_schedule(store: Store, name: str, paused: bool) -> bool:
-    return bool(store.once(Mode.WRITE, "pause_schedule", name=name, paused=paused))
-
-
-def delete_schedule(store: Store, name: str) -> bool:
-    return bool(store.once(Mode.WRITE, "delete_schedule", name=name))
 
 
 def shift_times(store: Store, by: int) -> None:

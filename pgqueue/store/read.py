@@ -1,4 +1,4 @@
-"""Reading jobs, rules, schedules and workflows."""
+"""Reading jobs, rules and workflows."""
 
 from __future__ import annotations
 
@@ -20,7 +20,6 @@ from pgqueue.model.records import (
     Progress,
     WorkflowRecord,
 )
-from pgqueue.model.schedules import Schedule, StoredSchedule
 from pgqueue.model.states import JobState
 
 if TYPE_CHECKING:
@@ -47,13 +46,6 @@ def states(store: Store, ids: Sequence[int]) -> dict[int, tuple[JobState, str]]:
     """The state and queue of those of the jobs that exist."""
     rows = store.once(Mode.READ, "states", ids=ids)
     return {id: (JobState(state), queue) for id, state, queue in rows}
-
-
-def schedules(store: Store) -> list[StoredSchedule]:
-    return [
-        StoredSchedule(Schedule.decode(*row[:4]), bool(row[4]), *row[5:])
-        for row in store.once(Mode.READ, "schedules")
-    ]
 
 
 def workflows(store: Store, before_id: int, limit: int) -> list[WorkflowRecord]:

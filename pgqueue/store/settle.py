@@ -6,7 +6,7 @@ One settler at a time reads the inbox. It never waits for a row: what it cannot 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
@@ -26,15 +26,44 @@ _FATES = {
 }
 
 
-def settle(store: Store, limit: int) -> Settled:
-    """Release or end the pending jobs whose parents, sequence or workflow have changed."""
+def settle(store: Store, limit: int, after: int = 0) -> Settled:
+    """Release or end the pending jobs whose parents, sequence or workflow have changed.
+
+    It reads the inbox from beyond the place ``after``.
+    """
+    return _settle(store, limit, after, ())[0]
+
+
+def inbox_end(store: Store) -> int:
+    """The place beyond which whatever is posted from now on will be."""
+    return int(store.once(Mode.READ, "inbox_end")[0][0])
+
+
+def settle_after(store: Store, ids: Collection[int], place: int, limit: int) -> None:
+    """Settle what follows from a change to these jobs, made when the inbox ended at ``place``.
+
+    The rest of the inbox is left to the workers, however long it is.
+    """
+    while True:
+        settled, ids = _settle(store, limit, place, ids)
+        if not all(settled):
+            return
+
+
+def _settle(
+    store: Store, limit: int, after: int, changed: Collection[int]
+) -> tuple[Settled, Collection[int]]:
+    """One round, and the jobs that it ended."""
     with store.session(Mode.ATOMIC) as session:
         if not session.run("lock_settling", own=store.conn is None):
-            return Settled(progressed=False, more=True)
-        inbox = session.run("take_inbox", limit=limit)
+            return Settled(progressed=False, more=True), ()
+        if changed:
+            session.run("post_new_children", ids=list(changed))
+        inbox = session.run("take_inbox", after=after, limit=limit)
         if not inbox:
-            return Settled(progressed=False, more=False)
-        return _Round(session, inbox, limit).run()
+            return Settled(progressed=False, more=False), ()
+        batch = _Round(session, inbox, limit)
+        return batch.run(), batch.doomed.keys()
 
 
 def sequence_head(store: Store, sequence: str) -> int | None:

@@ -20,9 +20,11 @@ from pgqueue.store import (
     prune,
     read,
     rules,
+    schedules,
     schema,
     search,
     settle,
+    timers,
 )
 from pgqueue.store.upkeep import PostgresUpkeep, SqliteUpkeep
 
@@ -78,8 +80,6 @@ class Store:
 
     insert = enqueue.insert
     insert_workflow = enqueue.insert_workflow
-    declare_schedules = enqueue.declare_schedules
-    fire_schedule = enqueue.fire_schedule
 
     survey = claim.survey
     lanes = claim.lanes
@@ -98,6 +98,8 @@ class Store:
     finish = finish.finish
 
     sequence_head = settle.sequence_head
+    inbox_end = settle.inbox_end
+    settle_after = settle.settle_after
     settle = settle.settle
 
     register = fleet.register
@@ -107,12 +109,10 @@ class Store:
     forget_workers = fleet.forget_workers
     lead = fleet.lead
     pulse = fleet.pulse
-    promote = fleet.promote
     workers = fleet.workers
 
     records = read.records
     states = read.states
-    schedules = read.schedules
     workflows = read.workflows
     workflow_jobs = read.workflow_jobs
     parent_outputs = read.parent_outputs
@@ -141,13 +141,26 @@ class Store:
     cancel = operate.cancel
     sweep_cancellations = operate.sweep_cancellations
     delete = operate.delete
-    pause_schedule = operate.pause_schedule
-    delete_schedule = operate.delete_schedule
     shift_times = operate.shift_times
 
     retentions = rules.retentions
     update_rules = rules.update_rules
     set_rules = rules.set_rules
     rules = rules.rules
+
+    declare_schedules = schedules.declare_schedules
+    set_schedule = schedules.set_schedule
+    absent_schedules = schedules.absent_schedules
+    pause_schedule = schedules.pause_schedule
+    delete_schedule = schedules.delete_schedule
+    fire_schedule = schedules.fire_schedule
+    fire_declared = schedules.fire_declared
+    fire_stored = schedules.fire_stored
+    schedules = schedules.schedules
+
+    promote = timers.promote
+    promote_fairly = timers.promote_fairly
+    time_ahead = timers.time_ahead
+    rewind = timers.rewind
 
     prune = prune.prune

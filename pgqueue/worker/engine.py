@@ -29,6 +29,7 @@ from pgqueue.worker.loop import LONGEST_WAIT, Loop, Signal
 from pgqueue.worker.maintenance import Maintenance
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.reports import Health
+from pgqueue.worker.scheduler import Scheduler
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
 from pgqueue.worker.watchdog import Watchdog
@@ -50,7 +51,7 @@ class Engine:
         subscribers: Subscribers,
         *,
         threads: int,
-        schedules: Sequence[Schedule] = (),
+        schedules: Callable[[], Sequence[Schedule]] | None = None,
         redact: Redact | None = None,
         inline: bool = False,
         raise_errors: bool = False,
@@ -58,7 +59,7 @@ class Engine:
         conn: object = None,
     ) -> None:
         self._client, self._settings, self._subscribers = client, settings, subscribers
-        self._schedules, self._conn = schedules, conn
+        self._fires_schedules, self._conn = schedules is not None, conn
         self._timeout = max(settings.lease / 2, 10)
         self._one_at_a_time = one_at_a_time
         #: Handlers cannot exhaust these stores' connections, and a stalled one is soon replaced.
@@ -73,10 +74,10 @@ class Engine:
         self._context = WorkerContext(*for_handlers, settings.capture_logs, redact)
         store, routes = self.store, mux.routes()
         self._kinds = None if None in routes else tuple(kind for kind in routes if kind)
-        info = {
+        info: dict[str, object] = {
             "threads": threads,
             "kinds": self._kinds,
-            "schedules": [schedule.name for schedule in schedules],
+            "schedules": [],
             "limits": {kind: route.limit.encode() for kind, route in routes.items() if route.limit},
         }
         self.pool = pool = Pool(
@@ -96,9 +97,13 @@ class Engine:
             claim_ahead=not one_at_a_time,
         )
         self.maintenance = Maintenance(
-            store, heart, settings.lease, schedules, self._new_work, claimer.give_back_strays
+            store, heart, settings.lease, self._new_work, claimer.give_back_strays
         )
-        self.housekeeping = Housekeeping(store, lambda: heart.leads, lambda: claimer.rules)
+        self._scheduler = Scheduler(store, heart, schedules or list, self._new_work)
+        # A clock that has leapt ahead would prune jobs before their time.
+        self.housekeeping = Housekeeping(
+            store, lambda: heart.leads and heart.witness.trusts_clock, lambda: claimer.rules
+        )
         self._watchdog = Watchdog(settings, pool, subscribers, self._report_stuck)
         self._watch = Signal()
         self._loops: dict[str, Loop] = {}
@@ -124,8 +129,7 @@ class Engine:
                 # Where connections are scarce, the heartbeat's comes first.
                 self._heartbeats_store.schema_status()
             self._client.joining(None).check_schema(conn=self._conn)
-            if self._schedules:
-                self.store.declare_schedules(self._schedules)
+            self._scheduler.declare()
             self.heartbeat.register()
             self.claimer.follow_rules()
             self.heartbeat.pulse()
@@ -160,6 +164,8 @@ class Engine:
         self._start("dispatcher", dispatch, self.pool.runs_low)
         self._start("listener", lambda: self._listen(listener), Signal(), on_end=listener.close)
         self._start("maintenance", self.maintenance.step, self.maintenance.signal)
+        if self._fires_schedules:
+            self._start("scheduler", self._scheduler.step, self._scheduler.signal)
         self.keep_alive()
 
     def store_results(self) -> None:
@@ -285,6 +291,7 @@ class Engine:
 
     def _hear(self, pulse: Pulse) -> None:
         self.maintenance.hear(pulse)
+        self._scheduler.hear(pulse)
         self.pool.cancel(pulse.cancelling)
         self.dispatcher.hear_of_rules(pulse.rules_version)
 

@@ -16,9 +16,11 @@ from pgqueue.store import Store
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.subscribers import Subscribers
+from pgqueue.worker.witness import Witness
 
 logger = logging.getLogger("pgqueue")
 
+#: Seconds between reads of the pulse: often enough that a cancel is heard within a second.
 PULSE_EVERY = 0.25
 
 
@@ -26,6 +28,7 @@ class News(NamedTuple):
     """What the fleet must hear of at once when it changes, rather than at the next beat."""
 
     queues: Queues
+    info: Mapping[str, Any]
     state: str = "running"
     stuck: tuple[int, ...] = ()
     may_lead: bool = False
@@ -47,11 +50,11 @@ class Heartbeat:
         self.interval = min(settings.lease / 5, 2.0)
         self.signal = Signal()
         self.term = Term(0, -math.inf)
-        self.clock_offset = 0.0
+        self.witness = Witness(self._lease, self.interval)
         self.state, self.may_lead = "running", False
         self.stuck: Sequence[int] = ()
-        self._told = News(settings.queues)
-        self._beat_at = self._steady_since = -math.inf
+        self._told = News(settings.queues, info)
+        self._beat_at = -math.inf
         self._leading_until: float | None = None
 
     @property
@@ -59,13 +62,13 @@ class Heartbeat:
         return self._leading_until is not None and time.monotonic() < self._leading_until
 
     @property
-    def steady(self) -> bool:
-        """Whether its beats have got through for one unbroken lease.
+    def clock_offset(self) -> float:
+        return self.witness.clock_offset
 
-        An outage expires everyone at once, so until then an overdue lease proves nothing.
-        """
-        now = time.monotonic()
-        return now - self._beat_at < self._lease / 2 and now - self._steady_since >= self._lease
+    def tell(self, **info: object) -> None:
+        """Change what the worker's row says about it."""
+        self._info = {**self._info, **info}
+        self.signal.set()
 
     def database_now(self) -> int:
         return micros(time.monotonic() + self.clock_offset)
@@ -78,7 +81,7 @@ class Heartbeat:
     def register(self) -> None:
         began, host, pid = time.monotonic(), socket.gethostname(), os.getpid()
         name = self._settings.name or f"{host}:{pid}"
-        self._told = News(self._settings.queues)
+        self._told = News(self._settings.queues, self._info)
         worker = self._store.register(name, self._describe(), micros(self._lease))
         self.term = Term(worker, began + self._lease)
         self._succeeded(began)
@@ -94,7 +97,7 @@ class Heartbeat:
     def pulse(self) -> None:
         began = time.monotonic()
         pulse = self._store.pulse()
-        self.clock_offset = pulse.now / 1e6 - began
+        self.witness.saw_clock(began, pulse.now)
         self._on_pulse(pulse)
 
     def _campaign(self) -> None:
@@ -113,7 +116,7 @@ class Heartbeat:
             self._subscribers.emit(LeaderLost())
 
     def _news(self) -> News:
-        return News(self._settings.queues, self.state, tuple(self.stuck), self.may_lead)
+        return News(self._settings.queues, self._info, self.state, tuple(self.stuck), self.may_lead)
 
     def _describe(self) -> dict[str, Any]:
         here = {"host": socket.gethostname(), "pid": os.getpid()}
@@ -121,7 +124,8 @@ class Heartbeat:
 
     def _beat(self) -> None:
         began, news, term = time.monotonic(), self._news(), self.term
-        info = None if news.queues is self._told.queues else self._describe()
+        same = news.queues is self._told.queues and news.info is self._told.info
+        info = None if same else self._describe()
         if not self.leads:
             self.step_down()
         try:
@@ -129,7 +133,7 @@ class Heartbeat:
                 term.worker, micros(self._lease), self.state, self.stuck, info
             )
         except BaseException:
-            self._steady_since = math.inf
+            self.witness.saw_beat_fail()
             raise
         if kept:
             term.valid_until, self._told = began + self._lease, news
@@ -143,7 +147,5 @@ class Heartbeat:
             self.register()
 
     def _succeeded(self, began: float) -> None:
-        now = time.monotonic()
-        if now - self._beat_at > self._lease / 2 or self._steady_since == math.inf:
-            self._steady_since = now
+        self.witness.saw_beat(began)
         self._beat_at = began

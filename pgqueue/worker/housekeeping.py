@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import FOREVER, Rules
@@ -12,12 +12,19 @@ from pgqueue.store import Store
 from pgqueue.worker.maintenance import Chore, Chores
 from pgqueue.worker.reindexing import Reindexing
 
+#: Jobs that one transaction prunes, which on SQLite keeps other writers waiting briefly.
 BATCH = 5_000
+#: Seconds between looks at the leadership and the retention, which cost no query.
 LOOK_EVERY = 1.0
+#: Seconds between folds of the counters. Every read of them adds up the rows not yet folded.
 TIDY_EVERY = 5.0
+#: The most seconds between rounds of pruning, and so about how far a retention is overrun.
 PRUNE_EVERY = 30.0
+#: Under a minute, so that each minute of the chart has a sample of the backlog.
 SAMPLE_EVERY = 55.0
+#: Seconds until the first look for bloat, so that a short-lived worker starts no rebuild.
 FIRST_REINDEX = 60.0
+#: Seconds between later looks. Bloat takes far longer than this to matter.
 REINDEX_EVERY = 600.0
 
 
@@ -25,6 +32,7 @@ class Housekeeping(Chores):
     def __init__(self, store: Store, leads: Callable[[], bool], rules: Callable[[], Rules]) -> None:
         self._store, self._leads, self._rules = store, leads, rules
         self._pruned_at, self._prune_cost = -math.inf, 0.0
+        self._pruning: Iterator[bool] | None = None
         self._reindexing = Reindexing(store, leads)
         super().__init__(
             Chore(self._tidy, time.monotonic() + LOOK_EVERY),
@@ -34,12 +42,17 @@ class Housekeeping(Chores):
         )
 
     def step(self) -> float:
-        return super().step() if self._leads() else LOOK_EVERY / 2
+        if self._leads():
+            return super().step()
+        self._pruning = None  # its rules would be stale by the next term
+        return LOOK_EVERY / 2
 
     def once(self, budget: float) -> None:
         """A short round, for a script that may never have a leader."""
         deadline = time.monotonic() + budget
-        self._prune(lambda: time.monotonic() < deadline)
+        batches = self._prune()
+        while time.monotonic() < deadline and next(batches, False):
+            pass
         self._store.tidy()
 
     def _tidy(self) -> float:
@@ -55,20 +68,25 @@ class Housekeeping(Chores):
         # Slow rounds come less often, but not so seldom that the retention is overrun by much.
         rest = max(interval, min(10 * self._prune_cost, 2 * interval))
         began = time.monotonic()
-        if began >= self._pruned_at + rest:
-            self._prune(self._leads)
-            self._pruned_at = time.monotonic()
-            self._prune_cost = self._pruned_at - began
-        return LOOK_EVERY / 2
+        if self._pruning is None:
+            if began < self._pruned_at + rest:
+                return LOOK_EVERY / 2
+            self._pruning, self._prune_cost = self._prune(), 0.0
+        if not next(self._pruning, False):
+            self._pruning, self._pruned_at = None, time.monotonic()
+        self._prune_cost += time.monotonic() - began
+        return 0
 
-    def _prune(self, go_on: Callable[[], bool]) -> None:
+    def _prune(self) -> Iterator[bool]:
+        """One round, which pauses after each batch so that other chores get their turn."""
         rules, now = self._store.retentions(), self._store.pulse().now
         for state, queue, kind, *_ in self._store.totals():
             if (keep := rules.retention(state, queue)) == FOREVER:
                 continue
             after: int | None = 0
-            while after is not None and go_on():
+            while after is not None:
                 after = self._store.prune(state, queue, kind, now - micros(keep) + 1, after, BATCH)
+                yield True
 
     def _sample_backlog(self) -> float:
         available: Counter[str] = Counter({"default": 0})

@@ -2,20 +2,23 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import attrs
 
 from pgqueue.client.rescue import rescue
-from pgqueue.model import checks
-from pgqueue.model.schedules import Schedule
 from pgqueue.model.work import Pulse
 from pgqueue.store import Store
+from pgqueue.store.timers import FIRST_KIND
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
+from pgqueue.worker.witness import LEAP
 
+#: Jobs in one step of a chore, which then keeps the others waiting for tens of milliseconds.
 BATCH = 2_000
+#: Seconds until the settler tries again what was locked. Most transactions are shorter.
 SOON = 0.02
+#: Seconds until a chore that failed is tried again, so that it cannot crowd out the others.
 FAILED_RETRY = 0.5
 
 
@@ -29,7 +32,7 @@ class Chore:
 
 
 class Chores:
-    """Runs each chore when it is due. One that keeps failing does not hold up the others."""
+    """Runs each chore when it is due, a bounded step at a time, so that none holds up another."""
 
     def __init__(self, *chores: Chore) -> None:
         self._chores = chores
@@ -60,20 +63,20 @@ class Maintenance(Chores):
         store: Store,
         heartbeat: Heartbeat,
         lease: float,
-        schedules: Sequence[Schedule],
         on_work: Callable[[], None],
         give_back_strays: Callable[[], None],
     ) -> None:
         self._store, self._heartbeat, self._lease = store, heartbeat, lease
         self._on_work, self._give_back_strays = on_work, give_back_strays
-        self._schedules = [(schedule, -math.inf) for schedule in schedules]
+        self._next_kind, self._leaps_back = FIRST_KIND, 0
         self._sweep_at = 0.0
         self.jitter = min(1.0, lease / 4)
         self.promoting = Chore(self._promote, math.inf)
         self.settling = Chore(self._settle, math.inf)
         self._cancelling = Chore(self._sweep_cancellations, math.inf)
-        chores = (self.promoting, self.settling, self._cancelling)
-        super().__init__(Chore(self._rescue), *chores, Chore(self._fire_schedules))
+        self._rewinding = Chore(self._rewind)
+        chores = (self._rewinding, self.promoting, self.settling, self._cancelling)
+        super().__init__(Chore(self._rescue), *chores)
 
     def hear(self, pulse: Pulse) -> None:
         now = time.monotonic()
@@ -87,6 +90,9 @@ class Maintenance(Chores):
         if pulse.cancelling and self._cancelling.due == math.inf:
             self._cancelling.due = now + 0.2
             self.signal.set()
+        if self._heartbeat.witness.leaps_back != self._leaps_back:
+            self._leaps_back = self._heartbeat.witness.leaps_back
+            self.request(self._rewinding)
 
     def catch_up_if_behind(self) -> None:
         """One read, where ``catch_up`` is several writes."""
@@ -106,6 +112,8 @@ class Maintenance(Chores):
 
     def _promote(self) -> float:
         promoted = self._store.promote(BATCH)
+        if promoted == BATCH:
+            self._next_kind = self._store.promote_fairly(self._next_kind, BATCH)
         if promoted:
             self._on_work()
         if promoted == BATCH:
@@ -116,6 +124,9 @@ class Maintenance(Chores):
 
     def _settle(self) -> float:
         progressed, more = self._store.settle(BATCH)
+        # What has only just happened does not wait behind a flood.
+        if progressed and more and (newest := self._store.inbox_end() - BATCH) > 0:
+            self._store.settle(BATCH, newest)
         if progressed:
             self._on_work()
         return math.inf if not more else 0 if progressed else SOON
@@ -124,27 +135,16 @@ class Maintenance(Chores):
         self._store.sweep_cancellations()
         return math.inf
 
-    def _fire_schedules(self) -> float:
-        if not self._schedules:
-            return math.inf
-        # The estimate of the database's clock only says when to ask. The store checks the tick.
-        now = self._heartbeat.database_now()
-        if any(now >= due for _, due in self._schedules):
-            now = self._store.pulse().now
-        moment = checks.to_datetime(now)
-        for index, (schedule, due) in enumerate(self._schedules):
-            if now >= due:
-                tick = checks.moment(schedule.timing.latest_until(moment), "tick")
-                if self._store.fire_schedule(schedule, tick):
-                    self._on_work()
-                upcoming = checks.moment(schedule.timing.next_after(moment), "tick")
-                self._schedules[index] = schedule, upcoming
-        soonest = min(due for _, due in self._schedules)
-        return min(max((soonest - self._heartbeat.database_now()) / 1e6, 0.001), 1.0)
+    def _rewind(self) -> float:
+        """At the start too, since no worker may have seen the clock come back."""
+        if self._leaps_back or self._store.time_ahead() / 1e6 > LEAP:
+            self._store.rewind()
+            self._on_work()
+        return math.inf
 
     def _rescue(self) -> float:
         began = time.monotonic()
-        lost = self._store.declare_lost(sure=self._heartbeat.steady)
+        lost = self._store.declare_lost(**self._heartbeat.witness.testify()._asdict())
         # The sweep finds jobs that were claimed just as their worker's row was removed.
         if lost or began >= self._sweep_at:
             if rescue(self._store, jitter=self.jitter):

@@ -248,7 +248,7 @@ class Worker:
 
     def _start(self, *, watched: bool) -> tuple[Engine, Start]:
         threads = self._settings.threads
-        with self._new_engine(threads=threads, schedules=self.mux.schedules()) as engine:
+        with self._new_engine(threads=threads, schedules=self.mux.schedules) as engine:
             start = Start(engine, threads, self._subscribers.report_error, watched=watched)
             start.begin()
         # A script that forgets stop() still stores the results that it has.

@@ -9,6 +9,7 @@ import pytest
 
 from pgqueue import InvalidInput, Mux, NotFound, Request, Unique, Worker
 from pgqueue.testing import advance_time
+from tests.field.tools import commit
 from tests.support.waiting import eventually
 
 YEAR = timedelta(days=366)
@@ -110,3 +111,93 @@ def test_mistakes_are_refused_at_registration():
         yearly(delay=5)
     with pytest.raises(InvalidInput, match="already a schedule"):
         yearly().every(5, Request("report"))
+
+
+def test_a_running_worker_takes_up_a_new_schedule_and_brings_back_a_deleted_one(client):
+    mux = Mux()
+    with Worker(client, mux):
+        mux.include(yearly())
+        eventually(lambda: [schedule.declared for schedule in client.schedules()] == [True])
+        client.delete_schedule("report")
+        eventually(client.schedules)
+        mux.every(0.05, Request("tick"))
+        eventually(lambda: client.count(kind="tick"))
+
+
+def test_any_worker_fires_a_stored_schedule_once_for_each_tick(client, database):
+    with Worker(client, Mux()), Worker(database.client(), Mux()):
+        client.set_schedule("s", Request("tick", {"n": 1}, group="acme"), every=0.05)
+        eventually(lambda: client.count() >= 5)
+    jobs = client.jobs(limit=10_000)
+    assert len({job.scheduled_at for job in jobs}) == len(jobs)
+    assert {(job.args["n"], job.group) for job in jobs} == {(1, "acme")}
+
+
+def test_a_new_item_moves_no_tick_and_a_new_timing_has_missed_none(client):
+    for name in "item", "timing":
+        client.set_schedule(name, Request("old"), cron="0 9 1 1 *")
+    advance_time(client, YEAR)
+    client.set_schedule("item", Request("new"), cron="0 9 1 1 *")
+    client.set_schedule("timing", Request("old"), cron="0 9 2 2 *")
+    client.store.fire_stored(10)
+    assert [job.kind for job in client.jobs()] == ["new"]
+
+
+def test_jitter_delays_the_job_but_not_its_tick(client):
+    for n in range(20):
+        client.set_schedule(f"s{n}", Request("report"), every=YEAR, jitter=3600)
+    advance_time(client, YEAR)
+    client.store.fire_stored(100)
+    jobs = client.jobs()
+    [tick] = {job.scheduled_at for job in jobs}
+    assert tick.timestamp() % YEAR.total_seconds() == 0
+    assert len({job.run_at for job in jobs}) == 20
+    assert all(tick <= job.run_at <= tick + timedelta(hours=1) for job in jobs)
+
+
+def test_a_name_is_stored_or_declared_but_not_both(client):
+    client.set_schedule("report", Request("mine"), every=60)
+    with pytest.raises(InvalidInput, match="made by set_schedule"):
+        Worker(client, yearly()).start()
+    assert [(s.kind, s.stored) for s in client.schedules()] == [("mine", True)]
+    client.delete_schedule("report")
+    with Worker(client, yearly()), pytest.raises(InvalidInput, match="declared by a worker"):
+        client.set_schedule("report", Request("mine"), every=60)
+
+
+def test_schedules_are_paged_and_filtered_by_prefix(client):
+    for name in "a_1", "a_2", "a_3", "A_4", "ab5":
+        client.set_schedule(name, Request("job"), every=60)
+    assert [s.name for s in client.schedules(prefix="a_", limit=2)] == ["a_1", "a_2"]
+    assert [s.name for s in client.schedules(prefix="a_", after="a_2")] == ["a_3"]
+
+
+def test_a_stored_schedule_joins_a_transaction_and_holds_up_no_other(postgres):
+    client, conn = postgres.client(), postgres.connect()
+    client.migrate()
+    for name in "held", "free", "unreadable":
+        client.set_schedule(name, Request(name), every=YEAR)
+    advance_time(client, YEAR)
+    zone = """'["0 9 * * *", "Mars/Olympus"]'"""
+    commit(postgres, f"UPDATE {postgres.schema}.schedule SET timing = {zone} WHERE name > 'u'")
+    client.set_schedule("held", Request("rolled back"), every=YEAR, conn=conn)
+    with Worker(client, Mux()):
+        eventually(lambda: client.count(kind="free"))
+        conn.rollback()
+        eventually(lambda: client.count(kind="held"))
+    assert client.count() == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "exactly one of cron and every"),
+        ({"every": 5, "cron": "@daily"}, "exactly one of cron and every"),
+        ({"every": 5, "tz": "Asia/Tokyo"}, "drop tz"),
+        ({"every": 0}, "at least 0.01"),
+        ({"every": 5, "jitter": -1}, "jitter"),
+    ],
+)
+def test_a_bad_timing_is_refused(sqlite, options, message):
+    with pytest.raises(InvalidInput, match=message):
+        sqlite.client().set_schedule("s", Request("job"), **options)

@@ -94,24 +94,25 @@ class Producing:
             store.insert_workflow(flow + 1, [Spec("a")], ["{}"])
 
     def test_a_tick_fires_once(self, rig: Rig) -> None:
-        store, schedule = rig.store, Schedule("s", Every(HOUR), Spec("a", tags='["t"]'), "[1]")
-        tick = rig.now() - SECOND
+        store, schedule = rig.store, Schedule("s", Every(1000 * HOUR), Spec("a", tags='["t"]'), "1")
         store.declare_schedules([schedule])
-        assert store.fire_schedule(schedule, tick) is None
-        store.shift_times(HOUR)
+        assert store.fire_declared([schedule]).jobs == 0
+        store.shift_times(1000 * HOUR)
         store.declare_schedules([schedule])
-        assert store.fire_schedule(schedule, tick + HOUR) is None
         with ThreadPoolExecutor(3) as threads:
-            [job] = filter(None, threads.map(store.fire_schedule, [schedule] * 3, [tick] * 3))
-        assert rig.get(job.id).scheduled_at == to_datetime(tick)
-        [stored] = store.schedules()
-        assert (stored.schedule, stored.paused, stored.last_job_id) == (schedule, False, job.id)
+            firings = list(threads.map(store.fire_declared, [[schedule]] * 3))
+        assert sum(firing.jobs for firing in firings) == 1
+        [stored] = store.schedules("", "", 10)
+        assert (stored.schedule, stored.paused, stored.stored) == (schedule, False, False)
+        tick = to_datetime(schedule.latest_tick(rig.now()))
+        assert stored.last_job_id and rig.get(stored.last_job_id).scheduled_at == tick
 
     def test_a_paused_schedule_fires_only_by_hand(self, rig: Rig) -> None:
-        store, schedule = rig.store, Schedule("s", Every(HOUR), Spec("a"), "{}")
-        store.declare_schedules([schedule])
+        store = rig.store
+        assert store.set_schedule(Schedule("s", Every(HOUR), Spec("a"), "{}"))
         store.shift_times(HOUR)
+        assert store.pulse().next_schedule
         assert store.pause_schedule("s", True) and not store.pause_schedule("?", True)
-        assert store.fire_schedule(schedule, rig.now() - SECOND) is None
-        assert store.fire_schedule(schedule, None)
+        assert store.fire_stored(10).jobs == 0
+        assert store.fire_schedule("s")
         assert store.delete_schedule("s") and not store.delete_schedule("s")

@@ -87,7 +87,8 @@ class Limits:
             if locked_elsewhere and (scope := bucket.whole) in locked_elsewhere:
                 left[bucket], self._full[scope] = 0, now + LOCKED_RETRY
             elif not left[bucket]:
-                until = now + expires_in / 1e6 if under_rate <= 0 else recheck
+                # A start expires later than that only if the clock was ahead, which is mended.
+                until = now + min(expires_in / 1e6, limit.window) if under_rate <= 0 else recheck
                 (self._full if bucket.group is None else room_at)[bucket] = until
         held = {
             lane: until

@@ -94,6 +94,8 @@ UPDATE pgqueue.gate SET name = '' WHERE scope = 'rules';
 
 DROP TABLE pgqueue.addition;
 
+ALTER TABLE pgqueue.rate_start DROP recorded_at;
+
 DELETE FROM pgqueue.schedule WHERE next_at IS NOT NULL;
 
 ALTER TABLE pgqueue.schedule DROP next_at, DROP jitter, DROP gap_from, DROP gap_until;

@@ -92,6 +92,9 @@ INSERT INTO pgqueue.rate_start
 SELECT scope, name, '', -slot, sum(jobs), max(expires_at) FROM pgqueue.rate_start WHERE grp <> ''
 GROUP BY scope, name, slot;
 
+-- Tells a start that was recorded while the clock was ahead.
+ALTER TABLE pgqueue.rate_start ADD recorded_at bigint;
+
 -- Each change of a rule, so that a worker reads only what is new. The oldest are dropped.
 CREATE TABLE pgqueue.rule_change (version bigint PRIMARY KEY, topic text NOT NULL, name text NOT NULL);
 

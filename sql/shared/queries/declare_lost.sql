@@ -3,11 +3,11 @@
 -- The row stays until its jobs are rescued, since it tells why they were lost.
 UPDATE pgqueue.worker
 SET overdue_since = coalesce(overdue_since, pgqueue.now()),
-    lost = lost OR :sure
+    lost = lost OR expires_at < :sure_until
         OR coalesce(overdue_since < pgqueue.now() - (expires_at - heartbeat_at) * 4 / 5, false)
 WHERE id = ANY(ARRAY(
     SELECT id FROM pgqueue.worker
-    WHERE lost OR coalesce(name = :name, expires_at < pgqueue.now())
+    WHERE lost OR coalesce(name = :name, expires_at < pgqueue.now() AND heartbeat_at < :silent_since)
     FOR UPDATE SKIP LOCKED
 ))
 RETURNING lost

@@ -1,1 +1,1 @@
-DELETE FROM pgqueue.schedule WHERE name = :name RETURNING 1
+DELETE FROM pgqueue.schedule WHERE name = :name RETURNING next_at IS NULL

@@ -6,4 +6,6 @@ SELECT
         SELECT run_at FROM pgqueue.job /* INDEXED BY pgqueue.job_timer */
         WHERE state IN ('scheduled', 'retryable') ORDER BY run_at LIMIT 1
     ),
-    (SELECT id FROM pgqueue.settler_inbox ORDER BY id LIMIT 1)
+    (SELECT id FROM pgqueue.settler_inbox ORDER BY id LIMIT 1),
+    (SELECT next_at FROM pgqueue.schedule WHERE next_at IS NOT NULL AND NOT paused ORDER BY next_at LIMIT 1),
+    (SELECT counter FROM pgqueue.gate WHERE scope = 'schedules' AND name = 'deleted')

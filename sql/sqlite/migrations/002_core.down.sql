@@ -28,6 +28,8 @@ UPDATE pgqueue.gate SET name = '' WHERE scope = 'rules';
 
 DROP TABLE pgqueue.addition;
 
+ALTER TABLE pgqueue.rate_start DROP recorded_at;
+
 DELETE FROM pgqueue.schedule WHERE next_at IS NOT NULL;
 
 DROP INDEX pgqueue.schedule_due;

@@ -76,6 +76,8 @@ INSERT INTO pgqueue.rate_start
 SELECT scope, name, '', -slot, sum(jobs), max(expires_at) FROM pgqueue.rate_start WHERE grp <> ''
 GROUP BY scope, name, slot;
 
+ALTER TABLE pgqueue.rate_start ADD recorded_at INTEGER;
+
 CREATE TABLE pgqueue.rule_change (version INTEGER PRIMARY KEY, topic TEXT NOT NULL, name TEXT NOT NULL);
 
 CREATE TABLE pgqueue.ended_worker (

@@ -1,0 +1,166 @@
+"""Schedules: those that workers declare and time, and stored ones, whose rows say when to look."""
+
+from __future__ import annotations
+
+import logging
+import random
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.records import Enqueued
+from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
+from pgqueue.store.enqueue import insert_in
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+logger = logging.getLogger("pgqueue")
+
+#: For how long a schedule that a worker cannot read is put off, so that it hides no other.
+UNREADABLE_FOR = 60_000_000
+
+
+class Firing(NamedTuple):
+    """What a look at some schedules came to."""
+
+    jobs: int
+    #: When each is next due. One that is missing was deleted, or another transaction holds it.
+    next_ticks: Mapping[str, int]
+
+
+class _Locked(NamedTuple):
+    schedule: Schedule
+    fired: Fired
+    paused: bool = False
+
+
+def declare_schedules(store: Store, schedules: Sequence[Schedule]) -> list[str]:
+    """Record a worker's schedules, and return the names that stored ones have taken.
+
+    One that is new, or has a new timing, counts its ticks from now.
+    """
+    with store.session(Mode.ATOMIC) as session:
+        return _save(session, schedules, stored=False)
+
+
+def set_schedule(store: Store, schedule: Schedule) -> bool:
+    """Create or change a stored schedule, unless a declared one has its name."""
+    with store.session(Mode.ATOMIC) as session:
+        return not _save(session, [schedule], stored=True)
+
+
+def absent_schedules(store: Store, names: Sequence[str]) -> set[str]:
+    found = store.once(Mode.READ, "schedules_among", names=names)
+    return set(names).difference(name for (name,) in found)
+
+
+def schedules(store: Store, prefix: str, after: str, limit: int) -> list[StoredSchedule]:
+    rows = store.once(Mode.READ, "schedules", prefix=prefix, after=after, limit=limit)
+    return [
+        StoredSchedule(Schedule.decode(*row), bool(paused), last_run_at, last_job_id, bool(stored))
+        for *row, paused, last_run_at, last_job_id, stored in rows
+    ]
+
+
+def pause_schedule(store: Store, name: str, paused: bool) -> bool:
+    return bool(store.once(Mode.WRITE, "pause_schedule", name=name, paused=paused))
+
+
+def delete_schedule(store: Store, name: str) -> bool:
+    with store.session(Mode.ATOMIC) as session:
+        were_declared = session.column("delete_schedule", name=name)
+        if any(were_declared):
+            session.run("count_deleted_schedule")
+    return bool(were_declared)
+
+
+def fire_schedule(store: Store, name: str) -> Enqueued | None:
+    """Enqueue its job now, paused or not. Its ticks do not move."""
+    with store.session(Mode.ATOMIC) as session:
+        for row in session.run("await_schedule", name=name):
+            schedule = Schedule.decode(*row)
+            [job] = insert_in(session, [schedule.spec], [schedule.args])
+            session.run_rows("record_firings", [{"schedule": name, "job": job.id}])
+            return job
+    return None
+
+
+def fire_declared(store: Store, schedules: Sequence[Schedule]) -> Firing:
+    """Fire the latest tick of each, unless it is spent. The timing and the job are the caller's."""
+    by_name = {schedule.name: schedule for schedule in schedules}
+    with store.session(Mode.ATOMIC) as session:
+        rows = session.run("lock_declared_schedules", names=list(by_name))
+        locked = [_Locked(by_name[name], Fired(*fired), paused) for name, paused, *fired in rows]
+        return _fire(session, locked, stored=False)
+
+
+def fire_stored(store: Store, limit: int) -> Firing:
+    """Fire the stored schedules that have been due for longest."""
+    with store.session(Mode.ATOMIC) as session:
+        locked, put_off = [], []
+        for row in session.run("lock_due_schedules", limit=limit):
+            try:
+                locked.append(_Locked(Schedule.decode(*row[:5]), Fired(*row[5:])))
+            except (ValueError, TypeError) as error:  # such as a time zone that this host lacks
+                logger.error("This worker cannot read schedule %r: %s", row[0], error)
+                put_off.append({"schedule": row[0], "due": _now(session) + UNREADABLE_FOR})
+        session.run_rows("record_firings", put_off)
+        return _fire(session, locked, stored=True)
+
+
+def _now(session: Session) -> int:
+    return int(session.column("now")[0])
+
+
+def _save(session: Session, schedules: Sequence[Schedule], *, stored: bool) -> list[str]:
+    now = _now(session)
+    # In the order of their names, so that two workers that start together cannot deadlock.
+    rows = [
+        {
+            "name": schedule.name,
+            "timing": schedule.encode_timing(),
+            "spec": schedule.encode_spec(),
+            "args": schedule.args,
+            "jitter": schedule.jitter,
+            "next_at": schedule.next_tick(now) if stored else None,
+        }
+        for schedule in sorted(schedules, key=lambda schedule: schedule.name)
+    ]
+    saved = {name for (name,) in session.run_rows("save_schedules", rows, now=now)}
+    return [schedule.name for schedule in schedules if schedule.name not in saved]
+
+
+def _fire(session: Session, locked: Sequence[_Locked], *, stored: bool) -> Firing:
+    """The rows stay locked until their jobs commit, so exactly one worker fires each tick."""
+    now = _now(session)
+    next_ticks = {schedule.name: schedule.next_tick(now) for schedule, _, _ in locked}
+    changes: dict[str, dict[str, object]] = {
+        name: {"schedule": name, "due": due} for name, due in next_ticks.items() if stored
+    }
+    ticks = []
+    for schedule, fired, paused in locked:
+        tick, spent = fired.take(schedule, now)
+        if tick is not None and not paused:
+            ticks.append((schedule, tick))
+            changes.setdefault(schedule.name, {"schedule": schedule.name}).update(
+                new_until=spent.until, new_gap_from=spent.gap_from, new_gap_until=spent.gap_until
+            )
+    for (schedule, _), job in zip(ticks, _enqueue(session, ticks), strict=True):
+        changes[schedule.name]["job"] = job.id
+    session.run_rows("record_firings", list(changes.values()))
+    return Firing(len(ticks), next_ticks)
+
+
+def _enqueue(session: Session, ticks: Sequence[tuple[Schedule, int]]) -> list[Enqueued]:
+    if not ticks:
+        return []
+    specs = [s.spec._replace(run_at=tick + random.randint(0, s.jitter)) for s, tick in ticks]
+    jobs = insert_in(session, specs, [schedule.args for schedule, _ in ticks])
+    jittered = [
+        {"job_id": job.id, "tick": tick}
+        for (schedule, tick), job in zip(ticks, jobs, strict=True)
+        if schedule.jitter and not job.duplicate
+    ]
+    session.run_rows("mark_ticks", jittered)
+    return jobs

@@ -1,0 +1,49 @@
+"""Making jobs available when they are due, and mending the times of a clock that ran ahead."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pgqueue.drivers.session import Mode
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: Comes before every queue and kind.
+FIRST_KIND = ("", "")
+#: How many of the newest jobs are looked at for a time ahead, since no index has it.
+NEWEST_JOBS = 1_000
+
+
+def promote(store: Store, limit: int) -> int:
+    """Make due jobs available, the earliest first."""
+    with store.session(Mode.ATOMIC) as session:
+        promoted = session.run("promote", limit=limit)
+        session.announce_rows(promoted)
+    return len(promoted)
+
+
+def promote_fairly(store: Store, after: tuple[str, str], limit: int) -> tuple[str, str]:
+    """Share ``limit`` among the queues and kinds that follow ``after``; return where to go on.
+
+    A flood of one kind's timers then delays no other's, and each kind keeps its own order.
+    """
+    with store.session(Mode.ATOMIC) as session:
+        kinds = session.run("timer_kinds", queue=after[0], kind=after[1], limit=limit)
+        if due := [{"queue": queue, "kind": kind} for queue, kind, is_due in kinds if is_due]:
+            session.announce_rows(session.run_rows("promote_kinds", due, each=limit // len(due)))
+    return kinds[-1][:2] if len(kinds) == limit else FIRST_KIND
+
+
+def time_ahead(store: Store) -> int:
+    """By how much the latest stored time that holds something up is ahead of the clock."""
+    [(now, *times)] = store.once(Mode.READ, "times_ahead", newest=NEWEST_JOBS)
+    return int(max(now, *(time or 0 for time in times)) - now)
+
+
+def rewind(store: Store) -> None:
+    """Treat what was written while the clock was ahead as written now. Not atomic."""
+    for table in "workers", "starts", "schedules", "jobs":
+        store.once(Mode.WRITE, f"rewind_{table}")
+    with store.session(Mode.ATOMIC) as session:
+        session.announce()

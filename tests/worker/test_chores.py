@@ -1,0 +1,147 @@
+"""No chore's cost or delay depends on the size of something else."""
+
+import contextlib
+import time
+
+import pytest
+
+from pgqueue import Mux, Request, Worker
+from pgqueue.drivers.session import Session
+from pgqueue.store import Store, counts
+from pgqueue.testing import advance_time
+from pgqueue.worker import housekeeping, maintenance
+from tests.support.waiting import eventually
+
+
+@contextlib.contextmanager
+def statements():
+    """The names of the statements that are run meanwhile."""
+    names, run = [], Session.run
+
+    def record(self, statement, /, **params):
+        names.append(statement)
+        return run(self, statement, **params)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Session, "run", record)
+        yield names
+
+
+def test_a_flood_of_due_timers_delays_no_other_queue_or_kind(client, monkeypatch):
+    monkeypatch.setattr(maintenance, "BATCH", 10)
+    client.pause("paused")
+    client.enqueue_many([Request("flood")] * 300, queue="paused", delay=100)
+    others = [client.enqueue("flood", delay=200), client.enqueue("z", queue="paused", delay=200)]
+    later = client.enqueue("later", delay=3600)
+    client.store.shift_times(300_000_000)
+    seen, promote = [], Store.promote
+
+    def look_and_promote(store, limit):
+        seen.append([client.get(job.id).state for job in others])
+        return promote(store, limit)
+
+    monkeypatch.setattr(Store, "promote", look_and_promote)
+    with Worker(client, Mux()):
+        eventually(lambda: client.ids(state="scheduled") == [later.id])
+    assert seen[1] == ["available", "available"]
+
+
+def test_a_flood_of_unsettled_jobs_delays_no_newer_one(client, monkeypatch):
+    monkeypatch.setattr(maintenance, "BATCH", 10)
+    client.enqueue_many([Request("flood")] * 300, after=[client.enqueue("parent").id])
+    newest = client.enqueue("newest", sequence="s")
+    seen, settle = [], Store.settle
+
+    def look_and_settle(store, *args):
+        seen.append(client.get(newest.id).state)
+        return settle(store, *args)
+
+    monkeypatch.setattr(Store, "settle", look_and_settle)
+    with Worker(client, Mux()):
+        eventually(lambda: len(seen) > 2)
+    assert seen[2] == "available"
+
+
+@pytest.mark.parametrize("action", ["cancel", "delete"])
+def test_an_action_settles_its_own_descendants_and_nothing_else(client, action):
+    parent = client.enqueue("parent")
+    child = client.enqueue("child", after=[parent.id])
+    grandchild = client.enqueue("grandchild", after=[child.id])
+    client.enqueue_many(Request("other", sequence=str(n)) for n in range(50))
+    getattr(client, action)(parent.id)
+    assert [client.get(job.id).state for job in (child, grandchild)] == ["cancelled"] * 2
+    assert client.count(kind="other", state="pending") == 50
+
+
+def test_stats_takes_no_statement_for_each_queue(client, monkeypatch):
+    monkeypatch.setattr(counts, "EXACT_BACKLOG", 10)
+    client.enqueue_many(Request("job", queue=f"q{n % 200}", delay=n // 400) for n in range(600))
+    with statements() as names:
+        stats = client.stats()
+    assert len(names) < 20
+    assert len(stats.queues) == 200
+    assert {q.counts["available"] + q.counts["scheduled"] for q in stats.queues.values()} == {3}
+
+
+def test_schedules_fire_in_batches(client):
+    mux = Mux()
+    for n in range(300):
+        mux.cron("@yearly", Request("declared"), name=f"d{n}")
+    with Worker(client, mux):
+        for n in range(100):
+            client.set_schedule(f"s{n}", Request("stored"), cron="@yearly")
+    advance_time(client, 400 * 86400)
+    with statements() as names, Worker(client, mux):
+        eventually(lambda: sum(bool(s.last_job_id) for s in client.schedules()) == 400)
+    assert client.count() == 400
+    assert names.count("record_firings") == 2
+
+
+def test_a_tick_that_waits_for_a_unique_key_delays_no_timer(postgres):
+    client, conn, mux = postgres.client(), postgres.connect(), Mux()
+    client.migrate()
+    mux.every(0.05, Request("tick", unique=True))
+    client.enqueue("tick", unique=True, conn=conn)
+    blocked = (
+        "SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    )
+    with Worker(client, mux):
+        eventually(lambda: conn.execute(blocked).fetchall())
+        job = client.enqueue("timer", delay=0.05)
+        eventually(lambda: client.get(job.id).state == "available")
+        conn.rollback()
+
+
+def test_a_long_prune_lets_the_other_chores_in(client, monkeypatch):
+    monkeypatch.setattr(housekeeping, "BATCH", 5)
+    client.enqueue_many([Request("job")] * 50)
+    client.cancel_many(state="available")
+    client.set_retention(cancelled=0)
+    chores = housekeeping.Housekeeping(client.store, lambda: True, client.store.rules)
+    chores.step()
+    assert client.count() == 45
+    eventually(lambda: chores.step() > 0)
+    assert client.count() == 0
+
+
+def test_a_long_wait_makes_a_few_queries_a_second_and_is_never_far_behind(sqlite, monkeypatch):
+    client = sqlite.client()
+    client.migrate()
+    job, pauses = client.enqueue("job"), []
+    monkeypatch.setattr("pgqueue.client.waiting.time", clock := FastClock(pauses))
+    with statements() as names:
+        client._waiters.wait(job.id, clock.monotonic() + 60, lambda ids: client.store.states([0]))
+    assert len(names) < 6 * 60
+    assert pauses[0] < 0.01 and max(pauses) < 0.25
+
+
+class FastClock:
+    def __init__(self, pauses):
+        self._now, self._pauses = time.monotonic(), pauses
+
+    def monotonic(self):
+        return self._now
+
+    def sleep(self, seconds):
+        self._pauses.append(seconds)
+        self._now += seconds

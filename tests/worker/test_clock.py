@@ -1,0 +1,133 @@
+"""The database's clock leaps, or a writer hogs SQLite, and no healthy worker pays for it."""
+
+import contextlib
+import threading
+import time
+
+import pytest
+
+from pgqueue import Limit, Mux, Request, Worker
+from pgqueue.model.checks import MAX_ID
+from pgqueue.model.options import Spec
+from pgqueue.model.schedules import Every, Fired, Schedule
+from pgqueue.store import Store
+from pgqueue.worker import witness
+from tests.field.tools import commit
+from tests.support.waiting import eventually
+
+DAY = 86_400
+
+
+@pytest.fixture
+def client(postgres):
+    client = postgres.client()
+    client.migrate()
+    return client
+
+
+@pytest.fixture
+def set_clock(postgres, client):
+    """Puts the clock that pgqueue reads this many seconds ahead of the true time."""
+    return lambda ahead: commit(
+        postgres,
+        f"CREATE OR REPLACE FUNCTION {postgres.schema}.now() RETURNS bigint LANGUAGE sql STABLE AS"
+        f" $$ SELECT ((date_part('epoch', statement_timestamp()) + {ahead}) * 1000000)::bigint $$",
+    )
+
+
+def clock_findings(client):
+    return [finding for finding in client.doctor(listen=False) if finding.check == "clock"]
+
+
+def test_a_leap_ahead_makes_no_worker_lost(client, set_clock, monkeypatch):
+    info = {"host": "h", "pid": 1, "threads": 1, "queues": None, "kinds": []}
+    looks, declare_lost = [], Store.declare_lost
+
+    def look(store, **testimony):
+        lost = declare_lost(store, **testimony)
+        looks.append((testimony["sure_until"], lost))
+        return lost
+
+    monkeypatch.setattr(Store, "declare_lost", look)
+    other = client.store.register("other", {**info, "schedules": [], "limits": {}}, 30_000_000)
+    with Worker(client, Mux(), lease=1.5):
+        eventually(lambda: any(sure for sure, _ in looks))
+        set_clock(35)
+        before = len(looks)
+        eventually(lambda: len(looks) >= before + 2)
+        assert client.store.heartbeat(other, 30_000_000, "running", [], None)
+    assert not any(lost for _, lost in looks)
+
+
+def test_schedules_go_on_after_a_day_ahead(client, set_clock):
+    mux = Mux()
+    mux.every(0.05, Request("declared"))
+    client.set_schedule("stored", Request("stored"), every=0.05)
+
+    def ahead(kind):
+        [job] = client.jobs(kind=kind, limit=1) or [None]
+        return job and job.scheduled_at.timestamp() > time.time() + DAY / 2
+
+    with Worker(client, mux):
+        for seconds in 0, DAY, 0:
+            set_clock(seconds)
+            for kind in "declared", "stored":
+                eventually(lambda kind=kind, seconds=seconds: ahead(kind) is bool(seconds))
+        eventually(lambda: not clock_findings(client))
+
+
+def test_doctor_reports_times_ahead_and_a_new_worker_mends_them(client, set_clock):
+    mux = Mux()
+    mux.handler("job", limit=Limit(rate=1, per=0.2))(lambda job: None)
+    set_clock(DAY)
+    client.enqueue("job")
+    Worker(client, mux).drain()
+    job = client.enqueue("job")
+    set_clock(0)
+    [finding] = clock_findings(client)
+    assert "86,3" in finding.problem or "86,400" in finding.problem
+    with Worker(client, mux):
+        assert client.wait(job.id, timeout=15).state == "completed"
+    assert not clock_findings(client)
+
+
+def test_no_tick_fires_twice_and_none_is_lost_to_a_leap():
+    schedule, fired, ticks = Schedule("s", Every(10), Spec("job"), "{}"), Fired(0), []
+    for now in 10, 20, 101, 111, 131, 25, 15, *range(30, 160, 5):
+        tick, fired = fired.take(schedule, now)
+        ticks += [tick] if tick else []
+    assert ticks == [10, 20, 100, 110, 130, *range(30, 100, 10), 140, 150]
+
+
+def test_after_a_stall_only_silence_through_many_chances_counts():
+    seen = witness.Witness(lease=30, interval=2)
+    seen.saw_clock(time.monotonic(), 10**15)
+    seen.saw_beat(time.monotonic())
+    assert seen.testify().silent_since == MAX_ID
+    for _ in range(50):
+        seen.saw_beat(time.monotonic() - 2)
+    assert seen.testify().silent_since == 0
+    for _ in range(12):
+        seen.saw_beat(time.monotonic())
+    assert seen.testify().silent_since == MAX_ID
+
+
+def test_a_writer_that_hogs_sqlite_makes_no_worker_lost(sqlite, caplog):
+    client, conn, done, runs = sqlite.client(), sqlite.connect(), threading.Event(), []
+    client.migrate()
+    mux = Mux()
+    mux.handler("job")(lambda job: runs.append(job.id) or (done.wait() and None))
+    client.enqueue_many([Request("job")] * 3)
+    with contextlib.ExitStack() as fleet:
+        for _ in range(3):
+            fleet.enter_context(Worker(sqlite.client(), mux, threads=1, lease=1))
+        fleet.callback(done.set)
+        eventually(lambda: len(runs) == 3)
+        for _ in range(6):
+            conn.execute("BEGIN IMMEDIATE")
+            time.sleep(0.7)
+            conn.commit()
+            time.sleep(0.01)
+        eventually(lambda: all(worker.alive for worker in client.workers()))
+    assert "lease ran out" not in caplog.text
+    assert len(runs) == 3
