@@ -48,9 +48,9 @@ class LaneHead(NamedTuple):
     size: int
 
 
-# The first jobs of a lane. A plain tuple, since there may be one for every job: queue, kind (as in
-# a Page), priority, group, the position to begin at (run_at and id), and how many jobs.
-Take: TypeAlias = tuple[str, str | None, int, str, int, int, int]
+# The first jobs of a lane. A plain tuple, since there may be one for every job: queue, kind ("" for
+# all mixed kinds), priority, group, the position to begin at (run_at, id), and how many jobs.
+Take: TypeAlias = tuple[str, str, int, str, int, int, int]
 
 
 class Token(NamedTuple):

@@ -114,7 +114,7 @@ def test_a_worker_that_met_the_standby_follows_a_failover(own_postgres, mux, run
 
 # The traps match parameters, since a prepared statement's text travels ahead of its execution.
 @pytest.mark.parametrize(
-    ("parameter", "claims"), [(b"rare kind", 2), (b"rare output", 1)], ids=["claim", "result"]
+    ("parameter", "claims"), [(b'{"rare group"}', 2), (b"rare output", 1)], ids=["claim", "result"]
 )
 def test_a_lost_reply_neither_strands_nor_repeats_a_job(site, proxy, mux, runs, parameter, claims):
     site.sql("""
@@ -128,7 +128,7 @@ def test_a_lost_reply_neither_strands_nor_repeats_a_job(site, proxy, mux, runs, 
     client = site.client()
     with Worker(site.client(proxy.url), mux, poll=0.1):
         lost = proxy.lose_next_reply(parameter)
-        job = client.enqueue("rare kind", {})
+        job = client.enqueue("rare kind", {}, group="rare group")
         assert lost.wait(30) and completes(client, job)
     assert runs == [job.id] and client.get(job.id).attempt == 1
     assert len(site.sql("SELECT 1 FROM pgqueue.claimed")) == claims

@@ -197,17 +197,41 @@ def test_a_job_that_keeps_killing_its_process_is_dead_and_its_neighbours_are_not
     assert [client.get(id).state for id in innocent] == ["completed"] * 4
 
 
-def crash_twice(client, spawn, jobs):
-    for crash in (1, 2):
+def crash(client, spawn, jobs, times=3):
+    for crash in range(1, times + 1):
         victim = spawn(name="doomed")
         victim.until_said("began", crash * jobs)
         victim.kill()
         client.release_worker("doomed")
 
 
-def test_jobs_that_were_in_two_crashes_run_alone(client, mux, spawn):
+def test_jobs_that_were_in_two_crashes_still_run_together(client, mux, spawn):
     enqueue(client, "gated", 3)
-    crash_twice(client, spawn, 3)
+    crash(client, spawn, 3, times=2)
+    together = threading.Barrier(3, timeout=PATIENCE)
+    mux.handler("gated")(lambda job: together.wait() is None or None)
+    assert Worker(client, mux).drain(wait=5).completed == 3
+
+
+def test_other_jobs_go_on_between_trials(client, mux, spawn):
+    enqueue(client, "gated", 3)
+    crash(client, spawn, 3)
+    order = []
+
+    @mux.fallback
+    def handle(job):
+        order.append(job.kind)
+        if len(order) == 1:
+            client.enqueue("urgent")
+            job.sleep(0.5)
+
+    assert Worker(client, mux).drain(wait=5).completed == 4
+    assert order[:2] == ["gated", "urgent"]
+
+
+def test_jobs_that_were_in_three_crashes_run_alone(client, mux, spawn):
+    enqueue(client, "gated", 3)
+    crash(client, spawn, 3)
     worker, trials = Worker(client, mux), []
 
     @mux.handler("gated")
@@ -223,7 +247,7 @@ def test_a_worker_that_loses_its_lease_lets_go_of_the_suspects_it_held(
     client, mux, spawn, start, gate
 ):
     ids = enqueue(client, "gated", 2)
-    crash_twice(client, spawn, 2)
+    crash(client, spawn, 2)
     until = max(client.get(id).run_at for id in ids)
     eventually(lambda: client.stats().at > until)
     mux.handler("gated")(lambda job: gate.wait() and None)

@@ -49,7 +49,7 @@ class Working:
 
     def test_a_take_with_no_kind_is_for_the_mixed_kinds_alone(self, rig: Rig) -> None:
         ids = [rig.add(kind, run_at=n) for n, kind in enumerate("cbaba")]
-        takes: list[Take] = [("default", None, 0, "", *START, 3)]
+        takes: list[Take] = [("default", "", 0, "", *START, 3)]
         assert sorted(row[1] for row in rig.store.peek(takes, "ab")) == ids[1:4]
         rows = rig.store.claim(rig.token(), rig.store.rules().version, takes, "ab", 2**20)
         assert sorted((row[1], row[-1]) for row in rows) == list(zip(ids[1:4], "bab", strict=True))

@@ -74,7 +74,7 @@ class Backlog:
         if surveyed := due and not skip_survey:
             self._survey()
         yield
-        if not surveyed and (cheap or (self._used and self._healthy)):
+        if not surveyed and (cheap or self._first_pass or (self._used and self._healthy)):
             surveyed = True
             self._survey()
             yield

@@ -73,12 +73,11 @@ class Claimer:
 
     @property
     def held_by_limits(self) -> bool:
-        """Whether there are jobs that only a limit holds back."""
-        now = time.monotonic()
+        """Whether it knows of jobs under a limit. After an empty claim, the limit holds them."""
         return any(
-            (track.may_have_jobs and self._limits.full_until(track) > now)
-            or (track.scopes and any(not self._held(track, group) for _, group in track.aside))
+            track.may_have_jobs or any(not self._held(track, group) for _, group in track.aside)
             for track in self._backlog.every_track()
+            if track.scopes
         )
 
     def next_look(self) -> float:
@@ -111,28 +110,33 @@ class Claimer:
             self._aside.bring_back(group)
         return self.rules.version != before
 
-    def claim(self, demand: Demand, *, busy: bool, thorough: bool = False) -> list[Run]:
-        """Claim jobs, in running order. With ``thorough``, none means that there are none."""
-        if thorough:
-            self.follow_rules()
-        if (
-            self._queues is not self._settings.queues
-            or self._backlog.hidden_until <= self._heartbeat.database_now()
-            or (thorough and not self.held_by_limits)
+    def claim_thoroughly(self, demand: Demand) -> list[Run]:
+        """As ``claim``, but none means that there are none, or else ``held_by_limits``."""
+        self.follow_rules()
+        if self.held_by_limits and (
+            (runs := self.claim(demand, busy=False)) or self.held_by_limits
         ):
+            return runs
+        self._notices.clear()
+        self._start_afresh()
+        return self.claim(demand, busy=False)
+
+    def claim(self, demand: Demand, *, busy: bool) -> list[Run]:
+        """Claim jobs, in running order. ``busy`` means that others are running or waiting."""
+        hold_has_ended = self._backlog.hidden_until <= self._heartbeat.database_now()
+        if hold_has_ended or self._queues is not self._settings.queues:
             self._start_afresh()
-            thorough = True
         self._free_room()
         was_idle, vague = not self.knows_of_jobs, False
         while self._notices:
             self._backlog.hear(notice := self._notices.popleft())
             vague |= notice.lane is None
         # An idle worker that is told where a job is goes straight there.
-        told = was_idle and not (vague or thorough) and self.knows_of_jobs
+        told = was_idle and not vague and self.knows_of_jobs
         self.waits_for_a_thread = False
         for _ in self._backlog.looks(skip_survey=told, busy=busy and not vague):
             if (runs := self._claim_known(demand)) is None:  # the rules have changed
-                return self.claim(demand, busy=False, thorough=thorough)
+                return self.claim(demand, busy=False)
             if runs or self.waits_for_a_thread:
                 return runs
         return []
@@ -309,7 +313,10 @@ _queue_of = attrgetter("track.queue")
 
 
 def _takes(wanted: Iterable[tuple[Lane, int]]) -> list[Take]:
-    return [(lane.track.queue, lane.track.kind, *lane.key, *lane.position, n) for lane, n in wanted]
+    return [
+        (lane.track.queue, lane.track.kind or "", *lane.key, *lane.position, n)
+        for lane, n in wanted
+    ]
 
 
 def _in_order(runs: list[Run], order: list[Lane]) -> list[Run]:

@@ -106,7 +106,12 @@ class Dispatcher:
         self._start_chunks(-math.inf)
 
         demand, began = self._demand(), time.monotonic()
-        runs = claimer.claim(demand, busy=pool.busy > 0, thorough=thorough) if demand.tasks else []
+        if not demand.tasks:
+            runs = []
+        elif thorough:
+            runs = claimer.claim_thoroughly(demand)
+        else:
+            runs = claimer.claim(demand, busy=pool.busy > 0)
         if runs and self._prefetch:
             self._prefetch.claimed(len(runs), time.monotonic() - began)
         self._accept(runs)

@@ -13,7 +13,7 @@ FROM (
     LATERAL (
         SELECT * FROM (
             SELECT ctid, octet_length(args) + coalesce(octet_length(meta), 0) AS size FROM pgqueue.job
-            WHERE take.kind IS NULL AND state = 'available' AND queue = take.queue
+            WHERE take.kind = '' AND state = 'available' AND queue = take.queue
                 AND priority = take.priority AND grp = take.grp AND (run_at, id) >= (take.run_at, take.id)
                 AND run_at <= (SELECT pgqueue.now()) AND CAST(:kinds AS jsonb) ? kind
             ORDER BY run_at, id LIMIT take.jobs FOR UPDATE SKIP LOCKED
@@ -21,7 +21,7 @@ FROM (
         UNION ALL
         SELECT * FROM (
             SELECT ctid, octet_length(args) + coalesce(octet_length(meta), 0) AS size FROM pgqueue.job
-            WHERE take.kind IS NOT NULL AND state <> 'running' AND state = (SELECT 'available')
+            WHERE take.kind <> '' AND state <> 'running' AND state = (SELECT 'available')
                 AND queue = take.queue AND kind = take.kind AND priority = take.priority AND grp = take.grp
                 AND (run_at, id) >= (take.run_at, take.id) AND run_at <= (SELECT pgqueue.now())
             ORDER BY run_at, id LIMIT take.jobs FOR UPDATE SKIP LOCKED

@@ -9,13 +9,13 @@ FROM (
 LATERAL (
     (
         SELECT run_at, id FROM pgqueue.job
-        WHERE take.kind IS NULL AND state = 'available' AND queue = take.queue
+        WHERE take.kind = '' AND state = 'available' AND queue = take.queue
             AND priority = take.priority AND grp = take.grp AND (run_at, id) >= (take.run_at, take.id)
             AND CAST(:kinds AS jsonb) ? kind
         ORDER BY run_at, id LIMIT take.jobs
     ) UNION ALL (
         SELECT run_at, id FROM pgqueue.job
-        WHERE take.kind IS NOT NULL AND state <> 'running' AND state = (SELECT 'available')
+        WHERE take.kind <> '' AND state <> 'running' AND state = (SELECT 'available')
             AND queue = take.queue AND kind = take.kind AND priority = take.priority AND grp = take.grp
             AND (run_at, id) >= (take.run_at, take.id)
         ORDER BY run_at, id LIMIT take.jobs

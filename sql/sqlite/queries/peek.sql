@@ -7,7 +7,7 @@ WITH take (n, queue, kind, priority, grp, jobs) AS MATERIALIZED (
     FROM json_each(:takes)
 )
 SELECT job.run_at, job.id, n
-FROM take CROSS JOIN json_each(CASE WHEN take.kind IS NULL THEN (
+FROM take CROSS JOIN json_each(CASE WHEN take.kind = '' THEN (
     SELECT json_group_array(id) FROM (
         SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_turn
         WHERE state = 'available' AND queue = take.queue AND priority = take.priority AND grp = take.grp
