@@ -24,7 +24,7 @@ def site(client):
 def shop(client):
     """The ids of the shop's workflow and batch, while a worker runs its jobs."""
     ids = the_shop.fill(client)
-    worker = Worker(client, the_shop.shop_mux(), name="shop-1", poll=0.05)
+    worker = Worker(client, the_shop.shop_mux(), name="shop-1", poll=0.05, capture_logs=True)
     worker.start()
     try:
         eventually(lambda: the_shop.is_settled(client), timeout=60)

@@ -133,7 +133,7 @@ def test_job_text_stays_text(site, client):
     started = client.start(flow)
     client.record_outcome(client.record_action(text, text, actor=text), text)
     id = started.jobs[text]
-    with Worker(client, mux, name=text):
+    with Worker(client, mux, name=text, capture_logs=True):
         client.wait(id, timeout=30)
         paths = [*PAGES, f"/jobs/{id}", f"/workflows/{started.id}"]
         pages = [site.get(path) for path in paths] + [
@@ -156,7 +156,7 @@ def test_job_text_stays_text(site, client):
 def test_secrets_are_masked_on_every_page(site, client, padding):
     mux = Mux()
 
-    @mux.handler("login")
+    @mux.handler("login", capture_logs=True)
     def login(job):
         job.step("fetch_token", lambda: "hidden-step")
         logging.getLogger("app").warning("Trying %s", job.args)
