@@ -23,7 +23,7 @@ class Threads(TransactionTestCase):
         opened = []
 
         def note(connection, **kwargs):
-            if threading.current_thread().name.startswith("pgqueue-"):
+            if threading.current_thread().name.startswith("pgqueue-job"):
                 opened.append(connection)
 
         connection_created.connect(note, weak=False)
