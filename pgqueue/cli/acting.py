@@ -1,12 +1,13 @@
 """``retry``, ``cancel`` and ``delete``."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from pgqueue import Client, Error
+from pgqueue import Client, Error, JobState, WrongState
 from pgqueue.actions import act_on_job, act_on_matches, counted, report
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import IDS
@@ -28,9 +29,15 @@ def retry(ids: list[int], yes: bool, **filters: Any) -> None:
 
 @click.command(cls=Command)
 @targets
-def cancel(ids: list[int], yes: bool, **filters: Any) -> None:
+@click.option("--running/--no-running", default=True, help="Whether to stop a running job.")
+def cancel(ids: list[int], yes: bool, running: bool, **filters: Any) -> None:
     """Cancel waiting jobs, or ask running ones to stop: by id, or by --state."""
-    _act("cancel", ids, given(filters), yes)
+    if running:
+        _act("cancel", ids, given(filters), yes)
+    elif ids and not given(filters):
+        _act_on_each(open_client(), ids, _cancel_unless_running)
+    else:
+        raise click.UsageError("--no-running goes with ids: with filters, --state says which")
 
 
 @click.command(cls=Command)
@@ -44,20 +51,28 @@ def _act(action: str, ids: list[int], filters: dict[str, Any], yes: bool) -> Non
     if ids and filters:
         raise click.UsageError("give ids or filters, not both")
     if ids:
-        _act_on_each(open_client(), action, ids)
+        _act_on_each(open_client(), ids, lambda client, id: act_on_job(client, action, id))
     elif "state" in filters:
         _act_on_matches(open_client(), action, filters, yes)
     else:
         raise click.UsageError(f"say which jobs to {action}: give their ids, or a --state")
 
 
-def _act_on_each(client: Client, action: str, ids: list[int]) -> None:
+def _cancel_unless_running(client: Client, id: int) -> str:
+    before = client.get(id, max_bytes=0).state
+    after = client.cancel(id, running=False).state
+    if after != JobState.CANCELLED or before == after:
+        raise WrongState(f"job {id} is {after}, so it was left alone")
+    return f"Cancelled job {id}."
+
+
+def _act_on_each(client: Client, ids: list[int], act: Callable[[Client, int], str]) -> None:
     """One that is refused does not keep the others from their turn."""
     client.check_schema()  # what would fail for every id is said once
     failed = False
     for id in ids:
         try:
-            say(act_on_job(client, action, id))
+            say(act(client, id))
         except Error as error:
             say(f"Error: {one_line(str(error))}", err=True)
             failed = True

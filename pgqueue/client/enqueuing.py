@@ -11,7 +11,8 @@ from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec, make_spec, parse_options
 from pgqueue.model.records import Enqueued
 from pgqueue.model.requests import Request, as_request, kind_of
-from pgqueue.model.workflows import Batch, Started, Workflow, as_items, link
+from pgqueue.model.work import Caller
+from pgqueue.model.workflows import Batch, Started, Workflow, as_items, digests, link
 from pgqueue.store import Store
 
 EnqueueNext: TypeAlias = Callable[[Sequence[Request]], list[Enqueued]]
@@ -63,18 +64,33 @@ class Enqueuing(ClientBase):
         A ``Workflow``'s jobs may follow the started one's by name. A name that it already has is
         not added again.
         """
-        id, store = checks.identifier(id), self._on(conn)
+        return self.extend_for(None, checks.identifier(id), jobs, conn)
+
+    def extend_for(
+        self, caller: Caller | None, id: int, jobs: Workflow | Iterable[object], conn: object
+    ) -> Started:
+        """``extend`` on behalf of a running job, whose rerun repeats nothing.
+
+        :meta private:
+        """
+        store = self._on(conn)
         more = jobs if isinstance(jobs, Workflow) else Batch("more jobs", jobs)
-        return self._add_to(id, more, store.workflow_jobs(id, more.outside_names()), store)
+        return self._add_to(id, more, store.workflow_jobs(id, more.outside_names()), store, caller)
 
     def _add_to(
-        self, target: int | str, workflow: Workflow, outside: Mapping[str, int], store: Store
+        self,
+        target: int | str,
+        workflow: Workflow,
+        outside: Mapping[str, int],
+        store: Store,
+        caller: Caller | None = None,
     ) -> Started:
         nodes = workflow.ordered(outside)
 
         def insert(specs: list[Spec], args: list[str]) -> list[Enqueued]:
             nonlocal target
-            target, enqueued = store.insert_workflow(target, link(nodes, specs, outside), args)
+            linked, unnamed = link(nodes, specs, outside), digests(nodes) if caller else {}
+            target, enqueued = store.insert_workflow(target, linked, args, caller, unnamed)
             return enqueued
 
         enqueued = self._through_middleware([node.request for node in nodes], {}, insert)

@@ -46,7 +46,7 @@ class Spec(NamedTuple):
     meta: str | None = None
     sequence: str | None = None
     name: str | None = None
-    awaits: str | None = None  # for a workflow's callback: "finish" or "success"
+    awaits: str | None = None  # for a workflow's callback: "finish", "success" or "failure"
     unique: Unique | None = None
     after: tuple[int, ...] = ()  # ids; -n stands for the n-th job of the same call
 

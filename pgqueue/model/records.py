@@ -87,7 +87,7 @@ class JobRecord:
     #: Its name within its workflow.
     name: str | None
     #: For a workflow's callback, what it waits for.
-    awaits: Literal["finish", "success"] | None
+    awaits: Literal["finish", "success", "failure"] | None
     worker_id: int | None
     cancel_requested: bool
     created_at: datetime
@@ -257,7 +257,9 @@ class WorkflowRecord:
     @property
     def state(self) -> JobState:
         """``dead`` if any job is, else ``running`` until all are final, else how it ended."""
-        states = {state for state, n in self.counts.items() if n} | set(self.callbacks.values())
+        not_needed = ("on_failure", JobState.CANCELLED)
+        states = {state for state, n in self.counts.items() if n}
+        states |= {state for name, state in self.callbacks.items() if (name, state) != not_needed}
         if JobState.DEAD in states:
             return JobState.DEAD
         if states.intersection(LIVE):

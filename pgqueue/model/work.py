@@ -105,6 +105,13 @@ class Finished(NamedTuple):
     unsettled: bool  # other jobs wait on one of these
 
 
+class Caller(NamedTuple):
+    """A run of a job that adds jobs to its own workflow."""
+
+    id: int
+    token: Token
+
+
 class Note(NamedTuple):
     """A running job's progress, log or step."""
 

@@ -1,6 +1,7 @@
 """Builders for graphs and sets of jobs. A batch is a workflow whose jobs have no order."""
 
 import graphlib
+import hashlib
 import heapq
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Unpack
@@ -10,7 +11,7 @@ from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec, parse_options
 from pgqueue.model.requests import Request, as_request
 
-CALLBACKS = frozenset({"on_success", "on_finish"})
+CALLBACKS = frozenset({"on_success", "on_failure", "on_finish"})
 MAX_SUGGESTIONS = 1_000  # comparing a name with more would delay the error
 
 
@@ -56,8 +57,12 @@ class Workflow:
         """Run this job once, when all the others have completed, later additions too."""
         self._append(Node(as_request(item), "on_success", awaits="success"))
 
+    def on_failure(self, item: object) -> None:
+        """As ``on_finish``, unless every job has completed: then this one is cancelled."""
+        self._append(Node(as_request(item), "on_failure", awaits="failure"))
+
     def on_finish(self, item: object) -> None:
-        """Run this job once, when all the others are final, whether or not they succeeded."""
+        """Run this job once, when all the others are final or wait behind a dead one."""
         self._append(Node(as_request(item), "on_finish", awaits="finish"))
 
     def outside_names(self) -> set[str]:
@@ -123,6 +128,7 @@ class Batch(Workflow):
         items: Iterable[object] = (),
         *,
         on_success: object = None,
+        on_failure: object = None,
         on_finish: object = None,
         **options: Unpack[Options],
     ) -> None:
@@ -131,6 +137,8 @@ class Batch(Workflow):
         self._nodes.extend(Node(as_request(item).under(shared)) for item in as_items(items))
         if on_success is not None:
             self.on_success(on_success)
+        if on_failure is not None:
+            self.on_failure(on_failure)
         if on_finish is not None:
             self.on_finish(on_finish)
 
@@ -158,3 +166,12 @@ def link(nodes: list[Node], specs: list[Spec], outside: Mapping[str, int]) -> li
             spec = spec._replace(name=node.name, after=after, awaits=node.awaits)
         linked.append(spec)
     return linked
+
+
+def digests(nodes: list[Node]) -> dict[int, str]:
+    """What identifies each unnamed job, by its place: its kind and args."""
+    return {
+        place: hashlib.sha256(f"{request.kind}\n{request.encoded_args}".encode()).hexdigest()[:32]
+        for place, (request, name, _, _) in enumerate(nodes)
+        if name is None
+    }

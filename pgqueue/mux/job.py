@@ -15,7 +15,7 @@ from pgqueue.model.errors import EncodeError, Interrupted, InvalidInput, JobLost
 from pgqueue.model.results import MoveToDlq
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
-from pgqueue.model.work import Note, Outcome
+from pgqueue.model.work import Caller, Note, Outcome
 from pgqueue.model.workflows import Started, Workflow
 from pgqueue.mux.run import Run, StopReason
 from pgqueue.store import Store
@@ -182,13 +182,15 @@ class Job(Generic[A]):
     def extend(self, jobs: Workflow | Iterable[object], *, conn: object = None) -> Started:
         """Add jobs to this job's own workflow or batch, whose callbacks then wait for them too.
 
-        A name that the workflow already has is not added again, so name the jobs if a retry
-        must not repeat them.
+        A rerun repeats none. A name that the workflow has is not added again, nor is an unnamed
+        job that an earlier run of this job added with the same kind and args.
         """
         client = self.client
         if self.workflow_id is None:
             raise InvalidInput(f"job {self.id} is in no workflow: use job.client.start()")
-        return client.extend(self.workflow_id, jobs, conn=conn)
+        return client.extend_for(
+            Caller(self.id, self._run.claim.token), self.workflow_id, jobs, conn
+        )
 
     def _store(self, feature: str) -> Store:
         return self._run.binding.context.store or _needs_database(feature)

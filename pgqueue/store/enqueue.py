@@ -10,6 +10,8 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, NotFound
 from pgqueue.model.options import Spec
 from pgqueue.model.records import Enqueued
+from pgqueue.model.work import Caller
+from pgqueue.store import additions
 from pgqueue.store.rules import read_retentions
 from pgqueue.store.unique import insert_unique
 
@@ -31,16 +33,28 @@ def insert(store: Store, specs: Sequence[Spec], args: Sequence[str]) -> list[Enq
 
 
 def insert_workflow(
-    store: Store, workflow: int | str, specs: Sequence[Spec], args: Sequence[str]
+    store: Store,
+    workflow: int | str,
+    specs: Sequence[Spec],
+    args: Sequence[str],
+    caller: Caller | None = None,
+    digests: Mapping[int, str] = {},
 ) -> tuple[int, list[Enqueued]]:
-    """Add jobs to the workflow with this id, or to a new one with this name."""
+    """Add jobs to the workflow with this id, or to a new one with this name.
+
+    A ``caller`` gives the digests of its unnamed jobs by their places, to repeat none of them.
+    """
     with store.session(Mode.ATOMIC) as session:
         _check_parents(session, specs)
         if isinstance(workflow, str):
             id, taken = session.column("insert_workflow", name=workflow)[0], {}
         else:
             id, taken = workflow, _join(session, workflow, specs)
+        if caller:
+            taken |= additions.match(session, caller, digests)
         jobs = _insert_untaken(session, specs, args, id, taken)
+        if caller:
+            additions.record(session, caller, {jobs[n].id: each for n, each in digests.items()})
         _link(session, specs, jobs)
         return id, jobs
 
@@ -64,12 +78,13 @@ def _enqueued(ids: Iterable[int]) -> list[Enqueued]:
     return list(map(tuple.__new__, repeat(Enqueued), zip(ids, repeat(False))))
 
 
-def _join(session: Session, workflow: int, specs: Sequence[Spec]) -> dict[str | None, int]:
-    """Lock a workflow for adding these jobs, and return those of their names that it has."""
-    names = [spec.name for spec in specs if spec.name]
-    if not session.run("lock_workflow" if names else "share_workflow", id=workflow):
+def _join(session: Session, workflow: int, specs: Sequence[Spec]) -> dict[int, int]:
+    """Lock a workflow for adding these jobs. Returns the ids of the names that it has, by place."""
+    places = {spec.name: place for place, spec in enumerate(specs) if spec.name}
+    if not session.run("lock_workflow" if places else "share_workflow", id=workflow):
         raise NotFound(f"there is no workflow {workflow} to add jobs to")
-    return dict(session.run("workflow_jobs", workflow=workflow, names=names) if names else ())
+    found = session.run("workflow_jobs", workflow=workflow, names=list(places)) if places else ()
+    return {places[name]: id for name, id in found}
 
 
 def _insert_untaken(
@@ -77,13 +92,14 @@ def _insert_untaken(
     specs: Sequence[Spec],
     args: Sequence[str],
     workflow: int,
-    taken: Mapping[str | None, int],
+    taken: Mapping[int, int],
 ) -> list[Enqueued]:
-    """Insert a workflow's jobs. One whose name is taken is a duplicate of the job that has it."""
-    free = [spec.name not in taken for spec in specs]
+    """Insert a workflow's jobs. One whose place is taken is a duplicate of the job that has it."""
+    places = range(len(specs))
+    free = [place not in taken for place in places]
     ids = session.insert_jobs(list(compress(specs, free)), list(compress(args, free)), workflow)
     new = iter(_enqueued(ids))
-    return [Enqueued(taken[s.name], True) if s.name in taken else next(new) for s in specs]
+    return [Enqueued(taken[place], True) if place in taken else next(new) for place in places]
 
 
 def _check_parents(session: Session, specs: Iterable[Spec]) -> None:

@@ -93,6 +93,7 @@ def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
     keys = [{"stale": job.key, "id": job.id} for job in jobs if job.key]
     session.run_rows("free_keys", keys, always=deleted or rows[0][1] != JobState.COMPLETED)
     if workflows := {job.workflow for job in jobs if job.workflow}:
+        session.run("remove_additions", ids=[job.id for job in jobs if job.workflow])
         idle = session.column("lock_idle_workflows", ids=list(workflows))
         session.run("remove_workflows", ids=idle)
     if inbox := [job.for_inbox() for job in jobs if job.id in parents or job.may_hold_others]:

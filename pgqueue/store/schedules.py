@@ -24,6 +24,7 @@ UNREADABLE_FOR = 60_000_000
 class Firing(NamedTuple):
     """What a look at some schedules came to."""
 
+    now: int
     jobs: int
     #: When each is next due. One that is missing was deleted, or another transaction holds it.
     next_ticks: Mapping[str, int]
@@ -149,7 +150,7 @@ def _fire(session: Session, locked: Sequence[_Locked], *, stored: bool) -> Firin
     for (schedule, _), job in zip(ticks, _enqueue(session, ticks), strict=True):
         changes[schedule.name]["job"] = job.id
     session.run_rows("record_firings", list(changes.values()))
-    return Firing(len(ticks), next_ticks)
+    return Firing(now, len(ticks), next_ticks)
 
 
 def _enqueue(session: Session, ticks: Sequence[tuple[Schedule, int]]) -> list[Enqueued]:

@@ -7,6 +7,7 @@ One settler at a time reads the inbox. It never waits for a row: what it cannot 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
@@ -74,12 +75,12 @@ def sequence_head(store: Store, sequence: str) -> int | None:
 
 
 def lose_members(session: Session, members: Mapping[int, int]) -> None:
-    """Rule out the success of these workflows, each for the member that it has lost.
+    """Tell the callbacks of these workflows of the member that each has lost.
 
     A deletion must do this itself, since it leaves nothing else for the settler to find.
     """
-    rows = [{"workflow": workflow, "job": id} for workflow, id in members.items()]
-    session.run_rows("break_callbacks", rows)
+    session.run_rows("break_callbacks", _members(members))
+    session.run_rows("note_lost_members", _members(members))
 
 
 class _Round:
@@ -173,18 +174,42 @@ class _Round:
         """The callbacks that are due, and those whose workflow can no longer succeed."""
         if not self.workflows:
             return []
-        due, lost = [], {}
-        for id, workflow, awaits, live, dead, cancelled, broken in self.session.run(
-            "callbacks", workflows=list(self.workflows)
-        ):
-            if awaits == "success" and cancelled:
-                lost[workflow] = cancelled
-            if awaits == "finish" and not live:
+        rows = self.session.run("callbacks", workflows=list(self.workflows))
+        due, lost, stalled = [], {}, {}
+        for id, workflow, awaits, live, dead, cancelled, broken, vanished in rows:
+            if awaits == "success":
+                if cancelled:
+                    lost[workflow] = cancelled
+                if cancelled or broken or not (live or dead):
+                    due.append(id)
+                continue
+            if live and dead and workflow not in stalled:
+                stalled[workflow] = self._is_stalled(workflow)
+            if live and not stalled.get(workflow):
+                continue
+            if awaits == "finish" or dead or cancelled or vanished:
                 due.append(id)
-            if awaits == "success" and (cancelled or broken or not (live or dead)):
-                due.append(id)
-        lose_members(self.session, lost)
+            else:
+                self.doomed[id] = Outcome(id, NO_TOKEN, JobState.CANCELLED)
+        self.session.run_rows("break_callbacks", _members(lost))
         return due
+
+    def _is_stalled(self, workflow: int) -> bool:
+        """Whether every live member waits, however indirectly, for a dead job."""
+        if self.session.run("active_member", workflow=workflow):
+            return False
+        members: set[int] = set()
+        stuck: set[int] = set()
+        halted: set[str] = set()
+        # By id, so that parents, and the earlier jobs of a sequence, come first.
+        rows = self.session.run("live_members", workflow=workflow)
+        for id, is_pending, sequence, parent, behind_dead in sorted(rows, key=itemgetter(0)):
+            members.add(id)
+            if is_pending and (behind_dead or parent in stuck or sequence in halted):
+                stuck.add(id)
+                halted.update([sequence] if sequence else [])
+        # With no member left, a retry may have completed: its end brings another round.
+        return bool(members) and members == stuck
 
     def _heads(self) -> list[int]:
         """The first job of each sequence that no other job halts or occupies."""
@@ -214,6 +239,10 @@ class _Round:
 
 def _jobs(ids: Iterable[int]) -> list[dict[str, object]]:
     return [{"job": id} for id in ids]
+
+
+def _members(of_workflows: Mapping[int, int]) -> list[dict[str, object]]:
+    return [{"workflow": workflow, "job": id} for workflow, id in of_workflows.items()]
 
 
 def _sequences(names: Iterable[str]) -> list[dict[str, object]]:

@@ -9,8 +9,10 @@ from pgqueue.model.errors import InvalidInput
 from pgqueue.model.schedules import Schedule
 from pgqueue.model.work import Pulse
 from pgqueue.store import Store
+from pgqueue.store.schedules import Firing
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
+from pgqueue.worker.witness import LEAP
 
 #: Schedules in one transaction, which then lasts about a tenth of a second.
 BATCH = 1_000
@@ -86,8 +88,7 @@ class Scheduler:
         if self._stored_due > self._heartbeat.database_now():
             return
         firing = self._store.fire_stored(BATCH)
-        if firing.jobs:
-            self._on_work()
+        self._fired(firing)
         if len(firing.next_ticks) < BATCH:
             # The next pulse tells of the others, and of any that a transaction holds.
             self._stored_due = min(firing.next_ticks.values(), default=math.inf)
@@ -106,9 +107,15 @@ class Scheduler:
         finally:
             for name in names:
                 heapq.heappush(self._due, (next_ticks.get(name, now + HELD_RETRY), name))
+        self._fired(firing)
+        self._bring_back([name for name in names if name not in next_ticks])
+
+    def _fired(self, firing: Firing) -> None:
         if firing.jobs:
             self._on_work()
-        self._bring_back([name for name in names if name not in next_ticks])
+        if (firing.now - self._heartbeat.database_now()) / 1e6 > LEAP:
+            # The clock may come back before any pulse has seen it ahead.
+            self._heartbeat.witness.saw_clock(time.monotonic(), firing.now)
 
     def _bring_back(self, names: Sequence[str]) -> None:
         if names and (absent := self._store.absent_schedules(names)):

@@ -281,3 +281,39 @@ def test_workflows(cli, client):
     assert cli.json("workflows", "show", started.id)["state"] == "cancelled"
     assert cli("workflows", "retry", started.id, "-y") == "Retried 2 jobs.\n"
     assert client.count(state="cancelled") == 0
+
+
+def test_a_schedule_is_set_and_listed(cli, client):
+    cli(
+        "schedules",
+        "set",
+        "t:1",
+        "report",
+        '{"n": 1}',
+        "--every",
+        "1h",
+        "--jitter",
+        "1m",
+        "-q",
+        "q",
+    )
+    cli("schedules", "set", "other", "report", "--cron", "@daily", "--tz", "Asia/Tokyo")
+    [listed] = cli.json("schedules", "list", "--prefix", "t:")
+    assert (listed["timing"], listed["jitter"], listed["queue"]) == ("every 3600 s", 60, "q")
+    assert "no worker" not in cli("schedules")
+    assert client.get(client.fire_schedule("t:1").id).args == {"n": 1}
+
+
+def test_cancel_can_leave_a_running_job_alone(cli, client):
+    mux, said = Mux(), []
+    running, waiting = client.enqueue("job").id, client.enqueue("job", delay=3600).id
+
+    @mux.handler("job")
+    def cancel_both(job):
+        said.append(cli.error("cancel", running, waiting, "--no-running"))
+        said.append(client.cancel(running, running=False))
+
+    Worker(client, mux).work_inline()
+    assert f"job {running} is running, so it was left alone" in said[0]
+    assert (said[1].state, said[1].cancel_requested) == ("running", False)
+    assert [client.get(id).state for id in (running, waiting)] == ["completed", "cancelled"]

@@ -1,6 +1,7 @@
 import pytest
 
-from pgqueue import Batch, Cancel, MoveToDlq, Retry
+from pgqueue import Batch, Cancel, MoveToDlq, Retry, Snooze, Workflow
+from tests.field.tools import table
 from tests.flow.conftest import step
 
 
@@ -105,3 +106,85 @@ def test_a_member_added_after_the_end_repeats_no_callback(flow):
     flow.client.extend(started.id, batch(1))
     flow.work()
     assert flow.ran[3:] == [1]
+
+
+def chain():
+    workflow = Workflow("order")
+    workflow.add(step("charge"), name="charge")
+    workflow.add(step("ship"), name="ship", after=["charge"])
+    workflow.add(step("thank"), after=["ship"])
+    for name in "success", "failure", "finish":
+        getattr(workflow, f"on_{name}")(step(name))
+    return workflow
+
+
+def test_callbacks_run_once_all_that_is_left_waits_behind_a_dead_job(flow):
+    workflow = chain()
+    workflow.add(step("audit", delay=3600), name="audit")
+    started = flow.client.start(workflow)
+    flow.script("charge", MoveToDlq("declined"))
+    flow.work()
+    assert flow.ran == ["charge"]
+    flow.client.retry(started.jobs["audit"])
+    flow.work()
+    assert sorted(flow.ran[2:]) == ["failure", "finish"]
+    flow.client.retry(started.jobs["charge"])
+    flow.work()
+    assert flow.ran[4:] == ["charge", "ship", "thank", "success"]
+
+
+def test_callbacks_run_when_a_dead_member_halts_the_sequence_of_the_rest(flow):
+    flow.client.start(Batch("b", map(step, "abc"), sequence="s", on_failure=step("failure")))
+    flow.script("b", MoveToDlq("no"))
+    flow.work()
+    assert flow.ran == ["a", "b", "failure"]
+
+
+def test_on_failure_is_not_needed_after_a_success(flow):
+    started = flow.client.start(chain())
+    flow.work()
+    record = flow.client.workflow(started.id)
+    assert (record.state, record.callbacks["on_failure"]) == ("completed", "cancelled")
+    assert "failure" not in flow.ran
+
+
+@pytest.mark.parametrize("action", ["cancel", "delete"])
+def test_on_failure_runs_for_a_member_that_an_operator_removed(flow, action):
+    flow.client.start(Batch("b", [step("a"), step("b")], on_failure=step("failure")))
+    getattr(flow.client, action)(min(flow.client.ids()))
+    flow.work()
+    assert flow.ran == ["b", "failure"]
+
+
+def adds(*labels, then=None):
+    def run(job):
+        for label in labels:
+            job.extend([step(label)])
+        return then
+
+    return run
+
+
+def test_a_rerun_adds_only_what_earlier_runs_did_not(each_way):
+    flow = each_way
+    flow.client.start(Batch("b", [step("split"), step("other")]))
+    pages = adds(*"aab", then=Retry(0)), adds(*"baaa", then=Snooze(0)), adds(*"cd")
+    flow.script("split", *pages)
+    flow.script("other", adds("a"))
+    flow.work(wait=1)
+    assert sorted(label for label in flow.ran if len(label) == 1) == list("aaaabcd")
+
+
+def test_jobs_that_a_run_rolled_back_and_added_again_are_not_repeated(flow, database):
+    def twice(job):
+        conn = database.connect()
+        job.extend([step("a")], conn=conn)
+        conn.rollback()
+        return adds("a", then=Retry(0))(job)
+
+    flow.client.start(Batch("b", [step("split")]))
+    flow.script("split", twice, adds("a"))
+    flow.work(wait=1)
+    assert sorted(flow.ran) == ["a", "split", "split"]
+    flow.client.delete_many(state="completed")
+    assert not database.connect().execute(f"SELECT 1 FROM {table(database, 'addition')}").fetchall()

@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.addition WHERE job_id @in(:ids)
