@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from contextlib import suppress
 
 from pgqueue.client import Client
 from pgqueue.drivers import Listener
@@ -36,10 +37,15 @@ from pgqueue.worker.watchdog import Watchdog
 
 logger = logging.getLogger("pgqueue")
 
+#: Seconds between looks for stuck handlers, and for the last job's end while a caller waits.
 WATCH_EVERY = 0.25
 WATCH_STOP_EVERY = 0.005
+#: Seconds that the listener blocks at a time, and so the longest that it outlives a stop.
 LISTEN_SLICE = 0.2
-SHORTEST_STOP = 0.25  # even "now" leaves a moment to store results
+#: Seconds that even a stop "now" leaves to store the results that it has.
+SHORTEST_STOP = 0.25
+#: Seconds within which ``work_one`` needs no heartbeat. Its threads cost more than most jobs do.
+QUICK_JOB = 0.05
 
 
 class Engine:
@@ -107,6 +113,7 @@ class Engine:
         self._watchdog = Watchdog(settings, pool, subscribers, self._report_stuck)
         self._watch = Signal()
         self._loops: dict[str, Loop] = {}
+        self._deferred: threading.Timer | None = None
         self._draining = False
         self._first_stop, self._closing = threading.Lock(), threading.Lock()
         #: Why it has not started yet, while it waits for its database.
@@ -122,13 +129,14 @@ class Engine:
             names = list({cell.queue for cell in self.store.backlog() if cell.queue in queues})
         return Selection(LIVE, self._kinds, None if names is None else tuple(names))
 
-    def open(self) -> None:
+    def open(self, *, check_schema: bool = True) -> None:
         """Connect and register. After a failure it may be called again."""
         try:
             if self._conn is None and not self._one_at_a_time:
                 # Where connections are scarce, the heartbeat's comes first.
                 self._heartbeats_store.schema_status()
-            self._client.joining(None).check_schema(conn=self._conn)
+            if check_schema:
+                self._client.joining(None).check_schema(conn=self._conn)
             self._scheduler.declare()
             self.heartbeat.register()
             self.claimer.follow_rules()
@@ -144,10 +152,16 @@ class Engine:
         parts = (self.store, self.dispatcher, self.maintenance, self.heartbeat, self.selection)
         return Draining(*parts, wait=wait, rescues=self._conn is None)
 
-    def keep_alive(self) -> None:
-        """Start the threads that even one job on the calling thread needs."""
+    def keep_alive(self, *, only_if_slow: bool = False) -> None:
+        """Start the threads that even one job on the calling thread needs, unless it is quick."""
         if self._conn is not None:  # no thread can use this connection, so nothing renews the lease
             self.heartbeat.term.valid_until = math.inf
+            return
+        if only_if_slow:
+            delay = min(QUICK_JOB, self._settings.lease / 10)
+            self._deferred = threading.Timer(delay, self.keep_alive)
+            self._deferred.name, self._deferred.daemon = "pgqueue-deferred", True
+            self._deferred.start()
             return
         self._start("completer", self.completer.step, self.pool.has_done)
         after = self.heartbeat.move_to(self._heartbeats_store)
@@ -170,6 +184,13 @@ class Engine:
 
     def store_results(self) -> None:
         """Return once the outcome of every job that has ended is stored."""
+        if self.completer.backlog and self._cancel_deferred():
+            try:
+                with suppress(Exception):  # the completer's thread will meet it, and report it
+                    self.completer.step()
+            finally:
+                if self.completer.backlog:
+                    self.keep_alive()
         while self.completer.backlog:
             delay = 0.001 if "completer" in self._loops else self.completer.step()
             time.sleep(delay if self.completer.backlog else 0)
@@ -202,6 +223,7 @@ class Engine:
         if not self._closing.acquire(blocking=False):
             self.closed.wait(self._timeout)
             return
+        self._cancel_deferred()
         for loop in self._loops.values():
             loop.stop()
         self.pool.dismiss()
@@ -259,6 +281,15 @@ class Engine:
     @cached_property
     def _heartbeats_store(self) -> Store:
         return self._separate(max(self._settings.lease / 4, 0.5))
+
+    def _cancel_deferred(self) -> bool:
+        """Returns whether that has kept the threads of ``keep_alive`` from starting."""
+        timer, self._deferred = self._deferred, None
+        if timer is None:
+            return False
+        timer.cancel()
+        timer.join()
+        return not self._loops
 
     def _separate(self, timeout: float) -> Store:
         self._own_stores.append(self._client.store.separate(timeout))

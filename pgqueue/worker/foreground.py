@@ -4,18 +4,25 @@ import atexit
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 
 import attrs
 
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
+from pgqueue.mux.run import Run
 from pgqueue.worker.engine import Engine
+from pgqueue.worker.pool import runs_of
 from pgqueue.worker.reports import Summary
 
+#: Seconds that handlers get to unwind after Ctrl-C, before the caller gets its prompt back.
 CTRL_C_TIMEOUT = 5.0
+#: Seconds that a drain spends on pruning at its end, since a script has no leader to do it.
 HOUSEKEEPING_BUDGET = 1.0
+#: Seconds between looks at a claimed job that cannot start yet, while the caller waits.
+LOOK_AGAIN = 0.01
 
 
 def drain(engine: Engine, wait: float, *, threads: int) -> Summary:
@@ -48,57 +55,77 @@ def drain(engine: Engine, wait: float, *, threads: int) -> Summary:
 
 
 def drain_in_transaction(engine: Engine, wait: float) -> Summary:
-    with _in_step(engine):
-        draining = engine.draining(wait)
-        while (delay := draining.step()) is not None:
-            time.sleep(0 if engine.pool.busy or engine.completer.backlog else max(0, delay))
-            _run_claimed(engine)
+    with _closing(engine):
+        _work_in_step(engine, engine.draining(wait).step)
         return _summary(engine)
 
 
 def work_one(engine: Engine) -> JobRecord | None:
-    dispatcher, store = engine.dispatcher, engine.store
-    with _in_step(engine):
+    with _closing(engine):
+        one = _OneJob(engine)
+        _work_in_step(engine, one.step)
+        return one.record()
+
+
+def _work_in_step(engine: Engine, claim: Callable[[], float | None]) -> None:
+    """Claim, run and store by turns on the calling thread, until ``claim`` returns ``None``.
+
+    Otherwise that returns how long to wait if it has brought nothing to run.
+    """
+    engine.keep_alive(only_if_slow=True)
+    while (delay := claim()) is not None:
+        if not (engine.pool.busy or engine.completer.backlog):
+            time.sleep(max(0, delay))
+        try:
+            engine.pool.work_here(until_empty=True)
+        except BaseException:
+            with suppress(Exception):  # the handler may have failed the transaction
+                engine.store_results()
+            raise
+        engine.store_results()
+
+
+class _OneJob:
+    """Claims until one job has reached the pool, or none is due."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._run: Run | None = None
+        #: For a queue that keeps no completed jobs, the record from before its run.
+        self._before: list[JobRecord] = []
         engine.maintenance.catch_up_if_behind()
-        dispatcher.step(thorough=True)
+
+    def step(self) -> float | None:
+        engine, dispatcher = self._engine, self._engine.dispatcher
+        if self._run or dispatcher.quiet:
+            return None
+        delay = dispatcher.step(thorough=True)
         if not dispatcher.in_hand:
             engine.maintenance.catch_up()
-            dispatcher.step(thorough=True)
-        while dispatcher.in_hand and not (engine.pool.busy or dispatcher.quiet):
-            time.sleep(min(dispatcher.step(thorough=True), 0.01))  # a chunk, or a suspect
-        if not engine.pool.busy:
+            delay = dispatcher.step(thorough=True)
+        if task := engine.pool.last_submitted:
+            self._run = run = min(runs_of(task), key=attrgetter("id"))
+            self._before = [] if run.binding.keep else engine.store.records([run.id])
+        # What it holds may be a chunk that fills, or a suspect that waits for its trial.
+        return min(delay, LOOK_AGAIN) if dispatcher.in_hand else None
+
+    def record(self) -> JobRecord | None:
+        if self._run is None:
             return None
-        worker = engine.heartbeat.term.worker
-        ids = sorted(job.id for job in store.running() if job.token.worker == worker)[:1]
-        before = store.records(ids)
-        _run_claimed(engine)
-        engine.maintenance.catch_up_if_behind()
-        if engine.completer.endings["completed"]:  # its queue may keep no completed jobs
-            before = [attrs.evolve(job, state=JobState.COMPLETED) for job in before]
-        return next(iter(store.records(ids) or before), None)
+        self._engine.maintenance.catch_up_if_behind()
+        completed = [attrs.evolve(job, state=JobState.COMPLETED) for job in self._before]
+        return next(iter(self._engine.store.records([self._run.id]) or completed), None)
 
 
 @contextmanager
-def _in_step(engine: Engine) -> Iterator[None]:
-    """Open the way for the calling thread to claim jobs and run them, and close down after it."""
+def _closing(engine: Engine) -> Iterator[None]:
     try:
-        engine.keep_alive()
         yield
     except BaseException:
         with suppress(Exception):  # the transaction may have failed; that error is the news
             engine.close()
         raise
     engine.close()
-
-
-def _run_claimed(engine: Engine) -> None:
-    try:
-        engine.pool.work_here(until_empty=True)
-    except BaseException:
-        with suppress(Exception):  # the handler may have failed the transaction, as above
-            engine.store_results()
-        raise
-    engine.store_results()
 
 
 def _abandon(engine: Engine) -> None:

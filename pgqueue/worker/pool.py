@@ -70,6 +70,7 @@ class Pool:
             raise_errors=raise_errors,
         )
         self._tasks: SimpleQueue[Task | None] = SimpleQueue()
+        self.last_submitted: Task | None = None
         self._submitted = self._low_water = 0
         self._paces: dict[str, Pace] = defaultdict(Pace)
         #: The tasks, by identity, of each queue that ``tasks_in`` was asked about.
@@ -139,6 +140,7 @@ class Pool:
 
     def submit(self, tasks: Sequence[Task]) -> None:
         self._submitted += len(tasks)
+        self.last_submitted = tasks[-1] if tasks else self.last_submitted
         for task in tasks if self._counted else ():
             self._counted.get(runs_of(task)[0].lane.queue, set()).add(id(task))
         deque(map(self._tasks.put, tasks), 0)

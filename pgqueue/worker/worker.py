@@ -79,6 +79,7 @@ class Worker:
         )
         self._subscribers = Subscribers()
         self._engine: Engine | None = None
+        self._schema_checked = False
         self._pid = os.getpid()
         for callback, event_types in mux.subscriptions():
             self.subscribe(callback, *event_types)
@@ -243,7 +244,9 @@ class Worker:
 
     def _open(self, **options: Any) -> Engine:
         with self._new_engine(**options) as engine:
-            engine.open()
+            # Once is enough for a loop of work_one, where it would be a third of the statements.
+            engine.open(check_schema=not self._schema_checked)
+        self._schema_checked = True
         return engine
 
     def _start(self, *, watched: bool) -> tuple[Engine, Start]:
