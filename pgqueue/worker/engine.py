@@ -5,8 +5,8 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from contextlib import suppress
+from functools import cached_property
 
 from pgqueue.client import Client
 from pgqueue.drivers import Listener
@@ -49,6 +49,9 @@ QUICK_JOB = 0.05
 
 
 class Engine:
+    #: There is one once it is open.
+    last_pulse: Pulse
+
     def __init__(
         self,
         client: Client,
@@ -115,6 +118,8 @@ class Engine:
         self._loops: dict[str, Loop] = {}
         self._deferred: threading.Timer | None = None
         self._draining = False
+        #: Whether other jobs wait on one that was run in step.
+        self.left_unsettled = False
         self._first_stop, self._closing = threading.Lock(), threading.Lock()
         #: Why it has not started yet, while it waits for its database.
         self.cannot_start: Exception | None = None
@@ -321,6 +326,7 @@ class Engine:
         return 0
 
     def _hear(self, pulse: Pulse) -> None:
+        self.last_pulse = pulse
         self.maintenance.hear(pulse)
         self._scheduler.hear(pulse)
         self.pool.cancel(pulse.cancelling)
@@ -329,6 +335,7 @@ class Engine:
     def _stored(self, stored: Stored) -> bool:
         self.claimer.hear_of_ended(stored.limited)
         if self._one_at_a_time:  # the calling thread looks for itself
+            self.left_unsettled |= stored.unsettled
             return True
         if stored.unsettled:
             self.maintenance.request(self.maintenance.settling)

@@ -93,13 +93,13 @@ class _OneJob:
         self._run: Run | None = None
         #: For a queue that keeps no completed jobs, the record from before its run.
         self._before: list[JobRecord] = []
-        engine.maintenance.catch_up_if_behind()
+        engine.maintenance.catch_up_if_behind(engine.last_pulse)
 
     def step(self) -> float | None:
         engine, dispatcher = self._engine, self._engine.dispatcher
         if self._run or dispatcher.quiet:
             return None
-        delay = dispatcher.step(thorough=True)
+        delay = dispatcher.step(thorough=dispatcher.in_hand > 0)  # that starts an unfilled chunk
         if not dispatcher.in_hand:
             engine.maintenance.catch_up()
             delay = dispatcher.step(thorough=True)
@@ -112,7 +112,8 @@ class _OneJob:
     def record(self) -> JobRecord | None:
         if self._run is None:
             return None
-        self._engine.maintenance.catch_up_if_behind()
+        if self._engine.left_unsettled:
+            self._engine.maintenance.catch_up()
         completed = [attrs.evolve(job, state=JobState.COMPLETED) for job in self._before]
         return next(iter(self._engine.store.records([self._run.id]) or completed), None)
 

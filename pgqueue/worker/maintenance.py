@@ -94,9 +94,8 @@ class Maintenance(Chores):
             self._leaps_back = self._heartbeat.witness.leaps_back
             self.request(self._rewinding)
 
-    def catch_up_if_behind(self) -> None:
-        """One read, where ``catch_up`` is several writes."""
-        pulse = self._store.pulse()
+    def catch_up_if_behind(self, pulse: Pulse) -> None:
+        """A pulse is one read, where ``catch_up`` is several writes."""
         due = pulse.next_due is not None and pulse.next_due <= pulse.now
         if due or pulse.unsettled or pulse.cancelling:
             self.catch_up()

@@ -82,8 +82,8 @@ class Dispatcher:
             self.notify(Notice(key, since, key.queue))
 
     def hear_of_rules(self, version: int) -> None:
+        self._rules_version = version
         if version != self._claimer.rules.version:
-            self._rules_version = version
             self.wake()
 
     def wake(self) -> None:
