@@ -33,7 +33,8 @@ def survey(
     """The kinds in up to so many queues, whose names go downwards in each range."""
     rows = [{"first": first, "below": below} for first, below in spans.items()]
     with store.session(Mode.READ) as session:
-        found = session.run_rows("survey", rows, kinds=_set(mixed), limit=queues, few=few)
+        sizes = {"spans": len(rows), "limit": queues, "few": few}
+        found = session.run_rows("survey", rows, kinds=_set(mixed), **sizes)
     return [SurveyedKind(*row) for row in found]
 
 
@@ -47,7 +48,8 @@ def lanes(
         for n, (queue, kind, priority, group) in enumerate(pages)
     ]
     if rows:
-        params = {"rows": to_json(rows), "kinds": _set(mixed), "limit": size, "few": FEW_IN_A_LANE}
+        params = {"rows": to_json(rows), "kinds": _set(mixed), "pages": len(rows)}
+        params |= {"limit": size, "few": FEW_IN_A_LANE}
         for n, priority, group, run_at, id, jobs in store.once(Mode.READ, "lanes", **params):
             heads[n].append(LaneHead((priority, group), (run_at, id), jobs))
     return heads

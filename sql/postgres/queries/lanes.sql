@@ -2,7 +2,10 @@
 -- kind is read from the index across kinds. Each walk begins at a made-up lane, numbered 0.
 WITH RECURSIVE lane (track, n, queue, kind, priority, grp) AS (
     SELECT track, 0, queue, kind, priority, grp COLLATE "C"
-    FROM json_to_recordset(:rows) AS page (track integer, queue text, kind text, priority bigint, grp text)
+    FROM (
+        SELECT * FROM json_to_recordset(:rows) AS page (track integer, queue text, kind text, priority bigint, grp text)
+        LIMIT :pages  -- for the planner's estimate, as in survey
+    ) AS page
     UNION ALL
     SELECT track, n + 1, lane.queue, lane.kind, next.*
     FROM lane, LATERAL (
