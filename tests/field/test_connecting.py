@@ -48,6 +48,7 @@ class Login:
     def assume(self, conn):
         conn.cursor().execute(f"SET ROLE {self.owner}")
         conn.commit()
+        conn.isolation_level = 3  # repeatable read or above, which pgqueue must not copy
 
 
 @pytest.fixture

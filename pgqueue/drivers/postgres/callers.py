@@ -19,13 +19,13 @@ from pgqueue.drivers.session import Mode, Row, as_text
 
 
 def in_transaction(given: object) -> bool:
-    with raw_connection(given) as conn, _cursor(conn) as cursor:
+    with raw_connection(given) as conn, plain_cursor(conn) as cursor:
         return not _commits_at_once(conn, cursor)
 
 
 @contextmanager
 def cursor_on(given: object, mode: Mode) -> Iterator[Any]:
-    with raw_connection(given) as conn, _cursor(conn) as cursor:
+    with raw_connection(given) as conn, plain_cursor(conn) as cursor:
         # With no transaction to join, several statements need one of their own.
         own_transaction = mode == Mode.ATOMIC and _commits_at_once(conn, cursor)
         try:
@@ -67,7 +67,7 @@ class Preparing:
         return self._direct[conn]
 
 
-def _cursor(conn: Any) -> Any:
+def plain_cursor(conn: Any) -> Any:
     """A cursor that ignores the row and cursor factories of the caller's connection."""
     if isinstance(conn, psycopg.Connection):
         cursor = psycopg.Cursor(conn, row_factory=tuple_row)

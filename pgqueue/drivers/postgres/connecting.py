@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from pgqueue.drivers.postgres.callers import plain_cursor
 from pgqueue.drivers.urls import PostgresUrl, parse_url
 from pgqueue.model.errors import DatabaseUnavailable, Error, InvalidInput
 
@@ -50,14 +51,14 @@ def default_options() -> dict[str, Any]:
 
 def session_settings(conn: Any) -> dict[str, str]:
     """What ``SET`` has changed on a connection of psycopg or psycopg2."""
-    with conn.cursor() as cursor:
+    with plain_cursor(conn) as cursor:
         cursor.execute(
-            "SELECT name, current_setting(name) AS value FROM pg_settings WHERE source = 'session'"
+            "SELECT name, current_setting(name) FROM pg_settings"
+            " WHERE source = 'session' AND NOT starts_with(name, 'transaction_')"
             " UNION ALL SELECT 'role', current_setting('role')"
             " WHERE current_setting('role') <> 'none'"
         )
-        rows = cursor.fetchall()
-    return dict(tuple(row.values()) if isinstance(row, Mapping) else row for row in rows)
+        return dict(cursor.fetchall())
 
 
 def _ask(source: Callable[[], Any]) -> Opened:

@@ -111,7 +111,7 @@ GRANT SELECT, INSERT, DELETE ON pgqueue.notice TO PUBLIC;
 -- With no lane, the notice names the queue. With no queue, it says "look everywhere".
 -- A scan of the table would make serializable transactions conflict with each other.
 CREATE FUNCTION pgqueue.announce(queue text, lane text) RETURNS boolean LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_tidscan = on AS $$
+SET enable_seqscan = off AS $$
 DECLARE
     sent integer := coalesce(nullif(current_setting('pgqueue_notices.sent', true), ''), '0');
     -- After a few lanes, a transaction's notices for a queue are all alike, and merge.
