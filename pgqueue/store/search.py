@@ -23,10 +23,11 @@ from pgqueue.store.dead_letters import of_shape
 if TYPE_CHECKING:
     from pgqueue.store import Store
 
-MAX_LANES = 2_000
 #: How many of the newest ids are looked through for each match that is wanted.
 WINDOW = 30
+#: More for a tag, whose index must read and sort every match, however common.
 TAGS_WINDOW = 300
+#: Bounds that look for a very large page.
 MAX_WINDOW = 100_000
 #: So few jobs that it costs little to read them all.
 FEW_JOBS = 2_000
@@ -101,9 +102,8 @@ def _in_window(
 ) -> list[int] | None:
     """The page, if the newest ids fill it or there are no others."""
     if selection.tags and not store.dialect.indexes_json:
-        return (
-            None  # our own index of tags is in the order of the ids, so it serves a common one too
-        )
+        # Our own index of tags is in the order of the ids, so it serves a common one too.
+        return None
     highest = store.driver.statements.compile(
         f"SELECT max(id) FROM {where.table} WHERE id < :before"
     )
@@ -120,17 +120,12 @@ def _in_window(
 def _in_live_table(store: Store, session: Session, selection: Selection, where: Where) -> list[int]:
     if _has_own_index(selection):
         return _by_own_index(store, session, selection, where)
-    lanes: list[Row] = []
-    for state in set(selection.states).intersection(WAITING):
-        for queue in selection.queues or session.column("queues", state=state):
-            heads = session.run("lane_heads", state=state, queue=queue, limit=MAX_LANES)
-            lanes += [(state, queue, *head) for head in heads]
-            if len(lanes) >= MAX_LANES:
-                return _newest(store, session, where)
     ids = []
-    if lanes := [lane for lane in lanes if selection.admits(lane[1], lane[4])]:
-        in_lanes = where.among(("state", "queue", "priority", "grp", "kind"), lanes)
-        ids += _sorted(store, session, in_lanes)
+    for state in set(selection.states).intersection(WAITING):
+        # With every queue named, the index of lanes can seek a kind.
+        if queues := selection.queues or session.column("queues", state=state):
+            in_state = where.also("state <> 'running' AND state = :state", state=state)
+            ids += _sorted(store, session, in_state.among(["queue"], [(q,) for q in queues]))
     if JobState.RUNNING in selection.states:  # they are few, and in an index of their own
         ids += _sorted(store, session, where.also("state = 'running'"))
     return ids

@@ -151,7 +151,9 @@ def workers(visit: Visit) -> Response:
 
 
 def schedules(visit: Visit) -> Response:
-    return visit.page("schedules.html", schedules=visit.client.schedules())
+    after = forms.text(visit.request.args, "after")
+    found = visit.client.schedules(after=after, limit=PAGE + 1)
+    return visit.page("schedules.html", schedules=found[:PAGE], after=after, more=len(found) > PAGE)
 
 
 def limits(visit: Visit) -> Response:

@@ -50,9 +50,8 @@ def test_filters_and_paging_agree_with_a_plain_search(client, work, monkeypatch)
         ({"error": "no\nand more"}, lambda j: j.state == "dead"),
     ]
     # The narrow windows leave every search to the indexes, as a rare match in a big table does.
-    for window, lanes in ((finding.MAX_WINDOW, finding.MAX_LANES), (1, finding.MAX_LANES), (1, 2)):
+    for window in finding.MAX_WINDOW, 1:
         monkeypatch.setattr(finding, "MAX_WINDOW", window)
-        monkeypatch.setattr(finding, "MAX_LANES", lanes)
         for filters, matches in cases:
             expected = [job.id for job in everything if matches(job)]
             assert expected and pages(client, 9, **filters) == expected, filters
@@ -64,7 +63,7 @@ def test_bad_reads(client):
     with pytest.raises(JobNotFound, match="no job 7"):
         client.get(7)
     for call, message in [
-        (lambda: client.get("7"), "whole number"),
+        (lambda: client.get("seven"), "whole number"),
         (lambda: client.get(2**63), "whole number"),
         (lambda: client.jobs(limit=10_001), "10000"),
         (lambda: client.jobs(state="complete"), "did you mean 'completed'"),

@@ -211,6 +211,24 @@ def test_a_role_keeps_its_rights_over_all_the_tables(own_postgres):
             "SELECT relname, has_table_privilege('app', oid, 'INSERT'),"
             " has_table_privilege('app', oid, 'DELETE')"
             " FROM pg_class WHERE relnamespace = 'pgqueue'::regnamespace AND relkind IN ('r', 'v')"
+            " AND relname <> 'notice'"  # which is open to all
         ).fetchall()
     assert rights == [(name, True, False) for name, _, _ in rights]
     assert "inbox" in {name for name, _, _ in rights}
+
+
+def test_the_manuals_indexes_can_be_built_beforehand(postgres):
+    old, client, schema = OldCode(postgres), postgres.client(), postgres.schema
+    manual = (Path(__file__).parents[2] / "docs/howto/deploying.rst").read_text("utf-8")
+    indexes = "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = %s ORDER BY 1"
+    oids = f"SELECT indexrelid FROM pg_index WHERE indrelid = '{schema}.job'::regclass"
+    before = set(old.conn.execute(oids))
+    for statement in re.findall(r"CREATE INDEX CONCURRENTLY \w+ ON [^;]+", manual):
+        old.conn.execute(statement.replace("pgqueue.", f"{schema}."))
+    built = set(old.conn.execute(oids)) - before
+    client.migrate()
+    assert len(built) == 3 and built <= set(old.conn.execute(oids))
+    prebuilt = old.conn.execute(indexes, [schema]).fetchall()
+    client.migrate(target=0)
+    client.migrate()
+    assert old.conn.execute(indexes, [schema]).fetchall() == prebuilt

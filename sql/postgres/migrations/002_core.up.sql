@@ -32,8 +32,19 @@ ALTER TABLE pgqueue.job ADD unreadable_since bigint;
 
 CREATE INDEX job_unreadable ON pgqueue.job (unreadable_since) WHERE unreadable_since IS NOT NULL;
 
--- For when more timers are due than one batch can take. On a large table, build it beforehand
--- with CREATE INDEX CONCURRENTLY.
+-- On a large table, the indexes that say IF NOT EXISTS can be built beforehand, CONCURRENTLY.
+-- Such a build that was interrupted leaves one that no query can use.
+DO $$
+DECLARE
+    invalid regclass;
+BEGIN
+    FOR invalid IN SELECT indexrelid FROM pg_index WHERE indrelid = 'pgqueue.job'::regclass AND NOT indisvalid
+    LOOP
+        EXECUTE 'DROP INDEX ' || invalid;
+    END LOOP;
+END $$;
+
+-- For when more timers are due than one batch can take.
 CREATE INDEX IF NOT EXISTS job_timer_kind ON pgqueue.job (queue, kind, run_at)
 WHERE state IN ('scheduled', 'retryable');
 
@@ -78,8 +89,10 @@ CREATE VIEW pgqueue.inbox AS SELECT id, job_id, workflow_id, sequence FROM pgque
 -- The kind comes before the priority and the group, so that a worker can pass over a whole kind.
 DROP INDEX pgqueue.job_lane;
 
-CREATE INDEX job_lane ON pgqueue.job (state, queue, kind, priority, grp, run_at, id)
+CREATE INDEX IF NOT EXISTS job_lane_2 ON pgqueue.job (state, queue, kind, priority, grp, run_at, id)
 WHERE state <> 'running';
+
+ALTER INDEX pgqueue.job_lane_2 RENAME TO job_lane;
 
 -- The same across kinds: a group's turn is one probe, however many kinds it has.
 CREATE INDEX IF NOT EXISTS job_turn ON pgqueue.job (queue, priority, grp, run_at, id)
@@ -221,25 +234,6 @@ END $$;
 -- So that tools which reset sequences after a move find it.
 ALTER SEQUENCE pgqueue.job_id OWNED BY pgqueue.job.id;
 
--- Keep this last. Whoever may use the table of jobs may use the new tables in the same ways.
-DO $$
-DECLARE
-    statement text;
-BEGIN
-    FOR statement IN
-        SELECT format(
-            'GRANT %s ON %s TO %s', given.privilege_type, added.oid::regclass,
-            coalesce(nullif(given.grantee, 0)::regrole::text, 'PUBLIC')
-        )
-        FROM pg_class AS job, pg_class AS added,
-            aclexplode(coalesce(job.relacl, acldefault('r', job.relowner))) AS given
-        WHERE job.oid = 'pgqueue.job'::regclass AND added.relnamespace = job.relnamespace
-            AND added.relname IN ('addition', 'inbox', 'rule_change') AND given.grantee <> added.relowner
-    LOOP
-        EXECUTE statement;
-    END LOOP;
-END $$;
-
 -- Workers that have ended, apart from those that hold leases.
 CREATE TABLE pgqueue.ended_worker (
     id bigint PRIMARY KEY,
@@ -278,3 +272,24 @@ CREATE TABLE pgqueue.action_log (
 );
 
 CREATE INDEX action_log_time ON pgqueue.action_log (at);
+
+-- Keep this last, and list every new table in it. Whoever may use the table of jobs may use them
+-- in the same ways.
+DO $$
+DECLARE
+    statement text;
+BEGIN
+    FOR statement IN
+        SELECT format(
+            'GRANT %s ON %s TO %s', given.privilege_type, added.oid::regclass,
+            coalesce(nullif(given.grantee, 0)::regrole::text, 'PUBLIC')
+        )
+        FROM pg_class AS job, pg_class AS added,
+            aclexplode(coalesce(job.relacl, acldefault('r', job.relowner))) AS given
+        WHERE job.oid = 'pgqueue.job'::regclass AND added.relnamespace = job.relnamespace
+            AND given.grantee <> added.relowner
+            AND added.relname IN ('action_log', 'addition', 'ended_worker', 'inbox', 'rescue', 'rule_change')
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+END $$;
