@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.states import JobState
+from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
 from pgqueue.model.work import Finished, Note, Outcome
 
@@ -148,24 +148,11 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     """Write outcomes to locked jobs, and return whether other jobs may wait on any."""
     ended, requeued, inbox, cancels, tally = [], [], [], [], Tally()
     for job, outcome in changes:
-        row: dict[str, object] = {
-            "job_id": job.id,
-            "new_state": outcome.state,
-            "refund": int(outcome.refund),
-            "new_crashes": outcome.crashes,
-        }
-        if outcome.message is not None:
-            row["new_errors"] = _with_error(job, outcome)
-        if outcome.state.is_final:
-            row |= {
-                "output": outcome.output,
-                "error": outcome.message and headline(outcome.message),
-            }
+        row = _changes_of(job, outcome)
+        if outcome.state in FINAL:
             ended.append(row)
             tally.add(outcome.state, job.queue, job.kind, 1, 1, max(0, job.waited or 0))
         else:
-            row |= {"delay": outcome.delay, "started": outcome.started, "new_args": outcome.args}
-            row["new_unreadable_since"] = _unreadable_since(job, outcome)
             requeued.append(row)
             if not outcome.refund:
                 tally.add(JobState.RETRYABLE, job.queue, job.kind, 0, 1)
@@ -182,6 +169,30 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     session.run_rows("post_to_inbox", inbox)
     tally.write(session)
     return bool(inbox)
+
+
+def _changes_of(job: Locked, outcome: Outcome) -> dict[str, object]:
+    """A row for ``archive`` or ``requeue``. Most nulls are left out, to keep its JSON short."""
+    row: dict[str, object] = {
+        "job_id": job.id,
+        "new_state": outcome.state,
+        "refund": int(outcome.refund),
+        "new_crashes": outcome.crashes,
+    }
+    if outcome.message is not None:
+        row["new_errors"] = _with_error(job, outcome)
+    if outcome.state in FINAL:
+        if outcome.output is not None:
+            row["output"] = outcome.output
+        if outcome.message is not None:
+            row["error"] = headline(outcome.message)
+        return row
+    row["delay"], row["started"] = outcome.delay, outcome.started
+    if outcome.args is not None:
+        row["new_args"] = outcome.args
+    if outcome.unreadable or job.unreadable_since:
+        row["new_unreadable_since"] = _unreadable_since(job, outcome)
+    return row
 
 
 def _honouring_cancel(job: Locked, outcome: Outcome) -> Outcome:
