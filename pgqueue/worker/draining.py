@@ -11,8 +11,10 @@ from pgqueue.worker.claiming import Dispatcher
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.maintenance import Maintenance
 
+#: Seconds between looks while a drain waits for something of which no notice will tell.
 LOOK_AGAIN = 0.1
-SOONEST_LOOK = 0.005  # a due job may be out of reach, in someone's open transaction
+#: The least, so that it does not spin on a due job that someone's open transaction holds.
+SOONEST_LOOK = 0.005
 
 
 class Draining:

@@ -113,7 +113,7 @@ class Engine:
         self.housekeeping = Housekeeping(
             store, lambda: heart.leads and heart.witness.trusts_clock, lambda: claimer.rules
         )
-        self._watchdog = Watchdog(settings, pool, subscribers, self._report_stuck)
+        self._watchdog = Watchdog(settings, pool, subscribers, heart.report_stuck)
         self._watch = Signal()
         self._loops: dict[str, Loop] = {}
         self._deferred: threading.Timer | None = None
@@ -122,7 +122,7 @@ class Engine:
         self.left_unsettled = False
         self._first_stop, self._closing = threading.Lock(), threading.Lock()
         #: Why it has not started yet, while it waits for its database.
-        self.cannot_start: Exception | None = None
+        self._cannot_start: Exception | None = None
         #: When, by the monotonic clock, callers stop waiting for it to close.
         self.stop_by = math.inf
         self.stopping, self.closed = threading.Event(), threading.Event()
@@ -153,14 +153,15 @@ class Engine:
         self._subscribers.emit(WorkerStarted())
 
     def draining(self, wait: float) -> Draining:
-        self._draining, self.maintenance.jitter = True, 0
+        self._draining = True
+        self.maintenance.rescue_without_jitter()
         parts = (self.store, self.dispatcher, self.maintenance, self.heartbeat, self.selection)
         return Draining(*parts, wait=wait, rescues=self._conn is None)
 
     def keep_alive(self, *, only_if_slow: bool = False) -> None:
         """Start the threads that even one job on the calling thread needs, unless it is quick."""
         if self._conn is not None:  # no thread can use this connection, so nothing renews the lease
-            self.heartbeat.term.valid_until = math.inf
+            self.heartbeat.never_expire()
             return
         if only_if_slow:
             delay = min(QUICK_JOB, self._settings.lease / 10)
@@ -177,8 +178,7 @@ class Engine:
         """Start every background thread. The pool's are the caller's to add."""
         listener = self.store.driver.listener()
         if lead:
-            self.heartbeat.may_lead = True
-            self.heartbeat.signal.set()
+            self.heartbeat.stand_for_leader()
             self._start("housekeeping", self.housekeeping.step, self.housekeeping.signal)
         self._start("dispatcher", dispatch, self.pool.runs_low)
         self._start("listener", lambda: self._listen(listener), Signal(), on_end=listener.close)
@@ -252,8 +252,12 @@ class Engine:
             finally:
                 self.closed.set()
 
+    def report_start(self, obstacle: Exception | None) -> None:
+        """Say why it has not started yet, or ``None`` once it has."""
+        self._cannot_start = obstacle
+
     def health(self) -> Health:
-        if error := self.cannot_start:
+        if error := self._cannot_start:
             return Health(problems=[f"it cannot start yet: {error}"])
         now, stuck = time.monotonic(), self._watchdog.stuck_threads
         problems = [
@@ -305,9 +309,8 @@ class Engine:
             store.close()
 
     def _fall_quiet(self, state: str) -> None:
-        self.dispatcher.quiet, self.heartbeat.state = True, state
-        self.heartbeat.signal.set()
-        self.dispatcher.wake()
+        self.heartbeat.report_state(state)
+        self.dispatcher.fall_quiet()
 
     def _keep_watch(self) -> float:
         self._watchdog.step()
@@ -345,10 +348,6 @@ class Engine:
         if stored.limited or (self._draining and not self.dispatcher.in_hand):
             self.dispatcher.wake()
         return stored.unsettled or (bool(stored.limited) and self.claimer.short_of_room)
-
-    def _report_stuck(self, ids: list[int]) -> None:
-        self.heartbeat.stuck = ids
-        self.heartbeat.signal.set()
 
     def _new_work(self) -> None:
         self.dispatcher.notify(Notice())

@@ -70,6 +70,22 @@ class Heartbeat:
         self._info = {**self._info, **info}
         self.signal.set()
 
+    def report_state(self, state: str) -> None:
+        self.state = state
+        self.signal.set()
+
+    def report_stuck(self, ids: Sequence[int]) -> None:
+        self.stuck = ids
+        self.signal.set()
+
+    def stand_for_leader(self) -> None:
+        self.may_lead = True
+        self.signal.set()
+
+    def never_expire(self) -> None:
+        """For a worker inside one transaction, whose row no other worker can see."""
+        self.term.valid_until = math.inf
+
     def database_now(self) -> int:
         return micros(time.monotonic() + self.clock_offset)
 

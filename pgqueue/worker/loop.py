@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+#: Seconds after a first failure: about what a dropped connection needs. Then it doubles.
 MIN_BACKOFF = 0.05
+#: Seconds between steps at most, so that the health check can tell idle from stalled.
 LONGEST_WAIT = 5.0
 
 

@@ -78,6 +78,10 @@ class Maintenance(Chores):
         chores = (self._rewinding, self.promoting, self.settling, self._cancelling)
         super().__init__(Chore(self._rescue), *chores)
 
+    def rescue_without_jitter(self) -> None:
+        """For a drain, which would end before a job that was put off is due."""
+        self.jitter = 0
+
     def hear(self, pulse: Pulse) -> None:
         now = time.monotonic()
         if pulse.next_due is not None:

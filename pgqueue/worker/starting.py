@@ -10,6 +10,7 @@ from pgqueue.worker.engine import Engine
 
 logger = logging.getLogger("pgqueue")
 
+#: Seconds between tries to start. They double, but it still begins soon after its database.
 FIRST_RETRY = 0.05
 LONGEST_RETRY = 2.0
 
@@ -36,7 +37,7 @@ class Start:
         except Exception as error:
             if not is_outage(error):
                 raise
-            self._engine.cannot_start = error
+            self._engine.report_start(error)
             threading.Thread(
                 target=self._wait, args=[error], name="pgqueue-start", daemon=True
             ).start()
@@ -46,7 +47,7 @@ class Start:
     def _wait(self, error: Exception) -> None:
         engine, delay = self._engine, FIRST_RETRY
         while is_outage(error) or not self._watched:
-            engine.cannot_start = error
+            engine.report_start(error)
             with suppress(Exception):  # the application's log filters may raise
                 self._on_error("start-up", error)
             if engine.stopping.wait(delay):
@@ -67,5 +68,5 @@ class Start:
         for _ in range(self._threads):
             engine.pool.add_thread()
         engine.start(engine.dispatcher.step, lead=True)
-        engine.cannot_start = None
+        engine.report_start(None)
         logger.info("Worker %d has started", engine.heartbeat.term.worker)

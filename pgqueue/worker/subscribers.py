@@ -11,6 +11,7 @@ from pgqueue.model.errors import DatabaseError
 
 logger = logging.getLogger("pgqueue")
 
+#: Seconds between log lines about one repeating error, so that an outage does not flood the log.
 LOG_EVERY = 10.0
 
 Subscription = tuple[Callable[[Any], object], tuple[type[Event], ...]]

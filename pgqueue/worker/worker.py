@@ -27,7 +27,9 @@ from pgqueue.worker.subscribers import Subscribers
 
 E = TypeVar("E", bound=Event)
 
+#: Seconds that jobs get to finish at a stop: within the 30 that most hosts allow before a kill.
 STOP_TIMEOUT = 25
+#: Seconds that a script which forgot ``stop()`` waits at exit for its results to be stored.
 EXIT_TIMEOUT = 2.0
 
 

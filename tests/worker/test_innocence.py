@@ -1,15 +1,19 @@
 """A job does not pay for what is not its fault, and does not run twice or against a cancel."""
 
+import contextlib
+import functools
 import logging
 import subprocess
 import sys
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
 import pgqueue
 from pgqueue import Complete, InvalidInput, Mux, Request, Snooze, Unreadable, Worker, events
+from pgqueue.mux.job import run_of
 from pgqueue.store import Store
 from pgqueue.testing import advance_time
 from pgqueue.worker import completer
@@ -232,3 +236,43 @@ def test_a_handler_can_stop_another_worker(client, mux):
         id = client.enqueue("job").id
         Worker(client, mux).drain()
     assert client.get(id).output is True
+
+
+@only_sqlite
+def test_a_job_that_was_claimed_ahead_does_not_start_after_a_cancel(client, mux, monkeypatch):
+    monkeypatch.setattr("pgqueue.worker.claiming.dispatcher.SLOW_AFTER", HOUR)  # it keeps them
+    ran, cancelled = [], []
+
+    @mux.handler("job")
+    def handle(job):
+        ran.append(job.id)
+        if not cancelled and job.id < ids[-1] and client.get(job.id + 1).state == "running":
+            cancelled.append(job.id + 1)
+            client.cancel(job.id + 1)
+            client.cancel(job.id)
+            job.sleep(HOUR)  # until the worker has heard of both
+
+    ids = enqueue(client, "job", 200)
+    assert Worker(client, mux, threads=1).drain().cancelled == 2
+    assert cancelled[0] not in ran and client.get(cancelled[0]).state == "cancelled"
+
+
+@only_sqlite
+@pytest.mark.parametrize("chunked", [False, True])
+def test_middleware_cannot_complete_a_job_that_its_limit_held_back(client, mux, chunked):
+    ran, refused = [], []
+
+    @mux.use
+    @pgqueue.for_chunks
+    def swallow_everything(job, call_next):
+        if not refused:
+            refused.append(job.id)
+            run_of(job).claim.permit = SimpleNamespace(admit=lambda: False)
+        with contextlib.suppress(BaseException):
+            return call_next(job)
+
+    register = functools.partial(mux.chunk_handler, size=1) if chunked else mux.handler
+    register("job", limit=pgqueue.Limit(concurrency=5))(ran.append)
+    id = client.enqueue("job").id
+    Worker(client, mux).drain()
+    assert (len(ran), client.get(id).state, client.get(id).attempt) == (1, "completed", 1)

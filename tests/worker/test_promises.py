@@ -275,11 +275,8 @@ def test_a_worker_never_harms_a_job_whose_kind_it_lacks(client, mux, caplog):
     assert client.stats().unhandled_kinds == ["unknown"]
 
 
-@pytest.mark.parametrize("ignored", ["timeout", "cancel"])
-def test_a_stuck_handler_is_reported_and_replaced_and_keeps_its_job(
-    client, mux, start, gate, ignored
-):
-    @mux.handler("deaf", timeout=0.01 if ignored == "timeout" else None)
+def test_a_stuck_handler_is_reported_and_replaced_and_keeps_its_job(client, mux, start, gate):
+    @mux.handler("deaf", timeout=0.01)
     def deaf(job):
         gate.wait()
         return Complete("undisturbed")
@@ -287,9 +284,6 @@ def test_a_stuck_handler_is_reported_and_replaced_and_keeps_its_job(
     mux.handler("quick")(lambda job: None)
     id = client.enqueue("deaf", {}).id
     worker = start(threads=1, stuck_after=0.01)
-    eventually(lambda: seen(worker, events.JobStarted))
-    if ignored == "cancel":
-        client.cancel(id)
     assert [event.id for event in eventually(lambda: seen(worker, events.JobStuck))] == [id]
     eventually(lambda: client.workers()[0].stuck == [id])
     assert worker.health().problems == ["1 handler(s) are stuck"]

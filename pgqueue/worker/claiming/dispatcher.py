@@ -86,6 +86,10 @@ class Dispatcher:
         if version != self._claimer.rules.version:
             self.wake()
 
+    def fall_quiet(self) -> None:
+        self.quiet = True
+        self.wake()
+
     def wake(self) -> None:
         self._pool.runs_low.set()
 
