@@ -120,10 +120,10 @@ class ElasticPool(Pool[C]):
         refused_at, reason = self._refusal
         if refused_at > began:  # the thread that had the turn has tried for all
             raise DatabaseUnavailable(reason)
-        if time.monotonic() > began + self._timeout:
+        if (now := time.monotonic()) > began + self._timeout:
             raise self._exhausted(self.opened)
-        self._patience -= LOOK_EVERY
         time.sleep(LOOK_EVERY)
+        self._patience -= time.monotonic() - now
 
     def _connect_first(self) -> C | None:
         """With no connection to share, it has the first claim on its relatives' spare ones."""

@@ -4,6 +4,7 @@ import secrets
 import select
 import subprocess
 import sys
+from contextlib import closing
 
 import flask
 import psycopg
@@ -14,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg_pool import ConnectionPool
 
 from pgqueue import Client, DatabaseUnavailable, InvalidInput, Worker
-from pgqueue.drivers import PsycopgDriver, elastic
+from pgqueue.drivers import Mode, PsycopgDriver, elastic
 from pgqueue.flask import PgQueue
 from tests.field.tools import NEVER, errors_of, notes
 from tests.support.pgbouncer import PgBouncer
@@ -162,6 +163,15 @@ def test_a_worker_works_and_beats_within_a_limit_of_four(site, login, mux):
             eventually(lambda: producer.count(state=["completed", "dead"]) == 300, timeout=45)
             eventually(lambda: producer.workers()[0].heartbeat_at > before.heartbeat_at)
         assert (producer.count(state="completed"), errors) == (300, [])
+
+
+def test_a_pool_with_no_connection_is_given_room_by_its_relatives(site, login):
+    site.sql(f"ALTER ROLE {login.name} CONNECTION LIMIT 3")
+    with closing(PsycopgDriver(login.url, schema=site.schema)) as driver:
+        with driver.session(Mode.READ), driver.session(Mode.READ), driver.session(Mode.READ):
+            assert len(site.sessions()) == 3
+        with closing(driver.separate(5)) as heartbeats, heartbeats.session(Mode.READ) as session:
+            assert session.execute("SELECT 1") == [(1,)]
 
 
 def test_a_commit_that_waits_for_a_standby_is_cancelled(own_postgres, own_site):
