@@ -18,6 +18,18 @@ from pgqueue.mux.run import Binding, Claim, Pace, Run, WorkerContext
 
 logger = logging.getLogger("pgqueue")
 
+#: This process, kept up to date, since asking the system after every job would be felt.
+_pid = os.getpid()
+
+
+def _note_fork() -> None:
+    global _pid
+    _pid = os.getpid()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_note_fork)
+
 
 def bind(
     kind: str,
@@ -28,7 +40,7 @@ def bind(
     limited: bool = False,
     keep: bool = True,
 ) -> Binding:
-    handler, pid = route.handler, context.pid
+    handler, pid = route.handler, _pid
 
     def call_handler(subject: Any) -> Any:
         """``subject`` is a job, or a chunk's list of them."""
@@ -37,10 +49,10 @@ def bind(
         try:
             result = handler(subject)
         except BaseException as error:
-            if os.getpid() != pid:
+            if _pid != pid:
                 _exit_child(error)
             raise
-        if os.getpid() != pid:
+        if _pid != pid:
             _exit_child(None)
         return result
 

@@ -59,7 +59,7 @@ def given_back(run: Run, *, started: bool) -> Outcome:
 
 
 def log_death(run: Run, outcome: Outcome, error: BaseException | None = None) -> None:
-    """Once for a run. With an error, it is logged before it is stored, to let go of the frames."""
+    """Once for a run: if it can be, in the job's own context, so that no frames need be kept."""
     if not run.death_logged:
         run.death_logged = True
         with suppress(Exception):  # the application's log filters may raise
@@ -178,12 +178,17 @@ def _end(
     described, trace = describe(reason, run.binding.context.redact)
     token = run.claim.token
     outcome = Outcome(run.id, token, state, delay, message=message or described, traceback=trace)
-    if state == JobState.DEAD and isinstance(reason, BaseException) and _has_last_word(run, reason):
-        log_death(run, outcome, reason)
+    if state == JobState.DEAD and _has_last_word(run, reason):
+        log_death(run, outcome, reason if isinstance(reason, BaseException) else None)
     return outcome
 
 
-def _has_last_word(run: Run, error: BaseException) -> bool:
+def _has_last_word(run: Run, reason: object) -> bool:
     """Whether the store will take this run's outcome as it is, as far as the worker knows."""
-    overruled = run.claim.term.lost or (run.stop and run.stop.reason == StopReason.CANCEL)
-    return not (overruled or isinstance(error, JobLost) or (run.notes and run.notes.completed_in))
+    return not (
+        run.binding.context.store is None
+        or run.claim.term.lost
+        or isinstance(reason, JobLost)
+        or (run.stop and run.stop.reason == StopReason.CANCEL)
+        or (run.notes and run.notes.completed_in)
+    )

@@ -1,7 +1,6 @@
 """What a worker knows of one run of a job. A handler sees it through ``Job``."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -51,8 +50,6 @@ class WorkerContext:
     interrupt_at: float = math.inf
     #: Notified whenever a run may have to stop.
     alarm: threading.Condition = attrs.Factory(threading.Condition)
-    #: The worker's process, as opposed to one that a handler forks.
-    pid: int = attrs.Factory(os.getpid)
 
     def sound_alarm(self) -> None:
         with self.alarm:
