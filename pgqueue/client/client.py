@@ -13,7 +13,7 @@ from pgqueue.client.waiting import Waiters
 from pgqueue.drivers import Driver, open_driver
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.errors import InvalidInput, SchemaError
+from pgqueue.model.errors import InvalidInput
 from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
 
@@ -95,12 +95,7 @@ class Client(Enqueuing, Operating, Scheduling, Auditing, Doctor):
 
     def check_schema(self, *, conn: object = None) -> None:
         """Raise ``SchemaError`` if a migration is missing. A newer schema is fine."""
-        status = self.schema_status(conn=conn)
-        if status.current < status.latest:
-            raise SchemaError(
-                f"pgqueue's tables are at version {status.current} of {status.latest}:"
-                " run `pgqueue migrate`, or call client.migrate()"
-            )
+        self._on(conn).check_schema()
 
 
 def _version(value: int | None, what: str) -> int | None:

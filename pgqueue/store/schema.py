@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.errors import InvalidInput
+from pgqueue.model.errors import InvalidInput, SchemaError
 from pgqueue.model.records import SchemaStatus
 
 if TYPE_CHECKING:
@@ -15,6 +15,15 @@ if TYPE_CHECKING:
 def schema_status(store: Store) -> SchemaStatus:
     with store.session(Mode.REPORT) as session:
         return SchemaStatus(_version(session), store.driver.statements.latest_version)
+
+
+def check_schema(store: Store) -> None:
+    status = store.schema_status()
+    if status.current < status.latest:
+        raise SchemaError(
+            f"pgqueue's tables are at version {status.current} of {status.latest}:"
+            " run `pgqueue migrate`, or call client.migrate()"
+        )
 
 
 def migrate(store: Store, target: int | None = None) -> list[int]:

@@ -75,6 +75,7 @@ class Store:
             return session.run(statement, **params)
 
     schema_status = schema.schema_status
+    check_schema = schema.check_schema
     migrate = schema.migrate
     migration_script = schema.migration_script
 

@@ -139,9 +139,9 @@ class Engine:
         try:
             if self._conn is None and not self._one_at_a_time:
                 # Where connections are scarce, the heartbeat's comes first.
-                self._heartbeats_store.schema_status()
-            if check_schema:
-                self._client.joining(None).check_schema(conn=self._conn)
+                self._heartbeats_store.check_schema()
+            elif check_schema:
+                self.store.check_schema()
             self._scheduler.declare()
             self.heartbeat.register()
             self.claimer.follow_rules()

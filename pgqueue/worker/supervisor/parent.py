@@ -102,7 +102,8 @@ class Supervisor:
     def _check_database(self) -> None:
         """Report wrong settings once, not in every child. Only a drain fails on an outage."""
         try:
-            self._client.check_schema()
+            with self._client:  # the supervisor keeps no connection
+                self._client.check_schema()
         except Error as error:
             if self._plan.drain or not is_outage(error):
                 raise
@@ -202,7 +203,8 @@ class Supervisor:
 
         def release() -> None:
             try:
-                self._client.release_worker(child.name, exit=_how_it_exited(status))
+                with self._client:
+                    self._client.release_worker(child.name, exit=_how_it_exited(status))
             except Error as error:
                 logger.warning("Jobs of process %d must wait for its lease: %s", child.pid, error)
             self.on_exit(child.pid)
