@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         Error,
         Interrupted,
         InvalidInput,
+        JobFailed,
         JobLost,
         JobNotFound,
         NotFound,
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
     from pgqueue.model.states import JobState
     from pgqueue.model.unique import Unique
     from pgqueue.model.workflows import Batch, Started, Workflow
-    from pgqueue.mux import CallNext, Job, Middleware, Mux, for_chunks
+    from pgqueue.mux import CallNext, Job, Middleware, Mux, Task, current_job, for_chunks
     from pgqueue.worker import Health, Summary, Worker
 
 __all__ = [
@@ -78,6 +79,7 @@ __all__ = [
     "InvalidInput",
     "Job",
     "JobError",
+    "JobFailed",
     "JobLost",
     "JobNotFound",
     "JobRecord",
@@ -104,6 +106,7 @@ __all__ = [
     "Started",
     "Stats",
     "Summary",
+    "Task",
     "Unique",
     "Unreadable",
     "WaitTimeout",
@@ -112,6 +115,7 @@ __all__ = [
     "Workflow",
     "WorkflowRecord",
     "WrongState",
+    "current_job",
     "default_backoff",
     "drivers",
     "events",

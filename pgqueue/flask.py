@@ -31,6 +31,7 @@ class PgQueue:
 
     def __init__(self, app: Flask | None = None, *, mux: Mux | None = None) -> None:
         self.mux = Mux() if mux is None else mux
+        self.mux.client = lambda: self.client
         self.mux.hosted = self._hosted_mux
         # While there is only one app, using it needs no context.
         self._only: _AppQueue | None = None
@@ -111,6 +112,7 @@ class _AppQueue:
         self._app = app
         self.mux = Mux()
         self.mux.use(for_chunks(self._in_app_context))
+        self.mux.call_hook = self._call_hook
         self.mux.include(handlers)
         self.dashboards: dict[Blueprint, Any] = {}
 
@@ -129,6 +131,10 @@ class _AppQueue:
     def _in_app_context(self, job: Job[Any], call_next: CallNext) -> Result:
         with self._app.app_context():
             return call_next(job)
+
+    def _call_hook(self, hook: Callable[[], object]) -> object:
+        with self._app.app_context():
+            return hook()
 
 
 def _placed(app: Flask, url: Any) -> Any:

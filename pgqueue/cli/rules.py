@@ -128,7 +128,7 @@ def set_retention(queue: str | None, yes: bool, **options: float | None) -> None
         raise click.UsageError("give at least one of --completed, --cancelled and --dead")
     client = open_client()
     before = client.retention(queue)
-    shorter = [state for state, seconds in keep.items() if seconds < before[JobState(state)]]
+    shorter = [state for state in map(JobState, keep) if keep[state] < before[state]]
     if shorter and not yes and (count := client.count(state=shorter, queue=queue)):
         confirm(f"Up to {counted(count, 'job')} will be deleted sooner. Go on?", yes)
     client.set_retention(queue=queue, **keep)

@@ -8,9 +8,9 @@ from pgqueue.client.base import ClientBase
 from pgqueue.codec import encoder_for
 from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
-from pgqueue.model.options import Options, Spec, make_spec, parse_options
+from pgqueue.model.options import Options, Spec, parse_options
 from pgqueue.model.records import Enqueued
-from pgqueue.model.requests import Request, as_request, kind_of
+from pgqueue.model.requests import Request, TaskKind, as_request
 from pgqueue.model.work import Caller
 from pgqueue.model.workflows import Batch, Started, Workflow, as_items, digests, link
 from pgqueue.store import Store
@@ -129,21 +129,28 @@ def _call(
     return middleware(requests, call_next)
 
 
+def _checked_request(item: object) -> Request:
+    if isinstance(item, str):  # more likely a job's argument than a kind that takes none
+        raise InvalidInput('a str is not a kind of job: give Request("a_name", {...})')
+    return Request(item)
+
+
 def _encode(items: Iterable[object], shared: Mapping[str, Any]) -> tuple[list[Spec], list[str]]:
     """Check and encode every job before any SQL is sent, so that a bad one spoils nothing."""
     specs: list[Spec] = []
     args: list[str] = []
     classes: dict[type, tuple[Spec, Callable[[Any], str]]] = {}
+    template = None
     for item in items:
-        known = classes.get(type(item))
-        if known is None:
-            if isinstance(item, Request):
-                specs.append(item.spec(shared))
-                args.append(item.encoded_args)
-                continue
-            name, defaults = kind_of(type(item))
-            known = make_spec(name, {**defaults, **shared}), encoder_for(type(item))
-            classes[type(item)] = known
-        specs.append(known[0])
-        args.append(known[1](item))
+        if (known := classes.get(type(item))) is not None:
+            specs.append(known[0])
+            args.append(known[1](item))
+            continue
+        request = item if type(item) is Request else _checked_request(item)
+        if request.template is not template:  # the requests of one task share theirs
+            template, spec = request.template, request.spec(shared)
+        if request is not item and not isinstance(item, Request | TaskKind):
+            classes[type(item)] = spec, encoder_for(type(item))
+        specs.append(spec)
+        args.append(request.encoded_args)
     return specs, args

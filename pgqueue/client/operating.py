@@ -9,7 +9,7 @@ from pgqueue.client.rescue import rescue
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput, WrongState
-from pgqueue.model.filters import Filters, Selection, kind_name, parse_filters
+from pgqueue.model.filters import Filters, Kind, Selection, kind_name, parse_filters
 from pgqueue.model.records import JobRecord
 from pgqueue.model.rules import FOREVER, Limit
 from pgqueue.model.states import FINAL, LIVE, JobState
@@ -137,7 +137,7 @@ class Operating(Reading):
         limit: Limit | None,
         *,
         queue: str | None = None,
-        kind: str | type | None = None,
+        kind: Kind | None = None,
         conn: object = None,
     ) -> None:
         """Limit a queue or a kind across the fleet, overriding a handler's own. ``None`` clears."""

@@ -5,7 +5,7 @@ from typing import Any, cast
 from pgqueue import Client, JobRecord, Mux, Summary, Worker
 from pgqueue.django.conf import is_private
 from pgqueue.django.driver import SettingsDriver
-from pgqueue.django.lifecycle import wrap_job
+from pgqueue.django.lifecycle import like_a_request, wrap_job
 from pgqueue.drivers import Driver
 
 _driver = SettingsDriver()
@@ -17,7 +17,8 @@ queue_connection = _driver.connection
 client = Client(cast(Driver, _driver)).joining(queue_connection)
 
 #: The handlers of every app's ``jobs.py``, and the project's tasks.
-mux = Mux()
+mux = Mux(client=client)
+mux.call_hook = like_a_request
 mux.use(wrap_job)
 
 

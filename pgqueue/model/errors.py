@@ -1,5 +1,10 @@
 """Everything that pgqueue raises."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pgqueue.model.records import JobRecord
+
 
 class Error(Exception):
     """The base of every pgqueue error."""
@@ -43,6 +48,20 @@ class WrongState(Error):
 
 class JobLost(Error):
     """This run no longer owns its job. Let it propagate, so that your transaction rolls back."""
+
+
+class JobFailed(Error):
+    """The job whose output was wanted is dead or cancelled."""
+
+    def __init__(self, job: "JobRecord") -> None:
+        super().__init__(job)
+        #: Its record.
+        self.job = job
+
+    def __str__(self) -> str:
+        job = self.job
+        reason = f": {job.errors[-1].message}" if job.errors else ""
+        return f"job {job.id} ({job.kind}) is {job.state}{reason}"
 
 
 class WaitTimeout(Error, TimeoutError):

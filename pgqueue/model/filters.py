@@ -1,23 +1,26 @@
 """Which jobs a listing, a count or a bulk action is about."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 import attrs
 
 from pgqueue.model import checks
-from pgqueue.model.requests import kind_of
-from pgqueue.model.states import JobState
+from pgqueue.model.requests import TaskKind, template_of
+from pgqueue.model.states import JobState, StateName
 from pgqueue.model.text import MAX_MESSAGE, headline, storable
+
+#: What stands for a kind: its name, its args class or its task.
+Kind: TypeAlias = str | type | TaskKind
 
 
 class Filters(TypedDict, total=False):
     """Keyword filters. A job must match all that are given; ``None`` means "any"."""
 
     #: One state or any of several.
-    state: str | Iterable[str] | None
-    #: One kind (a name or an args class) or any of several.
-    kind: str | type | Iterable[str | type] | None
+    state: JobState | StateName | Iterable[JobState | StateName] | None
+    #: One kind (a name, an args class or a task) or any of several.
+    kind: Kind | Iterable[Kind] | None
     #: One queue or any of several.
     queue: str | Iterable[str] | None
     #: The job has every one of these.
@@ -50,7 +53,9 @@ class Selection:
 
 
 def kind_name(kind: object) -> str:
-    return kind_of(kind).name if isinstance(kind, type) else checks.name(kind, "kind")
+    if isinstance(kind, TaskKind):
+        return kind.template.kind
+    return template_of(kind).kind if isinstance(kind, type) else checks.name(kind, "kind")
 
 
 def parse_state(value: str) -> JobState:

@@ -1,5 +1,6 @@
 """Kinds of job, and requests to enqueue one."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar, Unpack
 
@@ -7,15 +8,35 @@ from pgqueue.codec import decode_json, encode_json, encoder_for
 from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec, make_spec, parse_options
+from pgqueue.model.outputs import PLAIN_JSON, Returns
 
 T = TypeVar("T")
 
-_NO_DEFAULTS: Mapping[str, Any] = {}
+_NOTHING: Mapping[str, Any] = {}
 
 
-class Kind(NamedTuple):
-    name: str
-    defaults: Mapping[str, Any]
+class Template(NamedTuple):
+    """All of a request but its args. The requests of one class or task share one."""
+
+    kind: str
+    #: Parsed options: those that the kind declares, and those that were given for these jobs.
+    defaults: Mapping[str, Any] = _NOTHING
+    given: Mapping[str, Any] = _NOTHING
+    returns: Returns = PLAIN_JSON
+
+    def with_given(self, given: Mapping[str, Any]) -> "Template":
+        return Template(self.kind, self.defaults, given, self.returns)
+
+    def spec(self, shared: Mapping[str, Any]) -> Spec:
+        return make_spec(self.kind, {**self.defaults, **shared, **self.given})
+
+
+class TaskKind:
+    """A task, as far as the layers below the Mux need to know it."""
+
+    template: Template
+    __name__: str
+    request: Callable[..., "Request"]
 
 
 def kind(
@@ -30,10 +51,12 @@ def kind(
     """
     if isinstance(name, type):
         raise InvalidInput('@kind needs a name: write @pgqueue.kind("send_email")')
-    declared = Kind(checks.name(name, "kind"), parse_options(defaults))
+    declared = Template(checks.name(name, "kind"), parse_options(defaults))
     former_fields = checks.names(retired, "retired")
 
     def declare(cls: type[T]) -> type[T]:
+        if inspect.isroutine(cls):
+            raise InvalidInput(f"@kind is for a class: write @mux.task(name={name!r})")
         cls.__pgqueue_kind__ = declared  # type: ignore[attr-defined]
         cls.__pgqueue_retired__ = former_fields  # type: ignore[attr-defined]
         return cls
@@ -41,8 +64,8 @@ def kind(
     return declare
 
 
-def kind_of(cls: type) -> Kind:
-    declared: Kind | None = cls.__dict__.get("__pgqueue_kind__")  # never a parent's
+def template_of(cls: type) -> Template:
+    declared: Template | None = cls.__dict__.get("__pgqueue_kind__")  # never a parent's
     if declared is None:
         raise InvalidInput(
             f"{cls.__qualname__} is not a kind of job: decorate the class with"
@@ -58,26 +81,37 @@ def encode_untyped(args: object) -> str:
 class Request:
     """One job with options of its own: ``Request(args, ...)`` or ``Request("kind", {...}, ...)``.
 
-    Args and options are checked and encoded at once, so later changes to them have no effect.
+    A task makes one with ``request``. Args and options are checked and encoded at once, so later
+    changes to them have no effect.
     """
 
-    __slots__ = ("_defaults", "_fields", "encoded_args", "kind")
+    __slots__ = ("encoded_args", "template")
+
+    template: Template
+    encoded_args: str
 
     def __init__(self, item: object, args: object = None, /, **options: Unpack[Options]) -> None:
         if isinstance(item, str):
-            self.kind, self._defaults = checks.name(item, "kind"), _NO_DEFAULTS
-            self.encoded_args = encode_untyped(args)
-        elif isinstance(item, type):
-            raise InvalidInput(f"give an instance of {item.__qualname__}, not the class")
+            template, self.encoded_args = Template(checks.name(item, "kind")), encode_untyped(args)
+        elif callable(item) and not hasattr(type(item), "__pgqueue_kind__"):
+            request = _call_without_arguments(item, args)
+            template, self.encoded_args = request.template, request.encoded_args
         elif args is not None:
             raise InvalidInput("an args object holds all of its args: give options by keyword")
+        elif isinstance(item, Request):
+            template, self.encoded_args = item.template, item.encoded_args
         else:
-            self.kind, self._defaults = kind_of(type(item))
-            self.encoded_args = encoder_for(type(item))(item)
-        self._fields = parse_options(options) if options else _NO_DEFAULTS
+            template, self.encoded_args = template_of(type(item)), encoder_for(type(item))(item)
+        if options:
+            template = template.with_given({**template.given, **parse_options(options)})
+        self.template = template
 
     def __repr__(self) -> str:
         return f"<Request {self.kind!r} in queue {self.queue!r}>"
+
+    @property
+    def kind(self) -> str:
+        return self.template.kind
 
     @property
     def args(self) -> Any:
@@ -95,30 +129,31 @@ class Request:
 
     def with_args(self, args: object) -> "Request":
         """A copy with other args, given as plain JSON."""
-        changed = self._with(self._fields)
-        changed.encoded_args = encode_untyped(args)
-        return changed
+        return make_request(self.template, encode_untyped(args))
 
     def with_options(self, **options: Unpack[Options]) -> "Request":
         """A copy in which these options replace the request's own."""
-        return self._with({**self._fields, **parse_options(options)})
+        return self._with({**self.template.given, **parse_options(options)})
 
-    def with_meta(self, meta: Mapping[str, Any] = _NO_DEFAULTS, /, **more: Any) -> "Request":
+    def with_meta(self, meta: Mapping[str, Any] = _NOTHING, /, **more: Any) -> "Request":
         """A copy with these keys added to ``meta``."""
         return self.with_options(meta={**self.meta, **meta, **more})
 
     def under(self, shared: Mapping[str, Any]) -> "Request":
         """This request within a call whose parsed options apply where it has none of its own."""
-        return self._with({**shared, **self._fields}) if shared else self
+        return self._with({**shared, **self.template.given}) if shared else self
 
-    def spec(self, shared: Mapping[str, Any] = _NO_DEFAULTS) -> Spec:
-        return make_spec(self.kind, {**self._defaults, **shared, **self._fields})
+    def spec(self, shared: Mapping[str, Any] = _NOTHING) -> Spec:
+        return self.template.spec(shared)
 
-    def _with(self, fields: Mapping[str, Any]) -> "Request":
-        changed = object.__new__(type(self))  # far faster than copy.copy
-        changed.kind, changed.encoded_args = self.kind, self.encoded_args
-        changed._defaults, changed._fields = self._defaults, fields
-        return changed
+    def _with(self, given: Mapping[str, Any]) -> "Request":
+        return make_request(self.template.with_given(given), self.encoded_args)
+
+
+def make_request(template: Template, encoded_args: str) -> Request:
+    request = object.__new__(Request)
+    request.template, request.encoded_args = template, encoded_args
+    return request
 
 
 def as_request(item: object, args: object = None) -> Request:
@@ -127,3 +162,22 @@ def as_request(item: object, args: object = None) -> Request:
     if args is not None:
         raise InvalidInput("a Request holds all of its args: give options by keyword")
     return item
+
+
+def _call_without_arguments(item: object, args: object) -> Request:
+    """A bare task stands for a call with no arguments. Any other callable is a mistake."""
+    if isinstance(item, TaskKind) and args is None:
+        return item.request()
+    raise not_an_item(item)
+
+
+def not_an_item(item: object) -> InvalidInput:
+    """What to write in place of a class, a function, or a task followed by its arguments."""
+    if isinstance(item, type):
+        return InvalidInput(f"give an instance of {item.__qualname__}, not the class")
+    name = getattr(item, "__name__", "")
+    name = name if name.isidentifier() else "the_function"
+    calls = f"write {name}.enqueue(...), or {name}.request(...) where an item is wanted"
+    if isinstance(item, TaskKind):
+        return InvalidInput(f"a task takes its own arguments: {calls}")
+    return InvalidInput(f"a function is not a job: decorate it with @mux.task, and {calls}")

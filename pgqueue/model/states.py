@@ -1,6 +1,7 @@
 """The states of a job."""
 
 from enum import StrEnum
+from typing import Literal, TypeAlias
 
 
 class JobState(StrEnum):
@@ -19,6 +20,11 @@ class JobState(StrEnum):
     def is_final(self) -> bool:
         return self in FINAL
 
+
+#: The same as text, so that a type checker finds a misspelt one.
+StateName: TypeAlias = Literal[
+    "pending", "scheduled", "available", "running", "retryable", "completed", "cancelled", "dead"
+]
 
 FINAL = (JobState.COMPLETED, JobState.CANCELLED, JobState.DEAD)
 LIVE = tuple(state for state in JobState if state not in FINAL)

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 
 from pgqueue.model.errors import DatabaseError, Interrupted
 from pgqueue.model.requests import Request
-from pgqueue.model.results import MoveToDlq
-from pgqueue.mux.job import Job, run_of
-from pgqueue.mux.outcomes import given_back
+from pgqueue.model.results import MoveToDlq, Result, Verdict
+from pgqueue.mux.job import Job, run_of, running_job
+from pgqueue.mux.outcomes import as_result, given_back
 from pgqueue.mux.routes import Handler, Route
 from pgqueue.mux.run import Binding, Claim, Pace, Run, WorkerContext
 
@@ -81,12 +81,20 @@ def call_chunk(jobs: list[Job[Any]]) -> list[Any]:
     return [MoveToDlq(f"{problem}: return one for all, or one for each")] * len(jobs)
 
 
-def unstored_job(request: Request, route: Route) -> Job[Any]:
-    """A first attempt that exists only in memory."""
+def dispatch(request: Request, route: Route) -> Result:
+    """Run a first attempt that exists only in memory."""
     spec = request.spec()
     binding = bind(spec.kind, route, WorkerContext(), Pace())
     run = Run.unstored(spec, request.encoded_args, binding)
-    return Job(run, route.decode(run.encoded_args))
+    job = Job(run, route.decode(run.encoded_args))
+    outside = running_job.set(job)
+    try:
+        result = call_chunk([job])[0] if route.chunking else binding.call(job)
+    except Verdict as verdict:
+        result = verdict
+    finally:
+        running_job.reset(outside)
+    return as_result(run, result)
 
 
 def _admit(runs: Sequence[Run]) -> None:

@@ -162,7 +162,7 @@ class Job(Generic[A]):
                 "complete_in needs a transaction, but this connection commits each statement:"
                 " call it inside `with conn.transaction():` or `atomic()`"
             )
-        encoded = None if output is None else encode_json(output, "output")
+        encoded = None if output is None else self._run.binding.route.returns.encode(output)
         outcome = Outcome(self.id, self._run.claim.token, JobState.COMPLETED, output=encoded)
         self._run.open_notes().completed_in = True
         patience = time.monotonic() + 30
@@ -211,4 +211,14 @@ def run_of(job: Job[Any]) -> Run:
 
 
 #: The job whose handler is running. In a chunk, the first.
-current_job: ContextVar[Job[Any]] = ContextVar("pgqueue_job")
+running_job: ContextVar[Job[Any]] = ContextVar("pgqueue_job")
+
+
+def current_job() -> Job[Any]:
+    """The job that this code runs in, at any depth. Outside one it raises ``InvalidInput``."""
+    if (job := running_job.get(None)) is None:
+        raise InvalidInput(
+            "no job is running here: enqueue the task, or run it with mux.dispatch(). In a thread"
+            " that a handler starts, pass the job on, or use contextvars.copy_context().run"
+        )
+    return job

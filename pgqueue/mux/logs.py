@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from pgqueue.mux.job import current_job, run_of
+from pgqueue.mux.job import run_of, running_job
 from pgqueue.mux.notes import Captured
 from pgqueue.mux.redaction import handlers_of
 from pgqueue.mux.run import Run
@@ -22,7 +22,7 @@ class _RecordFactory:
 
     def make_record(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
         record = self._inner(*args, **kwargs)
-        if (job := current_job.get(None)) is not None and not hasattr(record, "pgqueue_job_id"):
+        if (job := running_job.get(None)) is not None and not hasattr(record, "pgqueue_job_id"):
             _stamp(record, run := run_of(job))
             # A record with no name is a blank one, from logging.makeLogRecord.
             if run.binding.capture_logs and record.name not in (logger.name, None):

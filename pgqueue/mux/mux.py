@@ -1,66 +1,94 @@
 """The registry of handlers and schedules."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
 import attrs
 
-from pgqueue.codec import decode_json, decoder_for
+from pgqueue.client import Client
+from pgqueue.codec import decoder_for, encoder_for
 from pgqueue.events import Event
 from pgqueue.model import checks
-from pgqueue.model.backoff import Backoff, default_backoff
 from pgqueue.model.checks import Duration
 from pgqueue.model.cron import Cron
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import kind_name
 from pgqueue.model.requests import as_request
-from pgqueue.model.results import Result, Verdict
-from pgqueue.model.rules import Limit
+from pgqueue.model.results import Result
 from pgqueue.model.schedules import Every, Schedule
-from pgqueue.mux.calling import call_chunk, unstored_job
-from pgqueue.mux.job import Job, run_of
-from pgqueue.mux.outcomes import as_result
+from pgqueue.mux.calling import dispatch
+from pgqueue.mux.hooks import Hook, Hooks
+from pgqueue.mux.job import Job
+from pgqueue.mux.notebooks import add_or_replace, called_from_a_cell, redefines
+from pgqueue.mux.options import HandlerOptions, TaskOptions, make_route, synchronous
 from pgqueue.mux.routes import Chunking, Middleware, Route
+from pgqueue.mux.tasks import Task
 
 A = TypeVar("A")
+P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
 F = TypeVar("F", bound=Callable[[Job[Any]], Result])
+H = TypeVar("H", bound=Hook)
 M = TypeVar("M", bound=Middleware)
 Subscription = tuple[Callable[[Any], object], tuple[type[Event], ...]]
 ChunkHandler = Callable[[list[Job[A]]], Result | Sequence[Result]]
 
 
-class HandlerOptions(TypedDict, total=False):
-    """Keyword options for a handler."""
-
-    #: After this long, ``job.check()`` and ``job.sleep()`` raise, and the attempt has failed.
-    timeout: Duration | None
-    #: The delay after a failed attempt: a duration, or a function of the attempt's number.
-    backoff: Backoff | Duration | None
-    #: Other kinds that it handles, such as a former name.
-    aliases: Iterable[str]
-    #: Middleware for this handler alone, inside the Mux's.
-    middleware: Iterable[Middleware]
-    #: A limit on this kind across the fleet.
-    limit: Limit | None
-    #: Whether its log records are stored with its jobs. The default is the worker's setting.
-    capture_logs: bool | None
-
-
 class Mux:
-    """Maps each kind of job to its handler, and declares schedules."""
+    """Maps each kind of job to its handler, and declares schedules.
 
-    def __init__(self) -> None:
+    :param client: what its tasks enqueue with, or a function that returns that.
+    """
+
+    def __init__(self, *, client: Client | Callable[[], Client] | None = None) -> None:
+        self.client = client
         self._routes: dict[str | None, Route] = {}  # the fallback is under None
         self._schedules: dict[str, Schedule] = {}
         self._middleware: list[Middleware] = []
         self._included: list[Mux] = []
+        self._includers: list[Mux] = []
         self._subscriptions: list[Subscription] = []
+        self._startup: list[Hook] = []
+        self._shutdown: list[Hook] = []
         self._crons_without_tz: dict[str, Cron] = {}
         #: Gives the Mux that ``pgqueue work`` runs when this one is named. A framework's
         #: integration sets it, to put the framework's context around each job.
         self.hosted: Callable[[], Mux] | None = None
+        #: Calls each hook. A framework's integration sets it likewise.
+        self.call_hook: Callable[[Hook], object] = operator.call
+
+    @property
+    def client(self) -> Client | None:
+        """The client that it was given, or else that of the last Mux to include it."""
+        if self._client is None:
+            return next((client for mux in self._includers if (client := mux.client)), None)
+        return self._client if isinstance(self._client, Client) else self._client()
+
+    @client.setter
+    def client(self, client: Client | Callable[[], Client] | None) -> None:
+        if not (client is None or isinstance(client, Client) or callable(client)):
+            given = type(client).__name__  # not its value, which may be a URL with a password
+            raise InvalidInput(f"a Mux takes a Client, not a {given}: Mux(client=Client(url))")
+        self._client = client
+
+    @overload
+    def task(self, function: Callable[P, A], /, **options: Unpack[TaskOptions]) -> Task[P, A]: ...
+
+    @overload
+    def task(self, /, **options: Unpack[TaskOptions]) -> Callable[[Callable[P, A]], Task[P, A]]: ...
+
+    def task(self, function: Any = None, /, **options: Unpack[TaskOptions]) -> Any:
+        """Decorate a function, so that it can be enqueued. It works bare, or with options."""
+        if function is None:
+            return lambda function: self.task(function, **options)
+        if isinstance(function, str):
+            raise InvalidInput(f"give options by keyword, as in @mux.task(name={function!r})")
+        task = Task(function, lambda: self.client, options)
+        self._register(task.kinds, task.route())
+        return task
 
     @overload
     def handler(self, kind: str, **options: Unpack[HandlerOptions]) -> Callable[[F], F]: ...
@@ -95,17 +123,33 @@ class Mux:
         """Handle every kind that has no handler of its own, with args as plain JSON."""
         if options.get("limit") or options.get("aliases"):
             raise InvalidInput("a fallback has no kind to limit or rename: use client.set_limit()")
-        self._register([None], _route(handler, None, None, options))
+        self._register([None], make_route(handler, options))
         return handler
 
     def use(self, middleware: M) -> M:
         """Wrap every handler, those of included Muxes too. The first one added is outermost."""
-        _synchronous(middleware, "middleware")
+        synchronous(middleware, "middleware")
         for mux in self._family():
             for route in mux._routes.values():
                 route.inside([middleware])  # refuses one that does not suit a chunk handler
-        self._middleware.append(middleware)
+        add_or_replace(self._middleware, middleware)
         return middleware
+
+    def on_startup(self, hook: H) -> H:
+        """Decorate a function that each run of a worker calls once, before its first claim.
+
+        If it raises, so does the worker.
+        """
+        add_or_replace(self._startup, synchronous(hook, "hook"))
+        return hook
+
+    def on_shutdown(self, hook: H) -> H:
+        """Decorate a function that each run of a worker calls once, after its last handler.
+
+        The last one added runs first. Its errors are only logged.
+        """
+        add_or_replace(self._shutdown, synchronous(hook, "hook"))
+        return hook
 
     def subscribe(self, callback: Callable[[Any], object], *event_types: type[Event]) -> None:
         """``Worker.subscribe`` for each Worker that is made for this Mux from now on."""
@@ -122,6 +166,7 @@ class Mux:
         except InvalidInput:
             self._included.pop()
             raise
+        other._includers.insert(0, self)
 
     def cron(
         self, expression: str, item: object, *, tz: str | None = None, name: str | None = None
@@ -151,13 +196,7 @@ class Mux:
             raise checks.unknown(
                 "kind", request.kind, [k for k in routes if k] or ["a handled one"]
             )
-        job = unstored_job(request, route)
-        run = run_of(job)
-        try:
-            result = call_chunk([job])[0] if route.chunking else run.binding.call(job)
-        except Verdict as verdict:
-            result = verdict
-        return as_result(run, result)
+        return dispatch(request, route)
 
     def routes(self) -> dict[str | None, Route]:
         """Every handler with all of its middleware, by kind. The fallback is under ``None``."""
@@ -181,6 +220,13 @@ class Mux:
         """What ``subscribe`` was given, on included Muxes too."""
         return [each for mux in dict.fromkeys(self._family()) for each in mux._subscriptions]
 
+    def hooks(self) -> Hooks:
+        """The hooks for a new run of a worker, those of included Muxes too."""
+        family = dict.fromkeys(self._family())
+        startup = [partial(self.call_hook, hook) for mux in family for hook in mux._startup]
+        shutdown = [partial(self.call_hook, hook) for mux in family for hook in mux._shutdown]
+        return Hooks([*startup], [*shutdown])
+
     def crons_without_tz(self) -> dict[str, Cron]:
         """The cron schedules that were given no ``tz``, by name."""
         return {name: c for mux in self._family() for name, c in mux._crons_without_tz.items()}
@@ -195,27 +241,38 @@ class Mux:
     ) -> Callable[[Any], Any]:
         if inspect.isroutine(kind):
             raise InvalidInput(
-                'say what it handles: @mux.handler(ArgsClass) or @mux.handler("kind")'
+                'say what it handles: @mux.handler(ArgsClass) or @mux.handler("kind");'
+                " or write @mux.task"
             )
         kinds = [kind_name(kind), *checks.names(options.get("aliases", ()), "aliases")]
-        args_class = kind if isinstance(kind, type) else None
+        fields: dict[str, Any] = {"chunking": chunking}
+        if isinstance(kind, type):
+            fields |= {"args_class": kind, "encode": encoder_for(kind), "decode": decoder_for(kind)}
 
         def register(handler: Any) -> Any:
-            self._register(kinds, _route(handler, args_class, chunking, options))
+            self._register(kinds, make_route(handler, options, **fields))
             return handler
 
         return register
 
     def _register(self, kinds: Sequence[str | None], route: Route) -> None:
-        for kind in kinds:
-            if any(kind in mux._routes for mux in self._family()):
-                raise _second_handler(kind)
         route.inside(self._middleware)  # refuses middleware that does not suit a chunk handler
+        outdated = []
+        for kind in kinds:
+            old = self._routes.get(kind)
+            if old and (redefines(route.handler, old.handler) or called_from_a_cell()):
+                outdated.append(old)
+            elif any(kind in mux._routes for mux in self._family()):
+                raise _second_handler(kind)
+        if outdated:  # with their aliases
+            self._routes = {kind: old for kind, old in self._routes.items() if old not in outdated}
         self._routes.update(dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0])))
 
     def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> str:
         schedule = Schedule.of(timing, item, name)
-        if any(schedule.name in mux._schedules for mux in self._family()):
+        if schedule.name in self._schedules and called_from_a_cell():
+            self._crons_without_tz.pop(schedule.name, None)
+        elif any(schedule.name in mux._schedules for mux in self._family()):
             raise _second_schedule(schedule.name)
         self._schedules[schedule.name] = schedule
         return schedule.name
@@ -228,41 +285,3 @@ def _second_handler(kind: str | None) -> InvalidInput:
 
 def _second_schedule(name: str) -> InvalidInput:
     return InvalidInput(f"there is already a schedule named {name!r}: give one of them a name=")
-
-
-def _synchronous(function: M, what: str) -> M:
-    if not callable(function):
-        raise checks.refuse(what, "a function", function)
-    lazy = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
-    if any(test(f) for test in lazy for f in (function, type(function).__call__)):
-        raise InvalidInput(
-            f"a {what} must be a plain function, not an async def or a generator:"
-            " write a def that calls asyncio.run()"
-        )
-    return function
-
-
-def _route(
-    handler: Any, args_class: type | None, chunking: Chunking | None, options: HandlerOptions
-) -> Route:
-    for option in options.keys() - HandlerOptions.__annotations__.keys():
-        raise checks.unknown("handler option", option, HandlerOptions.__annotations__)
-    timeout, backoff, limit = options.get("timeout"), options.get("backoff"), options.get("limit")
-    if limit is not None and not isinstance(limit, Limit):
-        raise checks.refuse("limit", "a pgqueue.Limit", limit)
-    if not isinstance(middleware := options.get("middleware", ()), Iterable):
-        raise checks.refuse("middleware", "a list of functions", middleware)
-    if backoff is not None and not callable(backoff):
-        delay = checks.seconds(backoff, "backoff")
-        backoff = lambda _: delay  # noqa: E731
-    return Route(
-        handler=_synchronous(handler, "handler"),
-        decode=decoder_for(args_class) if args_class else decode_json,
-        args_class=args_class,
-        timeout=None if timeout is None else checks.seconds(timeout, "timeout", positive=True),
-        backoff=backoff or default_backoff,
-        middleware=tuple(_synchronous(m, "middleware") for m in middleware),
-        limit=limit,
-        chunking=chunking,
-        capture_logs=options.get("capture_logs"),
-    )

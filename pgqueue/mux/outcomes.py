@@ -6,10 +6,11 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from pgqueue.codec import decode_json, encode_json, encoder_for
+from pgqueue.codec import decode_json, encode_json
 from pgqueue.model import checks
 from pgqueue.model.backoff import default_backoff
 from pgqueue.model.errors import Error, Interrupted, JobLost, Unreadable
+from pgqueue.model.requests import Request
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze, Verdict
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
@@ -72,9 +73,7 @@ def _from_result(run: Run, result: object) -> Outcome:
         if run.notes and run.notes.completed_in:
             # If that transaction did commit, the job is no longer ours and this changes nothing.
             return _fail(run, "complete_in was called, but its transaction did not commit")
-        if result is None or result.output is None:
-            return Outcome(run.id, token, JobState.COMPLETED)
-        output = encode_json(result.output, "output")
+        output = None if result is None else run.binding.route.returns.encode(result.output)
         return Outcome(run.id, token, JobState.COMPLETED, output=output)
     match result:
         case Retry():
@@ -112,11 +111,19 @@ def _from_exception(run: Run, error: BaseException) -> Outcome:
         error = Interrupted()
     if isinstance(error, Interrupted) and run.stop:
         return _interrupted(run, error, run.stop.reason)
-    outcome = _fail(run, error)
+    retry = _worth_retrying(error, run.binding.route.retry_on)
+    outcome = _fail(run, error) if retry else _end(run, JobState.DEAD, error)
     if not run.death_logged and not isinstance(error, JobLost):
         with suppress(Exception):  # the application's log filters may raise
             log_failure(run, logging.WARNING, "Job %d (%s) failed attempt %d", run.attempt, error)
     return outcome
+
+
+def _worth_retrying(error: BaseException, retry_on: tuple[type[BaseException], ...] | None) -> bool:
+    """A group of exceptions is, if all of them are."""
+    if retry_on is None or isinstance(error, (*retry_on, JobLost)):
+        return True
+    return isinstance(error, BaseExceptionGroup) and error.split(retry_on)[1] is None
 
 
 def _interrupted(run: Run, error: Interrupted, reason: StopReason) -> Outcome:
@@ -146,9 +153,9 @@ def _unreadable(run: Run, error: Unreadable) -> Outcome:
 
 def _encode_args(run: Run, args: object) -> str:
     route = run.binding.route
-    if route.args_class and type(args) is route.args_class:
-        return encoder_for(route.args_class)(args)
-    encoded = encode_json(args, "Snooze(args)")
+    if type(args) is route.args_class:
+        return route.encode(args)
+    encoded = args.encoded_args if isinstance(args, Request) else encode_json(args, "Snooze(args)")
     if route.decode is not decode_json:
         route.decode(encoded)
     return encoded

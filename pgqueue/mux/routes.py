@@ -9,6 +9,8 @@ import attrs
 from pgqueue.model import checks
 from pgqueue.model.backoff import Backoff
 from pgqueue.model.errors import InvalidInput
+from pgqueue.model.outputs import PLAIN_JSON, Returns
+from pgqueue.model.requests import encode_untyped
 from pgqueue.model.results import Result
 from pgqueue.model.rules import Limit
 
@@ -51,9 +53,14 @@ class Chunking(NamedTuple):
 class Route:
     handler: Callable[[Any], Any]
     decode: Callable[[str], Any]
-    args_class: type | None
+    #: The type of ``job.args``, and what stores one, unless they are plain JSON.
+    args_class: type | None = None
+    encode: Callable[[Any], str] = encode_untyped
+    returns: Returns = PLAIN_JSON
     timeout: float | None
     backoff: Backoff
+    #: ``None`` means every exception.
+    retry_on: tuple[type[BaseException], ...] | None = None
     middleware: tuple[Middleware, ...]
     limit: Limit | None
     chunking: Chunking | None = None

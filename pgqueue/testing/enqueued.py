@@ -10,7 +10,7 @@ from pgqueue.codec import canonical, decode_json, encode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
-from pgqueue.model.filters import Filters
+from pgqueue.model.filters import Filters, Kind
 from pgqueue.model.records import JobRecord
 from pgqueue.model.requests import Request
 
@@ -47,19 +47,19 @@ def enqueued_jobs(
 ) -> list[JobRecord]:
     """Every matching job, oldest first, in any state unless ``state`` is given.
 
-    ``item`` is an args object, all of whose args must match, or else a kind (a name or a class),
-    with some of its ``args`` as plain JSON.
+    ``item`` is an args object or a task's ``request``, all of whose args must match, or else a kind
+    (a name, a class or a task), with some of its ``args`` as plain JSON.
     """
     for key in expected.keys() - Expected.__annotations__.keys():
         raise checks.unknown("filter", key, Expected.__annotations__)
     filters: dict[str, Any] = {k: v for k, v in expected.items() if k in Filters.__annotations__}
     fields: dict[str, Any] = {k: v for k, v in expected.items() if k not in filters}
     whole = None
-    if isinstance(item, str | type):
+    if isinstance(item, Kind):
         filters["kind"] = item
     elif item is not None:
-        if isinstance(item, Request):
-            raise InvalidInput("give the Request's kind, args and options, not the Request itself")
+        if isinstance(item, Request) and item.template.given:
+            raise InvalidInput("give its options to the assertion, and not the Request")
         request = Request(item, args)
         filters["kind"], whole = request.kind, request.args
     if args is not None:
@@ -103,7 +103,7 @@ def assert_enqueued(
     if found and count in (None, len(found)):
         return found[-1]
     # Jobs of the same kind are the likeliest near misses.
-    kind = item if item is None or isinstance(item, str | type) else type(item)
+    kind = item if item is None or isinstance(item, Kind) else Request(item).kind
     stored = enqueued_jobs(client, kind, conn=conn) or enqueued_jobs(client, conn=conn)
     hint = "" if conn is not None else " For jobs in an open transaction, pass conn=."
     raise AssertionError(

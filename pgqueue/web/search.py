@@ -55,7 +55,7 @@ class Search:
             groups = client.dead_letters(sample=DEAD_SAMPLE)
             error = next((group.shape for group in groups if fingerprint(group) == error), error)
         filters = Filters(
-            state=params.get("state"),
+            state=JobState(params["state"]) if "state" in params else None,
             kind=params.get("kind"),
             queue=params.get("queue"),
             tags=params.get("tag"),

@@ -6,15 +6,17 @@ from typing import Any
 
 from pgqueue.events import JobStarted
 from pgqueue.model.errors import DecodeError, Interrupted, Unreadable
+from pgqueue.model.parameters import Parameters
 from pgqueue.model.results import Verdict
 from pgqueue.mux.calling import call_chunk
-from pgqueue.mux.job import Job, current_job
+from pgqueue.mux.job import Job, running_job
 from pgqueue.mux.outcomes import from_exception, from_result, given_back
 from pgqueue.mux.run import Run, Stop, StopReason
+from pgqueue.mux.tasks import Task
 from pgqueue.worker.subscribers import Subscribers
 
 #: The modules that every handler is called through.
-CALLERS = (__name__, call_chunk.__module__)
+CALLERS = (__name__, call_chunk.__module__, Task.__module__, Parameters.__module__)
 
 
 class Executor:
@@ -42,7 +44,7 @@ class Executor:
             self._skip(run)
             return
         try:
-            current_job.set(job := self._prepare(run))
+            running_job.set(job := self._prepare(run))
             result = run.binding.call(job)
             if result is not None or run.notes:
                 run.outcome = run.outcome or from_result(run, result)
@@ -70,7 +72,7 @@ class Executor:
         if not jobs:
             return
         try:
-            current_job.set(jobs[0])
+            running_job.set(jobs[0])
             for run, result in zip(runs, call_chunk(jobs), strict=True):
                 run.outcome = run.outcome or from_result(run, result)
         except BaseException as error:

@@ -1,0 +1,185 @@
+"""Tasks: functions that can be enqueued."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack
+
+from pgqueue.client import Client
+from pgqueue.codec import parameters_codec
+from pgqueue.model import checks
+from pgqueue.model.checks import Duration
+from pgqueue.model.errors import InvalidInput, JobFailed
+from pgqueue.model.options import Options, parse_options
+from pgqueue.model.outputs import Returns
+from pgqueue.model.parameters import Parameters
+from pgqueue.model.records import Enqueued
+from pgqueue.model.requests import Request, TaskKind, Template, make_request
+from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze
+from pgqueue.model.states import JobState
+from pgqueue.mux.job import Job, run_of, running_job
+from pgqueue.mux.options import HandlerOptions, TaskOptions, make_route, synchronous
+from pgqueue.mux.routes import Route
+
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+T = TypeVar("T")
+
+_RESULTS = (Complete, Retry, Snooze, MoveToDlq, Cancel)
+#: What Celery's and RQ's users try first, and what to write instead.
+_CALLS_ELSEWHERE = {
+    "delay": "{0}.enqueue(...)",
+    "apply_async": "{0}.using(delay=60, queue=...).enqueue(...)",
+    "delay_on_commit": "{0}.enqueue(...), which is a part of the transaction that it joins",
+    "apply": "{0}(...), or mux.dispatch({0}.request(...))",
+    "s": "{0}.request(...)",
+    "si": "{0}.request(...)",
+    "signature": "{0}.request(...)",
+    "retry": "raise pgqueue.Retry()",
+    "AsyncResult": "{0}.result(id), or client.get(id)",
+}
+
+
+class Task(TaskKind, Generic[P, R]):
+    """A function under ``@mux.task``. Calling it is a plain call."""
+
+    def __init__(
+        self, function: Callable[P, R], find_client: Callable[[], Client | None], options: Any
+    ) -> None:
+        checks.known_keys("task option", options, TaskOptions.__annotations__)
+        self.__name__ = type(synchronous(function, "task")).__name__  # unless it has its own
+        functools.update_wrapper(self, function, updated=())
+        name = options.get("name")
+        kind = checks.name(_default_name(function) if name is None else name, "a task's name")
+        defaults = parse_options(_only(options, Options.__annotations__))
+        self.template = Template(kind, defaults, returns=Returns.of(function, self.__name__))
+        retired = checks.names(options.get("retired", ()), "retired")
+        self._encode, self._decode = parameters_codec(function, retired)
+        self._function, self._parameters = function, Parameters(function, self.__name__)
+        self._find_client = find_client
+        self._conn: object = None
+        self._options: Any = _only(options, HandlerOptions.__annotations__)
+        #: Its name, then its aliases.
+        self.kinds = [kind, *checks.names(options.get("aliases", ()), "aliases")]
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name!r}>"
+
+    def __reduce__(self) -> str:
+        """By name, as a function is, so that a process pool can call it."""
+        name: str = vars(self).get("__qualname__", self.__name__)
+        return name
+
+    if not TYPE_CHECKING:  # or a type checker would let any attribute pass
+
+        def __getattr__(self, name):
+            advice = _CALLS_ELSEWHERE.get(name)
+            advice = f": write {advice.format(self.__name__)}" if advice else ""
+            raise AttributeError(f"a pgqueue task has no attribute {name!r}{advice}")
+
+    @property
+    def name(self) -> str:
+        """The kind of its jobs."""
+        return self.template.kind
+
+    def using(self, *, conn: object = None, **options: Unpack[Options]) -> Self:
+        """This task with other options. With ``conn``, ``enqueue`` joins that transaction."""
+        changed = object.__new__(type(self))
+        changed.__dict__ = vars(self).copy()
+        changed.template = self.template.with_given(
+            {**self.template.given, **parse_options(options)}
+        )
+        changed._conn = self._conn if conn is None else conn
+        return changed
+
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Enqueued:
+        """Add a job that makes this call."""
+        encoded = self._encode(self._parameters.by_name(args, kwargs))
+        client = self._client()
+        return client.enqueue(make_request(self.template, encoded), conn=self._connection(client))
+
+    def request(self, /, *args: P.args, **kwargs: P.kwargs) -> Request:
+        """This call as an item: for ``enqueue_many``, a schedule, a workflow or ``dispatch``."""
+        if self._conn is not None:
+            raise InvalidInput("a Request joins no transaction: give conn= to what enqueues it")
+        return make_request(self.template, self._encode(self._parameters.by_name(args, kwargs)))
+
+    def result(
+        self: "Task[P, T | Retry | Snooze | MoveToDlq | Cancel]",
+        id: int | str,
+        *,
+        timeout: Duration | None = None,
+    ) -> T:
+        """Wait for one of its jobs, as ``Client.wait`` does, and return what the function did.
+
+        Raises ``JobFailed`` if the job is dead or cancelled.
+        """
+        client = self._client()
+        job = client.wait(id, timeout=timeout, conn=self._connection(client))
+        if job.kind not in self.kinds:
+            raise InvalidInput(f"job {job.id} is of kind {job.kind!r}, not {self.name!r}")
+        if job.state is not JobState.COMPLETED:
+            raise JobFailed(job)
+        output: T = self.template.returns.decode(json.dumps(job.output))
+        return output
+
+    def route(self) -> Route:
+        """Its handler.
+
+        :meta private:
+        """
+        function: Callable[..., Any] = self._function
+        parameters, returns = self._parameters, self.template.returns
+        all_named, allows_none = parameters.all_named, returns.allows_none
+
+        def run_task(job: Job[dict[str, Any]]) -> Result:
+            value = function(**job.args) if all_named else parameters.call(job.args)
+            if value is None and allows_none:
+                return None
+            return value if isinstance(value, _RESULTS) else Complete(value)
+
+        return make_route(
+            functools.wraps(function)(run_task),
+            self._options,
+            decode=self._decode,
+            args_class=dict,
+            encode=self._encode,
+            returns=returns,
+        )
+
+    def _client(self) -> Client:
+        if (client := self._find_client()) is None:
+            raise InvalidInput(
+                f"the Mux of {self.__name__} has no client: make it with Mux(client=client),"
+                f" or write client.enqueue({self.__name__}.request(...))"
+            )
+        return client
+
+    def _connection(self, client: Client) -> object:
+        """In a job that is worked inside a test's transaction, that one, as for ``job.client``."""
+        if self._conn is None and (job := running_job.get(None)):
+            workers = run_of(job).binding.context.client
+            return workers.connection() if workers and workers.driver is client.driver else None
+        return self._conn
+
+
+def _only(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: options[name] for name in names if name in options}
+
+
+def _default_name(function: Callable[..., Any]) -> str:
+    """A script has the name under which a worker imports it."""
+    name = getattr(function, "__name__", "")
+    if not name.isidentifier():
+        raise InvalidInput('a lambda or partial needs a name: write mux.task(name="a_name")(...)')
+    module = function.__module__
+    if module in ("__main__", "__mp_main__"):  # the second is a script in a process that it spawned
+        script = vars(sys.modules[module])
+        spec, path = script.get("__spec__"), script.get("__file__")
+        module = spec.name if spec else Path(path).stem if path else "__main__"
+    return f"{module}.{name}"
