@@ -18,10 +18,11 @@ from pgqueue.mux.redaction import Redact
 from pgqueue.mux.routes import Route
 from pgqueue.store import Store
 
-#: A longer run makes its kind slow: a job that is claimed behind it would be kept waiting.
+#: Seconds. A job that is claimed behind a run this long would be kept waiting.
 SLOW_AFTER = 0.1
-#: A slow kind is quick again after this many short runs in a row, so that luck is not enough.
-QUICK_RUNS_NEEDED = 20
+#: How many of a kind's runs its pace is the mean of. With fewer, one stall of the interpreter
+#: would make a quick kind look slow.
+PACE_RUNS = 20
 
 
 class StopReason(Enum):
@@ -71,21 +72,22 @@ class Term:
 
 @attrs.define
 class Pace:
-    """Whether a kind is slow. One that has not run yet is not."""
+    """How long a kind's runs have been taking. One that has not run yet is not slow."""
 
-    slow: bool = False
-    _quick_runs: int = 0
+    seconds: float = 0.0
+    _runs: int = 0
+
+    @property
+    def slow(self) -> bool:
+        return self.seconds > SLOW_AFTER / 2
 
     def record(self, seconds: float) -> None:
-        """Learn from a run that took this long."""
-        if seconds > SLOW_AFTER:
-            self.mark_slow()
-        elif self.slow:
-            self._quick_runs += 1
-            self.slow = self._quick_runs < QUICK_RUNS_NEEDED
+        if self._runs < PACE_RUNS:
+            self._runs += 1
+        self.seconds += (seconds - self.seconds) / self._runs
 
     def mark_slow(self) -> None:
-        self.slow, self._quick_runs = True, 0
+        self.seconds, self._runs = max(self.seconds, SLOW_AFTER), PACE_RUNS
 
 
 @attrs.frozen(eq=False)

@@ -20,7 +20,7 @@ from pgqueue.model.errors import DatabaseError
 from pgqueue.mux.calling import bind
 from pgqueue.mux.outcomes import given_back
 from pgqueue.mux.routes import Route
-from pgqueue.mux.run import SLOW_AFTER, Binding, Pace, Run, StopReason, WorkerContext
+from pgqueue.mux.run import Binding, Pace, Run, StopReason, WorkerContext
 from pgqueue.store import Store
 from pgqueue.worker.executor import Executor
 from pgqueue.worker.loop import Signal
@@ -228,8 +228,7 @@ class Pool:
             else:
                 variables.copy().run(execute_chunk, task)
                 run = task[-1]
-            if run.took > SLOW_AFTER or run.binding.pace.slow:
-                run.binding.pace.record(run.took)
+            run.binding.pace.record(run.took)
             thread.task = None
             if counted and run.lane.queue in counted:
                 counted[run.lane.queue].discard(id(task))

@@ -19,7 +19,7 @@ LIMIT = Scope("kind", "limited")
 
 def lane(group, size=MANY, *, slow=False, chunk=0):
     route = SimpleNamespace(chunking=chunk and Chunking(chunk, 0))
-    binding = SimpleNamespace(kind="k", route=route, pace=Pace(slow))
+    binding = SimpleNamespace(kind="k", route=route, pace=Pace(seconds=slow))
     return Lane(Track("q", binding, (), None), (0, group), (0, 0), size)
 
 

@@ -202,8 +202,11 @@ class Dispatcher:
         stale = batches and time.monotonic() - batches[0][0] > SLOW_AFTER
         if stale and len(running := pool.running()) >= pool.size:
             batches.clear()
-            for task in running:
-                runs_of(task)[0].binding.pace.mark_slow()
+            # If jobs are still ending, it has only claimed too many.
+            runs = [runs_of(task)[0] for task in running]
+            if max(run.started_at for run in runs) < time.monotonic() - WATCH_EVERY:
+                for run in runs:
+                    run.binding.pace.mark_slow()
             if self._prefetch:
                 self._prefetch.start_over()
             self._give_back(pool.withdraw())
