@@ -211,3 +211,19 @@ from pgqueue.django import Backend
 """
     output = sqlite_site.run("-c", script, status=1)
     assert "hello\n" in output and "pip install django-tasks" in output
+
+
+def test_djangos_sqlite_file_keeps_its_vfs_and_its_journal_mode(sqlite_site):
+    env = settings(DATABASES={"default": sqlite_file("file:site.sqlite3?vfs=unix-dotfile")})
+    script = """
+import os
+from django.core.management import call_command
+from django.db import connection
+from pgqueue.django import client
+from pgqueue.drivers import Mode
+call_command("migrate", "pgqueue")
+with client.driver.session(Mode.ATOMIC):
+    assert os.path.exists("site.sqlite3.lock")  # that VFS's lock
+assert connection.cursor().execute("PRAGMA journal_mode").fetchall() == [("delete",)]
+"""
+    sqlite_site.manage("shell", "-c", script, env=env)

@@ -178,3 +178,12 @@ def test_the_dashboard_sees_the_session(shop):
         form = {"action": "cancel", "id": job.id}
         browser.post("/ops/queue/do/jobs", data=form, headers={"Origin": origin})
         assert queue.client.get(job.id).state == state
+
+
+def test_the_options_of_the_engines_sqlite_uri_count(make_app, sqlite):
+    sqlite.client().migrate()
+    queue, url = PgQueue(), f"sqlite:///file:{sqlite.path}?mode=ro&uri=true"
+    make_app(queue, SQLAlchemy(), SQLALCHEMY_DATABASE_URI=url)
+    assert queue.client.count() == 0
+    with pytest.raises(pgqueue.DatabaseError, match="readonly"):
+        queue.client.enqueue("note")
