@@ -7,7 +7,6 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from pgqueue.drivers.dialects import Dialect, check_portable
-from pgqueue.drivers.unmarked import mark
 from pgqueue.model import checks
 
 _COMMENT = re.compile(r"^ *--.*\n| *--.*", re.MULTILINE)
@@ -51,7 +50,6 @@ class Statements(dict[str, str]):
 
     def compile(self, query: str) -> str:
         """Spell a query that is written as the shared ones are."""
-        query = mark(query)
         check_portable(query)
         return self._spell(query)
 

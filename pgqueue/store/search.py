@@ -49,7 +49,7 @@ class Where(NamedTuple):
     def among(self, columns: Sequence[str], rows: Sequence[Row]) -> Self:
         """Each column has one of the values that it has in these rows, which an index can seek."""
         values = {f"any_{name}": list({row[n] for row in rows}) for n, name in enumerate(columns)}
-        return self.also(" AND ".join(f"{name} = ANY(:any_{name})" for name in columns), **values)
+        return self.also(" AND ".join(f"{name} @in(:any_{name})" for name in columns), **values)
 
 
 def find(store: Store, selection: Selection, before_id: int | None, limit: int) -> list[int]:
@@ -188,17 +188,17 @@ def _where(store: Store, selection: Selection, table: str, by_state: bool) -> Wh
         return None
     name = "live" if table == LIVE_TABLE else "final"
     if not by_state:
-        in_states = f"state || '' = ANY(:{name})"
+        in_states = f"state || '' @in(:{name})"
     elif table == HISTORY:  # its index is offered only to statements that name the queue
-        in_states = "state = ANY(:final) AND queue IS NOT NULL"
+        in_states = "state @in(:final) AND queue IS NOT NULL"
     elif JobState.RUNNING in states:  # running jobs have an index of their own
-        in_states = "(state = 'running' OR state <> 'running' AND state = ANY(:live))"
+        in_states = "(state = 'running' OR state <> 'running' AND state @in(:live))"
     else:
-        in_states = "state = ANY(:live)"
+        in_states = "state @in(:live)"
     conditions = {
         name: (in_states, states),
-        "queues": ("queue = ANY(:queues)", selection.queues),
-        "kinds": ("kind = ANY(:kinds)", selection.kinds),
+        "queues": ("queue @in(:queues)", selection.queues),
+        "kinds": ("kind @in(:kinds)", selection.kinds),
         "tags": ("@has_tags(:tags)", to_json(selection.tags) if selection.tags else None),
         "group": ("grp <> '' AND grp = :group", selection.group),
         "sequence": ("sequence = :sequence", selection.sequence),

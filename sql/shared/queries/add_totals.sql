@@ -1,5 +1,5 @@
 INSERT INTO pgqueue.total AS total (state, queue, kind, kept)
 SELECT state, queue, kind, kept
-FROM json_to_recordset(:rows) AS cell (state text, queue text, kind text, kept bigint)
+FROM @rows(cell, state text, queue text, kind text, kept bigint)
 WHERE true
 ON CONFLICT (state, queue, kind) DO UPDATE SET kept = total.kept + excluded.kept

@@ -9,8 +9,8 @@ SELECT
     coalesce(new_errors, errors), unique_key, sequence, workflow_id, name, awaits,
     expires_at, parent_id, snoozes, pgqueue.now(),
     output, error
-FROM json_to_recordset(:rows) AS outcome (
+FROM @rows(outcome,
     job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,
     output text, error text
 ), pgqueue.job AS job
-WHERE job.id BETWEEN outcome.job_id AND outcome.job_id
+WHERE job.id @probe(outcome.job_id)

@@ -1,1 +1,1 @@
-SELECT id FROM pgqueue.history WHERE id = ANY(:ids) AND state || '' = ANY(:states) ORDER BY id FOR UPDATE
+SELECT id FROM pgqueue.history WHERE id @in(:ids) AND state || '' @in(:states) ORDER BY id @for(UPDATE)

@@ -3,18 +3,18 @@
 SELECT
     job,
     coalesce(
-        (SELECT state FROM pgqueue.history WHERE id BETWEEN job AND job ORDER BY id),
-        (SELECT state FROM pgqueue.job WHERE id BETWEEN job AND job ORDER BY id)
+        (SELECT state FROM pgqueue.history WHERE id @probe(job) ORDER BY id),
+        (SELECT state FROM pgqueue.job WHERE id @probe(job) ORDER BY id)
     ),
     children > 1
 FROM (
     SELECT job, (
         SELECT count(*) FROM (
-            SELECT 1 FROM pgqueue.edge WHERE parent_id = job AND state BETWEEN 'pending' AND 'pending'
+            SELECT 1 FROM pgqueue.edge WHERE parent_id = job AND state @probe('pending')
             ORDER BY state LIMIT 2
         ) AS edge
     ) AS children
-    FROM json_to_recordset(:rows) AS item (job bigint)
+    FROM @rows(item, job bigint)
     LIMIT :limit OFFSET 0  -- or the count would be made twice
 ) AS parent
 WHERE children > 0

@@ -3,6 +3,6 @@ SELECT job, callback, 'broken' FROM (
     SELECT job, (
         SELECT id FROM pgqueue.job WHERE workflow_id = workflow AND name = 'on_success'
     ) AS callback
-    FROM json_to_recordset(:rows) AS member (job bigint, workflow bigint)
+    FROM @rows(member, job bigint, workflow bigint)
 ) AS lost
 WHERE callback IS NOT NULL

@@ -4,16 +4,16 @@ UPDATE pgqueue.edge AS edge
 SET state = coalesce(
     (
         SELECT CASE WHEN watched THEN 'pending' ELSE 'new' END
-        FROM pgqueue.job WHERE id BETWEEN edge.parent_id AND edge.parent_id ORDER BY id
+        FROM pgqueue.job WHERE id @probe(edge.parent_id) ORDER BY id
     ),
     (
         SELECT CASE parent.state WHEN 'completed' THEN 'satisfied' WHEN 'dead' THEN 'pending' ELSE 'broken' END
-        FROM pgqueue.history AS parent WHERE id BETWEEN edge.parent_id AND edge.parent_id ORDER BY id
+        FROM pgqueue.history AS parent WHERE id @probe(edge.parent_id) ORDER BY id
     ),
     'missing'
 )
-WHERE ctid = ANY(ARRAY(
-    SELECT ctid FROM pgqueue.edge WHERE child_id = ANY(:children) AND state = 'new'
-    ORDER BY child_id LIMIT :limit FOR UPDATE SKIP LOCKED
-))
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.edge WHERE child_id @in(:children) AND state = 'new'
+    ORDER BY child_id LIMIT :limit @for(UPDATE SKIP LOCKED)
+)
 RETURNING state

@@ -5,9 +5,9 @@ UPDATE pgqueue.worker
 SET overdue_since = coalesce(overdue_since, pgqueue.now()),
     lost = lost OR expires_at < :sure_until
         OR coalesce(overdue_since < pgqueue.now() - (expires_at - heartbeat_at) * 4 / 5, false)
-WHERE id = ANY(ARRAY(
+WHERE id @in_query(
     SELECT id FROM pgqueue.worker
     WHERE lost OR coalesce(name = :name, expires_at < pgqueue.now() AND heartbeat_at < :silent_since)
-    FOR UPDATE SKIP LOCKED
-))
+    @for(UPDATE SKIP LOCKED)
+)
 RETURNING lost

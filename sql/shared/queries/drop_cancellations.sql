@@ -1,4 +1,4 @@
 DELETE FROM pgqueue.cancellation
-WHERE job_id = ANY(ARRAY(
-    SELECT job_id FROM pgqueue.cancellation WHERE job_id = ANY(:ids) FOR UPDATE SKIP LOCKED
-))
+WHERE job_id @in_query(
+    SELECT job_id FROM pgqueue.cancellation WHERE job_id @in(:ids) @for(UPDATE SKIP LOCKED)
+)

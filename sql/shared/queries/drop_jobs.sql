@@ -1,1 +1,1 @@
-DELETE FROM pgqueue.job WHERE id = ANY(:ids)
+DELETE FROM pgqueue.job WHERE id @in(:ids)

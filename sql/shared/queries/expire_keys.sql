@@ -1,3 +1,3 @@
 -- A statement apart from the lock, whose snapshot may be too old to show a key's new job.
 DELETE FROM pgqueue.unique_key
-WHERE key = ANY(:keys) AND (SELECT true FROM pgqueue.job WHERE id = job_id) IS NULL
+WHERE key @in(:keys) AND (SELECT true FROM pgqueue.job WHERE id = job_id) IS NULL

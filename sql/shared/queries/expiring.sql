@@ -16,5 +16,5 @@ SELECT id, created_at < :before, CASE
     ELSE true
 END
 FROM pgqueue.history AS job
-WHERE state = :state AND queue = :queue AND kind <= :kind AND (kind, id) > (:kind, :after_id)
+WHERE state = :state AND queue = :queue AND @kind_after(:after_id)
 ORDER BY kind, id LIMIT :limit

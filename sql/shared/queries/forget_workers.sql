@@ -1,1 +1,1 @@
-DELETE FROM pgqueue.worker WHERE id = ANY(:ids)
+DELETE FROM pgqueue.worker WHERE id @in(:ids)

@@ -1,11 +1,11 @@
 -- A key that a producer holds locked is left to it: it is usually being taken over.
 DELETE FROM pgqueue.unique_key
-WHERE key = ANY(ARRAY(
+WHERE key @in_query(
     SELECT (
         SELECT key FROM pgqueue.unique_key
         WHERE key = gone.stale AND job_id = gone.id
             AND (:always OR coalesce(expires_at <= pgqueue.now(), true))
-        FOR UPDATE SKIP LOCKED
+        @for(UPDATE SKIP LOCKED)
     )
-    FROM json_to_recordset(:rows) AS gone (stale text, id bigint)
-))
+    FROM @rows(gone, stale text, id bigint)
+)

@@ -1,7 +1,7 @@
 -- An earlier job of the sequence has committed late, so this one gives way.
 UPDATE pgqueue.job SET state = 'pending'
-WHERE ctid = ANY(ARRAY(
-    SELECT ctid FROM pgqueue.job WHERE id = ANY(:ids) AND state <> 'running'
-    ORDER BY id FOR UPDATE SKIP LOCKED
-))
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.job WHERE id @in(:ids) AND state <> 'running'
+    ORDER BY id @for(UPDATE SKIP LOCKED)
+)
 RETURNING id

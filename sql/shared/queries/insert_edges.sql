@@ -1,4 +1,4 @@
 -- No parent is locked: the caller's transaction may be long, and its snapshot old.
 INSERT INTO pgqueue.edge (parent_id, child_id, state)
 SELECT parent, child, state
-FROM json_to_recordset(:rows) AS edge (parent bigint, child bigint, state text)
+FROM @rows(edge, parent bigint, child bigint, state text)

@@ -4,4 +4,4 @@ SELECT
     (SELECT started_at IS NULL FROM pgqueue.job WHERE id = job_id),
     (SELECT state FROM pgqueue.history WHERE id = job_id)
 FROM pgqueue.unique_key
-WHERE key = ANY(:keys)
+WHERE key @in(:keys)

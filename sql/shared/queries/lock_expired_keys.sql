@@ -1,3 +1,3 @@
 SELECT key FROM pgqueue.unique_key
 WHERE expires_at <= pgqueue.now() AND (SELECT true FROM pgqueue.job WHERE id = job_id) IS NULL
-LIMIT :limit FOR UPDATE SKIP LOCKED
+LIMIT :limit @for(UPDATE SKIP LOCKED)

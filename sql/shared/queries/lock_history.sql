@@ -1,6 +1,6 @@
 -- Spares a job that one which may yet run depends on. That is checked last, as it may be news.
 SELECT id FROM pgqueue.history AS job
-WHERE id = ANY(:ids) AND state || '' = :state AND finished_at < :before AND (
+WHERE id @in(:ids) AND state || '' = :state AND finished_at < :before AND (
     SELECT true FROM pgqueue.edge
     WHERE parent_id = job.id AND coalesce(
         (SELECT true FROM pgqueue.job AS child WHERE child.id = child_id),
@@ -8,4 +8,4 @@ WHERE id = ANY(:ids) AND state || '' = :state AND finished_at < :before AND (
     )
     LIMIT 1
 ) IS NULL
-FOR UPDATE SKIP LOCKED
+@for(UPDATE SKIP LOCKED)

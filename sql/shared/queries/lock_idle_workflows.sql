@@ -1,2 +1,2 @@
 -- A workflow whose row is locked is being extended.
-SELECT id FROM pgqueue.workflow WHERE id = ANY(:ids) FOR UPDATE SKIP LOCKED
+SELECT id FROM pgqueue.workflow WHERE id @in(:ids) @for(UPDATE SKIP LOCKED)

@@ -3,5 +3,5 @@ SELECT
     id, worker_id, claim, state, queue, kind, attempt, errors, watched,
     CASE WHEN awaits IS NULL THEN workflow_id END, sequence, (started_at - run_at) / 1000,
     (SELECT true FROM pgqueue.cancellation WHERE job_id = id), pgqueue.now(), unreadable_since
-FROM pgqueue.job WHERE id = ANY(:ids)
-FOR UPDATE SKIP LOCKED
+FROM pgqueue.job WHERE id @in(:ids)
+@for(UPDATE SKIP LOCKED)

@@ -1,5 +1,5 @@
-SELECT run_at - pgqueue.now() FROM pgqueue.job /* INDEXED BY pgqueue.job_timer */
+SELECT run_at - pgqueue.now() FROM pgqueue.job @index(pgqueue.job_timer)
 WHERE state IN ('scheduled', 'retryable') AND run_at <= pgqueue.now() + :within
-    AND (:any_queue OR queue = ANY(:queues)) AND (:any_kind OR kind = ANY(:kinds))
+    AND (:any_queue OR queue @in(:queues)) AND (:any_kind OR kind @in(:kinds))
     AND queue NOT IN (SELECT name FROM pgqueue.rule WHERE topic = 'pause')
 ORDER BY run_at LIMIT 1

@@ -1,4 +1,4 @@
 SELECT
     job_id, topic, name,
-    CASE WHEN topic <> 'step' OR octet_length(body) <= :max_bytes THEN body END, octet_length(body)
-FROM pgqueue.note WHERE job_id = ANY(:ids)
+    CASE WHEN topic <> 'step' OR @bytes(body) <= :max_bytes THEN body END, @bytes(body)
+FROM pgqueue.note WHERE job_id @in(:ids)

@@ -1,1 +1,1 @@
-SELECT child_id, parent_id FROM pgqueue.edge WHERE child_id = ANY(:ids)
+SELECT child_id, parent_id FROM pgqueue.edge WHERE child_id @in(:ids)

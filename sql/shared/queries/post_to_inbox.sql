@@ -1,3 +1,3 @@
 INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence)
 SELECT job, workflow, sequence
-FROM json_to_recordset(:rows) AS item (job bigint, workflow bigint, sequence text)
+FROM @rows(item, job bigint, workflow bigint, sequence text)

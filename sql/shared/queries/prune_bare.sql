@@ -1,12 +1,12 @@
 -- Most jobs leave nothing but their row, and can go without a look at each. That holds below the
 -- first id that has a note or an edge.
 DELETE FROM pgqueue.history
-WHERE ctid = ANY(ARRAY(
+WHERE @row_id @in_query(
     SELECT place FROM (
-        SELECT ctid AS place, id, finished_at, watched, unique_key FROM pgqueue.history
-        WHERE state = :state AND queue = :queue AND kind <= :kind AND (kind, id) > (:kind, :after_id)
+        SELECT @row_id AS place, id, finished_at, watched, unique_key FROM pgqueue.history
+        WHERE state = :state AND queue = :queue AND @kind_after(:after_id)
         ORDER BY kind, id LIMIT :limit
-        FOR UPDATE SKIP LOCKED
+        @for(UPDATE SKIP LOCKED)
     ) AS job
     WHERE finished_at < :before AND NOT watched AND unique_key IS NULL AND id < (
         SELECT coalesce(min(id), 9223372036854775807) FROM (
@@ -17,5 +17,5 @@ WHERE ctid = ANY(ARRAY(
             SELECT (SELECT child_id FROM pgqueue.edge WHERE child_id > :after_id ORDER BY child_id LIMIT 1)
         ) AS entangled
     )
-))
+)
 RETURNING id

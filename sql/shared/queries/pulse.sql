@@ -3,7 +3,7 @@ SELECT
     (SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND name = '2'),
     (SELECT true FROM pgqueue.cancellation LIMIT 1),
     (
-        SELECT run_at FROM pgqueue.job /* INDEXED BY pgqueue.job_timer */
+        SELECT run_at FROM pgqueue.job @index(pgqueue.job_timer)
         WHERE state IN ('scheduled', 'retryable') ORDER BY run_at LIMIT 1
     ),
     (SELECT id FROM pgqueue.settler_inbox ORDER BY id LIMIT 1),

@@ -4,4 +4,4 @@ SELECT n, (
     WHERE scope = bucket.scope AND name = bucket.name AND grp = bucket.grp AND jobs > 0
         AND expires_at + 0 > pgqueue.now()
 )
-FROM json_to_recordset(:rows) AS bucket (n integer, scope text, name text, grp text)
+FROM @rows(bucket, n integer, scope text, name text, grp text)

@@ -3,13 +3,13 @@
 SELECT
     id, kind, queue, state, priority, attempt, max_attempts, crashes, errors, tags, meta, grp, sequence,
     workflow_id, name, awaits, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
-    CAST(NULL AS bigint), CASE WHEN octet_length(args) <= :max_bytes THEN args END, octet_length(args),
+    CAST(NULL AS bigint), CASE WHEN @bytes(args) <= :max_bytes THEN args END, @bytes(args),
     NULL, CAST(NULL AS integer), (SELECT true FROM pgqueue.cancellation WHERE job_id = id) IS NOT NULL
-FROM pgqueue.job WHERE id = ANY(:ids)
+FROM pgqueue.job WHERE id @in(:ids)
 UNION ALL
 SELECT
     id, kind, queue, state, priority, attempt, max_attempts, crashes, errors, tags, meta, grp, sequence,
     workflow_id, name, awaits, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
-    finished_at, CASE WHEN octet_length(args) <= :max_bytes THEN args END, octet_length(args),
-    CASE WHEN octet_length(output) <= :max_bytes THEN output END, octet_length(output), false
-FROM pgqueue.history WHERE id = ANY(:ids)
+    finished_at, CASE WHEN @bytes(args) <= :max_bytes THEN args END, @bytes(args),
+    CASE WHEN @bytes(output) <= :max_bytes THEN output END, @bytes(output), false
+FROM pgqueue.history WHERE id @in(:ids)

@@ -3,13 +3,13 @@
 UPDATE pgqueue.job
 SET state = CASE WHEN run_at > (SELECT pgqueue.now()) THEN 'scheduled' ELSE 'available' END,
     run_at = CASE WHEN run_at > (SELECT pgqueue.now()) THEN run_at ELSE (SELECT pgqueue.now()) END
-WHERE ctid = ANY(ARRAY(
-    SELECT ctid FROM pgqueue.job
-    WHERE id = ANY(:ids) AND state || '' = 'pending' AND (:in_turn OR coalesce(sequence, awaits) IS NULL)
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.job
+    WHERE id @in(:ids) AND state || '' = 'pending' AND (:in_turn OR coalesce(sequence, awaits) IS NULL)
         AND (
             SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied'
             ORDER BY state DESC LIMIT 1
         ) IS NULL
-    ORDER BY id FOR UPDATE SKIP LOCKED
-))
+    ORDER BY id @for(UPDATE SKIP LOCKED)
+)
 RETURNING state, queue, priority, grp, kind, run_at, id

@@ -1,1 +1,1 @@
-DELETE FROM pgqueue.edge WHERE child_id = ANY(:ids)
+DELETE FROM pgqueue.edge WHERE child_id @in(:ids)

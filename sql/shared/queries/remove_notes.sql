@@ -1,1 +1,1 @@
-DELETE FROM pgqueue.note WHERE job_id = ANY(:ids)
+DELETE FROM pgqueue.note WHERE job_id @in(:ids)

@@ -1,1 +1,1 @@
-UPDATE pgqueue.edge SET state = 'new' WHERE child_id = ANY(:ids) AND state < 'satisfied'
+UPDATE pgqueue.edge SET state = 'new' WHERE child_id @in(:ids) AND state < 'satisfied'

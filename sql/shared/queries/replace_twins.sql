@@ -6,6 +6,6 @@ SET args = twin.new_args,
         WHEN coalesce(twin.due, pgqueue.now() + twin.delay) > pgqueue.now() THEN 'scheduled'
         ELSE 'available'
     END
-FROM json_to_recordset(:rows) AS twin (job_id bigint, new_args text, due bigint, delay bigint)
-WHERE job.id BETWEEN twin.job_id AND twin.job_id AND job.started_at IS NULL
+FROM @rows(twin, job_id bigint, new_args text, due bigint, delay bigint)
+WHERE job.id @probe(twin.job_id) AND job.started_at IS NULL
 RETURNING id

@@ -6,9 +6,9 @@ SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refun
     started_at = CASE WHEN started OR first_due_at IS NOT NULL THEN started_at END,
     crashes = coalesce(new_crashes, crashes), errors = coalesce(new_errors, errors),
     args = coalesce(new_args, args), unreadable_since = new_unreadable_since
-FROM json_to_recordset(:rows) AS outcome (
+FROM @rows(outcome,
     job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,
     delay bigint, started boolean, new_args text, new_unreadable_since bigint
 )
-WHERE job.id BETWEEN outcome.job_id AND outcome.job_id
+WHERE job.id @probe(outcome.job_id)
 RETURNING state, queue, priority, grp, kind, run_at

@@ -14,5 +14,5 @@ SELECT
     END,
     queue, grp, kind, NULL, NULL, started_at, coalesce(first_due_at, run_at), args, tags, meta, errors,
     unique_key, sequence, workflow_id, name, awaits, expires_at, parent_id, snoozes
-FROM pgqueue.history WHERE id = ANY(:ids)
+FROM pgqueue.history WHERE id @in(:ids)
 RETURNING state, queue, priority, grp, kind, run_at, id

@@ -2,5 +2,5 @@
 UPDATE pgqueue.job
 SET state = CASE state WHEN 'pending' THEN 'pending' ELSE 'available' END,
     run_at = CASE WHEN run_at < pgqueue.now() THEN run_at ELSE pgqueue.now() END
-WHERE id = ANY(:ids)
+WHERE id @in(:ids)
 RETURNING state, queue, priority, grp, kind, run_at

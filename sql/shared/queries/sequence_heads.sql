@@ -12,4 +12,4 @@ SELECT
         SELECT id FROM pgqueue.job WHERE sequence = given.sequence AND (state = 'pending') > false
         ORDER BY state = 'pending', id LIMIT 1
     )
-FROM json_to_recordset(:rows) AS given (sequence text)
+FROM @rows(given, sequence text)

@@ -1,3 +1,3 @@
 DELETE FROM pgqueue.settler_inbox
-WHERE id = ANY(ARRAY(SELECT id FROM pgqueue.settler_inbox WHERE id > :after ORDER BY id LIMIT :limit))
+WHERE id @in_query(SELECT id FROM pgqueue.settler_inbox WHERE id > :after ORDER BY id LIMIT :limit)
 RETURNING job_id, workflow_id, sequence

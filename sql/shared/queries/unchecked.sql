@@ -1,5 +1,5 @@
-SELECT job FROM json_to_recordset(:rows) AS item (job bigint)
+SELECT job FROM @rows(item, job bigint)
 WHERE (
-    SELECT true FROM pgqueue.edge WHERE child_id = job AND state BETWEEN 'new' AND 'new'
+    SELECT true FROM pgqueue.edge WHERE child_id = job AND state @probe('new')
     ORDER BY state LIMIT 1
 )

@@ -1,4 +1,4 @@
 UPDATE pgqueue.job
 SET state = 'running', worker_id = :worker, claim = :claim, attempt = attempt + 1,
     started_at = pgqueue.now()
-WHERE id = ANY(:ids)
+WHERE id @in(:ids)

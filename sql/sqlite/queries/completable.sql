@@ -1,4 +1,4 @@
 -- Jobs that must outlive a queue's "keep nothing" are left to finish.
 SELECT count(*), json_group_array(id), max(watched) FROM pgqueue.job
-WHERE id = ANY(:ids) AND worker_id = :worker AND claim = :claim
+WHERE id @in(:ids) AND worker_id = :worker AND claim = :claim
     AND (:keep OR (NOT watched AND unique_key IS NULL))

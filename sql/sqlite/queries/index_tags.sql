@@ -2,8 +2,8 @@
 INSERT OR IGNORE INTO pgqueue.tag (tag, id)
 SELECT coalesce(value, ''), job.id
 FROM (
-    SELECT id, tags FROM pgqueue.job WHERE id = ANY(:ids)
+    SELECT id, tags FROM pgqueue.job WHERE id @in(:ids)
     UNION ALL
-    SELECT id, tags FROM pgqueue.history WHERE id = ANY(:ids)
+    SELECT id, tags FROM pgqueue.history WHERE id @in(:ids)
 ) AS job
 LEFT JOIN json_each(job.tags)

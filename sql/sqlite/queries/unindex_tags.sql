@@ -1,1 +1,1 @@
-DELETE FROM pgqueue.tag WHERE id = ANY(:ids)
+DELETE FROM pgqueue.tag WHERE id @in(:ids)
