@@ -24,6 +24,7 @@ MAX_INPUT = 64 * 2**20
 @click.option("--priority", type=int, help="Higher runs first. The default is 0.")
 @click.option("--delay", type=DURATION, help="Run it after this long, such as 5m.")
 @click.option("--run-at", type=TIME, help="Run it at a time, such as '2030-01-31 09:00+01:00'.")
+@click.option("--expires", type=DURATION, help="Start no attempt this long after it is first due.")
 @click.option("--max-attempts", type=int, help="The default is 25.")
 @click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="Repeatable.")
 @click.option("--meta", type=JSON, help="A JSON object.")

@@ -151,6 +151,7 @@ def _summary(job: JobRecord, why: str | None) -> RenderableType:
             "Tags": job.tags,
             "Created": job.created_at,
             "Due": job.run_at,
+            "Expires": job.expires_at,
             "Started": job.started_at,
             "Finished": job.finished_at,
             "Meta": _value(job.meta) if job.meta else None,

@@ -16,11 +16,12 @@ from django.utils import timezone
 
 from pgqueue import InvalidInput, Options, Request, Unique
 from pgqueue.django.task_api import Task, normalize_json
+from pgqueue.mux.options import HandlerOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 SHARED_KIND = "django.task"
-HANDLER_OPTIONS = frozenset({"timeout", "backoff", "limit", "middleware", "aliases"})
+HANDLER_OPTIONS = frozenset(HandlerOptions.__annotations__)
 #: The enqueue options but those that a task has its own way to say.
 JOB_OPTIONS = frozenset(Options.__annotations__) - {"queue", "priority", "run_at"}
 

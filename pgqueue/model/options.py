@@ -23,6 +23,8 @@ class Options(TypedDict, total=False):
     priority: int | None
     delay: Duration | None
     run_at: datetime | None
+    #: No attempt starts after this time, or this long after the job is first due.
+    expires: datetime | Duration | None
     max_attempts: int | None
     tags: Iterable[str] | None
     meta: Mapping[str, Any] | None
@@ -49,6 +51,8 @@ class Spec(NamedTuple):
     awaits: str | None = None  # for a workflow's callback: "finish", "success" or "failure"
     unique: Unique | None = None
     after: tuple[int, ...] = ()  # ids; -n stands for the n-th job of the same call
+    expires_at: int | None = None
+    expires_after: int | None = None
 
     @property
     def starts_pending(self) -> bool:
@@ -57,7 +61,8 @@ class Spec(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether it is available at once, with nothing to store beside its row."""
-        return self.run_at is None and not (self.delay or self.unique or self.starts_pending)
+        timed = self.run_at is not None or self.expires_at is not None or self.expires_after
+        return not (timed or self.delay or self.unique or self.starts_pending)
 
 
 def _tags(value: object) -> str | None:
@@ -81,11 +86,20 @@ def _unique(value: object) -> Unique | None:
     return value
 
 
+def _expiry(value: object) -> dict[str, int | None]:
+    """Either form overrides a default in the other."""
+    if isinstance(value, datetime):
+        return {"expires_at": checks.moment(value, "expires"), "expires_after": None}
+    after = max(1, checks.micros(checks.seconds(value, "expires", positive=True)))
+    return {"expires_at": None, "expires_after": after}
+
+
 _PARSERS: dict[str, Callable[[Any], object]] = {
     "queue": lambda value: checks.name(value, "queue"),
     "priority": lambda value: checks.integer(value, "priority", -checks.MAX_INT),
     "delay": lambda value: checks.micros(checks.seconds(value, "delay")),
     "run_at": lambda value: checks.moment(value, "run_at"),
+    "expires": _expiry,
     "max_attempts": lambda value: checks.integer(value, "max_attempts"),
     "tags": _tags,
     "meta": _meta,
@@ -105,6 +119,7 @@ def parse_options(options: Mapping[str, object]) -> dict[str, Any]:
             raise checks.unknown("option", option, _PARSERS)
         if value is not None:
             fields[option] = parser(value)
+    fields |= fields.pop("expires", {})
     # Either one overrides a default for the other.
     if "delay" in fields:
         if "run_at" in fields:

@@ -95,6 +95,8 @@ class JobRecord:
     scheduled_at: datetime
     #: When it is, or last was, due.
     run_at: datetime
+    #: After this no attempt starts.
+    expires_at: datetime | None = None
     started_at: datetime | None
     finished_at: datetime | None
 

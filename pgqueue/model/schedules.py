@@ -54,6 +54,8 @@ class Schedule(NamedTuple):
         name = request.kind if name is None else checks.name(name, "a schedule's name")
         if spec.delay or spec.run_at is not None or spec.after:
             raise InvalidInput("a schedule decides when its job runs: drop delay, run_at and after")
+        if spec.expires_at is not None:
+            raise InvalidInput("a schedule goes on for ever: give expires as a duration")
         if spec.unique:
             spec.unique.digest(spec.kind, spec.queue, request.encoded_args)  # its fields must exist
         return cls(name, timing, spec, request.encoded_args)

@@ -64,9 +64,21 @@ NO_TOKEN = Token(0, 0)
 
 # A plain tuple, as the database library builds it, since one is made for every job:
 # run_at, id, its Take's index, attempt, max_attempts, args, crashes, first_due_at, tags, meta,
-# workflow_id and kind.
+# workflow_id, expires_at and kind.
 ClaimedRow: TypeAlias = tuple[
-    int, int, int, int, int, str, int, int | None, str | None, str | None, int | None, str
+    int,
+    int,
+    int,
+    int,
+    int,
+    str,
+    int,
+    int | None,
+    str | None,
+    str | None,
+    int | None,
+    int | None,
+    str,
 ]
 
 
@@ -76,6 +88,10 @@ class Start(NamedTuple):
     bucket: Scope
     slot: int  # starts that are close in time share one
     window: int
+
+
+#: Why a job was cancelled at its expiry.
+EXPIRED = "Expired: no attempt could start in time"
 
 
 class Outcome(NamedTuple):
@@ -142,6 +158,7 @@ class Pulse(NamedTuple):
     unsettled: bool
     next_schedule: int | None  # when the first stored schedule is due
     deleted_schedules: int  # how many declared ones have ever been deleted
+    next_expiry: int | None
 
 
 class Settled(NamedTuple):

@@ -141,7 +141,8 @@ class Job(Generic[A]):
                 saved = encode_json(value, f"the value of step {name!r}")
             except EncodeError as error:
                 raise MoveToDlq(error) from None
-            if not store.save_notes([Note(self.id, self._run.claim.token, "step", name, saved)]):
+            note = Note(self.id, self._run.claim.token, "step", name, saved)
+            if not store.save_notes([note], clear_expiry=self._run.expires_at is not None):
                 raise self._lost()
         elif name in notes.used_steps:
             raise MoveToDlq(f"step {name!r} was used twice in one run: give each step its own name")

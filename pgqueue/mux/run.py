@@ -155,6 +155,7 @@ class Run:
         "encoded_args",
         "encoded_meta",
         "encoded_tags",
+        "expires_at",
         "first_due_at",
         "id",
         "lane",
@@ -183,6 +184,7 @@ class Run:
             self.encoded_tags,
             self.encoded_meta,
             self.workflow_id,
+            self.expires_at,
             _kind,
         ) = row
         self.lane = lane
@@ -217,6 +219,7 @@ class Run:
             spec.tags,
             spec.meta,
             None,
+            None,
             spec.kind,
         )
         run = cls(row, spec, binding, Claim(Term(0, math.inf), NO_TOKEN, 0.0))
@@ -233,6 +236,12 @@ class Run:
         """Seconds from when it was due until it started."""
         waited = self.started_at + self.claim.clock_offset - self.run_at / 1e6
         return waited if 0 < waited < math.inf else 0.0
+
+    @property
+    def started_too_late(self) -> bool:
+        """Whether its expiry had come, by the database's clock."""
+        expiry = self.expires_at
+        return expiry is not None and self.started_at + self.claim.clock_offset >= expiry / 1e6
 
     def open_notes(self) -> Notes:
         if self.notes is None:

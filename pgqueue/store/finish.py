@@ -110,14 +110,17 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
     return Finished(stored, frozenset(earlier), frozenset(busy), unsettled or bool(earlier))
 
 
-def save_notes(store: Store, notes: Sequence[Note]) -> int:
+def save_notes(store: Store, notes: Sequence[Note], *, clear_expiry: bool = False) -> int:
     """Store those whose token owns, or finished, their job; return how many."""
     ids = list({note.id for note in notes})
     with store.session(Mode.ATOMIC) as session:
         by_a_handler = any(note.topic == "step" for note in notes)
         session.run("fence" if by_a_handler else "try_fence", ids=ids)
         tokens = {id: (worker, claim) for id, worker, claim, _ in session.run("tokens", ids=ids)}
-        return _write_notes(session, [note for note in notes if tokens.get(note.id) == note.token])
+        owned = [note for note in notes if tokens.get(note.id) == note.token]
+        if clear_expiry:  # a job that is half done must be finished
+            session.run("clear_expiry", ids=[note.id for note in owned])
+        return _write_notes(session, owned)
 
 
 def _write_notes(session: Session, notes: Sequence[Note]) -> int:

@@ -70,9 +70,9 @@ def lead(store: Store, worker: int, lease: int) -> int | None:
 
 def pulse(store: Store) -> Pulse:
     with store.session(Mode.READ) as session:
-        [(now, version, cancelling, next_due, inbox, schedule, deleted)] = session.run("pulse")
+        [(now, version, cancelling, due, inbox, schedule, deleted, expiry)] = session.run("pulse")
         cancels = session.column("cancellations") if cancelling else []
-    return Pulse(now, version, cancels, next_due, inbox is not None, schedule, deleted or 0)
+    return Pulse(now, version, cancels, due, inbox is not None, schedule, deleted or 0, expiry)
 
 
 def workers(store: Store, with_jobs: bool = True) -> list[WorkerRecord]:

@@ -136,6 +136,7 @@ def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
         created_at=to_datetime(created_at),
         scheduled_at=to_datetime(scheduled_at),
         run_at=to_datetime(run_at),
+        expires_at=_time(row[27]),
         started_at=_time(started_at),
         finished_at=_time(finished_at),
     )

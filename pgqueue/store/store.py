@@ -14,6 +14,7 @@ from pgqueue.store import (
     dependants,
     endings,
     enqueue,
+    expiry,
     finish,
     fleet,
     operate,
@@ -158,6 +159,8 @@ class Store:
     fire_declared = schedules.fire_declared
     fire_stored = schedules.fire_stored
     schedules = schedules.schedules
+
+    cancel_expired = expiry.cancel_expired
 
     promote = timers.promote
     promote_fairly = timers.promote_fairly

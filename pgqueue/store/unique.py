@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import compress, repeat
 from operator import eq, ne
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pgqueue.drivers.session import Session, to_json
 from pgqueue.model.options import Spec
@@ -42,6 +42,12 @@ def with_keys_locked(session: Session, ids: Sequence[int]) -> list[int]:
     return session.column("lock_keys", ids=ids)
 
 
+def _timing(spec: Spec) -> dict[str, Any]:
+    """What a duplicate replaces besides the args. The old expiry might come before the new time."""
+    fields = ("delay", "run_at", "expires_at", "expires_after")
+    return {field: getattr(spec, field) for field in fields}
+
+
 class _Call:
     """The jobs of one call. They stay in columns: an object for each would be much slower."""
 
@@ -58,8 +64,9 @@ class _Call:
             if key and (first := self.first.setdefault(key, n)) != n:
                 later = specs[n]
                 if later.unique and later.unique.replace:
-                    timing = self.specs[first]._replace(delay=later.delay, run_at=later.run_at)
-                    self.specs[first] = timing._replace(unique=later.unique)
+                    self.specs[first] = self.specs[first]._replace(
+                        **_timing(later), unique=later.unique
+                    )
                     self.args[first] = args[n]
 
     def insert(self) -> list[Enqueued]:
@@ -130,7 +137,7 @@ class _Call:
         for key, id, *_ in sorted((h for h in holders if h.unstarted), key=lambda h: h.id):
             spec, args = self.specs[self.first[key]], self.args[self.first[key]]
             if self._unique(key).replace:
-                timing = {"due": spec.run_at, "delay": spec.delay}
+                timing = {f"new_{field}": value for field, value in _timing(spec).items()}
                 to_replace[id] = {"job_id": id, "new_args": args, **timing}
             elif self._unique(key).until == "started":
                 to_hold.append(id)

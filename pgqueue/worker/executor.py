@@ -8,6 +8,8 @@ from pgqueue.events import JobStarted
 from pgqueue.model.errors import DecodeError, Interrupted, Unreadable
 from pgqueue.model.parameters import Parameters
 from pgqueue.model.results import Verdict
+from pgqueue.model.states import JobState
+from pgqueue.model.work import EXPIRED
 from pgqueue.mux.calling import call_chunk
 from pgqueue.mux.job import Job, running_job
 from pgqueue.mux.outcomes import from_exception, from_result, given_back
@@ -43,6 +45,9 @@ class Executor:
         if started_at > run.claim.term.valid_until or run.id in self._cancelled:
             self._skip(run)
             return
+        if run.expires_at is not None and run.started_too_late:
+            self._expire(run)
+            return
         try:
             running_job.set(job := self._prepare(run))
             result = run.binding.call(job)
@@ -62,6 +67,9 @@ class Executor:
             run.started_at = started_at
             if started_at > run.claim.term.valid_until or run.id in cancelled:
                 self._skip(run)
+                continue
+            if run.started_too_late:
+                self._expire(run)
                 continue
             try:
                 jobs.append(self._prepare(run))
@@ -87,6 +95,11 @@ class Executor:
         The store sees the request to cancel, if that still stands.
         """
         run.outcome = given_back(run, started=False)
+        self._on_done(run)
+
+    def _expire(self, run: Run) -> None:
+        unstarted = given_back(run, started=False)
+        run.outcome = unstarted._replace(state=JobState.CANCELLED, message=EXPIRED)
         self._on_done(run)
 
     def _prepare(self, run: Run) -> Job[Any]:

@@ -74,9 +74,10 @@ class Maintenance(Chores):
         self.promoting = Chore(self._promote, math.inf)
         self.settling = Chore(self._settle, math.inf)
         self._cancelling = Chore(self._sweep_cancellations, math.inf)
+        self._expiring = Chore(self._cancel_expired, math.inf)
         self._rewinding = Chore(self._rewind)
         chores = (self._rewinding, self.promoting, self.settling, self._cancelling)
-        super().__init__(Chore(self._rescue), *chores)
+        super().__init__(Chore(self._rescue), *chores, self._expiring)
 
     def rescue_without_jitter(self) -> None:
         """For a drain, which would end before a job that was put off is due."""
@@ -84,10 +85,10 @@ class Maintenance(Chores):
 
     def hear(self, pulse: Pulse) -> None:
         now = time.monotonic()
-        if pulse.next_due is not None:
-            due = now + max((pulse.next_due - pulse.now) / 1e6, 0)
-            if due < self.promoting.due - 0.001:
-                self.promoting.due = due
+        for chore, at in (self.promoting, pulse.next_due), (self._expiring, pulse.next_expiry):
+            due = math.inf if at is None else now + max((at - pulse.now) / 1e6, 0)
+            if due < chore.due - 0.001:
+                chore.due = due
                 self.signal.set()
         if pulse.unsettled and self.settling.due == math.inf:
             self.request(self.settling)
@@ -100,13 +101,15 @@ class Maintenance(Chores):
 
     def catch_up_if_behind(self, pulse: Pulse) -> None:
         """A pulse is one read, where ``catch_up`` is several writes."""
-        due = pulse.next_due is not None and pulse.next_due <= pulse.now
+        due = any(at is not None and at <= pulse.now for at in (pulse.next_due, pulse.next_expiry))
         if due or pulse.unsettled or pulse.cancelling:
             self.catch_up()
 
     def catch_up(self) -> bool:
         """Make available all that can be, and return whether that is all done."""
         self._store.sweep_cancellations()
+        while self._store.cancel_expired(BATCH) == BATCH:
+            pass
         while all(settled := self._store.settle(BATCH)):
             pass
         while self._store.promote(BATCH) == BATCH:
@@ -137,6 +140,13 @@ class Maintenance(Chores):
     def _sweep_cancellations(self) -> float:
         self._store.sweep_cancellations()
         return math.inf
+
+    def _cancel_expired(self) -> float:
+        # A clock that has leapt ahead would cancel jobs before their time.
+        cancelled = self._heartbeat.witness.trusts_clock and self._store.cancel_expired(BATCH)
+        if cancelled:
+            self.request(self.settling)
+        return 0 if cancelled == BATCH else math.inf
 
     def _rewind(self) -> float:
         """At the start too, since no worker may have seen the clock come back."""

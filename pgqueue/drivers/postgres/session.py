@@ -21,7 +21,7 @@ _COLUMNS = {
     column: attrgetter("starts_pending" if column == "pending" else column)
     for column in (
         *("kind", "queue", "priority", "group", "max_attempts", "delay", "run_at", "tags", "meta"),
-        *("sequence", "name", "awaits", "pending"),
+        *("sequence", "name", "awaits", "pending", "expires_at", "expires_after"),
     )
 }
 _TAKE_COLUMNS = ("queues", "lane_kinds", "priorities", "groups", "run_ats", "ids", "counts")

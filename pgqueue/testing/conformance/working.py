@@ -44,7 +44,7 @@ class Working:
         assert sorted(rig.store.peek([take(LANE, 9)], ())) == [(5, early, 0), (9, late, 0)]
         token = rig.token()
         [row] = rig.claim(1, token)
-        assert row == (5, early, 0, 1, 25, "[1]", 0, None, None, '{"m":1}', None, "a")
+        assert row == (5, early, 0, 1, 25, "[1]", 0, None, None, '{"m":1}', None, None, "a")
         assert rig.store.running() == [(early, token, "default", "a", 1, 25, 0)]
 
     def test_a_take_with_no_kind_is_for_the_mixed_kinds_alone(self, rig: Rig) -> None:

@@ -106,7 +106,7 @@ ALTER TABLE pgqueue.job DROP unreadable_since;
 
 ALTER TABLE pgqueue.history DROP expires_at, DROP parent_id, DROP snoozes;
 
-ALTER TABLE pgqueue.job DROP expires_at, DROP parent_id, DROP snoozes;
+ALTER TABLE pgqueue.job DROP expires_after, DROP expires_at, DROP parent_id, DROP snoozes;
 
 DROP TABLE pgqueue.action_log;
 

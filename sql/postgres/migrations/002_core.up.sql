@@ -27,6 +27,11 @@ ALTER TABLE pgqueue.job ADD expires_at bigint, ADD parent_id bigint, ADD snoozes
 
 ALTER TABLE pgqueue.history ADD expires_at bigint, ADD parent_id bigint, ADD snoozes integer;
 
+-- A pending job is not due yet, so it keeps its expiry as a duration until it is released.
+ALTER TABLE pgqueue.job ADD expires_after bigint;
+
+CREATE INDEX job_expiry ON pgqueue.job (expires_at) WHERE expires_at IS NOT NULL;
+
 -- Set while the workers that claim a job cannot read it.
 ALTER TABLE pgqueue.job ADD unreadable_since bigint;
 

@@ -33,4 +33,4 @@ FROM (
 WHERE job.ctid = picked.ctid AND picked.bytes < :max_bytes
 RETURNING
     run_at, id, picked.n::integer - 1, attempt, max_attempts, args, crashes, first_due_at, tags,
-    meta, workflow_id, kind
+    meta, workflow_id, expires_at, kind

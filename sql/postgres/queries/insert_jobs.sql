@@ -3,7 +3,7 @@
 WITH inserted AS (
     INSERT INTO pgqueue.job (
         id, args, unique_key, kind, queue, priority, grp, max_attempts, tags, meta, sequence,
-        workflow_id, name, awaits, watched, run_at, state
+        workflow_id, name, awaits, watched, run_at, expires_at, expires_after, state
     )
     SELECT
         coalesce(id::bigint, nextval('pgqueue.job_id')), args, key,
@@ -13,8 +13,10 @@ WITH inserted AS (
         CAST(:workflow_id AS bigint), coalesce(name, :name), coalesce(awaits, :awaits),
         CAST(:workflow_id AS bigint) IS NOT NULL OR coalesce(sequence, :sequence) IS NOT NULL,
         due,
+        coalesce(expires_at::bigint, :expires_at, CASE WHEN NOT is_pending THEN due + lifetime END),
+        CASE WHEN is_pending THEN lifetime END,
         CASE
-            WHEN coalesce(pending::boolean, :pending) THEN 'pending'
+            WHEN is_pending THEN 'pending'
             WHEN due > now THEN 'scheduled'
             ELSE 'available'
         END
@@ -26,13 +28,18 @@ WITH inserted AS (
         string_to_array(:each_delay, E'\n'), string_to_array(:each_run_at, E'\n', ''),
         string_to_array(:each_tags, E'\n', ''), string_to_array(:each_meta, E'\n', ''),
         string_to_array(:each_sequence, E'\n', ''), string_to_array(:each_name, E'\n', ''),
-        string_to_array(:each_awaits, E'\n', ''), string_to_array(:each_pending, E'\n')
+        string_to_array(:each_awaits, E'\n', ''), string_to_array(:each_pending, E'\n'),
+        string_to_array(:each_expires_at, E'\n', ''), string_to_array(:each_expires_after, E'\n', '')
     ) AS line (
         id, args, key, kind, queue, priority, grp, max_attempts, delay, run_at, tags, meta,
-        sequence, name, awaits, pending
+        sequence, name, awaits, pending, expires_at, expires_after
     ),
     LATERAL (SELECT (SELECT pgqueue.now()) AS now) AS clock,
-    LATERAL (SELECT coalesce(run_at::bigint, :run_at, now + coalesce(delay::bigint, :delay)) AS due) AS due
+    LATERAL (
+        SELECT coalesce(run_at::bigint, :run_at, now + coalesce(delay::bigint, :delay)) AS due,
+            coalesce(pending::boolean, :pending) AS is_pending,
+            coalesce(expires_after::bigint, :expires_after) AS lifetime
+    ) AS timing
     RETURNING id, run_at, state
 )
 SELECT array_to_json(array_agg(id))::text, min(run_at) FILTER (WHERE state = 'available')

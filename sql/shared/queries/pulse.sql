@@ -8,4 +8,8 @@ SELECT
     ),
     (SELECT id FROM pgqueue.settler_inbox ORDER BY id LIMIT 1),
     (SELECT next_at FROM pgqueue.schedule WHERE next_at IS NOT NULL AND NOT paused ORDER BY next_at LIMIT 1),
-    (SELECT counter FROM pgqueue.gate WHERE scope = 'schedules' AND name = 'deleted')
+    (SELECT counter FROM pgqueue.gate WHERE scope = 'schedules' AND name = 'deleted'),
+    (
+        SELECT expires_at FROM pgqueue.job @index(pgqueue.job_expiry)
+        WHERE expires_at IS NOT NULL AND state || '' <> 'running' ORDER BY expires_at LIMIT 1
+    )

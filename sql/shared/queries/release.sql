@@ -2,7 +2,12 @@
 -- its turn. A job is due from now on, so that its wait does not count the time that it was pending.
 UPDATE pgqueue.job
 SET state = CASE WHEN run_at > (SELECT pgqueue.now()) THEN 'scheduled' ELSE 'available' END,
-    run_at = CASE WHEN run_at > (SELECT pgqueue.now()) THEN run_at ELSE (SELECT pgqueue.now()) END
+    run_at = CASE WHEN run_at > (SELECT pgqueue.now()) THEN run_at ELSE (SELECT pgqueue.now()) END,
+    expires_at = coalesce(
+        expires_after + CASE WHEN run_at > (SELECT pgqueue.now()) THEN run_at ELSE (SELECT pgqueue.now()) END,
+        expires_at
+    ),
+    expires_after = NULL
 WHERE @row_id @in_query(
     SELECT @row_id FROM pgqueue.job
     WHERE id @in(:ids) AND state || '' = 'pending' AND (:in_turn OR coalesce(sequence, awaits) IS NULL)

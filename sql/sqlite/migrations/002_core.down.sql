@@ -58,6 +58,10 @@ ALTER TABLE pgqueue.job DROP snoozes;
 
 ALTER TABLE pgqueue.job DROP parent_id;
 
+DROP INDEX pgqueue.job_expiry;
+
+ALTER TABLE pgqueue.job DROP expires_after;
+
 ALTER TABLE pgqueue.job DROP expires_at;
 
 DROP TABLE pgqueue.action_log;

@@ -11,6 +11,10 @@ ALTER TABLE pgqueue.history ADD parent_id INTEGER;
 
 ALTER TABLE pgqueue.history ADD snoozes INTEGER;
 
+ALTER TABLE pgqueue.job ADD expires_after INTEGER;
+
+CREATE INDEX pgqueue.job_expiry ON pgqueue.job (expires_at) WHERE expires_at IS NOT NULL;
+
 -- Set while the workers that claim a job cannot read it.
 ALTER TABLE pgqueue.job ADD unreadable_since INTEGER;
 
