@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -93,6 +93,21 @@ def parse_time(text: str) -> datetime:
     return moment
 
 
+def parse_past(text: str) -> datetime:
+    """A time, or how long ago. That needs a unit, since a bare number could be a year."""
+    ago = _tidy(text).lower().endswith(" ago")
+    typed = _tidy(text)[: -len(" ago")] if ago else _tidy(text)
+    if ago or re.fullmatch(f"(?:{_PART})+", typed.lower()):
+        return datetime.now(UTC) - timedelta(seconds=parse_duration(typed))
+    return parse_time(typed)
+
+
+def parse_object(text: str) -> dict[str, Any]:
+    if not isinstance(value := parse_json(text), dict):
+        raise ValueError('it is not a JSON object such as {"order": 1042}')
+    return value
+
+
 def parse_json(text: str | bytes) -> Any:
     with _explaining_json():
         return json.loads(text, object_pairs_hook=_without_repeats)
@@ -177,7 +192,9 @@ DURATION = Parsed("duration", parse_duration)
 RETENTION = Parsed("duration", parse_retention)
 SIZE = Parsed("size", parse_size)
 TIME = Parsed("time", parse_time)
+PAST = Parsed("time", parse_past)
 JSON = Parsed("json", parse_json)
+OBJECT = Parsed("json", parse_object)
 ID = Parsed("id", parse_id)
 IDS = Parsed("ids", lambda text: [parse_id(item) for item in parse_list(text)])
 NAME = Parsed("name", str.strip)

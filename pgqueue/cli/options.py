@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from pgqueue.cli.inputs import ID, NAME, Parsed, parse_list
+from pgqueue.cli.inputs import ID, NAME, OBJECT, PAST, Parsed, parse_list
 from pgqueue.cli.text import printable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -42,7 +42,13 @@ def filter_options(command: F) -> F:
         click.option("--group", type=NAME, help="In this group."),
         click.option("--sequence", type=NAME, help="In this sequence."),
         click.option("--workflow", type=ID, help="In this workflow or batch."),
+        click.option("--parent", type=ID, help="A child or an undo of this job."),
         click.option("--error", help="Ended by this error, as `dead` lists it."),
+        click.option("--args", type=OBJECT, help="Whose args contain this JSON object."),
+        click.option("--meta", type=OBJECT, help="Whose meta contains this JSON object."),
+        click.option("--search", help="With this text in its args, meta, tags or errors."),
+        click.option("--since", type=PAST, help="Enqueued since a time, or so long ago, as in 2h."),
+        click.option("--until", type=PAST, help="Enqueued before a time, or so long ago."),
     )(command)
 
 

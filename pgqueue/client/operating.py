@@ -222,16 +222,17 @@ def _pages(
     store: Store, selection: Selection, size: int, among: Iterable[int] | None = None
 ) -> Iterator[list[int]]:
     """The ids of the matches, newest first. Each page is read only when it is asked for."""
-    if among is None:
-        only, before, lowest = None, None, 0
-    elif only := set(checks.identifiers(among, "among")):
-        before, lowest = min(max(only) + 1, checks.MAX_ID), min(only)
-    else:
+    if among is not None:
+        given = sorted(checks.identifiers(among, "among"), reverse=True)
+        pages = (given[start : start + size] for start in range(0, len(given), size))
+        yield from filter(None, (store.find_among(selection, page) for page in pages))
         return
-    while before != lowest and (ids := store.find(selection, before, size)):
-        before = max(ids[-1], lowest)
-        if page := ids if only is None else [id for id in ids if id in only]:
-            yield page
+    before = None
+    while ids := store.find(selection, before, size):
+        yield ids
+        if len(ids) < size:
+            return
+        before = ids[-1]
 
 
 def _act_on_all(

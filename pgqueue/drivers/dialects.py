@@ -86,6 +86,8 @@ POSTGRES = Dialect(
         "index": "".format,
         "row_id": "ctid".format,
         "bytes": "octet_length({})".format,
+        "lower": 'lower({} COLLATE "C")'.format,
+        "not_ascii": "{} COLLATE \"C\" ~ '[^ -~]'".format,
         "has_tags": "tags IS NOT NULL AND tags::jsonb @> CAST({} AS jsonb)".format,
     },
     indexes_json=True,
@@ -106,6 +108,8 @@ SQLITE = Dialect(
         "index": "INDEXED BY {}".format,
         "row_id": "rowid".format,
         "bytes": "length(CAST({} AS BLOB))".format,
+        "lower": "lower({})".format,
+        "not_ascii": "length({0}) <> length(CAST({0} AS BLOB))".format,
         "has_tags": (
             "tags IS NOT NULL AND NOT EXISTS"
             " (SELECT value FROM json_each({}) EXCEPT SELECT value FROM json_each(tags))"

@@ -1,11 +1,13 @@
 """Which jobs a listing, a count or a bulk action is about."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, TypeAlias, TypedDict
 
 import attrs
 
 from pgqueue.model import checks
+from pgqueue.model.content import Content, parse_part, parse_search
 from pgqueue.model.requests import TaskKind, template_of
 from pgqueue.model.states import JobState, StateName
 from pgqueue.model.text import MAX_MESSAGE, headline, storable
@@ -29,8 +31,20 @@ class Filters(TypedDict, total=False):
     sequence: str | None
     #: The id of the job's workflow or batch.
     workflow: int | None
+    #: The id of the job that added it as its child or its undo.
+    parent: int | None
     #: The headline of a final job's last error, or its shape, as ``Client.dead_letters`` gives it.
     error: str | None
+    #: The job's args contain this: its objects have at least these keys, its lists these items.
+    args: Mapping[str, Any] | None
+    #: The same, for its meta.
+    meta: Mapping[str, Any] | None
+    #: Text in its args, meta, tags or errors, in any letter case.
+    search: str | None
+    #: It was enqueued at or after this time.
+    since: datetime | None
+    #: It was enqueued before this time.
+    until: datetime | None
 
 
 @attrs.frozen
@@ -45,6 +59,15 @@ class Selection:
     sequence: str | None = None
     workflow: int | None = None
     error: str | None = None
+    parent: int | None = None
+    content: Content = Content()  # noqa: RUF009 (a tuple)
+    since: int | None = None
+    until: int | None = None
+
+    @property
+    def indexed(self) -> "Selection":
+        """Without the filters that need a scan."""
+        return attrs.evolve(self, content=Content(), since=None, until=None)
 
     def admits(self, queue: str, kind: str) -> bool:
         return (self.queues is None or queue in self.queues) and (
@@ -72,6 +95,7 @@ def _several(value: Any, what: str) -> Iterable[Any]:
 
 def parse_filters(filters: Mapping[str, Any]) -> Selection:
     fields: dict[str, Any] = {}
+    content: dict[str, Any] = {}
     for key, value in filters.items():
         if key not in Filters.__annotations__:
             raise checks.unknown("filter", key, Filters.__annotations__)
@@ -85,10 +109,16 @@ def parse_filters(filters: Mapping[str, Any]) -> Selection:
             fields["queues"] = checks.names(value, key)
         elif key == "tags":
             fields[key] = checks.names(value, key)
-        elif key == "workflow":
+        elif key in ("workflow", "parent"):
             fields[key] = checks.identifier(value, key)
         elif key == "error":
             fields[key] = headline(storable(str(value), MAX_MESSAGE))
+        elif key in ("args", "meta"):
+            content[key] = parse_part(value, key)
+        elif key == "search":
+            content[key] = parse_search(value)
+        elif key in ("since", "until"):
+            fields[key] = checks.moment(value, key)
         else:
             fields[key] = checks.name(value, key)
-    return Selection(**fields)
+    return Selection(**fields, content=Content(**content))

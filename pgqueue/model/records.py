@@ -101,6 +101,17 @@ class JobRecord:
     finished_at: datetime | None
 
 
+@attrs.frozen
+class SearchPage:
+    """What one step of a search has found."""
+
+    jobs: list[JobRecord]
+    #: Where to go on, or ``None`` once every job has been looked at.
+    before_id: int | None
+    #: If there is more to look at: it has looked at the jobs enqueued since about this time.
+    looked_back_to: datetime | None
+
+
 @attrs.frozen(kw_only=True)
 class QueueStats:
     """One queue. ``counts`` has every state."""

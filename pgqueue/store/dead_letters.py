@@ -59,7 +59,12 @@ def of_shape(store: Store, selection: Selection, before_id: int | None) -> Itera
     failed = tuple(s for s in selection.states if s in (JobState.DEAD, JobState.CANCELLED))
     others = attrs.evolve(selection, states=failed, error=None)
     while ids := store.find(others, before_id, PAGE):
-        for id, error in store.once(Mode.READ, "headlines", ids=ids)[::-1]:
-            if error is not None and selection.error in (error, _shape_of(error)):
-                yield id
+        yield from with_shape(store, selection.error, ids)
         before_id = ids[-1]
+
+
+def with_shape(store: Store, shape: str | None, ids: list[int]) -> Iterator[int]:
+    """Those of these jobs whose error has this shape, highest first."""
+    for id, error in store.once(Mode.READ, "headlines", ids=ids)[::-1]:
+        if error is not None and shape in (error, _shape_of(error)):
+            yield id

@@ -11,14 +11,17 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import attrs
+
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.checks import MAX_ID
 from pgqueue.model.errorshapes import WILDCARD
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import Cell
+from pgqueue.store import scan
 from pgqueue.store.counts import read_totals
-from pgqueue.store.dead_letters import of_shape
+from pgqueue.store.dead_letters import of_shape, with_shape
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -54,6 +57,8 @@ class Where(NamedTuple):
 
 def find(store: Store, selection: Selection, before_id: int | None, limit: int) -> list[int]:
     """The ids of matching jobs, highest first."""
+    if selection != selection.indexed:
+        return list(islice(scan.matches(store, selection, before_id), limit))
     if WILDCARD in (selection.error or ""):
         return list(islice(of_shape(store, selection, before_id), limit))
     page = {"before": MAX_ID if before_id is None else before_id, "limit": limit}
@@ -68,7 +73,24 @@ def find(store: Store, selection: Selection, before_id: int | None, limit: int) 
     return sorted(set(ids), reverse=True)[:limit]
 
 
+def find_among(store: Store, selection: Selection, ids: Sequence[int]) -> list[int]:
+    """Those of these jobs that match, highest first."""
+    shape = selection.error if WILDCARD in (selection.error or "") else None
+    exact = attrs.evolve(selection, error=None) if shape else selection
+    page = {"ids": ids, "before": MAX_ID, "limit": len(ids)}
+    found: set[int] = set()
+    with store.session(Mode.REPORT) as session:
+        for table in (LIVE_TABLE, HISTORY):
+            if where := _where(store, exact, table, by_state=False):
+                found.update(_newest(store, session, where.also("id @in(:ids)", **page)))
+    if shape:
+        found = set(with_shape(store, shape, list(found)))
+    return scan.matches_among(store, selection, list(found))
+
+
 def count(store: Store, selection: Selection) -> int:
+    if selection != selection.indexed:
+        return sum(1 for _ in scan.matches(store, selection, None))
     if WILDCARD in (selection.error or ""):
         return sum(1 for _ in of_shape(store, selection, None))
     counts = ["0"]
@@ -145,7 +167,7 @@ def _in_history(store: Store, session: Session, selection: Selection, where: Whe
 
 
 def _by_own_index(store: Store, session: Session, selection: Selection, where: Where) -> list[int]:
-    if selection.sequence or selection.workflow is not None:
+    if selection.sequence or selection.workflow is not None or selection.parent is not None:
         return _sorted(store, session, where)
     if selection.group:  # its index is in the order of the ids
         return _newest(store, session, where)
@@ -203,6 +225,7 @@ def _where(store: Store, selection: Selection, table: str, by_state: bool) -> Wh
         "group": ("grp <> '' AND grp = :group", selection.group),
         "sequence": ("sequence = :sequence", selection.sequence),
         "workflow": ("workflow_id = :workflow", selection.workflow),
+        "parent": ("parent_id = :parent", selection.parent),
         "error": ("error = :error", selection.error),
     }
     given = {name: pair for name, pair in conditions.items() if pair[1] is not None}
@@ -239,4 +262,4 @@ def _merge_cells(
 
 def _has_own_index(selection: Selection) -> bool:
     rare = selection.tags or selection.group or selection.sequence
-    return bool(rare) or selection.workflow is not None
+    return bool(rare) or selection.workflow is not None or selection.parent is not None

@@ -21,6 +21,7 @@ from pgqueue.store import (
     prune,
     read,
     rules,
+    scan,
     schedules,
     schema,
     search,
@@ -120,7 +121,9 @@ class Store:
     parent_outputs = read.parent_outputs
 
     find = search.find
+    find_among = search.find_among
     count = search.count
+    scan = scan.scan
     next_due = search.next_due
     dead_letters = dead_letters.dead_letters
     dependants = dependants.dependants
