@@ -119,7 +119,7 @@ class PsycopgDriver:
                 fetch = conn.fetch if mode is Mode.REPORT else conn.fetch_prepared
                 if start := self._begin(conn, mode):
                     conn.fetch(start)
-                yield PostgresSession(fetch, self.statements, self._notify)
+                yield PostgresSession(fetch, self.statements, self._notify, commits=True)
                 if start:
                     conn.fetch("COMMIT")
                 sound = True

@@ -34,10 +34,14 @@ class PostgresSession(Session):
     :param fetch: runs a statement with a dict of parameters, or with ``None``, and returns its rows
         as tuples. A parameter is ``None``, a bool, a number, or text of a type that is inferred.
     :param notify: whether to wake workers.
+    :param commits: whether the end of the session is a commit, which makes an enqueue cheaper.
     """
 
-    def __init__(self, fetch: Fetch, statements: Statements, notify: bool = True) -> None:
+    def __init__(
+        self, fetch: Fetch, statements: Statements, notify: bool = True, *, commits: bool = False
+    ) -> None:
         self._fetch, self.statements, self._notify = fetch, statements, notify
+        self._enqueue = "insert_plain_job_and_commit" if notify and commits else "insert_plain_job"
 
     def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
         if params:
@@ -67,7 +71,7 @@ class PostgresSession(Session):
             "meta": spec.meta,
             "notice": notices.encode_lane(_lane_of(spec)) if self._notify else "",
         }
-        id: int = self._fetch(self.statements["insert_plain_job"], params)[0][0]
+        id: int = self._fetch(self.statements[self._enqueue], params)[0][0]
         return id
 
     def insert_jobs(

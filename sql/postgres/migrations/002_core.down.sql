@@ -67,7 +67,7 @@ END $$;
 
 DROP TABLE pgqueue.notice;
 
-DROP FUNCTION pgqueue.announce, pgqueue.send_notice;
+DROP FUNCTION pgqueue.announce, pgqueue.send_notice, pgqueue.notify;
 
 DROP TABLE pgqueue.rule_change;
 

@@ -135,34 +135,46 @@ DECLARE
     -- After a few lanes, a transaction's notices for a queue are all alike, and merge.
     payload text := coalesce(CASE WHEN sent < 8 THEN lane END, 'queue ' || queue, '');
     place tid;
+    ignored text;
 BEGIN
     IF current_setting('pgqueue_notices.last', true) = 'pgqueue.jobs ' || payload THEN
         RETURN false;
     END IF;
-    PERFORM set_config('pgqueue_notices.sent', (sent + 1)::text, true),
-        set_config('pgqueue_notices.last', 'pgqueue.jobs ' || payload, true);
+    ignored := set_config('pgqueue_notices.sent', (sent + 1)::text, true)
+        || set_config('pgqueue_notices.last', 'pgqueue.jobs ' || payload, true);
     INSERT INTO pgqueue.notice VALUES (coalesce(queue, ''), payload) RETURNING ctid INTO place;
     DELETE FROM pgqueue.notice WHERE ctid = place;
     RETURN true;
 END $$;
 
-CREATE FUNCTION pgqueue.send_notice() RETURNS trigger LANGUAGE plpgsql AS $$
+-- For a transaction that is about to commit. Here and above, an assignment is far cheaper than PERFORM.
+CREATE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     -- The locks change ten times a second, in case SET CONSTRAINTS has run this long before commit.
     period bigint := date_part('epoch', clock_timestamp()) * 10;
     turns bigint := hashtextextended('pgqueue.turns', period);
 BEGIN
-    -- A transaction with so many notices is rare, and would take a lock for each.
-    IF current_setting('pgqueue_notices.sent', true)::integer > 32 THEN
-        PERFORM pg_notify('pgqueue.jobs', NEW.payload);
-    ELSIF NOT pg_try_advisory_xact_lock(hashtextextended('pgqueue.jobs ' || NEW.queue, period)) THEN
-        NULL;
+    IF NOT pg_try_advisory_xact_lock(hashtextextended('pgqueue.jobs ' || queue, period)) THEN
+        RETURN false;
     -- However many queues are busy, three commits at a time name theirs, and one speaks for the rest.
     ELSIF pg_try_advisory_xact_lock(turns) OR pg_try_advisory_xact_lock(turns # 1)
         OR pg_try_advisory_xact_lock(turns # 2) THEN
-        PERFORM pg_notify('pgqueue.jobs', NEW.payload);
+        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
     ELSIF pg_try_advisory_xact_lock(turns # 3) THEN
-        PERFORM pg_notify('pgqueue.jobs', '');
+        RETURN pg_notify('pgqueue.jobs', '') IS NOT NULL;
+    END IF;
+    RETURN false;
+END $$;
+
+CREATE FUNCTION pgqueue.send_notice() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    sent boolean;
+BEGIN
+    -- A transaction with so many notices is rare, and would take a lock for each.
+    IF current_setting('pgqueue_notices.sent', true)::integer > 32 THEN
+        PERFORM pg_notify('pgqueue.jobs', NEW.payload);
+    ELSE
+        sent := pgqueue.notify(NEW.queue, NEW.payload);
     END IF;
     RETURN NULL;
 END $$;
@@ -177,6 +189,7 @@ RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     due bigint := pgqueue.now();
     new_id bigint;
+    announced boolean;
 BEGIN
     INSERT INTO pgqueue.job (
         kind, queue, priority, grp, max_attempts, args, tags, meta, created_at, run_at, state
@@ -184,7 +197,7 @@ BEGIN
     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, due, due, 'available')
     RETURNING id INTO new_id;
     IF $9 <> '' THEN
-        PERFORM pgqueue.announce($2, due || ' ' || $9);
+        announced := pgqueue.announce($2, due || ' ' || $9);
     END IF;
     RETURN new_id;
 END $$;
