@@ -112,9 +112,16 @@ class SqliteSession(Session):
         return missed, unsettled
 
     def _read_lanes(self, takes: Sequence[Take], mixed: Collection[str]) -> Iterator[ClaimedRow]:
-        """Row by row, so that no more args are read than a claim has room for."""
+        """Row by row, so that no more args are read than a claim has room for.
+
+        A job may be in two takes: one for its kind, and one for the mixed kinds.
+        """
+        seen: set[int] = set()
         for n, (queue, kind, priority, group, _, _, jobs) in enumerate(takes):
             lane = {"n": n, "queue": queue, "kind": kind, "priority": priority, "group": group}
             statement = self.statements["read_lane" if kind else "read_mixed_lane"]
             rows = self._cursor.execute(statement, lane)
-            yield from islice(rows if kind else (row for row in rows if row[-1] in mixed), jobs)
+            wanted = (row for row in rows if row[1] not in seen and (kind or row[-1] in mixed))
+            for row in islice(wanted, jobs):
+                seen.add(row[1])
+                yield row

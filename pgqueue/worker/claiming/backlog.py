@@ -9,7 +9,7 @@ the positions that are remembered, and from notices.
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from pgqueue.model.work import LaneKey, Notice, Page, SurveyedKind
 from pgqueue.store import Store
@@ -37,27 +37,32 @@ RECENT = 64
 
 class Backlog:
     def __init__(
-        self, store: Store, kinds: Kinds, queues: Queues, database_now: Callable[[], int]
+        self,
+        store: Store,
+        kinds: Kinds,
+        queues: Queues,
+        database_now: Callable[[], int],
+        had_jobs: Iterable[str],
     ) -> None:
+        """The queues that ``had_jobs`` are ``newly_empty`` if the first survey finds none there."""
         self._store, self._kinds, self._queues = store, kinds, queues
         self._database_now = database_now
         #: Each queue's tracks by kind, the mixed one under None. The queue served last is last.
-        self.tracks: dict[str, dict[str | None, Track]] = {}
+        self.tracks: dict[str, dict[str | None, Track]] = {queue: {} for queue in had_jobs}
         #: The kinds in the mixed tracks.
         self.mixed_kinds: set[str] = set()
-        #: When, by the database's clock, the first hold ends that hides jobs from this map.
-        self.hidden_until = math.inf
+        #: The queues that may have lost lanes since ``newly_empty`` was last asked.
+        self._shrunk: set[str] = set()
         self._emptied: deque[Lane] = deque(maxlen=RECENT)
         #: The ranges of queue names that this pass has yet to survey, and the queues it has found.
         self._spans: dict[str, str] = {}
         self._seen: set[str] = set()
         self._first_pass = True
         self._cost = self._rested_at = 0.0
-        self._healthy, self._used, self._paged = True, False, False
-
-    @property
-    def may_have_jobs(self) -> bool:
-        return any(track.may_have_jobs for track in self.every_track())
+        #: Whether the last survey met few dead index entries, and whether it has led to a claim.
+        self._healthy, self._used = True, False
+        #: Whether there are more queues or lanes than one survey reads.
+        self._paged = False
 
     @property
     def next_survey(self) -> float:
@@ -66,6 +71,15 @@ class Backlog:
 
     def every_track(self) -> Iterator[Track]:
         return (track for tracks in self.tracks.values() for track in tracks.values())
+
+    def newly_empty(self) -> set[str]:
+        """The queues that have been found empty since this was last asked."""
+        shrunk, self._shrunk = self._shrunk, set()
+        return {
+            queue
+            for queue in shrunk
+            if not any(t.may_have_jobs or t.aside for t in self.tracks.get(queue, {}).values())
+        }
 
     def looks(self, *, skip_survey: bool, busy: bool) -> Iterator[None]:
         """Look ever harder. The caller tries to claim after each look, and stops once it has."""
@@ -93,8 +107,12 @@ class Backlog:
             return
         tracks = self.tracks.setdefault(queue, {})
         self._seen.add(queue)
-        mixes = self._kinds.is_ordinary(kind) and (None in tracks or not tracks)
-        if (key := None if mixes and kind not in tracks else kind) not in tracks:
+        ordinary = self._kinds.is_ordinary(kind)
+        if not ordinary and kind in self.mixed_kinds:  # it has turned slow
+            self.mixed_kinds.remove(kind)
+            self.survey_soon()
+        mixes = ordinary and kind not in tracks and (None in tracks or not tracks)
+        if (key := None if mixes else kind) not in tracks:
             tracks[key] = self._new_track(queue, key)
             tracks[key].learn(BOTTOM, TOP, [])  # the next survey finds its other lanes
         if key is None:
@@ -111,12 +129,12 @@ class Backlog:
     def empty(self, lane: Lane) -> None:
         lane.track.remove(lane.key)
         self._emptied.append(lane)
+        self._shrunk.add(lane.queue)
 
     def _survey(self) -> None:
         began = time.monotonic()
         if not self._spans:
             self._spans, self._seen = self._queues.spans(), set()
-            self.hidden_until = math.inf
         found: dict[str, dict[str, SurveyedKind]] = defaultdict(dict)
         rows = self._store.survey(self._spans, self.mixed_kinds, PAGE, FEW_OTHERS)
         for row in rows:
@@ -128,12 +146,13 @@ class Backlog:
             t for queue in found if queue in self._queues for t in self._arrange(found[queue])
         ]
         self._seen.update(found)
+        self._shrunk.update(found)
         self._paged = len(pairs) >= PAGE or (self._paged and len(self._seen) > len(found))
         if len(pairs) < PAGE:
             self._spans, self._first_pass = {}, False
-            self.tracks = {
-                queue: kept for queue, kept in self.tracks.items() if queue in self._seen
-            }
+            for queue in self.tracks.keys() - self._seen:
+                del self.tracks[queue]
+                self._shrunk.add(queue)
         lanes = self._reread(tracks)
 
         ended = time.monotonic()
@@ -167,12 +186,8 @@ class Backlog:
         return tracks.values()
 
     def _is_open(self, queue: str, kind: str) -> bool:
-        if not self._kinds.handles(kind):
-            return False
-        until = self._kinds.rules.held_until(queue, kind, None)
-        if held := bool(until) and until > self._database_now():
-            self.hidden_until = min(self.hidden_until, until)
-        return not held
+        kinds = self._kinds
+        return kinds.handles(kind) and kinds.held_until(queue, kind, None) <= self._database_now()
 
     def _new_track(self, queue: str, kind: str | None) -> Track:
         binding = self._kinds.bind(queue, kind) if kind else None
@@ -183,11 +198,12 @@ class Backlog:
         pages = [(track, track.reread_from) for track in tracks]
         ends, lanes = self._read_pages(pages, max(PAGE // max(len(tracks), 1), SMALLEST_PAGE))
         for (track, start), end in zip(pages, ends, strict=True):
-            track.reread_from = end if end != BOTTOM and track.has_read(end) else TOP
+            track.reread_from = track.read_below(end)
             self._paged |= (start, track.reread_from) != (TOP, TOP)
         return lanes
 
     def _read_page(self, track: Track, below: Key) -> None:
+        self._shrunk.add(track.queue)
         tracks = len(self.tracks.get(track.queue, ())) or 1
         self._read_pages([(track, below)], max(PAGE // tracks, SMALLEST_PAGE))
 
@@ -201,6 +217,7 @@ class Backlog:
         return ends, sum(map(len, found))
 
     def _try_recent_lanes(self) -> None:
+        """Guess where new jobs are: in lanes that have just had some, or where the latest went."""
         recently = (self._database_now() - TRAIL, 0)
         for lane in list(self._emptied):
             lane.track.add(lane.key, min(lane.position, recently))

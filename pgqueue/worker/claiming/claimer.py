@@ -1,15 +1,14 @@
 """Turns the pool's demand into claimed jobs: look, line up, plan, claim."""
 
+import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from operator import attrgetter, itemgetter
 
-from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed
 from pgqueue.model.rules import Rules
-from pgqueue.model.states import JobState
-from pgqueue.model.work import ClaimedRow, Notice, Outcome, Take, Token
+from pgqueue.model.work import ClaimedRow, Notice, Take, Token
 from pgqueue.mux.routes import Route
 from pgqueue.mux.run import Claim, Run
 from pgqueue.store import Store
@@ -21,7 +20,9 @@ from pgqueue.worker.claiming.limits import Limits
 from pgqueue.worker.claiming.merging import merge_kinds
 from pgqueue.worker.claiming.plan import Demand, Offer, Plan, Room, plan
 from pgqueue.worker.claiming.prefetch import HORIZON, MAX_AHEAD
+from pgqueue.worker.claiming.queue_events import QueueEvents
 from pgqueue.worker.claiming.rates import Lag, Permit
+from pgqueue.worker.claiming.strays import Strays
 from pgqueue.worker.claiming.turns import Turns
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.pool import Pool
@@ -30,12 +31,11 @@ from pgqueue.worker.subscribers import Subscribers
 
 #: Bytes of args in one claim. It bounds a worker's memory, and the time for which a claim locks.
 MAX_BYTES = 8 * 2**20
-#: Seconds for which a claim whose reply was lost might still commit: longer than any timeout.
-DOUBT_FOR = 300.0
 #: Notices that wait to be read. Older ones are dropped, and a survey finds their jobs.
 MAX_NOTICES = 1_000
 
 _take_of, _kind_of = itemgetter(2), itemgetter(-1)  # of a claimed row
+_queue_of = attrgetter("track.queue")
 
 
 class Claimer:
@@ -49,17 +49,14 @@ class Claimer:
         subscribers: Subscribers,
         threads: int,
     ) -> None:
-        self._store, self._settings = store, settings
-        self._heartbeat, self._subscribers = heartbeat, subscribers
+        self._store, self._settings, self._heartbeat = store, settings, heartbeat
+        self._events, self._strays = QueueEvents(subscribers), Strays(store)
         self.rules = Rules()
         self._kinds = Kinds(routes, pool, self.rules)
         self._turns, self._lag = Turns(exact=threads == 1), Lag()
         self._notices: deque[Notice] = deque(maxlen=MAX_NOTICES)
         self._ended: deque[Run] = deque()
-        self._paused: set[str] = set()
-        self._active: set[str] = set()
         self._claims = 0
-        self._doubtful: dict[Token, float] = {}
         #: Whether the next job is one that needs a free thread.
         self.waits_for_a_thread = False
         #: Whether a limit had less room than was wanted, when limits were last read.
@@ -84,12 +81,12 @@ class Claimer:
         """Seconds until a held job may be free, or a long survey should go on."""
         now = time.monotonic()
         moments = (self._aside.next_wake, self._limits.next_room(now), self._backlog.next_survey)
-        return min(*moments, self._monotonic(self._backlog.hidden_until)) - now
+        return min(*moments, self._monotonic(self._hold_ends)) - now
 
     def hear(self, notice: Notice) -> bool:
         """From any thread. Returns whether the notice concerns this worker."""
-        queue = notice.queue
-        if queue is not None and (queue not in self._settings.queues or queue in self._paused):
+        queue, paused = notice.queue, self._events.paused
+        if queue is not None and (queue not in self._settings.queues or queue in paused):
             return False
         self._notices.append(notice)
         return True
@@ -111,7 +108,7 @@ class Claimer:
         return self.rules.version != before
 
     def claim_thoroughly(self, demand: Demand) -> list[Run]:
-        """As ``claim``, but none means that there are none, or else ``held_by_limits``."""
+        """As ``claim``, but if it brings no job then none is due, or else ``held_by_limits``."""
         self.follow_rules()
         if self.held_by_limits and (
             (runs := self.claim(demand, busy=False)) or self.held_by_limits
@@ -123,23 +120,9 @@ class Claimer:
 
     def claim(self, demand: Demand, *, busy: bool) -> list[Run]:
         """Claim jobs, in running order. ``busy`` means that others are running or waiting."""
-        hold_has_ended = self._backlog.hidden_until <= self._heartbeat.database_now()
-        if hold_has_ended or self._queues is not self._settings.queues:
-            self._start_afresh()
-        self._free_room()
-        was_idle, vague = not self.knows_of_jobs, False
-        while self._notices:
-            self._backlog.hear(notice := self._notices.popleft())
-            vague |= notice.lane is None
-        # An idle worker that is told where a job is goes straight there.
-        told = was_idle and not vague and self.knows_of_jobs
-        self.waits_for_a_thread = False
-        for _ in self._backlog.looks(skip_survey=told, busy=busy and not vague):
-            if (runs := self._claim_known(demand)) is None:  # the rules have changed
-                return self.claim(demand, busy=False)
-            if runs or self.waits_for_a_thread:
-                return runs
-        return []
+        while (runs := self._look_and_claim(demand, busy=busy)) is None:
+            busy = False  # so that it looks at once under the new rules
+        return runs
 
     def pace_changed(self) -> None:
         """A kind has turned out to be slow, so it must no longer be mixed with the others."""
@@ -155,39 +138,45 @@ class Claimer:
             permit.take_back(unused)
 
     def report_empty_queues(self) -> None:
-        for queue in sorted(self._active):
-            tracks = self._backlog.tracks.get(queue, {}).values()
-            if not any(track.may_have_jobs or track.aside for track in tracks):
-                self._active.remove(queue)
-                if queue not in self._paused:
-                    self._subscribers.emit(QueueEmpty(queue))
+        self._events.report_empty(self._backlog)
 
     def give_back_strays(self, *, everything: bool = False) -> None:
-        """Free jobs in this worker's name but not in its hands: a claim's reply was lost."""
-        if not self._doubtful and not everything:
-            return
-        doubtful, worker = self._doubtful.copy(), self._heartbeat.term.worker
-        strays = [
-            Outcome(job.id, job.token, JobState.AVAILABLE, refund=True, started=False, crashes=None)
-            for job in self._store.running()
-            if job.token in doubtful or (everything and job.token.worker == worker)
-        ]
-        if strays:
-            self._store.finish(strays)
-        for token, since in doubtful.items():
-            if time.monotonic() > since + DOUBT_FOR:
-                self._doubtful.pop(token, None)
+        self._strays.give_back(self._heartbeat.term.worker if everything else None)
 
     def _start_afresh(self) -> None:
         """Forget all that was read of the jobs. Whose turn it is stays known."""
-        self._queues, now = self._settings.queues, self._heartbeat.database_now
+        self._queues, clock = self._settings.queues, self._heartbeat.database_now
         self._kinds.rules_changed()
-        self._backlog = Backlog(self._store, self._kinds, self._queues, now)
+        self._backlog = Backlog(self._store, self._kinds, self._queues, clock, self._events.active)
         self._limits, self._aside = Limits(self._kinds), Aside()
-        paused = self.rules.paused_queues(now())
-        for queue in sorted(filter(self._queues.__contains__, paused ^ self._paused)):
-            self._subscribers.emit((QueuePaused if queue in paused else QueueResumed)(queue))
-        self._paused = paused
+        now = clock()
+        ends = (
+            until
+            for hold, until in self.rules.holds.get(None, {}).items()
+            if until > now and (hold.queue is None or hold.queue in self._queues)
+        )
+        #: When, by the database's clock, the next hold on a whole queue or kind ends.
+        self._hold_ends = min(ends, default=math.inf)
+        self._events.report_pauses(self.rules.paused_queues(now), self._queues)
+
+    def _look_and_claim(self, demand: Demand, *, busy: bool) -> list[Run] | None:
+        """Returns ``None``, as the steps below it do, if the rules changed before it claimed."""
+        hold_has_ended = self._hold_ends <= self._heartbeat.database_now()
+        if hold_has_ended or self._queues is not self._settings.queues:
+            self._start_afresh()
+        self._free_room()
+        was_idle, vague = not self.knows_of_jobs, False
+        while self._notices:
+            self._backlog.hear(notice := self._notices.popleft())
+            vague |= notice.lane is None
+        # An idle worker that is told where a job is goes straight there.
+        told = was_idle and not vague and self.knows_of_jobs
+        self.waits_for_a_thread = False
+        for _ in self._backlog.looks(skip_survey=told, busy=busy and not vague):
+            runs = self._claim_known(demand)
+            if runs is None or runs or self.waits_for_a_thread:
+                return runs
+        return []
 
     def _free_room(self) -> None:
         ended = [self._ended.popleft() for _ in range(len(self._ended))]
@@ -232,7 +221,7 @@ class Claimer:
 
     def _held(self, track: Track, group: str) -> float:
         """Until when, by the database's clock, an operator or a handler holds this group back."""
-        until = self.rules.held_until(track.queue, track.kind, group)
+        until = self._kinds.held_until(track.queue, track.kind, group)
         return until if until and until > self._heartbeat.database_now() else 0
 
     def _monotonic(self, database_time: float) -> float:
@@ -245,20 +234,17 @@ class Claimer:
         self._claims += 1
         term, kinds = self._heartbeat.term, self._backlog.mixed_kinds
         claim = Claim(term, Token(term.worker, self._claims), self._heartbeat.clock_offset)
-        try:
+        with self._strays.claiming(claim.token):
             if limited := self._limited_lanes(offers):
                 chosen, rows = self._take_limited(claim, limited, offers, demand)
             else:
                 chosen = plan(offers, demand, Room())
                 takes = _takes(chosen.jobs.items())
                 rows = self._store.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES)
-        except BaseException:
-            self._doubtful[claim.token] = time.monotonic()
-            raise
-        self.waits_for_a_thread = chosen.waits_for_a_thread
-        if chosen.jobs and not rows and self.follow_rules():
-            return None
-        return self._hand_out(claim, chosen, rows)
+            self.waits_for_a_thread = chosen.waits_for_a_thread
+            if rows:
+                return self._hand_out(claim, chosen, rows)
+        return None if chosen.jobs and self.follow_rules() else self._hand_out(claim, chosen, rows)
 
     def _limited_lanes(self, offers: list[Offer]) -> set[Lane]:
         tracks = (t for offer in offers for t in self._backlog.tracks[offer.queue].values())
@@ -271,11 +257,16 @@ class Claimer:
     def _take_limited(
         self, claim: Claim, limited: set[Lane], offers: list[Offer], demand: Demand
     ) -> tuple[Plan, list[ClaimedRow]]:
+        began = time.monotonic()
         with self._store.limited_claim() as locked:
             reading = self._limits.read(locked, limited)
             self.short_of_room = any(left <= demand.tasks for left in reading.room.left.values())
             for lane, until in reading.held.items():
                 self._aside.put(lane, until)
+            tracks = {lane.track for lane in limited}
+            full = {track for track in tracks if self._limits.full_until(track) > began}
+            if full and not self._turns.pass_over(lane for lane in limited if lane.track in full):
+                return Plan([], {}), []
             chosen = plan(offers, demand, reading.room)
             takes, kinds = _takes(chosen.jobs.items()), self._backlog.mixed_kinds
             rows = locked.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES)
@@ -303,13 +294,13 @@ class Claimer:
                 lane.position, lane.size = (last[lane].run_at, last[lane].id + 1), lane.size - got
             if lane.size <= 0 or (got < asked and size < MAX_BYTES):
                 self._backlog.empty(lane)
-        for queue in self._turns.end(chosen, claimed, self._queues):
+        served = chosen
+        if size >= MAX_BYTES:  # the lanes that it had no room for keep their turns
+            served = Plan([lane for lane in lanes if lane in claimed], claimed)
+        for queue in self._turns.end(served, claimed, self._queues):
             self._backlog.served(queue)
-            self._active.add(queue)
+            self._events.active.add(queue)
         return runs if len(lanes) == 1 else _in_order(runs, chosen.order)
-
-
-_queue_of = attrgetter("track.queue")
 
 
 def _takes(wanted: Iterable[tuple[Lane, int]]) -> list[Take]:

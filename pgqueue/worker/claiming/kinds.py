@@ -43,14 +43,16 @@ class Kinds:
         return not (
             self._route(kind).chunking
             or self._pool.is_slow(kind)
-            or self.rules.holds_kind(kind)
+            or any(map(self.rules.holds_kind, self._names(kind)))
             or self.scopes(None, kind)
         )
 
-    def main_name(self, kind: str) -> str:
-        """The name that an alias leads to."""
-        route = self._routes.get(kind)
-        return route.kind if route and route.kind else kind
+    def held_until(self, queue: str, kind: str | None, group: str | None) -> float:
+        """As ``Rules.held_until``, but a hold on a handler's kind holds its aliases too."""
+        if group not in self.rules.holds:
+            return 0
+        names = self._names(kind) if kind else [None]
+        return max(self.rules.held_until(queue, name, group) for name in names)
 
     def aliases(self, kind: str) -> list[str]:
         """Every name whose jobs count against a limit on this one."""
@@ -64,7 +66,7 @@ class Kinds:
         if not (self._limits_in_code or self.rules.limits or self.rules.group_limits):
             return ()
         scopes = [Scope("queue", queue)] if queue else []
-        scopes += [Scope("kind", name) for name in {kind, self.main_name(kind)}] if kind else []
+        scopes += [Scope("kind", name) for name in self._names(kind)] if kind else []
         return tuple(s for s in scopes if self.limit(s) or s in self.rules.group_limits)
 
     def limit(self, scope: Scope) -> Limit | None:
@@ -79,6 +81,11 @@ class Kinds:
             binding = self._pool.bind(kind, self._route(kind), limited=limited, keep=keep)
             self._bindings[queue, kind] = binding
         return binding
+
+    def _names(self, kind: str) -> set[str]:
+        """The names whose rules apply to a kind: its own, and its handler's if it is an alias."""
+        route = self._routes.get(kind)
+        return {kind, route.kind} if route and route.kind else {kind}
 
     def _route(self, kind: str) -> Route:
         return self._routes.get(kind) or self._routes[None]

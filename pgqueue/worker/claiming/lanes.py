@@ -69,6 +69,8 @@ class Track:
         self.reread_from = TOP
         #: The highest priority that the last survey found.
         self.top_priority: int | None = None
+        #: The priority, and the group served last, at which a full limit made it miss its turn.
+        self.missed_turn: Key | None = None
         self._lanes: dict[Key, Lane] = {}
         #: The keys of the lanes that may run, and of those that are put aside. Both are sorted.
         self._ready: list[Key] = []
@@ -106,6 +108,7 @@ class Track:
 
     def learn(self, low: Key, high: Key, heads: Sequence[LaneHead]) -> None:
         """These are all the lanes from ``low`` up to, but not including, ``high``."""
+        unknown = [head.key not in self._lanes for head in sorted(heads)]
         if len(self._ready) > MAX_READY:
             self._forget(self._ready, BOTTOM, TOP)
             self._read = []
@@ -121,11 +124,16 @@ class Track:
         for keys, new in ((self._ready, ready), (self._aside, aside)):
             place = bisect_left(keys, low)
             keys[place:place] = new
-        start, stop = bisect_left(self._read, low), bisect_right(self._read, high)
-        self._read[start:stop] = [low] * (start % 2 == 0) + [high] * (stop % 2 == 0)
+        self._mark(low, high, read=True)
+        # A page that ends among new lanes may be the start of a flood of them. What was read just
+        # below it is then out of date, and lower priorities must not go ahead of the rest.
+        if unknown and self._has_read(low) and (unknown[0] or 2 * sum(unknown) > len(unknown)):
+            self._mark(max(_below(self._ready, low), _below(self._aside, low)), low, read=False)
 
-    def has_read(self, below: Key) -> bool:
-        return bisect_left(self._read, below) % 2 == 1
+    def read_below(self, key: Key) -> Key:
+        """Where the next range that has been read begins, going down from here and then round."""
+        place = bisect_left(self._read, key)
+        return key if place % 2 else self._read[place - 1] if place else TOP
 
     def add(self, key: Key, position: Position) -> None:
         """There may be jobs in this lane, from this position on."""
@@ -150,13 +158,21 @@ class Track:
     def _between(self, low: Key, high: Key, stride: int = STRIDE) -> Iterator[Lane]:
         """The ready lanes from just below ``high`` down to ``low``. It reads any that it lacks."""
         while high > low:
-            if not self.has_read(high):
+            if not self._has_read(high):
                 self._read_page(self, high)
             read_to = max(low, self._read[bisect_left(self._read, high) - 1])
             stop = bisect_left(self._ready, high)
             keys = self._ready[max(bisect_left(self._ready, read_to), stop - stride) : stop]
             high = keys[0] if len(keys) == stride else read_to
             yield from [self._lanes[key] for key in reversed(keys)]
+
+    def _has_read(self, below: Key) -> bool:
+        return bisect_left(self._read, below) % 2 == 1
+
+    def _mark(self, low: Key, high: Key, *, read: bool) -> None:
+        """An end of the range becomes a bound only where it meets a range of the other sort."""
+        start, stop = bisect_left(self._read, low), bisect_right(self._read, high)
+        self._read[start:stop] = [low] * (start % 2 != read) + [high] * (stop % 2 != read)
 
     def _forget(self, keys: list[Key], low: Key, high: Key) -> set[Key]:
         span = slice(bisect_left(keys, low), bisect_left(keys, high))
@@ -165,6 +181,11 @@ class Track:
         for key in forgotten:
             del self._lanes[key]
         return forgotten
+
+
+def _below(keys: list[Key], key: Key) -> Key:
+    place = bisect_left(keys, key)
+    return keys[place - 1] if place else BOTTOM
 
 
 def _discard(keys: list[Key], key: Key) -> bool:

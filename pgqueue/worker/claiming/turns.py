@@ -32,6 +32,8 @@ class Turns:
         self._served: dict[str, float] = {}
         #: A queue saves up no turns while it is empty or held back: it counts as having had this.
         self._least_served = 0.0
+        #: By queue and priority, the tracks whose missed turn the last offers went back to.
+        self._gone_back: dict[tuple[str, int], Track] = {}
 
     def offers(
         self,
@@ -41,6 +43,7 @@ class Turns:
         may_run: Callable[[Lane], bool] | None,
     ) -> list[Offer]:
         """``fronts`` has each queue's open tracks, beginning with the queue served longest ago."""
+        self._gone_back = {}
         uncapped = (front for front in fronts if demand.caps.get(front[0], 1))
         if queues.strict:
             ranked = sorted(uncapped, key=lambda front: queues.rank(front[0]))
@@ -58,6 +61,21 @@ class Turns:
             for weight in [queues.weight(queue)]
         ]
 
+    def pass_over(self, full: Iterable[Lane]) -> bool:
+        """These lanes were offered, but their whole track has no room. Returns whether to go on.
+
+        Other jobs move the round on meanwhile. The track goes back to its place when it has room,
+        or else the group that follows those jobs would get all of it. If the offers went back for
+        a track that is still full, they are not to be used.
+        """
+        # The highest priority of each track comes last, and so is kept.
+        priorities = {lane.track: lane.priority for lane in sorted(full, key=attrgetter("key"))}
+        for track, priority in priorities.items():
+            if not track.missed_turn or track.missed_turn[0] != priority:
+                last_served = self._last_served.get(track.queue, {})
+                track.missed_turn = priority, last_served.get(priority, "")
+        return priorities.keys().isdisjoint(self._gone_back.values())
+
     def end(self, plan: Plan, claimed: Mapping[Lane, int], queues: Queues) -> Iterable[str]:
         """End the turns of a plan, which brought so many jobs. Returns the queues that had one."""
         if len(self._served) > REMEMBERED_QUEUES:
@@ -70,6 +88,8 @@ class Turns:
             jobs[lane.track.queue] += claimed.get(lane, 0)
             last[lane.track.queue, lane.key[0]] = lane.key[1]
         for (queue, priority), group in last.items():
+            if track := self._gone_back.get((queue, priority)):
+                track.missed_turn = None
             rounds = self._last_served.setdefault(queue, {})
             rounds.pop(priority, None)
             rounds[priority] = group
@@ -87,12 +107,24 @@ class Turns:
     def _owed(self, queue: str) -> float:
         return max(self._served.get(queue, 0), self._least_served)
 
+    def _places(self, queue: str, tracks: list[Track]) -> Mapping[int, str]:
+        """The group after which each priority's round goes on."""
+        places = last_served = self._last_served.get(queue, {})
+        for track in tracks:
+            if track.missed_turn:
+                priority, group = track.missed_turn
+                if group == last_served.get(priority, ""):
+                    track.missed_turn = None
+                elif self._gone_back.setdefault((queue, priority), track) is track:
+                    places = {**places, priority: group}
+        return places
+
     def _offer(
         self, queue: str, tracks: list[Track], tasks: int, may_run: Callable[[Lane], bool] | None
     ) -> Offer:
         """Read the queue's lanes in turn, until they have enough jobs for so many tasks."""
         rounds = min(max(tasks // GROUPS_IN_A_CLAIM, 1), self._longest_turn)
-        lanes = _in_turn(tracks, self._last_served.get(queue, {}))
+        lanes = _in_turn(tracks, self._places(queue, tracks))
         levels: list[Level] = []
         priority, jobs, in_these_rounds = None, 0, 0
         for key, same_group in groupby(filter(may_run, lanes), attrgetter("key")):

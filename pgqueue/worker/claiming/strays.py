@@ -1,0 +1,44 @@
+"""Frees the jobs that are in a worker's name but not in its hands, since a claim went wrong."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pgqueue.model.states import JobState
+from pgqueue.model.work import Outcome, Token
+from pgqueue.store import Store
+
+#: Seconds for which a claim whose reply was lost might still commit: longer than any timeout.
+DOUBT_FOR = 300.0
+
+
+class Strays:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        #: The claims that raised, and when.
+        self._doubtful: dict[Token, float] = {}
+
+    @contextmanager
+    def claiming(self, token: Token) -> Iterator[None]:
+        """If this raises, the claim may have committed all the same."""
+        try:
+            yield
+        except BaseException:
+            self._doubtful[token] = time.monotonic()
+            raise
+
+    def give_back(self, all_of_worker: int | None) -> None:
+        """The jobs of the claims that raised, and every job of that worker if one is given."""
+        if not self._doubtful and all_of_worker is None:
+            return
+        doubtful = self._doubtful.copy()
+        strays = [
+            Outcome(job.id, job.token, JobState.AVAILABLE, refund=True, started=False, crashes=None)
+            for job in self._store.running()
+            if job.token in doubtful or job.token.worker == all_of_worker
+        ]
+        if strays:
+            self._store.finish(strays)
+        for token, since in doubtful.items():
+            if time.monotonic() > since + DOUBT_FOR:
+                self._doubtful.pop(token, None)
