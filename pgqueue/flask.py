@@ -113,6 +113,8 @@ class _AppQueue:
         self.mux = Mux()
         self.mux.use(for_chunks(self._in_app_context))
         self.mux.call_hook = self._call_hook
+        self.mux.on_startup(self._leave_inherited_connections)
+        self._pid = os.getpid()
         self.mux.include(handlers)
         self.dashboards: dict[Blueprint, Any] = {}
 
@@ -131,6 +133,13 @@ class _AppQueue:
     def _in_app_context(self, job: Job[Any], call_next: CallNext) -> Result:
         with self._app.app_context():
             return call_next(job)
+
+    def _leave_inherited_connections(self) -> None:
+        """Under ``drain(processes=)``, those in SQLAlchemy's pools are the parent's."""
+        if self._pid != os.getpid() and (db := self._app.extensions.get("sqlalchemy")):
+            self._pid = os.getpid()
+            for engine in db.engines.values():
+                engine.dispose(close=False)
 
     def _call_hook(self, hook: Callable[[], object]) -> object:
         with self._app.app_context():

@@ -2,16 +2,18 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Unpack
 
 from pgqueue.client.base import ClientBase
+from pgqueue.client.results import results
 from pgqueue.client.waiting import Waiters
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput, JobNotFound, NotFound, WaitTimeout
 from pgqueue.model.filters import Filters, parse_filters
-from pgqueue.model.records import DeadLetters, JobRecord, WorkflowRecord
+from pgqueue.model.records import DeadLetters, Enqueued, JobRecord, WorkflowRecord
 from pgqueue.model.states import JobState
 from pgqueue.store import Store
 
@@ -105,6 +107,22 @@ class Reading(ClientBase):
                 return job
             if time.monotonic() >= deadline:
                 raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s")
+
+    def results(
+        self,
+        ids: Iterable[int | str | Enqueued],
+        *,
+        timeout: Duration | None = None,
+        conn: object = None,
+    ) -> Iterator[JobRecord]:
+        """Yield these jobs in the order given, waiting for each as ``wait`` does.
+
+        It holds a few hundred at a time. ``timeout`` is for them all.
+        """
+        if not isinstance(ids, Iterable) or isinstance(ids, str | bytes | Enqueued):
+            raise checks.refuse("ids", "a list of job ids", ids)
+        patience = math.inf if timeout is None else checks.seconds(timeout, "timeout")
+        return results(self._on(conn), iter(ids), patience, partial(self.wait, conn=conn))
 
     def dead_letters(self, *, sample: int = 10_000, conn: object = None) -> list[DeadLetters]:
         """Dead jobs by kind and error, among the newest ``sample`` of each queue and kind."""

@@ -2,7 +2,9 @@
 
 from typing import Any, cast
 
-from pgqueue import Client, JobRecord, Mux, Summary, Worker
+from django.db import connections
+
+from pgqueue import Client, InvalidInput, JobRecord, Mux, Summary, Worker
 from pgqueue.django.conf import is_private
 from pgqueue.django.driver import SettingsDriver
 from pgqueue.django.lifecycle import like_a_request, wrap_job
@@ -25,8 +27,12 @@ mux.use(wrap_job)
 class DjangoWorker(Worker):
     """Works inline on Django's connection whenever no other could see the jobs."""
 
-    def drain(self, **options: Any) -> Summary:
-        return self.work_inline(**options) if _private_connection() else super().drain(**options)
+    def drain(self, *, processes: int = 1, progress: bool = False, **options: Any) -> Summary:
+        if _private_connection():
+            return self.work_inline(**options)
+        if processes != 1:
+            _close_connections()
+        return super().drain(processes=processes, progress=progress, **options)
 
     def work_inline(self, *, conn: object = None, **options: Any) -> Summary:
         return super().work_inline(conn=conn or _private_connection(), **options)
@@ -38,6 +44,16 @@ class DjangoWorker(Worker):
 def _private_connection() -> object:
     connection = queue_connection()
     return connection if connection.in_atomic_block or is_private(connection) else None
+
+
+def _close_connections() -> None:
+    """Before a fork, since two processes must never share one."""
+    for connection in connections.all(initialized_only=True):
+        if connection.in_atomic_block:
+            raise InvalidInput("drain(processes=) cannot fork inside atomic(): call it outside")
+        connection.close()
+        if connection.settings_dict["OPTIONS"].get("pool"):
+            connection.close_pool()
 
 
 def worker(**options: Any) -> Worker:

@@ -27,5 +27,5 @@ class Hooks:
         while self.shutdown:
             try:
                 self.shutdown.pop()()
-            except Exception:
+            except (Exception, SystemExit):
                 logger.exception("A shutdown hook failed")

@@ -1,20 +1,31 @@
 """Decides when a drain is over."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
 
 from pgqueue.model.checks import micros
 from pgqueue.model.filters import Selection
+from pgqueue.model.states import LIVE
 from pgqueue.store import Store
 from pgqueue.worker.claiming import Dispatcher
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.maintenance import Maintenance
+from pgqueue.worker.settings import Queues
 
 #: Seconds between looks while a drain waits for something of which no notice will tell.
 LOOK_AGAIN = 0.1
 #: The least, so that it does not spin on a due job that someone's open transaction holds.
 SOONEST_LOOK = 0.005
+
+
+def live_jobs(store: Store, queues: Queues, kinds: Collection[str | None]) -> Selection:
+    """Those of a worker's queues and kinds. Among its kinds, ``None`` is a fallback."""
+    names = queues.names
+    if queues.has_patterns:
+        names = list({cell.queue for cell in store.backlog() if cell.queue in queues})
+    handled = None if None in kinds else tuple(filter(None, kinds))
+    return Selection(LIVE, handled, None if names is None else tuple(names))
 
 
 class Draining:

@@ -14,7 +14,6 @@ from pgqueue.events import WorkerQuiet, WorkerStarted, WorkerStopped, WorkerStop
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.filters import Selection
 from pgqueue.model.schedules import Schedule
-from pgqueue.model.states import LIVE
 from pgqueue.model.work import Notice, Pulse
 from pgqueue.mux import Mux
 from pgqueue.mux.logs import watch_log_records
@@ -23,7 +22,7 @@ from pgqueue.mux.run import WorkerContext
 from pgqueue.store import Store
 from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
-from pgqueue.worker.draining import Draining
+from pgqueue.worker.draining import Draining, live_jobs
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.housekeeping import Housekeeping
 from pgqueue.worker.loop import LONGEST_WAIT, Loop, Signal
@@ -81,11 +80,11 @@ class Engine:
             self.store = client.store.on(conn)
             for_handlers = client.joining(lambda: conn), self.store
         self._context = WorkerContext(*for_handlers, settings.capture_logs, redact)
-        store, routes = self.store, mux.routes()
-        self._kinds = None if None in routes else tuple(kind for kind in routes if kind)
+        store, routes, self.hooks = self.store, mux.routes(), mux.hooks()
+        self._routes = routes
         info: dict[str, object] = {
             "threads": threads,
-            "kinds": self._kinds,
+            "kinds": None if None in routes else tuple(routes),
             "schedules": [],
             "limits": {kind: route.limit.encode() for kind, route in routes.items() if route.limit},
         }
@@ -128,11 +127,7 @@ class Engine:
         self.stopping, self.closed = threading.Event(), threading.Event()
 
     def selection(self) -> Selection:
-        """The live jobs of its queues and kinds."""
-        queues, names = self._settings.queues, self._settings.queues.names
-        if queues.has_patterns:
-            names = list({cell.queue for cell in self.store.backlog() if cell.queue in queues})
-        return Selection(LIVE, self._kinds, None if names is None else tuple(names))
+        return live_jobs(self.store, self._settings.queues, self._routes)
 
     def open(self, *, check_schema: bool = True) -> None:
         """Connect and register. After a failure it may be called again."""
@@ -248,6 +243,7 @@ class Engine:
                     loop.join(deadline - time.monotonic())
             self._disconnect()
             try:
+                self.hooks.stop()
                 self._subscribers.emit(WorkerStopped())
             finally:
                 self.closed.set()

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from operator import attrgetter
+from operator import attrgetter, call
 
 import attrs
 
@@ -15,6 +15,7 @@ from pgqueue.model.states import JobState
 from pgqueue.mux.run import Run
 from pgqueue.worker.engine import Engine
 from pgqueue.worker.pool import runs_of
+from pgqueue.worker.progress import Watch, unwatched
 from pgqueue.worker.reports import Summary
 
 #: Seconds that handlers get to unwind after Ctrl-C, before the caller gets its prompt back.
@@ -23,30 +24,48 @@ CTRL_C_TIMEOUT = 5.0
 HOUSEKEEPING_BUDGET = 1.0
 #: Seconds between looks at a claimed job that cannot start yet, while the caller waits.
 LOOK_AGAIN = 0.01
+#: Seconds between a drain's reports of its progress, and its looks at the time left to stop.
+WATCH_EVERY = 0.1
 
 
-def drain(engine: Engine, wait: float, *, threads: int) -> Summary:
-    """Work until nothing is left. With no ``threads``, handlers run on the calling thread."""
-    pool, draining = engine.pool, engine.draining(wait)
+def drain(
+    engine: Engine,
+    wait: float,
+    *,
+    threads: int,
+    watch: Watch = unwatched,
+    around: Callable[[Callable[[], float | None]], float | None] = call,
+) -> Summary:
+    """Work until nothing is left. With no ``threads``, handlers run on the calling thread.
+
+    ``around`` takes each step of the claiming, and may put off the end.
+    """
+    pool, draining, endings = engine.pool, engine.draining(wait), engine.completer.endings
 
     def dispatch() -> float:
-        if (delay := draining.step()) is not None:
+        if (delay := around(draining.step)) is not None:
             return delay
         engine.begin_stop(math.inf)
         return math.inf
 
+    try:
+        watch({})
+    except BaseException:  # it has no thread yet that could close it
+        engine.close()
+        raise
     try:
         for _ in range(threads):
             pool.add_thread()
         engine.start(dispatch, lead=False)
         if not threads:
             pool.work_here()
-        while not engine.closed.wait(0.1) and time.monotonic() < engine.stop_by:
-            pass
+        while not engine.closed.wait(WATCH_EVERY) and time.monotonic() < engine.stop_by:
+            watch(dict(endings))
     except BaseException:
         _abandon(engine)
         raise
     try:
+        watch(dict(endings))
         if engine.stop_by == math.inf:  # a stop has a deadline to keep
             engine.housekeeping.once(budget=HOUSEKEEPING_BUDGET)
         return _summary(engine)

@@ -61,6 +61,7 @@ class Start:
                 return
         else:
             self.mistake = error
+        engine.hooks.stop()
         engine.closed.set()
 
     def _work(self) -> None:

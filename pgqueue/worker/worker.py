@@ -5,20 +5,24 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from queue import Empty
 from typing import Any, Self, TypeVar
 
 from pgqueue.client import Client
-from pgqueue.events import Event
+from pgqueue.events import Event, JobEnded, WorkerStarted
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import Error, InvalidInput
 from pgqueue.model.records import JobRecord
 from pgqueue.mux import Mux
 from pgqueue.worker import foreground
+from pgqueue.worker.crew import Crew, Member
+from pgqueue.worker.draining import live_jobs
 from pgqueue.worker.engine import SHORTEST_STOP, Engine
 from pgqueue.worker.logger import keep_logger_enabled
+from pgqueue.worker.progress import progress_bar, unwatched
 from pgqueue.worker.reports import Health, Summary
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.signals import caught_signals, log_stacks
@@ -31,6 +35,8 @@ E = TypeVar("E", bound=Event)
 STOP_TIMEOUT = 25
 #: Seconds that a script which forgot ``stop()`` waits at exit for its results to be stored.
 EXIT_TIMEOUT = 2.0
+#: As for ``pgqueue work``: more than any machine has cores.
+MAX_PROCESSES = 1000
 
 
 class Worker:
@@ -81,6 +87,7 @@ class Worker:
         )
         self._subscribers = Subscribers()
         self._engine: Engine | None = None
+        self._crew: Crew | None = None
         self._schema_checked = False
         self._pid = os.getpid()
         for callback, event_types in mux.subscriptions():
@@ -164,6 +171,8 @@ class Worker:
         job, and has its result stored, for as long as the process lives.
         """
         patience = checks.seconds(timeout, "timeout")
+        if crew := self._working_crew():
+            return crew.stop(patience)
         if (engine := self._running()) is None:
             return True
         self._begin_stop(engine, patience)
@@ -189,10 +198,24 @@ class Worker:
         engine = self._running()
         return engine.health() if engine else Health(problems=["it is not running"])
 
-    def drain(self, *, wait: Duration = 0) -> Summary:
-        """Work with the pool until nothing is running here or due within ``wait``."""
+    def drain(self, *, wait: Duration = 0, processes: int = 1, progress: bool = False) -> Summary:
+        """Work with the pool until nothing is running here or due within ``wait``.
+
+        :param processes: above 1, so many forks of this process do the work, each with its own
+            threads, hooks and subscribers. One that a job kills is replaced.
+        :param progress: whether to show a bar on standard error.
+        """
         patience, threads = checks.seconds(wait, "wait"), self._settings.threads
-        return foreground.drain(self._open(threads=threads), patience, threads=threads)
+        checks.integer(processes, "processes", 1, MAX_PROCESSES)
+        with progress_bar(self._count_remaining) if progress else nullcontext(unwatched) as watch:
+            if processes == 1:
+                engine = self._open(threads=threads)
+                return foreground.drain(engine, patience, threads=threads, watch=watch)
+            self._refuse_a_second_run()
+            self.client.joining(None).check_schema()
+            self._crew = crew = Crew(self.client, processes, self.name)
+            endings = crew.drain(partial(self._drain_as_member, patience), watch)
+        return Summary(**endings, remaining=self._count_remaining())
 
     def work_inline(
         self, *, wait: Duration = 0, conn: object = None, raise_errors: bool = False
@@ -228,21 +251,45 @@ class Worker:
             engine if engine and not engine.closed.is_set() and self._pid == os.getpid() else None
         )
 
+    def _working_crew(self) -> Crew | None:
+        return self._crew if self._crew and not self._crew.over else None
+
+    def _refuse_a_second_run(self) -> None:
+        if self._running() or ((crew := self._working_crew()) and crew.is_led_from_here):
+            raise Error("this Worker is already working: stop it first, or make another")
+
+    def _drain_as_member(self, wait: float, member: Member) -> None:
+        self.name, threads = member.name, self._settings.threads
+        self.subscribe(member.announce, WorkerStarted)
+        self.subscribe(member.count, JobEnded)
+        engine = self._open(threads=threads)
+        foreground.drain(
+            engine,
+            wait,
+            threads=threads,
+            watch=lambda _: member.follow_orders(engine),
+            around=member.step,
+        )
+
+    def _count_remaining(self) -> int:
+        store = self.client.store
+        return store.count(live_jobs(store, self._settings.queues, self.mux.routes()))
+
     @contextmanager
     def _new_engine(self, **options: Any) -> Iterator[Engine]:
         """It counts as running from now on, unless the block fails."""
-        if self._running():
-            raise Error("this Worker is already working: stop it first, or make another")
+        self._refuse_a_second_run()
         keep_logger_enabled()
         engine = Engine(
             self.client, self.mux, self._settings, self._subscribers, redact=self._redact, **options
         )
         self._engine, self._pid = engine, os.getpid()
-        try:
+        with ExitStack() as on_failure:
+            on_failure.callback(setattr, self, "_engine", None)
+            engine.hooks.start()
+            on_failure.callback(engine.hooks.stop)
             yield engine
-        except BaseException:
-            self._engine = None
-            raise
+            on_failure.pop_all()
 
     def _open(self, **options: Any) -> Engine:
         with self._new_engine(**options) as engine:

@@ -13,6 +13,7 @@ from queue import Empty
 from pgqueue.client import Client
 from pgqueue.drivers.outages import is_outage
 from pgqueue.model.errors import Error
+from pgqueue.worker.reports import how_it_exited
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals
 from pgqueue.worker.supervisor.link import Order
 from pgqueue.worker.supervisor.orphans import reap_orphans
@@ -182,7 +183,7 @@ class Supervisor:
         self.crashes += 1
         if time.monotonic() - child.born_at > STEADY_AFTER and report.started:
             self._backoff = FIRST_BACKOFF
-        how = _how_it_exited(status)
+        how = how_it_exited(status)
         self._back_off(f"Process {child.pid} {how}", started=report.started)
 
     def _back_off(self, problem: str, *, started: bool) -> None:
@@ -204,14 +205,10 @@ class Supervisor:
         def release() -> None:
             try:
                 with self._client:
-                    self._client.release_worker(child.name, exit=_how_it_exited(status))
+                    self._client.release_worker(child.name, exit=how_it_exited(status))
             except Error as error:
                 logger.warning("Jobs of process %d must wait for its lease: %s", child.pid, error)
             self.on_exit(child.pid)
 
         self._releases.append(threading.Thread(target=release, name="pgqueue-release", daemon=True))
         self._releases[-1].start()
-
-
-def _how_it_exited(status: int) -> str:
-    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"

@@ -1,0 +1,46 @@
+"""The records of many jobs, in order, as they end."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice, takewhile
+
+from pgqueue.model import checks
+from pgqueue.model.records import Enqueued, JobRecord, Omitted
+from pgqueue.store import Store
+
+#: Jobs that are read at once: enough to make the round trips cheap beside building the records.
+PAGE = 500
+#: A job with a value of more bytes is read alone, so that a page's values take tens of megabytes.
+LARGE = 32 * 1024
+
+
+def results(
+    store: Store, ids: Iterator[object], patience: float, wait: Callable[..., JobRecord]
+) -> Iterator[JobRecord]:
+    """``wait`` is ``Client.wait``, which also explains a job that is missing."""
+    deadline = time.monotonic() + patience
+    while page := [_id_of(each) for each in islice(ids, PAGE)]:
+        while page:
+            ended = _ended_prefix(store, page)
+            found = {job.id: job for job in store.records(ended, LARGE)}
+            for id in ended or page[:1]:
+                job = found.get(id)
+                if job is None or not job.state.is_final or _has_omissions(job):
+                    left = None if deadline == math.inf else max(0, deadline - time.monotonic())
+                    job = wait(id, timeout=left)
+                yield job
+            del page[: len(ended) or 1]
+
+
+def _id_of(job: object) -> int:
+    return job.id if isinstance(job, Enqueued) else checks.identifier(job)
+
+
+def _ended_prefix(store: Store, ids: list[int]) -> list[int]:
+    states = store.states(ids)
+    return list(takewhile(lambda id: id in states and states[id][0].is_final, ids))
+
+
+def _has_omissions(job: JobRecord) -> bool:
+    return any(isinstance(value, Omitted) for value in (job.args, job.output, *job.steps.values()))

@@ -1,0 +1,127 @@
+"""``drain(processes=, progress=)``, in scripts of their own, since it forks."""
+
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from tests.support.waiting import eventually
+
+PRELUDE = """\
+import multiprocessing, os, sys, threading
+from pgqueue import *
+client = Client(sys.argv[1], schema=sys.argv[2])
+mux = Mux(client=client)
+worker = Worker(client, mux, threads=1)
+"""
+SLEEPERS = """
+    @mux.task
+    def nap():
+        current_job().sleep(600)
+
+    client.enqueue_many([nap, nap])
+"""
+
+
+@pytest.fixture
+def script(database, client, tmp_path):
+    def command(*parts):
+        path = tmp_path / "script.py"
+        path.write_text(PRELUDE + "".join(map(textwrap.dedent, parts)))
+        return [sys.executable, "-W", "error", path, database.url, database.schema]
+
+    return command
+
+
+def run(command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_jobs_that_one_process_adds_are_shared_by_all(script):
+    done = run(
+        script("""
+        both = multiprocessing.Barrier(2)
+        mux.on_startup(lambda: os.write(1, b"up "))
+        mux.on_shutdown(lambda: os.write(1, b"down "))
+
+        @mux.task
+        def meet() -> int:
+            both.wait(60)
+            return os.getpid()
+
+        @mux.task(max_attempts=1)
+        def fan_out():
+            current_job().sleep(0.3)
+            meet.enqueue()
+            while not client.count(kind=meet, state="running"):
+                current_job().sleep(0.01)
+            meet.enqueue()
+            raise ValueError
+
+        fan_out.enqueue()
+        assert worker.drain(processes=2, progress=True) == Summary(completed=2, dead=1)
+        assert len({os.getpid(), *(job.output for job in client.jobs(kind=meet))}) == 3
+        assert client.count(kind="script.meet") == 2 and client.workers() == []
+        """)
+    )
+    assert sorted(done.stdout.split()) == ["down", "down", "up", "up"]
+    assert done.stderr.count("Jobs") == 1 and "3/3 1 dead" in done.stderr
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+class TestOnOneDatabase:
+    def test_a_process_that_a_job_kills_is_replaced(self, script):
+        run(
+            script("""
+            @mux.task
+            def crash_once():
+                if not os.path.exists(mark := __file__ + ".crashed"):
+                    open(mark, "w").close()
+                    os._exit(3)
+
+            crash_once.enqueue()
+            assert worker.drain(processes=2) == Summary(completed=1)
+            assert [w.exit for w in client.ended_workers() if w.failed] == ["exited with status 3"]
+            """)
+        )
+
+    @pytest.mark.parametrize(
+        ("hook", "message"),
+        [("{}['model']", "KeyError: 'model'"), ("os._exit(3)", "status 3 before its worker had")],
+    )
+    def test_a_failed_start_is_raised_in_the_script(self, client, script, hook, message):
+        code = f"mux.on_startup(lambda: {hook})\nworker.drain(processes=2)"
+        done = subprocess.run(script(SLEEPERS, code), capture_output=True, text=True)
+        assert done.returncode == 1 and message in done.stderr
+        assert client.count(state="available") == 2
+
+    @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+    def test_the_jobs_go_back_when_the_script_ends(self, client, script, how):
+        command = script(SLEEPERS, "worker.drain(processes=2)")
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                eventually(lambda: client.count(state="running") == 2, timeout=60)
+            finally:
+                process.send_signal(how)
+            assert process.stderr.read().count("Traceback") == (how == signal.SIGINT)
+        assert [(job.state, job.attempt) for job in client.jobs()] == [("available", 0)] * 2
+        assert client.workers() == []
+
+    def test_a_handler_can_stop_them_all(self, script):
+        code = """
+            mux.task(name="stop", priority=1)(lambda: worker.stop(1)).enqueue()
+            assert worker.drain(processes=2).remaining == 2
+        """
+        run(script(SLEEPERS, code))
+
+    def test_one_process_has_a_bar_too(self, script):
+        code = """
+            client.enqueue_many([mux.task(name="print")(lambda: print("out"))] * 3)
+            worker.drain(progress=True)
+        """
+        done = run(script(code))
+        assert done.stdout == "out\n" * 3 and "3/3" in done.stderr
