@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         WrongState,
     )
     from pgqueue.model.filters import Filters
+    from pgqueue.model.kinds import KindStats, Percentiles
     from pgqueue.model.operations import ActionRecord, EndedWorker, Rescue
     from pgqueue.model.options import Options
     from pgqueue.model.records import (
@@ -85,6 +86,7 @@ __all__ = [
     "JobNotFound",
     "JobRecord",
     "JobState",
+    "KindStats",
     "Limit",
     "LimitRecord",
     "LogLine",
@@ -94,6 +96,7 @@ __all__ = [
     "NotFound",
     "Omitted",
     "Options",
+    "Percentiles",
     "Progress",
     "QueueStats",
     "Request",

@@ -20,6 +20,7 @@ from pgqueue import (
 from pgqueue.actions import counted
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import DURATION
+from pgqueue.cli.kinds import kinds_table
 from pgqueue.cli.options import json_option
 from pgqueue.cli.output import (
     STATE_STYLES,
@@ -36,6 +37,9 @@ from pgqueue.cli.output import (
     table,
 )
 from pgqueue.cli.rules import limits_table
+
+#: How many of the busiest kinds fit under the queues, on a screen that is being watched.
+BUSIEST = 10
 
 
 @click.command(cls=Command)
@@ -90,6 +94,9 @@ def _overview(now: Stats) -> RenderableType:
     ]
     headings = ["QUEUE", *(f">{state.upper()}" for state in JobState), ">OLDEST"]
     parts: list[RenderableType] = [table(headings, rows) if rows else "There are no jobs.", ""]
+    if kinds := sorted(now.kinds.values(), key=lambda k: -(k.completed + k.retried + k.dead)):
+        which = f"the {BUSIEST} busiest of {len(kinds):,} kinds" if kinds[BUSIEST:] else "by kind"
+        parts += [cell(f"The last hour, {which}:", "dim"), kinds_table(kinds[:BUSIEST]), ""]
     if now.limits:
         parts += [limits_table(now.limits), ""]
     if now.unhandled_kinds:

@@ -38,6 +38,7 @@ SECTIONS = {
     },
     "Monitoring": {
         "stats": ("monitoring", "Count jobs by queue and state."),
+        "kinds": ("kinds", "Show each kind's throughput, failures and times."),
         "workers": ("monitoring", "List the workers."),
         "doctor": ("monitoring", "Look for problems, and say what to do."),
     },

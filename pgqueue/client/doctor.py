@@ -56,7 +56,7 @@ class Doctor(Monitoring):
         return [Finding("setup", *advice) for advice in self._on(conn).upkeep.advice()]
 
     def _fleet(self, conn: object) -> Iterator[Finding]:
-        stats = self.stats(conn=conn)
+        stats = self.stats(period=None, conn=conn)
         if not stats.has_leader:
             yield Finding(
                 "leader",

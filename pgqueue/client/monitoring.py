@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 
+from pgqueue.client.kinds import Kinds
 from pgqueue.client.reading import Reading
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
+from pgqueue.model.kinds import Period
 from pgqueue.model.records import (
     Activity,
     JobRecord,
@@ -20,9 +22,12 @@ from pgqueue.model.work import Cell
 MINUTE = 60_000_000
 
 
-class Monitoring(Reading):
-    def stats(self, *, conn: object = None) -> Stats:
-        """Counts by queue and state. Its cost does not grow with the number of jobs."""
+class Monitoring(Kinds, Reading):
+    def stats(self, *, period: Period | None = "hour", conn: object = None) -> Stats:
+        """Counts by queue and state. Its cost does not grow with the number of jobs.
+
+        :param period: for ``kinds``, which ``None`` leaves empty.
+        """
         store = self._on(conn)
         rules, now = store.rules(), store.pulse().now
         workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
@@ -47,6 +52,7 @@ class Monitoring(Reading):
                 )
                 for scope, limit in sorted(_limits(rules, workers).items())
             ],
+            kinds={} if period is None else self.kinds(period, conn=conn),
             workers=len(workers),
             has_leader=any(worker.leader for worker in workers),
         )

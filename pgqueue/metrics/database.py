@@ -25,7 +25,7 @@ class DatabaseCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            stats = self._client.stats()
+            stats = self._client.stats(period=None)
         except DatabaseError as error:
             logger.warning("The queue's metrics cannot be read: %s", error)
             stats = None

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import attrs
 
 from pgqueue.model.errorshapes import WILDCARD
+from pgqueue.model.kinds import KindStats
 from pgqueue.model.rules import Limit
 from pgqueue.model.states import LIVE, JobState
 
@@ -144,6 +145,7 @@ class Stats:
 
     at: datetime
     queues: Mapping[str, QueueStats]
+    kinds: Mapping[str, KindStats] = attrs.Factory(dict)
     limits: list[LimitRecord]
     workers: int
     has_leader: bool

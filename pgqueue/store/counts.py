@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from pgqueue.drivers.session import Mode, Session
+from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
+from pgqueue.store import kinds
 from pgqueue.store.tags import tidy_tags
 
 if TYPE_CHECKING:
@@ -70,7 +71,9 @@ def record_backlog(store: Store, available: Mapping[str, int]) -> None:
 def tidy(store: Store) -> bool:
     """Fold counters and drop what has expired. Returns whether there is more to do."""
     with store.session(Mode.ATOMIC) as session:
-        folded = _fold_tally(session)
+        tally = session.run("take_tally", limit=TIDY_BATCH)
+        _fold_tally(session, tally)
+        more = kinds.fold(session, [(at, state, kind, n) for at, state, _, kind, _, n, _ in tally])
         session.run("expire_totals")
         session.run("expire_activity")
         session.run("expire_rescues")
@@ -78,7 +81,7 @@ def tidy(store: Store) -> bool:
         starts = session.run("expire_starts", limit=TIDY_BATCH)
         if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
             session.run("expire_keys", keys=keys)
-    return tidy_tags(store) or TIDY_BATCH in (folded, len(starts), len(keys))
+    return tidy_tags(store) or more or TIDY_BATCH in (len(tally), len(starts), len(keys))
 
 
 def read_totals(session: Session) -> list[Cell]:
@@ -112,8 +115,7 @@ def _estimate(
     return [Cell(state, queue, kind, jobs, oldest.get(kind), True) for kind, jobs in sizes.items()]
 
 
-def _fold_tally(session: Session) -> int:
-    rows = session.run("take_tally", limit=TIDY_BATCH)
+def _fold_tally(session: Session, rows: Sequence[Row]) -> None:
     kept: Counter[tuple[str, str, str]] = Counter()
     ended: Counter[tuple[int, str, str]] = Counter()
     waited: Counter[tuple[int, str, str]] = Counter()
@@ -134,4 +136,3 @@ def _fold_tally(session: Session) -> int:
     ]
     session.run_rows("add_totals", totals)
     session.run_rows("add_activity", activity)
-    return len(rows)

@@ -11,6 +11,7 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
 from pgqueue.model.work import Finished, Note, Outcome
+from pgqueue.store.kinds import Timed, write_timings
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -69,15 +70,18 @@ def complete(
     outputs: Mapping[int, str],
     keep: bool,
     notes: Sequence[Note] = (),
+    timed: Timed | None = None,
 ) -> tuple[Collection[int], bool]:
     """The short way to complete jobs, given as the ids of each claim number.
 
     Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``,
     and whether other jobs wait on any.
     """
-    with store.session(Mode.ATOMIC if notes else Mode.WRITE) as session:
+    with store.session(Mode.ATOMIC if notes or timed else Mode.WRITE) as session:
         missed, unsettled = session.complete(worker, claims, outputs, keep)
         _write_notes(session, [note for note in notes if note.id not in missed])
+        if timed:
+            write_timings(session, timed)
     return missed, unsettled
 
 

@@ -17,6 +17,7 @@ from pgqueue.store import (
     expiry,
     finish,
     fleet,
+    kinds,
     operate,
     prune,
     read,
@@ -141,6 +142,10 @@ class Store:
     activity = counts.activity
     record_backlog = counts.record_backlog
     tidy = counts.tidy
+
+    save_timings = kinds.save_timings
+    kind_history = kinds.kind_history
+    kinds = kinds.kinds
 
     retry = operate.retry
     cancel = operate.cancel

@@ -42,7 +42,7 @@ class Visit:
 
     @cached_property
     def stats(self) -> Stats:
-        return self.client.stats()
+        return self.client.stats(period=None)
 
     @cached_property
     def urls(self) -> MapAdapter:

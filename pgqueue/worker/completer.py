@@ -18,6 +18,7 @@ from pgqueue.store import Store
 from pgqueue.store.finish import MAX_ERRORS
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.subscribers import Subscribers
+from pgqueue.worker.timings import Timings
 
 logger = logging.getLogger("pgqueue")
 
@@ -80,6 +81,7 @@ class Completer:
         self._collected = 0
         self._awaited = False
         self._notes_due = 0.0
+        self._timings = Timings()
         self.endings: Counter[str] = Counter()
         #: How many runs it has finished with, whether stored or lost.
         self.handled = 0
@@ -106,9 +108,15 @@ class Completer:
         if began >= self._notes_due:
             self._notes_due = began + NOTES_EVERY
             self._save_notes_of_running_jobs()
+            self.save_timings()
         if not self._awaited and 2 * self._pool.busy > self._pool.size:
             time.sleep(max(0, began + GATHER - time.monotonic()))
         return 0 if self._pool.done else BUSY_RETRY if self._postponed else NOTES_EVERY
+
+    def save_timings(self, *, at_once: bool = False) -> None:
+        """Those that no batch of completions has carried."""
+        if timed := self._timings.take(at_once=at_once):
+            self._store.save_timings(timed)
 
     def _collect(self) -> None:
         """Make batches of the runs that have ended."""
@@ -126,6 +134,9 @@ class Completer:
             else:
                 others.append(run)
             size += _size(run) if outcome else 0
+        for runs in completed.values():
+            self._timings.add(runs)
+        self._timings.add(run for run in others if run.outcome and run.outcome.started)
         batches = [Batch(self._complete, runs) for runs in completed.values()]
         for store, runs in [*batches, Batch(self._finish, others)] if others else batches:
             parts = _within_size(runs) if size > MAX_BYTES else [runs]
@@ -161,6 +172,7 @@ class Completer:
             {run.id: run.outcome.output for run in runs if run.outcome and run.outcome.output},
             runs[0].binding.keep,
             _notes_of(runs),
+            self._timings.take(),
         )
         if missed:
             self._batches.append(Batch(self._finish, [run for run in runs if run.id in missed]))

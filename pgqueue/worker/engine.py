@@ -232,6 +232,8 @@ class Engine:
                 heartbeat.join(self._timeout)  # or it would find its row gone, and register again
             self.claimer.give_back_strays(everything=self.dispatcher.in_hand > 0)
             self.store.forget_workers([self.heartbeat.term.worker])
+            with suppress(DatabaseError):  # they are only statistics
+                self.completer.save_timings(at_once=True)
         except DatabaseError as error:
             logger.warning("The worker could not sign off, so its lease will run out: %s", error)
         finally:

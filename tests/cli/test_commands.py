@@ -317,3 +317,12 @@ def test_cancel_can_leave_a_running_job_alone(cli, client):
     assert f"job {running} is running, so it was left alone" in said[0]
     assert (said[1].state, said[1].cancel_requested) == ("running", False)
     assert [client.get(id).state for id in (running, waiting)] == ["completed", "cancelled"]
+
+
+def test_kinds_are_listed_alone_and_under_stats(cli, client):
+    assert cli("kinds", "--period", "Week") == "No job has run in the last week.\n"
+    bury(client, "declined")
+    [kind] = cli.json("kinds", "--period", "day")
+    assert (kind["kind"], kind["dead"], list(kind["run"])) == ("charge", 1, ["p50", "p95", "p99"])
+    assert cli.json("stats")["kinds"]["charge"]["failure_rate"] == 1
+    assert "100.0%" in cli("kinds") and "100.0%" in cli("stats")

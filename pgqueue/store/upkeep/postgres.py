@@ -14,7 +14,17 @@ if TYPE_CHECKING:
     from pgqueue.store import Store
 
 # The tables whose rows come and go. The schema may hold the application's tables too.
-TABLES = ("job", "history", "note", "unique_key", "edge", "settler_inbox", "rate_start", "tally")
+TABLES = (
+    "job",
+    "history",
+    "note",
+    "unique_key",
+    "edge",
+    "settler_inbox",
+    "rate_start",
+    "tally",
+    "timing",
+)
 #: Bytes. A smaller index fits in memory however empty it is.
 LEAST_BLOAT = 16 * 2**20
 #: How many times its contents an index may take: a queue's size swings with its backlog.

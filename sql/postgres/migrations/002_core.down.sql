@@ -108,6 +108,12 @@ ALTER TABLE pgqueue.history DROP expires_at, DROP parent_id, DROP snoozes;
 
 ALTER TABLE pgqueue.job DROP expires_after, DROP expires_at, DROP parent_id, DROP snoozes;
 
+DROP TABLE pgqueue.kind_mark;
+
+DROP TABLE pgqueue.kind_total;
+
+DROP TABLE pgqueue.timing;
+
 DROP TABLE pgqueue.action_log;
 
 DROP TABLE pgqueue.rescue;

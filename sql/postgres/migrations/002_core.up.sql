@@ -286,10 +286,33 @@ CREATE TABLE pgqueue.action_log (
     actor text,
     action text NOT NULL,
     target text NOT NULL,
-    outcome text
+    outcome text,
+    key text UNIQUE  -- makes a request that is sent twice act once
 );
 
 CREATE INDEX action_log_time ON pgqueue.action_log (at);
+
+-- How long runs took and waited, by kind, as workers save it. The leader folds it into the next two.
+CREATE TABLE pgqueue.timing (
+    id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    at bigint NOT NULL,
+    body text NOT NULL
+) WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
+
+-- Each kind's running counts, and the latest step that they include.
+CREATE TABLE pgqueue.kind_total (kind text COLLATE "C" PRIMARY KEY, latest bigint NOT NULL, counts text)
+WITH (fillfactor = 50);
+
+-- Where those counts stood when a step began.
+CREATE TABLE pgqueue.kind_mark (
+    kind text COLLATE "C",
+    at bigint,
+    expires_at bigint NOT NULL,
+    counts text NOT NULL,
+    PRIMARY KEY (kind, at)
+);
+
+CREATE INDEX kind_mark_expiry ON pgqueue.kind_mark (expires_at);
 
 -- Keep this last, and list every new table in it. Whoever may use the table of jobs may use them
 -- in the same ways.
@@ -306,7 +329,8 @@ BEGIN
             aclexplode(coalesce(job.relacl, acldefault('r', job.relowner))) AS given
         WHERE job.oid = 'pgqueue.job'::regclass AND added.relnamespace = job.relnamespace
             AND given.grantee <> added.relowner
-            AND added.relname IN ('action_log', 'addition', 'ended_worker', 'inbox', 'rescue', 'rule_change')
+            AND added.relname IN ('action_log', 'addition', 'ended_worker', 'inbox',
+                'kind_mark', 'kind_total', 'timing', 'rescue', 'rule_change')
     LOOP
         EXECUTE statement;
     END LOOP;

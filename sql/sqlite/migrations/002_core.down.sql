@@ -64,6 +64,12 @@ ALTER TABLE pgqueue.job DROP expires_after;
 
 ALTER TABLE pgqueue.job DROP expires_at;
 
+DROP TABLE pgqueue.kind_mark;
+
+DROP TABLE pgqueue.kind_total;
+
+DROP TABLE pgqueue.timing;
+
 DROP TABLE pgqueue.action_log;
 
 DROP TABLE pgqueue.rescue;

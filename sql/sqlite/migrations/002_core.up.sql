@@ -115,7 +115,22 @@ CREATE TABLE pgqueue.action_log (
     actor TEXT,
     action TEXT NOT NULL,
     target TEXT NOT NULL,
-    outcome TEXT
+    outcome TEXT,
+    key TEXT UNIQUE
 );
 
 CREATE INDEX pgqueue.action_log_time ON pgqueue.action_log (at);
+
+CREATE TABLE pgqueue.timing (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL);
+
+CREATE TABLE pgqueue.kind_total (kind TEXT PRIMARY KEY, latest INTEGER NOT NULL, counts TEXT);
+
+CREATE TABLE pgqueue.kind_mark (
+    kind TEXT,
+    at INTEGER,
+    expires_at INTEGER NOT NULL,
+    counts TEXT NOT NULL,
+    PRIMARY KEY (kind, at)
+);
+
+CREATE INDEX pgqueue.kind_mark_expiry ON pgqueue.kind_mark (expires_at);

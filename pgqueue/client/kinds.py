@@ -1,0 +1,17 @@
+"""How each kind of job has been doing."""
+
+from pgqueue.client.base import ClientBase
+from pgqueue.model import checks
+from pgqueue.model.kinds import KindStats, Period, window_of
+
+
+class Kinds(ClientBase):
+    def kinds(self, period: Period = "hour", *, conn: object = None) -> dict[str, KindStats]:
+        """The kinds that ran in the last ``hour``, ``day`` or ``week``, by name."""
+        return self._on(conn).kinds(window_of(period))
+
+    def kind_history(
+        self, kind: str, period: Period = "hour", *, conn: object = None
+    ) -> list[KindStats]:
+        """One kind's period, oldest first, in steps of five minutes, an hour or six hours."""
+        return self._on(conn).kind_history(checks.name(kind, "kind"), window_of(period))

@@ -1,0 +1,179 @@
+"""The statistics of each kind: a running total, and marks of where it stood at earlier times.
+
+A period is the total less the mark at its start, so a week costs no more to read than an hour.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from pgqueue.drivers.session import Mode, Row, Session, to_json
+from pgqueue.model.checks import to_datetime
+from pgqueue.model.histograms import Histogram, minus, percentiles, plus
+from pgqueue.model.kinds import WINDOWS, KindStats, Window
+from pgqueue.model.states import JobState
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: By kind, how long runs took and how long they had waited.
+Timed: TypeAlias = Mapping[str, tuple[Histogram, Histogram]]
+
+STEP, WEEK = WINDOWS["hour"].step, WINDOWS["week"]
+ENDS = (JobState.COMPLETED, JobState.RETRYABLE, JobState.DEAD)
+#: The most of workers' saves that one fold takes, and that a reader adds in if they are not folded
+#: yet: about a tenth of a second's work.
+MAX_SAVES, MAX_BYTES = 5_000, 2**20
+
+
+class Counts(NamedTuple):
+    #: In the order of ``ENDS``.
+    ends: list[int]
+    run: Histogram
+    wait: Histogram
+
+    @classmethod
+    def decode(cls, text: str | None) -> Counts:
+        return cls(*json.loads(text)) if text else NOTHING
+
+    def plus(self, other: Counts) -> Counts:
+        return Counts(*map(plus, self, other))
+
+    def minus(self, other: Counts) -> Counts:
+        return Counts(*map(minus, self, other))
+
+
+NOTHING = Counts([0] * len(ENDS), [], [])
+
+
+def save_timings(store: Store, timed: Timed) -> None:
+    with store.session(Mode.WRITE) as session:
+        write_timings(session, timed)
+
+
+def write_timings(session: Session, timed: Timed) -> None:
+    session.run("save_timings", body=to_json(timed))
+
+
+def fold(session: Session, tally: Iterable[Row]) -> bool:
+    """Add these rows of time, state, kind and runs, and some timings. Returns if more remain."""
+    saves = session.run("take_timings", limit=MAX_SAVES, bytes=MAX_BYTES)
+    if news := _by_kind(tally, saves):
+        _add(session, news)
+        session.run("expire_kind_marks")
+        session.run("expire_kind_totals", age=WEEK.span + WEEK.step)
+    return len(saves) == MAX_SAVES or sum(len(body.encode()) for _, body in saves) >= MAX_BYTES
+
+
+def kinds(store: Store, window: Window) -> dict[str, KindStats]:
+    with store.session(Mode.READ) as session:
+        [now] = session.column("now")
+        since = window.start(now)
+        rows = session.run("kind_periods", since=since, week=WEEK.start(now))
+        news = _unfolded(session, since, None)
+    counts: dict[str, Counts] = defaultdict(lambda: NOTHING)
+    before = {}
+    for kind, total, at_start, a_week_ago in rows:
+        start = Counts.decode(at_start or total)
+        if at_start:
+            counts[kind] = Counts.decode(total).minus(start)
+        if a_week_ago and (at_start or kind in news):
+            before[kind] = minus(start.run, Counts.decode(a_week_ago).run)
+    for kind, steps in news.items():
+        for step in steps.values():
+            counts[kind] = counts[kind].plus(step)
+    return {
+        kind: _stats(kind, counts[kind], since, now, before.get(kind, []))
+        for kind in sorted(counts)
+    }
+
+
+def kind_history(store: Store, kind: str, window: Window) -> list[KindStats]:
+    with store.session(Mode.READ) as session:
+        [now] = session.column("now")
+        since = window.start(now)
+        rows = session.run("kind_marks", kind=kind, since=since)
+        news = _unfolded(session, since, kind).get(kind, {})
+    marks = [(at, Counts.decode(counts)) for at, counts in rows]
+    growth = [(at, later.minus(mark)) for (at, mark), (_, later) in pairwise(marks)]
+    steps = dict.fromkeys(range(since, now + 1, window.step), NOTHING)
+    for at, counts in [*growth, *news.items()]:
+        if (start := at // window.step * window.step) in steps:
+            steps[start] = steps[start].plus(counts)
+    return [_stats(kind, steps[at], at, min(at + window.step, now), []) for at in steps]
+
+
+def _stats(kind: str, counts: Counts, since: int, until: int, before: Histogram) -> KindStats:
+    completed, retried, dead = counts.ends
+    ended = completed + retried + dead
+    return KindStats(
+        kind=kind,
+        since=to_datetime(since),
+        completed=completed,
+        retried=retried,
+        dead=dead,
+        throughput=completed / max(1, (until - since) / 1e6),
+        failure_rate=(retried + dead) / ended if ended else None,
+        run=percentiles(counts.run),
+        wait=percentiles(counts.wait),
+        run_before=percentiles(before),
+    )
+
+
+def _unfolded(session: Session, since: int, kind: str | None) -> dict[str, dict[int, Counts]]:
+    """Read after the totals, so that a fold in between counts nothing twice."""
+    return _by_kind(
+        session.run("unfolded_ends", since=since, step=STEP, kind=kind),
+        session.run("unfolded_timings", since=since, limit=MAX_SAVES, bytes=MAX_BYTES),
+    )
+
+
+def _by_kind(tally: Iterable[Row], saves: Iterable[Row]) -> dict[str, dict[int, Counts]]:
+    """What each kind has done in each step."""
+    ends: dict[tuple[str, int], list[int]] = defaultdict(lambda: [0] * len(ENDS))
+    for at, state, kind, runs in tally:
+        if runs and state in ENDS:
+            ends[kind, at // STEP * STEP][ENDS.index(state)] += runs
+    news: dict[str, dict[int, Counts]] = defaultdict(dict)
+    for (kind, step), counts in ends.items():
+        news[kind][step] = Counts(counts, [], [])
+    for at, body in saves:
+        step = at // STEP * STEP
+        for kind, (run, wait) in json.loads(body).items():
+            news[kind][step] = news[kind].get(step, NOTHING).plus(Counts([], run, wait))
+    return news
+
+
+def _add(session: Session, news: Mapping[str, Mapping[int, Counts]]) -> None:
+    [now] = session.column("now")
+    totals, marks, ahead = [], [], []
+    # In key order, so that two leaders cannot deadlock.
+    rows = [{"kind": kind} for kind in sorted(news)]
+    for kind, latest, stored in session.run_rows("lock_kind_totals", rows):
+        total = Counts.decode(stored)
+        if latest > now + STEP:  # the clock has come back from a leap
+            ahead.append(kind)
+            latest = 0
+        # What comes late counts in the latest step, since the marks before it are written.
+        for step, counts in sorted(news[kind].items()):
+            if step > latest:
+                expires_at = step + max(_spans_begun(latest, step))
+                marks.append(
+                    {"kind": kind, "at": step, "expires_at": expires_at, "counts": to_json(total)}
+                )
+                latest = step
+            total = total.plus(counts)
+        totals.append({"name": kind, "new_latest": latest, "new_counts": to_json(total)})
+    if ahead:
+        session.run("drop_future_kind_marks", kinds=ahead)
+    session.run_rows("add_kind_marks", marks)
+    session.run_rows("save_kind_totals", totals)
+
+
+def _spans_begun(previous: int, step: int) -> Iterator[int]:
+    """A window needs only the first mark in each of its own steps."""
+    return (span for span, width in WINDOWS.values() if previous // width != step // width)

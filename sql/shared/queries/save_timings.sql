@@ -1,0 +1,1 @@
+INSERT INTO pgqueue.timing (at, body) VALUES (pgqueue.now(), :body)
