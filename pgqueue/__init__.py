@@ -135,6 +135,7 @@ _SOURCES = (
     "codec",
     "model.backoff",
     "model.filters",
+    "model.kinds",
     "model.operations",
     "model.options",
     "model.records",

@@ -321,7 +321,10 @@ def test_cancel_can_leave_a_running_job_alone(cli, client):
 
 def test_kinds_are_listed_alone_and_under_stats(cli, client):
     assert cli("kinds", "--period", "Week") == "No job has run in the last week.\n"
-    bury(client, "declined")
+    mux = Mux()
+    mux.handler("charge")(lambda job: 1 / 0)
+    client.enqueue("charge", max_attempts=1)
+    Worker(client, mux).drain()
     [kind] = cli.json("kinds", "--period", "day")
     assert (kind["kind"], kind["dead"], list(kind["run"])) == ("charge", 1, ["p50", "p95", "p99"])
     assert cli.json("stats")["kinds"]["charge"]["failure_rate"] == 1
