@@ -8,9 +8,10 @@ import click
 
 from pgqueue import Client, EncodeError, Enqueued, JobState, Request, Unique
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME, parse_json, parse_json_lines
+from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME
 from pgqueue.cli.options import flatten, given, json_option
 from pgqueue.cli.output import fields, print_json, say
+from pgqueue.parsing import parse_json, parse_json_lines
 
 # A file is held whole in memory. This leaves room for 16 MiB of args, indented or in UTF-16.
 MAX_INPUT = 64 * 2**20

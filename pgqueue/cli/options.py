@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
-from pgqueue.cli.inputs import ID, NAME, OBJECT, PAST, Parsed, parse_list
+from pgqueue.cli.inputs import ID, NAME, OBJECT, PAST, Parsed
 from pgqueue.cli.text import printable
+from pgqueue.parsing import parse_list
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pgqueue.cli.inputs import parse_duration, parse_size, parse_time
 from pgqueue.cli.output import duration
+from pgqueue.parsing import parse_duration, parse_size, parse_time
 
 
 @pytest.mark.parametrize(
