@@ -11,6 +11,7 @@ from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import LaneKey, Notice, Outcome
+from pgqueue.store import Store
 from pgqueue.worker.claiming import backlog, claimer, lanes
 from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.engine import Engine
@@ -215,3 +216,32 @@ def test_each_queue_is_reported_empty_once(client, rig):
         worker.claimer.report_empty_queues()
     worker.claimer.report_empty_queues()
     assert sorted(e.queue for e in worker.events if isinstance(e, QueueEmpty)) == ["a", "b"]
+
+
+def test_a_busy_worker_finds_a_new_group_among_many_held_ones(
+    client, rig, small_pages, rare_surveys
+):
+    held = [f"g{n:02}" for n in range(40)]
+    client.store.set_rules([("pause", Hold(group=group).encode(), "") for group in held])
+    client.enqueue_many([Request("job", group=group) for group in held] + [Request("job")] * 20)
+    worker = rig()
+    worker.claim()
+    client.enqueue("job", group="a")
+    worker.claimer.pace_changed()  # which brings on one survey
+    assert "a" in [worker.claim()[0].lane.group for _ in range(2)]
+
+
+def test_more_held_groups_than_fit_in_memory_are_not_read_at_every_survey(
+    client, rig, small_pages, rare_surveys, monkeypatch
+):
+    monkeypatch.setattr(lanes, "MAX_ASIDE", 10)
+    held = [f"g{n:02}" for n in range(60)]
+    client.store.set_rules([("pause", Hold(group=group).encode(), "") for group in held])
+    client.enqueue_many([Request("job", group=group) for group in held] + [Request("job")] * 70)
+    worker, pages, read = rig(), [], Store.lanes
+    worker.claim()
+    monkeypatch.setattr(Store, "lanes", lambda *args: pages.append(args) or read(*args))
+    for _ in range(5):
+        worker.claimer.pace_changed()
+        assert worker.claim()
+    assert len(pages) == 5

@@ -214,3 +214,22 @@ def test_a_job_that_is_given_back_uses_none_of_its_rate(client):
         eventually(lambda: client.count(state="running") == 1)
         go.set()
         eventually(lambda: client.count(state="completed") == 600)
+
+
+@pytest.mark.parametrize(("jobs", "takes"), [(1, 0), (5, 0), (1, 0.002)])
+def test_a_chunk_that_is_due_or_full_starts_beside_a_flood(sqlite, jobs, takes):
+    client, mux, order = sqlite.client(), Mux(), []
+    client.migrate()
+    mux.chunk_handler("chunk", size=5, wait=0.01)(lambda jobs: order.append("chunk"))
+
+    @mux.handler("flood")
+    def flood(job):
+        time.sleep(takes)
+        order.append("flood")
+
+    flood_size = 300 if takes else 20_000
+    client.enqueue_many([Request("flood")] * 50 + [Request("chunk")] * jobs)
+    client.enqueue_many([Request("flood")] * flood_size)
+    with Worker(client, mux, threads=2):
+        eventually(lambda: "chunk" in order)
+    assert order.index("chunk") < flood_size * 0.9

@@ -11,7 +11,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from pgqueue.model.work import LaneKey, Notice, Page, SurveyedKind
+from pgqueue.model.work import START, LaneKey, Notice, Page, SurveyedKind
 from pgqueue.store import Store
 from pgqueue.worker.claiming.kinds import Kinds
 from pgqueue.worker.claiming.lanes import BOTTOM, TOP, Key, Lane, Track
@@ -96,7 +96,9 @@ class Backlog:
             self._survey()
             yield
         if self._paged or not surveyed:
-            self._try_recent_lanes()
+            self._try_emptied_lanes()
+            if not surveyed:
+                self._try_newest_lanes()
             yield
 
     def hear(self, notice: Notice) -> None:
@@ -154,6 +156,7 @@ class Backlog:
                 del self.tracks[queue]
                 self._shrunk.add(queue)
         lanes = self._reread(tracks)
+        self._try_newest_lanes()
 
         ended = time.monotonic()
         # One slow reading may be a busy interpreter, so the estimate rises by steps.
@@ -216,13 +219,18 @@ class Backlog:
             track.learn(ends[-1], below, [head for head in heads if head.size])
         return ends, sum(map(len, found))
 
-    def _try_recent_lanes(self) -> None:
-        """Guess where new jobs are: in lanes that have just had some, or where the latest went."""
+    def _try_emptied_lanes(self) -> None:
+        """A lane that has just had jobs is the best guess at where the next ones are."""
         recently = (self._database_now() - TRAIL, 0)
         for lane in list(self._emptied):
             lane.track.add(lane.key, min(lane.position, recently))
         self._emptied.clear()
-        for queue, priority, group, kind, since in (
-            self._store.newest_lanes(RECENT) if self._paged else ()
-        ):
-            self.hear(Notice(LaneKey(queue, priority, group, kind), since, queue))
+
+    def _try_newest_lanes(self) -> None:
+        """When a survey reads only some lanes, the latest jobs need not wait for theirs."""
+        newest = self._store.newest_lanes(RECENT) if self._paged else ()
+        for queue, priority, group, kind, since in newest:
+            # A lane that is new here may have earlier jobs than these, which must go first.
+            known = any((priority, group) in track for track in self.tracks.get(queue, {}).values())
+            lane = LaneKey(queue, priority, group, kind)
+            self.hear(Notice(lane, since if known else START[0], queue))

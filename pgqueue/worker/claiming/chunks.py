@@ -2,8 +2,12 @@
 
 import math
 import time
+from collections.abc import Collection, Iterable
 
 from pgqueue.mux.run import Run
+
+#: In place of the time at which a chunk's wait ends: it has ended, and the chunk takes no more.
+ENDED = -math.inf
 
 
 class Chunks:
@@ -32,20 +36,35 @@ class Chunks:
     def next_due(self) -> float:
         return min((due for due, _ in self._open.values()), default=math.inf)
 
-    def take(self, due_by: float, closed: set[str]) -> list[Run] | None:
-        """A chunk that is full or due, from a queue that is not ``closed``."""
+    def end_waits(self, due_by: float, just_claimed: Iterable[Run]) -> None:
+        """A chunk that is due still fills for as long as each claim brings it more."""
+        filling = {(job.lane.queue, job.binding.kind) for job in just_claimed}
         for key, (due, jobs) in self._open.items():
-            chunking = jobs[0].binding.route.chunking
-            assert chunking
-            if key[0] not in closed and (len(jobs) >= chunking.size or due <= due_by):
-                chunk = jobs[: chunking.size]
-                del jobs[: chunking.size]
-                if not jobs:
-                    del self._open[key]
-                return chunk
+            if due <= due_by and key not in filling:
+                self._open[key] = ENDED, jobs
+
+    def ready(self, capped: Collection[str]) -> tuple[str, str] | None:
+        """The queue and kind of a chunk that is full or has waited, in a queue not ``capped``."""
+        for key, (due, jobs) in self._open.items():
+            if key[0] not in capped and (due == ENDED or len(jobs) >= _size(jobs)):
+                return key
         return None
+
+    def take(self, key: tuple[str, str]) -> list[Run]:
+        _, jobs = self._open[key]
+        chunk = jobs[: _size(jobs)]
+        del jobs[: len(chunk)]
+        if not jobs:
+            del self._open[key]
+        return chunk
 
     def clear(self) -> list[Run]:
         jobs = [job for _, gathered in self._open.values() for job in gathered]
         self._open.clear()
         return jobs
+
+
+def _size(jobs: list[Run]) -> int:
+    chunking = jobs[0].binding.route.chunking
+    assert chunking
+    return chunking.size

@@ -107,7 +107,7 @@ class Dispatcher:
             return FIRST_PAUSE  # or a crash would make the jobs that have just ended run again
         if self._trials.step():
             return ASK_EVERY
-        self._start_chunks(-math.inf)
+        self._start_chunks()
 
         demand, began = self._demand(), time.monotonic()
         if not demand.tasks:
@@ -119,9 +119,11 @@ class Dispatcher:
         if runs and self._prefetch:
             self._prefetch.claimed(len(runs), time.monotonic() - began)
         self._accept(runs)
-        # A chunk that is due still takes the jobs that are there to be had.
-        if len(self._chunks) and not any(run.binding.route.chunking for run in runs):
-            self._start_chunks(math.inf if thorough else time.monotonic())
+        # With no free thread, a claim stops short of the jobs that a chunk could still have.
+        if len(self._chunks) and (demand.free or (demand.tasks and not claimer.waits_for_a_thread)):
+            idle = thorough and pool.busy < pool.size
+            self._chunks.end_waits(math.inf if idle else time.monotonic(), runs)
+            self._start_chunks()
         claimer.report_empty_queues()
 
         has_more = claimer.knows_of_jobs or bool(self._trials.suspects or len(self._chunks))
@@ -152,7 +154,9 @@ class Dispatcher:
         runs_low = waiting <= low_water and not self._claimer.waits_for_a_thread
         backed_up = self._completer.backlog > min(MAX_UNSTORED, pool.size + 4 * jobs_that_fit)
         wanted = pool.size + ahead - busy + min(waiting, leaving)
-        tasks = max(0, wanted) if (free or runs_low) and not backed_up else 0
+        # A chunk that is ready gets the next free thread, so nothing may be lined up before it.
+        may_claim = (free or runs_low) and not backed_up and not self._ready_chunk()
+        tasks = max(0, wanted) if may_claim else 0
         return Demand(tasks, free, self._caps_left(), self._chunks.gathered())
 
     def _caps_left(self) -> dict[str, int]:
@@ -170,7 +174,7 @@ class Dispatcher:
             else:
                 tasks.append(run)
         self._submit(tasks)
-        self._start_chunks(-math.inf)
+        self._start_chunks()
 
     def _submit(self, tasks: Sequence[Task]) -> None:
         if self.quiet:  # it fell quiet during the claim
@@ -179,12 +183,14 @@ class Dispatcher:
             self._batches.append((time.monotonic(), len(tasks)))
             self._pool.submit(tasks)
 
-    def _start_chunks(self, due_by: float) -> None:
-        while len(self._chunks) and self._pool.busy < self._pool.size:
-            closed = {queue for queue, left in self._caps_left().items() if not left}
-            if not (chunk := self._chunks.take(due_by, closed)):
-                break
-            self._submit([chunk])
+    def _ready_chunk(self) -> tuple[str, str] | None:
+        if not len(self._chunks):
+            return None
+        return self._chunks.ready({queue for queue, left in self._caps_left().items() if not left})
+
+    def _start_chunks(self) -> None:
+        while (ready := self._ready_chunk()) and self._pool.busy < self._pool.size:
+            self._submit([self._chunks.take(ready)])
 
     def _let_go(self) -> None:
         unstarted = [*self._pool.withdraw(), *self._chunks.clear(), *self._trials.suspects]

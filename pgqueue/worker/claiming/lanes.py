@@ -77,6 +77,11 @@ class Track:
         self._aside: list[Key] = []
         #: The bounds of the ranges that have been read: low, high, low, high and so on.
         self._read: list[Key] = []
+        #: Whether it has had to drop lanes that were put aside, so that they may seem new.
+        self._overflowed = False
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._lanes
 
     @property
     def needs_a_thread(self) -> bool:
@@ -114,6 +119,9 @@ class Track:
             self._read = []
         if len(self._aside) > MAX_ASIDE:
             self._forget(self._aside, BOTTOM, TOP)
+            self._overflowed = True
+        elif (low, high) == (BOTTOM, TOP):
+            self._overflowed = False
         self._forget(self._ready, low, high)
         still_aside = self._forget(self._aside, low, high)
         ready: list[Key] = []
@@ -127,7 +135,8 @@ class Track:
         self._mark(low, high, read=True)
         # A page that ends among new lanes may be the start of a flood of them. What was read just
         # below it is then out of date, and lower priorities must not go ahead of the rest.
-        if unknown and self._has_read(low) and (unknown[0] or 2 * sum(unknown) > len(unknown)):
+        flood = unknown and (unknown[0] or 2 * sum(unknown) > len(unknown))
+        if flood and self._has_read(low) and not self._overflowed:
             self._mark(max(_below(self._ready, low), _below(self._aside, low)), low, read=False)
 
     def read_below(self, key: Key) -> Key:
