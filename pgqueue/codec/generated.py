@@ -62,6 +62,8 @@ _ARGUMENT = """
         item = value[{name!r}]
         parts.append(f'''"{name}":{{{text}}}''')"""
 _ARGUMENTS = """
+    if len(value) == {count}:
+        {whole}
     parts = []{arguments}
     if len(parts) != len(value):
         raise KeyError
@@ -129,7 +131,7 @@ class _Writer:
         if isinstance(shape, Record) and not "".join(shape.fields).isascii():
             return None  # Its names would need escapes.
         if type(shape) is Instance:
-            return self._instance(shape, level)
+            return self._all_fields(shape, level, "value.{}")
         if type(shape) is Record:
             return self._arguments(shape, level)
         if type(shape) is Items and isinstance(shape.items, Shape):
@@ -145,14 +147,16 @@ class _Writer:
             names=names, source=source, part=part, opening=opening, closing=closing
         )
 
-    def _instance(self, shape: Instance, level: int) -> str:
+    def _all_fields(self, shape: Record, level: int, access: str) -> str:
         lines, members = [], []
         for place, (name, part) in enumerate(shape.fields.items()):
-            lines.append(f"v{place} = value.{name}")
+            lines.append(f"v{place} = {access.format(name)}")
             members.append(f'"{name}":{{{self.expression(part, f"v{place}", level)}}}')
         return "; ".join([*lines, "return f'''{{" + ",".join(members) + "}}'''"])
 
     def _arguments(self, shape: Record, level: int) -> str:
+        """A call that gives every argument is written as an instance is, in one piece."""
+        whole = self._all_fields(shape, level, "value[{!r}]")
         arguments = (
             _ARGUMENT.format(
                 name=name,
@@ -161,7 +165,7 @@ class _Writer:
             )
             for name, part in shape.fields.items()
         )
-        return _ARGUMENTS.format(arguments="".join(arguments))
+        return _ARGUMENTS.format(count=len(shape.fields), whole=whole, arguments="".join(arguments))
 
 
 def _known_by_type(shape: Shape) -> list[Shape]:

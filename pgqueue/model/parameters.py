@@ -22,9 +22,13 @@ class Parameters:
 
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Only what was given. An unknown or missing name is left for the codec to refuse."""
-        if self.all_named:
-            arguments = dict(zip(self._positional, args, strict=False), **kwargs)
-            if len(arguments) == len(args) + len(kwargs):
+        positional = self._positional
+        if self.all_named and len(args) <= len(positional):
+            arguments, place = kwargs.copy(), 0
+            for value in args:  # for a few, far quicker than zip or enumerate
+                arguments[positional[place]] = value
+                place += 1  # noqa: SIM113
+            if len(arguments) == place + len(kwargs):
                 return arguments
         try:
             return self._signature.bind(*args, **kwargs).arguments

@@ -150,9 +150,13 @@ class Request:
         return make_request(self.template.with_given(given), self.encoded_args)
 
 
+_new = object.__new__
+
+
 def make_request(template: Template, encoded_args: str) -> Request:
-    request = object.__new__(Request)
-    request.template, request.encoded_args = template, encoded_args
+    request = _new(Request)
+    request.template = template
+    request.encoded_args = encoded_args
     return request
 
 
