@@ -10,46 +10,33 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 import pgqueue
-from pgqueue import Client, Complete, Job, JobRecord, MoveToDlq, Mux, Unique, Worker, events
+from pgqueue import Client, JobRecord, MoveToDlq, Mux, Request, Unique, Worker
 
 # A killed run's jobs are rescued once its lease has run out, so a script wants a short one.
 LEASE = 3
 BLOCK = 2**20
 SOME_UNREADABLE = 3
 
-
-@pgqueue.kind("checksum", unique=Unique(until="deleted", per_queue=True))
-@dataclass(frozen=True)
-class Checksum:
-    path: Path
-    # The args are the unique key, so a file that has changed is a new job.
-    size: int | None = None
-    changed_ns: int | None = None
-
-
 mux = Mux()
 
 
-@mux.handler(Checksum)
-def checksum(job: Job[Checksum]) -> pgqueue.Result:
-    path, digest = job.args.path, hashlib.sha256()
+# The arguments are the unique key, so a file whose size or time has changed is a new job.
+@mux.task(name="checksum", unique=Unique(until="deleted", per_queue=True))
+def checksum(path: Path, size: int | None, changed_ns: int | None) -> str:
+    digest = hashlib.sha256()
     try:
         if path.is_fifo() or path.is_char_device() or path.is_block_device():
-            return MoveToDlq("Not a regular file")  # reading it might never end
+            raise MoveToDlq("Not a regular file")  # reading it might never end
         with path.open("rb") as file:
             while block := file.read(BLOCK):
                 digest.update(block)
-                job.check()  # lets Ctrl-C interrupt a large file
+                pgqueue.current_job().check()  # lets Ctrl-C interrupt a large file
     except OSError as error:
-        return MoveToDlq(error.strerror)
-    return Complete(digest.hexdigest())
+        raise MoveToDlq(error.strerror) from None
+    return digest.hexdigest()
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -60,37 +47,25 @@ def files_under(folder: Path) -> Iterator[Path]:
     yield from (Path(error.filename) for error in unlisted)
 
 
-def job_for(path: Path) -> Checksum:
-    with suppress(OSError):  # the handler will meet the same error
+def job_for(path: Path) -> Request:
+    with suppress(OSError):  # the task will meet the same error
         status = path.stat()
-        return Checksum(path, status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
-    return Checksum(path)
+        return checksum.request(path, status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
+    return checksum.request(path, None, None)
 
 
 def run(client: Client, folder: Path, left_out: set[Path]) -> list[JobRecord]:
     """Work until each file's job is final, and return those jobs."""
     queue = f"checksums-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
-    jobs = (job_for(path) for path in files_under(folder) if path not in left_out)
-    ids = {job.id for job in client.enqueue_many(jobs, queue=queue)}
-    done = sum(job.state.is_final for job in records(client, queue, ids))
-    print(f"{len(ids):,} files, of which {done:,} were done before", file=sys.stderr)
-
+    paths = sorted(set(files_under(folder)) - left_out, key=str)
+    jobs = client.enqueue_many(map(job_for, paths), queue=queue)
+    final = set(client.ids(queue=queue, state=["completed", "dead", "cancelled"]))
+    done = sum(job.id in final for job in jobs)
+    print(f"{len(jobs):,} files, of which {done:,} were done before", file=sys.stderr)
     worker = Worker(client, mux, queues=[queue], lease=LEASE)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True)) as bar:
-        task = bar.add_task("Checksums", total=len(ids), completed=done)
-        ended = (events.JobCompleted, events.JobDead, events.JobCancelled)
-        worker.subscribe(lambda event: bar.advance(task, event.id in ids), *ended)
-        while worker.drain(wait=LEASE).remaining:  # another run may hold the last few
-            pass
-    return sorted(records(client, queue, ids), key=lambda job: job.args["path"])
-
-
-def records(client: Client, queue: str, ids: set[int]) -> Iterator[JobRecord]:
-    before = None
-    while page := client.jobs(queue=queue, limit=5_000, before_id=before):
-        yield from (job for job in page if job.id in ids)
-        before = page[-1].id
+    while worker.drain(wait=LEASE, progress=True).remaining:  # another run may hold the last few
+        pass
+    return list(client.results(jobs))
 
 
 def printable(path: object) -> str:

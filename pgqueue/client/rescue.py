@@ -2,6 +2,8 @@
 
 import logging
 import random
+from collections.abc import Mapping
+from contextlib import suppress
 
 from pgqueue.model.backoff import default_backoff
 from pgqueue.model.checks import micros
@@ -32,12 +34,28 @@ def rescue(store: Store, *, jitter: float) -> int:
         finished = store.finish(batch)
         rescued += len(finished.stored)
         store.record_rescues(running, finished.stored)
+        _log_deaths(running, batch, finished.stored)
         lost -= {outcome.token.worker for outcome in batch if outcome.id in finished.busy}
     if lost:
         store.forget_workers(list(lost))
     if rescued:
         logger.warning("Rescued %d job(s) from workers that are gone", rescued)
     return rescued
+
+
+def _log_deaths(
+    running: list[RunningJob], outcomes: list[Outcome], stored: Mapping[int, JobState]
+) -> None:
+    """As their own worker would have, so that an error tracker hears of every dead job."""
+    reasons = {each.id: each.message for each in outcomes if stored.get(each.id) is JobState.DEAD}
+    for job in running if reasons else ():
+        if job.id in reasons:
+            stamp = {"job_id": job.id, "kind": job.kind, "queue": job.queue, "attempt": job.attempt}
+            extra = {f"pgqueue_{name}": value for name, value in stamp.items()}
+            with suppress(Exception):  # the application's log filters may raise
+                logger.error(
+                    "Job %d (%s) is dead: %r", job.id, job.kind, reasons[job.id], extra=extra
+                )
 
 
 def _verdict(job: RunningJob, worker: WorkerRecord | None, jitter: float) -> Outcome:

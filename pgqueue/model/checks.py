@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from itertools import islice
@@ -39,12 +39,6 @@ def unknown(what: str, given: object, known: Iterable[str]) -> InvalidInput:
     close = get_close_matches(str(given)[:MAX_NAME], choices, 1)
     advice = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices[:20])}"
     return InvalidInput(f"unknown {what} {reprlib.repr(given)}: {advice}")
-
-
-def known_keys(what: str, given: Iterable[str], known: Collection[str]) -> None:
-    for key in given:
-        if key not in known:
-            raise unknown(what, key, known)
 
 
 def name(value: object, what: str) -> str:

@@ -17,6 +17,7 @@ class Parameters:
         self._function, self._name, self._signature = function, name, signature_of(function)
         parameters = self._signature.parameters.values()
         self._positional = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self.optional = {p.name for p in parameters if p.default is not p.empty}
         #: Whether every argument can be passed under its own name.
         self.all_named = all(p.kind in _NAMED for p in parameters)
 
@@ -27,7 +28,7 @@ class Parameters:
             arguments, place = kwargs.copy(), 0
             for value in args:  # for a few, far quicker than zip or enumerate
                 arguments[positional[place]] = value
-                place += 1  # noqa: SIM113
+                place += 1
             if len(arguments) == place + len(kwargs):
                 return arguments
         try:

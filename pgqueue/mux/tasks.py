@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack
 
+import attrs
+
 from pgqueue.client import Client
 from pgqueue.codec import parameters_codec
 from pgqueue.model import checks
@@ -19,6 +21,8 @@ from pgqueue.model.records import Enqueued
 from pgqueue.model.requests import Request, TaskKind, Template, make_request
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze
 from pgqueue.model.states import JobState
+from pgqueue.model.unique import Unique
+from pgqueue.mux.habits import unknown_attribute, unknown_option
 from pgqueue.mux.job import Job, run_of, running_job
 from pgqueue.mux.options import HandlerOptions, TaskOptions, make_route, synchronous
 from pgqueue.mux.routes import Route
@@ -28,18 +32,6 @@ R = TypeVar("R", covariant=True)
 T = TypeVar("T")
 
 _RESULTS = (Complete, Retry, Snooze, MoveToDlq, Cancel)
-#: What Celery's and RQ's users try first, and what to write instead.
-_CALLS_ELSEWHERE = {
-    "delay": "{0}.enqueue(...)",
-    "apply_async": "{0}.using(delay=60, queue=...).enqueue(...)",
-    "delay_on_commit": "{0}.enqueue(...), which is a part of the transaction that it joins",
-    "apply": "{0}(...), or mux.dispatch({0}.request(...))",
-    "s": "{0}.request(...)",
-    "si": "{0}.request(...)",
-    "signature": "{0}.request(...)",
-    "retry": "raise pgqueue.Retry()",
-    "AsyncResult": "{0}.result(id), or client.get(id)",
-}
 
 
 class Task(TaskKind, Generic[P, R]):
@@ -48,7 +40,8 @@ class Task(TaskKind, Generic[P, R]):
     def __init__(
         self, function: Callable[P, R], find_client: Callable[[], Client | None], options: Any
     ) -> None:
-        checks.known_keys("task option", options, TaskOptions.__annotations__)
+        for option in options.keys() - TaskOptions.__annotations__.keys():
+            raise unknown_option(option, TaskOptions.__annotations__)
         self.__name__ = type(synchronous(function, "task")).__name__  # unless it has its own
         functools.update_wrapper(self, function, updated=())
         name = options.get("name")
@@ -60,6 +53,7 @@ class Task(TaskKind, Generic[P, R]):
         self._function, self._parameters = function, Parameters(function, self.__name__)
         self._find_client = find_client
         self._conn: object = None
+        self._unique: Unique | None = defaults.get("unique")
         self._options: Any = _only(options, HandlerOptions.__annotations__)
         #: Its name, then its aliases.
         self.kinds = [kind, *checks.names(options.get("aliases", ()), "aliases")]
@@ -78,9 +72,7 @@ class Task(TaskKind, Generic[P, R]):
     if not TYPE_CHECKING:  # or a type checker would let any attribute pass
 
         def __getattr__(self, name):
-            advice = _CALLS_ELSEWHERE.get(name)
-            advice = f": write {advice.format(self.__name__)}" if advice else ""
-            raise AttributeError(f"a pgqueue task has no attribute {name!r}{advice}")
+            raise unknown_attribute(name, vars(self).get("__name__", "task"))
 
     @property
     def name(self) -> str:
@@ -89,25 +81,27 @@ class Task(TaskKind, Generic[P, R]):
 
     def using(self, *, conn: object = None, **options: Unpack[Options]) -> Self:
         """This task with other options. With ``conn``, ``enqueue`` joins that transaction."""
+        for option in options.keys() - Options.__annotations__.keys():
+            raise unknown_option(option, ["conn", *Options.__annotations__])
         changed = object.__new__(type(self))
         changed.__dict__ = vars(self).copy()
         changed.template = self.template.with_given(
             {**self.template.given, **parse_options(options)}
         )
+        changed._unique = changed.template.given.get("unique", self._unique)
         changed._conn = self._conn if conn is None else conn
         return changed
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Enqueued:
         """Add a job that makes this call."""
-        encoded = self._encode(self._parameters.by_name(args, kwargs))
-        client = self._client()
-        return client.enqueue(make_request(self.template, encoded), conn=self._connection(client))
+        request, client = self._request(args, kwargs), self._client()
+        return client.enqueue(request, conn=self._connection(client))
 
     def request(self, /, *args: P.args, **kwargs: P.kwargs) -> Request:
         """This call as an item: for ``enqueue_many``, a schedule, a workflow or ``dispatch``."""
         if self._conn is not None:
             raise InvalidInput("a Request joins no transaction: give conn= to what enqueues it")
-        return make_request(self.template, self._encode(self._parameters.by_name(args, kwargs)))
+        return self._request(args, kwargs)
 
     def result(
         self: "Task[P, T | Retry | Snooze | MoveToDlq | Cancel]",
@@ -151,6 +145,17 @@ class Task(TaskKind, Generic[P, R]):
             encode=self._encode,
             returns=returns,
         )
+
+    def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
+        arguments = self._parameters.by_name(args, kwargs)
+        request = make_request(self.template, self._encode(arguments))
+        if (unique := self._unique) and unique.fields:
+            # A default is not stored, so it cannot be among the fields that are compared.
+            left_out = self._parameters.optional - arguments.keys()
+            given = [field for field in unique.fields if field not in left_out]
+            narrowed = attrs.evolve(unique, fields=given or None, key=None if given else "defaults")
+            return request.with_options(unique=narrowed) if narrowed != unique else request
+        return request
 
     def _client(self) -> Client:
         if (client := self._find_client()) is None:

@@ -26,8 +26,6 @@ class Expected(Filters, total=False):
 
     priority: int
     max_attempts: int
-    #: Some of its meta.
-    meta: Mapping[str, Any]
     #: The ids of all its parents.
     after: Iterable[int]
     #: Its name within its workflow.

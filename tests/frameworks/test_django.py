@@ -56,6 +56,23 @@ def test_pytest_django_without_migrations(site):
     assert "5 passed" in site.run("-m", "pytest", *options, env=pooled)
 
 
+IN_FORKS = """
+from django.contrib.auth.models import Group
+from pgqueue.django import client, mux, worker
+from site_app.jobs import create_group
+
+mux.on_startup(Group.objects.count)
+client.enqueue_many(create_group.request(str(n)) for n in range(40))
+print("completed", worker(threads=2).drain(processes=2).completed, "of", Group.objects.count())
+"""
+
+
+def test_a_drain_in_forks_shares_no_connection(site):
+    pooled = {"SITE_DATABASE": '{"OPTIONS": {"pool": true}}'} if "PGHOST" in site.env else {}
+    site.manage("migrate")
+    assert "completed 40 of 40" in site.manage("shell", "-c", IN_FORKS, env=pooled)
+
+
 def test_migrate_goes_up_and_down_and_matches_the_sql_files(site):
     assert "CREATE TABLE" in site.manage("sqlmigrate", "pgqueue", "0001")
     assert schema_version(site.client()) == 0

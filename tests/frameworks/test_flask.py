@@ -60,6 +60,24 @@ def test_a_job_joins_the_session_only_when_told_to(shop):
     assert [job.kind for job in queue.client.jobs()] == ["after_the_commit", "committed"]
 
 
+def test_a_task_joins_the_session_when_told_to_and_hooks_have_the_app(shop):
+    app, db, queue = shop
+    seen = []
+    queue.mux.on_startup(lambda: seen.append(flask.current_app.name))
+    queue.mux.on_shutdown(lambda: seen.append(flask.current_app.name))
+
+    @queue.mux.task
+    def greet(name: str) -> str:
+        return f"{flask.current_app.name} greets {name}"
+
+    with app.app_context():
+        job = greet.using(conn=db.session).enqueue("Ada")
+        db.session.commit()
+        greet.using(conn=db.session).enqueue("nobody")
+    assert queue.worker().drain().completed == 1
+    assert (greet.result(job.id), seen) == ("shop greets Ada", ["shop", "shop"])
+
+
 def test_each_job_starts_in_a_fresh_app_context(shop):
     app, db, queue = shop
     variable, torn_down = contextvars.ContextVar("variable", default=None), []

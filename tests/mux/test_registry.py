@@ -1,11 +1,8 @@
 """Handlers, middleware, include, fallback and dispatch."""
 
 import functools
-import subprocess
-import sys
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
@@ -214,48 +211,3 @@ def test_under_dispatch_what_needs_a_database_points_to_work_inline(mux, use):
     mux.handler("job")(use)
     with pytest.raises(pgqueue.Error, match="work_inline"):
         mux.dispatch("job", {})
-
-
-TYPED = """
-from dataclasses import dataclass
-from typing import assert_type
-
-import pgqueue
-
-@pgqueue.kind("mail")
-@dataclass
-class Mail:
-    to: str
-
-mux = pgqueue.Mux()
-
-@mux.handler(Mail)
-def right(job: pgqueue.Job[Mail]) -> pgqueue.Result:
-    assert_type(job.args, Mail)
-    assert_type(job.step("count", lambda: 1), int)
-    job.args.subject  # wrong
-    return pgqueue.Complete()
-
-@mux.handler(Mail)  # wrong
-def other_args(job: pgqueue.Job[int]) -> None: ...
-
-@mux.handler(Mail)  # wrong
-def other_result(job: pgqueue.Job[Mail]) -> str:
-    return "sent"
-"""
-
-
-def test_a_type_checker_sees_job_args_as_the_args_class(tmp_path):
-    (tmp_path / "typed.py").write_text(TYPED)
-    # Its own folder, so that mypy finds this very package and none of the database libraries.
-    (tmp_path / "pgqueue").symlink_to(Path(pgqueue.__file__).parent)
-    options = ["--strict", "--follow-imports=silent", "--no-site-packages", "--no-error-summary"]
-    report = subprocess.run(
-        [sys.executable, "-m", "mypy", *options, "typed.py"],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-    )
-    lines = {int(line.split(":")[1]) for line in report.stdout.splitlines() if "error" in line}
-    wrong = {n for n, line in enumerate(TYPED.splitlines(), 1) if line.endswith("# wrong")}
-    assert lines == wrong, report.stdout + report.stderr

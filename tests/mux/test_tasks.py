@@ -21,6 +21,7 @@ from pgqueue import (
     Request,
     Retry,
     Snooze,
+    Unique,
     Worker,
     testing,
 )
@@ -237,6 +238,16 @@ def test_current_job_is_known_at_any_depth_and_only_inside(mux, work):
         task()
 
 
+def test_a_unique_field_may_be_left_to_its_default(mux):
+    @mux.task(unique=Unique(fields=["user", "channel"]))
+    def notify(text: str, user: int = 0, channel: str = "mail"): ...
+
+    calls = [("a", 1), ("b", 1), ("c", 1, "sms"), ("d", 2), ("e",), ("f",)]
+    duplicates = [notify.enqueue(*call).duplicate for call in calls]
+    assert duplicates == [False, True, False, False, False, True]
+    assert not notify.using(unique=False).enqueue("a", 1).duplicate
+
+
 def test_an_old_job_outlives_a_renaming(client, mux, work):
     @mux.task(aliases=["old.greet"], retired=["fax"])
     def greet(name: str) -> str:
@@ -297,6 +308,9 @@ def unstorable() -> Mux: ...
         (lambda: Mux().task(later), "async def"),
         (lambda: Mux().task(unstorable), "return value of unstorable.*cannot be stored"),
         (lambda: Mux().task(plain, qeue="a"), "did you mean 'queue'"),
+        (lambda: Mux().task(plain, bind=True), r"use pgqueue\.current_job"),
+        (lambda: resize.using(countdown=5), "use delay="),
+        (lambda: resize.using(timeout=5), "belongs to the handler"),
         (lambda: Mux().task(plain, retry_on=ValueError()), "an exception class"),
         (lambda: Mux(client="postgres://me:secret@db"), r"^a Mux takes a Client, not a str: Mux"),
     ],

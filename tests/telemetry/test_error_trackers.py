@@ -15,7 +15,15 @@ from sentry_sdk.envelope import Envelope
 from pgqueue.model.work import START, Token
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-INFO = {"host": "h", "pid": 1, "threads": 1, "queues": None, "kinds": None, "schedules": [], "limits": {}}
+INFO = {
+    "host": "h",
+    "pid": 1,
+    "threads": 1,
+    "queues": None,
+    "kinds": None,
+    "schedules": [],
+    "limits": {},
+}
 
 
 @pytest.fixture
@@ -64,7 +72,9 @@ pgqueue.Worker(client, with_sentry.mux).drain(processes=2)
 )
 def test_sentry_gets_one_event_for_each_dead_job(database, client, sentry, arguments):
     dsn, events = sentry
-    orders = {client.enqueue("with_sentry.charge", {"order": n}, max_attempts=3).id: n for n in (7, 8)}
+    orders = {
+        client.enqueue("with_sentry.charge", {"order": n}, max_attempts=3).id: n for n in (7, 8)
+    }
     run(database, *arguments, SENTRY_DSN=dsn)
 
     assert sorted(int(event["tags"]["pgqueue_job_id"]) for event in events) == sorted(orders)

@@ -7,6 +7,7 @@ from django.contrib.auth.models import Group
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connection, connections, transaction
 from django.test import SimpleTestCase, TestCase, TransactionTestCase, override_settings
+from site_app.jobs import create_group
 
 import pgqueue
 from pgqueue import testing
@@ -31,6 +32,16 @@ class Shared:
                 client.enqueue("undone", conn=connections["default"])
                 raise ZeroDivisionError
         assert [job.kind for job in client.jobs()] == ["kept"]
+
+    def test_a_function_task_follows_atomic(self):
+        with self.assertRaises(ZeroDivisionError), transaction.atomic():
+            create_group.enqueue("undone")
+            raise ZeroDivisionError
+        with self.assertRaisesRegex(pgqueue.EncodeError, "create_group.name"):
+            create_group.enqueue(Group(name="a model"))
+        job = create_group.enqueue("staff")
+        assert worker().drain(progress=False).completed == 1
+        assert create_group.result(job.id) == Group.objects.get().pk
 
     def test_jobs_of_every_app_are_worked(self):
         client.enqueue("add_group_once", {"name": "staff"})

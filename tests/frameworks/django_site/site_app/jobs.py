@@ -26,6 +26,11 @@ def follow_up(job):
     return Complete(job.client.count())
 
 
+@mux.task(max_attempts=1)
+def create_group(name: str) -> int:
+    return Group.objects.create(name=name).pk
+
+
 @mux.handler("query")
 def query(job):
     logged = len(connection.queries_log)
