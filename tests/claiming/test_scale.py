@@ -233,3 +233,14 @@ def test_a_chunk_that_is_due_or_full_starts_beside_a_flood(sqlite, jobs, takes):
     with Worker(client, mux, threads=2):
         eventually(lambda: "chunk" in order)
     assert order.index("chunk") < flood_size * 0.9
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_kinds_limit_goes_round_its_queues(client, mux, ran, threads):
+    client.set_limit(Limit(rate=1, per=0.05), kind="limited")
+    client.enqueue_many([Request("limited", queue=queue) for queue in ["busy", "calm"] * 8])
+    mux.handler("flood")(lambda job: pgqueue.Snooze(0))
+    client.enqueue_many([Request("flood", queue="busy")] * 20)
+    with Worker(client, mux, threads=threads):
+        eventually(lambda: len(ran) >= 8)
+    assert min(Counter(job.queue for job in ran[:8])[queue] for queue in ["busy", "calm"]) >= 2

@@ -21,7 +21,7 @@ class Aside:
 
     def put(self, lane: Lane, until: float) -> None:
         priority, group = lane.key
-        lane.track.put_aside(lane.key)
+        lane.track.put_aside(lane)
         self._lanes[group].add((lane.track, priority))
         if until < self._wake_of.get(group, math.inf):
             self._wake_of[group] = until

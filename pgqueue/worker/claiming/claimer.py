@@ -239,6 +239,7 @@ class Claimer:
                 chosen, rows = self._take_limited(claim, limited, offers, demand)
             else:
                 chosen = plan(offers, demand, Room())
+                self._turns.share_room(chosen, Room())
                 takes = _takes(chosen.jobs.items())
                 rows = self._store.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES)
             self.waits_for_a_thread = chosen.waits_for_a_thread
@@ -268,6 +269,7 @@ class Claimer:
             if full and not self._turns.pass_over(lane for lane in limited if lane.track in full):
                 return Plan([], {}), []
             chosen = plan(offers, demand, reading.room)
+            self._turns.share_room(chosen, reading.room)
             takes, kinds = _takes(chosen.jobs.items()), self._backlog.mixed_kinds
             rows = locked.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES)
             lanes = list(chosen.jobs)

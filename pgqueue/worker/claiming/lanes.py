@@ -156,9 +156,11 @@ class Track:
         if _discard(self._ready, key):
             del self._lanes[key]
 
-    def put_aside(self, key: Key) -> None:
-        if _discard(self._ready, key):
-            insort(self._aside, key)
+    def put_aside(self, lane: Lane) -> None:
+        """Also one that was forgotten since it was offered, or it would be offered for ever."""
+        if _discard(self._ready, lane.key) or lane.key not in self._lanes:
+            self._lanes[lane.key] = lane
+            insort(self._aside, lane.key)
 
     def bring_back(self, key: Key) -> None:
         if _discard(self._aside, key):

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, islice
 from operator import attrgetter
 
+from pgqueue.model.rules import Scope
 from pgqueue.worker.claiming.lanes import Key, Lane, Track
-from pgqueue.worker.claiming.plan import Demand, Level, Offer, Plan, Turn
+from pgqueue.worker.claiming.plan import Demand, Level, Offer, Plan, Room, Turn
 from pgqueue.worker.settings import Queues
 
 #: Queues that are compared for each claim. Beyond as many, they simply go round.
@@ -34,6 +35,10 @@ class Turns:
         self._least_served = 0.0
         #: By queue and priority, the tracks whose missed turn the last offers went back to.
         self._gone_back: dict[tuple[str, int], Track] = {}
+        #: The open tracks of the queues that the last offers compared.
+        self._compared: dict[str, list[Track]] = {}
+        #: The queues that saw another take the last room of a limit. They go first, once.
+        self._outbid: dict[str, set[Scope]] = {}
 
     def offers(
         self,
@@ -50,12 +55,14 @@ class Turns:
             # Queues of one pattern share a rank. The one that was served longest ago goes first.
             offers = (self._offer(q, tracks, demand.tasks, may_run) for q, tracks in ranked)
             return list(_until_cut(islice(offers, demand.tasks), demand.caps))
-        compared = islice(uncapped, max(demand.tasks, COMPARED_QUEUES))
-        ranked = sorted(compared, key=lambda front: self._owed(front[0]))[: demand.tasks]
+        self._compared = dict(islice(uncapped, max(demand.tasks, COMPARED_QUEUES)))
+        first = math.nextafter(self._least_served, -math.inf)
+        served = {q: first if self._goes_first(q) else self._owed(q) for q in self._compared}
+        ranked = sorted(self._compared.items(), key=lambda front: served[front[0]])[: demand.tasks]
         total = sum(queues.weight(queue) for queue, _ in ranked)
         return [
             self._offer(queue, tracks, math.ceil(demand.tasks * weight / total), may_run)._replace(
-                served=self._owed(queue), weight=weight
+                served=served[queue], weight=weight
             )
             for queue, tracks in ranked
             for weight in [queues.weight(queue)]
@@ -76,11 +83,29 @@ class Turns:
                 track.missed_turn = priority, last_served.get(priority, "")
         return priorities.keys().isdisjoint(self._gone_back.values())
 
+    def share_room(self, plan: Plan, room: Room) -> None:
+        """A kind's limit goes round its queues, or one that also has other jobs would never win."""
+        for queue in {lane.queue for lane in plan.jobs} if self._outbid else ():
+            if self._goes_first(queue) and any(room.left.get(s, 1) for s in self._outbid[queue]):
+                del self._outbid[queue]
+        if not room.buckets:
+            return
+        left = Counter(room.left)
+        for lane, jobs in plan.jobs.items():
+            for bucket in room.buckets.get(lane, ()):
+                left[bucket] -= jobs
+        used_up = {bucket for bucket in room.left if not left[bucket] and room.left[bucket]}
+        winners = {lane.queue for lane in plan.jobs if lane in room.buckets}
+        for queue in self._compared.keys() - winners if used_up else ():
+            if missed := used_up.intersection(_scopes(self._compared[queue])):
+                self._outbid[queue] = missed
+
     def end(self, plan: Plan, claimed: Mapping[Lane, int], queues: Queues) -> Iterable[str]:
         """End the turns of a plan, which brought so many jobs. Returns the queues that had one."""
         if len(self._served) > REMEMBERED_QUEUES:
             self._served.clear()
             self._last_served.clear()
+            self._outbid.clear()
         jobs: Counter[str] = Counter()
         by_last_slot = plan.jobs if len(plan.jobs) == 1 else dict.fromkeys(reversed(plan.order))
         last = {}
@@ -103,6 +128,11 @@ class Turns:
             a_turn_ago = self._served[queue] - 1 / queues.weight(queue)
             self._least_served = max(self._least_served, a_turn_ago)
         return jobs
+
+    def _goes_first(self, queue: str) -> bool:
+        """Whether it was outbid for a limit that may have room again."""
+        missed = self._outbid.get(queue)
+        return bool(missed and missed.intersection(_scopes(self._compared.get(queue, []))))
 
     def _owed(self, queue: str) -> float:
         return max(self._served.get(queue, 0), self._least_served)
@@ -142,6 +172,10 @@ class Turns:
             jobs += size
             in_these_rounds += size if size < rounds else rounds
         return Offer(queue, levels)
+
+
+def _scopes(tracks: list[Track]) -> Iterator[Scope]:
+    return (scope for track in tracks for scope in track.scopes)
 
 
 def _until_cut(offers: Iterable[Offer], caps: Mapping[str, int]) -> Iterator[Offer]:
