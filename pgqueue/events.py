@@ -97,6 +97,13 @@ class WorkerStarted(Event):
 
 
 @dataclass(slots=True)
+class WorkerOrdered(Event):
+    """An operator has told it, through the database, to go ``"quiet"`` or to ``"stop"``."""
+
+    order: str
+
+
+@dataclass(slots=True)
 class WorkerQuiet(Event):
     """It claims no more jobs."""
 

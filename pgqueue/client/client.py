@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 from pgqueue.client.auditing import Auditing
+from pgqueue.client.commanding import Commanding
 from pgqueue.client.doctor import Doctor
 from pgqueue.client.enqueuing import EnqueueMiddleware, Enqueuing
 from pgqueue.client.operating import Operating
 from pgqueue.client.scheduling import Scheduling
 from pgqueue.client.searching import Searching
+from pgqueue.client.updating import Updating
 from pgqueue.client.waiting import Waiters
 from pgqueue.drivers import Driver, open_driver
 from pgqueue.model import checks
@@ -19,7 +21,7 @@ from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
 
 
-class Client(Enqueuing, Operating, Scheduling, Searching, Auditing, Doctor):
+class Client(Enqueuing, Operating, Updating, Commanding, Scheduling, Searching, Auditing, Doctor):
     """The way to a queue. It is thread-safe and fork-safe, and opens nothing until first use.
 
     A method that is given ``conn`` joins that connection's transaction; without it, the call

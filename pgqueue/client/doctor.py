@@ -8,7 +8,11 @@ from pgqueue.client.monitoring import Monitoring
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
+from pgqueue.model.filters import Selection
 from pgqueue.model.operations import EndedWorker
+from pgqueue.model.records import Stats
+from pgqueue.model.rules import Hold, Scope
+from pgqueue.model.states import JobState
 from pgqueue.store import Store
 
 #: How many unreadable jobs are looked at: enough to name the kinds, however many jobs wait.
@@ -20,7 +24,7 @@ class Finding:
     """Something that needs an operator's attention."""
 
     #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
-    #: ``clock``, ``leader``, ``stuck`` or ``ended``;
+    #: ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or ``ended``;
     #: or ``setup``, from ``Client.advice``.
     check: str
     problem: str
@@ -34,7 +38,8 @@ class Doctor(Monitoring):
         """What is wrong: nothing, if all is well. Its cost does not grow with the number of jobs.
 
         :param listen: whether to try a wake-up, which opens a connection and may take seconds.
-        :param old_after: the age at which another connection's snapshot is a problem.
+        :param old_after: the age at which another connection's snapshot is a problem, and so is a
+            wait behind a hold or a group's own limit.
         """
         age = checks.micros(checks.seconds(old_after, "old_after"))
         store = self._on(conn)
@@ -42,8 +47,10 @@ class Doctor(Monitoring):
         if schema.current < schema.latest:
             problem = f"The tables are at version {schema.current} of {schema.latest}."
             return [Finding("migration", problem, "Run `pgqueue migrate`.")]
+        stats = self.stats(period=None, conn=conn)
         return [
-            *self._fleet(conn),
+            *self._fleet(stats, conn),
+            *_held_back(store, stats, age),
             *_endings(self._on(conn).ended_workers()),
             *_unreadable(store),
             *_clock(store),
@@ -55,8 +62,7 @@ class Doctor(Monitoring):
         """How the database could be set up better. Unlike ``doctor``'s, these are not faults."""
         return [Finding("setup", *advice) for advice in self._on(conn).upkeep.advice()]
 
-    def _fleet(self, conn: object) -> Iterator[Finding]:
-        stats = self.stats(period=None, conn=conn)
+    def _fleet(self, stats: Stats, conn: object) -> Iterator[Finding]:
         if not stats.has_leader:
             yield Finding(
                 "leader",
@@ -83,6 +89,31 @@ class Doctor(Monitoring):
                     f"Restart process {worker.pid} on {worker.host}; `pgqueue work` does so by"
                     " itself. Give the handler's blocking calls timeouts, and call job.check().",
                 )
+
+
+def _held_back(store: Store, stats: Stats, age: int) -> Iterator[Finding]:
+    """A paused queue is plain to see in ``stats``, but these are easily forgotten."""
+    now = checks.moment(stats.at, "now")
+    holds = [hold for hold in stats.holds if hold.kind or hold.group is not None]
+    for hold in holds:
+        jobs = Hold(hold.queue, hold.kind, hold.group)
+        lasts = hold.until is None or checks.moment(hold.until, "until") > now + age
+        if lasts and store.find(Selection((JobState.AVAILABLE,)).under(jobs), None, 1):
+            end = f"{hold.until:%Y-%m-%d %H:%M:%S} UTC" if hold.until else "it is resumed"
+            yield Finding(
+                "hold",
+                f"Jobs wait behind the hold on {hold}, which lasts until {end}.",
+                "If that is not meant, end it with `pgqueue resume`.",
+            )
+    for own in stats.group_limits:
+        due = store.oldest_in_group(Hold(group=own.group)._replace(**{own.on: own.name}))
+        if due is not None and now - due >= age:
+            yield Finding(
+                "limit",
+                f"A job has waited for {(now - due) / 1e6:,.0f} s under the limit on"
+                f" {Scope(own.on, own.name, own.group)}: {own.limit}.",
+                "If that is not meant, change it with `pgqueue limits`.",
+            )
 
 
 def _unreadable(store: Store) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from pgqueue.client.holding import Holding
 from pgqueue.client.kinds import Kinds
 from pgqueue.client.reading import Reading
 from pgqueue.model import checks
@@ -15,21 +16,21 @@ from pgqueue.model.records import (
     Stats,
     WorkerRecord,
 )
-from pgqueue.model.rules import Limit, Rules, Scope
+from pgqueue.model.rules import FOREVER, Limit, Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Cell
 
 MINUTE = 60_000_000
 
 
-class Monitoring(Kinds, Reading):
+class Monitoring(Holding, Kinds, Reading):
     def stats(self, *, period: Period | None = "hour", conn: object = None) -> Stats:
         """Counts by queue and state. Its cost does not grow with the number of jobs.
 
         :param period: for ``kinds``, which ``None`` leaves empty.
         """
         store = self._on(conn)
-        rules, now = store.rules(), store.pulse().now
+        rules, now = store.rules_for(None), store.pulse().now
         workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
         paused = rules.paused_queues(now)
         cells: dict[str, list[Cell]] = defaultdict(list, {queue: [] for queue in paused})
@@ -55,6 +56,8 @@ class Monitoring(Kinds, Reading):
             kinds={} if period is None else self.kinds(period, conn=conn),
             workers=len(workers),
             has_leader=any(worker.leader for worker in workers),
+            holds=self.holds(conn=conn),
+            group_limits=self.group_limits(conn=conn),
         )
 
     def activity(
@@ -104,14 +107,23 @@ class Monitoring(Kinds, Reading):
         if job.state != JobState.AVAILABLE:
             return None
         store = self._on(conn)
-        rules, workers = store.rules(), store.workers(with_jobs=False)
+        group = job.group or ""
+        rules, workers = store.rules_for(group), store.workers(with_jobs=False)
         workers = [worker for worker in workers if worker.alive and worker.state == "running"]
-        if job.queue in rules.paused_queues(store.pulse().now):
-            return f"Queue {job.queue} is paused."
+        hold, until = rules.longest_hold(job.queue, job.kind, group) or (None, 0)
+        if until > store.pulse().now:
+            what, end = str(hold), None if until == FOREVER else checks.to_datetime(int(until))
+            lasting = f" until {end:%Y-%m-%d %H:%M:%S} UTC" if end else ""
+            return f"{what[0].upper()}{what[1:]} is paused{lasting}."
         if not any(worker.handles(job.queue, job.kind) for worker in workers):
             return f"No running worker handles {job.kind} in queue {job.queue}."
         limits = _limits(rules, workers)
-        for scope in (Scope("kind", job.kind), Scope("queue", job.queue)):
+        scopes = (Scope("kind", job.kind), Scope("queue", job.queue))
+        of_group = [scope._replace(group=group) for scope in scopes]
+        limits |= {
+            s: own for s in of_group if (own := rules.group_limits.get(s.whole, {}).get(group))
+        }
+        for scope in (*of_group, *scopes):
             if scope in limits:
                 return f"It waits for its turn under the limit on {scope}: {limits[scope]}."
         return "It waits for a free thread."

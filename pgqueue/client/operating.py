@@ -9,9 +9,9 @@ from pgqueue.client.rescue import rescue
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput, WrongState
-from pgqueue.model.filters import Filters, Kind, Selection, kind_name, parse_filters
+from pgqueue.model.filters import Filters, Selection, parse_filters
 from pgqueue.model.records import JobRecord
-from pgqueue.model.rules import FOREVER, Limit
+from pgqueue.model.rules import FOREVER
 from pgqueue.model.states import FINAL, LIVE, JobState
 from pgqueue.store import Store
 
@@ -123,30 +123,6 @@ class Operating(Reading):
         ids.sort(key=lambda id: (id in callbacks, id))
         batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
         return sum(len(_apply(store, "retry", batch, failed)) for batch in batches)
-
-    def pause(self, queue: str, *, conn: object = None) -> None:
-        """Stop every worker from claiming this queue's jobs. Enqueues go on."""
-        self._on(conn).set_rules([("pause", checks.name(queue, "queue"), "")])
-
-    def resume(self, queue: str, *, conn: object = None) -> None:
-        """Undo ``pause``."""
-        self._on(conn).set_rules([("pause", checks.name(queue, "queue"), None)])
-
-    def set_limit(
-        self,
-        limit: Limit | None,
-        *,
-        queue: str | None = None,
-        kind: Kind | None = None,
-        conn: object = None,
-    ) -> None:
-        """Limit a queue or a kind across the fleet, overriding a handler's own. ``None`` clears."""
-        if limit is not None and not isinstance(limit, Limit):
-            raise checks.refuse("limit", "a pgqueue.Limit or None", limit)
-        if (queue is None) == (kind is None):
-            raise InvalidInput("a limit is on a queue or on a kind: give exactly one of the two")
-        on = ("queue", checks.name(queue, "queue")) if kind is None else ("kind", kind_name(kind))
-        self._on(conn).set_rules([(*on, limit.encode() if limit else None)])
 
     def set_retention(
         self,

@@ -9,6 +9,7 @@ import attrs
 from pgqueue.model import checks
 from pgqueue.model.content import Content, parse_part, parse_search
 from pgqueue.model.requests import TaskKind, template_of
+from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState, StateName
 from pgqueue.model.text import MAX_MESSAGE, headline, storable
 
@@ -69,10 +70,21 @@ class Selection:
         """Without the filters that need a scan."""
         return attrs.evolve(self, content=Content(), since=None, until=None)
 
+    def under(self, hold: Hold) -> "Selection":
+        """Those of its jobs that this hold may keep back. No filter finds "no group"."""
+        queues, kinds = _narrowed(self.queues, hold.queue), _narrowed(self.kinds, hold.kind)
+        return attrs.evolve(self, queues=queues, kinds=kinds, group=hold.group or self.group)
+
     def admits(self, queue: str, kind: str) -> bool:
         return (self.queues is None or queue in self.queues) and (
             self.kinds is None or kind in self.kinds
         )
+
+
+def _narrowed(names: tuple[str, ...] | None, only: str | None) -> tuple[str, ...] | None:
+    if only is None:
+        return names
+    return (only,) if names is None or only in names else ()
 
 
 def kind_name(kind: object) -> str:

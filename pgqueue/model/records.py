@@ -4,14 +4,17 @@ import glob
 from collections.abc import Mapping
 from datetime import datetime
 from fnmatch import fnmatchcase
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
 
 from pgqueue.model.errorshapes import WILDCARD
 from pgqueue.model.kinds import KindStats
-from pgqueue.model.rules import Limit
+from pgqueue.model.rules import Hold, Limit
 from pgqueue.model.states import LIVE, JobState
+
+#: What an operator can tell a worker through the database.
+Order: TypeAlias = Literal["quiet", "stop"]
 
 
 class Enqueued(NamedTuple):
@@ -73,6 +76,8 @@ class JobRecord:
     max_attempts: int
     #: How many times in a row its worker died while holding it.
     crashes: int
+    #: How many times its handler has snoozed it.
+    snoozes: int = 0
     errors: list[JobError]
     output: Any
     progress: Progress | None
@@ -137,6 +142,37 @@ class LimitRecord:
     limit: Limit
     source: Literal["code", "run time"]
     running: int
+    #: If it is one group's own. "" stands for the jobs that have none.
+    group: str | None = None
+
+
+@attrs.frozen
+class HoldRecord:
+    """A pause in force. It holds back the jobs that match all of the first three that are given."""
+
+    queue: str | None
+    kind: str | None
+    #: "" stands for the jobs that have none.
+    group: str | None
+    #: ``None`` if it lasts until ``resume``.
+    until: datetime | None
+
+    def __str__(self) -> str:
+        return str(Hold(self.queue, self.kind, self.group))
+
+
+@attrs.frozen(kw_only=True)
+class GroupStats:
+    """One group, across queues and kinds."""
+
+    name: str
+    #: Its available jobs, those that a hold or a limit keeps back included.
+    backlog: int
+    #: Whether ``backlog`` is an estimate, because it is large.
+    estimated: bool
+    running: int
+    #: For how many seconds its oldest available job has been due.
+    oldest_due_age: float | None
 
 
 @attrs.frozen(kw_only=True)
@@ -149,6 +185,9 @@ class Stats:
     limits: list[LimitRecord]
     workers: int
     has_leader: bool
+    #: The first 100 of each. ``Client.holds`` and ``Client.group_limits`` give the rest.
+    holds: list[HoldRecord] = attrs.Factory(list)
+    group_limits: list[LimitRecord] = attrs.Factory(list)
 
     @property
     def counts(self) -> dict[JobState, int]:
@@ -222,6 +261,8 @@ class WorkerRecord:
     trying: int | None
     started_at: datetime
     heartbeat_at: datetime
+    #: What an operator has told it to do, which it may not have heard yet.
+    order: Order | None = None
 
     def handles(self, queue: str, kind: str) -> bool:
         serves = self.queues is None or any(matches_queue(entry, queue) for entry in self.queues)

@@ -35,14 +35,21 @@ class Retry(Verdict):
 
 @dataclass(unsafe_hash=True)
 class Snooze(Verdict):
-    """Run again after ``after``, with new ``args`` if given. It uses no attempt."""
+    """Run again after ``after``, with new ``args`` if given. It uses no attempt.
+
+    With ``hold``, as for an HTTP 429, every job of this kind and group waits that long, across the
+    fleet, and this one keeps its place at their head.
+    """
 
     after: Duration
     # An exception's own `args` turns whatever it is given into a tuple; this default hides it.
     args: object = None  # type: ignore[assignment]
+    hold: bool = False
 
     def __post_init__(self) -> None:
         checks.seconds(self.after, "Snooze(after)")
+        if not isinstance(self.hold, bool):
+            raise checks.refuse("Snooze(hold)", "True or False", self.hold)
 
 
 @dataclass(unsafe_hash=True)

@@ -68,7 +68,8 @@ class Scope(NamedTuple):
     group: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.on} {self.name}" + (f" for group {self.group}" if self.group else "")
+        group = f" for group {self.group}" if self.group else " for jobs with no group"
+        return f"{self.on} {self.name}" + ("" if self.group is None else group)
 
     @property
     def whole(self) -> "Scope":
@@ -88,6 +89,12 @@ class Hold(NamedTuple):
     queue: str | None = None
     kind: str | None = None
     group: str | None = None
+
+    def __str__(self) -> str:
+        parts = [f"{what} {name}" for what, name in self._asdict().items() if name]
+        if self.group == "":
+            return f"{', '.join(parts) or 'every job'} with no group"
+        return ", ".join(parts)
 
     def encode(self) -> str:
         """The name of its rule: a line for each part, up to the last that is given."""
@@ -148,6 +155,16 @@ class Rules:
         if not (holds := self.holds.get(group)):
             return 0
         return max(holds.get(Hold(q, k, group), 0) for q in (queue, None) for k in (kind, None))
+
+    def longest_hold(self, queue: str, kind: str, group: str) -> tuple[Hold, float] | None:
+        """Of the holds on such a job, the one that ends last, and when."""
+        covering = [
+            (hold, until)
+            for holds in (self.holds.get(None, {}), self.holds.get(group, {}))
+            for hold, until in holds.items()
+            if hold.queue in (None, queue) and hold.kind in (None, kind)
+        ]
+        return max(covering, key=lambda pair: pair[1], default=None)
 
     def paused_queues(self, now: int) -> set[str]:
         holds = self.holds.get(None, {}).items()

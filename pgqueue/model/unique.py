@@ -1,6 +1,7 @@
 """Unique jobs: what makes two jobs the same, and for how long."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from typing import Literal
 
@@ -61,6 +62,14 @@ class Unique:
     @property
     def period_micros(self) -> int | None:
         return None if self.period is None else checks.micros(checks.seconds(self.period, "period"))
+
+    @property
+    def basis(self) -> str | None:
+        """Which args decide the key, and whether the queue does. ``None`` means just all args."""
+        fields = self.fields if self.key is None else ()
+        return (
+            None if fields is None and not self.per_queue else json.dumps([fields, self.per_queue])
+        )
 
     def digest(self, kind: str, queue: str, args: str) -> str:
         """The stored key: half of a SHA-256. Names hold no line ends, so the parts stay apart."""

@@ -110,6 +110,8 @@ class Outcome(NamedTuple):
     args: str | None = None
     unreadable: bool = False  # the worker could not read it, and the store chooses the delay
     dead_after: int | None = None  # for how long it may stay unreadable
+    snoozed: bool = False
+    hold: int | None = None  # for how long to hold back the jobs of its kind and group
 
 
 class Finished(NamedTuple):

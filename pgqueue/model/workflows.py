@@ -120,7 +120,10 @@ class Workflow:
 
 
 class Batch(Workflow):
-    """A set of jobs, with counts and callbacks. ``options`` apply to each of ``items``."""
+    """A set of jobs, with counts and callbacks. ``options`` apply to each of ``items``.
+
+    Its callbacks take its ``group``, ``tags`` and ``meta``, unless they have their own.
+    """
 
     def __init__(
         self,
@@ -134,6 +137,7 @@ class Batch(Workflow):
     ) -> None:
         super().__init__(name)
         shared = parse_options(options)
+        self._labels = {name: shared[name] for name in shared.keys() & {"group", "tags", "meta"}}
         self._nodes.extend(Node(as_request(item).under(shared)) for item in as_items(items))
         if on_success is not None:
             self.on_success(on_success)
@@ -141,6 +145,11 @@ class Batch(Workflow):
             self.on_failure(on_failure)
         if on_finish is not None:
             self.on_finish(on_finish)
+
+    def _append(self, node: Node) -> None:
+        if node.awaits:
+            node = node._replace(request=node.request.under(self._labels))
+        super()._append(node)
 
 
 def as_items(items: object) -> Iterable[object]:

@@ -81,9 +81,13 @@ def _from_result(run: Run, result: object) -> Outcome:
             return _fail(run, ASKED_FOR_RETRY if reason is None else reason, result.after)
         case Snooze():
             delay = checks.micros(checks.seconds(result.after, "Snooze(after)"))
-            state = JobState.SCHEDULED if delay else JobState.AVAILABLE
             encoded = None if result.args is None else _encode_args(run, result.args)
-            return Outcome(run.id, token, state, delay, refund=True, args=encoded)
+            due = Outcome(
+                run.id, token, JobState.AVAILABLE, refund=True, args=encoded, snoozed=True
+            )
+            if result.hold:  # it waits where it is, behind the hold
+                return due._replace(hold=delay)
+            return due._replace(state=JobState.SCHEDULED if delay else due.state, delay=delay)
         case MoveToDlq():
             return _end(run, JobState.DEAD, result.reason)
         case Cancel():

@@ -10,6 +10,7 @@ from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
 from pgqueue.store import kinds
+from pgqueue.store.holds import drop_ended_holds
 from pgqueue.store.tags import tidy_tags
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def backlog(store: Store) -> list[Cell]:
         if not session.run("backlog_exceeds", jobs=EXACT_BACKLOG):
             return _count(session, "count_backlog")
         sampled: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
-        for state, queue, kind, jobs in session.run("sample_backlog"):
+        for state, queue, kind, _, jobs in session.run("sample_backlog", by_group=False):
             sampled[state, queue][kind] = jobs
         cells = _count(session, "count_running")
         for state in WAITING:
@@ -78,10 +79,15 @@ def tidy(store: Store) -> bool:
         session.run("expire_activity")
         session.run("expire_rescues")
         session.run("expire_endings")
+        session.run("expire_orders")
         starts = session.run("expire_starts", limit=TIDY_BATCH)
         if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
             session.run("expire_keys", keys=keys)
-    return tidy_tags(store) or more or TIDY_BATCH in (len(tally), len(starts), len(keys))
+    return (
+        any([drop_ended_holds(store), tidy_tags(store)])
+        or more
+        or TIDY_BATCH in (len(tally), len(starts), len(keys))
+    )
 
 
 def read_totals(session: Session) -> list[Cell]:

@@ -8,9 +8,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.rules import Hold
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
 from pgqueue.model.work import Finished, Note, Outcome
+from pgqueue.store.holds import extend_holds, lock_rules
 from pgqueue.store.kinds import Timed, write_timings
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ class Locked(NamedTuple):
     cancelling: bool | None
     now: int
     unreadable_since: int | None
+    group: str
 
 
 class Tally:
@@ -88,7 +91,7 @@ def complete(
 def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()) -> Finished:
     """Apply each outcome whose token still owns its job, honouring requests to cancel."""
     with store.session(Mode.ATOMIC) as session:
-        locked = lock(session, [outcome.id for outcome in outcomes])
+        locked = lock(session, _not_kept_waiting(session, outcomes))
         owned, others = [], {}
         for outcome in outcomes:
             job = locked.get(outcome.id)
@@ -99,6 +102,7 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
                 owned.append((job, _honouring_cancel(job, outcome)))
             else:
                 others[outcome.id] = outcome.token
+        _store_holds(session, owned)
         unsettled = apply(session, owned)
         stored = {job.id: outcome.state for job, outcome in owned}
         earlier, busy = {}, set()
@@ -112,6 +116,24 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
         stored |= earlier
         _write_notes(session, [note for note in notes if note.id in stored])
     return Finished(stored, frozenset(earlier), frozenset(busy), unsettled or bool(earlier))
+
+
+def _not_kept_waiting(session: Session, outcomes: Sequence[Outcome]) -> list[int]:
+    """While another transaction has the rules, the jobs that ask for holds count as busy."""
+    ids = [outcome.id for outcome in outcomes if outcome.hold is None]
+    if len(ids) < len(outcomes) and lock_rules(session):
+        return [outcome.id for outcome in outcomes]
+    return ids
+
+
+def _store_holds(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> None:
+    ends: dict[Hold, int] = {}
+    for job, outcome in changes:
+        if outcome.hold:
+            hold = Hold(kind=job.kind, group=job.group)
+            ends[hold] = max(ends.get(hold, 0), job.now + outcome.hold)
+    if ends:
+        extend_holds(session, ends)
 
 
 def save_notes(store: Store, notes: Sequence[Note], *, clear_expiry: bool = False) -> int:
@@ -195,6 +217,8 @@ def _changes_of(job: Locked, outcome: Outcome) -> dict[str, object]:
             row["error"] = headline(outcome.message)
         return row
     row["delay"], row["started"] = outcome.delay, outcome.started
+    if outcome.snoozed:
+        row["snoozed"] = True
     if outcome.args is not None:
         row["new_args"] = outcome.args
     if outcome.unreadable or job.unreadable_since:

@@ -5,16 +5,22 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import MAX_ID, to_datetime
-from pgqueue.model.records import WorkerRecord
+from pgqueue.model.records import Order, WorkerRecord
 from pgqueue.model.rules import Limit
 from pgqueue.model.work import Pulse
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
+
+
+class Beat(NamedTuple):
+    """What a worker learns as it renews its lease."""
+
+    order: Order | None
 
 
 def register(store: Store, name: str, info: Mapping[str, Any], lease: int) -> int:
@@ -30,10 +36,17 @@ def heartbeat(
     state: str,
     stuck: Sequence[int],
     info: Mapping[str, Any] | None,
-) -> bool:
+) -> Beat | None:
     """Renew a lease, even an overdue one, unless the worker was declared lost."""
     changes = {"state": state, "stuck": json.dumps(stuck), "info": info and json.dumps(info)}
-    return bool(store.once(Mode.WRITE, "heartbeat", worker=worker, lease=lease, **changes))
+    rows = store.once(Mode.WRITE, "heartbeat", worker=worker, lease=lease, **changes)
+    return Beat(*rows[0]) if rows else None
+
+
+def order_workers(store: Store, order: Order, worker: int | None) -> int:
+    """Leave an order for this worker, or for all. Returns how many it is for."""
+    which = {"all": worker is None, "worker": worker or 0}
+    return len(store.once(Mode.WRITE, "order_workers", wanted=order, **which))
 
 
 def set_trial(store: Store, worker: int, job: int | None) -> bool:
@@ -101,6 +114,7 @@ def workers(store: Store, with_jobs: bool = True) -> list[WorkerRecord]:
             trying=trying,
             started_at=to_datetime(started),
             heartbeat_at=to_datetime(beat),
+            order=order,
         )
-        for id, name, state, lost, leased, started, beat, stuck, trying, text, leads in rows
+        for id, name, state, lost, leased, started, beat, stuck, trying, text, leads, order in rows
     ]

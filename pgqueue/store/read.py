@@ -118,6 +118,7 @@ def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
         attempt=attempt,
         max_attempts=max_attempts,
         crashes=crashes,
+        snoozes=row[28] or 0,
         errors=[JobError(n, to_datetime(at), *rest) for n, at, *rest in json.loads(errors or "[]")],
         output=_value(*row[24:26]),
         progress=progress,

@@ -17,6 +17,8 @@ from pgqueue.store import (
     expiry,
     finish,
     fleet,
+    groups,
+    holds,
     kinds,
     operate,
     prune,
@@ -28,6 +30,7 @@ from pgqueue.store import (
     search,
     settle,
     timers,
+    update,
 )
 from pgqueue.store.upkeep import PostgresUpkeep, SqliteUpkeep
 
@@ -108,6 +111,7 @@ class Store:
 
     register = fleet.register
     heartbeat = fleet.heartbeat
+    order_workers = fleet.order_workers
     set_trial = fleet.set_trial
     declare_lost = fleet.declare_lost
     forget_workers = fleet.forget_workers
@@ -151,12 +155,20 @@ class Store:
     cancel = operate.cancel
     sweep_cancellations = operate.sweep_cancellations
     delete = operate.delete
+    update = update.update
     shift_times = operate.shift_times
 
     retentions = rules.retentions
     update_rules = rules.update_rules
     set_rules = rules.set_rules
     rules = rules.rules
+
+    rules_for = holds.rules_for
+    group_limits = holds.group_limits
+    oldest_in_group = holds.oldest_in_group
+    holds = holds.holds
+    largest_groups = groups.largest_groups
+    running_in_groups = groups.running_in_groups
 
     declare_schedules = schedules.declare_schedules
     set_schedule = schedules.set_schedule

@@ -102,7 +102,7 @@ class _Call:
         """Insert the keys that have no row, and return the rest."""
         key, id = next(iter(wanted.items()))
         session, usual = self.session, self._unique(key)
-        terms = {"until": usual.held_until, "period": usual.period_micros}
+        terms = {"until": usual.held_until, "period": usual.period_micros, "basis": usual.basis}
         # A lone key needs no lock, unless the call goes on to write its twin's row.
         if len(self.first) == 1 and not usual.replace:
             taken = set(session.column("insert_key", key=key, id=id, **terms))
@@ -126,6 +126,7 @@ class _Call:
                 "new_id": self.ids[self.first[key]],
                 "new_until": (unique := self._unique(key)).held_until,
                 "period": unique.period_micros,
+                "new_basis": unique.basis,
             }
             for key, old_id in old_ids.items()
         ]

@@ -246,7 +246,7 @@ def _ending(outcome: Outcome) -> str:
     """How a run ended whose job waits again."""
     if not outcome.refund:
         return "retried"
-    return "interrupted" if outcome.delay is None else "snoozed"
+    return "interrupted" if outcome.delay is None and not outcome.snoozed else "snoozed"
 
 
 def _notes_of(runs: Iterable[Run]) -> list[Note]:

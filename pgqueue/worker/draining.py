@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Collection
 from datetime import datetime
 
+import attrs
+
 from pgqueue.model.checks import micros
 from pgqueue.model.filters import Selection
-from pgqueue.model.states import LIVE
+from pgqueue.model.states import LIVE, JobState
 from pgqueue.store import Store
 from pgqueue.worker.claiming import Dispatcher
 from pgqueue.worker.heartbeat import Heartbeat
@@ -55,7 +57,7 @@ class Draining:
             return delay
         if dispatcher.quiet:
             return None
-        leased_until = self._heartbeat.term.valid_until
+        leased_until, looked_at = self._heartbeat.term.valid_until, self._heartbeat.database_now()
         # Each look comes before the last claim, so that no job slips by as it changes state.
         doubted = self._rescues and self._doubts_a_worker()
         caught_up = self._maintenance.catch_up()
@@ -65,9 +67,21 @@ class Draining:
             return delay
         if next_due is not None:
             return min(max(next_due / 1e6, SOONEST_LOOK), LOOK_AGAIN)
+        if self._awaits_a_hold(looked_at):
+            return min(delay, LOOK_AGAIN)
         # Without a lease nothing is claimed, so an empty claim proves nothing.
         lapsed = time.monotonic() >= leased_until
         return LOOK_AGAIN if doubted or lapsed or not caught_up else None
+
+    def _awaits_a_hold(self, now: int) -> bool:
+        """Whether a hold that ends soon enough keeps back jobs of ours."""
+        ours = attrs.evolve(self._selection(), states=(JobState.AVAILABLE,))
+        return any(
+            self._store.find(ours.under(hold), None, 1)
+            for holds in self._dispatcher.rules.holds.values()
+            for hold, until in holds.items()
+            if now < until <= now + micros(self._wait)
+        )
 
     def _doubts_a_worker(self) -> bool:
         """Whether jobs of ours are with a worker that has not beaten since we first looked."""

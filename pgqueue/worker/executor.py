@@ -15,6 +15,7 @@ from pgqueue.mux.job import Job, running_job
 from pgqueue.mux.outcomes import from_exception, from_result, given_back
 from pgqueue.mux.run import Run, Stop, StopReason
 from pgqueue.mux.tasks import Task
+from pgqueue.worker.holds import Holds
 from pgqueue.worker.subscribers import Subscribers
 
 #: The modules that every handler is called through.
@@ -25,6 +26,7 @@ class Executor:
     def __init__(
         self,
         subscribers: Subscribers,
+        holds: Holds,
         on_done: Callable[[Run], None],
         read_cancels: Callable[[], Collection[int]],
         *,
@@ -34,6 +36,7 @@ class Executor:
         """``inline`` means on the application's own thread, where Ctrl-C arrives."""
         self._subscribers, self._on_done, self._read_cancels = subscribers, on_done, read_cancels
         self._inline, self._raise_errors = inline, raise_errors
+        self._holds = holds
         self._cancelled: Collection[int] = ()
 
     def hear_of_cancels(self, ids: Collection[int]) -> None:
@@ -45,6 +48,12 @@ class Executor:
         if started_at > run.claim.term.valid_until or run.id in self._cancelled:
             self._skip(run)
             return
+        holds = self._holds
+        if (holds.asked or run.claim.token.claim <= holds.last_stale_claim) and holds.keep_back(
+            run
+        ):
+            self._skip(run)
+            return
         if run.expires_at is not None and run.started_too_late:
             self._expire(run)
             return
@@ -53,6 +62,7 @@ class Executor:
             result = run.binding.call(job)
             if result is not None or run.notes:
                 run.outcome = run.outcome or from_result(run, result)
+                holds.hear(run)
         except BaseException as error:
             self._fail([run], error)
         else:
@@ -65,7 +75,8 @@ class Executor:
         runs, jobs = [], []
         for run in chunk:
             run.started_at = started_at
-            if started_at > run.claim.term.valid_until or run.id in cancelled:
+            lost = started_at > run.claim.term.valid_until
+            if lost or run.id in cancelled or self._holds.keep_back(run):
                 self._skip(run)
                 continue
             if run.started_too_late:
@@ -90,7 +101,7 @@ class Executor:
                 self._finish(run)
 
     def _skip(self, run: Run) -> None:
-        """Give back a job that was cancelled, or that may be another worker's by now.
+        """Give back a job that was cancelled or held, or that may be another worker's by now.
 
         The store sees the request to cancel, if that still stands.
         """
@@ -132,6 +143,7 @@ class Executor:
 
     def _finish(self, run: Run) -> None:
         run.took = monotonic() - run.started_at
+        self._holds.hear(run)
         self._on_done(run)
 
 

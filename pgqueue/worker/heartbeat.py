@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pgqueue.events import LeaderGained, LeaderLost
+from pgqueue.events import LeaderGained, LeaderLost, WorkerOrdered
 from pgqueue.model.checks import micros
 from pgqueue.model.work import Pulse
 from pgqueue.mux.run import Term, WorkerContext
@@ -55,6 +55,7 @@ class Heartbeat:
         self.stuck: Sequence[int] = ()
         self._told = News(settings.queues, info)
         self._beat_at = -math.inf
+        self._last_order: str | None = None
         self._leading_until: float | None = None
 
     @property
@@ -154,6 +155,9 @@ class Heartbeat:
         if kept:
             term.valid_until, self._told = began + self._lease, news
             self._succeeded(began)
+            if kept.order and kept.order != self._last_order:
+                self._last_order = kept.order
+                self._subscribers.emit(WorkerOrdered(kept.order))
             self._campaign()
         else:
             logger.error("This worker's lease ran out, and its jobs have gone to other workers")

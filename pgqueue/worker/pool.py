@@ -23,6 +23,7 @@ from pgqueue.mux.routes import Route
 from pgqueue.mux.run import Binding, Pace, Run, StopReason, WorkerContext
 from pgqueue.store import Store
 from pgqueue.worker.executor import Executor
+from pgqueue.worker.holds import Holds
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.subscribers import Subscribers
 
@@ -62,8 +63,10 @@ class Pool:
         #: Runs whose outcome is decided, for the completer.
         self.done: deque[Run] = deque()
         self.has_done, self.runs_low = Signal(), Signal()
+        self.holds = Holds()
         self._executor = Executor(
             subscribers,
+            self.holds,
             self.done.append,
             self._read_cancels,
             inline=inline,

@@ -11,7 +11,7 @@ from queue import Empty
 from typing import Any, Self, TypeVar
 
 from pgqueue.client import Client
-from pgqueue.events import Event, JobEnded, WorkerStarted
+from pgqueue.events import Event, JobEnded, WorkerOrdered, WorkerStarted
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import Error, InvalidInput
@@ -90,6 +90,8 @@ class Worker:
         self._crew: Crew | None = None
         self._schema_checked = False
         self._pid = os.getpid()
+        self._stop_timeout: float = STOP_TIMEOUT
+        self.subscribe(self._obey, WorkerOrdered)
         for callback, event_types in mux.subscriptions():
             self.subscribe(callback, *event_types)
 
@@ -136,7 +138,7 @@ class Worker:
         On the main thread, SIGTERM and SIGINT stop it (a second one stops it now), SIGTSTP makes
         it quiet, and SIGTTIN logs every thread's stack.
         """
-        timeout = checks.seconds(stop_timeout, "stop_timeout")
+        timeout = self._stop_timeout = checks.seconds(stop_timeout, "stop_timeout")
         with caught_signals() as signals:
             engine, start = self._start(watched=True)
             try:
@@ -307,6 +309,12 @@ class Worker:
         atexit.unregister(self._at_exit)
         atexit.register(self._at_exit)
         return engine, start
+
+    def _obey(self, event: WorkerOrdered) -> None:
+        if event.order == "stop":
+            self.stop(self._stop_timeout)
+        else:
+            self.quiet()
 
     def _at_exit(self) -> None:
         if engine := self._running():

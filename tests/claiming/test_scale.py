@@ -6,12 +6,12 @@ Pages are made small, so that a few hundred lanes are as many are in production.
 import threading
 import time
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 
 import pgqueue
 from pgqueue import Limit, Mux, Request, Worker
-from pgqueue.model.rules import Hold, Scope
 from pgqueue.store import Store
 from pgqueue.worker.claiming import backlog, lanes
 from tests.support.waiting import eventually
@@ -122,7 +122,8 @@ def test_a_job_is_found_among_many_held_groups(client, mux, ran, limit):
     if limit:
         client.set_limit(limit, kind="job")
     else:
-        client.store.set_rules([("pause", Hold(group=f"g{n:04}").encode(), "") for n in range(200)])
+        for n in range(200):
+            client.pause(group=f"g{n:04}")
     client.enqueue_many(groups(200) * 2)
     with Worker(client, mux):
         eventually(lambda: len(ran) == (200 if limit else 0))
@@ -132,24 +133,23 @@ def test_a_job_is_found_among_many_held_groups(client, mux, ran, limit):
 
 
 def test_a_hold_on_one_kind_and_group_ends_when_it_is_lifted_or_due(client, mux, ran):
-    lifted, timed = Hold(kind="job", group="a"), Hold("default", group="b")
-    soon = client.store.pulse().now + 300_000
-    client.store.set_rules([("pause", lifted.encode(), ""), ("pause", timed.encode(), str(soon))])
+    client.pause(kind="job", group="a")
+    soon = client.stats().at + timedelta(seconds=0.3)
+    client.pause("default", group="b", until=soon)
     held, *free = client.enqueue_many(
         [Request("job", group="a"), Request("other", group="a"), Request("job", group="b")]
     )
     with Worker(client, mux, poll=3600):
         last = [client.wait(job.id, timeout=30) for job in free][-1]
-        assert last.started_at.timestamp() >= soon / 1e6 - 0.001
+        assert last.started_at >= soon - timedelta(milliseconds=1)
         assert client.get(held.id).state == "available"
-        client.store.set_rules([("pause", lifted.encode(), None)])
+        client.resume(kind="job", group="a")
         assert client.wait(held.id, timeout=30).state == "completed"
 
 
 def test_a_groups_own_limit_replaces_the_one_for_each_group(client, mux, ran):
     client.set_limit(Limit(rate=1, per=3600, per_group=True), kind="job")
-    own = Scope("kind", "job", "big").encode()
-    client.store.set_rules([("kind", own, Limit(rate=3, per=3600).encode())])
+    client.set_limit(Limit(rate=3, per=3600), kind="job", group="big")
     client.enqueue_many([Request("job", group="big"), Request("job", group="small")] * 5)
     while Worker(client, mux).work_one():
         pass

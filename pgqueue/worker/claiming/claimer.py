@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from operator import attrgetter, itemgetter
 
-from pgqueue.model.rules import Rules
 from pgqueue.model.work import ClaimedRow, Notice, Take, Token
 from pgqueue.mux.routes import Route
 from pgqueue.mux.run import Claim, Run
@@ -51,7 +50,7 @@ class Claimer:
     ) -> None:
         self._store, self._settings, self._heartbeat = store, settings, heartbeat
         self._events, self._strays = QueueEvents(subscribers), Strays(store)
-        self.rules = Rules()
+        self._holds, self.rules = pool.holds, pool.holds.rules
         self._kinds = Kinds(routes, pool, self.rules)
         self._turns, self._lag = Turns(exact=threads == 1), Lag()
         self._notices: deque[Notice] = deque(maxlen=MAX_NOTICES)
@@ -97,15 +96,19 @@ class Claimer:
 
     def follow_rules(self, version: int | None = None) -> bool:
         """Catch up with the rules, unless they are at this version. Returns whether they moved."""
-        if version == self.rules.version:
-            return False
-        before = self.rules.version
-        groups = self._store.update_rules(self.rules)
-        if groups is None:
+        before, holds = self.rules.version, self._holds
+        adopted = bool(holds.asked)
+        groups = holds.adopt(self._claims) if adopted else set()
+        if version != before:
+            changed = self._store.update_rules(self.rules)
+            groups |= {None} if changed is None else changed
+            if self.rules.version != before:
+                holds.last_stale_claim = self._claims
+        if None in groups:
             self._start_afresh()
-        for group in groups or ():
-            self._aside.bring_back(group)
-        return self.rules.version != before
+        for group in groups:
+            self._aside.bring_back(group or "")
+        return adopted or self.rules.version != before
 
     def claim_thoroughly(self, demand: Demand) -> list[Run]:
         """As ``claim``, but if it brings no job then none is due, or else ``held_by_limits``."""
@@ -179,6 +182,8 @@ class Claimer:
         return []
 
     def _free_room(self) -> None:
+        if unused := self._holds.unused_starts:
+            self.take_back_starts([unused.popleft() for _ in range(len(unused))])
         ended = [self._ended.popleft() for _ in range(len(self._ended))]
         groups: dict[tuple[str, str, bool], set[str]] = defaultdict(set)
         for run in ended:

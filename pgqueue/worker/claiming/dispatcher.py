@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
+from pgqueue.model.rules import Rules
 from pgqueue.model.states import JobState
 from pgqueue.model.work import LaneKey, Notice
 from pgqueue.mux.run import SLOW_AFTER, Run
@@ -65,6 +66,10 @@ class Dispatcher:
     @property
     def held_by_limits(self) -> bool:
         return self._claimer.held_by_limits
+
+    @property
+    def rules(self) -> Rules:
+        return self._claimer.rules
 
     def notify(self, notice: Notice) -> None:
         if self._claimer.hear(notice):

@@ -14,7 +14,7 @@ from contextlib import suppress
 
 import attrs
 
-from pgqueue.events import InternalError, JobStarted, JobStuck, WorkerStarted
+from pgqueue.events import InternalError, JobStarted, JobStuck, WorkerOrdered, WorkerStarted
 from pgqueue.model.errors import DatabaseError
 from pgqueue.worker.reports import Summary
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals, log_stacks
@@ -44,7 +44,9 @@ class Child:
         self._jobs, self._has_worked, self._retiring = itertools.count(1), False, False
         self._outcome: Future[Summary | None] = Future()
         self._stop_timeout, self._reporting = math.inf, threading.Lock()
+        self._ordered: str | None = None
         worker.name = link.name
+        worker.subscribe(self._note_order, WorkerOrdered)
         worker.subscribe(self._announce, WorkerStarted)
         worker.subscribe(lambda _: self._under_way.set(), WorkerStarted, InternalError)
         worker.subscribe(lambda _: self._stuck.set(), JobStuck)
@@ -78,10 +80,14 @@ class Child:
             if self._plan.drain:
                 self._outcome.set_result(self._worker.drain(wait=self._plan.wait))
             else:
-                self._worker.run()
+                self._worker.run(stop_timeout=self._plan.stop_timeout)
                 self._outcome.set_result(None)
         except BaseException as error:
             self._outcome.set_exception(error)
+
+    def _note_order(self, event: WorkerOrdered) -> None:
+        """The worker obeys by itself. The supervisor must know, or it would start another."""
+        self._ordered = event.order
 
     def _count(self, _: JobStarted) -> None:
         self._has_worked = True
@@ -111,7 +117,10 @@ class Child:
     def _report(self) -> None:
         with self._reporting:
             problems = tuple(self._worker.health().problems) if self._under_way.is_set() else ()
-            self._link.send(Report(self._started.is_set(), self._leaving, problems=problems))
+            started = self._started.is_set()
+            self._link.send(
+                Report(started, self._leaving, problems=problems, ordered=self._ordered)
+            )
 
     def _obey(self, order: Order) -> None:
         if order == Order.QUIET:
@@ -161,7 +170,9 @@ class Child:
         faulthandler.dump_traceback_later(EXIT_GRACE, exit=True, file=STDERR)
         summary = self._outcome.result()
         counts = attrs.asdict(summary) if summary else None
-        self._link.send(Report(True, self._leaving, done=True, summary=counts))
+        self._link.send(
+            Report(True, self._leaving, done=True, summary=counts, ordered=self._ordered)
+        )
         if self._link.broken and self._worker.health().running:
             logging.shutdown()
             os.killpg(0, signal.SIGKILL)  # nobody else is left to end what its handlers started

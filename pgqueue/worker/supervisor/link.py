@@ -30,6 +30,8 @@ class Report(NamedTuple):
     problems: tuple[str, ...] = ()
     #: The fields of a drain's ``Summary``.
     summary: dict[str, int] | None = None
+    #: What an operator has told its worker through the database.
+    ordered: str | None = None
 
 
 class Link:

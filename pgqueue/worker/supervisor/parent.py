@@ -58,7 +58,7 @@ class Supervisor:
         self._restarts: list[float] = []
         self._backoff, self._failed_starts = FIRST_BACKOFF, 0
         self._stopped_at: float | None = None
-        self._has_started = False
+        self._has_started = self._told_to_stop = False
         self._reload = threading.Event()
         self._failure: str | None = None
         self._ticked_at = math.inf
@@ -73,7 +73,8 @@ class Supervisor:
                 if self._reload.is_set():
                     self._replace_children()
                 if not self._children and (
-                    self._stopped_at or (self._plan.drain and not self._wanted)
+                    self._stopped_at
+                    or ((self._plan.drain or self._told_to_stop) and not self._wanted)
                 ):
                     break
                 self._replenish()
@@ -146,13 +147,14 @@ class Supervisor:
     def _replenish(self) -> None:
         self._restarts = [at for at in self._restarts if at > time.monotonic()]
         self._releases = [release for release in self._releases if release.is_alive()]
+        children = [child for child in self._children if not child.report.ordered]
         if self._plan.drain:
             # The next child must see every job that the last one gave back.
-            vacancies = self._wanted - len(self._children) - len(self._releases)
+            vacancies = self._wanted - len(children) - len(self._releases)
         else:
             # A long job may keep a leaving child alive, so its replacement does not wait for it.
-            staying = sum(not child.leaving for child in self._children)
-            vacancies = min(self._wanted - staying, 2 * self._wanted - len(self._children))
+            staying = sum(not child.leaving for child in children)
+            vacancies = min(self._wanted - staying, 2 * self._wanted - len(children))
         if vacancies > len(self._restarts):
             try:
                 self._children = [*self._children, Process(self.launch, self._plan)]
@@ -161,8 +163,10 @@ class Supervisor:
 
     def _reap(self) -> None:
         for child in self._children:
-            was_started, status = child.report.started, child.poll()
-            if child.report.started and not was_started:
+            before, status = child.report, child.poll()
+            if child.report.ordered != before.ordered:
+                self._follow_order(child, first=not before.ordered)
+            if child.report.started and not before.started:
                 self._has_started, self._failed_starts = True, 0
             if status is not None:
                 self._children = [other for other in self._children if other is not child]
@@ -171,12 +175,22 @@ class Supervisor:
         if os.getpid() == 1:
             reap_orphans(own={child.pid for child in self._children})
 
+    def _follow_order(self, child: Process, *, first: bool) -> None:
+        """A child that an operator has quieted or stopped is not replaced."""
+        self.interrupted = True
+        if first and not child.leaving:
+            self._wanted = max(0, self._wanted - 1)
+        if child.report.ordered == Order.STOP:
+            logger.info("Process %d was told through the database to stop", child.pid)
+            self._told_to_stop = True
+            child.dismiss()
+
     def _account_for(self, child: Process, status: int) -> None:
         report = child.report
         if report.summary:
             self.remaining = report.summary.pop("remaining")
             self.endings.update(report.summary)
-            if not report.leaving:
+            if not (report.leaving or report.ordered):
                 self._wanted = max(0, self._wanted - 1)
         if report.done or child.dismissed:
             return

@@ -119,3 +119,9 @@ DROP TABLE pgqueue.action_log;
 DROP TABLE pgqueue.rescue;
 
 DROP TABLE pgqueue.ended_worker;
+
+DROP TABLE pgqueue.worker_order;
+
+ALTER TABLE pgqueue.unique_key DROP basis;
+
+ALTER TABLE pgqueue.cancellation DROP erase;

@@ -9,7 +9,8 @@ BEGIN
     LOOP
         BEGIN
             LOCK pgqueue.job, pgqueue.history, pgqueue.inbox, pgqueue.schedule, pgqueue.gate,
-                pgqueue.rule, pgqueue.leader, pgqueue.rate_start;
+                pgqueue.rule, pgqueue.leader, pgqueue.rate_start,
+                pgqueue.unique_key, pgqueue.cancellation;
             EXIT;
         EXCEPTION WHEN lock_not_available THEN
             IF clock_timestamp() > deadline THEN
@@ -314,6 +315,15 @@ CREATE TABLE pgqueue.kind_mark (
 
 CREATE INDEX kind_mark_expiry ON pgqueue.kind_mark (expires_at);
 
+-- What operators have told workers: to go quiet, or to stop.
+CREATE TABLE pgqueue.worker_order (worker_id bigint, wanted text, PRIMARY KEY (worker_id, wanted));
+
+-- Which of a job's args decide its key, unless all do, and whether its queue does.
+ALTER TABLE pgqueue.unique_key ADD basis text;
+
+-- A running job that is to be erased when it ends.
+ALTER TABLE pgqueue.cancellation ADD erase boolean;
+
 -- Keep this last, and list every new table in it. Whoever may use the table of jobs may use them
 -- in the same ways.
 DO $$
@@ -330,7 +340,7 @@ BEGIN
         WHERE job.oid = 'pgqueue.job'::regclass AND added.relnamespace = job.relnamespace
             AND given.grantee <> added.relowner
             AND added.relname IN ('action_log', 'addition', 'ended_worker', 'inbox',
-                'kind_mark', 'kind_total', 'timing', 'rescue', 'rule_change')
+                'kind_mark', 'kind_total', 'timing', 'rescue', 'rule_change', 'worker_order')
     LOOP
         EXECUTE statement;
     END LOOP;

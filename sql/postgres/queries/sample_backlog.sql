@@ -5,7 +5,9 @@ WITH size AS (
 ), sample AS (
     SELECT least(100, 100.0 * 500 / pages) AS percent, least(pages / 100 + 1, 8) AS one_in FROM size
 )
-SELECT state, queue, kind, (count(*) * (SELECT one_in * 100 / percent FROM sample))::bigint
+SELECT
+    state, queue, kind, CASE WHEN :by_group THEN grp END,
+    (count(*) * (SELECT one_in * 100 / percent FROM sample))::bigint
 FROM pgqueue.job TABLESAMPLE SYSTEM ((SELECT percent FROM sample)) REPEATABLE (0)
 WHERE mod(hashint8(id), (SELECT one_in FROM sample)) = 0
-GROUP BY state, queue, kind
+GROUP BY 1, 2, 3, 4

@@ -1,5 +1,5 @@
 -- DO NOTHING leaves a twin's key unlocked, so duplicates of a busy key do not wait for each other.
-INSERT INTO pgqueue.unique_key (key, job_id, until, expires_at)
-VALUES (:key, :id, :until, pgqueue.now() + :period)
+INSERT INTO pgqueue.unique_key (key, job_id, until, expires_at, basis)
+VALUES (:key, :id, :until, pgqueue.now() + :period, :basis)
 ON CONFLICT DO NOTHING
 RETURNING job_id

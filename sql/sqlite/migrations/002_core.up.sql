@@ -134,3 +134,9 @@ CREATE TABLE pgqueue.kind_mark (
 );
 
 CREATE INDEX pgqueue.kind_mark_expiry ON pgqueue.kind_mark (expires_at);
+
+CREATE TABLE pgqueue.worker_order (worker_id INTEGER, wanted TEXT, PRIMARY KEY (worker_id, wanted));
+
+ALTER TABLE pgqueue.unique_key ADD basis TEXT;
+
+ALTER TABLE pgqueue.cancellation ADD erase INTEGER;

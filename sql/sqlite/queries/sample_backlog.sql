@@ -17,11 +17,11 @@ WITH RECURSIVE span (low, high) AS (
     UNION ALL
     SELECT low + step, high, step FROM probe WHERE low + step <= high
 )
-SELECT state, queue, kind, sum(jobs) FROM (
-    SELECT state, queue, kind, step AS jobs
+SELECT state, queue, kind, CASE WHEN :by_group THEN grp END, sum(jobs) FROM (
+    SELECT state, queue, kind, grp, step AS jobs
     FROM probe CROSS JOIN pgqueue.job ON id = low + abs(random() % step) WHERE id <= high
     UNION ALL
-    SELECT state, queue, kind, 1
+    SELECT state, queue, kind, grp, 1
     FROM stretch CROSS JOIN pgqueue.job ON id BETWEEN low AND high WHERE dense IS NULL
 )
-GROUP BY state, queue, kind
+GROUP BY 1, 2, 3, 4

@@ -1,0 +1,82 @@
+"""Holds that handlers ask for or that are over, and reading the rules of very many groups."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.rules import Hold, Rules
+from pgqueue.store.rules import Change, change_rules
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: Holds that one transaction drops. Each takes a few statements, while other writers of rules wait.
+DROP_BATCH = 200
+#: How many of a group's oldest jobs are looked at for one that waits.
+OLDEST_OF_GROUP = 1_000
+
+# A name has a line for each part, and the group is last.
+_OF_A_GROUP = {"hold_of_a_group": "%\n%\n%", "limit_of_a_group": "%\n%"}
+
+
+def lock_rules(session: Session) -> bool:
+    """Take the turn to change rules, unless someone has it: that may be an open transaction."""
+    return bool(session.run("lock_rules"))
+
+
+def extend_holds(session: Session, ends: Mapping[Hold, int]) -> None:
+    """Make each hold last at least until its time. The rules must be locked."""
+    wanted = {hold.encode(): until for hold, until in ends.items()}
+    stored: dict[str, str] = dict(session.run_rows("holds_among", [{"hold": n} for n in wanted]))
+    changes: list[Change] = [
+        ("pause", name, str(until))
+        for name, until in wanted.items()
+        if name not in stored or (stored[name] and int(stored[name]) < until)
+    ]
+    if changes:
+        change_rules(session, changes)
+
+
+def drop_ended_holds(store: Store) -> bool:
+    """Returns whether there are more."""
+    if not store.once(Mode.READ, "ended_holds", limit=1):
+        return False  # without taking SQLite's write lock
+    with store.session(Mode.ATOMIC) as session:
+        # Read again under the lock, since one may have been renewed.
+        names = session.column("ended_holds", limit=DROP_BATCH) if lock_rules(session) else []
+        if names:
+            change_rules(session, [("pause", name, None) for name in names])
+    return len(names) == DROP_BATCH
+
+
+def rules_for(store: Store, group: str | None) -> Rules:
+    """The rules that name no group, and those of this one."""
+    found = Rules()
+    for row in store.once(Mode.REPORT, "rules_for", **_OF_A_GROUP, ending=_ending(group)):
+        found.apply(*row)
+    return found
+
+
+def holds(store: Store, group: str | None, limit: int, offset: int) -> list[Row]:
+    """The name and the end of each hold in force: first those that name no group."""
+    page = {"ending": _ending(group), "limit": limit, "offset": offset}
+    return store.once(Mode.REPORT, "holds", **_OF_A_GROUP, **page)
+
+
+def group_limits(store: Store, group: str | None, limit: int, offset: int) -> list[Row]:
+    """The topic, name and value of each group's own limit."""
+    page = {"ending": _ending(group), "limit": limit, "offset": offset}
+    return store.once(Mode.REPORT, "group_limits", **_OF_A_GROUP, **page)
+
+
+def oldest_in_group(store: Store, jobs: Hold) -> int | None:
+    """Since when an available one of these jobs has been due, as far as a short look tells."""
+    [(due,)] = store.once(Mode.READ, "oldest_in_group", **jobs._asdict(), limit=OLDEST_OF_GROUP)
+    return None if due is None else int(due)
+
+
+def _ending(group: str | None) -> str:
+    """How the names of a group's rules end. With no group, it is empty."""
+    return "" if group is None else f"\n{group}"

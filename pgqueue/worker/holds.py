@@ -1,0 +1,64 @@
+"""Keeps a job that was claimed before a hold began from starting after it."""
+
+import threading
+import time
+from collections import deque
+
+from pgqueue.model.checks import micros
+from pgqueue.model.rules import Hold, Rules
+from pgqueue.mux.run import Run
+
+
+class Holds:
+    """Shared by the threads that run jobs and the one that claims them, which alone sets rules."""
+
+    def __init__(self) -> None:
+        self.rules = Rules()
+        #: The holds that handlers have just asked for, and when each ends. Usually empty.
+        self.asked: dict[Hold, int] = {}
+        #: The last claim that was made before the rules changed. Later ones have obeyed them.
+        self.last_stale_claim = 0
+        #: Runs that went back unstarted, and whose starts a rate has counted.
+        self.unused_starts: deque[Run] = deque()
+        self._asking = threading.Lock()
+
+    def hear(self, run: Run) -> None:
+        """A hold that a handler asks for applies here at once, before it is stored."""
+        if run.outcome and run.outcome.hold is not None:
+            hold = Hold(kind=run.binding.kind, group=run.lane.group)
+            with self._asking:
+                self.asked[hold] = max(self.asked.get(hold, 0), _now(run) + run.outcome.hold)
+
+    def keep_back(self, run: Run) -> bool:
+        """Whether this run must be given back."""
+        queue, kind, group = run.lane.queue, run.binding.kind, run.lane.group
+        # In this order, since a hold enters the rules before it leaves ``asked``.
+        until = max(
+            self.asked.get(Hold(kind=kind, group=group), 0) if self.asked else 0,
+            self.rules.held_until(queue, kind, group),
+            self.rules.held_until(queue, kind, None),
+        )
+        held = bool(until) and until > _now(run)
+        if held and run.claim.permit:
+            self.unused_starts.append(run)
+        return held
+
+    def adopt(self, last_claim: int) -> set[str | None]:
+        """Move what was asked for into the rules, and return what ``Rules.apply`` did for each.
+
+        The stored hold then replaces it. Until that is there, the worker claims no such job.
+        """
+        with self._asking:
+            self.last_stale_claim = last_claim
+            changed = {
+                self.rules.apply("pause", hold.encode(), str(until))
+                for hold, until in self.asked.items()
+                if until > self.rules.holds.get(hold.group, {}).get(hold, 0)
+            }
+            self.asked.clear()
+        return changed
+
+
+def _now(run: Run) -> int:
+    """By the database's clock."""
+    return micros(time.monotonic() + run.claim.clock_offset)
