@@ -24,9 +24,9 @@ class Returns(NamedTuple):
         if Complete in members:  # it may hold any of the other types, or nothing
             types = [*types, NoneType] if set(types) - {NoneType} else []
         if not types or Any in types:
-            return PLAIN_JSON
+            types = [Any]
         codec = codec_for(Union[tuple(types)], f"the return value of {name}")  # noqa: UP007
-        return cls(codec.encode, codec.decode, NoneType in types)
+        return cls(codec.encode, codec.decode, NoneType in types or Any in types)
 
     def encode(self, value: object) -> str | None:
         return None if value is None and self.allows_none else self.to_text(value)
@@ -40,5 +40,5 @@ def _is_result(hint: object) -> bool:
     return is_verdict or hint in (Complete, NoReturn, Never)
 
 
-#: The output of a handler, and of a task with no return annotation.
+#: The output of a handler.
 PLAIN_JSON = Returns(lambda value: encode_json(value, "output"), decode_json, allows_none=True)
