@@ -113,7 +113,6 @@ class _AppQueue:
         self.mux = Mux()
         self.mux.use(for_chunks(self._in_app_context))
         self.mux.call_hook = self._call_hook
-        self.mux.on_startup(self._leave_inherited_connections)
         self._pid = os.getpid()
         self.mux.include(handlers)
         self.dashboards: dict[Blueprint, Any] = {}
@@ -132,17 +131,19 @@ class _AppQueue:
 
     def _in_app_context(self, job: Job[Any], call_next: CallNext) -> Result:
         with self._app.app_context():
+            self._leave_inherited_connections()
             return call_next(job)
 
     def _leave_inherited_connections(self) -> None:
         """Under ``drain(processes=)``, those in SQLAlchemy's pools are the parent's."""
         if self._pid != os.getpid() and (db := self._app.extensions.get("sqlalchemy")):
-            self._pid = os.getpid()
             for engine in db.engines.values():
                 engine.dispose(close=False)
+            self._pid = os.getpid()  # last, so that no other thread goes ahead meanwhile
 
     def _call_hook(self, hook: Callable[[], object]) -> object:
         with self._app.app_context():
+            self._leave_inherited_connections()
             return hook()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Never, TypeAlias, Unpack
 
 from pgqueue.client.base import ClientBase
 from pgqueue.codec import encoder_for
@@ -10,7 +10,7 @@ from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec, parse_options
 from pgqueue.model.records import Enqueued
-from pgqueue.model.requests import Request, TaskKind, as_request
+from pgqueue.model.requests import Request, TaskKind, as_request, not_an_item
 from pgqueue.model.work import Caller
 from pgqueue.model.workflows import Batch, Started, Workflow, as_items, digests, link
 from pgqueue.store import Store
@@ -34,11 +34,14 @@ class Enqueuing(ClientBase):
         item: object,
         args: object = None,
         /,
-        *,
+        *_mistaken: Never,
         conn: object = None,
         **options: Unpack[Options],
     ) -> Enqueued:
         """Add one job: ``enqueue(SendEmail(...))`` or ``enqueue("send_email", {...})``."""
+        # As in RQ's enqueue(function, 1, 2) or enqueue(function, x=1).
+        if _mistaken or (isinstance(item, TaskKind) and options.keys() - Options.__annotations__):
+            raise not_an_item(item)
         return self._enqueue([as_request(item, args)], options, self._on(conn))[0]
 
     def enqueue_many(

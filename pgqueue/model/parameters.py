@@ -31,6 +31,10 @@ class Parameters:
                 place += 1
             if len(arguments) == place + len(kwargs):
                 return arguments
+        return self.bind(args, kwargs)
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """The same, but it refuses every call that Python would, in Python's words."""
         try:
             return self._signature.bind(*args, **kwargs).arguments
         except TypeError as error:

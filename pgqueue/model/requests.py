@@ -176,7 +176,9 @@ def _call_without_arguments(item: object, args: object) -> Request:
 
 
 def not_an_item(item: object) -> InvalidInput:
-    """What to write in place of a class, a function, or a task followed by its arguments."""
+    """What to write in place of a class, a function, or a kind followed by its arguments."""
+    if not callable(item):
+        return InvalidInput('give args as one dict, and options by keyword: ("a_name", {...}, ...)')
     if isinstance(item, type):
         return InvalidInput(f"give an instance of {item.__qualname__}, not the class")
     name = getattr(item, "__name__", "")

@@ -13,7 +13,7 @@ from pgqueue.client import Client
 from pgqueue.codec import parameters_codec
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.errors import InvalidInput, JobFailed
+from pgqueue.model.errors import EncodeError, InvalidInput, JobFailed
 from pgqueue.model.options import Options, parse_options
 from pgqueue.model.outputs import Returns
 from pgqueue.model.parameters import Parameters
@@ -148,7 +148,11 @@ class Task(TaskKind, Generic[P, R]):
 
     def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
         arguments = self._parameters.by_name(args, kwargs)
-        request = make_request(self.template, self._encode(arguments))
+        try:
+            request = make_request(self.template, self._encode(arguments))
+        except EncodeError:
+            self._parameters.bind(args, kwargs)  # if a name is at fault, this says so better
+            raise
         if (unique := self._unique) and unique.fields:
             # A default is not stored, so it cannot be among the fields that are compared.
             left_out = self._parameters.optional - arguments.keys()

@@ -3,6 +3,8 @@
 import contextvars
 import html
 import re
+import subprocess
+import sys
 
 import flask
 import pytest
@@ -76,6 +78,30 @@ def test_a_task_joins_the_session_when_told_to_and_hooks_have_the_app(shop):
         greet.using(conn=db.session).enqueue("nobody")
     assert queue.worker().drain().completed == 1
     assert (greet.result(job.id), seen) == ("shop greets Ada", ["shop", "shop"])
+
+
+IN_FORKS = """
+import sys, flask, flask_sqlalchemy, pgqueue.flask
+
+app = flask.Flask("shop")
+app.config.update(SQLALCHEMY_DATABASE_URI=sys.argv[1], PGQUEUE_SCHEMA=sys.argv[2])
+db, queue = flask_sqlalchemy.SQLAlchemy(app), pgqueue.flask.PgQueue(app)
+
+@queue.mux.task(name="backend")
+def backend() -> int:
+    return db.session.scalar(db.text("SELECT pg_backend_pid()"))
+
+queue.client.migrate()
+with app.app_context():
+    ours, job = backend(), backend.enqueue()
+queue.worker().drain(processes=2)
+with app.app_context():
+    assert backend() == ours != backend.result(job.id, timeout=0)
+"""
+
+
+def test_a_drain_in_forks_leaves_the_apps_connections_alone(postgres):
+    subprocess.run([sys.executable, "-c", IN_FORKS, postgres.url, postgres.schema], check=True)
 
 
 def test_each_job_starts_in_a_fresh_app_context(shop):

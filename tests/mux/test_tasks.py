@@ -112,11 +112,11 @@ def test_no_parameter_name_is_reserved(client, mux, work):
 @pytest.mark.parametrize(
     ("args", "kwargs", "message"),
     [
-        ((), {}, r"resize.*image.* is missing"),
+        ((), {}, "do not fit resize: missing a required argument: 'image'"),
         (("text",), {}, r"resize\.image"),
         ((uuid4(), 1, 2), {}, "too many positional"),
         ((uuid4(),), {"image": uuid4()}, "multiple values"),
-        ((uuid4(),), {"height": 1}, "height"),
+        ((uuid4(),), {"height": 1}, "unexpected keyword argument 'height'"),
     ],
 )
 def test_a_wrong_argument_is_refused(args, kwargs, message):
@@ -318,6 +318,17 @@ def unstorable() -> Mux: ...
 def test_a_mistake_says_what_to_write(mistake, message):
     with pytest.raises(InvalidInput, match=message):
         mistake()
+
+
+def test_rqs_calls_say_what_to_write(sqlite):
+    client = sqlite.client()
+    for args, kwargs in [((1,), {}), ((1, 2), {}), ((), {"n": 1})]:
+        with pytest.raises(InvalidInput, match=r"@mux\.task, and write plain\.enqueue"):
+            client.enqueue(plain, *args, **kwargs)
+        with pytest.raises(InvalidInput, match=r"write resize\.enqueue"):
+            client.enqueue(resize, *args, **kwargs)
+    with pytest.raises(InvalidInput, match="args as one dict"):
+        client.enqueue("add", 1, 2)
 
 
 def test_celerys_calls_say_what_to_write():
