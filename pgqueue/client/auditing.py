@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pgqueue.client.base import ClientBase
 from pgqueue.client.reading import MAX_PAGE
 from pgqueue.model import checks
+from pgqueue.model.errors import WrongState
 from pgqueue.model.operations import ActionRecord, EndedWorker
 from pgqueue.model.text import MAX_MESSAGE, storable
 
@@ -30,22 +31,48 @@ class Auditing(ClientBase):
         return self._on(conn).ended_workers(None if job is None else checks.identifier(job, "job"))
 
     def record_action(
-        self, action: str, target: str, *, actor: str | None = None, conn: object = None
+        self,
+        action: str,
+        target: str,
+        *,
+        actor: str | None = None,
+        key: str | None = None,
+        conn: object = None,
     ) -> int:
-        """Log what someone is about to do, as the dashboard does, and return the entry's id."""
+        """Log what someone is about to do, as the dashboard does, and return the entry's id.
+
+        :param key: names the request. If it is in the log already, this raises ``WrongState``.
+        """
         who = None if actor is None else _text(actor)
-        return self._on(conn).record_action(who, checks.name(action, "action"), _text(target))
+        verb = checks.name(action, "action")
+        if (id := self._on(conn).record_action(who, verb, _text(target), _key(key))) is None:
+            raise WrongState(f"an action with the key {key!r} has been recorded already")
+        return id
 
     def record_outcome(self, id: int, outcome: str, *, conn: object = None) -> None:
         """Add what came of it to an entry of ``record_action``. The first outcome stands."""
         self._on(conn).record_outcome(checks.identifier(id), _text(outcome))
 
     def actions(
-        self, *, limit: int = 50, before_id: int | None = None, conn: object = None
+        self,
+        *,
+        limit: int = 50,
+        before_id: int | None = None,
+        key: str | None = None,
+        conn: object = None,
     ) -> list[ActionRecord]:
-        """A page of the log, newest first. It keeps 90 days, and 100,000 entries at most."""
+        """A page of the log, newest first. It keeps 90 days, and 100,000 entries at most.
+
+        :param key: give only the entry that was recorded with this key.
+        """
         before = checks.MAX_ID if before_id is None else checks.identifier(before_id, "before_id")
-        return self._on(conn).actions(before, checks.integer(limit, "limit", 1, MAX_PAGE))
+        return self._on(conn).actions(
+            before, checks.integer(limit, "limit", 1, MAX_PAGE), _key(key)
+        )
+
+
+def _key(key: str | None) -> str | None:
+    return None if key is None else checks.name(key, "key")
 
 
 def _text(value: object) -> str:

@@ -6,9 +6,12 @@ from pgqueue.model.kinds import KindStats, Period, window_of
 
 
 class Kinds(ClientBase):
-    def kinds(self, period: Period = "hour", *, conn: object = None) -> dict[str, KindStats]:
-        """The kinds that ran in the last ``hour``, ``day`` or ``week``, by name."""
-        return self._on(conn).kinds(window_of(period))
+    def kinds(
+        self, period: Period = "hour", *, kind: str | None = None, conn: object = None
+    ) -> dict[str, KindStats]:
+        """The kinds that ran in the last ``hour``, ``day`` or ``week``, by name; or only one."""
+        only = None if kind is None else checks.name(kind, "kind")
+        return self._on(conn).kinds(window_of(period), only)
 
     def kind_history(
         self, kind: str, period: Period = "hour", *, conn: object = None

@@ -1,10 +1,17 @@
 """Setting, listing and operating schedules."""
 
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
 from pgqueue.client.base import ClientBase
+from pgqueue.client.reading import MAX_PAGE
+from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.cron import Cron
 from pgqueue.model.errors import InvalidInput, NotFound
+from pgqueue.model.options import Options, Spec
 from pgqueue.model.records import Enqueued, ScheduleRecord
 from pgqueue.model.schedules import Every, Schedule
 
@@ -26,11 +33,7 @@ class Scheduling(ClientBase):
         ``item`` is an args object or a ``Request``, and changing it moves no tick. ``jitter``
         delays each job by up to that long. A paused schedule stays paused.
         """
-        if (cron is None) == (every is None):
-            raise InvalidInput("a schedule needs a timing: give exactly one of cron and every")
-        if cron is None and tz != "UTC":
-            raise InvalidInput("every counts from 1970 in any zone: drop tz, or use cron")
-        timing = Every.of(every, "every") if cron is None else Cron(cron, tz)
+        timing = _timing(cron, every, tz)
         schedule = Schedule.of(timing, item, checks.name(name, "a schedule's name"))
         delay = checks.micros(checks.seconds(jitter, "jitter"))
         if not self._on(conn).set_schedule(schedule._replace(jitter=delay)):
@@ -38,6 +41,23 @@ class Scheduling(ClientBase):
                 f"schedule {name!r} was declared by a worker: choose another name, or take it off"
                 " its Mux and delete it first"
             )
+
+    def next_runs(
+        self,
+        *,
+        cron: str | None = None,
+        every: Duration | None = None,
+        tz: str = "UTC",
+        count: int = 5,
+        conn: object = None,
+    ) -> list[datetime]:
+        """When a schedule with this timing would fire next, in its own time zone."""
+        timing, runs = _timing(cron, every, tz), []
+        moment = checks.to_datetime(self._on(conn).pulse().now)
+        for _ in range(checks.integer(count, "count", 1, MAX_PAGE)):
+            moment = timing.next_after(moment)
+            runs.append(moment.astimezone(ZoneInfo(timing.tz if isinstance(timing, Cron) else tz)))
+        return runs
 
     def schedules(
         self,
@@ -65,8 +85,11 @@ class Scheduling(ClientBase):
             ScheduleRecord(
                 name=schedule.name,
                 timing=schedule.describe_timing(),
+                **_timing_fields(schedule.timing),
                 kind=schedule.spec.kind,
                 queue=schedule.spec.queue,
+                args=decode_json(schedule.args),
+                options=_options(schedule.spec),
                 paused=paused,
                 declared=not stored and schedule.name in declared,
                 stored=stored,
@@ -98,6 +121,34 @@ class Scheduling(ClientBase):
         if job := self._on(conn).fire_schedule(checks.name(name, "name")):
             return job
         raise _no_schedule(name)
+
+
+def _timing(cron: str | None, every: Duration | None, tz: str) -> Cron | Every:
+    if (cron is None) == (every is None):
+        raise InvalidInput("a schedule needs a timing: give exactly one of cron and every")
+    if cron is None and tz != "UTC":
+        raise InvalidInput("every counts from 1970 in any zone: drop tz, or use cron")
+    return Every.of(every, "every") if cron is None else Cron(cron, tz)
+
+
+def _timing_fields(timing: Cron | Every) -> dict[str, Any]:
+    if isinstance(timing, Every):
+        return {"every": timing.micros / 1e6}
+    return {"cron": timing.expression, "tz": timing.tz}
+
+
+def _options(spec: Spec) -> Options:
+    return Options(
+        queue=spec.queue,
+        priority=spec.priority,
+        max_attempts=spec.max_attempts,
+        tags=decode_json(spec.tags or "[]"),
+        meta=decode_json(spec.meta or "{}"),
+        expires=spec.expires_after and spec.expires_after / 1e6,
+        unique=spec.unique,
+        group=spec.group or None,
+        sequence=spec.sequence,
+    )
 
 
 def _no_schedule(name: str) -> NotFound:

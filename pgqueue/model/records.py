@@ -10,6 +10,7 @@ import attrs
 
 from pgqueue.model.errorshapes import WILDCARD
 from pgqueue.model.kinds import KindStats
+from pgqueue.model.options import Options
 from pgqueue.model.rules import Hold, Limit
 from pgqueue.model.states import LIVE, JobState
 
@@ -283,8 +284,15 @@ class ScheduleRecord:
     name: str
     #: A cron expression and its zone, or an interval, for people to read.
     timing: str
+    #: The same, as ``set_schedule`` takes it: ``cron`` and ``tz``, or ``every`` in seconds.
+    cron: str | None = None
+    tz: str = "UTC"
+    every: float | None = None
     kind: str
     queue: str
+    #: Its job's args as plain JSON, and all of its options: enough to make its ``Request`` again.
+    args: Any = None
+    options: Options = attrs.Factory(Options)
     paused: bool
     declared: bool
     #: Whether it was made by ``set_schedule``.

@@ -15,20 +15,27 @@ if TYPE_CHECKING:
 KEEP_FOR, KEEP_AT_MOST = micros(90 * 86400), 100_000
 
 
-def record_action(store: Store, actor: str | None, action: str, target: str) -> int:
+def record_action(
+    store: Store, actor: str | None, action: str, target: str, key: str | None
+) -> int | None:
     """Each new entry drops the oldest, so the log stays bounded even with no worker."""
     with store.session(Mode.ATOMIC) as session:
-        [id] = session.column("record_action", actor=actor, action=action, target=target)
-        session.run("expire_actions", age=KEEP_FOR, up_to=id - KEEP_AT_MOST)
-    return int(id)
+        entry = {"actor": actor, "action": action, "target": target, "key": key}
+        for id in session.column("record_action", **entry):
+            session.run("expire_actions", age=KEEP_FOR, up_to=id - KEEP_AT_MOST)
+            return int(id)
+    return None  # another entry has that key
 
 
 def record_outcome(store: Store, id: int, outcome: str) -> None:
     store.once(Mode.WRITE, "record_outcome", id=id, outcome=outcome)
 
 
-def actions(store: Store, before_id: int, limit: int) -> list[ActionRecord]:
-    rows = store.once(Mode.READ, "actions", before_id=before_id, limit=limit, age=KEEP_FOR)
+def actions(store: Store, before_id: int, limit: int, key: str | None) -> list[ActionRecord]:
+    if key is None:
+        rows = store.once(Mode.READ, "actions", before_id=before_id, limit=limit, age=KEEP_FOR)
+    else:
+        rows = store.once(Mode.READ, "action_by_key", key=key)
     return [
         ActionRecord(
             id=id, at=to_datetime(at), actor=actor, action=action, target=target, outcome=outcome

@@ -69,12 +69,12 @@ def fold(session: Session, tally: Iterable[Row]) -> bool:
     return len(saves) == MAX_SAVES or sum(len(body.encode()) for _, body in saves) >= MAX_BYTES
 
 
-def kinds(store: Store, window: Window) -> dict[str, KindStats]:
+def kinds(store: Store, window: Window, only: str | None) -> dict[str, KindStats]:
     with store.session(Mode.READ) as session:
         [now] = session.column("now")
         since = window.start(now)
-        rows = session.run("kind_periods", since=since, week=WEEK.start(now))
-        news = _unfolded(session, since, None)
+        rows = session.run("kind_periods", since=since, week=WEEK.start(now), kind=only)
+        news = _unfolded(session, since, only)
     counts: dict[str, Counts] = defaultdict(lambda: NOTHING)
     before = {}
     for kind, total, at_start, a_week_ago in rows:
@@ -126,10 +126,11 @@ def _stats(kind: str, counts: Counts, since: int, until: int, before: Histogram)
 
 def _unfolded(session: Session, since: int, kind: str | None) -> dict[str, dict[int, Counts]]:
     """Read after the totals, so that a fold in between counts nothing twice."""
-    return _by_kind(
+    news = _by_kind(
         session.run("unfolded_ends", since=since, step=STEP, kind=kind),
         session.run("unfolded_timings", since=since, limit=MAX_SAVES, bytes=MAX_BYTES),
     )
+    return {name: steps for name, steps in news.items() if kind in (None, name)}
 
 
 def _by_kind(tally: Iterable[Row], saves: Iterable[Row]) -> dict[str, dict[int, Counts]]:

@@ -20,6 +20,12 @@ PERMISSIONS = {
     "fire": "fire",
     "set": "limit",
     "clear": "limit",
+    "edit": "edit",
+    "save": "schedule",
+    "forget": "schedule",
+    "signal": "signal",
+    "quiet": "stop",
+    "stop": "stop",
 }
 ACTIONS = frozenset(PERMISSIONS.values())
 
@@ -36,8 +42,9 @@ class Access:
     """What ``authorize`` returns to let someone in by name, or for some actions only.
 
     :param name: is recorded with each of their actions.
-    :param actions: any of ``retry``, ``cancel``, ``delete``, ``pause``, ``resume``, ``fire`` and
-        ``limit``. By default they may take all; with none they may only look.
+    :param actions: any of ``retry``, ``cancel``, ``delete``, ``pause``, ``resume``, ``fire``,
+        ``limit``, ``edit``, ``schedule``, ``signal`` and ``stop``. By default they may take all;
+        with none they may only look.
     """
 
     name: str | None = attrs.field(default=None, converter=attrs.converters.optional(str))

@@ -5,9 +5,13 @@ from contextlib import suppress
 
 import attrs
 
-from pgqueue import InvalidInput, JobNotFound, Limit, WrongState
+from pgqueue import HoldRecord, InvalidInput, JobNotFound, Limit, WrongState
 from pgqueue.actions import act_on_job, act_on_matches, apply, cancel_workflow, report
+from pgqueue.model.rules import Scope
+from pgqueue.parsing import parse_duration
 from pgqueue.web import confirmed, forms
+from pgqueue.web.display import duration
+from pgqueue.web.pages import SCOPES
 from pgqueue.web.search import Search, read_target
 from pgqueue.web.visit import Notice, Visit
 
@@ -32,23 +36,45 @@ def change_jobs(visit: Visit) -> Notice:
     return Notice(report(done))
 
 
-def change_queue(visit: Visit) -> Notice:
-    form = visit.request.form
-    queue = forms.required(form, "queue")
-    if forms.choice(form, "action", ["pause", "resume"]) == "pause":
-        visit.client.pause(queue)
-        return Notice(f"Paused queue {queue}. Its running jobs will finish.")
-    visit.client.resume(queue)
-    return Notice(f"Resumed queue {queue}.")
+def change_hold(visit: Visit) -> Notice:
+    client, form = visit.client, visit.request.form
+    queue, kind = forms.text(form, "queue"), forms.text(form, "kind")
+    which = HoldRecord(queue, kind, group := _group(form), None)
+    if forms.choice(form, "action", ["pause", "resume"]) == "resume":
+        client.resume(queue, kind=kind, group=group)
+        return Notice(f"Resumed {which}.")
+    seconds = forms.parsed(form, "duration", parse_duration)
+    client.pause(queue, kind=kind, group=group, until=seconds)
+    text = f"Paused {which}{'' if seconds is None else f' for {duration(seconds)}'}."
+    if client.ids(limit=1, queue=queue, kind=kind, group=group or None):
+        return Notice(f"{text} Its running jobs will finish.")
+    return Notice(f"{text} No job matches that: check its spelling.", warning=True)
+
+
+def _group(form: forms.Fields) -> str | None:
+    """A blank field means any group, so the jobs that have none need a field of their own."""
+    return "" if forms.text(form, "ungrouped") else forms.text(form, "group")
+
+
+def change_worker(visit: Visit) -> Notice:
+    client, form = visit.client, visit.request.form
+    id = forms.whole(forms.required(form, "id"), "a worker's id")
+    if forms.choice(form, "action", ["quiet", "stop"]) == "stop":
+        client.stop_worker(id)
+        return Notice(f"Asked worker {id} to stop.")
+    client.quiet_worker(id)
+    return Notice(f"Asked worker {id} to take no more jobs.")
 
 
 def change_limit(visit: Visit) -> Notice:
     client, form = visit.client, visit.request.form
-    on, name = forms.choice(form, "on", ["queue", "kind"]), forms.required(form, "name")
+    on, name = forms.choice(form, "on", SCOPES), forms.required(form, "name")
     queue, kind = (name, None) if on == "queue" else (None, name)
+    group = _group(form)
+    scope = str(Scope(on, name, group))
     if forms.choice(form, "action", ["set", "clear"]) == "clear":
-        client.set_limit(None, queue=queue, kind=kind)
-        return Notice(f"Cleared the limit on {on} {name}.")
+        client.set_limit(None, queue=queue, kind=kind, group=group)
+        return Notice(f"Cleared the limit on {scope}.")
     limit = Limit(
         concurrency=forms.number(form, "concurrency"),
         rate=forms.number(form, "rate"),
@@ -56,13 +82,14 @@ def change_limit(visit: Visit) -> Notice:
         per_group="per_group" in form,
     )
     # A blank field removes part of a limit only in a form that showed that part.
-    if (old := visit.limit_on(on, name)) and forms.text(form, "editing") != f"{on} {name}":
+    if (old := visit.limit_on(on, name, group)) and forms.text(form, "editing") != scope:
         limit = _added_to(old, limit)
-    client.set_limit(limit, queue=queue, kind=kind)
-    text = f"Limited {on} {name} to {limit}."
-    if client.ids(limit=1, queue=queue, kind=kind):
+    client.set_limit(limit, queue=queue, kind=kind, group=group)
+    text = f"Limited {scope} to {limit}."
+    if client.ids(limit=1, queue=queue, kind=kind, group=group or None):
         return Notice(text)
-    return Notice(f"No job has that {on}: check its spelling. {text}", warning=True)
+    names = f"{on} and group" if group else on
+    return Notice(f"No job has that {names}: check its spelling. {text}", warning=True)
 
 
 def _added_to(old: Limit, new: Limit) -> Limit:

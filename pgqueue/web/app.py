@@ -16,8 +16,21 @@ from werkzeug.exceptions import NotFound as NoSuchPage
 from werkzeug.routing import Map, Rule
 
 import pgqueue
-from pgqueue.web import actions, audit, display, forms, pages, questions, search
+from pgqueue.web import (
+    actions,
+    audit,
+    display,
+    editing,
+    finding,
+    forms,
+    kinds,
+    pages,
+    questions,
+    scheduling,
+    search,
+)
 from pgqueue.web.access import PERMISSIONS, access_of
+from pgqueue.web.masking import MASK
 from pgqueue.web.visit import Notice, Visit
 
 logger = logging.getLogger("pgqueue")
@@ -35,25 +48,36 @@ HEADERS = {
 }
 ASSETS = {"style.css": "text/css", "app.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
-#: A view of a GET returns a page, and one of a POST returns a notice.
+#: A view of a GET returns a page, and one of a POST a notice, unless it is a preview.
 ROUTES: list[tuple[str, str, Callable[..., Response | Notice]]] = [
     ("GET", "/", pages.overview),
     ("GET", "/jobs", pages.jobs),
     ("GET", "/jobs/<id>", pages.job),
-    ("GET", "/find", pages.find),
+    ("GET", "/jobs/<id>/edit", editing.edit_job),
+    ("GET", "/find", finding.find),
+    ("GET", "/kinds", kinds.kinds),
+    ("GET", "/kind", kinds.kind),
+    ("GET", "/groups", pages.groups),
     ("GET", "/dead", pages.dead),
     ("GET", "/workers", pages.workers),
     ("GET", "/schedules", pages.schedules),
+    ("GET", "/schedules/edit", scheduling.edit_schedule),
     ("GET", "/limits", pages.limits),
     ("GET", "/log", pages.log),
     ("GET", "/workflows", pages.workflows),
     ("GET", "/workflows/<id>", pages.workflow),
     ("GET", "/confirm", questions.confirm),
     ("GET", "/confirm/workflow", questions.confirm_workflow),
+    ("GET", "/confirm/worker", questions.confirm_worker),
+    ("GET", "/confirm/schedule", questions.confirm_schedule),
+    ("POST", "/preview/schedule", scheduling.preview_schedule),
+    ("POST", "/do/job", editing.change_job),
     ("POST", "/do/jobs", actions.change_jobs),
-    ("POST", "/do/queue", actions.change_queue),
+    ("POST", "/do/hold", actions.change_hold),
+    ("POST", "/do/worker", actions.change_worker),
     ("POST", "/do/limit", actions.change_limit),
     ("POST", "/do/schedule", actions.change_schedule),
+    ("POST", "/do/stored-schedule", scheduling.change_stored_schedule),
     ("POST", "/do/workflow", actions.change_workflow),
 ]
 
@@ -115,6 +139,8 @@ class Dashboard:
             version=hashlib.sha256(b"".join(self._assets.values())).hexdigest()[:12],
             states=list(pgqueue.JobState),
             allowed=search.ALLOWED,
+            editable=search.EDITABLE,
+            mask=MASK,
             permissions=PERMISSIONS,
         )
 
@@ -151,7 +177,8 @@ class Dashboard:
             if not _is_same_origin(request):
                 raise Forbidden("Changes are accepted only from the dashboard's own pages.")
             _permit(visit, request.form)
-            return visit.done(audit.recorded(visit, view))
+            if not endpoint.startswith("preview"):
+                return visit.done(audit.recorded(visit, view))
         if endpoint.startswith("confirm"):
             _permit(visit, request.args)
         page: Response = view(visit, **values)
@@ -182,9 +209,7 @@ class Dashboard:
 def _permit(visit: Visit, fields: forms.Fields) -> None:
     if not visit.access.actions:
         raise Forbidden("This dashboard is read-only.")
-    needed = PERMISSIONS[forms.choice(fields, "action", PERMISSIONS)]
-    if not visit.may(needed):
-        raise Forbidden(f"You do not have the permission to {needed}.")
+    visit.require(PERMISSIONS[forms.choice(fields, "action", PERMISSIONS)])
 
 
 def _is_same_origin(request: Request) -> bool:

@@ -1,13 +1,15 @@
-"""Turns rolled-up activity into the shapes of the overview's charts."""
+"""Turns rolled-up activity into the shapes of charts."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
+from operator import attrgetter
 
 import attrs
 
-from pgqueue import Activity
-from pgqueue.web.display import compact, duration, number
+from pgqueue import Activity, KindStats, Percentiles
+from pgqueue.web.display import compact, duration, number, rate
 
 #: A chart is drawn 100 high and ``STEP`` wide for each value; the browser stretches it.
 STEP = 10
@@ -52,28 +54,7 @@ def of(activity: Sequence[Activity], available: int, estimated: bool = False) ->
     mean_wait = duration(waited / sum(completed)) if any(completed) else "none"
     peak = max((jobs for jobs in backlog if jobs is not None), default=0)
 
-    def chart(
-        title: str,
-        figure: str,
-        caption: str,
-        series: Mapping[str, Values],
-        draw: Callable[[Mapping[str, Values], float], list[Shape]],
-        in_seconds: bool = False,
-    ) -> Chart:
-        columns = list(zip(*series.values(), strict=True))
-        highest = max(sum(value or 0 for value in column) for column in columns)
-        top = _round_seconds(highest) if in_seconds else _round_count(highest)
-        label, tip = (duration, duration) if in_seconds else (compact, number)
-        tips = [
-            ", ".join(
-                "no data" if value is None else f"{tip(value)} {name}"
-                for name, value in zip(series, column, strict=True)
-            )
-            for column in columns
-        ]
-        scale = (label(top), label(top / 2)) if highest else None
-        return Chart(title, figure, caption, draw(series, top), scale, times, tips)
-
+    chart = partial(_chart, times)
     failed = f"{number(sum(retried))} retried, {number(sum(dead))} dead"
     return [
         chart(
@@ -99,6 +80,56 @@ def of(activity: Sequence[Activity], available: int, estimated: bool = False) ->
             _areas,
         ),
     ]
+
+
+def of_kind(history: Sequence[KindStats], whole: KindStats | None) -> list[Chart]:
+    chart = partial(_chart, [step.since for step in history])
+    completed = [step.completed for step in history]
+    retried, dead = [step.retried for step in history], [step.dead for step in history]
+
+    def times(title: str, of: Callable[[KindStats], Percentiles | None]) -> Chart:
+        steps = [of(step) for step in history]
+        series = {p: [getattr(step, p, None) for step in steps] for p in ("p99", "p95", "p50")}
+        if whole is None or (overall := of(whole)) is None:
+            return chart(title, "none", "no runs", series, _areas, True)
+        caption = f"p95; p50 {duration(overall.p50)}, p99 {duration(overall.p99)}"
+        return chart(title, duration(overall.p95), caption, series, _areas, True)
+
+    failure_rate = f"{rate(100 * (whole.failure_rate or 0))}%" if whole else "none"
+    failed = f"{number(sum(retried))} retried, {number(sum(dead))} dead"
+    return [
+        times("Run time", attrgetter("run")),
+        times("Wait time", attrgetter("wait")),
+        chart(
+            "Throughput", number(sum(completed)), "jobs completed", {"completed": completed}, _bars
+        ),
+        chart("Failures", failure_rate, failed, {"dead": dead, "retried": retried}, _bars),
+    ]
+
+
+def _chart(
+    times: list[datetime],
+    title: str,
+    figure: str,
+    caption: str,
+    series: Mapping[str, Values],
+    draw: Callable[[Mapping[str, Values], float], list[Shape]],
+    in_seconds: bool = False,
+) -> Chart:
+    columns = list(zip(*series.values(), strict=True))
+    height = sum if draw is _bars else max  # only bars are stacked
+    highest = max(height([value or 0 for value in column]) for column in columns)
+    top = _round_seconds(highest) if in_seconds else _round_count(highest)
+    label, tip = (duration, duration) if in_seconds else (compact, number)
+    tips = [
+        ", ".join(
+            "no data" if value is None else f"{tip(value)} {name}"
+            for name, value in zip(series, column, strict=True)
+        )
+        for column in columns
+    ]
+    scale = (label(top), label(top / 2)) if highest else None
+    return Chart(title, figure, caption, draw(series, top), scale, times, tips)
 
 
 def _round_count(highest: float) -> float:

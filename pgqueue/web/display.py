@@ -19,6 +19,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 100 else f"{value:.3g}"
 
 
+def rate(value: float) -> str:
+    """Two figures, which is all that most rates and ratios deserve."""
+    return f"{value:,.0f}" if value >= 10 else "<0.01" if 0 < value < 0.01 else f"{value:.2g}"
+
+
 def compact(value: float) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if value >= size * 0.9995:
@@ -76,7 +81,7 @@ def as_json(value: object, secrets: list[str] | None, limit: int, indent: int | 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(counted, number, compact, duration, relative, exact),
+        *(counted, number, rate, compact, duration, relative, exact),
         *(cut, sentence, last_error, as_json, masking.masked, masking.scrub, masking.secrets_of),
     )
 }

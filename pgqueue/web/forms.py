@@ -1,15 +1,18 @@
 """Reads what people type into addresses and forms."""
 
+import hashlib
 import re
 import reprlib
-from collections.abc import Collection
-from typing import TypeAlias
+from collections.abc import Callable, Collection
+from typing import TypeAlias, TypeVar
 
 from werkzeug.datastructures import MultiDict
 
 from pgqueue import InvalidInput
 
 Fields: TypeAlias = MultiDict[str, str]
+T = TypeVar("T")
+S = TypeVar("S", bound=str)
 
 
 def text(fields: Fields, name: str) -> str | None:
@@ -26,11 +29,12 @@ def required(fields: Fields, name: str) -> str:
     return value
 
 
-def choice(fields: Fields, name: str, choices: Collection[str], default: str = "") -> str:
+def choice(fields: Fields, name: str, choices: Collection[S], default: str = "") -> S:
     value = (text(fields, name) or default).lower()
-    if value not in choices:
-        raise refuse(name, f"one of {', '.join(choices)}", value)
-    return value
+    for known in choices:
+        if known == value:
+            return known
+    raise refuse(name, f"one of {', '.join(choices)}", value)
 
 
 def whole(value: str, name: str) -> int:
@@ -41,6 +45,29 @@ def whole(value: str, name: str) -> int:
 
 def number(fields: Fields, name: str) -> int | None:
     return None if (value := text(fields, name)) is None else whole(value, name)
+
+
+def integer(fields: Fields, name: str) -> int:
+    value = required(fields, name)
+    return -whole(value[1:], name) if value.startswith("-") else whole(value, name)
+
+
+def parsed(fields: Fields, name: str, parse: Callable[[str], T]) -> T | None:
+    return None if text(fields, name) is None else required_as(fields, name, parse)
+
+
+def required_as(fields: Fields, name: str, parse: Callable[[str], T]) -> T:
+    """``parse`` is one of those that the command line uses."""
+    value = required(fields, name)
+    try:
+        return parse(value)
+    except ValueError as error:
+        raise InvalidInput(f"{name}: {error}") from None
+
+
+def digest(value: object) -> str:
+    """Stands for a value in a form, to tell later whether that is still the same."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def seconds(fields: Fields, name: str, default: float) -> float:

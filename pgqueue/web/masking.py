@@ -69,11 +69,20 @@ def secrets_of(job: JobRecord) -> list[str] | None:
 
     They are unknown if a value was too large to be read.
     """
-    if any(isinstance(value, Omitted) for value in (job.args, job.output, *job.steps.values())):
+    if any(map(is_marker, (job.args, job.output, *job.steps.values()))):
         return None
+    return secrets_in([job.args, job.meta, job.output, job.steps])
+
+
+def is_marker(value: object) -> bool:
+    """Whether it stands for a value that was not read."""
+    return isinstance(value, Omitted)
+
+
+def secrets_in(value: object) -> list[str] | None:
     found = {
         form
-        for secret in _secrets([job.args, job.meta, job.output, job.steps], False)
+        for secret in _secrets(value, False)
         for form in (secret, json.dumps(secret)[1:-1], *_PART.findall(secret))
         if len(form) >= SHORTEST_SECRET
     }

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from operator import itemgetter
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 import attrs
 from werkzeug import Response
-from werkzeug.utils import redirect
 
 from pgqueue import (
     Client,
@@ -23,6 +22,7 @@ from pgqueue import (
     QueueStats,
 )
 from pgqueue.actions import FAILED
+from pgqueue.model.rules import Scope
 from pgqueue.web import charts, forms, graph, masking
 from pgqueue.web.search import DEAD_SAMPLE, Search, fingerprint
 from pgqueue.web.visit import Visit
@@ -34,6 +34,7 @@ ROW_BYTES, PAGE_BYTES = 8 * 1024, 64 * 1024
 MAX_QUEUES = MAX_GRAPH = MAX_HELD = 200
 #: In seconds: how far back a period goes, and its step.
 PERIODS = {"hour": (3600, 60), "day": (86400, 1200)}
+SCOPES: list[Literal["queue", "kind"]] = ["queue", "kind"]
 
 
 class HasId(Protocol):
@@ -76,20 +77,12 @@ def jobs(visit: Visit) -> Response:
         before = forms.number(args, "before")
         found = client.jobs(limit=PAGE + 1, before_id=before, max_bytes=ROW_BYTES, **search.filters)
     except InvalidInput as error:
-        visit.problem = str(error)
-        response = visit.page("filters.html")
-        response.status_code = 400
-        return response
+        return visit.refused("filters.html", error)
     rows, older = _paged(found)
     counts = search.counts(client, visit.stats)
     return visit.page(
         "jobs.html", search=search, jobs=rows, before=before, older=older, counts=counts
     )
-
-
-def find(visit: Visit) -> Response:
-    id = forms.whole(forms.required(visit.request.args, "id"), "a job's id")
-    return redirect(visit.url("job", id=visit.client.get(id, max_bytes=0).id), 303)
 
 
 def job(visit: Visit, id: str) -> Response:
@@ -156,15 +149,38 @@ def schedules(visit: Visit) -> Response:
     return visit.page("schedules.html", schedules=found[:PAGE], after=after, more=len(found) > PAGE)
 
 
+def groups(visit: Visit) -> Response:
+    skip = forms.number(visit.request.args, "skip") or 0
+    holds = visit.client.holds(limit=PAGE + 1, offset=skip)
+    return visit.page(
+        "groups.html",
+        groups=visit.client.groups(limit=PAGE),
+        holds=holds[:PAGE],
+        skip=skip,
+        more=len(holds) > PAGE,
+    )
+
+
 def limits(visit: Visit) -> Response:
-    on, name = (forms.text(visit.request.args, field) for field in ("on", "name"))
-    form: dict[str, object] = {}
+    args = visit.request.args
+    on = forms.choice(args, "on", SCOPES, "queue")
+    name, group = forms.text(args, "name") or "", forms.text(args, "group")
+    form: dict[str, object] = {"on": on, "name": name, "group": group}
     if "editing" in visit.typed:
         form.update(visit.typed.to_dict())
-    elif limit := visit.limit_on(on, name):
-        form.update(attrs.asdict(limit), on=on, name=name, editing=f"{on} {name}")
+    elif limit := visit.limit_on(on, name, group):
+        form.update(attrs.asdict(limit), editing=str(Scope(on, name, group)))
         form["per"] = str(limit.window).removesuffix(".0")
-    return visit.page("limits.html", form=form)
+    skip = forms.number(args, "skip") or 0
+    of_groups = visit.client.group_limits(group=group, limit=PAGE + 1, offset=skip)
+    return visit.page(
+        "limits.html",
+        form=form,
+        group=group,
+        of_groups=of_groups[:PAGE],
+        skip=skip,
+        more=len(of_groups) > PAGE,
+    )
 
 
 def log(visit: Visit) -> Response:

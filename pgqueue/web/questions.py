@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from werkzeug import Response
 
-from pgqueue import Client, JobNotFound, JobRecord, JobState
+from pgqueue import Client, JobNotFound, JobRecord, JobState, NotFound
 from pgqueue.actions import FAILED, effect_of
 from pgqueue.web import confirmed, forms
 from pgqueue.web.pages import PAGE_BYTES
@@ -14,6 +14,14 @@ from pgqueue.web.visit import Visit
 
 #: A chain of dependants takes a statement for each, so they are followed only this far.
 MAX_DEPENDANTS = 1_000
+#: What each order to a worker comes to.
+ORDERS = {
+    "quiet": "It finishes its running jobs, and takes no more until its process is restarted.",
+    "stop": (
+        "It takes no more jobs, gives back any that do not finish in time, and ends."
+        " Its supervisor does not replace it."
+    ),
+}
 
 
 def confirm(visit: Visit) -> Response:
@@ -69,4 +77,32 @@ def confirm_workflow(visit: Visit) -> Response:
         **_dependants(client, action, ids),
         too_many=too_many,
         among=confirmed.pack(ids if action == "retry" else []),
+    )
+
+
+def confirm_worker(visit: Visit) -> Response:
+    args = visit.request.args
+    action = forms.choice(args, "action", ["quiet", "stop"])
+    id = forms.whole(forms.required(args, "id"), "a worker's id")
+    if (worker := next((w for w in visit.client.workers() if w.id == id), None)) is None:
+        raise NotFound(f"there is no worker {id}: it may have ended")
+    return visit.page(
+        "question.html",
+        section="workers",
+        question=f"{action.capitalize()} {worker.name}",
+        consequence=ORDERS[action],
+        endpoint="change_worker",
+        fields={"action": action, "id": id},
+    )
+
+
+def confirm_schedule(visit: Visit) -> Response:
+    name = forms.required(visit.request.args, "name")
+    return visit.page(
+        "question.html",
+        section="schedules",
+        question=f"Delete schedule {name}",
+        consequence="This cannot be undone. Jobs that it has already enqueued stay.",
+        endpoint="change_stored_schedule",
+        fields={"action": "forget", "name": name},
     )

@@ -10,13 +10,14 @@ from pgqueue import Client, DeadLetters, Filters, InvalidInput, JobState, Stats
 from pgqueue.web import forms
 from pgqueue.web.forms import Fields
 
-FILTERS = ("state", "kind", "queue", "tag", "group", "sequence", "workflow", "error")
+FILTERS = ("state", "kind", "queue", "tag", "group", "sequence", "workflow", "parent", "error")
 #: The states in which each action is offered.
 ALLOWED = {
     "retry": {JobState.SCHEDULED, JobState.RETRYABLE, JobState.CANCELLED, JobState.DEAD},
     "cancel": {state for state in JobState if not state.is_final},
     "delete": set(JobState) - {JobState.RUNNING},
 }
+EDITABLE = set(JobState) - {JobState.RUNNING, JobState.COMPLETED}
 #: Selected jobs are read and changed one by one. This is four pages of them.
 MAX_SELECTED = 200
 #: How many of the newest dead jobs of each queue and kind are grouped by error.
@@ -50,7 +51,7 @@ class Search:
             raise forms.refuse("a filter", f"one of {', '.join(FILTERS)}", name)
         params = {name: value for name in FILTERS if (value := forms.text(fields, name))}
         if "state" in params:
-            params["state"] = forms.choice(fields, "state", list(JobState))
+            params["state"] = forms.choice(fields, "state", list(JobState)).value
         if error := params.get("error"):
             groups = client.dead_letters(sample=DEAD_SAMPLE)
             error = next((group.shape for group in groups if fingerprint(group) == error), error)
@@ -62,6 +63,7 @@ class Search:
             group=params.get("group"),
             sequence=params.get("sequence"),
             workflow=forms.number(fields, "workflow"),
+            parent=forms.number(fields, "parent"),
             error=error,
         )
         return cls(params, filters)

@@ -1,5 +1,6 @@
 """One request: its links, and the ways to answer it."""
 
+import secrets
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,10 +10,11 @@ import attrs
 import jinja2
 from werkzeug import Request, Response
 from werkzeug.datastructures import MultiDict
+from werkzeug.exceptions import Forbidden
 from werkzeug.routing import Map, MapAdapter
 from werkzeug.utils import redirect
 
-from pgqueue import Client, Limit, Stats
+from pgqueue import Client, Error, Limit, Stats
 from pgqueue.web.access import Access
 
 NOTICE_COOKIE = "pgqueue_notice"
@@ -20,6 +22,8 @@ NOTICE_COOKIE = "pgqueue_notice"
 MAX_NOTICE = 320
 #: In seconds: long enough for the next page to load, however slow.
 NOTICE_LIFE = 30
+#: How many holds ``stats`` lists, and how many are looked through for a row when there are more.
+HOLDS_IN_STATS, MAX_HOLDS = 100, 1_000
 
 
 class Notice(NamedTuple):
@@ -27,6 +31,8 @@ class Notice(NamedTuple):
 
     text: str
     warning: bool = False
+    #: Where to go next, if not back to the form.
+    page: str | None = None
 
 
 @attrs.define(slots=False)
@@ -63,17 +69,30 @@ class Visit:
         endpoint, values = self.urls.match(path, "GET")
         return with_query(self.path(endpoint, **values), parse_qsl(query))
 
-    def limit_on(self, on: str | None, name: str | None) -> Limit | None:
-        rows = self.stats.limits
+    def hold_on(self, *, kind: str | None = None, group: str | None = None) -> bool:
+        """Whether the whole of this kind, or of this group, is paused."""
+        holds = self.stats.holds
+        if len(holds) >= HOLDS_IN_STATS:
+            holds = self.client.holds(group=group, limit=MAX_HOLDS)
+        return any((hold.queue, hold.kind, hold.group) == (None, kind, group) for hold in holds)
+
+    def limit_on(self, on: str | None, name: str | None, group: str | None) -> Limit | None:
+        rows = self.stats.limits if group is None else self.client.group_limits(group=group)
         return next((row.limit for row in rows if (row.on, row.name) == (on, name)), None)
 
     def may(self, action: str) -> bool:
         return action in self.access.actions
 
+    def require(self, action: str) -> None:
+        if not self.may(action):
+            raise Forbidden(f"You do not have the permission to {action}.")
+
     def path(self, endpoint: str, /, **values: object) -> str:
         return self.urls.build(endpoint, values)
 
     def url(self, endpoint: str, /, **values: object) -> str:
+        if endpoint.startswith("change_"):
+            values["once"] = self._showing
         return self._prefix + self.path(endpoint, **values)
 
     def url_back(self) -> str:
@@ -93,9 +112,14 @@ class Visit:
     def page(self, template: str, /, **context: Any) -> Response:
         return self._with_notice(template, 200, stats=self.stats, **context)
 
+    def refused(self, template: str, error: Error, /, **context: Any) -> Response:
+        """A page whose own fields are wrong."""
+        self.problem = str(error)
+        return self._with_notice(template, 400, stats=self.stats, **context)
+
     def done(self, notice: Notice) -> Response:
         """Go back after an action. The notice is in a cookie, so that no link can forge one."""
-        response = redirect(self.url_back(), 303)
+        response = redirect(self._prefix + notice.page if notice.page else self.url_back(), 303)
         response.set_cookie(
             NOTICE_COOKIE,
             quote(f"{'warn' if notice.warning else 'good'} {notice.text[:MAX_NOTICE]}"),
@@ -115,6 +139,11 @@ class Visit:
     def refusal(self, message: str) -> Response:
         """For a stranger, who may not load the style sheet either."""
         return self._render("refusal.html", 403, message=message)
+
+    @cached_property
+    def _showing(self) -> str:
+        """Tells a form that is sent twice from the same form on a later page."""
+        return secrets.token_urlsafe(12)
 
     @property
     def _prefix(self) -> str:

@@ -97,9 +97,9 @@ def test_a_doubtful_bulk_action_changes_nothing(site, client):
 
 
 def test_pause_and_resume(site, client):
-    site.post("/do/queue", action="pause", queue="mail/eu")
+    site.post("/do/hold", action="pause", queue="mail/eu")
     assert client.stats().queues["mail/eu"].paused
-    site.post("/do/queue", action="resume", queue="mail/eu")
+    site.post("/do/hold", action="resume", queue="mail/eu")
     assert not any(queue.paused for queue in client.stats().queues.values())
 
 

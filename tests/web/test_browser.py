@@ -120,7 +120,7 @@ def test_every_page_is_legible_light_and_dark_and_fits_a_phone(page, root, clien
 def test_a_job_is_retried_with_the_keyboard_alone(page, root, client):
     (id,) = bury(client, "declined")
     page.goto(root)
-    page.keyboard.type(f"/{id}\n")
+    page.keyboard.type(f"/#{id}\n")
     page.wait_for_url(f"{root}/jobs/{id}")
     for key in ["Tab", "Enter", "Tab", "Enter"]:  # skip to the content, then its first button
         page.keyboard.press(key)
@@ -130,7 +130,7 @@ def test_a_job_is_retried_with_the_keyboard_alone(page, root, client):
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_a_form_on_another_origin_changes_nothing(browser, root, client):
-    form = f"""<form method="post" action="{root}/do/queue">
+    form = f"""<form method="post" action="{root}/do/hold">
         <input name="queue" value="mail"><button name="action" value="pause">Go</button></form>"""
     with serving(Response(form, mimetype="text/html")) as other, browser.new_context() as context:
         page = context.new_page()

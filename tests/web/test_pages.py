@@ -10,9 +10,8 @@ from tests.web.site import PAGES, PREFIX, bury
 
 def test_empty_pages_say_what_to_do(site):
     hints = ["client.enqueue", "as soon as", "MoveToDlq", "client.start", "mux.cron"]
-    for path, hint in zip(
-        PAGES, [*hints, "pgqueue work", "Set a limit", "No actions"], strict=True
-    ):
+    hints += ["pgqueue work", "Set a limit", "No actions", "No runs", "take turns"]
+    for path, hint in zip(PAGES, hints, strict=True):
         page = site.get(path)
         assert page.status == 200
         assert hint in page.text
@@ -105,7 +104,7 @@ def test_filters_are_read_as_people_type_them(site, client):
         "group": "g",
     }.items():
         assert site.get("/jobs", **{name: value, "sequence": " "}).job_ids == [id]
-    assert site.get("/find", id=f" #{id} ").response.location == f"{PREFIX}/jobs/{id}"
+    assert site.get("/find", q=f" #{id} ").response.location == f"{PREFIX}/jobs/{id}"
 
 
 def test_dead_letters_are_grouped_by_kind_and_error(site, client):

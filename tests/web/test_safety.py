@@ -51,12 +51,12 @@ def test_writes_are_same_origin_posts_only(site, client):
         {"Sec-Fetch-Site": "same-site"},
         {"Sec-Fetch-Site": "cross-site", "Origin": "http://localhost"},
     ]:
-        assert site.post("/do/queue", headers, **PAUSE).status == 403
+        assert site.post("/do/hold", headers, **PAUSE).status == 403
     for path in POSTS:
         assert site.open(path, query_string=PAUSE, headers=SAME_ORIGIN).status == 405
-    assert site.post("/do/queue", **PAUSE, back="x" * 500_000).status == 413
+    assert site.post("/do/hold", **PAUSE, back="x" * 500_000).status == 413
     assert not client.stats().queues
-    assert site.post("/do/queue", {"Origin": "http://localhost"}, **PAUSE).status == 200
+    assert site.post("/do/hold", {"Origin": "http://localhost"}, **PAUSE).status == 200
     assert client.stats().queues["mail"].paused
 
 
@@ -64,11 +64,11 @@ def test_an_action_comes_back_only_to_the_dashboard(site):
     def lands(back):
         form = {**PAUSE, "back": back}
         return site.open(
-            "/do/queue", method="POST", data=form, headers=SAME_ORIGIN
+            "/do/hold", method="POST", data=form, headers=SAME_ORIGIN
         ).response.location
 
     assert lands("/jobs?state=dead&kind=a+b") == f"{PREFIX}/jobs?state=dead&kind=a+b"
-    for back in ["//other.example", "https://other.example/", "/\\other.example", "/do/queue"]:
+    for back in ["//other.example", "https://other.example/", "/\\other.example", "/do/hold"]:
         assert lands(back) == f"{PREFIX}/"
 
 
@@ -92,7 +92,7 @@ def test_access_allows_some_actions_and_the_log_says_who_took_them(client):
     for path, form in [
         ("/do/jobs", {"action": " DELETE", "id": id}),
         ("/do/jobs?action=retry", {"action": "delete", "id": id}),
-        ("/do/queue", {"action": "resume", "queue": "mail"}),
+        ("/do/hold", {"action": "resume", "queue": "mail"}),
         ("/do/limit", {"action": "clear", "on": "queue", "name": "mail"}),
         ("/do/workflow", {"action": "cancel", "id": 1}),
     ]:
@@ -100,15 +100,15 @@ def test_access_allows_some_actions_and_the_log_says_who_took_them(client):
     site.post("/do/jobs", action="retry", id=id)
     site.post("/do/schedule", action="pause", name="none")
     signed_in = {"headers": SAME_ORIGIN, "environ_base": {"REMOTE_USER": "grace"}}
-    Site(client).open("/do/queue", method="POST", data=PAUSE, **signed_in)
+    Site(client).open("/do/hold", method="POST", data=PAUSE, **signed_in)
     assert [(e.actor, e.action, e.target, e.outcome[:14]) for e in client.actions()] == [
-        ("grace", "pause", "queue: queue mail", "Paused queue m"),
+        ("grace", "pause", "hold: queue mail", "Paused queue m"),
         ("ada", "pause", "schedule: name none", "Refused: there"),
         ("ada", "retry", f"jobs: id {id}", f"Retried job {id}."),
     ]
     assert f"Retried job {id}. retry jobs: id {id} ada" in site.get("/log").text
     everything = Site(client, authorize=lambda request: Access("ada"), read_only=True)
-    assert everything.post("/do/queue", **PAUSE).status == 403
+    assert everything.post("/do/hold", **PAUSE).status == 403
     with pytest.raises(pgqueue.InvalidInput, match="no action 'remove'"):
         Access("ada", actions="remove")
 
@@ -135,14 +135,24 @@ def test_job_text_stays_text(site, client):
     id = started.jobs[text]
     with Worker(client, mux, name=text, capture_logs=True):
         client.wait(id, timeout=30)
-        paths = [*PAGES, f"/jobs/{id}", f"/workflows/{started.id}"]
+        client.pause(kind=text, group=text)
+        client.set_schedule("stored", request, cron="@yearly")
+        paths = [
+            *PAGES,
+            "/schedules/edit?editing=stored",
+            f"/jobs/{id}/edit",
+            f"/jobs/{id}",
+            f"/workflows/{started.id}",
+        ]
         pages = [site.get(path) for path in paths] + [
             site.get("/jobs", kind=text, error=f"ValueError: {text}"),
+            site.get("/find", q=text),
+            site.get("/kind", name=text),
             site.get("/jobs", state=text[:20] + text),
             site.get(
                 "/confirm", action="retry", state="dead", kind=text, back=f"/jobs?kind={text}"
             ),
-            site.post("/do/queue", action="pause", queue=text),
+            site.post("/do/hold", action="pause", queue=text),
         ]
     for page in pages:
         assert "><b d" in page.text
@@ -257,12 +267,20 @@ REQUESTS = {
     "/": ({}, ["period", "queue"]),
     "/jobs": ({}, [*search.FILTERS, "before"]),
     "/jobs/<id>": ({}, ["id"]),
-    "/find": ({}, ["id"]),
+    "/find": ({"q": "a"}, ["kind", "since", "until", "before"]),
+    "/kinds": ({}, ["period", "order", "skip"]),
+    "/kind": ({"name": "charge"}, ["period"]),
+    "/groups": ({}, ["skip"]),
+    "/limits": ({}, ["on", "name", "group", "skip"]),
+    "/jobs/<id>/edit": ({}, ["id"]),
+    "/schedules/edit": ({}, ["editing"]),
+    "/preview/schedule": ({"action": "save", "cron": "@daily"}, ["tz", "every", "editing"]),
+    "/do/worker": ({"action": "stop", "id": "1"}, []),
     "/workflows": ({}, ["before"]),
     "/workflows/<id>": ({}, ["id"]),
     "/confirm": ({"action": "retry", "state": "dead"}, [*search.FILTERS, "id", "back"]),
     "/do/jobs": ({**RETRY, "state": "dead"}, [*search.FILTERS, "id", "back"]),
-    "/do/queue": (PAUSE, ["back"]),
+    "/do/hold": (PAUSE, ["back", "kind", "group", "duration"]),
     "/do/limit": (
         {"action": "set", "on": "kind", "name": "a", "rate": "1"},
         ["concurrency", "per"],
@@ -317,7 +335,7 @@ def test_an_outage_is_a_503_until_it_ends(postgres):
         eventually(lambda: site.get("/").status == 200)
         proxy.refuse()
         proxy.cut()
-        for page in [site.get("/"), site.post("/do/queue", **PAUSE)]:
+        for page in [site.get("/"), site.post("/do/hold", **PAUSE)]:
             assert page.status == 503
             assert "The database is unavailable" in page.text
         proxy.accept()

@@ -98,10 +98,10 @@ def test_limits_add_up_and_a_refused_form_keeps_what_was_typed(page, root, clien
     expect(page.get_by_role("alert")).to_contain_text("Workflow must be a whole number")
     expect(page.get_by_label("Kind")).to_have_value("send")
     page.goto(f"{root}/limits")
-    page.keyboard.type("/404\n")
+    page.keyboard.type("/#404\n")
     expect(page.get_by_role("alert")).to_contain_text("There is no job 404")
     expect(page.get_by_role("heading", level=1)).to_have_text("Limits")
-    expect(page.get_by_label("Go to job id")).to_have_value("404")
+    expect(page.get_by_label("Search, or #id")).to_have_value("#404")
 
 
 def test_an_outage_shows_on_a_page_that_is_scrolled_and_held(page, root, client):

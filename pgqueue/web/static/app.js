@@ -34,8 +34,8 @@ function isInUse() {
       ? field.checked !== field.defaultChecked
       : field.value !== field.defaultValue;
   return (
-    document.activeElement.matches("main input, main select") ||
-    all("main input").some(edited) ||
+    document.activeElement.matches("main :is(input, select, textarea)") ||
+    all("main :is(input, textarea)").some(edited) ||
     all("main select option").some((option) => option.selected !== option.defaultSelected) ||
     all("form[aria-busy], main :active").length > 0 ||
     !getSelection().isCollapsed
@@ -157,7 +157,7 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, select")) {
+  if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, select, textarea")) {
     event.preventDefault();
     byId("find").focus();
   }

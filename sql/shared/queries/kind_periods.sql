@@ -3,4 +3,4 @@
 SELECT kind, counts,
     (SELECT counts FROM pgqueue.kind_mark WHERE kind = total.kind AND at >= :since ORDER BY at LIMIT 1),
     (SELECT counts FROM pgqueue.kind_mark WHERE kind = total.kind AND at >= :week ORDER BY at LIMIT 1)
-FROM pgqueue.kind_total AS total
+FROM pgqueue.kind_total AS total WHERE coalesce(kind = :kind, true)

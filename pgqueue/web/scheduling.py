@@ -1,0 +1,132 @@
+"""Creating and editing a stored schedule."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from werkzeug import Response
+from werkzeug.datastructures import MultiDict
+
+from pgqueue import Client, InvalidInput, NotFound, Request, ScheduleRecord, WrongState
+from pgqueue.parsing import parse_duration, parse_json
+from pgqueue.web import forms, masking
+from pgqueue.web.editing import as_text
+from pgqueue.web.pages import PAGE_BYTES
+from pgqueue.web.unmasking import check_still_masked, restored
+from pgqueue.web.visit import Notice, Visit
+
+#: The form of a new schedule.
+BLANK = {
+    **dict.fromkeys(["name", "kind", "group", "cron", "every", "jitter"], ""),
+    "queue": "default",
+    "priority": "0",
+    "tz": "UTC",
+    "args": "{}",
+}
+
+
+def edit_schedule(visit: Visit) -> Response:
+    visit.require("schedule")
+    editing = forms.text(visit.request.args, "editing")
+    shown = _form_of(_stored(visit.client, editing)) if editing else BLANK
+    form = MultiDict({name: visit.typed.get(name, value) for name, value in shown.items()})
+    runs, previewed = [], ""
+    try:
+        if editing or visit.typed:
+            timing = _timing(form)
+            runs, previewed = visit.client.next_runs(**timing), forms.digest(timing)
+    except InvalidInput as error:
+        visit.problem = visit.problem or str(error)
+    return visit.page(
+        "edit_schedule.html",
+        editing=editing,
+        form=form,
+        runs=runs,
+        previewed=previewed,
+        seen=forms.digest(shown),
+    )
+
+
+def preview_schedule(visit: Visit) -> Response:
+    """A POST, since args have no place in an address."""
+    page = visit.path("edit_schedule", editing=forms.text(visit.request.form, "editing"))
+    return edit_schedule(visit.sent_back(page, ""))
+
+
+def change_stored_schedule(visit: Visit) -> Notice:
+    client, form = visit.client, visit.request.form
+    name, listing = forms.required(form, "name"), visit.path("schedules")
+    if forms.choice(form, "action", ["save", "forget"]) == "forget":
+        client.delete_schedule(_stored(client, name).name)
+        return Notice(f"Deleted schedule {name}.", page=listing)
+    old = _stored(client, name) if forms.text(form, "editing") else None
+    if old is None and _find(client, name):
+        raise WrongState(f"there is already a schedule {name!r}: choose another name, or edit it")
+    if old and forms.text(form, "seen") != forms.digest(_form_of(old)):
+        raise WrongState(f"schedule {name} has changed since this form was opened: check it again")
+    timing, item = _timing(form), _item(form, old)
+    if forms.text(form, "previewed") != forms.digest(timing):
+        raise InvalidInput("its timing has changed: check the next runs, then save it again")
+    jitter = forms.parsed(form, "jitter", parse_duration) or 0
+    client.set_schedule(name, item, jitter=jitter, **timing)
+    said = f"{'Changed' if old else 'Created'} schedule {name}."
+    if any(worker.alive and worker.handles(item.queue, item.kind) for worker in client.workers()):
+        return Notice(said, page=listing)
+    return Notice(f"{said} No worker handles {item.kind} in queue {item.queue}.", True, listing)
+
+
+def _find(client: Client, name: str) -> ScheduleRecord | None:
+    return next((s for s in client.schedules(prefix=name, limit=1) if s.name == name), None)
+
+
+def _stored(client: Client, name: str) -> ScheduleRecord:
+    if (schedule := _find(client, name)) is None:
+        raise NotFound(f"there is no schedule {name!r}")
+    if not schedule.stored:
+        raise WrongState(f"schedule {name} is declared in a worker's code: change it there")
+    if masking.is_marker(schedule.args):
+        raise WrongState(f"the args of schedule {name} cannot be read with this client's keys")
+    return schedule
+
+
+def _form_of(schedule: ScheduleRecord) -> Mapping[str, str]:
+    """Args that are too large are left out, and stay as they are."""
+    form = {
+        "name": schedule.name,
+        "kind": schedule.kind,
+        "queue": schedule.queue,
+        "priority": str(schedule.options.get("priority")),
+        "group": schedule.options.get("group") or "",
+        "cron": schedule.cron or "",
+        "every": _duration(schedule.every),
+        "tz": schedule.tz,
+        "jitter": _duration(schedule.jitter),
+    }
+    secrets = masking.secrets_in(schedule.args)
+    if secrets is not None and len(as_text(schedule.args)) <= PAGE_BYTES:
+        form["args"] = as_text(masking.masked(schedule.args, secrets))
+    return form
+
+
+def _duration(seconds: float | None) -> str:
+    return f"{seconds:f}".rstrip("0").rstrip(".") + "s" if seconds else ""
+
+
+def _timing(form: forms.Fields) -> dict[str, Any]:
+    cron, every = forms.text(form, "cron"), forms.parsed(form, "every", parse_duration)
+    return {"cron": cron, "every": every, "tz": forms.text(form, "tz") or "UTC"}
+
+
+def _item(form: forms.Fields, old: ScheduleRecord | None) -> Request:
+    """Options that the form lacks, such as tags, stay as they are."""
+    args = old.args if old else {}
+    if "args" in form:
+        typed = forms.required_as(form, "args", parse_json)
+        args = restored(typed, masking.masked(args, masking.secrets_in(args) or ()), args)
+        check_still_masked(typed, args, masking.secrets_in(args) or ())
+    options: dict[str, Any] = {
+        **(old.options if old else {}),
+        "queue": forms.required(form, "queue"),
+        "priority": forms.integer(form, "priority"),
+        "group": forms.text(form, "group"),
+    }
+    return Request(forms.required(form, "kind"), args, **options)
