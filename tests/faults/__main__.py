@@ -2,16 +2,19 @@
 
 import argparse
 import collections
+import gc
 import shutil
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from tests.faults.checker import Checker
-from tests.faults.faults import FAULTS
+from tests.faults.checks import violations
+from tests.faults.checks.facts import Facts
+from tests.faults.injected import FAULTS
 from tests.faults.run import Plan, Run
 from tests.faults.sabotage import SABOTAGES
+from tests.faults.terms import family_of
 
 SHOWN = 5
 
@@ -27,7 +30,7 @@ def parse_plan():
     add("--gap", type=float, help="seconds from the start of one fault to the next")
     add("--patience", type=float, help="seconds without progress after which jobs are stuck")
     add("--supervised", type=int, help="processes under the supervisor")
-    add("--plain", type=int, help="batches of plain jobs for every 13 of the other kinds")
+    add("--plain", type=int, help="batches of plain and mixed jobs for each round of the others")
     add("--only", nargs="+", metavar="FAULT", help="inject only these kinds")
     add("--sabotage", choices=SABOTAGES, help="break pgqueue, to see the checker fail")
     parser.set_defaults(**Plan()._asdict())
@@ -41,9 +44,9 @@ def tally(names):
     return ", ".join(f"{name} {n:,}" for name, n in sorted(collections.Counter(names).items()))
 
 
-def describe(checker):
-    evidence, timeline = checker.evidence, checker.timeline
-    kinds = [row.kind.partition("-")[0] for row in evidence.rows.values()]
+def describe(facts):
+    evidence, timeline = facts.evidence, facts.timeline
+    kinds = [family_of(row.kind) for row in evidence.rows.values()]
     faults = [name for _, _, name in evidence.notes["fault"]]
     unacknowledged = evidence.committed & {
         number for number, order in evidence.orders.items() if order.acknowledged == float("inf")
@@ -62,21 +65,26 @@ def describe(checker):
     print(f"{len(waits)} silent workers held jobs beside a live one, at most {longest:.2f} leases")
 
 
-def main():
-    plan, began = parse_plan(), time.monotonic()
-    folder = Path(tempfile.mkdtemp(prefix="pgqueue-faults-"))
+def run_and_report(run):
+    """Exit with an error, and keep the run's folder, unless every promise held."""
+    began, folder = time.monotonic(), run.settings.path
     print(f"The ledger and the log are in {folder}, and are kept if the run fails.", flush=True)
-    checker = Checker(Run(plan, folder).execute())
-    violations = checker.violations()
-    describe(checker)
-    print(f"{sum(map(len, violations.values()))} violations in {time.monotonic() - began:.0f} s")
-    for check, sentences in violations.items():
+    gc.set_threshold(1_000_000)  # the evidence is millions of objects, and none is garbage
+    facts = Facts(run.execute())
+    found = violations(facts)
+    describe(facts)
+    print(f"{sum(map(len, found.values()))} violations in {time.monotonic() - began:.0f} s")
+    for check, sentences in found.items():
         print(f"{check} ({len(sentences)}):", *sentences[:SHOWN], sep="\n  ")
-    if violations:
+    if found:
         sys.exit(1)
-    if len(checker.evidence.notes["fault"]) < plan.faults:
+    if len(facts.notes["fault"]) < run.plan.faults:
         sys.exit("Too few faults took effect.")
     shutil.rmtree(folder)
+
+
+def main():
+    run_and_report(Run(parse_plan(), Path(tempfile.mkdtemp(prefix="pgqueue-faults-"))))
 
 
 if __name__ == "__main__":

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from tests.faults.observer import Sighting
 
 EVERYONE = "everyone"
-COLUMNS = "id, state, kind, args, attempt, crashes, worker_id, claim, created_at, started_at"
+COLUMNS = "id, state, kind, grp, args, attempt, crashes, worker_id, claim, created_at"
 ROWS = f"""
 SELECT {COLUMNS}, coalesce(first_due_at, run_at), output FROM {{history}}
 UNION ALL SELECT {COLUMNS}, coalesce(first_due_at, run_at), NULL FROM {{job}}
 """
+LOST = "SELECT id, info, ended_at FROM {ended_worker} WHERE ending = 'lost'"
 
 
 @dataclass(slots=True)
@@ -42,6 +43,8 @@ class Attempt:
     began: float
     ended: float = math.inf
     ending: str | None = None
+    #: When it reached the handler's first line. Only the kinds with a rate say.
+    entered: float | None = None
 
     @property
     def worker(self):
@@ -49,16 +52,18 @@ class Attempt:
 
 
 class Row(NamedTuple):
+    """A stored job. Its times are by the database's clock."""
+
     id: int
     state: str
     kind: str
+    group: str
     batch: int | None
     key: str | None
     attempt: int
     crashes: int
     run: str
     created: float
-    started: float
     due: float
     output: str | None
 
@@ -80,6 +85,8 @@ class Evidence:
         self.notes = collections.defaultdict(list)
         self.rows, self.twice_stored = {}, []
         self.committed, self.payments = set(), []
+        #: The id, the process and the stored time of each worker that was declared lost.
+        self.lost = []
 
     @classmethod
     def gather(cls, ledger, store, lease):
@@ -90,6 +97,9 @@ class Evidence:
             evidence._store(*row)
         evidence.committed = {batch for (batch,) in store.query("SELECT batch FROM orders")}
         evidence.payments = store.query("SELECT job_id, run FROM payments")
+        evidence.lost = [
+            (id, json.loads(info)["pid"], at / 1e6) for id, info, at in store.query(LOST)
+        ]
         return evidence
 
     def _hear(self, event, at, pid, *details):
@@ -97,9 +107,11 @@ class Evidence:
             case "began", _:
                 self.runs[details[0]].append(Attempt(*details, pid, at))
             case "ended", (job, name, ending):
-                run = next(run for run in reversed(self.runs[job]) if run.name == name)
+                run = self._run(job, name)
                 run.ended, run.ending = at, ending
-            case "planned", (batch, kind, size, manner):
+            case "entered", (job, name):
+                self._run(job, name).entered = at
+            case "planned", (batch, kind, size, manner, *_):
                 self.orders[batch] = Order(kind, size, manner, at)
             case "offered", (batch, ids, keys):
                 self.orders[batch].ids, self.orders[batch].keys = ids, keys or None
@@ -110,12 +122,15 @@ class Evidence:
             case _:
                 self.notes[event].append((at, pid, *details))
 
-    def _store(self, id, state, kind, args, attempt, crashes, worker, claim, *rest):
+    def _run(self, job, name):
+        return next(run for run in reversed(self.runs[job]) if run.name == name)
+
+    def _store(self, id, state, kind, group, args, attempt, crashes, worker, claim, *rest):
         *times, output = rest
         args, times = json.loads(args), [(micros or 0) / 1e6 for micros in times]
         if id in self.rows:
             self.twice_stored.append(id)
         self.rows[id] = Row(
-            *(id, state, kind, args.get("batch"), args.get("key"), attempt, crashes),
+            *(id, state, kind, group, args.get("batch"), args.get("key"), attempt, crashes),
             *(f"{worker}.{claim}", *times, output and json.loads(output)),
         )

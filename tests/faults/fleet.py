@@ -16,7 +16,7 @@ class Fleet:
         names = (*PLAIN, SUPERVISOR) if supervised else PLAIN
         #: What the next process of each name is started with.
         self.settings = {
-            name: run.settings._replace(url=run.store.route(name), supervised=name == SUPERVISOR)
+            name: run.settings._replace(**run.route(name), supervised=name == SUPERVISOR)
             for name in names
         }
         self.size = len(PLAIN) + supervised
@@ -37,8 +37,7 @@ class Fleet:
         if name == SUPERVISOR:
             command = ["pgqueue", "work", "tests.faults.worker:worker"]
             command += ["--processes", str(self._supervised)]
-        log, environment = self._run.log.fd, self.settings[name].environment()
-        return self._run.family.python(*command, env=environment, stdout=log, stderr=log)
+        return self._run.python(self.settings[name], *command, stdout=self._run.log.fd)
 
     def name_of(self, pid):
         """The name that a process, or its supervisor, runs under. None if it is not ours."""

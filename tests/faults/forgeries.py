@@ -1,10 +1,11 @@
 """Planted violations, which show that each of the checker's checks can fail."""
 
-import copy
+import pickle
 
 from tests.faults import terms
-from tests.faults.checker import Checker
-from tests.faults.evidence import Look
+from tests.faults.checks import CHECKS
+from tests.faults.checks.facts import Facts
+from tests.faults.evidence import EVERYONE, Look
 from tests.faults.observer import Sighting
 
 
@@ -55,6 +56,9 @@ class Forger:
     def ending_with_an_attempt_too_many(self):
         self.change(self.rows("plain")[0], attempt=2)
 
+    def ending_with_an_attempt_that_did_not_fail(self):
+        self.change(self.rows("paying")[0], attempt=terms.MANY_ATTEMPTS)
+
     def fencing_of_an_output(self):
         self.change(self.rows("failing")[0], output="0.0")
 
@@ -76,12 +80,27 @@ class Forger:
         self.change(second, key=first.key)
         self.overlap([self.last_run(first), self.last_run(second)])
 
-    def limit_on_concurrency(self):
-        self.overlap([self.last_run(row) for row in self.rows("limited")[: terms.CONCURRENCY + 1]])
+    def concurrency_over_a_limit(self):
+        rows = self.rows("limited")[: terms.LIMITS["limited"].concurrency + 1]
+        self.overlap([self.last_run(row) for row in rows])
 
-    def limit_on_rate(self):
-        for row in self.rows("rated")[: terms.RATE + 1]:
-            self.change(row, started=0)
+    def concurrency_within_a_group(self):
+        rows = self.rows("exclusive")[:2]
+        for row in rows:
+            self.change(row, group="tenant-1")
+        self.overlap([self.last_run(row) for row in rows])
+
+    def rate_over_a_limit(self):
+        for row in self.rows("rated")[: terms.LIMITS["rated"].rate + 1]:
+            self.last_run(row).began = self.last_run(row).entered = 1
+
+    def rate_within_a_group(self):
+        for row in self.rows("metered")[: terms.LIMITS["metered"].rate + 1]:
+            self.change(row, group="tenant-1")
+            self.last_run(row).began = self.last_run(row).entered = 1
+
+    def release_too_early_for_the_args(self):
+        self.evidence.notes["read"].append((0, 0, self.rows("invoice")[0].id, -1))
 
     def sequence_out_of_order(self):
         rows = self.rows("sequenced")
@@ -93,14 +112,37 @@ class Forger:
 
     def early_start(self):
         row = self.rows("delayed")[0]
-        self.last_run(row).began = self.evidence.orders[row.batch].began
+        self.last_run(row).began = self.evidence.orders[row.batch].began = 1
+
+    def hold_ignored(self):
+        self.evidence.notes["held"].append((0, 0, 0, self.evidence.looks[-1].ended, terms.HELD))
 
     def cron_tick_twice(self):
         first, second = self.rows("tick")[:2]
-        self.change(second, due=first.due)
+        self.change(second, due=first.due, key=first.key)
+
+    def cron_tick_missed_by_stored_schedules_alone(self):
+        self.idle_beside_a_live_worker(3 * terms.TICK)
+        declared = self.rows("tick")[0]._replace(key=None)
+        for id, tick in enumerate(Facts(self.evidence).timeline.ticks_with_a_live_worker(), 10**9):
+            if not any(row.key is None and row.due == tick for row in self.rows("tick")):
+                self.evidence.rows[id] = declared._replace(id=id, due=tick, created=tick)
 
     def cron_tick_missed(self):
         self.idle_beside_a_live_worker(3 * terms.TICK)
+
+    def lose_a_healthy_worker(self, leases):
+        at = self.evidence.looks[-1].ended + 60
+        self.look(at, Sighting(10**6, at, "running", 1, "a", False))
+        self.evidence.lost.append((10**6, 1, at + leases * self.evidence.lease))
+        return at
+
+    def lease_cut_short(self):
+        self.lose_a_healthy_worker(leases=0.5)
+
+    def lease_lost_under_a_strain(self):
+        at = self.lose_a_healthy_worker(leases=2)
+        self.evidence.notes["strain"].append((at + 1, 0, at, EVERYONE))
 
     def recovery_too_slow(self):
         self.idle_beside_a_live_worker(int(3 * self.evidence.lease), holding=[1])
@@ -110,12 +152,10 @@ class Forger:
 
 
 # Each forgery's name starts with that of the check which should catch it.
-FORGERIES = {
-    name: check for name in vars(Forger) if (check := name.split("_")[0]) in Checker.CHECKS
-}
+FORGERIES = {name: check for name in vars(Forger) if (check := name.split("_")[0]) in CHECKS}
 
 
 def is_caught(forgery, evidence):
-    forged = copy.deepcopy(evidence)
+    forged = pickle.loads(pickle.dumps(evidence))  # a deep copy, and far quicker
     getattr(Forger(forged), forgery)()
-    return any(getattr(Checker(forged), f"check_{FORGERIES[forgery]}")())
+    return any(CHECKS[FORGERIES[forgery]](Facts(forged)))

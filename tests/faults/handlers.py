@@ -1,8 +1,11 @@
 """The application's handlers. Each run is written to the ledger."""
 
 import contextlib
+import dataclasses
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -17,80 +20,141 @@ class PlannedFailure(Exception):
 
 def name_of_run(job):
     """Its claim token, by which the checker tells whose result was stored."""
-    return "{}.{}".format(*job._run.claim.token)
+    claim = job._run.claim if hasattr(job, "_run") else job._claim  # the latter in version 1
+    return "{}.{}".format(*claim.token)
 
 
-def build_mux(settings, ledger):
-    mux, shop = pgqueue.Mux(), Shop(settings.url)
+def sign(job):
+    return pgqueue.Complete(name_of_run(job))
 
-    def handler(kind, **options):
-        return mux.handler(kind, backoff=lambda attempt: 0.1, **options)
 
-    @mux.use
-    def record(job, call_next):
-        run = name_of_run(job)
-        ledger.write("began", job.id, run, job.kind, job.args.get("batch"), job.attempt)
-        ending = "failed"
+def invoice_class(release):
+    """Each release adds a field with a default, as the manual advises."""
+    added = [(f"since_{number}", int, 0) for number in range(1, release + 1)]
+    return dataclasses.make_dataclass("Invoice", [("batch", int), ("key", str), *added])
+
+
+class Application:
+    def __init__(self, settings, ledger):
+        self.settings, self.ledger, self.shop = settings, ledger, Shop(settings.url)
+        self.mux, self._single = pgqueue.Mux(), pgqueue.Mux()
+        self._single.use(lambda job, call_next: self._record([job], lambda: call_next(job)))
+        self._add_everyday_kinds()
+        self._add_limited_kinds()
+        self._add_troublemakers()
+        self.mux.include(self._single)
+        self.mux.every(terms.TICK, pgqueue.Request("tick", {}))
+
+    def handler(self, kind, **options):
+        return self._single.handler(kind, backoff=lambda attempt: 0.1, **options)
+
+    def pay(self, job):
+        with self.shop.transaction() as conn:
+            self.shop.insert(conn, "payments", job.id, name_of_run(job))
+            job.complete_in(conn, name_of_run(job))
+
+    def _record(self, jobs, call):
+        for job in jobs:
+            batch = job.args.get("batch") if isinstance(job.args, dict) else job.args.batch
+            self.ledger.write("began", job.id, name_of_run(job), job.kind, batch, job.attempt)
+        ending = "unwound"
         try:
-            result = call_next(job)
+            result = call()
             ending = "snoozed" if isinstance(result, pgqueue.Snooze) else "succeeded"
             return result
         except pgqueue.Interrupted:
             ending = "interrupted"
             raise
+        except Exception:
+            ending = "failed"
+            raise
         finally:
-            ledger.write("ended", job.id, run, ending)
+            for job in jobs:
+                self.ledger.write("ended", job.id, name_of_run(job), ending)
 
-    def sign(job):
-        return pgqueue.Complete(name_of_run(job))
+    def _add_everyday_kinds(self):
+        handler, release = self.handler, self.settings.release
+        for kind in "plain", *(f"mixed-{number}" for number in range(terms.KINDS)):
+            handler(kind)(lambda job: None)
+        for kind in "tick", "delayed", "once", "step", "held":
+            handler(kind)(sign)
+        for number in range(1, release + 1):
+            handler(f"release-{number}")(sign)
+        handler("unique")(linger)
+        handler("sequenced")(linger)
+        handler("slow")(lambda job: linger(job, 0.08))  # long enough to be claimed apart
+        handler("paying")(self.pay)
 
-    def linger(job):
-        time.sleep(0.01)
-        return sign(job)
+        @self.mux.chunk_handler("chunked", size=8, wait=0.05)
+        def sign_each(jobs):
+            return self._record(jobs, lambda: [sign(job) for job in jobs])
 
-    handler("plain")(lambda job: None)
-    for kind in "tick", "delayed", "once", "step":
-        handler(kind)(sign)
-    for release in range(1, settings.release + 1):
-        handler(f"release-{release}")(sign)
-    handler("unique")(linger)
-    handler("sequenced")(linger)
-    handler("limited", limit=pgqueue.Limit(concurrency=terms.CONCURRENCY))(linger)
-    handler("rated", limit=pgqueue.Limit(rate=terms.RATE, per=terms.RATE_WINDOW))(sign)
-    mux.every(terms.TICK, pgqueue.Request("tick", {}))
-
-    @handler("doomed")
-    @handler("failing")
-    def fail(job):
-        if job.attempt == 1 or job.kind == "doomed":
-            raise PlannedFailure
-        return sign(job)
-
-    @handler("snoozing")
-    def snooze(job):
-        if "rested" in job.args:
+        @handler(pgqueue.kind("invoice")(invoice_class(release)))
+        def read_invoice(job):
+            self.ledger.write("read", job.id, release)
             return sign(job)
-        return pgqueue.Snooze(terms.DELAY, {**job.args, "rested": True})
 
-    @handler("paying")
-    def pay(job):
-        with shop.transaction() as conn:
-            shop.insert(conn, "payments", job.id, name_of_run(job))
-            job.complete_in(conn, name_of_run(job))
+        @handler("doomed")
+        @handler("failing")
+        def fail(job):
+            if job.attempt == 1 or job.kind == "doomed":
+                raise PlannedFailure
+            return sign(job)
 
-    @handler("stalling")
-    def stall_then_pay(job):
-        """The first run stops its own process, and leaves word of which one that is."""
+        @handler("throttled")
+        @handler("snoozing")
+        def snooze(job):
+            if "rested" in job.args:
+                return sign(job)
+            hold = {"hold": True} if job.kind == "throttled" else {}
+            return pgqueue.Snooze(terms.DELAY, {**job.args, "rested": True}, **hold)
+
+    def _add_limited_kinds(self):
+        def enter(job):
+            self.ledger.write("entered", job.id, name_of_run(job))
+            return sign(job)
+
+        for kind, limit in terms.LIMITS.items():
+            declared = None if kind == "capped" else pgqueue.Limit(**limit._asdict())
+            self.handler(kind, limit=declared)(enter if limit.rate else linger)
+
+    def _add_troublemakers(self):
+        handler = self.handler
+
+        @handler("stalling")
+        def stall_then_pay(job):
+            if self._leave_word(job):
+                signal.raise_signal(signal.SIGSTOP)
+            self.pay(job)
+
+        @handler("spawning")
+        def wait_for_a_subprocess(job):
+            if self._leave_word(job):
+                subprocess.run(["sleep", str(3 * self.settings.lease)], check=True)
+            return sign(job)
+
+        @handler("forking")
+        def fork(job):
+            if not (child := os.fork()):
+                sys.exit(0)
+            os.waitpid(child, 0)
+            return sign(job)
+
+        @handler("poison")
+        def kill_process(job):
+            signal.raise_signal(signal.SIGKILL)
+
+        if self.settings.supervised:  # nothing else could end it
+            handler("hanging", timeout=0.2)(lambda job: threading.Event().wait())
+
+    def _leave_word(self, job):
+        """Tell the harness which process has the job, unless an earlier run did."""
         with contextlib.suppress(FileExistsError):
-            os.symlink(str(os.getpid()), settings.path / f"stalled-{job.args['batch']}")
-            signal.raise_signal(signal.SIGSTOP)
-        pay(job)
+            os.symlink(str(os.getpid()), self.settings.path / f"{job.kind}-{job.args['batch']}")
+            return True
+        return False
 
-    @handler("poison")
-    def kill_process(job):
-        signal.raise_signal(signal.SIGKILL)
 
-    if settings.supervised:  # nothing else could end it
-        handler("hanging", timeout=0.2)(lambda job: threading.Event().wait())
-
-    return mux
+def linger(job, seconds=0.01):
+    time.sleep(seconds)
+    return sign(job)

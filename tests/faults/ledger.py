@@ -7,14 +7,9 @@ file size limit on the writer does not affect it.
 import json
 import os
 import select
-import time
 
+from tests.faults.clock import now
 from tests.support.waiting import eventually
-
-
-def now():
-    """The true time, also in a process whose `time.time` is wrong."""
-    return time.clock_gettime(time.CLOCK_REALTIME)
 
 
 class Ledger:

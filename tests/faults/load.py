@@ -12,11 +12,13 @@ from tests.support.waiting import eventually
 
 PRODUCERS = ("producer-1", "producer-2")
 # One round of batches, by kind and size. A short run makes them smaller, and keeps every kind.
-PLAIN_BATCH = ("plain", 300)
+BULK_BATCHES = [("plain", 300), ("plain", 300), ("mixed", 300)]
 OTHER_BATCHES = [
     *[("paying", 100), ("failing", 100), ("doomed", 10), ("snoozing", 100), ("delayed", 50)],
     *[("unique", 25), ("unique", 25), ("once", 25), ("once", 25)],
-    *[("limited", 30), ("rated", 30), ("sequenced", 50), ("step", 50)],
+    *[("sequenced", 50), ("step", 50), ("slow", 10), ("chunked", 50), ("invoice", 20)],
+    *[("limited", 30), ("rated", 30), ("wide", 300), ("capped", 30)],
+    *[("exclusive", 60), ("metered", 60), ("throttled", 10)],
 ]
 FULL_SIZE_FROM = 60_000
 
@@ -27,7 +29,8 @@ class Load:
         self._numbers = itertools.count(1)
         self._batches = self._plan(random.Random(f"load {seed}"), min(1, jobs / FULL_SIZE_FROM))
         self._lock = threading.Lock()
-        self._urls = {name: run.store.route(name) for name in PRODUCERS}
+        self._routes = {name: run.route(name) for name in PRODUCERS}
+        self._started_with = {}
         self._busy = set()
         self.processes = {}
         self.committed = 0
@@ -35,7 +38,8 @@ class Load:
         self.quota = 0
 
     def _plan(self, chance, scale):
-        batches = [PLAIN_BATCH] * self._run.plan.plain + OTHER_BATCHES
+        batches = [*itertools.islice(itertools.cycle(BULK_BATCHES), self._run.plan.plain)]
+        batches += OTHER_BATCHES
         while True:
             for kind, size in chance.sample(batches, len(batches)):
                 size = max(10, int(size * scale))
@@ -47,6 +51,9 @@ class Load:
     def feed(self, name):
         """Have one producer enqueue one batch, if the quota allows. Returns how long to rest."""
         process = self.processes.get(name)
+        if process and self._started_with[name] != self._run.settings and process.poll() is None:
+            self._run.ledger.write("signalled", process.pid, 0)
+            process.communicate()  # a deployment: at the end of its input it exits
         if process is None or process.poll() is not None:
             if process:
                 self._run.ledger.write("exited", name, process.pid, process.returncode)
@@ -64,20 +71,22 @@ class Load:
             self._busy.remove(name)
         return 0 if made or batch.manner == "rollback" else 0.05
 
+    def is_deployed(self):
+        """Whether every producer has been started with the run's present settings."""
+        return all(self._started_with.get(name) == self._run.settings for name in PRODUCERS)
+
     def rest(self):
         with self._lock:
             self.quota = 0
         eventually(lambda: not self._busy, timeout=120)
 
     def _start(self, name):
-        return self._run.family.python(
-            "tests.faults.producer",
-            env=self._run.settings._replace(url=self._urls[name]).environment(),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._run.log.fd,
-            bufsize=0,
-        )
+        settings = self._run.settings
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        own = settings._replace(**self._routes[name])
+        process = self._run.python(own, "tests.faults.producer", **pipes)
+        self._started_with[name] = settings
+        return process
 
     def add(self, kind, size=1):
         """Enqueue the jobs that a fault needs, and return their batch's number."""

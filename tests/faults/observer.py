@@ -4,7 +4,7 @@ import contextlib
 import json
 from typing import NamedTuple
 
-from tests.faults.ledger import now
+from tests.faults.clock import now, true_time
 from tests.faults.shop import DATABASE_ERRORS
 
 LOOK = """
@@ -47,7 +47,8 @@ class Observer:
             else:
                 pid = json.loads(info)["pid"]
                 name = run.fleet.name_of(pid)
-                workers.append(Sighting(id, heartbeat_at / 1e6, state, pid, name, bool(leads)))
+                beat = true_time(heartbeat_at / 1e6, began)
+                workers.append(Sighting(id, beat, state, pid, name, bool(leads)))
         self._workers = sorted(workers)[-30:]  # a line of the ledger has room for no more
         run.ledger.write("seen", began, self._workers, holding)
         return 0.1

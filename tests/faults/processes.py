@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 # Its input closes even if the run is killed outright. It then ends its own process group.
-JANITOR = ["sh", "-c", "trap '' HUP; read -r _; kill -KILL 0"]
+JANITOR = ["sh", "-c", "trap '' HUP TERM; read -r _; kill -KILL 0"]
 
 
 class Family:
@@ -34,11 +34,11 @@ class Family:
         self._members.append(process)
         return process
 
-    def python(self, *arguments, env=None, **options):
-        """Run a module that can import `tests`, and the same `pgqueue` as this process."""
+    def python(self, *arguments, env=None, pgqueue_in=None, **options):
+        """Run a module that can import `tests`, and by default this process's `pgqueue`."""
         import pgqueue
 
-        path = os.pathsep.join([str(Path(pgqueue.__file__).parents[1]), str(ROOT)])
+        path = os.pathsep.join([pgqueue_in or str(Path(pgqueue.__file__).parents[1]), str(ROOT)])
         env = {**os.environ, **(env or {}), "PYTHONPATH": path, "FAULTS_LIFELINE": self._lifeline}
         return self.start(sys.executable, "-P", "-m", *arguments, env=env, **options)
 
@@ -71,6 +71,11 @@ def parent(pid):
 def children(pid):
     everyone = (int(name) for name in os.listdir("/proc") if name.isdigit())
     return [child for child in everyone if parent(child) == pid and is_alive(child)]
+
+
+def descendants(pid):
+    """The process itself, and then each after its parent."""
+    return [pid, *(each for child in children(pid) for each in descendants(child))]
 
 
 def send(pid, signal_number):

@@ -10,9 +10,11 @@ from pgqueue import Request, Unique
 from tests.faults import terms
 from tests.faults.ledger import Ledger
 from tests.faults.sabotage import SABOTAGES
-from tests.faults.shop import DATABASE_ERRORS, Shop
+from tests.faults.shop import DATABASE_ERRORS, Shop, open_client
 
-ATTEMPTS = {"doomed": 2, "hanging": 1}
+ATTEMPTS = {"doomed": 2, "hanging": 1, "spawning": 1, "invoice": 1}
+#: The kinds that faults add, which should not wait behind the backlog.
+URGENT = ("stalling", "spawning", "forking", "poison", "hanging", "held", "invoice")
 
 
 class Batch(NamedTuple):
@@ -27,16 +29,35 @@ class Rollback(Exception):
     pass
 
 
-def request(batch, index, chance):
-    args = {"batch": batch.number}
+def skewed(count, chance):
+    """A number below `count`. The low ones are by far the likeliest."""
+    return int(count * chance.random() ** 3)
+
+
+def request(batch, index, chance, release):
+    kind, args = batch.kind, {"batch": batch.number}
     options = {"max_attempts": ATTEMPTS.get(batch.kind, terms.MANY_ATTEMPTS)}
-    match batch.kind:
+    if kind in URGENT:
+        options |= {"priority": 10, "tags": [f"batch {batch.number}"]}
+    match kind:
         case "plain":
             options["queue"] = "default" if index % 3 else "bulk"
         case "failing":
             options |= {"group": f"tenant-{index % 3}", "priority": index % 2}
-        case "stalling" | "poison" | "hanging":  # a fault should not wait behind the backlog
-            options["priority"] = 10
+        case "mixed":
+            kind = f"mixed-{skewed(terms.KINDS, chance)}"
+            options["queue"] = chance.choice(terms.QUEUES)
+            options["group"] = f"tenant-{skewed(terms.GROUPS, chance)}"
+        case "exclusive" | "metered":
+            options["group"] = f"tenant-{skewed(40, chance)}"
+        case "throttled":
+            options["group"] = f"tenant-{chance.randrange(20)}"
+        case "capped":
+            options |= {"queue": "capped", "group": f"tenant-{index % 3}"}
+        case "held":
+            options |= {"queue": terms.HELD["queue"], "group": terms.HELD["group"]}
+        case "invoice":
+            args |= {"key": str(release), **{f"since_{n}": n for n in range(1, release + 1)}}
         case "delayed":
             options["delay"] = terms.DELAY
         case "sequenced":
@@ -47,12 +68,12 @@ def request(batch, index, chance):
         case "once":  # each batch shares some keys with those near it
             args["key"] = f"key-{batch.number // 100}-{chance.randrange(batch.size * 2)}"
             options["unique"] = Unique(key=args["key"], until="deleted")
-    return Request(batch.kind, args, **options), args.get("key")
+    return Request(kind, args, **options), args.get("key")
 
 
 class Producer:
     def __init__(self, settings, ledger):
-        self._client = pgqueue.Client(settings.url, timeout=settings.timeout)
+        self._client, self._release = open_client(settings), settings.release
         self._shop, self._ledger = Shop(settings.url), ledger
 
     def close(self):
@@ -81,7 +102,8 @@ class Producer:
         if batch.kind == "step":
             return self._start_workflows(batch, conn)
         chance = random.Random(batch.number)
-        requests, keys = zip(*(request(batch, n, chance) for n in range(batch.size)), strict=True)
+        made = (request(batch, index, chance, self._release) for index in range(batch.size))
+        requests, keys = zip(*made, strict=True)
         jobs = self._client.enqueue_many(requests, conn=conn)
         self._ledger.write("offered", batch.number, [j.id for j in jobs], any(keys) and keys)
         return sum(not job.duplicate for job in jobs)

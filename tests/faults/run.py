@@ -11,20 +11,26 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
-import pgqueue
 from tests.faults import processes
+from tests.faults.clock import LEAP, now
 from tests.faults.evidence import EVERYONE, Evidence
-from tests.faults.faults import FAULTS, inject, shuffled
 from tests.faults.fleet import Fleet
-from tests.faults.ledger import Ledger, now
+from tests.faults.injected import FAULTS, inject, shuffled
+from tests.faults.install import install
+from tests.faults.ledger import Ledger
 from tests.faults.load import PRODUCERS, Load
 from tests.faults.observer import Observer
-from tests.faults.shop import DATABASE_ERRORS
+from tests.faults.shop import DATABASE_ERRORS, open_client
 from tests.faults.stores import STORES
 from tests.faults.terms import Settings
 
 MOST_FAULTS_AT_ONCE = 8
 LEFT = "SELECT count(*) FROM {job} WHERE kind <> 'tick'"
+# What is left but for timers, and for holds that a handler has set.
+READY = """SELECT count(*) FROM {job}
+WHERE state IN ('available', 'running') AND kind NOT IN ('tick', 'throttled')"""
+SET_CLOCK = """CREATE OR REPLACE FUNCTION pgqueue.now() RETURNS bigint LANGUAGE sql STABLE
+AS $$ SELECT ((date_part('epoch', statement_timestamp()) + %d) * 1000000)::bigint $$"""
 CONVICTED = """SELECT id, worker_id, crashes FROM {history}
 WHERE state = 'dead' AND kind <> 'poison' AND error LIKE 'Crashed%'"""
 
@@ -47,7 +53,11 @@ class Run:
     def __init__(self, plan, folder):
         self.plan = plan
         self.settings = Settings("", str(folder), plan.lease, plan.sabotage)
-        self.server_lock, self.deploy_lock = threading.RLock(), threading.Lock()
+        self.faults = FAULTS[plan.database]
+        self.server_lock = threading.RLock()
+        self.deploy_lock, self.clock_lock, self.hold_lock = (threading.Lock() for _ in range(3))
+        #: By how many leaps the database's clock is ahead, or None if it has never been set.
+        self._leaps = None
         self._over = threading.Event()
         self._chores = []
 
@@ -61,6 +71,7 @@ class Run:
             self.ledger, self.log = (
                 Ledger(folder, name).create(self.family) for name in ("ledger", "log")
             )
+            self._install()
             self.fleet = Fleet(self, self.plan.supervised)
             self.load = Load(self, self.plan.seed, self.plan.jobs)
             self.observer = Observer(self)
@@ -70,6 +81,9 @@ class Run:
                 self._over.set()
             self._shut_down()
             return Evidence.gather(self.ledger, self.store, self.plan.lease)
+
+    def _install(self):
+        install(self.settings._replace(url=self.store.url), self.ledger)
 
     def _work(self):
         self.fleet.keep_up()
@@ -97,20 +111,23 @@ class Run:
     def _fleet_is_whole(self):
         return len({worker.pid for worker in self.observer.live_workers()}) >= self.fleet.size
 
+    def _deal(self, chance):
+        """The next few faults: every kind once."""
+        return shuffled(list(self.plan.only or self.faults), chance)
+
     def _inject_faults(self):
-        """Deal every kind of fault in turn. One that misses is dealt again, up to a point."""
+        """One that misses is dealt again, up to a point."""
         plan, chance = self.plan, random.Random(f"faults {self.plan.seed}")
-        faults = FAULTS[plan.database]
-        names, deck, pending = list(plan.only or faults), collections.deque(), {}
+        deck, pending = collections.deque(), {}
         landed = misses = 0
         with ThreadPoolExecutor(MOST_FAULTS_AT_ONCE) as threads:
             try:
                 while landed < plan.faults and misses <= plan.faults + 10:
                     dealt = landed + len(pending)
                     if dealt < plan.faults and len(pending) < MOST_FAULTS_AT_ONCE:
-                        deck.extend(() if deck else shuffled(names, chance))
+                        deck.extend(() if deck else self._deal(chance))
                         name, seeded = deck.popleft(), random.Random(chance.random())
-                        pending[threads.submit(inject, faults[name], self, seeded)] = name
+                        pending[threads.submit(inject, self.faults[name], self, seeded)] = name
                     self._spread_load(plan.jobs * (dealt + 1) // (plan.faults + 1))
                     for future in [future for future in pending if future.done()]:
                         name = pending.pop(future)
@@ -143,32 +160,41 @@ class Run:
                 raise RuntimeError("the producers have committed nothing for two minutes")
 
     def _settle(self):
-        """Wait, with no more faults, for as long as the number of jobs left keeps falling."""
         self.load.rest()
-        fewest, deadline = float("inf"), 0
-        while True:
-            self._wake_stalled()
-            self._revive_convicted()
-            [(left,)] = self.store.query(LEFT)
-            if left < fewest:
-                fewest, deadline = left, time.monotonic() + self.plan.patience
-            if time.monotonic() > deadline or not (left or self.store.query(CONVICTED)):
-                break
-            time.sleep(0.1)
+        if self._leaps is not None:
+            if left := self._drain(READY):
+                self.ledger.write("unwell", f"{left} jobs were held up after the clock came back")
+            # A timer that was set while the clock was ahead is due only when that time comes.
+            self.set_clock(2)
+        self._drain(LEFT)
         if not self.wait_for(self._fleet_is_whole, seconds=self.plan.patience):
             self.ledger.write("unwell", "not every worker is running after the last fault")
 
+    def _drain(self, count):
+        """Wait, with no more faults, for as long as this count keeps falling. Returns its last."""
+        fewest, deadline = float("inf"), 0
+        while True:
+            self._wake_stalled()
+            revived = self._revive_convicted()
+            [(left,)] = self.store.query(count)
+            if left < fewest:
+                fewest, deadline = left, time.monotonic() + self.plan.patience
+            if time.monotonic() > deadline or not (left or revived or self._revive_convicted()):
+                return left
+            time.sleep(0.1 if left < 10_000 else 1)  # counting many takes from the workers
+
     def _wake_stalled(self):
-        for word in self.settings.path.glob("stalled-*"):
+        for word in self.settings.path.glob("stalling-*"):
             if self.fleet.name_of(pid := int(os.readlink(word))):
                 processes.send(pid, signal.SIGCONT)
 
     def _revive_convicted(self):
         """A job that our faults hit three times passes for poison. An operator would retry it."""
-        for id, worker, crashes in self.store.query(CONVICTED):
+        convicted = self.store.query(CONVICTED)
+        for id, worker, crashes in convicted:
             self.ledger.write("convicted", id, worker, crashes)
-            with pgqueue.Client(self.store.url) as client:
-                client.retry(id)
+            self.operate(lambda client, id=id: client.retry(id))
+        return convicted
 
     def _shut_down(self):
         for chore in self._chores:
@@ -198,14 +224,56 @@ class Run:
         self.ledger.write("signalled", pid, signal_number)
         return processes.send(pid, signal_number)
 
-    @contextlib.contextmanager
+    def route(self, name):
+        """The settings by which the process of this name reaches the database."""
+        return self.store.route(name)
+
+    def python(self, settings, *arguments, **options):
+        options |= {"env": settings.environment(), "pgqueue_in": settings.earlier}
+        return self.family.python(*arguments, stderr=self.log.fd, **options)
+
+    def operate(self, action):
+        """Call it with a client, again and again until no fault gets in its way."""
+
+        def attempt():
+            with open_client(self.settings._replace(url=self.store.url)) as client:
+                return [action(client)]
+
+        return self._insist(attempt)
+
+    def administer(self, statement):
+        """Run it as the superuser, between two outages."""
+        with self.server_lock:
+            return self._insist(lambda: [self.store.query(statement)])
+
+    def _insist(self, attempt):
+        if not (result := self.wait_for(attempt, seconds=120)):
+            raise RuntimeError("the run is over, or the database has been away for two minutes")
+        return result[0]
+
+    def set_clock(self, leaps):
+        """Put the clock that pgqueue reads on PostgreSQL this many leaps from the true time."""
+        with self.server_lock, self.strain(EVERYONE):
+            began = now()
+            self.administer(SET_CLOCK % (leaps * LEAP))
+            self.ledger.write("stepped", began, leaps - (self._leaps or 0))
+            self._leaps = leaps
+
     def trouble(self, name):
         """Note a time in which the named process may be unable to write to the database."""
+        return self._noting("trouble", name)
+
+    def strain(self, name):
+        """The same, but no worker may be declared lost for it."""
+        return self._noting("strain", name)
+
+    @contextlib.contextmanager
+    def _noting(self, event, name):
         began = now()
         try:
             yield
         finally:
-            self.ledger.write("trouble", began, name)
+            self.ledger.write(event, began, name)
 
     @contextlib.contextmanager
     def outage(self):

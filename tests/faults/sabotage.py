@@ -11,8 +11,8 @@ def break_fencing():
 
     finish = Store.finish
 
-    def unfenced(self, outcomes):
-        finished = finish(self, outcomes)
+    def unfenced(self, outcomes, notes=()):
+        finished = finish(self, outcomes, notes)
         stored = {o.id: o.state for o in outcomes if o.id not in finished.busy}
         return finished._replace(stored=stored, earlier=frozenset())
 

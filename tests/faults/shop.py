@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import threading
+from pathlib import Path
 
 import psycopg
 
@@ -39,6 +40,11 @@ class Shop:
     def close(self):
         if conn := vars(self._local).pop("conn", None):
             conn.close()
+
+
+def open_client(settings):
+    url = Path(settings.login).read_text if settings.login else settings.url
+    return pgqueue.Client(url, timeout=settings.timeout)
 
 
 def connect(url):

@@ -1,11 +1,11 @@
 """The database under test, as the harness sees it: directly, and never through pgqueue."""
 
 import contextlib
+import itertools
 import secrets
 
-import pgqueue
 from tests.faults.shop import TABLES, connect
-from tests.support.postgres import Postgres
+from tests.support.postgres import Postgres, cheap_secret
 from tests.support.proxy import Proxy
 from tests.support.servers import with_port
 
@@ -16,8 +16,6 @@ class Store:
     def __enter__(self):
         with contextlib.ExitStack() as self._opened:
             self._create()
-            with pgqueue.Client(self.url) as client:
-                client.migrate()
             with contextlib.closing(connect(self.url)) as conn:
                 for statement in TABLES:
                     conn.execute(statement)
@@ -31,7 +29,8 @@ class Store:
         return contextlib.closing(connect(self.admin_url))
 
     def spell(self, query):
-        tables = {name: self.prefix + name for name in ("job", "history", "worker", "leader")}
+        names = ("job", "history", "worker", "ended_worker", "leader")
+        tables = {name: self.prefix + name for name in names}
         return query.format(**tables, row_is_free=self.row_is_free)
 
     def query(self, query):
@@ -48,10 +47,11 @@ class SqliteStore(Store):
         self.url = self.admin_url = f"sqlite:///{folder}/shop.db"
 
     def route(self, name):
-        return self.url
+        return {"url": self.url}
 
     def _create(self):
-        pass
+        with self.connect() as conn:
+            conn.execute("PRAGMA journal_mode = WAL")
 
 
 class PostgresStore(Store):
@@ -61,7 +61,8 @@ class PostgresStore(Store):
         SELECT transactionid::text FROM pg_locks WHERE locktype = 'transactionid')"""
 
     def __init__(self, folder):
-        self.proxies = {}
+        self.proxies, self.roles = {}, {}
+        self._folder, self._role_numbers = folder, itertools.count(10_000)
         self._password = secrets.token_hex(12)
 
     @property
@@ -73,10 +74,20 @@ class PostgresStore(Store):
         return self.server.url
 
     def route(self, name):
-        """The URL of a proxy that only the process of this name uses."""
+        """The settings for a proxy and a login that only the process of this name uses."""
         if name not in self.proxies:
             self.proxies[name] = self._opened.enter_context(Proxy(self.url))
-        return self.proxies[name].url
+            self.issue_login(name)
+        return {"url": self.proxies[name].url, "login": str(self._folder / f"{name}.login")}
+
+    def issue_login(self, name):
+        role, password = f"shop_{next(self._role_numbers)}", secrets.token_hex(12)
+        self.query(f"CREATE ROLE {role} LOGIN PASSWORD '{cheap_secret(password)}' IN ROLE shop")
+        url = with_port(f"postgresql://{role}:{password}@host/postgres", self.proxies[name].port)
+        draft = self._folder / "draft.login"
+        draft.write_text(url)
+        draft.replace(self._folder / f"{name}.login")
+        self.roles[name] = role
 
     def fail_over(self, standby):
         old = self.server
@@ -94,7 +105,7 @@ class PostgresStore(Store):
         self._opened.callback(lambda: self.server.close())
         self.server.start()
         self.server.execute(
-            f"CREATE ROLE shop LOGIN PASSWORD '{self._password}';"
+            f"CREATE ROLE shop LOGIN PASSWORD '{cheap_secret(self._password)}';"
             "GRANT CREATE ON DATABASE postgres TO shop; GRANT CREATE ON SCHEMA public TO shop"
         )
 

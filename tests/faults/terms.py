@@ -7,9 +7,13 @@ from typing import NamedTuple
 
 TICK = 2
 DELAY = 0.3
-CONCURRENCY = 3
-RATE, RATE_WINDOW = 8, 0.1
 MANY_ATTEMPTS = 1000
+#: The "mixed" jobs are spread over these, unevenly.
+KINDS, GROUPS, QUEUES = 30, 2000, ("default", "bulk", "mail")
+#: Every job of the kind "held" is in all three, so a hold on any of them catches it.
+HELD = {"queue": "bulk", "kind": "held", "group": "tenant-0"}
+#: The schedules that no worker declares, and their jitter.
+STORED_SCHEDULES = {"stored-1": 0, "stored-2": 0, "stored-3": 0.5}
 # Each step of a workflow, and the steps that it follows.
 WORKFLOW = {
     "first": [],
@@ -18,6 +22,35 @@ WORKFLOW = {
     "last": ["left", "right"],
     "on_success": ["first", "left", "right", "last"],
 }
+
+
+class Limit(NamedTuple):
+    concurrency: int | None = None
+    rate: int | None = None
+    per: float = 1
+    per_group: bool = False
+
+
+#: By kind. The limit on "capped" is stored, and is on its queue, which has the same name.
+LIMITS = {
+    "limited": Limit(concurrency=3),
+    "rated": Limit(rate=8, per=0.1),
+    # Far more than a worker has threads, so its jobs are claimed ahead.
+    "wide": Limit(concurrency=40, rate=100, per=0.1),
+    "exclusive": Limit(concurrency=1, per_group=True),
+    "metered": Limit(rate=2, per=0.2, per_group=True),
+    "capped": Limit(concurrency=4),
+}
+#: By kind and group: what takes the place of the limit for each group.
+OWN_LIMITS = {
+    ("exclusive", "tenant-0"): Limit(concurrency=2),
+    ("metered", "tenant-0"): Limit(rate=20, per=0.2),
+}
+
+
+def family_of(kind):
+    """The kinds "mixed-1" and "mixed-2" are treated alike."""
+    return kind.partition("-")[0]
 
 
 class Settings(NamedTuple):
@@ -30,6 +63,10 @@ class Settings(NamedTuple):
     release: int = 0
     clock_error: float = 0
     supervised: bool = False
+    #: A file with the URL for pgqueue's own connections, if they have a login of their own.
+    login: str | None = None
+    #: The folder of the pgqueue to run, if it is that of version 1 of the tables.
+    earlier: str | None = None
 
     @property
     def path(self):

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 from tests.faults import processes
-from tests.faults.checker import Checker
-from tests.faults.faults import FAULTS
+from tests.faults.checks import CHECKS, violations
+from tests.faults.checks.facts import Facts
 from tests.faults.forgeries import FORGERIES, is_caught
+from tests.faults.injected import FAULTS
 from tests.faults.run import Plan, Run
 from tests.faults.soak import levels_off
 from tests.support.waiting import eventually
@@ -22,7 +23,7 @@ SHORT = Plan(jobs=1500, lease=1, gap=0.3, supervised=1, plain=8)
 @pytest.mark.parametrize("kind", FAULTS)
 def test_the_promises_hold_through_every_kind_of_fault(tmp_path, kind):
     evidence = Run(SHORT._replace(database=kind, faults=len(FAULTS[kind])), tmp_path).execute()
-    assert Checker(evidence).violations() == {}
+    assert violations(Facts(evidence)) == {}
     assert {name for _, _, name in evidence.notes["fault"]} == FAULTS[kind].keys()
     assert len(evidence.rows) >= SHORT.jobs
     eventually(lambda: not any(processes.is_alive(note[1]) for note in evidence.notes["started"]))
@@ -32,7 +33,7 @@ def test_the_promises_hold_through_every_kind_of_fault(tmp_path, kind):
 
 def sabotaged(folder, sabotage, **changes):
     plan = SHORT._replace(database="sqlite", sabotage=sabotage, jobs=300, faults=1, supervised=0)
-    return Checker(Run(plan._replace(**changes), folder).execute()).violations()
+    return violations(Facts(Run(plan._replace(**changes), folder).execute()))
 
 
 def test_broken_fencing_is_caught(tmp_path):
@@ -50,7 +51,7 @@ def test_broken_uniqueness_is_caught(tmp_path):
 
 
 def test_every_check_has_a_forgery():
-    assert set(FORGERIES.values()) == set(Checker.CHECKS)
+    assert set(FORGERIES.values()) == set(CHECKS)
 
 
 def test_a_run_that_is_killed_leaves_no_process(tmp_path):

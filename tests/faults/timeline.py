@@ -9,10 +9,14 @@ from tests.faults.terms import TICK
 class Timeline:
     def __init__(self, evidence):
         self._evidence = evidence
-        self._last_heartbeat, self.stopping = {}, set()
+        self._last_heartbeat, self.names, self.stopping = {}, {}, set()
         for look in evidence.looks:
             for worker in look.workers:
-                self._last_heartbeat[worker.id] = worker.heartbeat_at
+                # When the clock comes back, it rewrites the heartbeats of the lost too.
+                if worker.state != "lost":
+                    self._last_heartbeat[worker.id] = worker.heartbeat_at
+                if worker.name:
+                    self.names[worker.id] = worker.name
                 if worker.state == "stopping":
                     self.stopping.add(worker.id)
         self._live_since = list(self._find_live_spells())
@@ -21,13 +25,19 @@ class Timeline:
         """A stored heartbeat proves that the lease was never lost before it."""
         return self._last_heartbeat.get(worker, -math.inf)
 
+    def leapt(self, since, until):
+        """Whether the database's clock stepped forward in this time, which makes timers due."""
+        steps = self._evidence.notes["stepped"]
+        return any(by > 0 and began <= until and since <= ended for ended, _, began, by in steps)
+
     def _find_live_spells(self):
         """For each look, since when one worker has been live and able to write without a break."""
         longest_gap, spells = self._evidence.lease / 3, {}
+        faults = self._evidence.notes["trouble"] + self._evidence.notes["strain"]
         for look in self._evidence.looks:
             troubled = {
                 name
-                for ended, _, began, name in self._evidence.notes["trouble"]
+                for ended, _, began, name in faults
                 if began <= look.ended and look.began - longest_gap <= ended
             }
             earlier, spells = spells, {}

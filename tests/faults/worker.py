@@ -15,7 +15,8 @@ def build_worker(settings):
     if settings.sabotage:
         SABOTAGES[settings.sabotage]()
     import pgqueue
-    from tests.faults.handlers import PlannedFailure, build_mux
+    from tests.faults.handlers import Application, PlannedFailure
+    from tests.faults.shop import open_client
 
     def is_news(record):
         return not (record.exc_info and record.exc_info[0] is PlannedFailure)
@@ -24,8 +25,8 @@ def build_worker(settings):
     logging.getLogger("pgqueue").addFilter(is_news)
     ledger = Ledger(settings.path).join()
     worker = pgqueue.Worker(
-        pgqueue.Client(settings.url, timeout=settings.timeout),
-        build_mux(settings, ledger),
+        open_client(settings),
+        Application(settings, ledger).mux,
         threads=6,
         lease=settings.lease,
         poll=0.2,

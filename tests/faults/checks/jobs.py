@@ -1,0 +1,113 @@
+"""Each job by itself: it is stored, it runs, and it ends as it should."""
+
+import collections
+import itertools
+
+from tests.faults.checks.facts import FINAL
+from tests.faults.terms import family_of
+
+# How each kind must end: the state, and the attempts used if no fault may add to them.
+ENDINGS = {
+    "failing": ("completed", 2),
+    "doomed": ("dead", 2),
+    "hanging": ("dead", 1),
+    "poison": ("dead", None),
+    "paying": ("completed", None),
+    "stalling": ("completed", None),
+}
+PAYING = ("paying", "stalling")
+WITHOUT_OUTPUT = ("plain", "mixed")
+
+
+def check_lost(facts):
+    for number in facts.committed:
+        order = facts.orders[number]
+        if order.manner == "direct" and facts.stored[number] != order.size:
+            yield f"batch {number} of {order.size} jobs is stored as {facts.stored[number]}"
+        for id, key in zip(order.ids, order.keys or itertools.repeat(None), strict=False):
+            row = facts.rows.get(id)
+            may_be_twin = order.kind in ("unique", "once")
+            if not row or row.key != key or (row.batch != number and not may_be_twin):
+                yield f"job {id} of committed batch {number} is stored as {row}"
+    for row in facts.rows.values():
+        if row.state in FINAL and not facts.runs(row):
+            yield f"{row} never ran"
+
+
+def check_phantom(facts):
+    real = facts.committed | {None}
+    for row in facts.rows.values():
+        if row.batch not in real:
+            yield f"{row} is stored, but its batch did not commit"
+    for id, runs in facts.evidence.runs.items():
+        for run in runs:
+            if id not in facts.rows or run.batch != facts.rows[id].batch:
+                yield f"{run} is of no stored job"
+    for id in facts.evidence.twice_stored:
+        yield f"job {id} is in two states"
+
+
+def check_stuck(facts):
+    # The schedules fire until the workers stop, so their last jobs may be waiting.
+    lately = facts.evidence.looks[-1].began - 30
+    for row in facts.rows.values():
+        if row.state not in FINAL and (row.kind != "tick" or facts.true_time(row.created) < lately):
+            yield f"{row} was left unfinished"
+
+
+def check_ending(facts):
+    for row in facts.rows.values():
+        state, attempts = ENDINGS.get(row.kind, ("completed", 1))
+        wrong_count = attempts not in (None, row.attempt) and row.id not in facts.convicted
+        if row.state in FINAL and (row.state != state or wrong_count):
+            yield f"{row} should be {state} at attempt {attempts}"
+        if attempts is None and row.attempt > 1 + sum(
+            r.ending == "failed" for r in facts.runs(row)
+        ):
+            yield f"{row} has used an attempt without failing"
+
+
+def check_fencing(facts):
+    for row in facts.rows.values():
+        endings = {run.name: run.ending for run in facts.runs(row)}
+        if len(endings) < len(facts.runs(row)):
+            yield f"job {row.id} ran twice under one claim"
+        if row.state != "completed":
+            continue
+        # A payment may commit though its handler never hears of it.
+        if row.run not in endings or (endings[row.run] != "succeeded" and row.kind not in PAYING):
+            yield f"{row} was completed by no run that succeeded: {endings}"
+        if row.output != row.run and family_of(row.kind) not in WITHOUT_OUTPUT:
+            yield f"{row} has the output of another run"
+
+
+def check_payment(facts):
+    paid = collections.defaultdict(list)
+    for id, run in facts.evidence.payments:
+        paid[id].append(run)
+    for row in (row for kind in PAYING for row in facts.kinds[kind]):
+        runs = paid.pop(row.id, [])
+        if runs != ([row.run] if row.state == "completed" else []):
+            yield f"{row} was paid by {runs}"
+    for id in paid:
+        yield f"job {id} was paid, but is not stored"
+
+
+def check_repeat(facts):
+    """A job is taken from no worker that holds its lease, and repeats only with cause."""
+    for runs in facts.evidence.runs.values():
+        for first, second in itertools.combinations(runs, 2):
+            leased = min(facts.timeline.leased_until(run.worker) for run in (first, second))
+            if leased < max(first.began, second.began):
+                continue
+            if first.ended > second.began:
+                yield f"{second} began during {first}"
+            elif first.number >= second.number and first.ending in ("succeeded", "failed"):
+                yield f"{second} repeats {first}"
+
+
+def check_release(facts):
+    """A worker of an earlier release could run a job only by dropping the fields that it lacks."""
+    for _, _, id, release in facts.notes["read"]:
+        if id in facts.rows and release < int(facts.rows[id].key):
+            yield f"{facts.rows[id]} was run by release {release}"
