@@ -100,6 +100,12 @@ def parse_past(text: str) -> datetime:
     return parse_time(typed)
 
 
+def parse_future(text: str) -> float | datetime:
+    """A time, or for how long from now."""
+    is_duration = re.fullmatch(f"{_NUMBER}|(?:{_PART})+", _tidy(text).lower())
+    return parse_duration(text) if is_duration else parse_time(text)
+
+
 def parse_object(text: str) -> dict[str, Any]:
     if not isinstance(value := parse_json(text), dict):
         raise ValueError('it is not a JSON object such as {"order": 1042}')

@@ -7,6 +7,7 @@ import click
 
 from pgqueue.parsing import (
     parse_duration,
+    parse_future,
     parse_id,
     parse_json,
     parse_list,
@@ -36,6 +37,7 @@ RETENTION = Parsed("duration", parse_retention)
 SIZE = Parsed("size", parse_size)
 TIME = Parsed("time", parse_time)
 PAST = Parsed("time", parse_past)
+FUTURE = Parsed("time", parse_future)
 JSON = Parsed("json", parse_json)
 OBJECT = Parsed("json", parse_object)
 ID = Parsed("id", parse_id)

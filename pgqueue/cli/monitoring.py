@@ -18,10 +18,11 @@ from pgqueue import (
     WorkerRecord,
 )
 from pgqueue.actions import counted
-from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.inputs import DURATION
+from pgqueue.cli.app import Command, Topic, open_client
+from pgqueue.cli.holds import holds_table
+from pgqueue.cli.inputs import DURATION, IDS
 from pgqueue.cli.kinds import kinds_table
-from pgqueue.cli.options import json_option
+from pgqueue.cli.options import confirm, flatten, json_option, stacked, yes_option
 from pgqueue.cli.output import (
     STATE_STYLES,
     cell,
@@ -40,6 +41,8 @@ from pgqueue.cli.rules import limits_table
 
 #: How many of the busiest kinds fit under the queues, on a screen that is being watched.
 BUSIEST = 10
+#: Likewise for holds, and for groups' own limits.
+SHOWN_RULES = 10
 
 
 @click.command(cls=Command)
@@ -97,8 +100,12 @@ def _overview(now: Stats) -> RenderableType:
     if kinds := sorted(now.kinds.values(), key=lambda k: -(k.completed + k.retried + k.dead)):
         which = f"the {BUSIEST} busiest of {len(kinds):,} kinds" if kinds[BUSIEST:] else "by kind"
         parts += [cell(f"The last hour, {which}:", "dim"), kinds_table(kinds[:BUSIEST]), ""]
-    if now.limits:
-        parts += [limits_table(now.limits), ""]
+    if limits := now.limits + now.group_limits[:SHOWN_RULES]:
+        parts += [limits_table(limits), ""]
+    if now.holds:
+        parts += [holds_table(now.holds[:SHOWN_RULES]), ""]
+    if now.holds[SHOWN_RULES:] or now.group_limits[SHOWN_RULES:]:
+        parts += [cell("`pgqueue holds` and `pgqueue limits` list the rest.", "dim"), ""]
     if now.unhandled_kinds:
         parts.append(cell(f"No worker handles {', '.join(now.unhandled_kinds)}.", "yellow"))
     leader = "" if now.has_leader else " and no leader"
@@ -110,10 +117,56 @@ def _count(queue: QueueStats, state: JobState) -> object:
     return cell(f"{about}{jobs:,}", STATE_STYLES[state] if jobs else "dim")
 
 
-@click.command(cls=Command)
+@click.group(cls=Topic)
+def workers() -> None:
+    """List the workers, or make them go quiet or stop."""
+
+
+which_workers = stacked(
+    click.argument("ids", type=IDS, nargs=-1, callback=flatten),
+    click.option("--all", "every", is_flag=True, help="Every worker that there is now."),
+    yes_option,
+)
+
+
+@workers.command()
+@which_workers
+def quiet(ids: list[int], every: bool, yes: bool) -> None:
+    """Make workers finish their jobs and claim no more."""
+    client = open_client()
+    _order("go quiet", client.quiet_worker, client.quiet_all_workers, ids, every, yes)
+
+
+@workers.command()
+@which_workers
+def stop(ids: list[int], every: bool, yes: bool) -> None:
+    """Make workers stop, as SIGTERM would. A supervisor does not replace them."""
+    client = open_client()
+    _order("stop", client.stop_worker, client.stop_all_workers, ids, every, yes)
+
+
+def _order(
+    verb: str,
+    tell_one: Callable[[int], None],
+    tell_all: Callable[[], int],
+    ids: list[int],
+    every: bool,
+    yes: bool,
+) -> None:
+    if bool(ids) == every:
+        raise click.UsageError("give either the workers' ids, as `workers` lists them, or --all")
+    if every:
+        confirm(f"Tell every worker to {verb}?", yes)
+        say(f"Told {counted(tell_all(), 'worker')} to {verb}.")
+    for id in ids:
+        tell_one(id)
+        say(f"Told worker {id} to {verb}.")
+
+
+@workers.command("list")
 @click.option("--ended", is_flag=True, help="Only those that ended in the last day.")
 @json_option
-def workers(ended: bool, as_json: bool) -> None:
+def list_workers(ended: bool, as_json: bool) -> None:
     """List the workers and what they hold, and those that ended in the last day."""
     client = open_client()
     if as_json:
@@ -148,6 +201,7 @@ def _print_workers(records: list[WorkerRecord]) -> None:
             w.id,
             w.name,
             f"{w.state}{', leader' if w.leader else ''}" if w.alive else cell("silent", "red"),
+            w.order,
             "(all)" if w.queues is None else w.queues,
             w.threads,
             len(w.running),
@@ -156,7 +210,7 @@ def _print_workers(records: list[WorkerRecord]) -> None:
         )
         for w in records
     ]
-    headings = [">ID", "NAME", "STATE", "QUEUES", ">THREADS", ">JOBS", "STUCK", "SEEN"]
+    headings = [">ID", "NAME", "STATE", "TOLD", "QUEUES", ">THREADS", ">JOBS", "STUCK", "SEEN"]
     print_table(headings, rows, "There are no workers.")
 
 

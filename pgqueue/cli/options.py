@@ -26,6 +26,14 @@ def page_options(command: F) -> F:
     )(command)
 
 
+def rule_page_options(command: F) -> F:
+    return stacked(
+        click.option("--group", type=NAME, help="Of all the groups, only this one's."),
+        click.option("-n", "--limit", default=100, show_default=True, help="How many to list."),
+        click.option("--offset", default=0, help="Pass over this many: the next page."),
+    )(command)
+
+
 def filter_options(command: F) -> F:
     """Their names are those of ``pgqueue.Filters``. Pass them through ``given``."""
     return stacked(

@@ -141,6 +141,7 @@ def _summary(job: JobRecord, why: str | None) -> RenderableType:
             "Priority": job.priority or None,
             "Attempts": f"{job.attempt} of {job.max_attempts}",
             "Crashes": job.crashes or None,
+            "Snoozes": job.snoozes or None,
             "Progress": progress,
             "Group": job.group,
             "Sequence": job.sequence,

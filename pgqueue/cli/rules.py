@@ -1,4 +1,4 @@
-"""``pause``, ``resume``, ``limits`` and ``retention``: what the whole fleet is told."""
+"""``limits`` and ``retention``: what the whole fleet is told."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,35 +10,15 @@ from pgqueue import FOREVER, JobState, Limit, LimitRecord
 from pgqueue.actions import counted
 from pgqueue.cli.app import Command, Topic, open_client
 from pgqueue.cli.inputs import DURATION, NAME, RETENTION
-from pgqueue.cli.options import confirm, given, json_option, stacked, yes_option
+from pgqueue.cli.options import confirm, given, json_option, rule_page_options, stacked, yes_option
 from pgqueue.cli.output import display, duration, print_json, print_table, say, table
+from pgqueue.model.rules import Scope
 
 scope_options = stacked(
     click.option("-q", "--queue", type=NAME, help="The limit is on this queue."),
     click.option("-k", "--kind", type=NAME, help="The limit is on this kind."),
+    click.option("--group", type=NAME, help="It is this group's own, in place of --per-group."),
 )
-
-
-@click.command(cls=Command)
-@click.argument("queues", type=NAME, nargs=-1, required=True)
-def pause(queues: tuple[str, ...]) -> None:
-    """Stop every worker from claiming these queues' jobs. Running jobs finish."""
-    client = open_client()
-    known = client.stats().queues
-    for queue in queues:
-        client.pause(queue)
-        say(f"Paused queue {queue}." + ("" if queue in known else " It has no jobs yet."))
-
-
-@click.command(cls=Command)
-@click.argument("queues", type=NAME, nargs=-1, required=True)
-def resume(queues: tuple[str, ...]) -> None:
-    """Let paused queues go on."""
-    client = open_client()
-    paused = {queue.name for queue in client.stats().queues.values() if queue.paused}
-    for queue in queues:
-        client.resume(queue)
-        say(f"Resumed queue {queue}." if queue in paused else f"Queue {queue} was not paused.")
 
 
 @click.group(cls=Topic)
@@ -47,19 +27,24 @@ def limits() -> None:
 
 
 def limits_table(records: Sequence[LimitRecord]) -> Table:
-    rows = [(f"{r.on} {r.name}", r.limit, r.running, r.source) for r in records]
+    rows = [(_scope_of(r), r.limit, r.running, r.source) for r in records]
     return table(["LIMIT ON", "ALLOWS", ">RUNNING", "SET BY"], rows)
 
 
 @limits.command("list")
+@rule_page_options
 @json_option
-def list_limits(as_json: bool) -> None:
-    """List the limits in force."""
-    records = open_client().stats().limits
+def list_limits(group: str | None, limit: int, offset: int, as_json: bool) -> None:
+    """List the limits in force, and then a page of groups' own."""
+    client = open_client()
+    own = client.group_limits(group=group, limit=limit, offset=offset)
+    records = own if offset else client.stats(period=None).limits + own
     if as_json:
         print_json(records)
     else:
         display(limits_table(records) if records else "There are no limits.")
+    if len(own) == limit:
+        say(f"For more, add --offset {offset + limit}", err=True)
 
 
 @limits.command("set")
@@ -68,27 +53,32 @@ def list_limits(as_json: bool) -> None:
 @click.option("--rate", type=click.IntRange(1), help="How many may start in each --per.")
 @click.option("--per", type=DURATION, help="The rate's window. The default is 1s.")
 @click.option("--per-group", is_flag=True, help="Apply it to each group apart.")
-def set_limit(queue: str | None, kind: str | None, **options: Any) -> None:
+def set_limit(queue: str | None, kind: str | None, group: str | None, **options: Any) -> None:
     """Set a limit, in place of any earlier one and of the handler's own."""
     if options["per"] is not None and options["rate"] is None:
         raise click.UsageError("--per needs a --rate")
     limit = Limit(**given(options))
-    open_client().set_limit(limit, queue=queue, kind=kind)
-    say(f"Limited {_scope(queue, kind)} to {limit}.")
+    open_client().set_limit(limit, queue=queue, kind=kind, group=group)
+    say(f"Limited {_scope(queue, kind, group)} to {limit}.")
 
 
 @limits.command()
 @scope_options
-def clear(queue: str | None, kind: str | None) -> None:
+def clear(queue: str | None, kind: str | None, group: str | None) -> None:
     """Clear a limit that was set at run time. A handler's own applies again."""
-    client, scope = open_client(), _scope(queue, kind)
-    before = {f"{r.on} {r.name}" for r in client.stats().limits if r.source == "run time"}
-    client.set_limit(None, queue=queue, kind=kind)
+    client, scope = open_client(), _scope(queue, kind, group)
+    stored = client.stats(period=None).limits if group is None else client.group_limits(group=group)
+    before = {_scope_of(record) for record in stored if record.source == "run time"}
+    client.set_limit(None, queue=queue, kind=kind, group=group)
     say(f"Cleared the limit on {scope}." if scope in before else f"No limit was set on {scope}.")
 
 
-def _scope(queue: str | None, kind: str | None) -> str:
-    return f"queue {queue}" if kind is None else f"kind {kind}"
+def _scope(queue: str | None, kind: str | None, group: str | None) -> str:
+    return str(Scope("queue", queue or "", group) if kind is None else Scope("kind", kind, group))
+
+
+def _scope_of(record: LimitRecord) -> str:
+    return str(Scope(record.on, record.name, record.group))
 
 
 @click.group(cls=Topic)

@@ -7,7 +7,7 @@ import click
 from pgqueue import Request, ScheduleRecord
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.enqueuing import say_enqueued
-from pgqueue.cli.inputs import DURATION, JSON, NAME
+from pgqueue.cli.inputs import DURATION, JSON, NAME, OBJECT
 from pgqueue.cli.options import given, json_option
 from pgqueue.cli.output import print_json, print_table, relative, say
 
@@ -58,6 +58,8 @@ def _next_run(schedule: ScheduleRecord) -> str | None:
 @click.option("-q", "--queue", type=NAME, help="The queue, if not default.")
 @click.option("--priority", type=int, help="Higher runs first. The default is 0.")
 @click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="Repeatable.")
+@click.option("--meta", type=OBJECT, help="A JSON object.")
+@click.option("--max-attempts", type=int, help="The default is 25.")
 @click.option("--group", type=NAME, help="Groups take turns.")
 @click.option("--unique", is_flag=True, help="Skip a tick while a job with these args is live.")
 def set_schedule(

@@ -50,7 +50,9 @@ def enqueued_jobs(
     """
     for key in expected.keys() - Expected.__annotations__.keys():
         raise checks.unknown("filter", key, Expected.__annotations__)
-    filters: dict[str, Any] = {k: v for k, v in expected.items() if k in Filters.__annotations__}
+    # Each value of meta must be equal, where the filter would accept a part of it.
+    names = Filters.__annotations__.keys() - {"meta"}
+    filters: dict[str, Any] = {k: v for k, v in expected.items() if k in names}
     fields: dict[str, Any] = {k: v for k, v in expected.items() if k not in filters}
     whole = None
     if isinstance(item, Kind):

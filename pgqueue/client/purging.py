@@ -1,0 +1,84 @@
+"""Erasing everything about someone."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Unpack
+
+from pgqueue.client.base import ClientBase
+from pgqueue.client.operating import BATCH, pages_of, settling
+from pgqueue.model.content import strings_in
+from pgqueue.model.errors import InvalidInput, WrongState
+from pgqueue.model.filters import Filters, Selection, parse_filters
+from pgqueue.store import Store
+
+
+class Purging(ClientBase):
+    def purge(self, *, conn: object = None, **filters: Unpack[Filters]) -> int:
+        """Erase the matches in every state, with their descendants; return how many jobs that is.
+
+        Their notes, keys and emptied workflows go too, and with ``tags``, so do the signals and
+        stored schedules that have them. It starts no undo or callback. A running job is cancelled,
+        and erased when it ends. Without ``conn`` it commits in batches, and can be repeated.
+        """
+        selection, store = check_purge(filters), self._on(conn)
+        for ids in pages_of(store, selection, BATCH):
+            _with_their_elders(store, selection, ids)  # so that a refusal leaves everything
+        if selection.tags:
+            store.erase_schedules(selection.tags)  # first, or they might add more jobs
+        count = 0
+        for ids in pages_of(store, selection, BATCH):
+            with settling(store) as changed:
+                changed += _with_their_elders(store, selection, ids)
+                count += store.erase(changed)
+        names = [selection.tags, selection.group, selection.sequence, *selection.content]
+        for name in strings_in(names):
+            store.erase_from_actions(name)
+        return count
+
+
+def check_purge(filters: Mapping[str, Any]) -> Selection:
+    """A filter that a bug has left empty must not widen what is erased."""
+    if not filters:
+        raise InvalidInput('purge needs a filter, such as tags="customer:42"')
+    if "search" in filters:
+        raise InvalidInput("purge refuses search, which matches parts of words: use tags or args")
+    given = {
+        name: list(value) if _is_several(value) else value for name, value in filters.items()
+    }
+    selection = parse_filters(given)
+    for name, value in given.items():
+        if value in (None, "", [], {}):
+            raise InvalidInput(f"purge refuses {name}={value!r}: give it a value, or leave it out")
+    return selection
+
+
+def _is_several(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | Mapping | type)
+
+
+def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -> list[int]:
+    """These matches, and the ancestors that match too: they must not outlast their children.
+
+    It refuses a child whose parent is unfinished and would stay.
+    """
+    parents: dict[int, int] = {}
+    generation = list(ids)
+    while generation:
+        parents |= (found := store.parents_of(generation))
+        generation = list(set(found.values()) - parents.keys())
+    if not parents:
+        return list(ids)
+    elders = set(store.find_among(selection, list(set(parents.values()))))
+
+    def goes(id: int | None) -> bool:
+        while id is not None and id not in elders:
+            id = parents.get(id)
+        return id is not None
+
+    staying = {parents[id]: id for id in ids if id in parents and not goes(parents[id])}
+    for parent, (state, _) in store.states(list(staying)).items():
+        if not state.is_final:
+            raise WrongState(
+                f"job {staying[parent]} is a child of job {parent}, which is {state} and does not"
+                " match: cancel that job first, or use filters that match it too"
+            )
+    return sorted({*ids, *elders})

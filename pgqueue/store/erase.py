@@ -1,0 +1,126 @@
+"""Erasing jobs with their descendants, so that nothing follows from their end.
+
+What cannot be removed now, such as a running job, gets a request to cancel that is marked
+``erase``. It is then removed in the transaction that would have stored its result, or by a sweep.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.checks import MAX_LISTED
+from pgqueue.model.states import FINAL, WAITING, JobState
+from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store.dependants import read_dependants
+from pgqueue.store.finish import apply, lock
+from pgqueue.store.prune import Removed, forget
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: Jobs in one statement, and in one transaction unless a single job has more descendants.
+BATCH = 2_000
+
+
+def erase(store: Store, ids: Sequence[int]) -> int:
+    """Erase these jobs and their descendants, and return how many that are.
+
+    A family goes in one transaction, or a parent could wake to find its children gone.
+    """
+    with store.session(Mode.ATOMIC) as session:
+        family = _family(session, ids, BATCH if len(ids) > 1 else None)
+        if family is not None:
+            for part in _parts(family):
+                session.run("await_keys", ids=part)
+                session.run("await_jobs", ids=part, states=WAITING)
+                session.run("await_history", ids=part, states=FINAL)
+            # Some may have added children before they were locked.
+            return _erase(store, session, _family(session, family, None) or [], ())
+    half = len(ids) // 2
+    return erase(store, ids[:half]) + erase(store, ids[half:])
+
+
+def erase_ended(store: Store, session: Session, ids: Sequence[int]) -> None:
+    """Erase these running jobs, which the session has locked, in place of storing their results."""
+    _erase(store, session, _family(session, ids, None) or [], set(ids))
+
+
+def sweep_erasures(store: Store) -> None:
+    """Erase the marked jobs that were locked at the time, or that ended just then."""
+    if ids := [id for (id,) in store.once(Mode.READ, "erasures", limit=BATCH)]:
+        with store.session(Mode.ATOMIC) as session:
+            _erase(store, session, _family(session, ids, None) or [], ())
+
+
+def _family(session: Session, ids: Sequence[int], most: int | None) -> list[int] | None:
+    """These jobs and their descendants, unless the descendants are more than ``most``."""
+    family, generation = set(ids), list(ids)
+    while generation:
+        limit = MAX_LISTED if most is None else len(family) + most + 1
+        found: set[int] = set()
+        for part in _parts(generation):
+            found.update(session.column("offspring", ids=part, limit=limit))
+        generation = list(found - family)
+        family |= found
+        if most is not None and len(family) > len(ids) + most:
+            return None
+    return sorted(family)
+
+
+def _erase(store: Store, session: Session, ids: list[int], ended: Collection[int]) -> int:
+    """It waits for no job's row. The count leaves out the jobs that were marked already."""
+    count = 0
+    workflows: set[int] = set()
+    unfinished: set[int] = set()
+    falling: set[int] = set()
+    for part in _parts(ids):
+        dependants = read_dependants(session, part, MAX_LISTED)
+        falling.update(dependants)
+        marked = set(session.column("erasures_among", ids=part))
+        removed = _remove(store, session, part, ended)
+        count += sum(job.id not in marked for job in removed)
+        members = [(job.workflow, job.state) for job in removed if job.workflow and not job.awaits]
+        workflows.update(workflow for workflow, _ in members)
+        unfinished.update(workflow for workflow, state in members if state != JobState.COMPLETED)
+
+        left = set(part).difference(job.id for job in removed)
+        remaining = {id for id, _, _ in session.run("states", ids=list(left))} if left else set()
+        if new := sorted(remaining - marked):
+            session.run_rows("request_erasures", [{"job": id} for id in new])
+            session.announce()
+            count += len(new)
+        if done := list(marked - remaining):
+            session.run("drop_erasures", ids=done)
+    if unfinished or falling:
+        _cancel_callbacks(session, unfinished, falling)
+    if workflows and (alone := session.column("lone_callbacks", workflows=list(workflows))):
+        count += _erase(store, session, _family(session, alone, None) or [], ended)
+    return count
+
+
+def _remove(store: Store, session: Session, ids: list[int], ended: Collection[int]) -> list[Removed]:
+    jobs = lock(session, ids).values()
+    live = [job.id for job in jobs if job.state != JobState.RUNNING or job.id in ended]
+    rows = session.run("remove_jobs", ids=live) if live else []
+    if final := session.column("lock_to_erase", ids=ids):
+        rows += session.run("remove_history", ids=final)
+    forget(session, rows, deleted=True)
+    if gone := live + final:
+        session.run("drop_cancellations", ids=gone)
+        session.run("remove_rescues", ids=gone)
+        if not store.dialect.indexes_json:
+            session.run("unindex_tags", ids=gone)
+    return [Removed(*row) for row in rows]
+
+
+def _cancel_callbacks(session: Session, workflows: set[int], falling: set[int]) -> None:
+    """Cancel the callbacks that have nothing left to wait for, but jobs that are about to fall."""
+    ids = session.column("callbacks_let_loose", workflows=list(workflows), falling=list(falling))
+    jobs = lock(session, ids).values()
+    apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])
+
+
+def _parts(ids: Sequence[int]) -> Iterator[list[int]]:
+    return (list(ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))

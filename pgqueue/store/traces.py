@@ -1,0 +1,49 @@
+"""What a purge erases beside jobs, and what it must know before it begins."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+from pgqueue.drivers.session import Mode
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: Schedules or signals in one statement, which keeps it short.
+BATCH = 2_000
+#: What the log of actions says in place of a name that was purged.
+ERASED = "(erased)"
+
+
+def parents_of(store: Store, ids: Sequence[int]) -> dict[int, int]:
+    """The parent of each of these jobs that is a child or an undo."""
+    return dict(store.once(Mode.READ, "parents_of", ids=ids))
+
+
+def erase_schedules(store: Store, tags: Collection[str]) -> None:
+    """Erase the stored schedules whose job has all these tags."""
+    after = ""
+    while rows := store.once(Mode.READ, "stored_specs", after=after, limit=BATCH):
+        tags_of = {name: json.loads(json.loads(spec)["tags"] or "[]") for name, spec in rows}
+        if names := [name for name, has in tags_of.items() if set(tags).issubset(has)]:
+            store.once(Mode.WRITE, "erase_schedules", names=names)
+        after = rows[-1][0]
+
+
+def erase_from_actions(store: Store, name: str) -> None:
+    """Blank a name wherever the log of actions has it as a whole word. The entries stay."""
+    word = re.compile(rf"(?<![^\s\"']){re.escape(name)}(?![^\s\"',]|\.\S)")
+    rows = [
+        {
+            "entry": id,
+            "new_target": word.sub(ERASED, target),
+            "new_outcome": outcome and word.sub(ERASED, outcome),
+        }
+        for id, target, outcome in store.once(Mode.READ, "actions_naming", name=name)
+    ]
+    if rows:
+        with store.session(Mode.WRITE) as session:
+            session.run_rows("rewrite_actions", rows)

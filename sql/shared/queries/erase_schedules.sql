@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.schedule WHERE name @in(:names) AND next_at IS NOT NULL

@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.rescue WHERE job_id @in(:ids)
