@@ -41,10 +41,14 @@ def measure(bench: Bench, *, sqlite: bool) -> Table:
             "first page of args=": partial(client.jobs, args={"order": 1042}),
             "first page of search=": partial(client.jobs, search="ada@"),
         }
-        samples = {name: [milliseconds(page) for _ in range(REPEATS)] for name, page in pages.items()}
+        samples = {
+            name: [milliseconds(page) for _ in range(REPEATS)] for name, page in pages.items()
+        }
         if not all(len(page()) == min(100, jobs // ONE_IN) for page in pages.values()):
             raise RunFailed("a first page is not full")
-        checks = [Check(f"{name}, ms", median(ms), 100, at_most=True) for name, ms in samples.items()]
+        checks = [
+            Check(f"{name}, ms", median(ms), 100, at_most=True) for name, ms in samples.items()
+        ]
         samples["a miss of args="] = [milliseconds(partial(client.jobs, args={"order": MISS}))]
         tracemalloc.start()
         samples["a miss of search="] = [milliseconds(partial(client.jobs, search=MISS))]
@@ -52,7 +56,9 @@ def measure(bench: Bench, *, sqlite: bool) -> Table:
         tracemalloc.stop()
         checks.append(Check("memory of a miss, MB", peak / 1e6, 50, at_most=True))
         checks.append(Check("its longest step, ms", longest_step(client), 500, at_most=True))
-    return Table(f"Search {'on SQLite ' if sqlite else ''}over {jobs:,} jobs", "ms", samples, checks)
+    return Table(
+        f"Search {'on SQLite ' if sqlite else ''}over {jobs:,} jobs", "ms", samples, checks
+    )
 
 
 def run(bench: Bench) -> Iterator[Table]:

@@ -72,7 +72,9 @@ def run(bench: Bench) -> Iterator[Table]:
         Check("all enqueued, s", took, 10, at_most=True),
         Check("another timer late by, s", late, 1, at_most=True),
     ]
-    yield Table(f"{count:,} stored schedules on one tick", "jobs/s", {"fired": [count / took]}, checks)
+    yield Table(
+        f"{count:,} stored schedules on one tick", "jobs/s", {"fired": [count / took]}, checks
+    )
 
     runs = {f"{n:,} schedules": partial(idle_cost, bench, n) for n in (0, count)}
     reads = bench.rounds(runs, usual=1)

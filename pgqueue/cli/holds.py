@@ -36,7 +36,7 @@ def _holds(
 @selectors
 @click.option("--until", "--for", "until", type=FUTURE, help="A time, or a duration such as 10m.")
 def pause(until: float | datetime | None, **which: Any) -> None:
-    """Stop every worker from claiming the jobs that match all that is given. Running jobs finish."""
+    """Hold back, on every worker, the jobs that match all that is given. Running jobs finish."""
     holds, client = _holds(**which), open_client()
     for hold in holds:
         client.pause(hold.queue, kind=hold.kind, group=hold.group, until=until)

@@ -8,7 +8,7 @@ from rich.table import Table
 
 from pgqueue import FOREVER, JobState, Limit, LimitRecord
 from pgqueue.actions import counted
-from pgqueue.cli.app import Command, Topic, open_client
+from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.inputs import DURATION, NAME, RETENTION
 from pgqueue.cli.options import confirm, given, json_option, rule_page_options, stacked, yes_option
 from pgqueue.cli.output import display, duration, print_json, print_table, say, table

@@ -9,6 +9,7 @@ from pgqueue.client.commanding import Commanding
 from pgqueue.client.doctor import Doctor
 from pgqueue.client.enqueuing import EnqueueMiddleware, Enqueuing
 from pgqueue.client.operating import Operating
+from pgqueue.client.purging import Purging
 from pgqueue.client.scheduling import Scheduling
 from pgqueue.client.searching import Searching
 from pgqueue.client.updating import Updating
@@ -21,7 +22,9 @@ from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
 
 
-class Client(Enqueuing, Operating, Updating, Commanding, Scheduling, Searching, Auditing, Doctor):
+class Client(
+    Enqueuing, Operating, Purging, Updating, Commanding, Scheduling, Searching, Auditing, Doctor
+):
     """The way to a queue. It is thread-safe and fork-safe, and opens nothing until first use.
 
     A method that is given ``conn`` joins that connection's transaction; without it, the call

@@ -64,7 +64,7 @@ class Operating(Reading):
         Given them as ``among``, a bulk action leaves alone the jobs that have come to match since.
         """
         size = ID_PAGE if limit is None else min(checks.integer(limit, "limit"), ID_PAGE)
-        pages = _pages(self._on(conn), parse_filters(filters), size)
+        pages = pages_of(self._on(conn), parse_filters(filters), size)
         return list(islice(chain.from_iterable(pages), limit))
 
     def retry_many(
@@ -117,7 +117,7 @@ class Operating(Reading):
         before, store = self.workflow(id, conn=conn), self._on(conn)
         failed = (JobState.DEAD, JobState.CANCELLED)
         callbacks = set(store.workflow_jobs(id, before.callbacks).values())
-        pages = _pages(store, Selection(failed, workflow=id), ID_PAGE, among)
+        pages = pages_of(store, Selection(failed, workflow=id), ID_PAGE, among)
         ids = list(chain.from_iterable(pages))
         # Parents first and callbacks last, or a job would come back to find its parents cancelled.
         ids.sort(key=lambda id: (id in callbacks, id))
@@ -194,7 +194,7 @@ def _apply(
     return done
 
 
-def _pages(
+def pages_of(
     store: Store, selection: Selection, size: int, among: Iterable[int] | None = None
 ) -> Iterator[list[int]]:
     """The ids of the matches, newest first. Each page is read only when it is asked for."""
@@ -220,7 +220,7 @@ def _act_on_all(
 ) -> int:
     """Work down the ids in short transactions, so that memory is bounded and workers go on."""
     count = 0
-    for ids in _pages(store, selection, BATCH, among):
+    for ids in pages_of(store, selection, BATCH, among):
         count += len(_apply(store, action, ids, selection.states))
         if progress:
             progress(count)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from pgqueue.client.base import ClientBase
-from pgqueue.client.operating import BATCH, pages_of, settling
+from pgqueue.client.operating import BATCH, pages_of
 from pgqueue.model.content import strings_in
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.filters import Filters, Selection, parse_filters
@@ -26,10 +26,11 @@ class Purging(ClientBase):
             store.erase_schedules(selection.tags)  # first, or they might add more jobs
         count = 0
         for ids in pages_of(store, selection, BATCH):
-            with settling(store) as changed:
-                changed += _with_their_elders(store, selection, ids)
-                count += store.erase(changed)
-        names = [selection.tags, selection.group, selection.sequence, *selection.content]
+            place = store.inbox_end()
+            count += store.erase(_with_their_elders(store, selection, ids))
+            if not store.in_transaction():  # dependants hear of it even if no worker runs
+                store.settle_after(ids, place, BATCH)
+        names = [*selection.tags, selection.group, selection.sequence, *selection.content]
         for name in strings_in(names):
             store.erase_from_actions(name)
         return count
@@ -41,9 +42,7 @@ def check_purge(filters: Mapping[str, Any]) -> Selection:
         raise InvalidInput('purge needs a filter, such as tags="customer:42"')
     if "search" in filters:
         raise InvalidInput("purge refuses search, which matches parts of words: use tags or args")
-    given = {
-        name: list(value) if _is_several(value) else value for name, value in filters.items()
-    }
+    given = {name: list(value) if _is_several(value) else value for name, value in filters.items()}
     selection = parse_filters(given)
     for name, value in given.items():
         if value in (None, "", [], {}):

@@ -67,6 +67,11 @@ def clues(wanted: object) -> list[str]:
     return [*sorted(of_values, key=len, reverse=True), *sorted(of_keys)][:MAX_CLUES]
 
 
+def strings_in(value: object) -> set[str]:
+    """The strings among a JSON value's leaves, other than the empty one."""
+    return {leaf for leaf in _leaves(value, keys=False) if leaf and isinstance(leaf, str)}
+
+
 def _clue(value: object) -> str:
     if isinstance(value, str):
         return max(_PLAIN_RUN.findall(value[:100].casefold()), key=len, default="")

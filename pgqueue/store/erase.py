@@ -100,7 +100,9 @@ def _erase(store: Store, session: Session, ids: list[int], ended: Collection[int
     return count
 
 
-def _remove(store: Store, session: Session, ids: list[int], ended: Collection[int]) -> list[Removed]:
+def _remove(
+    store: Store, session: Session, ids: list[int], ended: Collection[int]
+) -> list[Removed]:
     jobs = lock(session, ids).values()
     live = [job.id for job in jobs if job.state != JobState.RUNNING or job.id in ended]
     rows = session.run("remove_jobs", ids=live) if live else []

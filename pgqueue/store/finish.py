@@ -44,6 +44,7 @@ class Locked(NamedTuple):
     now: int
     unreadable_since: int | None
     group: str
+    erasing: bool | None
 
 
 class Tally:
@@ -103,7 +104,7 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
             else:
                 others[outcome.id] = outcome.token
         _store_holds(session, owned)
-        unsettled = apply(session, owned)
+        unsettled = apply(session, [(job, outcome) for job, outcome in owned if not job.erasing])
         stored = {job.id: outcome.state for job, outcome in owned}
         earlier, busy = {}, set()
         for id, worker, claim, state in session.run("tokens", ids=list(others)) if others else ():
@@ -115,6 +116,9 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
                 earlier[id] = JobState(state)
         stored |= earlier
         _write_notes(session, [note for note in notes if note.id in stored])
+        if erased := [job.id for job, _ in owned if job.erasing]:
+            store.erase_ended(session, erased)
+            unsettled = True
     return Finished(stored, frozenset(earlier), frozenset(busy), unsettled or bool(earlier))
 
 

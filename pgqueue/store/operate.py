@@ -52,6 +52,7 @@ def cancel(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list
 
 def sweep_cancellations(store: Store) -> None:
     """Carry out the requests to cancel jobs that stopped running without seeing them."""
+    store.sweep_erasures()
     with store.session(Mode.READ) as session:
         asked = session.column("cancellations")
         states = {id: state for id, state, _ in session.run("states", ids=asked)}

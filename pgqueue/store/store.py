@@ -14,6 +14,7 @@ from pgqueue.store import (
     dependants,
     endings,
     enqueue,
+    erase,
     expiry,
     finish,
     fleet,
@@ -30,6 +31,7 @@ from pgqueue.store import (
     search,
     settle,
     timers,
+    traces,
     update,
 )
 from pgqueue.store.upkeep import PostgresUpkeep, SqliteUpkeep
@@ -157,6 +159,13 @@ class Store:
     delete = operate.delete
     update = update.update
     shift_times = operate.shift_times
+
+    erase_ended = erase.erase_ended
+    sweep_erasures = erase.sweep_erasures
+    erase = erase.erase
+    parents_of = traces.parents_of
+    erase_schedules = traces.erase_schedules
+    erase_from_actions = traces.erase_from_actions
 
     retentions = rules.retentions
     update_rules = rules.update_rules

@@ -17,7 +17,9 @@ def test_one_worker_goes_quiet_and_then_all_stop(client):
         with Worker(client, Mux(), lease=2, name="idle"):
             client.quiet_worker(client.workers()[0].id)
             assert [worker.order for worker in client.workers()] == ["quiet", None]
-            eventually(lambda: [worker.state for worker in client.workers()] == ["quiet", "running"])
+            eventually(
+                lambda: [worker.state for worker in client.workers()] == ["quiet", "running"]
+            )
             assert client.stop_all_workers() == 2
             eventually(lambda: [worker.state for worker in client.workers()] == ["stopping"])
         go.set()

@@ -1,11 +1,12 @@
 -- What finish does for a completion, in one statement. It returns the ids only if some were missed.
 -- A row that another transaction has touched since its claim is left to finish. Reading xmax tells
--- that for nothing, whereas SKIP LOCKED would write a lock on every row.
+-- that for nothing, whereas SKIP LOCKED would write a lock on every row. So is a job to be erased.
 WITH done AS (
     DELETE FROM pgqueue.job AS job
     USING json_to_recordset(:rows) AS lot (claim bigint, ids bigint[])
     WHERE job.id = ANY(lot.ids) AND job.worker_id = :worker AND job.claim = lot.claim
         AND (job.xmax = job.xmin OR job.xmax = 0)
+        AND job.id <> ALL(ARRAY(SELECT job_id FROM pgqueue.cancellation WHERE erase))
     RETURNING job.*, :keep OR watched OR unique_key IS NOT NULL AS kept
 ), archived AS (
     INSERT INTO pgqueue.history (
