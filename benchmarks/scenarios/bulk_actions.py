@@ -1,4 +1,4 @@
-"""Retry and delete a great many dead jobs, while a worker serves another queue."""
+"""Retry, delete and purge a great many dead jobs, while a worker serves another queue."""
 
 import multiprocessing
 import resource
@@ -13,7 +13,7 @@ from benchmarks.solo import migrated
 from pgqueue import Client, Mux, Worker
 
 JOBS = 1_000_000
-ACTIONS = {"retry_many": "dead", "delete_many": "available"}
+ACTIONS = {"retry_many": "dead", "delete_many": "available", "purge": "dead"}
 DEAD_JOBS = """
     INSERT INTO pgqueue.history (
         id, created_at, run_at, finished_at, priority, attempt, max_attempts, crashes, watched,
@@ -22,6 +22,7 @@ DEAD_JOBS = """
     SELECT nextval('pgqueue.job_id'), 1, 1, 1, 0, 1, 1, 0, false, 'dead', 'old', '', 'old', '{{}}'
     FROM generate_series(1, {jobs});
     INSERT INTO pgqueue.total VALUES ('dead', 'old', 'old', {jobs})
+    ON CONFLICT (state, queue, kind) DO UPDATE SET kept = total.kept + {jobs}
 """
 
 
@@ -42,9 +43,10 @@ def run(bench: Bench) -> Iterator[Table]:
     # A forked process starts a peak of its own, and the server has none of this process's memory.
     context = multiprocessing.get_context("forkserver")
     with migrated(bench) as (database, client), Worker(client, mux):
-        database.execute(DEAD_JOBS.format(jobs=jobs))
-        database.analyze()
-        for action in ACTIONS:
+        for action, state in ACTIONS.items():
+            if state == "dead":
+                database.execute(DEAD_JOBS.format(jobs=jobs))
+                database.analyze()
             with ProcessPoolExecutor(1, context) as process:
                 acting, slowest = process.submit(act, database.url, action), 0.0
                 while not acting.done():
