@@ -4,6 +4,8 @@ Finished jobs are older than waiting ones. Each filter has a common value, and a
 jobs are the oldest of all, so that walking down the ids is no way to find them.
 """
 
+from functools import partial
+
 from benchmarks.bench import Database
 
 WAITING = 1_000_000
@@ -40,20 +42,24 @@ _COLUMNS = """
 _VALUES = """
     n, {at}, {at} + {delay}, 0, {attempt}, 25, 0, false, '{{"number":' || n || '}}',
     CASE WHEN n < {rare} THEN 'rare' ELSE 'queue-' || (n % 3) END,
-    CASE WHEN n < {rare} THEN 'rare' ELSE 'kind-' || (n % 7) END,
-    CASE WHEN n < {rare} THEN 'rare' WHEN n % 13 = 0 THEN 'group-' || (n % 17) ELSE '' END,
+    CASE WHEN n < {rare} THEN 'rare' ELSE 'kind-' || (n % {kinds}) END,
+    CASE WHEN n < {rare} THEN 'rare'
+        WHEN n % 13 = 0 THEN 'group-' || (n / 13 % {groups}) ELSE '' END,
     CASE WHEN n < {rare} THEN '["rare"]' WHEN n % 11 = 0 THEN '["tag-' || (n % 19) || '"]' END
 """
 _DEAD = "n % 101 = 0"
 _SCHEDULED = "n % 10 = 0"
 
 
-def fill(database: Database, *, waiting: int, finished: int) -> None:
+def fill(
+    database: Database, *, waiting: int, finished: int, kinds: int = 7, groups: int = 17
+) -> None:
     """Fill migrated, empty tables. Ids run from 1, the finished jobs first."""
     on_sqlite = database.url.startswith("sqlite")
     prefix = "pgqueue_" if on_sqlite else "pgqueue."
     now = database.value("SELECT strftime('%s') * 1000000" if on_sqlite else "SELECT pgqueue.now()")
     last = finished + waiting
+    values = partial(_VALUES.format, kinds=kinds, groups=groups)
     at = f"({now - last * 1000} + CAST(n AS bigint) * 1000)"
 
     def numbers(first: int, last: int) -> str:
@@ -71,7 +77,7 @@ def fill(database: Database, *, waiting: int, finished: int) -> None:
     database.execute(f"""
         INSERT INTO {prefix}history ({_COLUMNS}, state, started_at, finished_at, error, errors)
         SELECT
-            {_VALUES.format(at=at, delay=0, attempt=1, rare=1 + RARE_JOBS)},
+            {values(at=at, delay=0, attempt=1, rare=1 + RARE_JOBS)},
             CASE WHEN {_DEAD} THEN 'dead' ELSE 'completed' END, {at}, {at},
             CASE WHEN {_DEAD} THEN {error} END,
             CASE WHEN {_DEAD} THEN '[[1,' || {at} || ',"' || {error} || '",null]]' END
@@ -81,7 +87,7 @@ def fill(database: Database, *, waiting: int, finished: int) -> None:
     database.execute(f"""
         INSERT INTO {prefix}job ({_COLUMNS}, state)
         SELECT
-            {_VALUES.format(at=at, delay=delay, attempt=0, rare=finished + 1 + RARE_JOBS // 2)},
+            {values(at=at, delay=delay, attempt=0, rare=finished + 1 + RARE_JOBS // 2)},
             CASE WHEN {_SCHEDULED} THEN 'scheduled' ELSE 'available' END
         FROM {numbers(finished + 1, last)}
     """)

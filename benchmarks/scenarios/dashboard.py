@@ -1,5 +1,7 @@
 """Dashboard pages and scrapes on big tables, and what watching costs a drain."""
 
+import json
+import random
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,19 +13,22 @@ import werkzeug.test
 from prometheus_client import CollectorRegistry, generate_latest
 
 from benchmarks import big_tables
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Database
 from benchmarks.measure import check_ran_once, time_drain
 from benchmarks.process import Process, RunFailed
 from benchmarks.report import Check, Table
 from benchmarks.roster import PGQUEUE
 from benchmarks.scenarios.big_reads import milliseconds
 from benchmarks.solo import migrated, noops, versus_plain_drain
-from pgqueue import Batch, Client
+from pgqueue import Batch, Client, Request
 from pgqueue.metrics import DatabaseCollector
+from pgqueue.model.histograms import histogram_of
+from pgqueue.model.kinds import WINDOWS
 from pgqueue.web import create_app
 
 WITH_METRICS = attrs.evolve(PGQUEUE, program="pgqueue_with_metrics.py")
 REFRESH_SECONDS = 5
+KINDS, GROUPS = 1_000, 100_000
 PAGES = [
     "/",
     "/?period=day",
@@ -34,6 +39,14 @@ PAGES = [
     "/jobs?tag=rare",
     "/jobs?before=1000",
     "/jobs/1",
+    "/find?q=number",
+    "/find?q=number&kind=kind-1",
+    "/kinds",
+    "/kinds?period=week",
+    "/kind?name=kind-1&period=week",
+    "/groups",
+    "/log",
+    "/schedules/edit?editing=nightly",
     "/dead",
     "/confirm?action=retry&state=dead",
     "/confirm?action=retry&state=dead&kind=kind-1",
@@ -58,16 +71,41 @@ def requests(client: Client) -> dict[str, Callable[[], object]]:
         if b"pgqueue_database_up 1.0" not in generate_latest(registry):
             raise RunFailed("a scrape could not read the database")
 
-    return {**{path: partial(load, path) for path in PAGES}, "scrape": scrape}
+    return {
+        **{path: partial(load, path) for path in PAGES},
+        "scrape": scrape,
+        "stats()": client.stats,
+    }
+
+
+def a_week_of_runs(database: Database, client: Client, kinds: int) -> None:
+    """Every kind has run in each step that is kept, for times that spread widely."""
+    now, dice = client.store.pulse().now, random.Random(0)
+    times = histogram_of([dice.lognormvariate(-2, 1.5) for _ in range(1_000)])
+    body = json.dumps({f"kind-{n}": [times, times] for n in range(kinds)})
+    for at in sorted({at for w in WINDOWS.values() for at in range(w.start(now), now, w.step)}):
+        database.execute(f"""
+            INSERT INTO pgqueue.tally (at, state, queue, kind, kept, ended, waited)
+            SELECT {at}, 'completed', 'queue-1', 'kind-' || n, 0, 1000, 0
+            FROM generate_series(0, {kinds - 1}) AS n
+        """)
+        database.execute(f"INSERT INTO pgqueue.timing (at, body) VALUES ({at}, '{body}')")
+        client.store.tidy()
+    database.analyze()
 
 
 def costs(bench: Bench, share: float) -> dict[str, list[float]]:
+    """A share of the jobs and the groups. The kinds are the application's, and stay."""
     with migrated(bench) as (database, client):
         big_tables.fill(
             database,
             waiting=bench.scaled(big_tables.WAITING * share),
             finished=bench.scaled(big_tables.FINISHED * share),
+            kinds=KINDS,
+            groups=bench.scaled(GROUPS * share),
         )
+        a_week_of_runs(database, client, KINDS)
+        client.set_schedule("nightly", Request("kind-1"), cron="0 3 * * *")
         client.start(Batch("batch", noops(100)))
         runs = {name: partial(milliseconds, call) for name, call in requests(client).items()}
         for warm_up in runs.values():
@@ -105,7 +143,8 @@ def run(bench: Bench) -> Iterator[Table]:
     tenth, full = costs(bench, 0.1), costs(bench, 1)
     waiting, finished = bench.scaled(big_tables.WAITING), bench.scaled(big_tables.FINISHED)
     yield Table(
-        f"Pages and scrapes with {waiting:,} waiting and {finished:,} finished jobs",
+        f"Pages and scrapes with {waiting:,} waiting and {finished:,} finished jobs,"
+        f" {KINDS:,} kinds and {bench.scaled(GROUPS):,} groups",
         "ms",
         full,
         [

@@ -92,7 +92,7 @@ def of_kind(history: Sequence[KindStats], whole: KindStats | None) -> list[Chart
         series = {p: [getattr(step, p, None) for step in steps] for p in ("p99", "p95", "p50")}
         if whole is None or (overall := of(whole)) is None:
             return chart(title, "none", "no runs", series, _areas, True)
-        caption = f"p95; p50 {duration(overall.p50)}, p99 {duration(overall.p99)}"
+        caption = f"at p95; {duration(overall.p50)} at p50, {duration(overall.p99)} at p99"
         return chart(title, duration(overall.p95), caption, series, _areas, True)
 
     failure_rate = f"{rate(100 * (whole.failure_rate or 0))}%" if whole else "none"

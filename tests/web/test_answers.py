@@ -63,7 +63,7 @@ def test_the_kind_that_got_slow_comes_first(site, client, database):
     )
     by_jobs = site.get("/kinds", order="completed", period="week").text
     assert by_jobs.index("busy") < by_jobs.index("a/b")
-    assert "Run time4.2 s p95" in site.get(page.values("href", **{"class": "name"})[0]).text
+    assert "Run time4.2 s at p95" in site.get(page.values("href", **{"class": "name"})[0]).text
     assert "no runs" in site.get("/kind", name="absent", period="week").text
     paused = site.submit(page, "Pause")
     assert [hold.kind for hold in client.holds()] == ["a/b"]
