@@ -246,6 +246,10 @@ def _merge_cells(
 ) -> list[int]:
     """Each state, queue and kind has its own run of ids, read only as far as it is needed."""
     statement = "cell_ids" if error is None else "cell_ids_with_error"
+    if error is None and len(cells) > limit:  # no more than that can have a job on the page
+        rows = [{"place": place, **cell._asdict()} for place, cell in enumerate(cells)]
+        newest = session.run_rows("newest_cells", rows, before_id=before, limit=limit)
+        cells = [cells[place] for (place,) in newest]
 
     def ids_of(cell: Cell, before: int) -> Iterator[int]:
         where = {"state": cell.state, "queue": cell.queue, "kind": cell.kind, "error": error}

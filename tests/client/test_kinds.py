@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pgqueue import InvalidInput, Mux, Request, Worker
+from pgqueue import InvalidInput, MoveToDlq, Mux, Request, Worker
 from pgqueue.drivers.session import Mode
 from pgqueue.model.histograms import histogram_of, percentiles
 from pgqueue.store import kinds
@@ -110,3 +110,16 @@ def test_a_clock_that_leapt_ahead_does_not_stop_the_steps(client, database):
     client.store.tidy()
     assert client.kinds()["a"].completed == 1
     assert sum(step.completed for step in client.kind_history("a")) == 1
+
+
+def test_a_page_of_rare_jobs_is_found_among_more_kinds_than_it_has_rows(client):
+    mux = Mux()
+    for kind in "abcde":
+        mux.handler(kind)(lambda job: MoveToDlq("no"))
+    dead = [job.id for job in client.enqueue_many([Request(kind) for kind in "cabdeee"])][::-1]
+    mux.handler("fine")(lambda job: None)
+    client.enqueue_many([Request("fine")] * 100)
+    Worker(client, mux).drain()
+    assert client.ids(state="dead", limit=2) == dead[:2]
+    assert [job.id for job in client.jobs(state="dead", limit=3, before_id=dead[1])] == dead[2:5]
+    assert client.jobs(state="dead", limit=1, before_id=dead[-1]) == []
