@@ -4,12 +4,19 @@ Lines go through a named pipe. A short write to one is whole or absent even unde
 file size limit on the writer does not affect it.
 """
 
+import fcntl
 import json
 import os
 import select
+import threading
+import time
 
 from tests.faults.clock import now
-from tests.support.waiting import eventually
+
+#: Bytes. With this much room, the pipe need not be read, and its reader woken, at every line.
+PIPE_SIZE = 2**20
+READ_EVERY = 0.02
+END = b"\0"
 
 
 class Ledger:
@@ -17,12 +24,27 @@ class Ledger:
         self.path, self._pipe = folder / name, folder / f"{name}.pipe"
         self.fd = None
 
-    def create(self, family):
+    def __enter__(self):
+        """Create it. At the end of the block, all that was written is in the file."""
         os.mkfifo(self._pipe)
         self.fd = os.open(self._pipe, os.O_RDWR)
-        with self.path.open("wb") as file:
-            family.start("cat", self._pipe, stdout=file)
+        fcntl.fcntl(self.fd, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
+        self._copier = threading.Thread(target=self._copy, args=[self.path.open("wb", 0)])
+        self._copier.start()
         return self
+
+    def __exit__(self, *exc_info):
+        os.write(self.fd, END)
+        self._copier.join()
+        os.close(self.fd)
+
+    def _copy(self, file):
+        with file:
+            ended = False
+            while not ended:
+                time.sleep(READ_EVERY)
+                lines, ended, _ = os.read(self.fd, PIPE_SIZE).partition(END)
+                file.write(lines)
 
     def join(self):
         self.fd = os.open(self._pipe, os.O_WRONLY)
@@ -33,20 +55,8 @@ class Ledger:
         assert len(line) <= select.PIPE_BUF, line
         os.write(self.fd, line)
 
-    def close(self):
-        """Return once all that was written is in the file."""
-        self.write("closed")
-        eventually(self._is_closed, timeout=60)
-        os.close(self.fd)
-
-    def _is_closed(self):
-        with self.path.open("rb") as file:
-            file.seek(max(0, self.path.stat().st_size - 2**16))
-            return b'["closed"' in file.read()
-
     def read(self):
         with self.path.open() as file:
-            for line in file:
-                if line.startswith('["closed"'):
-                    return
-                yield json.loads(line)
+            # Many lines at a time, which parses several times faster.
+            while lines := file.readlines(PIPE_SIZE):
+                yield from json.loads(f"[{','.join(lines)}]")

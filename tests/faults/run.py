@@ -63,23 +63,22 @@ class Run:
 
     def execute(self):
         folder = self.settings.path
-        with (
-            STORES[self.plan.database](folder) as self.store,
-            ThreadPoolExecutor(4) as self._threads,
-            processes.Family() as self.family,
-        ):
-            self.ledger, self.log = (
-                Ledger(folder, name).create(self.family) for name in ("ledger", "log")
-            )
-            self._install()
-            self.fleet = Fleet(self, self.plan.supervised)
-            self.load = Load(self, self.plan.seed, self.plan.jobs)
-            self.observer = Observer(self)
-            try:
-                self._work()
-            finally:
-                self._over.set()
-            self._shut_down()
+        with STORES[self.plan.database](folder) as self.store:
+            with (
+                Ledger(folder) as self.ledger,
+                Ledger(folder, "log") as self.log,
+                ThreadPoolExecutor(4) as self._threads,
+                processes.Family() as self.family,
+            ):
+                self._install()
+                self.fleet = Fleet(self, self.plan.supervised)
+                self.load = Load(self, self.plan.seed, self.plan.jobs)
+                self.observer = Observer(self)
+                try:
+                    self._work()
+                finally:
+                    self._over.set()
+                self._shut_down()
             return Evidence.gather(self.ledger, self.store, self.plan.lease)
 
     def _install(self):
@@ -201,8 +200,6 @@ class Run:
             chore.result()
         for name in self.fleet.stop(patience=40):
             self.ledger.write("unwell", f"{name} did not stop when asked")
-        self.ledger.close()
-        self.log.close()
 
     def wait_for(self, condition, *, leases=0, seconds=0):
         """Return the first true value of `condition`, or None when the time is up."""
