@@ -2,6 +2,9 @@
 
 import sqlite3
 import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
@@ -42,6 +45,29 @@ def test_four_processes_and_an_outside_writer_run_each_job_once(sqlite, client):
         printed = b"".join(worker.communicate(timeout=60)[0] for worker in workers)
     assert [worker.returncode for worker in workers] == [0] * 4
     assert sorted(map(int, printed.split())) == [job.id for job in jobs]
+
+
+def test_a_starved_writer_gets_through_a_short_gap_between_others(sqlite, client):
+    hog, starved, done = sqlite.connect(timeout=60), sqlite.client(timeout=1), threading.Event()
+    starved.enqueue("note", {})
+    hog.execute("BEGIN IMMEDIATE")
+    with pytest.raises(DatabaseUnavailable, match="locked"):
+        starved.enqueue("note", {})
+
+    def leave_short_gaps():
+        while not done.wait(0.3):  # by which time SQLite's own tries are 100 ms apart
+            hog.commit()
+            time.sleep(0.01)
+            hog.execute("BEGIN IMMEDIATE")
+        hog.commit()
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(leave_short_gaps)
+        try:
+            starved.enqueue("note", {})
+        finally:
+            done.set()
+    assert client.count() == 2
 
 
 def test_a_lock_that_outlasts_the_lease_repeats_no_job(sqlite, client, mux, runs):

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Self
 
 from pgqueue.drivers.dialects import SQLITE
@@ -13,12 +13,12 @@ from pgqueue.drivers.pool import Pool
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.drivers.sqlite import callers
 from pgqueue.drivers.sqlite.errors import is_busy, translate
-from pgqueue.drivers.sqlite.file import File
+from pgqueue.drivers.sqlite.file import File, begin_eagerly
 from pgqueue.drivers.sqlite.session import SqliteSession
 from pgqueue.drivers.statements import Statements
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.errors import DatabaseError
+from pgqueue.model.errors import DatabaseError, DatabaseUnavailable
 from pgqueue.model.work import Notice
 
 #: Seconds to wait for another writer: twice what Python's sqlite3 does.
@@ -50,6 +50,8 @@ class SqliteDriver:
         limit = DEFAULT_TIMEOUT if timeout is None else timeout
         self._timeout = checks.seconds(limit, "timeout", positive=True)
         self._pool = self._file.pool(self._timeout)
+        #: Whether its last write gave up waiting for the lock.
+        self._starved = False
 
     @property
     def path(self) -> str:
@@ -88,8 +90,18 @@ class SqliteDriver:
                 if not mode.writes:
                     yield SqliteSession(conn, self.statements)
                     return
-                with self._file.turn_to_write(self._timeout):
-                    conn.execute("BEGIN IMMEDIATE")
+                # A heartbeat must get through writers that follow each other closely.
+                eager, self._starved = self._starved, False
+                with ExitStack() as turn:
+                    try:
+                        if eager:
+                            begin_eagerly(conn, self._timeout)
+                        else:
+                            turn.enter_context(self._file.turn_to_write(self._timeout))
+                            conn.execute("BEGIN IMMEDIATE")
+                    except (sqlite3.OperationalError, DatabaseUnavailable):
+                        self._starved = True
+                        raise
                     with conn:
                         yield SqliteSession(conn, self.statements)
         except sqlite3.Error as error:

@@ -22,6 +22,8 @@ from pgqueue.drivers.sqlite.session import read_text
 KEPT_LOG = 32 * 2**20
 #: There is one writer, so only readers gain from more connections.
 CONNECTIONS = 8
+#: Milliseconds for which an eager writer lets SQLite sleep. Left alone, its sleeps grow to 100.
+EAGER_SLEEP = 1
 
 
 class File:
@@ -85,6 +87,26 @@ class File:
             yield
         finally:
             self._writing.release()
+
+
+def begin_eagerly(conn: sqlite3.Connection, timeout: float) -> None:
+    """Take the write lock in the first gap between other writers.
+
+    SQLite tries less often the longer it has waited, so newcomers can overtake it for ever. This
+    is only for a writer that they have starved: it would otherwise starve the application's.
+    """
+    deadline = time.monotonic() + timeout
+    [(usual,)] = conn.execute("PRAGMA busy_timeout").fetchall()
+    conn.execute(f"PRAGMA busy_timeout = {EAGER_SLEEP}").fetchall()
+    try:
+        while not conn.in_transaction:
+            try:
+                conn.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if not is_busy(error) or time.monotonic() > deadline:
+                    raise
+    finally:
+        conn.execute(f"PRAGMA busy_timeout = {usual}").fetchall()
 
 
 def _remove(folder: str, owner: int) -> None:
