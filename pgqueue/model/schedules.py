@@ -61,10 +61,10 @@ class Schedule(NamedTuple):
         return cls(name, timing, spec, request.encoded_args)
 
     def latest_tick(self, now: int) -> int:
-        return checks.moment(self.timing.latest_until(checks.to_datetime(now)), "tick")
+        return _latest_tick(self.timing, now)
 
     def next_tick(self, now: int) -> int:
-        return checks.moment(self.timing.next_after(checks.to_datetime(now)), "tick")
+        return _next_tick(self.timing, now)
 
     def describe_timing(self) -> str:
         if isinstance(self.timing, Every):
@@ -94,6 +94,16 @@ class Schedule(NamedTuple):
 def _decode_timing(text: str) -> Cron | Every:
     when = json.loads(text)
     return Every(when) if isinstance(when, int) else Cron(*when)
+
+
+@lru_cache  # schedules fire in batches, and finding a rare tick means walking many days
+def _latest_tick(timing: Cron | Every, now: int) -> int:
+    return checks.moment(timing.latest_until(checks.to_datetime(now)), "tick")
+
+
+@lru_cache
+def _next_tick(timing: Cron | Every, now: int) -> int:
+    return checks.moment(timing.next_after(checks.to_datetime(now)), "tick")
 
 
 class Fired(NamedTuple):

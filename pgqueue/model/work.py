@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from pgqueue.model.rules import Scope
+from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
 
 #: A job's place in its lane: when it is due, then its id.
@@ -111,7 +111,7 @@ class Outcome(NamedTuple):
     unreadable: bool = False  # the worker could not read it, and the store chooses the delay
     dead_after: int | None = None  # for how long it may stay unreadable
     snoozed: bool = False
-    hold: int | None = None  # for how long to hold back the jobs of its kind and group
+    hold: tuple[Hold, int] | None = None  # which jobs to hold back, and for how long
 
 
 class Finished(NamedTuple):

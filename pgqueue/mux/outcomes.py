@@ -12,6 +12,7 @@ from pgqueue.model.backoff import default_backoff
 from pgqueue.model.errors import Error, Interrupted, JobLost, Unreadable
 from pgqueue.model.requests import Request
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze, Verdict
+from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
 from pgqueue.mux.logs import log_failure
@@ -86,7 +87,8 @@ def _from_result(run: Run, result: object) -> Outcome:
                 run.id, token, JobState.AVAILABLE, refund=True, args=encoded, snoozed=True
             )
             if result.hold:  # it waits where it is, behind the hold
-                return due._replace(hold=delay)
+                kind = run.binding.route.kind or run.binding.kind  # which covers its aliases
+                return due._replace(hold=(Hold(kind=kind, group=run.lane.group), delay))
             return due._replace(state=JobState.SCHEDULED if delay else due.state, delay=delay)
         case MoveToDlq():
             return _end(run, JobState.DEAD, result.reason)

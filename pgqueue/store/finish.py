@@ -43,7 +43,6 @@ class Locked(NamedTuple):
     cancelling: bool | None
     now: int
     unreadable_since: int | None
-    group: str
     erasing: bool | None
 
 
@@ -134,8 +133,8 @@ def _store_holds(session: Session, changes: Iterable[tuple[Locked, Outcome]]) ->
     ends: dict[Hold, int] = {}
     for job, outcome in changes:
         if outcome.hold:
-            hold = Hold(kind=job.kind, group=job.group)
-            ends[hold] = max(ends.get(hold, 0), job.now + outcome.hold)
+            hold, lasting = outcome.hold
+            ends[hold] = max(ends.get(hold, 0), job.now + lasting)
     if ends:
         extend_holds(session, ends)
 

@@ -24,20 +24,24 @@ class Holds:
 
     def hear(self, run: Run) -> None:
         """A hold that a handler asks for applies here at once, before it is stored."""
-        if run.outcome and run.outcome.hold is not None:
-            hold = Hold(kind=run.binding.kind, group=run.lane.group)
+        if run.outcome and run.outcome.hold:
+            hold, lasting = run.outcome.hold
             with self._asking:
-                self.asked[hold] = max(self.asked.get(hold, 0), _now(run) + run.outcome.hold)
+                self.asked[hold] = max(self.asked.get(hold, 0), _now(run) + lasting)
 
     def keep_back(self, run: Run) -> bool:
         """Whether this run must be given back."""
-        queue, kind, group = run.lane.queue, run.binding.kind, run.lane.group
-        # In this order, since a hold enters the rules before it leaves ``asked``.
-        until = max(
-            self.asked.get(Hold(kind=kind, group=group), 0) if self.asked else 0,
-            self.rules.held_until(queue, kind, group),
-            self.rules.held_until(queue, kind, None),
-        )
+        queue, group, until = run.lane.queue, run.lane.group, 0.0
+        if not (self.asked or group in self.rules.holds or None in self.rules.holds):
+            return False
+        for kind in {run.binding.kind, run.binding.route.kind or run.binding.kind}:
+            # In this order, since a hold enters the rules before it leaves ``asked``.
+            until = max(
+                until,
+                self.asked.get(Hold(kind=kind, group=group), 0) if self.asked else 0,
+                self.rules.held_until(queue, kind, group),
+                self.rules.held_until(queue, kind, None),
+            )
         held = bool(until) and until > _now(run)
         if held and run.claim.permit:
             self.unused_starts.append(run)

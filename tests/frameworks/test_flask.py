@@ -62,6 +62,20 @@ def test_a_job_joins_the_session_only_when_told_to(shop):
     assert [job.kind for job in queue.client.jobs()] == ["after_the_commit", "committed"]
 
 
+def test_what_concerns_a_tenant_joins_the_session(shop):
+    app, db, queue = shop
+    job = queue.client.enqueue("mail", {"to": "Ada"}, tags="tenant")
+    for end in (db.session.rollback, db.session.commit):
+        assert queue.client.schedules() + queue.client.holds() == []
+        with app.app_context():
+            queue.client.set_schedule("digest", pgqueue.Request("mail"), every=60, conn=db.session)
+            queue.client.pause(group="acme", conn=db.session)
+            queue.client.update(job.id, args={"to": "Bo"}, conn=db.session)
+            assert queue.client.purge(args={"to": "Bo"}, conn=db.session) == 1
+            end()
+    assert (len(queue.client.schedules() + queue.client.holds()), queue.client.count()) == (2, 0)
+
+
 def test_a_task_joins_the_session_when_told_to_and_hooks_have_the_app(shop):
     app, db, queue = shop
     seen = []

@@ -28,7 +28,7 @@ def mux(ran):
             refused.add(job.id)
             raise Snooze(job.args, hold=True)
 
-    mux.handler("call")(call)
+    mux.handler("call", aliases=["old call"])(call)
     mux.handler("other")(call)
     return mux
 
@@ -104,6 +104,12 @@ def test_a_snooze_lengthens_a_pause_but_never_shortens_one(client):
         hold.group: hold.until and (hold.until - now).total_seconds() for hold in client.holds()
     }
     assert left == pytest.approx({"shorter": 600, "longer": 6000, "endless": None}, abs=59)
+
+
+def test_a_snooze_holds_every_name_of_its_handler(client, mux, ran):
+    held = ids(client, [Request("old call", 3600), Request("call"), Request("old call")], group="a")
+    assert Worker(client, mux, threads=1).drain().remaining == 3
+    assert (ran, [hold.kind for hold in client.holds()]) == (held[:1], ["call"])
 
 
 def test_resume_ends_a_handlers_hold(client, mux):

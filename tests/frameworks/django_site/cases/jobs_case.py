@@ -33,6 +33,20 @@ class Shared:
                 raise ZeroDivisionError
         assert [job.kind for job in client.jobs()] == ["kept"]
 
+    def test_what_concerns_a_tenant_follows_atomic(self):
+        job = client.enqueue("mail", {"to": "100% Ada"}, tags="tenant", group="acme")
+        with self.assertRaises(ZeroDivisionError), transaction.atomic():
+            client.set_schedule("digest", create_group.request("staff"), cron="@daily")
+            client.pause(group="acme", until=60)
+            client.set_limit(pgqueue.Limit(rate=1), kind="mail", group="acme")
+            assert client.update(job.id, priority=1, delay=60).state == "scheduled"
+            assert (len(client.holds()), len(client.group_limits(group="acme"))) == (1, 1)
+            assert (client.purge(tags="tenant"), client.stop_all_workers()) == (1, 0)
+            raise ZeroDivisionError
+        assert client.schedules() + client.holds() + client.group_limits() == []
+        assert [found.priority for found in client.search("0% ada").jobs] == [0]
+        assert [group.name for group in client.groups()] == ["acme"]
+
     def test_a_function_task_follows_atomic(self):
         with self.assertRaises(ZeroDivisionError), transaction.atomic():
             create_group.enqueue("undone")
