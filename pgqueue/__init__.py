@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from pgqueue.client import Client, EnqueueMiddleware, Finding
     from pgqueue.codec import register_type
     from pgqueue.model.backoff import default_backoff
+    from pgqueue.model.calls import CallRecord
     from pgqueue.model.errors import (
         DatabaseError,
         DatabaseUnavailable,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         JobNotFound,
         NotFound,
         SchemaError,
+        Suspended,
         Unreadable,
         WaitTimeout,
         WrongState,
@@ -64,6 +66,7 @@ __all__ = [
     "Activity",
     "Batch",
     "CallNext",
+    "CallRecord",
     "Cancel",
     "Client",
     "Complete",
@@ -115,6 +118,7 @@ __all__ = [
     "Started",
     "Stats",
     "Summary",
+    "Suspended",
     "Task",
     "Unique",
     "Unreadable",
@@ -138,6 +142,7 @@ _SOURCES = (
     "model.errors",
     "codec",
     "model.backoff",
+    "model.calls",
     "model.filters",
     "model.kinds",
     "model.operations",

@@ -51,6 +51,11 @@ class JobSnoozed(JobEnded):
 
 
 @dataclass(slots=True)
+class JobWaiting(JobEnded):
+    """It has stopped at a wait: for time, a signal or children."""
+
+
+@dataclass(slots=True)
 class JobDead(JobEnded):
     """It is in the dead-letter queue."""
 

@@ -28,7 +28,7 @@ from pgqueue import (
 __all__ = ["trace_enqueues", "trace_runs"]
 
 #: The reasons for an interruption that use no attempt.
-NO_FAILURE = ("cancel", "shutdown", "limit")
+NO_FAILURE = ("cancel", "shutdown", "limit", "wait")
 
 
 def trace_enqueues(client: Client, *, tracer_provider: TracerProvider | None = None) -> None:

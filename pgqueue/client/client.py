@@ -8,6 +8,7 @@ from pgqueue.client.auditing import Auditing
 from pgqueue.client.commanding import Commanding
 from pgqueue.client.doctor import Doctor
 from pgqueue.client.enqueuing import EnqueueMiddleware, Enqueuing
+from pgqueue.client.functions import Functions
 from pgqueue.client.operating import Operating
 from pgqueue.client.purging import Purging
 from pgqueue.client.scheduling import Scheduling
@@ -23,7 +24,16 @@ from pgqueue.store import Store
 
 
 class Client(
-    Enqueuing, Operating, Purging, Updating, Commanding, Scheduling, Searching, Auditing, Doctor
+    Enqueuing,
+    Functions,
+    Operating,
+    Purging,
+    Updating,
+    Commanding,
+    Scheduling,
+    Searching,
+    Auditing,
+    Doctor,
 ):
     """The way to a queue. It is thread-safe and fork-safe, and opens nothing until first use.
 

@@ -17,6 +17,8 @@ from pgqueue.store import Store
 
 #: How many unreadable jobs are looked at: enough to name the kinds, however many jobs wait.
 UNREADABLE = 100
+#: How many jobs that are being undone are looked at, each with a few index probes.
+UNDOING = 10_000
 
 
 @attrs.frozen
@@ -24,7 +26,7 @@ class Finding:
     """Something that needs an operator's attention."""
 
     #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
-    #: ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or ``ended``;
+    #: ``undo``, ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or ``ended``;
     #: or ``setup``, from ``Client.advice``.
     check: str
     problem: str
@@ -53,6 +55,7 @@ class Doctor(Monitoring):
             *_held_back(store, stats, age),
             *_endings(self._on(conn).ended_workers()),
             *_unreadable(store),
+            *_halted_undos(store),
             *_clock(store),
             *_storage(store, age),
             *(_wake_ups(store) if listen else ()),
@@ -123,6 +126,18 @@ def _unreadable(store: Store) -> Iterator[Finding]:
             "unreadable",
             f"Jobs of kind {kind} wait for a worker that can read them. Job {id}: {why}",
             "Deploy workers of the release that enqueued them within a day, or cancel them.",
+        )
+
+
+def _halted_undos(store: Store) -> Iterator[Finding]:
+    if halted := sorted(store.halted_undos(UNDOING)):
+        (id, undo), more = halted[0], len(halted) - 1
+        yield Finding(
+            "undo",
+            f"The undos of job {id} are halted: job {undo}, which is one of them, is dead."
+            + (f" So are those of {more:,} more." if more else ""),
+            f"Mend the cause and run `pgqueue retry {undo}`, or go on without that undo by"
+            f" `pgqueue cancel {undo}`.",
         )
 
 

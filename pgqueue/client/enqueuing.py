@@ -70,7 +70,12 @@ class Enqueuing(ClientBase):
         return self.extend_for(None, checks.identifier(id), jobs, conn)
 
     def extend_for(
-        self, caller: Caller | None, id: int, jobs: Workflow | Iterable[object], conn: object
+        self,
+        caller: Caller | None,
+        id: int,
+        jobs: Workflow | Iterable[object],
+        conn: object,
+        inherited: Mapping[str, Any] = {},
     ) -> Started:
         """``extend`` on behalf of a running job, whose rerun repeats nothing.
 
@@ -78,7 +83,8 @@ class Enqueuing(ClientBase):
         """
         store = self._on(conn)
         more = jobs if isinstance(jobs, Workflow) else Batch("more jobs", jobs)
-        return self._add_to(id, more, store.workflow_jobs(id, more.outside_names()), store, caller)
+        outside = store.workflow_jobs(id, more.outside_names())
+        return self._add_to(id, more, outside, store, caller, inherited)
 
     def _add_to(
         self,
@@ -87,6 +93,7 @@ class Enqueuing(ClientBase):
         outside: Mapping[str, int],
         store: Store,
         caller: Caller | None = None,
+        inherited: Mapping[str, Any] = {},
     ) -> Started:
         nodes = workflow.ordered(outside)
 
@@ -96,7 +103,8 @@ class Enqueuing(ClientBase):
             target, enqueued = store.insert_workflow(target, linked, args, caller, unnamed)
             return enqueued
 
-        enqueued = self._through_middleware([node.request for node in nodes], {}, insert)
+        requests = [node.request.inheriting(inherited) for node in nodes]
+        enqueued = self.enqueue_through(requests, {}, insert)
         if isinstance(target, str):
             raise InvalidInput("enqueue middleware must call call_next to start a workflow")
         named = {node.name: job.id for node, job in zip(nodes, enqueued, strict=True) if node.name}
@@ -106,11 +114,15 @@ class Enqueuing(ClientBase):
         self, items: Iterable[object], options: Mapping[str, object], store: Store
     ) -> list[Enqueued]:
         shared = parse_options(options) if options else {}
-        return self._through_middleware(items, shared, store.insert)
+        return self.enqueue_through(items, shared, store.insert)
 
-    def _through_middleware(
+    def enqueue_through(
         self, items: Iterable[object], shared: Mapping[str, Any], insert: Insert
     ) -> list[Enqueued]:
+        """Pass the items through the middleware, and on to ``insert``.
+
+        :meta private:
+        """
         if not self._middleware:
             return insert(*_encode(items, shared))
         requests = [as_request(item).under(shared) for item in items]

@@ -100,6 +100,8 @@ class Monitoring(Holding, Kinds, Reading):
     def why_waiting(self, id: int | str, *, conn: object = None) -> str | None:
         """Why a job has not started, as a sentence. ``None`` if it is running or final."""
         job = self.get(id, conn=conn, max_bytes=0)
+        if call := self._on(conn).current_wait(job.id):
+            return f"It waits for {call.describe()}."
         if job.state == JobState.PENDING:
             return self._why_pending(job, conn)
         if job.state in (JobState.SCHEDULED, JobState.RETRYABLE):
@@ -130,10 +132,16 @@ class Monitoring(Holding, Kinds, Reading):
 
     def _why_pending(self, job: JobRecord, conn: object) -> str:
         store = self._on(conn)
+        if job.parent_id in job.after:  # it is an undo
+            ahead = store.undo_ahead(job.parent_id)
+            for id, (state, _) in store.states(
+                [ahead] if ahead and ahead != job.id else []
+            ).items():
+                return f"It undoes job {job.parent_id}, after the undo {id} ({state})."
         parents = [
             f"{id} ({state})"
             for id, (state, _) in sorted(store.states(job.after).items())
-            if state != JobState.COMPLETED
+            if state != JobState.COMPLETED and id != job.parent_id
         ]
         if parents:
             more = f" and {len(parents) - 10} more" if len(parents) > 10 else ""

@@ -1,6 +1,7 @@
 """Changing jobs, queues and limits."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import TypeAlias, Unpack
 
@@ -15,8 +16,12 @@ from pgqueue.model.rules import FOREVER
 from pgqueue.model.states import FINAL, LIVE, JobState
 from pgqueue.store import Store
 
+logger = logging.getLogger("pgqueue")
+
 #: Called with the number of jobs done so far.
 OnProgress: TypeAlias = Callable[[int], object]
+#: Called with the jobs that a bulk action has passed over, and why it has each.
+OnSkip: TypeAlias = Callable[[Mapping[int, str]], object]
 
 BATCH = 2_000
 #: How many ids are read at once when nothing is done between the reads.
@@ -33,10 +38,24 @@ _REFUSED: dict[str, dict[JobState, str]] = {
 
 
 class Operating(Reading):
-    def retry(self, id: int | str, *, conn: object = None) -> JobRecord:
-        """Run a waiting job now, or bring back a dead or cancelled one with an attempt to use."""
-        self._act_on("retry", id, conn)
+    def retry(
+        self, id: int | str, *, from_step: str | None = None, conn: object = None
+    ) -> JobRecord:
+        """Run a waiting job now, or bring back a dead or cancelled one with an attempt to use.
+
+        :param from_step: forget the outcome of this name, and all that were saved after it.
+        """
+        if from_step is None:
+            self._act_on("retry", id, conn)
+        else:
+            store = self._on(conn)
+            state_of(store, id := checks.identifier(id))
+            store.retry_from(id, checks.name(from_step, "from_step"))
         return self.get(id, conn=conn)
+
+    def why_no_retry(self, id: int | str, *, conn: object = None) -> str | None:
+        """Why a dead or cancelled job cannot be brought back, or ``None`` if it can."""
+        return self._on(conn).refusals("retry", [id := checks.identifier(id)]).get(id)
 
     def cancel(self, id: int | str, *, running: bool = True, conn: object = None) -> JobRecord:
         """Cancel a waiting job, or ask a running one to stop. A final job stays as it is.
@@ -73,10 +92,13 @@ class Operating(Reading):
         among: Iterable[int] | None = None,
         conn: object = None,
         progress: OnProgress | None = None,
+        skipped: OnSkip | None = None,
         **filters: Unpack[Filters],
     ) -> int:
         """Retry every match, or those ``among`` some ids; return how many. It needs ``state``."""
-        return _act_on_all(self._on(conn), "retry", _bulk("retry", filters), among, progress)
+        return _act_on_all(
+            self._on(conn), "retry", _bulk("retry", filters), among, progress, skipped
+        )
 
     def cancel_many(
         self,
@@ -84,10 +106,13 @@ class Operating(Reading):
         among: Iterable[int] | None = None,
         conn: object = None,
         progress: OnProgress | None = None,
+        skipped: OnSkip | None = None,
         **filters: Unpack[Filters],
     ) -> int:
         """Cancel every match, or those ``among`` some ids; return how many. It needs ``state``."""
-        return _act_on_all(self._on(conn), "cancel", _bulk("cancel", filters), among, progress)
+        return _act_on_all(
+            self._on(conn), "cancel", _bulk("cancel", filters), among, progress, skipped
+        )
 
     def delete_many(
         self,
@@ -95,10 +120,13 @@ class Operating(Reading):
         among: Iterable[int] | None = None,
         conn: object = None,
         progress: OnProgress | None = None,
+        skipped: OnSkip | None = None,
         **filters: Unpack[Filters],
     ) -> int:
         """Delete every match, or those ``among`` some ids; return how many. It needs ``state``."""
-        return _act_on_all(self._on(conn), "delete", _bulk("delete", filters), among, progress)
+        return _act_on_all(
+            self._on(conn), "delete", _bulk("delete", filters), among, progress, skipped
+        )
 
     def cancel_workflow(self, id: int | str, *, conn: object = None) -> int:
         """Cancel every job of a workflow that is not final, its callbacks too; return how many."""
@@ -122,7 +150,7 @@ class Operating(Reading):
         # Parents first and callbacks last, or a job would come back to find its parents cancelled.
         ids.sort(key=lambda id: (id in callbacks, id))
         batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
-        return sum(len(_apply(store, "retry", batch, failed)) for batch in batches)
+        return sum(_apply_in_bulk(store, "retry", batch, failed, None) for batch in batches)
 
     def set_retention(
         self,
@@ -130,18 +158,27 @@ class Operating(Reading):
         completed: Duration | None = None,
         cancelled: Duration | None = None,
         dead: Duration | None = None,
+        signals: Duration | None = None,
         queue: str | None = None,
         conn: object = None,
     ) -> None:
-        """Set how long final jobs are kept, in one queue or by default: from 0 to ``FOREVER``."""
+        """Set how long final jobs are kept, in one queue or by default: from 0 to ``FOREVER``.
+
+        ``signals`` is for how long signals are, which belong to no queue.
+        """
+        if signals is not None and queue is not None:
+            raise InvalidInput("signals belong to no queue: set their retention without queue=")
+        given = dict(zip((*FINAL, "signals"), (completed, cancelled, dead, signals), strict=True))
         name = "" if queue is None else checks.name(queue, "queue")
         changes = [
             (f"keep {state}", name, str(keep if keep == FOREVER else checks.seconds(keep, state)))
-            for state, keep in zip(FINAL, (completed, cancelled, dead), strict=True)
+            for state, keep in given.items()
             if keep is not None
         ]
         if not changes:
-            raise InvalidInput("give set_retention at least one of completed, cancelled and dead")
+            raise InvalidInput(
+                "give set_retention at least one of completed, cancelled, dead and signals"
+            )
         self._on(conn).set_rules(changes)
 
     def retention(self, queue: str | None = None, *, conn: object = None) -> dict[JobState, float]:
@@ -149,6 +186,10 @@ class Operating(Reading):
         name = "" if queue is None else checks.name(queue, "queue")
         rules = self._on(conn).retentions()
         return {state: rules.retention(state, name) for state in FINAL}
+
+    def signal_retention(self, *, conn: object = None) -> float:
+        """For how many seconds a signal is kept, at least."""
+        return self._on(conn).retentions().signal_retention
 
     def release_worker(self, name: str, *, exit: str | None = None) -> int:
         """Rescue a worker's jobs now, rather than after its lease, and return how many.
@@ -167,7 +208,7 @@ class Operating(Reading):
         # Nothing applies to a job that changes state just then, so look again.
         while not _apply(store, action, [id]):
             state, _ = state_of(store, id)
-            if advice := _REFUSED[action].get(state):
+            if advice := _REFUSED[action].get(state) or store.refusals(action, [id]).get(id):
                 raise WrongState(f"cannot {action} job {id}, which is {state}: {advice}")
 
 
@@ -194,6 +235,26 @@ def _apply(
     return done
 
 
+def _apply_in_bulk(
+    store: Store, action: str, ids: list[int], states: Sequence[JobState], skipped: OnSkip | None
+) -> int:
+    """What is passed over goes to ``skipped``, or else to the log."""
+    undos = set() if action == "retry" else store.undos_among(ids)
+    done = _apply(store, action, [id for id in ids if id not in undos], states)
+    reasons = dict.fromkeys(undos, f"it is an undo: {action} it by its id")
+    reasons |= store.refusals(action, sorted(set(ids).difference(done, undos)))
+    if reasons and skipped:
+        skipped(reasons)
+    elif reasons:
+        logger.warning(
+            "A bulk %s skipped %d job(s), such as job %d: %s",
+            action,
+            len(reasons),
+            *min(reasons.items()),
+        )
+    return len(done)
+
+
 def pages_of(
     store: Store, selection: Selection, size: int, among: Iterable[int] | None = None
 ) -> Iterator[list[int]]:
@@ -217,11 +278,12 @@ def _act_on_all(
     selection: Selection,
     among: Iterable[int] | None = None,
     progress: OnProgress | None = None,
+    skipped: OnSkip | None = None,
 ) -> int:
     """Work down the ids in short transactions, so that memory is bounded and workers go on."""
     count = 0
     for ids in pages_of(store, selection, BATCH, among):
-        count += len(_apply(store, action, ids, selection.states))
+        count += _apply_in_bulk(store, action, ids, selection.states, skipped)
         if progress:
             progress(count)
     return count

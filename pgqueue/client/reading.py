@@ -44,7 +44,7 @@ class Reading(ClientBase):
 
     def get(self, id: int | str, *, conn: object = None, max_bytes: int | None = None) -> JobRecord:
         """One job, or ``JobNotFound``. Values larger than ``max_bytes`` come as ``Omitted``."""
-        return _record(self._on(conn), checks.identifier(id), _size(max_bytes))
+        return _record(self._on(conn), checks.identifier(id), size_limit(max_bytes))
 
     def jobs(
         self,
@@ -56,7 +56,7 @@ class Reading(ClientBase):
         **filters: Unpack[Filters],
     ) -> list[JobRecord]:
         """A page of jobs, newest first. Pass the last id as ``before_id`` for the next page."""
-        selection, size = parse_filters(filters), _size(max_bytes)
+        selection, size = parse_filters(filters), size_limit(max_bytes)
         checks.integer(limit, "limit", 1, MAX_PAGE)
         if before_id is not None:
             before_id = checks.identifier(before_id, "before_id")
@@ -145,5 +145,5 @@ class Reading(ClientBase):
         return self._on(conn).workflows(before, checks.integer(limit, "limit", 1, MAX_PAGE))
 
 
-def _size(max_bytes: int | None) -> int | None:
+def size_limit(max_bytes: int | None) -> int | None:
     return None if max_bytes is None else checks.integer(max_bytes, "max_bytes", 0)

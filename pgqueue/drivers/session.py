@@ -62,6 +62,10 @@ class Session(ABC):
         if lanes:
             self.announce({LaneKey(*key): since for key, since in lanes.items()})
 
+    def announce_inbox(self) -> None:
+        """On commit, tell workers that there is something to settle."""
+        self.announce()
+
     @abstractmethod
     def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
         """Run one statement, and return its rows."""

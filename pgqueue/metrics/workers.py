@@ -37,6 +37,7 @@ OUTCOMES: dict[type[events.JobEnded], str] = {
     events.JobCompleted: "completed",
     events.JobRetried: "retried",
     events.JobSnoozed: "snoozed",
+    events.JobWaiting: "waiting",
     events.JobDead: "dead",
     events.JobCancelled: "cancelled",
     events.JobInterrupted: "interrupted",

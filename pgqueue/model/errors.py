@@ -1,6 +1,6 @@
 """Everything that pgqueue raises."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pgqueue.model.records import JobRecord
@@ -51,21 +51,29 @@ class JobLost(Error):
 
 
 class JobFailed(Error):
-    """The job whose output was wanted is dead or cancelled."""
+    """The job whose output was wanted is dead or cancelled, or, if a child, was deleted."""
 
-    def __init__(self, job: "JobRecord") -> None:
-        super().__init__(job)
-        #: Its record.
-        self.job = job
+    #: If it is the outcome of a named call, the calling job's id and that name.
+    saved_as: tuple[int, str] | None = None
+
+    def __init__(self, job: "JobRecord | None", id: int = 0) -> None:
+        super().__init__(job, id)
+        #: Its record, or ``None`` if it was deleted.
+        self.job: JobRecord | Any = job
+        self.id = job.id if job else id
 
     def __str__(self) -> str:
-        job = self.job
+        if (job := self.job) is None:
+            return f"job {self.id} was deleted"
         reason = f": {job.errors[-1].message}" if job.errors else ""
         return f"job {job.id} ({job.kind}) is {job.state}{reason}"
 
 
 class WaitTimeout(Error, TimeoutError):
-    """The job was not final in time."""
+    """A signal did not come in time, or a job was not final in time."""
+
+    #: If it is the outcome of a named call, the calling job's id and that name.
+    saved_as: tuple[int, str] | None = None
 
 
 class DatabaseError(Error):
@@ -91,3 +99,7 @@ class Interrupted(BaseException):
         #: ``"timeout"``, ``"cancel"``, ``"shutdown"``, or ``"lost"`` with the worker's lease.
         #: Middleware may also see ``"limit"``: the handler was not started, and the job waits.
         self.reason = reason
+
+
+class Suspended(Interrupted):
+    """Unwinds a handler that has reached a wait. Let it pass: its ``reason`` is ``"wait"``."""

@@ -53,6 +53,7 @@ class Spec(NamedTuple):
     after: tuple[int, ...] = ()  # ids; -n stands for the n-th job of the same call
     expires_at: int | None = None
     expires_after: int | None = None
+    parent_id: int | None = None  # for a child or an undo
 
     @property
     def starts_pending(self) -> bool:

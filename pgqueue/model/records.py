@@ -91,7 +91,9 @@ class JobRecord:
     #: The ids of its parents.
     after: list[int]
     workflow_id: int | None
-    #: Its name within its workflow.
+    #: The job whose ``call``, ``map`` or ``undo`` made it.
+    parent_id: int | None = None
+    #: Its name within its workflow, or that of the call which made it.
     name: str | None
     #: For a workflow's callback, what it waits for.
     awaits: Literal["finish", "success", "failure"] | None

@@ -143,6 +143,13 @@ class Request:
         """This request within a call whose parsed options apply where it has none of its own."""
         return self._with({**shared, **self.template.given}) if shared else self
 
+    def inheriting(self, inherited: Mapping[str, Any]) -> "Request":
+        """This request with parsed options that apply where neither it nor its kind has its own."""
+        if not inherited:
+            return self
+        template = self.template._replace(defaults={**inherited, **self.template.defaults})
+        return make_request(template, self.encoded_args)
+
     def spec(self, shared: Mapping[str, Any] = _NOTHING) -> Spec:
         return self.template.spec(shared)
 

@@ -17,6 +17,8 @@ from pgqueue.model.states import JobState
 FOREVER = math.inf
 
 DEFAULT_RETENTION = {JobState.COMPLETED: 86400, JobState.CANCELLED: 86400, JobState.DEAD: FOREVER}
+#: Seconds for which a signal is kept: past the last retry of any sender of webhooks.
+SIGNAL_RETENTION = 30 * 86400
 
 
 @attrs.frozen(kw_only=True)
@@ -174,6 +176,10 @@ class Rules:
         """For how many seconds a job of this queue is kept once it is in this final state."""
         general = self.retentions.get((state, ""), DEFAULT_RETENTION[state])
         return self.retentions.get((state, queue), general)
+
+    @property
+    def signal_retention(self) -> float:
+        return self.retentions.get(("signals", ""), SIGNAL_RETENTION)
 
     def keeps_completed(self, queue: str) -> bool:
         return not self.retentions or self.retention(JobState.COMPLETED, queue) > 0

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from pgqueue.model.calls import Wait
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
 
@@ -110,6 +111,8 @@ class Outcome(NamedTuple):
     args: str | None = None
     unreadable: bool = False  # the worker could not read it, and the store chooses the delay
     dead_after: int | None = None  # for how long it may stay unreadable
+    wait: Wait | None = None  # where it stops, until something wakes it
+    uncaught: str | None = None  # the named call whose failure made it dead
     snoozed: bool = False
     hold: tuple[Hold, int] | None = None  # which jobs to hold back, and for how long
 
@@ -124,14 +127,14 @@ class Finished(NamedTuple):
 
 
 class Caller(NamedTuple):
-    """A run of a job that adds jobs to its own workflow."""
+    """A run of a job, on whose behalf something is written."""
 
     id: int
     token: Token
 
 
 class Note(NamedTuple):
-    """A running job's progress, log or step."""
+    """A running job's progress or log."""
 
     id: int
     token: Token
@@ -177,6 +180,7 @@ class Notice(NamedTuple):
     lane: LaneKey | None = None
     since: int = 0
     queue: str | None = None  # always given if the lane is
+    inbox: bool = False  # it is only about the settler's inbox
 
 
 class Cell(NamedTuple):

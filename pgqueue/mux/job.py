@@ -8,17 +8,19 @@ from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from pgqueue.client import Client
-from pgqueue.codec import decode_json, encode_json
+from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.errors import EncodeError, Interrupted, InvalidInput, JobLost
-from pgqueue.model.results import MoveToDlq
+from pgqueue.model.errors import Interrupted, InvalidInput
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
-from pgqueue.model.work import Caller, Note, Outcome
+from pgqueue.model.work import Caller, Outcome
 from pgqueue.model.workflows import Started, Workflow
+from pgqueue.mux import children, waits
+from pgqueue.mux.journal import keep_unwinding, needs_database
 from pgqueue.mux.run import Run, StopReason
 from pgqueue.store import Store
+from pgqueue.store.calls import lost
 
 A = TypeVar("A", covariant=True)
 T = TypeVar("T")
@@ -93,7 +95,7 @@ class Job(Generic[A]):
     @property
     def client(self) -> Client:
         """The worker's client. It joins no transaction unless it is given ``conn=``."""
-        return self._run.binding.context.client or _needs_database("job.client")
+        return self._run.binding.context.client or needs_database("job.client")
 
     def check(self) -> None:
         """Raise ``Interrupted`` if the job should stop: on a timeout, a cancel or a shutdown."""
@@ -123,38 +125,67 @@ class Job(Generic[A]):
                 raise checks.refuse("progress", "a finite number", number)
         self._run.open_notes().report(done, total, note and storable(str(note), MAX_MESSAGE))
 
-    def step(self, name: str, fn: Callable[[], T], *, conn: object = None) -> T:
-        """Run ``fn`` and save its JSON value; once that is saved, a rerun gets it instead.
+    def step(
+        self, name: str, fn: Callable[[], T], *, conn: object = None, returns: Any = None
+    ) -> T:
+        """Run ``fn`` and save its value; once that is saved, a rerun gets it instead.
 
-        With ``conn``, the value is saved in that transaction, together with what ``fn`` wrote.
+        :param conn: save the value in this transaction, together with what ``fn`` wrote.
+        :param returns: the value's type, such as a dataclass. Without it, the value must be JSON.
         """
-        name, notes = checks.name(name, "a step's name"), self._run.open_notes()
-        if (store := self._run.binding.context.store) is None:
-            return fn()
-        store = store if conn is None else store.on(conn)
-        # A second use of a name is fine if the first was rolled back.
-        if notes.saved_steps is None or name in notes.used_steps:
-            notes.saved_steps = store.steps(self.id)
-        if (saved := notes.saved_steps.get(name)) is None:
-            value = fn()
-            try:
-                saved = encode_json(value, f"the value of step {name!r}")
-            except EncodeError as error:
-                raise MoveToDlq(error) from None
-            note = Note(self.id, self._run.claim.token, "step", name, saved)
-            if not store.save_notes([note], clear_expiry=self._run.expires_at is not None):
-                raise self._lost()
-        elif name in notes.used_steps:
-            raise MoveToDlq(f"step {name!r} was used twice in one run: give each step its own name")
-        notes.used_steps.add(name)
-        result: T = decode_json(saved)
-        return result
+        value: T = waits.step(self._run, checks.name(name, "a step's name"), fn, conn, returns)
+        return value
+
+    def wait(self, name: str, until: Duration | datetime) -> None:
+        """Wait for a duration, counted from the first time that it is reached, or until a time.
+
+        Like every wait, it unwinds the handler, which later runs again from the top.
+        """
+        waits.wait(self._run, checks.name(name, "a wait's name"), until)
+
+    def wait_for(
+        self, key: str, *, timeout: Duration | None = None, name: str | None = None
+    ) -> Any:
+        """Wait for ``client.signal(key)`` and return its payload, or raise ``WaitTimeout``.
+
+        :param name: the name of this wait, if not the key.
+        """
+        key = checks.name(key, "a signal's key")
+        return self.wait_for_any(key if name is None else name, [key], timeout=timeout)[1]
+
+    def wait_for_any(
+        self, name: str, keys: Iterable[str], *, timeout: Duration | None = None
+    ) -> tuple[str, Any]:
+        """As ``wait_for``, but return the key and payload of the first of several signals."""
+        name = checks.name(name, "a wait's name")
+        return waits.wait_for_any(self._run, name, checks.names(keys, "keys"), timeout)
+
+    def call(self, name: str, item: object) -> Any:
+        """Enqueue a child once, wait for it, and return its output, or raise ``JobFailed``."""
+        name = checks.name(name, "a call's name")
+        return children.run_children(self._run, name, "call", [item], return_errors=False)[0]
+
+    def map(self, name: str, items: Iterable[object], *, return_errors: bool = False) -> list[Any]:
+        """As ``call``, for many children. It waits for all, and returns their outputs in order.
+
+        :param return_errors: put each ``JobFailed`` in its place, rather than raise the first.
+        """
+        name = checks.name(name, "a map's name")
+        return children.run_children(self._run, name, "map", items, return_errors=return_errors)
+
+    def undo(self, name: str, item: object, *, conn: object = None) -> None:
+        """Record a job to run if this one ends dead or cancelled. Undos run newest first.
+
+        :param conn: record it in this transaction.
+        """
+        children.record_undo(self._run, checks.name(name, "an undo's name"), item, conn)
 
     def complete_in(self, conn: object, output: object = None) -> None:
         """Complete the job inside your own transaction, so that its writes happen exactly once.
 
         Raises ``JobLost`` if this run no longer owns the job: let that roll the transaction back.
         """
+        keep_unwinding(self._run)
         if conn is None:
             raise InvalidInput("complete_in needs the connection of the handler's transaction")
         store = self._store("job.complete_in").on(conn)
@@ -170,7 +201,7 @@ class Job(Generic[A]):
         while (finished := store.finish([outcome])).busy and time.monotonic() < patience:
             time.sleep(0.005)
         if self.id not in finished.stored or self.id in finished.earlier:
-            raise self._lost()
+            raise lost(Caller(self.id, outcome.token))
 
     def parent_outputs(self) -> dict[str | int, Any]:
         """The outputs of its parents, by name or else by id.
@@ -189,21 +220,11 @@ class Job(Generic[A]):
         client = self.client
         if self.workflow_id is None:
             raise InvalidInput(f"job {self.id} is in no workflow: use job.client.start()")
-        return client.extend_for(
-            Caller(self.id, self._run.claim.token), self.workflow_id, jobs, conn
-        )
+        caller, inherited = Caller(self.id, self._run.claim.token), children.inheritance(self._run)
+        return client.extend_for(caller, self.workflow_id, jobs, conn, inherited)
 
     def _store(self, feature: str) -> Store:
-        return self._run.binding.context.store or _needs_database(feature)
-
-    def _lost(self) -> JobLost:
-        return JobLost(f"this run no longer owns job {self.id}: it has ended or was rescued")
-
-
-def _needs_database(feature: str) -> Any:
-    raise InvalidInput(
-        f"{feature} needs a stored job, and dispatch stores nothing: use Worker.work_inline()"
-    )
+        return self._run.binding.context.store or needs_database(feature)
 
 
 def run_of(job: Job[Any]) -> Run:

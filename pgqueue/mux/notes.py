@@ -1,10 +1,14 @@
-"""What a run leaves beside its job: progress, logs and steps."""
+"""What a run leaves beside its job: progress, logs and named calls."""
 
 import json
 import logging
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 
+import attrs
+
+from pgqueue.model.calls import Call
 from pgqueue.model.checks import micros
 from pgqueue.model.text import MAX_MESSAGE
 from pgqueue.mux.redaction import Redact, filtered, filters_of, redacted
@@ -53,6 +57,21 @@ class Captured:
         return None
 
 
+@attrs.define
+class Journal:
+    """What a run knows of its job's named calls."""
+
+    #: Those that earlier runs have saved.
+    saved: dict[str, Call]
+    places: Iterator[int]
+    #: The names whose outcomes this run has been given.
+    used: set[str] = attrs.Factory(set)
+    #: The steps whose functions are running, each with its thread.
+    open_steps: list[tuple[int, str]] = attrs.Factory(list)
+    #: The handler's connection on which a call was last saved, and that call's name.
+    joined: tuple[object, str] | None = None
+
+
 class Notes:
     """Written by the handler's thread, and stored now and then by the completer's."""
 
@@ -61,11 +80,8 @@ class Notes:
     logs: deque[Captured] | None = None
     #: Goes up with each report and line. The completer notes how far it has stored.
     version = saved_version = 0
-    saved_steps: dict[str, str] | None = None
+    journal: Journal | None = None
     completed_in = False
-
-    def __init__(self) -> None:
-        self.used_steps: set[str] = set()
 
     def report(self, done: float, total: float | None, note: str | None) -> None:
         self.progress = done, total, note

@@ -9,7 +9,15 @@ from typing import Any
 from pgqueue.codec import decode_json, encode_json
 from pgqueue.model import checks
 from pgqueue.model.backoff import default_backoff
-from pgqueue.model.errors import Error, Interrupted, JobLost, Unreadable
+from pgqueue.model.errors import (
+    Error,
+    Interrupted,
+    JobFailed,
+    JobLost,
+    Suspended,
+    Unreadable,
+    WaitTimeout,
+)
 from pgqueue.model.requests import Request
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze, Verdict
 from pgqueue.model.rules import Hold
@@ -53,6 +61,14 @@ def as_result(run: Run, returned: Any) -> Result:
             return MoveToDlq(outcome.message)
     result: Result = returned
     return result
+
+
+def log_swallowed(run: Run, error: BaseException | None) -> None:
+    """Warn if a handler that has reached a wait went on to return, or to raise something else."""
+    if run.outcome and run.outcome.wait and not isinstance(error, Suspended):
+        text = "Job %d (%s) did not let Suspended pass at %r. It waits there all the same"
+        with suppress(Exception):  # the application's log filters may raise
+            log_failure(run, logging.WARNING, text, run.outcome.wait.name, error)
 
 
 def given_back(run: Run, *, started: bool) -> Outcome:
@@ -113,6 +129,13 @@ def _from_exception(run: Run, error: BaseException) -> Outcome:
         return from_result(run, error)
     if isinstance(error, Unreadable):
         return _unreadable(run, error)
+    if (
+        isinstance(error, WaitTimeout | JobFailed)
+        and error.saved_as
+        and error.saved_as[0] == run.id
+    ):
+        # It is a saved outcome, which every further attempt would meet again.
+        return _end(run, JobState.DEAD, error)._replace(uncaught=error.saved_as[1])
     if isinstance(error, BaseExceptionGroup) and error.split(Interrupted)[1] is None:
         error = Interrupted()
     if isinstance(error, Interrupted) and run.stop:

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, Protocol
 import attrs
 
 from pgqueue.client import Client
+from pgqueue.model.calls import Call
 from pgqueue.model.checks import micros
 from pgqueue.model.options import Spec
 from pgqueue.model.work import NO_TOKEN, ClaimedRow, Outcome, Token
 from pgqueue.mux.notes import Notes
 from pgqueue.mux.redaction import Redact
 from pgqueue.mux.routes import Route
+from pgqueue.mux.sharing import SharedCommits
 from pgqueue.store import Store
 
 #: Seconds. A job that is claimed behind a run this long would be kept waiting.
@@ -51,6 +53,7 @@ class WorkerContext:
     interrupt_at: float = math.inf
     #: Notified whenever a run may have to stop.
     alarm: threading.Condition = attrs.Factory(threading.Condition)
+    commits: SharedCommits = attrs.Factory(SharedCommits)
 
     def sound_alarm(self) -> None:
         with self.alarm:
@@ -128,6 +131,10 @@ class Claim:
     clock_offset: float
     #: Only if some of its jobs are under a rate.
     permit: Permit | None = None
+    ids: list[int] = attrs.Factory(list)
+    #: Once one of its jobs reaches a named call: what each has saved, until it takes that.
+    calls: dict[int, dict[str, Call]] | None = None
+    reading: threading.Lock = attrs.Factory(threading.Lock)
 
 
 class Lane(Protocol):
@@ -190,6 +197,7 @@ class Run:
         self.lane = lane
         self.binding = binding
         self.claim = claim
+        claim.ids.append(self.id)
         #: By the monotonic clock. Infinite until a thread takes it up.
         self.started_at = math.inf
         self.took = 0.0

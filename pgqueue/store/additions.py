@@ -8,15 +8,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from pgqueue.drivers.session import Session
-from pgqueue.model.errors import JobLost
 from pgqueue.model.work import Caller
+from pgqueue.store.calls import lost, owns
 
 
 def match(session: Session, caller: Caller, digests: Mapping[int, str]) -> dict[int, int]:
     """The id that an earlier run gave each of these jobs, by its place in the call."""
-    session.run("fence", ids=[caller.id])
-    if [row[1:3] for row in session.run("tokens", ids=[caller.id])] != [caller.token]:
-        raise JobLost(f"this run no longer owns job {caller.id}: it has ended or was rescued")
+    if not owns(session, caller):
+        raise lost(caller)
     earlier: dict[str, list[int]] = defaultdict(list)
     alike = list(set(digests.values()))
     rows = session.run("additions", id=caller.id, digests=alike, run=_run(caller))

@@ -11,6 +11,7 @@ from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
 from pgqueue.store import kinds
 from pgqueue.store.holds import drop_ended_holds
+from pgqueue.store.signals import expire_signals
 from pgqueue.store.tags import tidy_tags
 
 if TYPE_CHECKING:
@@ -80,6 +81,7 @@ def tidy(store: Store) -> bool:
         session.run("expire_rescues")
         session.run("expire_endings")
         session.run("expire_orders")
+        more |= expire_signals(session, TIDY_BATCH) == TIDY_BATCH
         starts = session.run("expire_starts", limit=TIDY_BATCH)
         if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
             session.run("expire_keys", keys=keys)

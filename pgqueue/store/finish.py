@@ -11,7 +11,8 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
-from pgqueue.model.work import Finished, Note, Outcome
+from pgqueue.model.work import Caller, Finished, Note, Outcome
+from pgqueue.store.calls import Parking
 from pgqueue.store.holds import extend_holds, lock_rules
 from pgqueue.store.kinds import Timed, write_timings
 
@@ -43,6 +44,8 @@ class Locked(NamedTuple):
     cancelling: bool | None
     now: int
     unreadable_since: int | None
+    parent_id: int | None
+    wait: str | None
     erasing: bool | None
 
 
@@ -139,16 +142,13 @@ def _store_holds(session: Session, changes: Iterable[tuple[Locked, Outcome]]) ->
         extend_holds(session, ends)
 
 
-def save_notes(store: Store, notes: Sequence[Note], *, clear_expiry: bool = False) -> int:
+def save_notes(store: Store, notes: Sequence[Note]) -> int:
     """Store those whose token owns, or finished, their job; return how many."""
     ids = list({note.id for note in notes})
     with store.session(Mode.ATOMIC) as session:
-        by_a_handler = any(note.topic == "step" for note in notes)
-        session.run("fence" if by_a_handler else "try_fence", ids=ids)
+        session.run("try_fence", ids=ids)
         tokens = {id: (worker, claim) for id, worker, claim, _ in session.run("tokens", ids=ids)}
         owned = [note for note in notes if tokens.get(note.id) == note.token]
-        if clear_expiry:  # a job that is half done must be finished
-            session.run("clear_expiry", ids=[note.id for note in owned])
         return _write_notes(session, owned)
 
 
@@ -167,10 +167,6 @@ def unreadable(store: Store, limit: int) -> list[tuple[int, str, str]]:
     return [(id, kind, json.loads(errors)[-1][2]) for id, kind, errors in rows]
 
 
-def steps(store: Store, id: int) -> dict[str, str]:
-    return dict(store.once(Mode.READ, "steps", id=id))
-
-
 def lock(session: Session, ids: Sequence[int]) -> dict[int, Locked]:
     """Those of the live jobs that no other transaction holds."""
     return {row[0]: Locked._make(row) for row in session.run("lock_jobs", ids=ids)} if ids else {}
@@ -179,13 +175,27 @@ def lock(session: Session, ids: Sequence[int]) -> dict[int, Locked]:
 def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     """Write outcomes to locked jobs, and return whether other jobs may wait on any."""
     ended, requeued, inbox, cancels, tally = [], [], [], [], Tally()
+    parking, functions = Parking(), set()
     for job, outcome in changes:
         row = _changes_of(job, outcome)
         if outcome.state in FINAL:
             ended.append(row)
+            if job.parent_id:
+                functions.add(job.parent_id)
+            if job.wait and job.state == JobState.PENDING:
+                parking.abandon(job.id)
+            if outcome.uncaught:
+                parking.blame(job.id, outcome.uncaught)
             tally.add(outcome.state, job.queue, job.kind, 1, 1, max(0, job.waited or 0))
         else:
             requeued.append(row)
+            if wait := outcome.wait:
+                row["new_wait"] = wait.name
+                due_at = parking.park(Caller(job.id, outcome.token), wait, job.now)
+                if outcome.state == JobState.SCHEDULED:
+                    row["wait_until"] = due_at
+                else:  # what it waits for may have come already
+                    functions.add(job.id)
             if not outcome.refund:
                 tally.add(JobState.RETRYABLE, job.queue, job.kind, 0, 1)
         if job.watched:
@@ -193,11 +203,13 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
         if job.cancelling:
             cancels.append(job.id)
     if ended:
-        session.run_rows("archive", ended)
+        functions.update(id for id, unwinding in session.run_rows("archive", ended) if unwinding)
         session.run("drop_jobs", ids=[row["job_id"] for row in ended])
     if cancels:
         session.run("drop_cancellations", ids=cancels)
     session.announce_rows(session.run_rows("requeue", requeued))
+    parking.write(session)
+    inbox += [{"durable": id} for id in functions]
     session.run_rows("post_to_inbox", inbox)
     tally.write(session)
     return bool(inbox)

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.errors import WrongState
 from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store.finish import Tally, apply, lock
 from pgqueue.store.prune import forget, uncount
+from pgqueue.store.revival import Revival, forget_from, undeletable
 from pgqueue.store.rules import shift_holds
 
 if TYPE_CHECKING:
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
 _TIMES = {
     "job": ("created_at", "run_at", "started_at", "first_due_at", "expires_at", "unreadable_since"),
     "history": ("created_at", "run_at", "started_at", "first_due_at", "finished_at"),
+    "note": ("due_at", "began_at", "ended_at"),
+    "signal": ("created_at",),
+    "signal_wait": ("due_at",),
     "unique_key": ("expires_at",),
     "rate_start": ("recorded_at", "expires_at"),
     "schedule": ("fired_until", "last_run_at", "next_at", "gap_from", "gap_until"),
@@ -29,11 +34,22 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
     with store.session(Mode.ATOMIC) as session:
         waiting = _await(session, "await_jobs", ids, states, WAITING)
         if waiting:
+            session.run("cut_waits", ids=waiting)
             session.announce_rows(session.run("run_now", ids=waiting))
         failed = _await(session, "await_history", ids, states, FINAL[1:])
         if failed:
-            _revive(session, failed)
+            revived = Revival(session, failed).prepare()
+            _revive(session, revived)
+            failed = sorted(set(failed).intersection(revived))
     return waiting + failed
+
+
+def retry_from(store: Store, id: int, name: str) -> None:
+    """Bring back a failed job, without this call and those that it reached later."""
+    with store.session(Mode.ATOMIC) as session:
+        if not _await(session, "await_history", [id], FINAL[1:], FINAL):
+            raise WrongState(f"job {id} is not dead or cancelled, so its steps cannot be forgotten")
+        _revive(session, forget_from(session, id, name).prepare())
 
 
 def cancel(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
@@ -67,6 +83,8 @@ def delete(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list
         session.run("await_keys", ids=ids)
         waiting = _await(session, "await_jobs", ids, states, WAITING)
         final = _await(session, "await_history", ids, states, FINAL)
+        if kept := undeletable(session, waiting + final):
+            waiting, final = ([id for id in each if id not in kept] for each in (waiting, final))
         removed = session.run("remove_jobs", ids=waiting) if waiting else []
         removed += session.run("remove_history", ids=final) if final else []
         forget(session, removed, deleted=True)
@@ -106,16 +124,20 @@ def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[i
 
 def _cancel_dead(session: Session, ids: Sequence[int]) -> list[int]:
     rows, tally = session.run("cancel_dead", ids=ids), Tally()
-    for _, queue, kind, _, _ in rows:
+    for _, queue, kind, *_ in rows:
         tally.add(JobState.DEAD, queue, kind, -1)
         tally.add(JobState.CANCELLED, queue, kind, 1)
     tally.write(session)
-    inbox = [{"job": id, "workflow": flow, "sequence": seq} for id, _, _, flow, seq in rows]
+    inbox = [{"job": id, "workflow": flow, "sequence": seq} for id, _, _, flow, seq, _, _ in rows]
+    inbox += [{"durable": parent} for *_, parent, _ in rows if parent]
+    inbox += [{"durable": id} for id, *_, unwinding in rows if unwinding]
     session.run_rows("post_to_inbox", inbox)
     return [row[0] for row in rows]
 
 
 def _revive(session: Session, ids: list[int]) -> None:
+    if not ids:
+        return
     session.run("reopen_edges", ids=ids)
     session.run("drop_cancellations", ids=ids)
     revived = session.run("revive", ids=ids)

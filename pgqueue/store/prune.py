@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.states import FINAL, JobState
+from pgqueue.store.durable import forget_functions
 from pgqueue.store.finish import Tally
 from pgqueue.store.settle import lose_members
 from pgqueue.store.unique import with_keys_locked
@@ -25,6 +26,7 @@ class Removed(NamedTuple):
     awaits: str | None
     sequence: str | None
     key: str | None
+    parent: int | None
 
     @property
     def may_hold_others(self) -> bool:
@@ -86,6 +88,7 @@ def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
     # A plain job leaves nothing more, and there may be very many.
     jobs = [Removed(*row) for row in rows if any(row[4:]) or row[0] in parents or row[1] == "dead"]
     if deleted:
+        forget_functions(session, ids, [job.parent for job in jobs if job.parent])
         members = (job for job in jobs if not job.awaits and job.state != JobState.COMPLETED)
         lose_members(session, {job.workflow: job.id for job in members if job.workflow})
 

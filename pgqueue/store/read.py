@@ -82,7 +82,7 @@ def parent_outputs(store: Store, id: int) -> list[tuple[int, str | None, str | N
     return store.once(Mode.READ, "parent_outputs", id=id)
 
 
-def _value(text: str | None, size: int | None) -> Any:
+def stored_value(text: str | None, size: int | None) -> Any:
     if text is None:
         return None if size is None else Omitted(size)
     try:
@@ -103,7 +103,7 @@ def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
     logs: list[LogLine] = []
     for topic, title, body, size in notes:
         if topic == "step":
-            steps[title] = _value(body, size)
+            steps[title] = stored_value(body, size)
         elif topic == "progress":
             progress = Progress(*json.loads(body))
         else:
@@ -111,7 +111,7 @@ def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
     return JobRecord(
         id=id,
         kind=kind,
-        args=_value(*row[22:24]),
+        args=stored_value(*row[22:24]),
         queue=queue,
         state=JobState(state),
         priority=priority,
@@ -120,7 +120,7 @@ def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
         crashes=crashes,
         snoozes=row[28] or 0,
         errors=[JobError(n, to_datetime(at), *rest) for n, at, *rest in json.loads(errors or "[]")],
-        output=_value(*row[24:26]),
+        output=stored_value(*row[24:26]),
         progress=progress,
         logs=sorted(logs, key=lambda line: line.attempt),
         steps=steps,
@@ -130,6 +130,7 @@ def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
         sequence=sequence,
         after=sorted(parents),
         workflow_id=workflow_id,
+        parent_id=row[29],
         name=name,
         awaits=awaits,
         worker_id=worker_id,

@@ -106,17 +106,17 @@ def count(store: Store, selection: Selection) -> int:
 
 
 def next_due(store: Store, selection: Selection, within: int) -> int | None:
-    """How long until a scheduled or retryable job of these queues and kinds is due."""
-    rows = store.once(
-        Mode.READ,
-        "next_due",
-        within=within,
-        any_queue=selection.queues is None,
-        queues=selection.queues or (),
-        any_kind=selection.kinds is None,
-        kinds=selection.kinds or (),
-    )
-    return rows[0][0] if rows else None
+    """How long until a job of these queues and kinds is due, or its wait for a signal ends."""
+    which = {
+        "within": within,
+        "any_queue": selection.queues is None,
+        "queues": selection.queues or (),
+        "any_kind": selection.kinds is None,
+        "kinds": selection.kinds or (),
+    }
+    with store.session(Mode.READ) as session:
+        times = session.column("next_due", **which) + session.column("next_timeout", **which)
+    return min(times, default=None)
 
 
 def _in_window(

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.states import JobState
 from pgqueue.model.work import NO_TOKEN, Outcome, Settled
+from pgqueue.store.durable import settle_functions
 from pgqueue.store.finish import apply, lock
 
 if TYPE_CHECKING:
@@ -61,14 +62,20 @@ def _settle(
         if changed:
             session.run("post_new_children", ids=list(changed))
         inbox = session.run("take_inbox", after=after, limit=limit)
-        if not inbox:
-            return Settled(progressed=False, more=False), ()
-        batch = _Round(session, inbox, limit)
-        return batch.run(), batch.doomed.keys()
+        overdue = [] if after or changed else session.column("overdue_waits", limit=limit)
+        functions = {*overdue, *(row[3] for row in inbox if row[3])}
+        signals = {row[4] for row in inbox if row[4]}
+        rounds = [Settled(progressed=False, more=limit in (len(inbox), len(overdue)))]
+        if functions or signals:
+            rounds.append(settle_functions(session, functions, signals, limit))
+        batch = _Round(session, [row[:3] for row in inbox if any(row[:3])], limit)
+        if batch.inbox:
+            rounds.append(batch.run())
+        return Settled(*map(any, zip(*rounds, strict=True))), batch.doomed.keys()
 
 
 def sequence_head(store: Store, sequence: str) -> int | None:
-    """The job that a sequence is at: the dead one that halts it, or else its first."""
+    """The job that a sequence is at: the one that halts or keeps it, or else its first."""
     with store.session(Mode.READ) as session:
         [(_, *heads)] = session.run_rows("sequence_heads", _sequences([sequence]))
     return next((id for id in heads if id), None)
@@ -114,7 +121,7 @@ class _Round:
         self.session.run_rows("post_to_inbox", again)
         return Settled(
             progressed=self.changed or len(self.inbox) > len(again),
-            more=bool(again or self.doomed) or len(self.inbox) == self.limit,
+            more=bool(again or self.doomed),
         )
 
     def _check_new_edges(self) -> set[int]:
@@ -215,8 +222,8 @@ class _Round:
         """The first job of each sequence that no other job halts or occupies."""
         names = _sequences(sorted(self.sequences))
         heads, overtaken = [], {}
-        for name, dead, active, first in self.session.run_rows("sequence_heads", names):
-            if first and not dead:
+        for name, keeper, active, first in self.session.run_rows("sequence_heads", names):
+            if first and not keeper:
                 if not active:
                     heads.append(first)
                 elif first < active:

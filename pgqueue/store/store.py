@@ -8,10 +8,13 @@ from pgqueue.drivers.dialects import Dialect
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.store import (
     action_log,
+    calls,
+    children,
     claim,
     counts,
     dead_letters,
     dependants,
+    durable,
     endings,
     enqueue,
     erase,
@@ -24,14 +27,18 @@ from pgqueue.store import (
     operate,
     prune,
     read,
+    revival,
     rules,
     scan,
     schedules,
     schema,
     search,
     settle,
+    signals,
+    timeline,
     timers,
     traces,
+    unwinding,
     update,
 )
 from pgqueue.store.upkeep import PostgresUpkeep, SqliteUpkeep
@@ -102,9 +109,26 @@ class Store:
 
     complete = finish.complete
     save_notes = finish.save_notes
-    steps = finish.steps
     unreadable = finish.unreadable
     finish = finish.finish
+
+    calls_ahead = calls.calls_ahead
+    save_call = calls.save_call
+    save_calls = calls.save_calls
+    calls = calls.calls
+    send_signal = signals.send_signal
+    first_signal = signals.first_signal
+    lineage = children.lineage
+    spawn = children.spawn
+    gather = children.gather
+    halted_undos = unwinding.halted_undos
+    undo_ahead = unwinding.undo_ahead
+    undos_among = unwinding.undos_among
+    refusals = revival.refusals
+    clear_functions = durable.clear_functions
+    current_wait = timeline.current_wait
+    forgotten_by = timeline.forgotten_by
+    timeline = timeline.timeline
 
     sequence_head = settle.sequence_head
     inbox_end = settle.inbox_end
@@ -154,6 +178,7 @@ class Store:
     kinds = kinds.kinds
 
     retry = operate.retry
+    retry_from = operate.retry_from
     cancel = operate.cancel
     sweep_cancellations = operate.sweep_cancellations
     delete = operate.delete

@@ -1,10 +1,11 @@
-"""Assertions about workflows, and about the order in which jobs ran."""
+"""Assertions about workflows, waits, and the order in which jobs ran."""
 
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 from pgqueue.client import Client
 from pgqueue.model import checks
+from pgqueue.model.calls import CallRecord
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import parse_state
 from pgqueue.model.records import JobRecord, WorkflowRecord
@@ -43,6 +44,24 @@ def assert_workflow(
         members = listing(enqueued_jobs(client, workflow=id, conn=conn))
         raise AssertionError(f"Workflow {workflow.name!r}: {'; '.join(faults)}.\n{members}")
     return workflow
+
+
+def assert_waiting(
+    client: Client,
+    id: int | str,
+    name: str | None = None,
+    *,
+    signal: str | None = None,
+    conn: object = None,
+) -> CallRecord:
+    """Fail unless a job is stopped at a wait, call or map: of this ``name``, or for this signal."""
+    if (call := client.waiting_for(id, conn=conn)) is None:
+        job = client.get(id, conn=conn)
+        raise AssertionError(f"Job {id} is stopped at no wait.\n{listing([job])}")
+    if name not in (None, call.name) or signal not in (None, *call.keys):
+        wanted = repr(name) if signal is None else f"the signal {signal!r}"
+        raise AssertionError(f"Job {id} waits for {call.describe()}, not for {wanted}.")
+    return call
 
 
 def assert_ran_in_order(

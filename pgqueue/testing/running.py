@@ -51,7 +51,7 @@ def run_all(
 def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
     """Act as if this much time had passed, by moving every stored time back.
 
-    It reaches delays, backoffs, unique periods, rate limits, schedules and retention, but no
+    It reaches delays, waits, backoffs, unique periods, rate limits, schedules and retention, but no
     worker's lease and not Python's clock.
     """
     conn = client.connection(conn)
@@ -62,6 +62,8 @@ def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
 
 
 def clear_jobs(client: Client, *, conn: object = None) -> int:
-    """Delete every job that is not running, free their unique keys, and return how many."""
+    """Delete every signal and every job that is not running, with no undos; count the jobs."""
+    conn = client.connection(conn)
+    (client.store if conn is None else client.store.on(conn)).clear_functions()
     states = [state for state in JobState if state != JobState.RUNNING]
     return client.delete_many(state=states, conn=conn)

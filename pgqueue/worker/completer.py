@@ -39,6 +39,7 @@ ENDINGS: dict[str, type[events.JobEnded]] = {
     "completed": events.JobCompleted,
     "retried": events.JobRetried,
     "snoozed": events.JobSnoozed,
+    "waiting": events.JobWaiting,
     "dead": events.JobDead,
     "cancelled": events.JobCancelled,
     "interrupted": events.JobInterrupted,
@@ -244,6 +245,8 @@ class Completer:
 
 def _ending(outcome: Outcome) -> str:
     """How a run ended whose job waits again."""
+    if outcome.wait:
+        return "waiting"
     if not outcome.refund:
         return "retried"
     return "interrupted" if outcome.delay is None and not outcome.snoozed else "snoozed"

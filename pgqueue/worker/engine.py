@@ -321,6 +321,9 @@ class Engine:
 
     def _listen(self, listener: Listener) -> float:
         for notice in listener.wait(LISTEN_SLICE):
+            if notice.inbox:
+                self.maintenance.hear_of_posts()
+                continue
             self.dispatcher.notify(notice)
             if notice.queue is None:
                 self.heartbeat.signal.set()

@@ -12,7 +12,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import EXPIRED
 from pgqueue.mux.calling import call_chunk
 from pgqueue.mux.job import Job, running_job
-from pgqueue.mux.outcomes import from_exception, from_result, given_back
+from pgqueue.mux.outcomes import from_exception, from_result, given_back, log_swallowed
 from pgqueue.mux.run import Run, Stop, StopReason
 from pgqueue.mux.tasks import Task
 from pgqueue.worker.holds import Holds
@@ -61,6 +61,7 @@ class Executor:
             running_job.set(job := self._prepare(run))
             result = run.binding.call(job)
             if result is not None or run.notes:
+                log_swallowed(run, None)
                 run.outcome = run.outcome or from_result(run, result)
                 holds.hear(run)
         except BaseException as error:
@@ -133,6 +134,7 @@ class Executor:
         for run in runs:
             if interrupted:
                 run.stop = run.due_to_stop(now := monotonic()) or Stop(StopReason.SHUTDOWN, now)
+            log_swallowed(run, error)
             if run.outcome is None:
                 run.outcome = (
                     given_back(run, started=True) if ctrl_c else from_exception(run, error)

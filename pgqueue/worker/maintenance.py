@@ -69,7 +69,7 @@ class Maintenance(Chores):
         self._store, self._heartbeat, self._lease = store, heartbeat, lease
         self._on_work, self._give_back_strays = on_work, give_back_strays
         self._next_kind, self._leaps_back = FIRST_KIND, 0
-        self._sweep_at = 0.0
+        self._sweep_at, self._posted = 0.0, False
         self.jitter = min(1.0, lease / 4)
         self.promoting = Chore(self._promote, math.inf)
         self.settling = Chore(self._settle, math.inf)
@@ -98,6 +98,10 @@ class Maintenance(Chores):
         if self._heartbeat.witness.leaps_back != self._leaps_back:
             self._leaps_back = self._heartbeat.witness.leaps_back
             self.request(self._rewinding)
+
+    def hear_of_posts(self) -> None:
+        self._posted = True
+        self.request(self.settling)
 
     def catch_up_if_behind(self, pulse: Pulse) -> None:
         """A pulse is one read, where ``catch_up`` is several writes."""
@@ -129,13 +133,15 @@ class Maintenance(Chores):
         return math.inf
 
     def _settle(self) -> float:
+        # A commit beside the one that sent a notice sends none, so a notice earns a second look.
+        posted, self._posted = self._posted, False
         progressed, more = self._store.settle(BATCH)
         # What has only just happened does not wait behind a flood.
         if progressed and more and (newest := self._store.inbox_end() - BATCH) > 0:
             self._store.settle(BATCH, newest)
         if progressed:
             self._on_work()
-        return math.inf if not more else 0 if progressed else SOON
+        return 0 if more and progressed else SOON if more or posted else math.inf
 
     def _sweep_cancellations(self) -> float:
         self._store.sweep_cancellations()

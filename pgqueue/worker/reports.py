@@ -10,6 +10,8 @@ class Summary:
     completed: int = 0
     retried: int = 0
     snoozed: int = 0
+    #: Runs that stopped at a wait: for time, a signal or children.
+    waiting: int = 0
     dead: int = 0
     cancelled: int = 0
     interrupted: int = 0

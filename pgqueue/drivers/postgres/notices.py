@@ -1,4 +1,4 @@
-"""What a NOTIFY says: "SINCE LANE", "queue NAME", or anything else for "look everywhere"."""
+"""What a NOTIFY says: "SINCE LANE", "queue NAME", "inbox", or else "look everywhere"."""
 
 import json
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ from pgqueue.model.work import START, LaneKey, Notice
 ANNOUNCED_LANES = 8
 #: Bounds the caches, which save a busy producer or worker most of the cost of a notice.
 LANES_REMEMBERED = 256
+#: Its queue is no valid name, so it silences only notices like itself.
+INBOX = {"queue": " ", "lane": "inbox"}
 
 
 def channel(schema: str) -> str:
@@ -36,6 +38,8 @@ def encode_lane(key: tuple[str, int, str, str]) -> str:
 
 
 def decode(payload: bytes) -> Notice:
+    if payload == b"inbox":
+        return Notice(inbox=True)
     head, _, rest = payload.partition(b" ")
     try:
         if head == b"queue":

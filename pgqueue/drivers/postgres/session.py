@@ -21,7 +21,7 @@ _COLUMNS = {
     column: attrgetter("starts_pending" if column == "pending" else column)
     for column in (
         *("kind", "queue", "priority", "group", "max_attempts", "delay", "run_at", "tags", "meta"),
-        *("sequence", "name", "awaits", "pending", "expires_at", "expires_after"),
+        *("sequence", "name", "awaits", "pending", "expires_at", "expires_after", "parent_id"),
     )
 }
 _TAKE_COLUMNS = ("queues", "lane_kinds", "priorities", "groups", "run_ats", "ids", "counts")
@@ -55,6 +55,10 @@ class PostgresSession(Session):
     def announce(self, lanes: Mapping[LaneKey, int] | None = None) -> None:
         if self._notify:
             self.run_rows("announce", notices.encode(lanes))
+
+    def announce_inbox(self) -> None:
+        if self._notify:
+            self.run_rows("announce", [notices.INBOX])
 
     def reserve_ids(self, count: int) -> list[int]:
         return sorted(json.loads(self.column("reserve_ids", count=count)[0]))

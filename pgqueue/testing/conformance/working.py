@@ -2,10 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from pgqueue.model.calls import Call
 from pgqueue.model.options import Spec
 from pgqueue.model.rules import Scope
 from pgqueue.model.states import JobState
-from pgqueue.model.work import START, Note, Outcome, Page, Start, Take
+from pgqueue.model.work import START, Caller, Note, Outcome, Page, Start, Take
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, LANE, Rig, take
 
 
@@ -144,9 +145,13 @@ class Working:
     def test_notes_are_fenced(self, rig: Rig) -> None:
         id = rig.add()
         token = rig.start(id)
-        notes = [Note(id, token, "step", "s", "1"), Note(id, token, "progress", "", '[1,2,"n"]')]
-        assert rig.store.save_notes(notes) == 2
-        assert rig.store.save_notes([Note(id, rig.token(), "step", "s", "2")]) == 0
-        assert rig.store.steps(id) == {"s": "1"}
+        owner, stranger = Caller(id, token), Caller(id, rig.token())
+        step = Call("s", "step", "done", 1, "1")
+        assert rig.store.save_notes([Note(id, token, "progress", "", '[1,2,"n"]')]) == 1
+        assert rig.store.save_notes([Note(*stranger, "progress", "", "[2,2,null]")]) == 0
+        assert rig.store.save_calls([(owner, step)]) == {owner}
+        assert not rig.store.save_calls([(stranger, step._replace(body="2"))])
+        assert not rig.store.save_call(stranger, step._replace(body="2"))
+        assert rig.store.calls(id) == {"s": step}
         job = rig.get(id)
         assert job.steps == {"s": 1} and job.progress and job.progress.note == "n"

@@ -1,3 +1,39 @@
+DROP FUNCTION pgqueue.signal;
+
+DELETE FROM pgqueue.note WHERE sort <> 'step';
+
+DELETE FROM pgqueue.settler_inbox WHERE coalesce(job_id, workflow_id) IS NULL AND sequence IS NULL;
+
+UPDATE pgqueue.edge SET state = 'pending' WHERE state = 'ordered';
+
+-- Version 1 cannot wake a job, so those that wait run now.
+UPDATE pgqueue.job SET state = 'available' WHERE state = 'pending' AND wait IS NOT NULL;
+
+DROP TABLE pgqueue.signal_wait;
+
+DROP TABLE pgqueue.signal;
+
+DROP INDEX pgqueue.job_waiting;
+
+DROP INDEX pgqueue.job_waiting_sequence;
+
+DROP INDEX pgqueue.job_parent;
+
+DROP INDEX pgqueue.history_parent;
+
+DROP INDEX pgqueue.history_unwinding;
+
+DROP INDEX pgqueue.history_undoing;
+
+ALTER TABLE pgqueue.settler_inbox DROP durable_id, DROP signal;
+
+ALTER TABLE pgqueue.note
+    DROP sort, DROP state, DROP place, DROP detail, DROP signal, DROP due_at, DROP began_at, DROP ended_at;
+
+ALTER TABLE pgqueue.history DROP unwinding;
+
+ALTER TABLE pgqueue.job DROP wait;
+
 ALTER SEQUENCE pgqueue.job_id OWNED BY NONE;
 
 -- For the Python client, which has checked everything. The last argument is the job's lane, if it

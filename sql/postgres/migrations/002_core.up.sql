@@ -9,7 +9,7 @@ BEGIN
     LOOP
         BEGIN
             LOCK pgqueue.job, pgqueue.history, pgqueue.inbox, pgqueue.schedule, pgqueue.gate,
-                pgqueue.rule, pgqueue.leader, pgqueue.rate_start,
+                pgqueue.rule, pgqueue.leader, pgqueue.rate_start, pgqueue.note,
                 pgqueue.unique_key, pgqueue.cancellation;
             EXIT;
         EXCEPTION WHEN lock_not_available THEN
@@ -324,6 +324,83 @@ ALTER TABLE pgqueue.unique_key ADD basis text;
 -- A running job that is to be erased when it ends.
 ALTER TABLE pgqueue.cancellation ADD erase boolean;
 
+-- The name of a job's latest wait. A pending job that has one is stopped there.
+ALTER TABLE pgqueue.job ADD wait text COLLATE "C";
+
+CREATE INDEX job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
+
+CREATE INDEX job_waiting_sequence ON pgqueue.job (sequence) WHERE wait IS NOT NULL AND sequence IS NOT NULL;
+
+-- Children and undos. Each has the name of the call that made it.
+CREATE INDEX job_parent ON pgqueue.job (parent_id, id) WHERE parent_id IS NOT NULL;
+
+CREATE INDEX history_parent ON pgqueue.history (parent_id, state, id) WHERE parent_id IS NOT NULL;
+
+-- Set while a failed job has children or undos that have not ended.
+ALTER TABLE pgqueue.history ADD unwinding text COLLATE "C";
+
+CREATE INDEX history_unwinding ON pgqueue.history (parent_id, unwinding) WHERE unwinding IS NOT NULL;
+
+CREATE INDEX history_undoing ON pgqueue.history (sequence) WHERE unwinding IN ('undo', 'undoing');
+
+-- Waits, calls and undos are saved as steps are, and share their names.
+ALTER TABLE pgqueue.note
+    ADD sort text, ADD state text, ADD place integer, ADD detail text, ADD signal text,
+    ADD due_at bigint, ADD began_at bigint, ADD ended_at bigint;
+
+-- The id tells which of several came first.
+CREATE TABLE pgqueue.signal (
+    key text COLLATE "C" PRIMARY KEY,
+    id bigint GENERATED ALWAYS AS IDENTITY,
+    created_at bigint NOT NULL DEFAULT pgqueue.now(),
+    payload text NOT NULL,
+    tags text
+);
+
+CREATE INDEX signal_time ON pgqueue.signal (created_at);
+
+CREATE INDEX signal_tags ON pgqueue.signal USING gin ((tags::jsonb)) WHERE tags IS NOT NULL;
+
+-- The keys that pending jobs wait for, and when they give up.
+CREATE TABLE pgqueue.signal_wait (
+    job_id bigint,
+    key text COLLATE "C",
+    due_at bigint,
+    PRIMARY KEY (job_id, key)
+) WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
+
+CREATE INDEX signal_wait_key ON pgqueue.signal_wait (key);
+
+CREATE INDEX signal_wait_timeout ON pgqueue.signal_wait (due_at) WHERE due_at IS NOT NULL;
+
+-- A job whose wait, children or undos need a look, or a signal that has been sent.
+ALTER TABLE pgqueue.settler_inbox ADD durable_id bigint, ADD signal text;
+
+-- For psql, triggers and other languages. It refuses what the Python client refuses.
+CREATE FUNCTION pgqueue.signal(key text, payload json DEFAULT NULL, tags text[] DEFAULT NULL)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    given text;
+BEGIN
+    FOREACH given IN ARRAY ARRAY[key] || tags LOOP
+        IF given IS NULL OR length(given) NOT BETWEEN 1 AND 255 OR given ~ '[[:cntrl:]]|^\s|\s$' THEN
+            RAISE 'a key and tags need 1 to 255 characters, with no control characters or outer spaces';
+        END IF;
+    END LOOP;
+    IF octet_length(payload::text) > 16777216 OR cardinality(tags) > 100 THEN
+        RAISE 'a signal takes a payload of at most 16 MiB, and at most 100 tags';
+    END IF;
+    INSERT INTO pgqueue.signal (key, payload, tags)
+    VALUES ($1, coalesce($2::text, 'null'), to_json(nullif($3, '{}'))::text)
+    ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    INSERT INTO pgqueue.settler_inbox (signal) VALUES ($1);
+    PERFORM pgqueue.announce(' ', 'inbox');
+    RETURN true;
+END $$;
+
 -- Keep this last, and list every new table in it. Whoever may use the table of jobs may use them
 -- in the same ways.
 DO $$
@@ -340,7 +417,8 @@ BEGIN
         WHERE job.oid = 'pgqueue.job'::regclass AND added.relnamespace = job.relnamespace
             AND given.grantee <> added.relowner
             AND added.relname IN ('action_log', 'addition', 'ended_worker', 'inbox',
-                'kind_mark', 'kind_total', 'timing', 'rescue', 'rule_change', 'worker_order')
+                'kind_mark', 'kind_total', 'timing', 'rescue', 'rule_change',
+                'signal', 'signal_wait', 'worker_order')
     LOOP
         EXECUTE statement;
     END LOOP;

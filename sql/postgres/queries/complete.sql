@@ -7,7 +7,8 @@ WITH done AS (
     WHERE job.id = ANY(lot.ids) AND job.worker_id = :worker AND job.claim = lot.claim
         AND (job.xmax = job.xmin OR job.xmax = 0)
         AND job.id <> ALL(ARRAY(SELECT job_id FROM pgqueue.cancellation WHERE erase))
-    RETURNING job.*, :keep OR watched OR unique_key IS NOT NULL AS kept
+    RETURNING job.*,
+        :keep OR watched OR unique_key IS NOT NULL OR parent_id IS NOT NULL OR wait IS NOT NULL AS kept
 ), archived AS (
     INSERT INTO pgqueue.history (
         id, created_at, run_at, priority, attempt, max_attempts, crashes, watched, state, queue, grp, kind,
@@ -28,8 +29,10 @@ WITH done AS (
     FROM done GROUP BY queue, kind
     RETURNING ended
 ), posted AS (
-    INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence)
-    SELECT id, CASE WHEN awaits IS NULL THEN workflow_id END, sequence FROM done WHERE watched
+    INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence, durable_id)
+    SELECT id, CASE WHEN awaits IS NULL THEN workflow_id END, sequence, NULL FROM done WHERE watched
+    UNION ALL
+    SELECT NULL, NULL, NULL, parent_id FROM done WHERE parent_id IS NOT NULL GROUP BY parent_id
     RETURNING 1
 )
 SELECT

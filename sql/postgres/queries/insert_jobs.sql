@@ -3,7 +3,7 @@
 WITH inserted AS (
     INSERT INTO pgqueue.job (
         id, args, unique_key, kind, queue, priority, grp, max_attempts, tags, meta, sequence,
-        workflow_id, name, awaits, watched, run_at, expires_at, expires_after, state
+        workflow_id, name, awaits, parent_id, watched, run_at, expires_at, expires_after, state
     )
     SELECT
         coalesce(id::bigint, nextval('pgqueue.job_id')), args, key,
@@ -11,6 +11,7 @@ WITH inserted AS (
         coalesce(grp, :group, ''), coalesce(max_attempts::integer, :max_attempts),
         coalesce(tags, :tags), coalesce(meta, :meta), coalesce(sequence, :sequence),
         CAST(:workflow_id AS bigint), coalesce(name, :name), coalesce(awaits, :awaits),
+        coalesce(parent_id::bigint, :parent_id),
         CAST(:workflow_id AS bigint) IS NOT NULL OR coalesce(sequence, :sequence) IS NOT NULL,
         due,
         coalesce(expires_at::bigint, :expires_at, CASE WHEN NOT is_pending THEN due + lifetime END),
@@ -29,10 +30,11 @@ WITH inserted AS (
         string_to_array(:each_tags, E'\n', ''), string_to_array(:each_meta, E'\n', ''),
         string_to_array(:each_sequence, E'\n', ''), string_to_array(:each_name, E'\n', ''),
         string_to_array(:each_awaits, E'\n', ''), string_to_array(:each_pending, E'\n'),
-        string_to_array(:each_expires_at, E'\n', ''), string_to_array(:each_expires_after, E'\n', '')
+        string_to_array(:each_expires_at, E'\n', ''), string_to_array(:each_expires_after, E'\n', ''),
+        string_to_array(:each_parent_id, E'\n', '')
     ) AS line (
         id, args, key, kind, queue, priority, grp, max_attempts, delay, run_at, tags, meta,
-        sequence, name, awaits, pending, expires_at, expires_after
+        sequence, name, awaits, pending, expires_at, expires_after, parent_id
     ),
     LATERAL (SELECT (SELECT pgqueue.now()) AS now) AS clock,
     LATERAL (

@@ -23,4 +23,4 @@ SELECT
     (SELECT true FROM pgqueue.edge WHERE child_id = callback.id AND state > 'satisfied' ORDER BY state LIMIT 1)
 FROM pgqueue.job AS callback
 WHERE workflow_id @in(:workflows) AND name IN ('on_failure', 'on_finish', 'on_success')
-    AND awaits IS NOT NULL AND state || '' = 'pending'
+    AND awaits IS NOT NULL AND state || '' = 'pending' AND wait IS NULL

@@ -7,4 +7,4 @@ SELECT
         ORDER BY state LIMIT 1
     ),
     (SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied' ORDER BY state DESC LIMIT 1)
-FROM pgqueue.job WHERE id @in(:ids) AND state || '' = 'pending' ORDER BY id
+FROM pgqueue.job WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL ORDER BY id

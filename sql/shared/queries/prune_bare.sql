@@ -3,12 +3,12 @@
 DELETE FROM pgqueue.history
 WHERE @row_id @in_query(
     SELECT place FROM (
-        SELECT @row_id AS place, id, finished_at, watched, unique_key FROM pgqueue.history
+        SELECT @row_id AS place, id, finished_at, watched, unique_key, parent_id FROM pgqueue.history
         WHERE state = :state AND queue = :queue AND @kind_after(:after_id)
         ORDER BY kind, id LIMIT :limit
         @for(UPDATE SKIP LOCKED)
     ) AS job
-    WHERE finished_at < :before AND NOT watched AND unique_key IS NULL AND id < (
+    WHERE finished_at < :before AND NOT watched AND unique_key IS NULL AND parent_id IS NULL AND id < (
         SELECT coalesce(min(id), 9223372036854775807) FROM (
             SELECT (SELECT job_id FROM pgqueue.note WHERE job_id > :after_id ORDER BY job_id LIMIT 1) AS id
             UNION ALL

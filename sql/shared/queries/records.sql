@@ -5,7 +5,7 @@ SELECT
     workflow_id, name, awaits, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
     CAST(NULL AS bigint), CASE WHEN @bytes(args) <= :max_bytes THEN args END, @bytes(args),
     NULL, CAST(NULL AS integer), (SELECT true FROM pgqueue.cancellation WHERE job_id = id) IS NOT NULL,
-    expires_at, snoozes
+    expires_at, snoozes, parent_id
 FROM pgqueue.job WHERE id @in(:ids)
 UNION ALL
 SELECT
@@ -13,5 +13,5 @@ SELECT
     workflow_id, name, awaits, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
     finished_at, CASE WHEN @bytes(args) <= :max_bytes THEN args END, @bytes(args),
     CASE WHEN @bytes(output) <= :max_bytes THEN output END, @bytes(output), false,
-    expires_at, snoozes
+    expires_at, snoozes, parent_id
 FROM pgqueue.history WHERE id @in(:ids)

@@ -10,7 +10,8 @@ SET state = CASE WHEN run_at > (SELECT pgqueue.now()) THEN 'scheduled' ELSE 'ava
     expires_after = NULL
 WHERE @row_id @in_query(
     SELECT @row_id FROM pgqueue.job
-    WHERE id @in(:ids) AND state || '' = 'pending' AND (:in_turn OR coalesce(sequence, awaits) IS NULL)
+    WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL
+        AND (:in_turn OR coalesce(sequence, awaits) IS NULL)
         AND (
             SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied'
             ORDER BY state DESC LIMIT 1

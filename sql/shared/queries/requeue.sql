@@ -1,7 +1,8 @@
 -- Without a delay the job keeps its place. One that has never started goes back to having no start.
 UPDATE pgqueue.job AS job
 SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refund,
-    run_at = coalesce(pgqueue.now() + delay, run_at),
+    run_at = coalesce(wait_until, pgqueue.now() + delay, run_at),
+    wait = coalesce(new_wait, wait), expires_at = CASE WHEN new_wait IS NULL THEN expires_at END,
     first_due_at = CASE WHEN started THEN coalesce(first_due_at, run_at) ELSE first_due_at END,
     started_at = CASE WHEN started OR first_due_at IS NOT NULL THEN started_at END,
     crashes = coalesce(new_crashes, crashes), errors = coalesce(new_errors, errors),
@@ -9,6 +10,7 @@ SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refun
     args = coalesce(new_args, args), unreadable_since = new_unreadable_since
 FROM @rows(outcome,
     job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,
+    new_wait text, wait_until bigint,
     delay bigint, started boolean, snoozed boolean, new_args text, new_unreadable_since bigint
 )
 WHERE job.id @probe(outcome.job_id)

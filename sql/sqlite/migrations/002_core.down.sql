@@ -1,3 +1,48 @@
+DELETE FROM pgqueue.note WHERE sort <> 'step';
+
+DELETE FROM pgqueue.settler_inbox WHERE coalesce(job_id, workflow_id) IS NULL AND sequence IS NULL;
+
+UPDATE pgqueue.edge SET state = 'pending' WHERE state = 'ordered';
+
+-- Version 1 cannot wake a job, so those that wait run now.
+UPDATE pgqueue.job SET state = 'available' WHERE state = 'pending' AND wait IS NOT NULL;
+
+DROP TABLE pgqueue.signal_wait;
+
+DROP TABLE pgqueue.signal;
+
+DROP INDEX pgqueue.job_waiting;
+
+DROP INDEX pgqueue.job_waiting_sequence;
+
+DROP INDEX pgqueue.job_parent;
+
+DROP INDEX pgqueue.history_parent;
+
+DROP INDEX pgqueue.history_unwinding;
+
+DROP INDEX pgqueue.history_undoing;
+
+ALTER TABLE pgqueue.note DROP sort;
+
+ALTER TABLE pgqueue.note DROP state;
+
+ALTER TABLE pgqueue.note DROP place;
+
+ALTER TABLE pgqueue.note DROP detail;
+
+ALTER TABLE pgqueue.note DROP signal;
+
+ALTER TABLE pgqueue.note DROP due_at;
+
+ALTER TABLE pgqueue.note DROP began_at;
+
+ALTER TABLE pgqueue.note DROP ended_at;
+
+ALTER TABLE pgqueue.history DROP unwinding;
+
+ALTER TABLE pgqueue.job DROP wait;
+
 DROP TABLE pgqueue.rule_change;
 
 DELETE FROM pgqueue.rule WHERE instr(name, char(10)) > 0 OR topic = 'pause' AND value <> '';
@@ -14,7 +59,7 @@ DROP VIEW pgqueue.inbox;
 
 CREATE TABLE pgqueue.inbox (id INTEGER PRIMARY KEY, job_id INTEGER, workflow_id INTEGER, sequence TEXT);
 
-INSERT INTO pgqueue.inbox SELECT * FROM pgqueue.settler_inbox;
+INSERT INTO pgqueue.inbox SELECT id, job_id, workflow_id, sequence FROM pgqueue.settler_inbox;
 
 DROP TABLE pgqueue.settler_inbox;
 

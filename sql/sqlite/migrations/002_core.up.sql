@@ -140,3 +140,65 @@ CREATE TABLE pgqueue.worker_order (worker_id INTEGER, wanted TEXT, PRIMARY KEY (
 ALTER TABLE pgqueue.unique_key ADD basis TEXT;
 
 ALTER TABLE pgqueue.cancellation ADD erase INTEGER;
+
+ALTER TABLE pgqueue.job ADD wait TEXT;
+
+CREATE INDEX pgqueue.job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
+
+CREATE INDEX pgqueue.job_waiting_sequence ON pgqueue.job (sequence) WHERE wait IS NOT NULL AND sequence IS NOT NULL;
+
+CREATE INDEX pgqueue.job_parent ON pgqueue.job (parent_id) WHERE parent_id IS NOT NULL;
+
+CREATE INDEX pgqueue.history_parent ON pgqueue.history (parent_id, state) WHERE parent_id IS NOT NULL;
+
+ALTER TABLE pgqueue.history ADD unwinding TEXT;
+
+CREATE INDEX pgqueue.history_unwinding ON pgqueue.history (parent_id, unwinding) WHERE unwinding IS NOT NULL;
+
+CREATE INDEX pgqueue.history_undoing ON pgqueue.history (sequence) WHERE unwinding IN ('undo', 'undoing');
+
+ALTER TABLE pgqueue.note ADD sort TEXT;
+
+ALTER TABLE pgqueue.note ADD state TEXT;
+
+ALTER TABLE pgqueue.note ADD place INTEGER;
+
+ALTER TABLE pgqueue.note ADD detail TEXT;
+
+ALTER TABLE pgqueue.note ADD signal TEXT;
+
+ALTER TABLE pgqueue.note ADD due_at INTEGER;
+
+ALTER TABLE pgqueue.note ADD began_at INTEGER;
+
+ALTER TABLE pgqueue.note ADD ended_at INTEGER;
+
+CREATE TABLE pgqueue.signal (
+    id INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,
+    created_at INTEGER NOT NULL DEFAULT pgqueue.now(),
+    payload TEXT NOT NULL DEFAULT 'null',
+    tags TEXT
+);
+
+CREATE INDEX pgqueue.signal_time ON pgqueue.signal (created_at);
+
+CREATE TABLE pgqueue.signal_wait (
+    job_id INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    due_at INTEGER,
+    PRIMARY KEY (job_id, key)
+) WITHOUT ROWID;
+
+CREATE INDEX pgqueue.signal_wait_key ON pgqueue.signal_wait (key);
+
+CREATE INDEX pgqueue.signal_wait_timeout ON pgqueue.signal_wait (due_at) WHERE due_at IS NOT NULL;
+
+ALTER TABLE pgqueue.settler_inbox ADD durable_id INTEGER;
+
+ALTER TABLE pgqueue.settler_inbox ADD signal TEXT;
+
+-- So that another program signals with one INSERT.
+CREATE TRIGGER pgqueue.signal_post AFTER INSERT ON pgqueue.signal BEGIN
+    INSERT INTO pgqueue.settler_inbox (signal) VALUES (NEW.key);
+END;

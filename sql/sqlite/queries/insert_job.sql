@@ -1,10 +1,10 @@
 INSERT INTO pgqueue.job (
     id, args, unique_key, kind, queue, priority, grp, max_attempts, tags, meta, sequence,
-    workflow_id, name, awaits, watched, created_at, run_at, expires_at, expires_after, state
+    workflow_id, name, awaits, parent_id, watched, created_at, run_at, expires_at, expires_after, state
 )
 VALUES (
     :id, :args, :key, :kind, :queue, :priority, :group, :max_attempts, :tags, :meta, :sequence,
-    :workflow_id, :name, :awaits, :workflow_id IS NOT NULL OR :sequence IS NOT NULL,
+    :workflow_id, :name, :awaits, :parent_id, :workflow_id IS NOT NULL OR :sequence IS NOT NULL,
     :now, coalesce(:run_at, :now + :delay),
     coalesce(:expires_at, CASE WHEN NOT :pending THEN coalesce(:run_at, :now + :delay) + :expires_after END),
     CASE WHEN :pending THEN :expires_after END,

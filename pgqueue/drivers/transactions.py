@@ -1,0 +1,39 @@
+"""Tells whether the application has a transaction open, without beginning one."""
+
+import sqlite3
+from contextlib import suppress
+from typing import Any
+
+#: libpq's PQTRANS_INTRANS, which psycopg 2 and 3 both pass on.
+IN_TRANSACTION = 2
+
+
+def is_open(conn: Any) -> bool:
+    """Of a database library's connection. It sends nothing, since another thread may have it."""
+    if isinstance(conn, sqlite3.Connection):
+        with suppress(sqlite3.ProgrammingError):  # it is closed
+            return conn.in_transaction
+    return getattr(getattr(conn, "info", None), "transaction_status", None) == IN_TRANSACTION
+
+
+def holds_writes(conn: Any) -> bool:
+    """Of a SQLAlchemy Session or Connection, which even a read leaves in a transaction."""
+    classes = {f"{base.__module__}.{base.__qualname__}" for base in type(conn).__mro__}
+    if "sqlalchemy.orm.scoping.scoped_session" in classes:
+        return conn.registry.has() and holds_writes(conn())
+    if "sqlalchemy.orm.session.Session" in classes:
+        if conn.new or conn.deleted or any(map(conn.is_modified, conn.dirty)):
+            return True
+        return conn.in_transaction() and conn.is_active and holds_writes(conn.connection())
+    if "sqlalchemy.engine.base.Connection" not in classes or not conn.in_transaction():
+        return False
+    if not is_open(raw := conn.connection.driver_connection):
+        return False
+    if isinstance(raw, sqlite3.Connection):
+        return _began_with_a_write(raw)
+    return bool(conn.exec_driver_sql("SELECT pg_current_xact_id_if_assigned()").scalar())
+
+
+def _began_with_a_write(conn: Any) -> bool:
+    """Only in its legacy mode does sqlite3 put off BEGIN until the first write."""
+    return conn.isolation_level is not None and getattr(conn, "autocommit", None) is not False

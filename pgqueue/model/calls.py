@@ -1,0 +1,111 @@
+"""A job's named calls: its steps, waits, children and undos."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import attrs
+
+from pgqueue.model.states import JobState
+
+#: Named calls of one job. Each wake-up reads them all, which at this many takes about a second.
+MAX_CALLS = 250_000
+#: Children of one ``map``, which one transaction enqueues in a few seconds.
+MAX_CHILDREN = 250_000
+#: The outputs of one ``map``. They are saved as one value, and a database caps that at 1 GB.
+MAX_OUTPUT_BYTES = 128 * 2**20
+#: Keys of one ``wait_for_any``. Each is a row for as long as the job waits.
+MAX_KEYS = 10_000
+
+#: ``wait`` is for time, and ``signal`` is ``wait_for`` or ``wait_for_any``.
+Sort: TypeAlias = Literal["step", "wait", "signal", "call", "map", "undo"]
+#: ``uncaught`` is a failure that made the job dead. A retry makes such a call ``reopened``.
+State: TypeAlias = Literal["waiting", "reopened", "done", "failed", "uncaught"]
+
+#: The states of a call that has no outcome yet.
+OPEN = ("waiting", "reopened")
+
+
+class Call(NamedTuple):
+    """A named call, as it is stored."""
+
+    name: str
+    sort: Sort
+    state: State
+    #: The order in which the job first reached its calls.
+    place: int
+    #: A step's value, a signal's payload, a ``Children``, or an undo's args.
+    body: str = "null"
+    #: JSON that holds only names: the keys that it waits for, or an undo's ``Spec``.
+    detail: str | None = None
+    due_at: int | None = None
+    #: The key of the signal that came.
+    signal: str | None = None
+
+
+class Children(NamedTuple):
+    """The body of a ``call`` or ``map``. A child has no output here until it has completed."""
+
+    ids: list[int]
+    outputs: list[str | None]
+
+    def without_output(self) -> list[int]:
+        """Their places."""
+        return [place for place, output in enumerate(self.outputs) if output is None]
+
+
+class Wait(NamedTuple):
+    """What a run stops at. It is stored in the transaction that lets go of the job."""
+
+    name: str
+    #: None for children, whose call was saved as they were enqueued.
+    call: Call | None = None
+    #: Microseconds until it is due, unless the call already says when.
+    delay: int | None = None
+    keys: tuple[str, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class CallRecord:
+    """One of a job's steps, waits, calls, maps or undos."""
+
+    name: str
+    #: ``step``, ``wait`` for time, ``signal``, ``call``, ``map`` or ``undo``.
+    sort: Sort
+    #: ``failed`` is a timeout, or a child's failure. An undo is ``done`` once it is recorded.
+    state: Literal["waiting", "done", "failed"]
+    #: Its place among the job's calls. Give it as ``before`` for those that came earlier.
+    place: int
+    #: As plain JSON: a step's value, a signal's payload, a child's output, a map's outputs, or
+    #: an undo's args.
+    value: Any
+    #: The keys of the signals that it waits, or waited, for.
+    keys: list[str]
+    #: The key of the signal that came.
+    key: str | None
+    #: When a wait for time ends, or a wait for a signal times out.
+    due_at: datetime | None
+    #: For an undo, the kind of its job.
+    kind: str | None
+    #: How many of its children are in each state. An undo has one, once it is enqueued.
+    jobs: Mapping[JobState, int]
+    #: The id of the job of a call or an undo.
+    job_id: int | None
+    began_at: datetime | None
+    ended_at: datetime | None
+
+    def describe(self) -> str:
+        """What it is, in words that can follow "it waits for"."""
+        until = f" until {self.due_at:%Y-%m-%d %H:%M:%S} UTC" if self.due_at else ""
+        counts = ", ".join(f"{jobs:,} {state}" for state, jobs in self.jobs.items())
+        if self.sort == "wait":
+            return f"the end of {self.name!r},{until.replace('until', 'at')}"
+        if self.sort == "signal":
+            more = f" or {len(self.keys) - 5:,} more" if len(self.keys) > 5 else ""
+            keys = " or ".join(map(repr, self.keys[:5])) + more
+            return f"the signal {keys}{until and ','}{until}"
+        if self.sort == "map":
+            return f"the children of {self.name!r} ({counts or 'none'})"
+        what = "child" if self.sort == "call" else self.sort
+        states = "".join(self.jobs)
+        return f"its {what} {self.name!r}" + (f", job {self.job_id} ({states})" if states else "")

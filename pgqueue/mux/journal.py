@@ -1,0 +1,171 @@
+"""What all named calls share: finding an outcome by name, saving one, and unwinding at a wait."""
+
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from itertools import count
+from typing import Any, NoReturn
+
+from pgqueue.drivers.transactions import holds_writes, is_open
+from pgqueue.model.calls import MAX_CALLS, OPEN, Call, Sort, State, Wait
+from pgqueue.model.errors import DecodeError, InvalidInput, Suspended, Unreadable
+from pgqueue.model.results import MoveToDlq
+from pgqueue.model.states import JobState
+from pgqueue.model.work import Caller, Outcome
+from pgqueue.mux.notes import Journal
+from pgqueue.mux.run import Run
+from pgqueue.store import Store
+from pgqueue.store.calls import lost
+
+#: A framework's middleware sets it to a function that tells whether a transaction is open.
+in_transaction: ContextVar[Callable[[], bool]] = ContextVar("pgqueue_in_transaction")
+
+#: How a handler spells each sort of call.
+_METHODS = {"wait": "job.wait", "signal": "job.wait_for"}
+
+
+class NamedCall:
+    """One named call of a run, from when the handler reaches it until it has an outcome."""
+
+    __slots__ = ("_joins", "_journal", "caller", "name", "run", "saved", "sort", "store")
+
+    def __init__(self, run: Run, name: str, sort: Sort, conn: object = None) -> None:
+        self.run, self.name, self.sort = run, name, sort
+        self.caller = Caller(run.id, run.claim.token)
+        keep_unwinding(run)
+        if (store := run.binding.context.store) is None:
+            needs_database(self.method)
+        self._joins = conn is not None
+        self.store: Store = store.on(conn) if self._joins else store
+        self._journal = journal = run.open_notes().journal or self._open_journal()
+        #: What an earlier run has saved of it.
+        self.saved = self._find(journal)
+        if sort not in ("step", "undo"):
+            self._refuse_unless_it_can_wait()
+
+    @property
+    def method(self) -> str:
+        return _METHODS.get(self.sort) or f"job.{self.sort}"
+
+    def new(self, state: State) -> Call:
+        if (place := next(self._journal.places)) > MAX_CALLS:
+            raise MoveToDlq(
+                f"a job has at most {MAX_CALLS:,} steps, waits, calls and undos, and"
+                f" {self.name!r} would be one more: give each more work, or go on in a new job"
+            )
+        return Call(self.name, self.sort, state, place)
+
+    def inside(self, fn: Callable[[], Any]) -> Any:
+        """Call a step's function, in which the job cannot wait."""
+        self._journal.open_steps.append(step := (threading.get_ident(), self.name))
+        try:
+            return fn()
+        finally:
+            self._journal.open_steps.remove(step)
+
+    def save(self, call: Call) -> Call:
+        run = self.run
+        keep_unwinding(run)  # another thread of the handler may have reached a wait
+        # A job that is half done must be finished. An undo is no work done.
+        clear_expiry = run.expires_at is not None and self.sort != "undo"
+        alone = self._joins or clear_expiry
+        if alone or not run.binding.context.commits.save(self.store, self.caller, call):
+            if not self.store.save_call(self.caller, call, clear_expiry=clear_expiry):
+                raise lost(self.caller)
+            if self._joins:
+                self._journal.joined = self.store.conn, self.name
+            elif clear_expiry:
+                run.expires_at = None
+        return call
+
+    def end(self) -> None:
+        """The handler is about to get the outcome, so the name is used up."""
+        self._journal.used.add(self.name)
+
+    def read(self, decode: Callable[[str], Any], text: str) -> Any:
+        try:
+            return decode(text)
+        except DecodeError as error:  # it may have been saved by a newer release
+            raise Unreadable(f"the outcome of {self.name!r} cannot be read: {error}") from error
+
+    def suspend(self, wait: Wait) -> NoReturn:
+        """The outcome is set here, so that a handler which swallows the exception still waits."""
+        state = JobState.SCHEDULED if self.sort == "wait" else JobState.PENDING
+        self.run.outcome = Outcome(*self.caller, state, refund=True, wait=wait)
+        raise _suspended(self.run, wait)
+
+    def _open_journal(self) -> Journal:
+        """One statement reads for all the jobs that were claimed together."""
+        run, claim = self.run, self.run.claim
+        with claim.reading:
+            # The caller's snapshot may be too old for the other jobs.
+            if claim.calls is None and not self._joins and len(claim.ids) > 1:
+                claim.calls = self.store.calls_ahead(claim.ids)
+            saved = claim.calls.pop(run.id, None) if claim.calls else None
+        if saved is None:
+            saved = self.store.calls(run.id)
+        last = max([call.place for call in saved.values()], default=0)
+        notes = run.open_notes()
+        notes.journal = notes.journal or Journal(saved, count(last + 1))
+        return notes.journal
+
+    def _find(self, journal: Journal) -> Call | None:
+        name = self.name
+        if name in journal.used:
+            # A second use of a name is fine if the first was rolled back.
+            if self.store.calls(self.run.id, name):
+                what = "step" if self.sort == "step" else "the name"
+                raise MoveToDlq(
+                    f"{what} {name!r} was used twice in one run: give each step, wait, call and"
+                    " undo its own name"
+                )
+            return None
+        saved = journal.saved.get(name)
+        if saved and saved.sort != self.sort:
+            raise Unreadable(
+                f"{name!r} was saved as a {saved.sort}, and now names {self.method}:"
+                " give the new call a name of its own"
+            )
+        return saved
+
+    def _refuse_unless_it_can_wait(self) -> None:
+        what, thread = f"{self.method}({self.name!r})", threading.get_ident()
+        if self.run.binding.route.chunking:
+            raise MoveToDlq(f"a chunk handler cannot wait, as {what} would: use a plain handler")
+        for step in (name for by, name in self._journal.open_steps[:] if by == thread):
+            raise MoveToDlq(
+                f"{what} is inside the step {step!r}, whose first half would run again at each"
+                " wake-up: move it out of the step"
+            )
+        if (self.saved is None or self.saved.state in OPEN) and self._in_transaction():
+            raise MoveToDlq(
+                f"{what} is inside an open transaction, which a wait would roll back:"
+                " commit before it"
+            )
+
+    def _in_transaction(self) -> bool:
+        """Whether one can be seen to be open, other than a test's around the whole worker."""
+        notes = self.run.open_notes()
+        if notes.completed_in or ((probe := in_transaction.get(None)) and probe()):
+            return True
+        conn, name = self._journal.joined or (None, "")
+        if conn is None or conn is self.store.conn:
+            return False
+        # A pool may have lent the connection to another thread since, so its state proves nothing.
+        return holds_writes(conn) or (is_open(conn) and not self.store.calls(self.run.id, name))
+
+
+def keep_unwinding(run: Run) -> None:
+    """Past a wait, as in a ``finally`` block, a run may do nothing more in the job's name."""
+    if run.outcome and run.outcome.wait:
+        raise _suspended(run, run.outcome.wait)
+
+
+def needs_database(feature: str) -> NoReturn:
+    raise InvalidInput(
+        f"{feature} needs a stored job, and dispatch stores nothing: use Worker.work_inline()"
+    )
+
+
+def _suspended(run: Run, wait: Wait) -> Suspended:
+    return Suspended(f"job {run.id} waits at {wait.name!r}", reason="wait")

@@ -1,0 +1,130 @@
+"""Saving and reading a job's named calls. They are its notes of the topic "step"."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.calls import Call, Wait
+from pgqueue.model.errors import JobLost
+from pgqueue.model.work import Caller
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: The most calls, and the largest body, that are read ahead for a whole claim: 20 MB together.
+READ_AHEAD_CALLS = 10_000
+READ_AHEAD_BYTES = 2_000
+
+
+def calls(store: Store, id: int, name: str | None = None) -> dict[str, Call]:
+    """A job's calls by name: all of them, or the one that is named."""
+    with store.session(Mode.READ) as session:
+        if name is None:
+            return {row[0]: as_call(session, row) for row in session.run("calls", id=id)}
+        return {row[0]: as_call(session, row) for row in session.run("call", id=id, name=name)}
+
+
+def calls_ahead(store: Store, ids: Sequence[int]) -> dict[int, dict[str, Call]]:
+    """``calls`` for many jobs in one statement. Those with too much to read are left out."""
+    found: dict[int, dict[str, Call]] = {id: {} for id in ids}
+    limits = {"max_bytes": READ_AHEAD_BYTES, "limit": READ_AHEAD_CALLS}
+    with store.session(Mode.READ) as session:
+        rows = session.run("calls_ahead", ids=ids, **limits)
+        for row in rows:
+            if row[5] is None:
+                found.pop(row[0], None)
+            elif row[0] in found:
+                found[row[0]][row[1]] = as_call(session, row[1:])
+    if len(rows) == READ_AHEAD_CALLS:
+        return {id: each for id, each in found.items() if id < rows[-1][0]}
+    return found
+
+
+def save_call(store: Store, caller: Caller, call: Call, *, clear_expiry: bool = False) -> bool:
+    """Save it if the token owns, or finished, the job. It waits for whoever holds the job's row."""
+    with store.session(Mode.ATOMIC) as session:
+        if not owns(session, caller):
+            return False
+        if clear_expiry:
+            session.run("clear_expiry", ids=[caller.id])
+        write_calls(session, [(caller, call)])
+    return True
+
+
+def save_calls(store: Store, saves: Sequence[tuple[Caller, Call]]) -> Collection[Caller]:
+    """Save those whose token owns their job, in one statement that never waits; return whose."""
+    # A stale run of a job may meet its next run here, and the reply names only the job.
+    callers = {caller.id: caller for caller, _ in saves}
+    saves = [save for save in saves if callers[save[0].id] == save[0]]
+    with store.session(Mode.WRITE) as session:
+        return {callers[id] for id in write_calls(session, saves, fenced=False)}
+
+
+def owns(session: Session, caller: Caller) -> bool:
+    """Whether the run still has its job. If so, none can take it until this transaction ends."""
+    session.run("fence", ids=[caller.id])
+    return [row[1:3] for row in session.run("tokens", ids=[caller.id])] == [caller.token]
+
+
+def lost(caller: Caller) -> JobLost:
+    return JobLost(f"this run no longer owns job {caller.id}: it has ended or was rescued")
+
+
+def write_calls(
+    session: Session, saves: Iterable[tuple[Caller, Call]], *, fenced: bool = True
+) -> set[int]:
+    rows = []
+    for (id, (worker, claim)), call in saves:
+        row: dict[str, Any] = {"job": id, "by_worker": worker, "by_claim": claim}
+        row |= {"name": call.name, "sort": call.sort, "state": call.state, "place": call.place}
+        row["body"] = call.body
+        if call.sort != "step":
+            row |= {"detail": call.detail, "due_at": call.due_at, "signal": call.signal}
+        rows.append(row)
+    return {id for (id,) in session.run_rows("save_calls", rows, fenced=fenced)}
+
+
+def as_call(session: Session, row: Row) -> Call:
+    return Call._make(row)
+
+
+class Parking:
+    """The waits of a batch of outcomes, and the ends of waits that were cut short."""
+
+    def __init__(self) -> None:
+        self._calls: list[tuple[Caller, Call]] = []
+        self._keys: list[dict[str, object]] = []
+        self._abandoned: list[int] = []
+        self._uncaught: list[dict[str, object]] = []
+
+    def park(self, caller: Caller, wait: Wait, now: int) -> int | None:
+        """Returns when the wait is due, if ever."""
+        if (call := wait.call) is None:
+            return None
+        if call.due_at is None and wait.delay is not None:
+            call = call._replace(due_at=now + wait.delay)
+        self._calls.append((caller, call))
+        self._keys += [{"key": key, "job": caller.id, "due_at": call.due_at} for key in wait.keys]
+        return call.due_at
+
+    def abandon(self, id: int) -> None:
+        """The job has ended in the middle of a wait."""
+        self._abandoned.append(id)
+
+    def blame(self, id: int, name: str) -> None:
+        """The job has died of this call's failure, which a retry will therefore forget."""
+        self._uncaught.append({"job": id, "call": name})
+
+    def write(self, session: Session) -> None:
+        write_calls(session, self._calls)
+        session.run_rows("insert_signal_waits", self._keys)
+        session.run_rows("mark_uncaught", self._uncaught)
+        if self._abandoned:
+            session.run("drop_signal_waits", ids=self._abandoned)
+
+
+def post(session: Session, ids: Iterable[int]) -> None:
+    """Ask the settler to look at what these jobs wait for, or at their children and undos."""
+    session.run_rows("post_to_inbox", [{"durable": id} for id in ids])

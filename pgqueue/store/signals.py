@@ -1,0 +1,81 @@
+"""Signals, and waking the jobs that wait for them or for their children.
+
+A signal and a parking each post to the inbox in their own transaction. Whichever commits later,
+the settler reads its post after both commits, so neither needs to lock the other out.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.checks import micros
+from pgqueue.model.rules import FOREVER
+from pgqueue.store.rules import read_retentions
+
+if TYPE_CHECKING:
+    from pgqueue.store import Store
+
+#: About the most bytes of payloads that one round copies to the jobs that it wakes.
+PAYLOAD_BYTES = 32 * 2**20
+
+
+def send_signal(store: Store, key: str, payload: str, tags: str | None) -> bool:
+    """Returns whether it is the first with this key."""
+    with store.session(Mode.ATOMIC) as session:
+        if first := bool(session.run("send_signal", key=key, payload=payload, tags=tags)):
+            session.announce_inbox()
+    return first
+
+
+def first_signal(store: Store, keys: Sequence[str]) -> tuple[str, str] | None:
+    """The key and payload of the earliest of these that has been sent."""
+    rows = store.once(Mode.READ, "first_signal", keys=keys)
+    return (rows[0][0], rows[0][1]) if rows else None
+
+
+def expire_signals(session: Session, limit: int) -> int:
+    if (keep := read_retentions(session).signal_retention) == FOREVER:
+        return 0
+    return len(session.run("expire_signals", keep=micros(keep), limit=limit))
+
+
+def wake(session: Session, ids: Collection[int]) -> tuple[int, set[int]]:
+    """Wake those that have their signal, their timeout, or no signal to wait for.
+
+    Returns how many it woke, and the jobs that need another look.
+    """
+    names: dict[int, str] = dict(session.run("lock_parked", ids=list(ids)))
+    again = set(ids).difference(names)
+    if not names:
+        return 0, again
+    sent: dict[int, list[tuple[int, str, int]]] = defaultdict(list)
+    waiting, overdue = set(), set()
+    for id, key, is_overdue, order, size in session.run("signal_waits", ids=list(names)):
+        waiting.add(id)
+        if order is not None:
+            sent[id].append((order, key, size))
+        elif is_overdue:
+            overdue.add(id)
+
+    signalled, room = [], PAYLOAD_BYTES
+    for id, signals in sent.items():
+        if room > 0:
+            _, key, size = min(signals)
+            signalled.append({"job": id, "call": names[id], "sent": key})
+            room -= size
+        else:
+            again.add(id)
+    timed_out = [{"job": id, "call": names[id]} for id in overdue.difference(sent)]
+    ended = session.run_rows("deliver_signals", signalled)
+    ended += session.run_rows("time_out_waits", timed_out)
+    woken = [id for (id,) in ended]
+    if woken:
+        session.run("drop_signal_waits", ids=woken)
+    # The others wait for children. Their handlers look for themselves, and may wait again.
+    woken += names.keys() - waiting
+    if woken:
+        session.announce_rows(session.run("wake", ids=woken))
+    return len(woken), again

@@ -1,0 +1,1 @@
+SELECT id, state, output FROM pgqueue.history WHERE id @in(:ids) ORDER BY id

@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.note WHERE topic = 'step' AND sort <> 'step'

@@ -1,0 +1,1 @@
+UPDATE pgqueue.history SET unwinding = NULL WHERE unwinding IS NOT NULL

@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.signal_wait WHERE job_id @in(:ids)

@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.note WHERE job_id = :id AND topic = 'step' AND name @in(:names)
