@@ -149,6 +149,7 @@ def test_a_retry_from_a_step_forgets_it_and_all_after_it(shop):
 
 def test_a_call_whose_child_still_runs_is_not_forgotten(shop):
     def slow(job):
+        eventually(lambda: shop.state(id) == "pending")
         shop.client.cancel(id)
         with pytest.raises(WrongState, match=f"its child, job {job.id}"):
             shop.client.retry(id, from_step="ship")
