@@ -20,6 +20,8 @@ OTHER_BATCHES = [
     *[("limited", 30), ("rated", 30), ("wide", 300), ("capped", 30)],
     *[("exclusive", 60), ("metered", 60), ("throttled", 10)],
 ]
+#: The kinds that version 1 of the tables has no means for.
+NEWER = ("throttled",)
 FULL_SIZE_FROM = 60_000
 
 
@@ -42,6 +44,8 @@ class Load:
         batches += OTHER_BATCHES
         while True:
             for kind, size in chance.sample(batches, len(batches)):
+                if self._run.settings.earlier and kind in NEWER:
+                    continue
                 size = max(10, int(size * scale))
                 if chance.random() < 0.15:
                     yield Batch(next(self._numbers), kind, size, "rollback")

@@ -16,7 +16,6 @@ from tests.faults.clock import LEAP, now
 from tests.faults.evidence import EVERYONE, Evidence
 from tests.faults.fleet import Fleet
 from tests.faults.injected import FAULTS, inject, shuffled
-from tests.faults.install import install
 from tests.faults.ledger import Ledger
 from tests.faults.load import PRODUCERS, Load
 from tests.faults.observer import Observer
@@ -70,7 +69,7 @@ class Run:
                 ThreadPoolExecutor(4) as self._threads,
                 processes.Family() as self.family,
             ):
-                self._install()
+                self.install(self.settings._replace(url=self.store.url))
                 self.fleet = Fleet(self, self.plan.supervised)
                 self.load = Load(self, self.plan.seed, self.plan.jobs)
                 self.observer = Observer(self)
@@ -81,8 +80,9 @@ class Run:
                 self._shut_down()
             return Evidence.gather(self.ledger, self.store, self.plan.lease)
 
-    def _install(self):
-        install(self.settings._replace(url=self.store.url), self.ledger)
+    def install(self, settings):
+        if self.python(settings, "tests.faults.install").wait():
+            raise RuntimeError(f"the tables could not be set up: see {self.log.path}")
 
     def _work(self):
         self.fleet.keep_up()
@@ -110,7 +110,7 @@ class Run:
     def _fleet_is_whole(self):
         return len({worker.pid for worker in self.observer.live_workers()}) >= self.fleet.size
 
-    def _deal(self, chance):
+    def deal(self, chance):
         """The next few faults: every kind once."""
         return shuffled(list(self.plan.only or self.faults), chance)
 
@@ -124,7 +124,7 @@ class Run:
                 while landed < plan.faults and misses <= plan.faults + 10:
                     dealt = landed + len(pending)
                     if dealt < plan.faults and len(pending) < MOST_FAULTS_AT_ONCE:
-                        deck.extend(() if deck else self._deal(chance))
+                        deck.extend(() if deck else self.deal(chance))
                         name, seeded = deck.popleft(), random.Random(chance.random())
                         pending[threads.submit(inject, self.faults[name], self, seeded)] = name
                     self._spread_load(plan.jobs * (dealt + 1) // (plan.faults + 1))

@@ -32,7 +32,10 @@ def build_worker(settings):
         poll=0.2,
         stuck_after=0.2,
     )
-    worker.subscribe(lambda _: ledger.write("started", os.getppid()), pgqueue.events.WorkerStarted)
+    worker.subscribe(
+        lambda _: ledger.write("started", os.getppid(), bool(settings.earlier)),
+        pgqueue.events.WorkerStarted,
+    )
     return worker
 
 

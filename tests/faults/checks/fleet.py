@@ -53,7 +53,7 @@ def check_lease(facts):
 
 def _was_hit(facts, pid, since, until):
     """Whether the harness or a job stopped or ended this process, or its supervisor."""
-    pids = {pid, *(parent for _, started, parent in facts.notes["started"] if started == pid)}
+    pids = {pid, *(parent for _, started, parent, _ in facts.notes["started"] if started == pid)}
     hits = [at for at, _, target, _ in facts.notes["signalled"] if target in pids]
     for kind in "poison", "stalling", "hanging":
         hits += [run.began for run in facts.runs_of(facts.kinds[kind]) if run.pid == pid]
