@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.checks import MAX_LISTED
+from pgqueue.model.checks import MAX_ID, MAX_INT
 from pgqueue.model.states import FINAL, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store.dependants import read_dependants
@@ -58,7 +58,7 @@ def _family(session: Session, ids: Sequence[int], most: int | None) -> list[int]
     """These jobs and their descendants, unless the descendants are more than ``most``."""
     family, generation = set(ids), list(ids)
     while generation:
-        limit = MAX_LISTED if most is None else len(family) + most + 1
+        limit = MAX_ID if most is None else len(family) + most + 1
         found: set[int] = set()
         for part in _parts(generation):
             found.update(session.column("offspring", ids=part, limit=limit))
@@ -76,7 +76,7 @@ def _erase(store: Store, session: Session, ids: list[int], ended: Collection[int
     unfinished: set[int] = set()
     falling: set[int] = set()
     for part in _parts(ids):
-        dependants = read_dependants(session, part, MAX_LISTED)
+        dependants = read_dependants(session, part, MAX_INT)
         falling.update(dependants)
         marked = set(session.column("erasures_among", ids=part))
         removed = _remove(store, session, part, ended)
