@@ -30,6 +30,8 @@ class Purging(ClientBase):
             count += store.erase(_with_their_elders(store, selection, ids))
             if not store.in_transaction():  # dependants hear of it even if no worker runs
                 store.settle_after(ids, place, BATCH)
+        if selection.tags:
+            store.erase_signals(selection.tags)
         names = [*selection.tags, selection.group, selection.sequence, *selection.content]
         for name in strings_in(names):
             store.erase_from_actions(name)
@@ -74,10 +76,9 @@ def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -
         return id is not None
 
     staying = {parents[id]: id for id in ids if id in parents and not goes(parents[id])}
-    for parent, (state, _) in store.states(list(staying)).items():
-        if not state.is_final:
-            raise WrongState(
-                f"job {staying[parent]} is a child of job {parent}, which is {state} and does not"
-                " match: cancel that job first, or use filters that match it too"
-            )
+    for parent in store.unfinished_among(list(staying)):
+        raise WrongState(
+            f"job {staying[parent]} is a child of job {parent}, which is unfinished and does not"
+            " match: let that job end, or use filters that match it too"
+        )
     return sorted({*ids, *elders})

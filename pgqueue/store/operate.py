@@ -68,11 +68,11 @@ def cancel(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list
 
 def sweep_cancellations(store: Store) -> None:
     """Carry out the requests to cancel jobs that stopped running without seeing them."""
-    store.sweep_erasures()
     with store.session(Mode.READ) as session:
         asked = session.column("cancellations")
         states = {id: state for id, state, _ in session.run("states", ids=asked)}
     if missed := [id for id in asked if states.get(id) != JobState.RUNNING]:
+        store.sweep_erasures()
         with store.session(Mode.ATOMIC) as session:
             _cancel(session, [id for id in missed if states.get(id) in WAITING], asked=True)
             session.run("drop_cancellations", ids=[i for i in missed if states.get(i) not in LIVE])

@@ -189,6 +189,8 @@ class Store:
     sweep_erasures = erase.sweep_erasures
     erase = erase.erase
     parents_of = traces.parents_of
+    unfinished_among = traces.unfinished_among
+    erase_signals = traces.erase_signals
     erase_schedules = traces.erase_schedules
     erase_from_actions = traces.erase_from_actions
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from pgqueue.drivers.session import Mode
+from pgqueue.drivers.session import Mode, to_json
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -21,6 +21,18 @@ ERASED = "(erased)"
 def parents_of(store: Store, ids: Sequence[int]) -> dict[int, int]:
     """The parent of each of these jobs that is a child or an undo."""
     return dict(store.once(Mode.READ, "parents_of", ids=ids))
+
+
+def unfinished_among(store: Store, ids: Sequence[int]) -> list[int]:
+    return [id for (id,) in store.once(Mode.READ, "unfinished_among", ids=ids)]
+
+
+def erase_signals(store: Store, tags: Sequence[str]) -> None:
+    """Erase the signals that have all these tags."""
+    after = ""
+    while last := store.once(Mode.READ, "signals_window", after=after, limit=BATCH)[0][0]:
+        store.once(Mode.WRITE, "erase_signals", after=after, last=last, tags=to_json(tags))
+        after = last
 
 
 def erase_schedules(store: Store, tags: Collection[str]) -> None:
