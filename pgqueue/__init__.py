@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from pgqueue import drivers, events
     from pgqueue.client import Client, EnqueueMiddleware, Finding
     from pgqueue.codec import register_type
+    from pgqueue.codec.keys import new_key
     from pgqueue.model.backoff import default_backoff
     from pgqueue.model.calls import CallRecord
     from pgqueue.model.errors import (
         DatabaseError,
         DatabaseUnavailable,
         DecodeError,
+        DecryptError,
         EncodeError,
         Error,
         Interrupted,
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
         JobFailed,
         JobLost,
         JobNotFound,
+        MissingKey,
         NotFound,
         SchemaError,
         Suspended,
@@ -34,11 +37,13 @@ if TYPE_CHECKING:
     from pgqueue.model.records import (
         Activity,
         DeadLetters,
+        Encrypted,
         Enqueued,
         GroupStats,
         HoldRecord,
         JobError,
         JobRecord,
+        KeyUsage,
         LimitRecord,
         LogLine,
         Omitted,
@@ -74,7 +79,9 @@ __all__ = [
     "DatabaseUnavailable",
     "DeadLetters",
     "DecodeError",
+    "DecryptError",
     "EncodeError",
+    "Encrypted",
     "EndedWorker",
     "EnqueueMiddleware",
     "Enqueued",
@@ -93,11 +100,13 @@ __all__ = [
     "JobNotFound",
     "JobRecord",
     "JobState",
+    "KeyUsage",
     "KindStats",
     "Limit",
     "LimitRecord",
     "LogLine",
     "Middleware",
+    "MissingKey",
     "MoveToDlq",
     "Mux",
     "NotFound",
@@ -134,6 +143,7 @@ __all__ = [
     "events",
     "for_chunks",
     "kind",
+    "new_key",
     "register_type",
 ]
 
@@ -141,6 +151,7 @@ __all__ = [
 _SOURCES = (
     "model.errors",
     "codec",
+    "codec.keys",
     "model.backoff",
     "model.calls",
     "model.filters",

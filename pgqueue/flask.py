@@ -18,7 +18,7 @@ from pgqueue.drivers import Driver, SqliteDriver
 __all__ = ["PgQueue"]
 
 #: Keys of the config, after ``PGQUEUE_``, that are options of the ``Client``.
-_CLIENT_OPTIONS = ("SCHEMA", "NOTIFY", "TIMEOUT", "LISTEN_URL")
+_CLIENT_OPTIONS = ("SCHEMA", "NOTIFY", "TIMEOUT", "LISTEN_URL", "KEYS")
 #: The dashboard refuses anything larger, unread.
 _MAX_FORM = 2**20
 
@@ -126,7 +126,7 @@ class _AppQueue:
             return Client(_placed(self._app, url), **options)
         engine = _engine(self._app)
         if engine.name == "sqlite":
-            return Client(_sqlite_driver(engine, options))
+            return Client(_sqlite_driver(engine, options), keys=options.get("keys"))
         return Client(_postgres_source(self._app, engine), **options)
 
     def _in_app_context(self, job: Job[Any], call_next: CallNext) -> Result:

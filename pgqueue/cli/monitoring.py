@@ -108,6 +108,10 @@ def _overview(now: Stats) -> RenderableType:
         parts += [cell("`pgqueue holds` and `pgqueue limits` list the rest.", "dim"), ""]
     if now.unhandled_kinds:
         parts.append(cell(f"No worker handles {', '.join(now.unhandled_kinds)}.", "yellow"))
+    for key, jobs in now.missing_keys.items():
+        parts.append(
+            cell(f"Workers lack encryption key {key} for {counted(jobs, 'job')}.", "yellow")
+        )
     leader = "" if now.has_leader else " and no leader"
     return Group(*parts, cell(f"{counted(now.workers, 'worker')}{leader} at {cell(now.at)}", "dim"))
 

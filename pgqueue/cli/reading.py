@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from pgqueue import Client, JobNotFound, JobRecord, JobState, Omitted
+from pgqueue import Client, Encrypted, JobNotFound, JobRecord, JobState, Omitted
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import ID
 from pgqueue.cli.options import filter_options, given, json_option, page_options
@@ -116,6 +116,8 @@ def show(id: int, as_json: bool) -> None:
 
 
 def _value(value: object, indent: int | None = None) -> Text:
+    if isinstance(value, Encrypted):
+        return cell(value, "dim")
     if isinstance(value, Omitted):
         return cell(f"({value.size:,} bytes: see show --json)", "dim")
     return _lines(json.dumps(value, ensure_ascii=False, indent=indent))

@@ -38,6 +38,7 @@ SECTIONS = {
         "limits": ("rules", "List, set and clear limits on queues, kinds and groups."),
         "retention": ("rules", "Show or set how long final jobs are kept."),
         "schedules": ("schedules", "List, set, pause and fire schedules."),
+        "keys": ("keys", "Make, list, rotate and require encryption keys."),
     },
     "Monitoring": {
         "stats": ("monitoring", "Count jobs by queue and state."),

@@ -7,6 +7,7 @@ from typing import Self
 from pgqueue.client.auditing import Auditing
 from pgqueue.client.commanding import Commanding
 from pgqueue.client.doctor import Doctor
+from pgqueue.client.encrypting import Encrypting
 from pgqueue.client.enqueuing import EnqueueMiddleware, Enqueuing
 from pgqueue.client.functions import Functions
 from pgqueue.client.operating import Operating
@@ -15,6 +16,7 @@ from pgqueue.client.scheduling import Scheduling
 from pgqueue.client.searching import Searching
 from pgqueue.client.updating import Updating
 from pgqueue.client.waiting import Waiters
+from pgqueue.codec.keys import Keyring, Keys
 from pgqueue.drivers import Driver, open_driver
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
@@ -33,6 +35,7 @@ class Client(
     Scheduling,
     Searching,
     Auditing,
+    Encrypting,
     Doctor,
 ):
     """The way to a queue. It is thread-safe and fork-safe, and opens nothing until first use.
@@ -47,6 +50,8 @@ class Client(
     :param notify: whether an enqueue wakes PostgreSQL workers, rather than leave it to their poll.
     :param timeout: how long a statement may take, or wait for a connection or a lock.
     :param listen_url: a direct URL for wake-ups, when the main one leads through a pooler.
+    :param keys: encryption keys: the first writes, and any of them reads. The default is those in
+        ``PGQUEUE_KEYS``. A function that returns them is called at first use.
     """
 
     def __init__(
@@ -58,7 +63,9 @@ class Client(
         notify: bool = True,
         timeout: Duration | None = None,
         listen_url: str | Callable[[], str] | None = None,
+        keys: Keys | Callable[[], Keys | None] | None = None,
     ) -> None:
+        keyring = Keyring(keys)
         if isinstance(url_or_driver, str) or callable(url_or_driver):
             self.driver = open_driver(url_or_driver, schema, notify, timeout, listen_url)
         elif not hasattr(url_or_driver, "session"):
@@ -68,7 +75,7 @@ class Client(
             raise InvalidInput("give schema, notify, timeout and listen_url to the driver itself")
         else:
             self.driver = url_or_driver
-        self.store = Store(self.driver)
+        self.store = Store(self.driver, keys=keyring)
         self._default_conn = None
         self._middleware = list(middleware)
         self._waiters = Waiters()

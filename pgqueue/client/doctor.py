@@ -10,7 +10,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.filters import Selection
 from pgqueue.model.operations import EndedWorker
-from pgqueue.model.records import Stats
+from pgqueue.model.records import Stats, WorkerRecord
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
 from pgqueue.store import Store
@@ -25,7 +25,7 @@ UNDOING = 10_000
 class Finding:
     """Something that needs an operator's attention."""
 
-    #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
+    #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``, ``key``,
     #: ``undo``, ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or ``ended``;
     #: or ``setup``, from ``Client.advice``.
     check: str
@@ -83,7 +83,9 @@ class Doctor(Monitoring):
                     f" {', '.join(kinds[:10])}{more}.",
                     "Start a worker that has their handlers and works this queue, or cancel them.",
                 )
-        for worker in self._on(conn).workers(with_jobs=False):
+        workers = self._on(conn).workers(with_jobs=False)
+        yield from _keys(stats, [worker for worker in workers if worker.alive])
+        for worker in workers:
             if worker.alive and worker.stuck:
                 yield Finding(
                     "stuck",
@@ -139,6 +141,23 @@ def _halted_undos(store: Store) -> Iterator[Finding]:
             f"Mend the cause and run `pgqueue retry {undo}`, or go on without that undo by"
             f" `pgqueue cancel {undo}`.",
         )
+
+
+def _keys(stats: Stats, workers: list[WorkerRecord]) -> Iterator[Finding]:
+    for key, jobs in sorted(stats.missing_keys.items()):
+        yield Finding(
+            "key",
+            f"{jobs:,} job(s) were put back by workers that lack encryption key {key}.",
+            "Add it to the keys of every worker. The jobs wait unharmed until then.",
+        )
+    for key in sorted({worker.keys[0] for worker in workers if worker.keys}):
+        if lacking := [worker.name for worker in workers if key not in worker.keys]:
+            yield Finding(
+                "key",
+                f"Some workers write with encryption key {key}, but {len(lacking):,} cannot read"
+                f" it, such as {lacking[0]}.",
+                "Give every process a new key before any of them puts it first.",
+            )
 
 
 def _endings(workers: list[EndedWorker]) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ from pgqueue.model.records import (
     WorkerRecord,
 )
 from pgqueue.model.rules import FOREVER, Limit, Rules, Scope
-from pgqueue.model.states import JobState
+from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import Cell
 
 MINUTE = 60_000_000
@@ -55,6 +55,7 @@ class Monitoring(Holding, Kinds, Reading):
             ],
             kinds={} if period is None else self.kinds(period, conn=conn),
             workers=len(workers),
+            missing_keys=store.missing_keys(),
             has_leader=any(worker.leader for worker in workers),
             holds=self.holds(conn=conn),
             group_limits=self.group_limits(conn=conn),
@@ -104,6 +105,8 @@ class Monitoring(Holding, Kinds, Reading):
             return f"It waits for {call.describe()}."
         if job.state == JobState.PENDING:
             return self._why_pending(job, conn)
+        if key := self._key_that_no_worker_has(job, conn):
+            return f"It needs encryption key {key}, which no running worker for it has."
         if job.state in (JobState.SCHEDULED, JobState.RETRYABLE):
             return f"It is due at {job.run_at:%Y-%m-%d %H:%M:%S} UTC."
         if job.state != JobState.AVAILABLE:
@@ -129,6 +132,17 @@ class Monitoring(Holding, Kinds, Reading):
             if scope in limits:
                 return f"It waits for its turn under the limit on {scope}: {limits[scope]}."
         return "It waits for a free thread."
+
+    def _key_that_no_worker_has(self, job: JobRecord, conn: object) -> str | None:
+        """Once a worker has put the job back for it, or would."""
+        store = self._on(conn)
+        key, put_back = store.needed_key(job.id) if job.state in WAITING else (None, False)
+        if key is None:
+            return None
+        workers = store.workers(with_jobs=False)
+        workers = [w for w in workers if w.alive and w.handles(job.queue, job.kind)]
+        lacked = (workers or put_back) and not any(key in worker.keys for worker in workers)
+        return key if lacked else None
 
     def _why_pending(self, job: JobRecord, conn: object) -> str:
         store = self._on(conn)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import TypeAlias, Unpack
 
-from pgqueue.client.reading import Reading, state_of
+from pgqueue.client.reading import Reading, record_of, state_of
 from pgqueue.client.rescue import rescue
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
@@ -51,7 +51,7 @@ class Operating(Reading):
             store = self._on(conn)
             state_of(store, id := checks.identifier(id))
             store.retry_from(id, checks.name(from_step, "from_step"))
-        return self.get(id, conn=conn)
+        return record_of(self._on(conn), checks.identifier(id))
 
     def why_no_retry(self, id: int | str, *, conn: object = None) -> str | None:
         """Why a dead or cancelled job cannot be brought back, or ``None`` if it can."""
@@ -66,7 +66,7 @@ class Operating(Reading):
             raise checks.refuse("running", "True or False", running)
         states = [state for state in JobState if running or state != JobState.RUNNING]
         _apply(self._on(conn), "cancel", [checks.identifier(id)], states)
-        return self.get(id, conn=conn)
+        return record_of(self._on(conn), checks.identifier(id))
 
     def delete(self, id: int | str, *, conn: object = None) -> None:
         """Remove a job that is not running, and free its unique key.

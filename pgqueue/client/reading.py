@@ -28,8 +28,10 @@ def state_of(store: Store, id: int) -> tuple[JobState, str]:
     return found[id]
 
 
-def _record(store: Store, id: int, max_bytes: int | None = None) -> JobRecord:
-    found = store.records([id], max_bytes)
+def record_of(
+    store: Store, id: int, max_bytes: int | None = None, *, strict: bool = False
+) -> JobRecord:
+    found = store.records([id], max_bytes, strict=strict)
     if not found:
         raise _not_found(id)
     return found[0]
@@ -43,8 +45,13 @@ class Reading(ClientBase):
     _waiters: Waiters
 
     def get(self, id: int | str, *, conn: object = None, max_bytes: int | None = None) -> JobRecord:
-        """One job, or ``JobNotFound``. Values larger than ``max_bytes`` come as ``Omitted``."""
-        return _record(self._on(conn), checks.identifier(id), size_limit(max_bytes))
+        """One job, or ``JobNotFound``. Values larger than ``max_bytes`` come as ``Omitted``.
+
+        One whose key this client lacks comes as ``Encrypted``. So does one that has been altered,
+        given ``max_bytes``: without it, that raises ``DecryptError``.
+        """
+        size = size_limit(max_bytes)
+        return record_of(self._on(conn), checks.identifier(id), size, strict=size is None)
 
     def jobs(
         self,
@@ -88,7 +95,7 @@ class Reading(ClientBase):
         id, joined, store = checks.identifier(id), self._on(conn), self.store
         state, queue = state_of(joined, id)
         if state.is_final:
-            return _record(joined, id)
+            return record_of(joined, id, strict=True)
         if not joined.retentions().keeps_completed(queue):
             raise InvalidInput(
                 f"queue {queue!r} keeps no completed jobs, so there is no result to wait for:"
@@ -103,7 +110,7 @@ class Reading(ClientBase):
 
         while True:
             self._waiters.wait(id, deadline, ended_among)
-            if (job := _record(store, id)).state.is_final:
+            if (job := record_of(store, id, strict=True)).state.is_final:
                 return job
             if time.monotonic() >= deadline:
                 raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice, takewhile
 
 from pgqueue.model import checks
-from pgqueue.model.records import Enqueued, JobRecord, Omitted
+from pgqueue.model.records import Encrypted, Enqueued, JobRecord, Omitted
 from pgqueue.store import Store
 
 #: Jobs that are read at once: enough to make the round trips cheap beside building the records.
@@ -43,4 +43,6 @@ def _ended_prefix(store: Store, ids: list[int]) -> list[int]:
 
 
 def _has_omissions(job: JobRecord) -> bool:
-    return any(isinstance(value, Omitted) for value in (job.args, job.output, *job.steps.values()))
+    """Or an altered value, for which ``wait`` raises."""
+    values = (job.args, job.output, *job.steps.values())
+    return any(isinstance(value, Omitted) or value == Encrypted(None) for value in values)

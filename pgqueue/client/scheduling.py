@@ -14,6 +14,7 @@ from pgqueue.model.errors import InvalidInput, NotFound
 from pgqueue.model.options import Options, Spec
 from pgqueue.model.records import Enqueued, ScheduleRecord
 from pgqueue.model.schedules import Every, Schedule
+from pgqueue.store.sealed import show_json
 
 
 class Scheduling(ClientBase):
@@ -88,7 +89,7 @@ class Scheduling(ClientBase):
                 **_timing_fields(schedule.timing),
                 kind=schedule.spec.kind,
                 queue=schedule.spec.queue,
-                args=decode_json(schedule.args),
+                args=show_json(store.keys, schedule.args),
                 options=_options(schedule.spec),
                 paused=paused,
                 declared=not stored and schedule.name in declared,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from pgqueue.client.reading import Reading, state_of
+from pgqueue.client.reading import Reading, record_of, state_of
 from pgqueue.codec import encode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
@@ -57,7 +57,7 @@ class Updating(Reading):
             state, _ = state_of(store, id)
             if advice := _REFUSED.get(state):
                 raise WrongState(f"cannot update job {id}, which is {state}: {advice}")
-        return self.get(id, conn=conn)
+        return record_of(self._on(conn), checks.identifier(id))
 
 
 def _encode(args: object) -> tuple[str | None, str | None]:

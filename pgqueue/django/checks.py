@@ -15,6 +15,7 @@ def check_settings(**kwargs: object) -> list[Any]:
     try:
         connection = queue_connection()
         client.migration_sql()  # builds the driver, which checks its options
+        bool(client.store.keys)  # and this loads the keys
     except pgqueue.Error as error:
         return [checks.Error(str(error), id="pgqueue.E001")]
     mode = connection.settings_dict["OPTIONS"].get("transaction_mode") or ""

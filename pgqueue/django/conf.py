@@ -14,6 +14,7 @@ DEFAULTS: dict[str, Any] = {
     "NOTIFY": True,
     "TIMEOUT": None,
     "LISTEN_URL": None,
+    "KEYS": None,
 }
 
 

@@ -2,10 +2,11 @@
 
 from typing import Any, cast
 
+from django.core.signals import setting_changed
 from django.db import connections
 
 from pgqueue import Client, InvalidInput, JobRecord, Mux, Summary, Worker
-from pgqueue.django.conf import is_private
+from pgqueue.django.conf import config, is_private
 from pgqueue.django.driver import SettingsDriver
 from pgqueue.django.lifecycle import like_a_request, wrap_job
 from pgqueue.drivers import Driver
@@ -16,12 +17,20 @@ _driver = SettingsDriver()
 queue_connection = _driver.connection
 
 #: Works on Django's own connection: it joins ``atomic()``, and commits by itself outside one.
-client = Client(cast(Driver, _driver)).joining(queue_connection)
+client = Client(cast(Driver, _driver), keys=lambda: config()["KEYS"]).joining(queue_connection)
 
 #: The handlers of every app's ``jobs.py``, and the project's tasks.
 mux = Mux(client=client)
 mux.call_hook = like_a_request
 mux.use(wrap_job)
+
+
+def _follow_keys(setting: str, **kwargs: object) -> None:
+    if setting == "PGQUEUE":
+        client.store.keys.reload()
+
+
+setting_changed.connect(_follow_keys)
 
 
 class DjangoWorker(Worker):

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from pgqueue import Error, Job, JobError, JobRecord, JobState
+from pgqueue import Encrypted, Error, Job, JobError, JobRecord, JobState
 from pgqueue.django.task_api import Task, TaskError, TaskResult, TaskResultStatus
 
 #: Only the latest attempt's worker is stored, but Django counts attempts by this list.
@@ -57,6 +57,9 @@ def facts_of(job: Job[Any] | JobRecord) -> Mapping[str, str]:
 
 
 def result_of_record(record: JobRecord) -> Any:
+    for value in (record.args, record.output):
+        if isinstance(value, Encrypted):
+            raise value.as_error()
     facts = facts_of(record)
     task = stored_task(record, facts)
     worker = UNKNOWN_WORKER if record.worker_id is None else str(record.worker_id)

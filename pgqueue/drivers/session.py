@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, TypeAlias
 
+from pgqueue.codec.keys import NO_KEYS, Keyring
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
@@ -39,6 +40,8 @@ class Session(ABC):
     """A connection, for one operation. Lists may be given as parameters."""
 
     statements: Statements
+    #: Set by the store, which seals and opens values. To a driver they are only text.
+    keys: Keyring = NO_KEYS
 
     def run(self, statement: str, /, **params: Any) -> list[Row]:
         return self.execute(self.statements[statement], params)

@@ -30,6 +30,26 @@ class Unreadable(Error):
         self.wait_forever = wait_forever
 
 
+class MissingKey(Unreadable):
+    """This needs an encryption key that the process lacks. A job waits for a worker that has it."""
+
+    def __init__(self, *args: object, key: str | None = None) -> None:
+        super().__init__(*args, wait_forever=True)
+        #: The key's id, or ``None`` if any key would do.
+        self.key = key
+
+
+class DecryptError(Unreadable):
+    """An encrypted value is not as it was stored."""
+
+    def __init__(self, message: str = "an encrypted value has been altered or damaged") -> None:
+        super().__init__(message)
+
+
+#: What the database says to a writer or a worker with no key, once it requires one.
+ENCRYPTION_REQUIRED = "this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS"
+
+
 class DecodeError(Error):
     """Stored args no longer fit their class."""
 

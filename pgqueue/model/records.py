@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
 
+from pgqueue.model.errors import DecryptError, MissingKey
 from pgqueue.model.errorshapes import WILDCARD
 from pgqueue.model.kinds import KindStats
 from pgqueue.model.options import Options
@@ -60,6 +61,41 @@ class Omitted:
     """Stands for a value that is larger than the ``max_bytes`` a reader was given."""
 
     size: int
+
+
+@attrs.frozen
+class Encrypted:
+    """Stands for a value that the reader cannot decrypt. In place of a text, its ``str`` does."""
+
+    #: The id of the key that it needs, or ``None`` if it has been altered.
+    key: str | None
+
+    def __str__(self) -> str:
+        return f"<encrypted with key {self.key}>" if self.key else "<encrypted, and altered>"
+
+    def as_error(self) -> MissingKey | DecryptError:
+        """What to raise where the value itself is needed."""
+        if self.key is None:
+            return DecryptError()
+        return MissingKey(
+            f"the data is encrypted with key {self.key}, which this process lacks:"
+            " add it to Client(keys=) or PGQUEUE_KEYS",
+            key=self.key,
+        )
+
+
+@attrs.frozen(kw_only=True)
+class KeyUsage:
+    """What an encryption key still protects."""
+
+    #: ``None`` stands for what is not encrypted.
+    id: str | None
+    #: Whether the client that asked has it.
+    held: bool
+    #: How many values there are of each sort, such as ``args`` or ``logs``.
+    values: Mapping[str, int]
+    #: How many live workers write with it.
+    writers: int
 
 
 @attrs.frozen(kw_only=True)
@@ -188,6 +224,8 @@ class Stats:
     limits: list[LimitRecord]
     workers: int
     has_leader: bool
+    #: How many jobs were put back for the lack of each encryption key, counted up to 10,000.
+    missing_keys: Mapping[str, int] = attrs.Factory(dict)
     #: The first 100 of each. ``Client.holds`` and ``Client.group_limits`` give the rest.
     holds: list[HoldRecord] = attrs.Factory(list)
     group_limits: list[LimitRecord] = attrs.Factory(list)
@@ -264,6 +302,8 @@ class WorkerRecord:
     trying: int | None
     started_at: datetime
     heartbeat_at: datetime
+    #: The ids of its encryption keys. It writes with the first.
+    keys: list[str] = attrs.Factory(list)
     #: What an operator has told it to do, which it may not have heard yet.
     order: Order | None = None
 

@@ -113,6 +113,7 @@ class Outcome(NamedTuple):
     dead_after: int | None = None  # for how long it may stay unreadable
     wait: Wait | None = None  # where it stops, until something wakes it
     uncaught: str | None = None  # the named call whose failure made it dead
+    missing_key: str | None = None  # the id of the key that it is unreadable without
     snoozed: bool = False
     hold: tuple[Hold, int] | None = None  # which jobs to hold back, and for how long
 

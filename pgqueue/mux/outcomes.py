@@ -14,6 +14,7 @@ from pgqueue.model.errors import (
     Interrupted,
     JobFailed,
     JobLost,
+    MissingKey,
     Suspended,
     Unreadable,
     WaitTimeout,
@@ -168,13 +169,15 @@ def _unreadable(run: Run, error: Unreadable) -> Outcome:
     """The store, which knows for how long this has gone on, sets the delay or ends the job."""
     message, _ = describe(f"Unreadable: {error}", run.binding.context.redact)
     log_failure(run, logging.WARNING, "Job %d (%s) waits for another worker: %r", message)
+    key = error.key if isinstance(error, MissingKey) else None
     return Outcome(
         run.id,
         run.claim.token,
         JobState.SCHEDULED,
         delay=0,
         refund=True,
-        message=message,
+        message=None if key else message,  # it would be sealed under what may be a wrong key
+        missing_key=key,
         unreadable=True,
         dead_after=None if error.wait_forever else UNREADABLE_FOR,
     )

@@ -17,7 +17,7 @@ from pgqueue.model.errors import EncodeError, InvalidInput, JobFailed
 from pgqueue.model.options import Options, parse_options
 from pgqueue.model.outputs import Returns
 from pgqueue.model.parameters import Parameters
-from pgqueue.model.records import Enqueued
+from pgqueue.model.records import Encrypted, Enqueued
 from pgqueue.model.requests import Request, TaskKind, Template, make_request
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze
 from pgqueue.model.states import JobState
@@ -119,6 +119,8 @@ class Task(TaskKind, Generic[P, R]):
             raise InvalidInput(f"job {job.id} is of kind {job.kind!r}, not {self.name!r}")
         if job.state is not JobState.COMPLETED:
             raise JobFailed(job)
+        if isinstance(job.output, Encrypted):
+            raise job.output.as_error()
         output: T = self.template.returns.decode(json.dumps(job.output))
         return output
 

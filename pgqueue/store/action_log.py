@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import micros, to_datetime
 from pgqueue.model.operations import ActionRecord
+from pgqueue.store.sealed import show_json
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -19,6 +21,7 @@ def record_action(
     store: Store, actor: str | None, action: str, target: str, key: str | None
 ) -> int | None:
     """Each new entry drops the oldest, so the log stays bounded even with no worker."""
+    target = store.keys.seal(json.dumps(target))  # it may quote a search, or an error
     with store.session(Mode.ATOMIC) as session:
         entry = {"actor": actor, "action": action, "target": target, "key": key}
         for id in session.column("record_action", **entry):
@@ -28,7 +31,7 @@ def record_action(
 
 
 def record_outcome(store: Store, id: int, outcome: str) -> None:
-    store.once(Mode.WRITE, "record_outcome", id=id, outcome=outcome)
+    store.once(Mode.WRITE, "record_outcome", id=id, outcome=store.keys.seal(json.dumps(outcome)))
 
 
 def actions(store: Store, before_id: int, limit: int, key: str | None) -> list[ActionRecord]:
@@ -38,7 +41,12 @@ def actions(store: Store, before_id: int, limit: int, key: str | None) -> list[A
         rows = store.once(Mode.READ, "action_by_key", key=key)
     return [
         ActionRecord(
-            id=id, at=to_datetime(at), actor=actor, action=action, target=target, outcome=outcome
+            id=id,
+            at=to_datetime(at),
+            actor=actor,
+            action=action,
+            target=str(show_json(store.keys, target)),
+            outcome=outcome and str(show_json(store.keys, outcome)),
         )
         for id, at, actor, action, target, outcome in rows
     ]

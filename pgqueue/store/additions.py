@@ -10,6 +10,17 @@ from collections.abc import Mapping
 from pgqueue.drivers.session import Session
 from pgqueue.model.work import Caller
 from pgqueue.store.calls import lost, owns
+from pgqueue.store.digests import secret_of
+
+
+def as_stored(session: Session, caller: Caller, digests: Mapping[int, str]) -> Mapping[int, str]:
+    """With keys they are hidden, and so from now on are those of the caller's earlier runs."""
+    if not digests or not (secret := secret_of(session)):
+        return digests
+    earlier = session.column("plain_additions", id=caller.id)
+    rows = [{"plain": digest, "hidden": secret.hide(digest)} for digest in earlier]
+    session.run_rows("hide_additions", rows, id=caller.id)
+    return {place: secret.hide(digest) for place, digest in digests.items()}
 
 
 def match(session: Session, caller: Caller, digests: Mapping[int, str]) -> dict[int, int]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.calls import Call, Wait
-from pgqueue.model.errors import JobLost
+from pgqueue.model.errors import JobLost, Unreadable
 from pgqueue.model.work import Caller
 
 if TYPE_CHECKING:
@@ -36,7 +36,10 @@ def calls_ahead(store: Store, ids: Sequence[int]) -> dict[int, dict[str, Call]]:
             if row[5] is None:
                 found.pop(row[0], None)
             elif row[0] in found:
-                found[row[0]][row[1]] = as_call(session, row[1:])
+                try:
+                    found[row[0]][row[1]] = as_call(session, row[1:])
+                except Unreadable:  # it is that job alone which must go back
+                    del found[row[0]]
     if len(rows) == READ_AHEAD_CALLS:
         return {id: each for id, each in found.items() if id < rows[-1][0]}
     return found
@@ -79,7 +82,7 @@ def write_calls(
     for (id, (worker, claim)), call in saves:
         row: dict[str, Any] = {"job": id, "by_worker": worker, "by_claim": claim}
         row |= {"name": call.name, "sort": call.sort, "state": call.state, "place": call.place}
-        row["body"] = call.body
+        row["body"] = session.keys.seal(call.body)
         if call.sort != "step":
             row |= {"detail": call.detail, "due_at": call.due_at, "signal": call.signal}
         rows.append(row)
@@ -87,7 +90,7 @@ def write_calls(
 
 
 def as_call(session: Session, row: Row) -> Call:
-    return Call._make(row)
+    return Call._make((*row[:4], session.keys.open(row[4]), *row[5:]))
 
 
 class Parking:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from pgqueue.codec.keys import opened_size
 from pgqueue.drivers.session import Mode, Session, to_json
 from pgqueue.model.calls import MAX_OUTPUT_BYTES, OPEN, Call, Children
 from pgqueue.model.errors import InvalidInput
@@ -79,6 +80,7 @@ def gather(store: Store, caller: Caller, name: str) -> Call:
         children = children_of(call)
         places = {children.ids[place]: place for place in children.without_output()}
         [size] = session.column("output_bytes", ids=list(places))
+        size = opened_size(size) if session.keys else size
         if size + len(call.body) > MAX_OUTPUT_BYTES:
             raise InvalidInput(
                 f"the outputs of {name!r} have {size:,} bytes: the limit is"
@@ -86,7 +88,7 @@ def gather(store: Store, caller: Caller, name: str) -> Call:
             )
         for id, state, output in session.run("child_outputs", ids=list(places)):
             if state == JobState.COMPLETED:
-                children.outputs[places[id]] = output or "null"
+                children.outputs[places[id]] = session.keys.open(output) or "null"
         call = call._replace(state="failed" if None in children.outputs else "done")
         call = with_children(call, children)
         write_calls(session, [(caller, call)])

@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Mode, Row, Session, to_json
+from pgqueue.model.errors import Unreadable
 from pgqueue.model.rules import Scope
 from pgqueue.model.work import (
     FEW_IN_A_LANE,
@@ -81,7 +83,8 @@ def claim(
     if not takes:
         return []
     with store.session(Mode.WRITE) as session:
-        return session.claim(token, rules_version, takes, mixed, max_bytes)
+        rows = session.claim(token, rules_version, takes, mixed, max_bytes)
+    return _opened(store.keys, rows)
 
 
 @contextmanager
@@ -124,7 +127,8 @@ class LimitedClaim:
         mixed: Collection[str],
         max_bytes: int,
     ) -> list[ClaimedRow]:
-        return self._session.claim(token, rules_version, takes, mixed, max_bytes) if takes else []
+        rows = self._session.claim(token, rules_version, takes, mixed, max_bytes) if takes else []
+        return _opened(self._session.keys, rows)
 
     def record_starts(self, starts: Mapping[Start, int], lag: int) -> None:
         """Count them until one window after ``lag`` from now."""
@@ -146,6 +150,16 @@ def running(store: Store) -> list[RunningJob]:
         RunningJob(id, Token(worker, claim), *rest)
         for id, worker, claim, *rest in store.once(Mode.READ, "running")
     ]
+
+
+def _opened(keys: Keyring, rows: list[ClaimedRow]) -> list[ClaimedRow]:
+    """Args that cannot be opened stay sealed. They are not JSON, so their job alone goes back."""
+    for n, row in enumerate(rows if keys else ()):
+        try:
+            rows[n] = (*row[:5], keys.open(row[5]), *row[6:])
+        except Unreadable:
+            continue
+    return rows
 
 
 def _start_rows(starts: Mapping[Start, int]) -> list[dict[str, object]]:

@@ -11,10 +11,11 @@ import attrs
 
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.checks import MAX_ID, to_datetime
-from pgqueue.model.errorshapes import shape_of
+from pgqueue.model.errorshapes import WILDCARD, shape_of
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import DeadLetters
 from pgqueue.model.states import JobState
+from pgqueue.store.sealed import HEADLINE
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -33,7 +34,8 @@ def dead_letters(store: Store, sample: int) -> list[DeadLetters]:
     with store.session(Mode.READ) as session:
         for cell in cells:
             newest = {"queue": cell.queue, "kind": cell.kind, "before_id": MAX_ID, "limit": sample}
-            for error, ended_at, id in session.run("dead_letters", **newest):
+            for stored, ended_at, id in session.run("dead_letters", **newest):
+                error = HEADLINE.show(store.keys, stored)
                 groups[cell.kind, _shape_of(error)].append((ended_at, id, error))
     letters = [_group(kind, shape, jobs) for (kind, shape), jobs in groups.items()]
     return sorted(letters, key=lambda group: (-group.count, group.kind, group.error))
@@ -51,11 +53,13 @@ def _group(kind: str, shape: str, jobs: list[Row]) -> DeadLetters:
     )
 
 
-def of_shape(store: Store, selection: Selection, before_id: int | None) -> Iterator[int]:
-    """The ids of the matches, highest first, when ``selection.error`` is a shape.
+def is_judged_here(store: Store, error: str | None) -> bool:
+    """Whether this filter is beyond SQL, since it is a shape or errors may be encrypted."""
+    return error is not None and bool(WILDCARD in error or store.keys or store.encryption_facts())
 
-    The databases cannot work out a shape, so this reads the errors of all the other matches.
-    """
+
+def of_shape(store: Store, selection: Selection, before_id: int | None) -> Iterator[int]:
+    """The ids of the matches, highest first, by reading the errors of all the other matches."""
     failed = tuple(s for s in selection.states if s in (JobState.DEAD, JobState.CANCELLED))
     others = attrs.evolve(selection, states=failed, error=None)
     while ids := store.find(others, before_id, PAGE):
@@ -65,6 +69,7 @@ def of_shape(store: Store, selection: Selection, before_id: int | None) -> Itera
 
 def with_shape(store: Store, shape: str | None, ids: list[int]) -> Iterator[int]:
     """Those of these jobs whose error has this shape, highest first."""
-    for id, error in store.once(Mode.READ, "headlines", ids=ids)[::-1]:
+    for id, stored in store.once(Mode.READ, "headlines", ids=ids)[::-1]:
+        error = stored and HEADLINE.open(store.keys, stored)
         if error is not None and shape in (error, _shape_of(error)):
             yield id

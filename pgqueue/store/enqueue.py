@@ -27,7 +27,7 @@ def insert(store: Store, specs: Sequence[Spec], args: Sequence[str]) -> list[Enq
         return []
     if len(specs) == 1 and specs[0].is_plain:
         with store.session(Mode.ENQUEUE) as session:
-            return [Enqueued(session.insert_plain_job(specs[0], args[0]))]
+            return [Enqueued(session.insert_plain_job(specs[0], session.keys.seal(args[0])))]
     with store.session(Mode.ATOMIC) as session:
         return insert_in(session, specs, args)
 
@@ -51,6 +51,7 @@ def insert_workflow(
         else:
             id, taken = workflow, _join(session, workflow, specs)
         if caller:
+            digests = additions.as_stored(session, caller, digests)
             taken |= additions.match(session, caller, digests)
         jobs = _insert_untaken(session, specs, args, id, taken)
         if caller:
@@ -68,7 +69,7 @@ def insert_in(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> l
     if any(spec.unique for spec in distinct):
         jobs = insert_unique(session, specs, args)
     else:
-        jobs = _enqueued(session.insert_jobs(specs, args, None))
+        jobs = _enqueued(session.insert_jobs(specs, session.keys.seal_all(args), None))
     if pending:
         _link(session, specs, jobs)
     return jobs
@@ -97,7 +98,8 @@ def _insert_untaken(
     """Insert a workflow's jobs. One whose place is taken is a duplicate of the job that has it."""
     places = range(len(specs))
     free = [place not in taken for place in places]
-    ids = session.insert_jobs(list(compress(specs, free)), list(compress(args, free)), workflow)
+    sealed = session.keys.seal_all(list(compress(args, free)))
+    ids = session.insert_jobs(list(compress(specs, free)), sealed, workflow)
     new = iter(_enqueued(ids))
     return [Enqueued(taken[place], True) if place in taken else next(new) for place in places]
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import FINAL, JobState
@@ -15,6 +16,7 @@ from pgqueue.model.work import Caller, Finished, Note, Outcome
 from pgqueue.store.calls import Parking
 from pgqueue.store.holds import extend_holds, lock_rules
 from pgqueue.store.kinds import Timed, write_timings
+from pgqueue.store.sealed import HEADLINE, class_of, seal_note, seal_text, show_text
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -44,6 +46,7 @@ class Locked(NamedTuple):
     cancelling: bool | None
     now: int
     unreadable_since: int | None
+    missing_key: str | None
     parent_id: int | None
     wait: str | None
     erasing: bool | None
@@ -83,6 +86,8 @@ def complete(
     Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``,
     and whether other jobs wait on any.
     """
+    if store.keys:
+        outputs = {id: store.keys.seal(output) for id, output in outputs.items()}
     with store.session(Mode.ATOMIC if notes or timed else Mode.WRITE) as session:
         missed, unsettled = session.complete(worker, claims, outputs, keep)
         _write_notes(session, [note for note in notes if note.id not in missed])
@@ -154,8 +159,9 @@ def save_notes(store: Store, notes: Sequence[Note]) -> int:
 
 def _write_notes(session: Session, notes: Sequence[Note]) -> int:
     rows = {
-        (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": body}
+        (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": stored}
         for id, _, topic, name, body in notes
+        for stored in [seal_note(session.keys, topic, body)]
     }
     session.run_rows("save_notes", list(rows.values()))
     return len(rows)
@@ -164,7 +170,9 @@ def _write_notes(session: Session, notes: Sequence[Note]) -> int:
 def unreadable(store: Store, limit: int) -> list[tuple[int, str, str]]:
     """The id, kind and reason of the jobs that have waited longest for a worker to read them."""
     rows = store.once(Mode.READ, "unreadable", limit=limit)
-    return [(id, kind, json.loads(errors)[-1][2]) for id, kind, errors in rows]
+    return [
+        (id, kind, show_text(store.keys, json.loads(errors)[-1][2])) for id, kind, errors in rows
+    ]
 
 
 def lock(session: Session, ids: Sequence[int]) -> dict[int, Locked]:
@@ -177,7 +185,7 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     ended, requeued, inbox, cancels, tally = [], [], [], [], Tally()
     parking, functions = Parking(), set()
     for job, outcome in changes:
-        row = _changes_of(job, outcome)
+        row = _changes_of(job, outcome, session.keys)
         if outcome.state in FINAL:
             ended.append(row)
             if job.parent_id:
@@ -215,7 +223,7 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     return bool(inbox)
 
 
-def _changes_of(job: Locked, outcome: Outcome) -> dict[str, object]:
+def _changes_of(job: Locked, outcome: Outcome, keys: Keyring) -> dict[str, object]:
     """A row for ``archive`` or ``requeue``. Most nulls are left out, to keep its JSON short."""
     row: dict[str, object] = {
         "job_id": job.id,
@@ -224,20 +232,23 @@ def _changes_of(job: Locked, outcome: Outcome) -> dict[str, object]:
         "new_crashes": outcome.crashes,
     }
     if outcome.message is not None:
-        row["new_errors"] = _with_error(job, outcome)
+        label = class_of(outcome.message, outcome.traceback)
+        error = seal_text(keys, outcome.message, label), seal_text(keys, outcome.traceback)
+        row["new_errors"] = _with_error(job, outcome, error)
     if outcome.state in FINAL:
         if outcome.output is not None:
-            row["output"] = outcome.output
+            row["output"] = keys.seal(outcome.output)
         if outcome.message is not None:
-            row["error"] = headline(outcome.message)
+            row["error"] = HEADLINE.seal(keys, headline(outcome.message), label)
         return row
     row["delay"], row["started"] = outcome.delay, outcome.started
     if outcome.snoozed:
         row["snoozed"] = True
     if outcome.args is not None:
-        row["new_args"] = outcome.args
+        row["new_args"] = keys.seal(outcome.args)
     if outcome.unreadable or job.unreadable_since:
         row["new_unreadable_since"] = _unreadable_since(job, outcome)
+        row["new_missing_key"] = outcome.missing_key if outcome.started else job.missing_key
     return row
 
 
@@ -250,7 +261,7 @@ def _honouring_cancel(job: Locked, outcome: Outcome) -> Outcome:
 
 def _put_off(job: Locked, outcome: Outcome) -> Outcome:
     """An unreadable job waits for another worker, until that has gone on for too long."""
-    lasted = job.now - (job.unreadable_since or job.now)
+    lasted = job.now - (_unreadable_since(job, outcome) or job.now)
     if outcome.dead_after is not None and lasted >= outcome.dead_after:
         return outcome._replace(state=JobState.DEAD, refund=False)
     shortest, longest = UNREADABLE_DELAYS
@@ -261,12 +272,15 @@ def _unreadable_since(job: Locked, outcome: Outcome) -> int | None:
     if not outcome.unreadable:
         return None if outcome.started else job.unreadable_since
     # A wait that may last for ever does not count towards one that may not.
-    return job.now if outcome.dead_after is None else job.unreadable_since or job.now
+    if outcome.missing_key != job.missing_key or not (outcome.missing_key or outcome.dead_after):
+        return job.now
+    return job.unreadable_since or job.now
 
 
-def _with_error(job: Locked, outcome: Outcome) -> str:
+def _with_error(job: Locked, outcome: Outcome, error: tuple[object, object]) -> str:
     errors = json.loads(job.errors) if job.errors else []
-    if outcome.unreadable and job.unreadable_since:  # repeats must not push out the real errors
+    # Repeats must not push out the real errors. A missing key has left no entry.
+    if outcome.unreadable and job.unreadable_since and not job.missing_key:
         errors = errors[:-1]
-    errors.append([job.attempt, job.now, outcome.message, outcome.traceback])
+    errors.append([job.attempt, job.now, *error])
     return json.dumps(errors[-MAX_ERRORS:])

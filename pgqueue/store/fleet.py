@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import MAX_ID, to_datetime
+from pgqueue.model.errors import ENCRYPTION_REQUIRED, MissingKey
 from pgqueue.model.records import Order, WorkerRecord
 from pgqueue.model.rules import Limit
 from pgqueue.model.work import Pulse
@@ -25,8 +26,12 @@ class Beat(NamedTuple):
 
 def register(store: Store, name: str, info: Mapping[str, Any], lease: int) -> int:
     """Add a worker and return its id, which is never reused."""
-    [(id,)] = store.once(Mode.WRITE, "register", name=name, info=json.dumps(info), lease=lease)
-    return int(id)
+    if keyed := bool(store.keys):
+        store.once(Mode.WRITE, "add_encryption_fact", name="used")
+    worker = {"name": name, "info": json.dumps(info), "lease": lease, "keyed": keyed}
+    for (id,) in store.once(Mode.WRITE, "register", **worker):
+        return int(id)
+    raise MissingKey(ENCRYPTION_REQUIRED)
 
 
 def heartbeat(
@@ -114,6 +119,7 @@ def workers(store: Store, with_jobs: bool = True) -> list[WorkerRecord]:
             trying=trying,
             started_at=to_datetime(started),
             heartbeat_at=to_datetime(beat),
+            keys=info.get("keys", []),
             order=order,
         )
         for id, name, state, lost, leased, started, beat, stuck, trying, text, leads, order in rows

@@ -6,40 +6,40 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pgqueue.codec import decode_json
 from pgqueue.drivers.session import Mode, Row
-from pgqueue.model.checks import MAX_INT, to_datetime
-from pgqueue.model.errors import DecodeError
+from pgqueue.model.checks import to_datetime
 from pgqueue.model.records import (
     JobError,
     JobRecord,
     LogLine,
-    Omitted,
     Progress,
     WorkflowRecord,
 )
 from pgqueue.model.states import JobState
+from pgqueue.store.sealed import Reader
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
 
 
-def records(store: Store, ids: Sequence[int], max_bytes: int | None = None) -> list[JobRecord]:
-    """Those of the jobs that exist, in the order given."""
+def records(
+    store: Store, ids: Sequence[int], max_bytes: int | None = None, *, strict: bool = False
+) -> list[JobRecord]:
+    """Those of the jobs that exist, in the order given. With ``strict``, an altered one raises."""
     if not ids:
         return []
     notes: dict[int, list[Row]] = defaultdict(list)
     parents: dict[int, set[int]] = defaultdict(set)
-    size = MAX_INT if max_bytes is None else max_bytes
+    reader = Reader(store.keys, max_bytes, strict)
     with store.session(Mode.READ) as session:
-        rows = {row[0]: row for row in session.run("records", ids=ids, max_bytes=size)}
-        for note in session.run("notes", ids=ids, max_bytes=size):
+        rows = {row[0]: row for row in session.run("records", ids=ids, **reader.sizes)}
+        for note in session.run("notes", ids=ids, **reader.sizes):
             notes[note[0]].append(note[1:])
         for child, parent in session.run("parents", ids=ids):
             parents[child].add(parent)
-    return [_record(rows[id], notes[id], parents[id]) for id in ids if id in rows]
+    return [_record(reader, rows[id], notes[id], parents[id]) for id in ids if id in rows]
 
 
 def states(store: Store, ids: Sequence[int]) -> dict[int, tuple[JobState, str]]:
@@ -79,23 +79,15 @@ def workflow_jobs(store: Store, workflow: int, names: Collection[str]) -> dict[s
 
 def parent_outputs(store: Store, id: int) -> list[tuple[int, str | None, str | None]]:
     """The id, name and output of a job's completed parents; for a callback, of its workflow."""
-    return store.once(Mode.READ, "parent_outputs", id=id)
-
-
-def stored_value(text: str | None, size: int | None) -> Any:
-    if text is None:
-        return None if size is None else Omitted(size)
-    try:
-        return decode_json(text)
-    except DecodeError:  # written by another program: show what is there
-        return text
+    rows = store.once(Mode.READ, "parent_outputs", id=id)
+    return [(parent, name, store.keys.open(output)) for parent, name, output in rows]
 
 
 def _time(stored: int | None) -> datetime | None:
     return None if stored is None else to_datetime(stored)
 
 
-def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
+def _record(reader: Reader, row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
     id, kind, queue, state, priority, attempt, max_attempts, crashes, errors, tags, meta = row[:11]
     group, sequence, workflow_id, name, awaits, worker_id = row[11:17]
     created_at, scheduled_at, run_at, started_at, finished_at = row[17:22]
@@ -103,15 +95,19 @@ def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
     logs: list[LogLine] = []
     for topic, title, body, size in notes:
         if topic == "step":
-            steps[title] = stored_value(body, size)
+            steps[title] = reader.value(body, size)
         elif topic == "progress":
-            progress = Progress(*json.loads(body))
+            done, total, note = json.loads(body)
+            progress = Progress(done, total, reader.text(note))
         else:
-            logs += [LogLine(n, to_datetime(at), *rest) for n, at, *rest in json.loads(body)]
+            logs += [
+                LogLine(n, to_datetime(at), level, logger, reader.text(message))
+                for n, at, level, logger, message in json.loads(body)
+            ]
     return JobRecord(
         id=id,
         kind=kind,
-        args=stored_value(*row[22:24]),
+        args=reader.value(*row[22:24]),
         queue=queue,
         state=JobState(state),
         priority=priority,
@@ -119,8 +115,11 @@ def _record(row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
         max_attempts=max_attempts,
         crashes=crashes,
         snoozes=row[28] or 0,
-        errors=[JobError(n, to_datetime(at), *rest) for n, at, *rest in json.loads(errors or "[]")],
-        output=stored_value(*row[24:26]),
+        errors=[
+            JobError(n, to_datetime(at), reader.text(message), reader.text(traceback))
+            for n, at, message, traceback in json.loads(errors or "[]")
+        ],
+        output=reader.value(*row[24:26]),
         progress=progress,
         logs=sorted(logs, key=lambda line: line.attempt),
         steps=steps,

@@ -11,10 +11,12 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pgqueue.codec.keys import SEALED, Keyring
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.checks import MAX_ID
 from pgqueue.model.content import Content, Texts, clues
 from pgqueue.model.filters import Selection
+from pgqueue.store.sealed import ERRORS
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -140,7 +142,7 @@ def _prefilter(selection: Selection) -> tuple[list[str], dict[str, Any]]:
         # A parameter's name has no digits.
         patterns = {f"{name}_{'abc'[n]}": f"%{clue}%" for n, clue in enumerate(clues(wanted))}
         if patterns:
-            params |= patterns | {"escaped": "%\\u%", "sealed": "%enc1:%"}
+            params |= patterns | {"escaped": "%\\u%", "sealed": f"%{SEALED}%"}
             conditions.append(f"({' OR '.join(_may_hold(place, [*patterns]) for place in places)})")
     return conditions, params
 
@@ -169,4 +171,13 @@ def _judge(store: Store, content: Content, candidates: list[_Candidate]) -> list
     if content == Content():
         return ids
     jobs = {id: Texts(*texts) for id, *texts in store.once(Mode.READ, "contents", ids=ids)}
-    return [id for id in ids if id in jobs and content.matches(jobs[id])]
+    return [id for id in ids if id in jobs and _matches(store.keys, content, jobs[id])]
+
+
+def _matches(keys: Keyring, content: Content, job: Texts) -> bool:
+    """It opens only what the filters look at, since a value that it cannot open is an error."""
+    if content.args is not None or content.search is not None:
+        job = job._replace(args=keys.open(job.args))
+    if content.search is not None and job.errors and SEALED in job.errors:
+        job = job._replace(errors=ERRORS.open(keys, job.errors))
+    return content.matches(job)

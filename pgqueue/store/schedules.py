@@ -5,11 +5,16 @@ from __future__ import annotations
 import logging
 import random
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import suppress
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pgqueue.drivers.session import Mode, Session
+from pgqueue.codec.keys import Keyring
+from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.errors import Unreadable
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
+from pgqueue.store.digests import secret_of
 from pgqueue.store.enqueue import insert_in
 
 if TYPE_CHECKING:
@@ -59,7 +64,9 @@ def absent_schedules(store: Store, names: Sequence[str]) -> set[str]:
 def schedules(store: Store, prefix: str, after: str, limit: int) -> list[StoredSchedule]:
     rows = store.once(Mode.READ, "schedules", prefix=prefix, after=after, limit=limit)
     return [
-        StoredSchedule(Schedule.decode(*row), bool(paused), last_run_at, last_job_id, bool(stored))
+        StoredSchedule(
+            _decode(store.keys, row), bool(paused), last_run_at, last_job_id, bool(stored)
+        )
         for *row, paused, last_run_at, last_job_id, stored in rows
     ]
 
@@ -80,7 +87,7 @@ def fire_schedule(store: Store, name: str) -> Enqueued | None:
     """Enqueue its job now, paused or not. Its ticks do not move."""
     with store.session(Mode.ATOMIC) as session:
         for row in session.run("await_schedule", name=name):
-            schedule = Schedule.decode(*row)
+            schedule = _to_fire(store.keys, row)
             [job] = insert_in(session, [schedule.spec], [schedule.args])
             session.run_rows("record_firings", [{"schedule": name, "job": job.id}])
             return job
@@ -100,14 +107,31 @@ def fire_stored(store: Store, limit: int) -> Firing:
     """Fire the stored schedules that have been due for longest."""
     with store.session(Mode.ATOMIC) as session:
         locked, put_off = [], []
+        check_secret = cache(partial(secret_of, session))
         for row in session.run("lock_due_schedules", limit=limit):
             try:
-                locked.append(_Locked(Schedule.decode(*row[:5]), Fired(*row[5:])))
-            except (ValueError, TypeError) as error:  # such as a time zone that this host lacks
+                if (schedule := _to_fire(store.keys, row[:5])).spec.unique:
+                    check_secret()  # now, or it would fail all the others
+                locked.append(_Locked(schedule, Fired(*row[5:])))
+            except (ValueError, TypeError, Unreadable) as error:  # a time zone or a key is missing
                 logger.error("This worker cannot read schedule %r: %s", row[0], error)
                 put_off.append({"schedule": row[0], "due": _now(session) + UNREADABLE_FOR})
         session.run_rows("record_firings", put_off)
         return _fire(session, locked, stored=True)
+
+
+def _decode(keys: Keyring, row: Sequence[Any]) -> Schedule:
+    """Args that these keys cannot open stay sealed."""
+    schedule = Schedule.decode(*row)
+    with suppress(Unreadable):
+        return schedule._replace(args=keys.open(schedule.args)) if keys else schedule
+    return schedule
+
+
+def _to_fire(keys: Keyring, row: Row) -> Schedule:
+    """Sealed args can be copied to a job as they are, unless it needs their digest."""
+    schedule = _decode(keys, row)
+    return schedule._replace(args=keys.open(schedule.args)) if schedule.spec.unique else schedule
 
 
 def _now(session: Session) -> int:
@@ -122,7 +146,7 @@ def _save(session: Session, schedules: Sequence[Schedule], *, stored: bool) -> l
             "name": schedule.name,
             "timing": schedule.encode_timing(),
             "spec": schedule.encode_spec(),
-            "args": schedule.args,
+            "args": session.keys.seal(schedule.args),
             "jitter": schedule.jitter,
             "next_at": schedule.next_tick(now) if stored else None,
         }

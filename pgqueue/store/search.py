@@ -15,13 +15,12 @@ import attrs
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.checks import MAX_ID
-from pgqueue.model.errorshapes import WILDCARD
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import Cell
 from pgqueue.store import scan
 from pgqueue.store.counts import read_totals
-from pgqueue.store.dead_letters import of_shape, with_shape
+from pgqueue.store.dead_letters import is_judged_here, of_shape, with_shape
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -59,7 +58,7 @@ def find(store: Store, selection: Selection, before_id: int | None, limit: int) 
     """The ids of matching jobs, highest first."""
     if selection != selection.indexed:
         return list(islice(scan.matches(store, selection, before_id), limit))
-    if WILDCARD in (selection.error or ""):
+    if is_judged_here(store, selection.error):
         return list(islice(of_shape(store, selection, before_id), limit))
     page = {"before": MAX_ID if before_id is None else before_id, "limit": limit}
     ids: list[int] = []
@@ -75,15 +74,15 @@ def find(store: Store, selection: Selection, before_id: int | None, limit: int) 
 
 def find_among(store: Store, selection: Selection, ids: Sequence[int]) -> list[int]:
     """Those of these jobs that match, highest first."""
-    shape = selection.error if WILDCARD in (selection.error or "") else None
-    exact = attrs.evolve(selection, error=None) if shape else selection
+    shape = selection.error if is_judged_here(store, selection.error) else None
+    exact = selection if shape is None else attrs.evolve(selection, error=None)
     page = {"ids": ids, "before": MAX_ID, "limit": len(ids)}
     found: set[int] = set()
     with store.session(Mode.REPORT) as session:
         for table in (LIVE_TABLE, HISTORY):
             if where := _where(store, exact, table, by_state=False):
                 found.update(_newest(store, session, where.also("id @in(:ids)", **page)))
-    if shape:
+    if shape is not None:
         found = set(with_shape(store, shape, list(found)))
     return scan.matches_among(store, selection, list(found))
 
@@ -91,7 +90,7 @@ def find_among(store: Store, selection: Selection, ids: Sequence[int]) -> list[i
 def count(store: Store, selection: Selection) -> int:
     if selection != selection.indexed:
         return sum(1 for _ in scan.matches(store, selection, None))
-    if WILDCARD in (selection.error or ""):
+    if is_judged_here(store, selection.error):
         return sum(1 for _ in of_shape(store, selection, None))
     counts = ["0"]
     params: dict[str, Any] = {}

@@ -24,6 +24,7 @@ PAYLOAD_BYTES = 32 * 2**20
 
 def send_signal(store: Store, key: str, payload: str, tags: str | None) -> bool:
     """Returns whether it is the first with this key."""
+    payload = store.keys.seal(payload)
     with store.session(Mode.ATOMIC) as session:
         if first := bool(session.run("send_signal", key=key, payload=payload, tags=tags)):
             session.announce_inbox()
@@ -33,7 +34,7 @@ def send_signal(store: Store, key: str, payload: str, tags: str | None) -> bool:
 def first_signal(store: Store, keys: Sequence[str]) -> tuple[str, str] | None:
     """The key and payload of the earliest of these that has been sent."""
     rows = store.once(Mode.READ, "first_signal", keys=keys)
-    return (rows[0][0], rows[0][1]) if rows else None
+    return (rows[0][0], store.keys.open(rows[0][1])) if rows else None
 
 
 def expire_signals(session: Session, limit: int) -> int:

@@ -1,8 +1,10 @@
 """The Store: a driver, and the list of what can be done with it."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from pgqueue.codec.keys import NO_KEYS, Keyring
 from pgqueue.drivers import Driver
 from pgqueue.drivers.dialects import Dialect
 from pgqueue.drivers.session import Mode, Row, Session
@@ -15,6 +17,7 @@ from pgqueue.store import (
     dead_letters,
     dependants,
     durable,
+    encryption,
     endings,
     enqueue,
     erase,
@@ -25,8 +28,10 @@ from pgqueue.store import (
     holds,
     kinds,
     operate,
+    places,
     prune,
     read,
+    reencrypt,
     revival,
     rules,
     scan,
@@ -51,8 +56,10 @@ class Store:
     database's clock.
     """
 
-    def __init__(self, driver: Driver, conn: object = None) -> None:
+    def __init__(self, driver: Driver, conn: object = None, keys: Keyring = NO_KEYS) -> None:
         self.driver = driver
+        #: Values come in and go out plain. Each operation seals or opens its own.
+        self.keys = keys
         #: The caller's connection, whose transaction every operation joins.
         self.conn = conn
         #: How far the search for the tags of jobs that have gone has come.
@@ -68,11 +75,11 @@ class Store:
 
     def on(self, conn: object) -> "Store":
         """This store on the caller's connection, which it never commits, closes or changes."""
-        return Store(self.driver, conn)
+        return Store(self.driver, conn, self.keys)
 
     def separate(self, timeout: float) -> "Store":
         """This store on new connections of its own, each call limited to ``timeout`` seconds."""
-        return Store(self.driver.separate(timeout))
+        return Store(self.driver.separate(timeout), keys=self.keys)
 
     def in_transaction(self) -> bool:
         """Whether a write would now join a transaction that the caller ends."""
@@ -82,7 +89,13 @@ class Store:
         self.driver.close()
 
     def session(self, mode: Mode) -> AbstractContextManager[Session]:
-        return self.driver.session(mode, self.conn)
+        return self._keyed_session(mode) if self.keys else self.driver.session(mode, self.conn)
+
+    @contextmanager
+    def _keyed_session(self, mode: Mode) -> Iterator[Session]:
+        with self.driver.session(mode, self.conn) as session:
+            session.keys = self.keys
+            yield session
 
     def once(self, mode: Mode, statement: str, /, **params: Any) -> list[Row]:
         """Run one named statement."""
@@ -222,5 +235,12 @@ class Store:
     promote_fairly = timers.promote_fairly
     time_ahead = timers.time_ahead
     rewind = timers.rewind
+
+    encryption_facts = encryption.encryption_facts
+    require_encryption = encryption.require_encryption
+    needed_key = encryption.needed_key
+    missing_keys = encryption.missing_keys
+    key_usage = places.key_usage
+    reencrypt = reencrypt.reencrypt
 
     prune = prune.prune

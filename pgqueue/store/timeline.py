@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.calls import OPEN, CallRecord, Children
-from pgqueue.model.checks import MAX_INT, to_datetime
+from pgqueue.model.checks import to_datetime
 from pgqueue.model.states import JobState
-from pgqueue.store.read import stored_value
 from pgqueue.store.revival import calls_from
+from pgqueue.store.sealed import Reader
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -43,32 +43,30 @@ def _records(
 ) -> list[CallRecord]:
     if not names:
         return []
-    size = MAX_INT if max_bytes is None else max_bytes
-    rows = session.run("call_records", id=id, names=names, max_bytes=size)
+    reader = Reader(session.keys, max_bytes)
+    rows = session.run("call_records", id=id, names=names, **reader.sizes)
     jobs: dict[str, dict[JobState, int]] = defaultdict(dict)
     job_ids: dict[str, int] = {}
     for name, state, count, job_id in session.run("children_counts", id=id, names=names):
         jobs[name][JobState(state)], job_ids[name] = count, job_id
-    records = [_record(session, row, jobs[row[0]], job_ids.get(row[0])) for row in rows]
+    records = [_record(reader, row, jobs[row[0]], job_ids.get(row[0])) for row in rows]
     return sorted(records, key=lambda record: record.place)
 
 
-def _record(
-    session: Session, row: Row, jobs: dict[JobState, int], job_id: int | None
-) -> CallRecord:
+def _record(reader: Reader, row: Row, jobs: dict[JobState, int], job_id: int | None) -> CallRecord:
     name, sort, stored_state, place, body, size, detail, key, *times = row
     due_at, began_at, ended_at = (None if time is None else to_datetime(time) for time in times)
     state: Literal["waiting", "done", "failed"] = (
         "waiting" if stored_state in OPEN else "done" if stored_state == "done" else "failed"
     )
     has_value = sort != "wait" and (state == "done" or (state, sort) == ("failed", "map"))
-    value = stored_value(body, size) if has_value else None
+    value = reader.value(body, size) if has_value else None
     return CallRecord(
         name=name,
         sort=sort,
         state=state,
         place=place,
-        value=_outputs(value, sort) if sort in ("call", "map") else value,
+        value=_outputs(reader, value, sort) if sort in ("call", "map") else value,
         keys=json.loads(detail) if sort == "signal" else [],
         key=key,
         due_at=due_at,
@@ -80,8 +78,8 @@ def _record(
     )
 
 
-def _outputs(body: Any, sort: str) -> Any:
+def _outputs(reader: Reader, body: Any, sort: str) -> Any:
     if not isinstance(body, list):  # it has none yet, or it was not read
         return body
-    outputs = [stored_value(output, None) for output in Children(*body).outputs]
+    outputs = [reader.value(output) for output in Children(*body).outputs]
     return outputs if sort == "map" else outputs[0]

@@ -8,6 +8,8 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, to_json
+from pgqueue.model.checks import MAX_ID
+from pgqueue.store.sealed import show_json
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -48,14 +50,19 @@ def erase_schedules(store: Store, tags: Collection[str]) -> None:
 def erase_from_actions(store: Store, name: str) -> None:
     """Blank a name wherever the log of actions has it as a whole word. The entries stay."""
     word = re.compile(rf"(?<![^\s\"']){re.escape(name)}(?![^\s\"',]|\.\S)")
-    rows = [
-        {
-            "entry": id,
-            "new_target": word.sub(ERASED, target),
-            "new_outcome": outcome and word.sub(ERASED, outcome),
-        }
-        for id, target, outcome in store.once(Mode.READ, "actions_naming", name=name)
-    ]
-    if rows:
-        with store.session(Mode.WRITE) as session:
-            session.run_rows("rewrite_actions", rows)
+
+    def erased(stored: str | None) -> str | None:
+        text = stored and show_json(store.keys, stored)
+        if isinstance(text, str) and word.search(text):
+            return store.keys.seal(json.dumps(word.sub(ERASED, text)))
+        return None
+
+    before = MAX_ID
+    while entries := store.once(Mode.READ, "action_texts", before_id=before, limit=BATCH):
+        changes = ((id, erased(target), erased(outcome)) for id, target, outcome in entries)
+        if rows := [
+            {"entry": id, "new_target": t, "new_outcome": o} for id, t, o in changes if t or o
+        ]:
+            with store.session(Mode.WRITE) as session:
+                session.run_rows("rewrite_actions", rows)
+        before = entries[-1][0]

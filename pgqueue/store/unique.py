@@ -10,6 +10,7 @@ from pgqueue.model.options import Spec
 from pgqueue.model.records import Enqueued
 from pgqueue.model.states import JobState
 from pgqueue.model.unique import Unique
+from pgqueue.store.digests import secret_of
 
 
 class Holder(NamedTuple):
@@ -48,6 +49,20 @@ def _timing(spec: Spec) -> dict[str, Any]:
     return {field: getattr(spec, field) for field in fields}
 
 
+def _hidden(session: Session, digests: list[str | None]) -> list[str | None]:
+    """The keys to take under encryption. A plain digest stays in use while its job holds it."""
+    secret = secret_of(session)
+    assert secret is not None
+    held: set[str] = set()
+    wanted = list(filter(None, digests)) if secret.plain_keys_left else []
+    # The locks keep reencrypt from replacing one meanwhile.
+    if wanted and (plain := session.column("await_plain_keys", keys=wanted)):
+        holders = (Holder(*row) for row in session.run("key_holders", keys=plain, keyed=True))
+        held = {holder.key for holder in holders if holder.still_holds()}
+        session.run("drop_keys", keys=[key for key in plain if key not in held])
+    return [key if key is None or key in held else secret.hide(key) for key in digests]
+
+
 class _Call:
     """The jobs of one call. They stay in columns: an object for each would be much slower."""
 
@@ -57,6 +72,10 @@ class _Call:
             spec.unique.digest(spec.kind, spec.queue, text) if spec.unique else None
             for spec, text in zip(specs, args, strict=True)
         ]
+        #: Without keys, a call takes and sees no unique key once the secret exists.
+        self.keyed = bool(session.keys)
+        if self.keyed:
+            self.keys = _hidden(session, self.keys)
         self.ids = session.reserve_ids(len(specs))
         #: The position of the first job with each key, which stands for the others.
         self.first: dict[str, int] = {}
@@ -78,7 +97,7 @@ class _Call:
         if any(new):
             self.session.insert_jobs(
                 list(compress(self.specs, new)),
-                list(compress(self.args, new)),
+                self.session.keys.seal_all(list(compress(self.args, new))),
                 None,
                 list(compress(ids, new)),
                 list(compress(self.keys, new)),
@@ -91,7 +110,9 @@ class _Call:
         twins: dict[str, int] = {}
         # Go round again for a key whose holder started, ended or was replaced meanwhile.
         while wanted and (wanted := self._take_new(wanted)):
-            rows = self.session.run("key_holders", keys=list(wanted))
+            rows = self.session.run("key_holders", keys=list(wanted), keyed=self.keyed)
+            if not rows and not self.keyed:
+                secret_of(self.session)  # raises, if that is why
             holders = sorted(Holder(*row) for row in rows)
             taken = self._take_over({h.key: h.id for h in holders if not h.still_holds()})
             twins |= self._join([holder for holder in holders if holder.still_holds()])
@@ -103,6 +124,7 @@ class _Call:
         key, id = next(iter(wanted.items()))
         session, usual = self.session, self._unique(key)
         terms = {"until": usual.held_until, "period": usual.period_micros, "basis": usual.basis}
+        terms["keyed"] = self.keyed
         # A lone key needs no lock, unless the call goes on to write its twin's row.
         if len(self.first) == 1 and not usual.replace:
             taken = set(session.column("insert_key", key=key, id=id, **terms))
@@ -139,7 +161,7 @@ class _Call:
             spec, args = self.specs[self.first[key]], self.args[self.first[key]]
             if self._unique(key).replace:
                 timing = {f"new_{field}": value for field, value in _timing(spec).items()}
-                to_replace[id] = {"job_id": id, "new_args": args, **timing}
+                to_replace[id] = {"job_id": id, "new_args": session.keys.seal(args), **timing}
             elif self._unique(key).until == "started":
                 to_hold.append(id)
         missed = {*to_hold, *to_replace}

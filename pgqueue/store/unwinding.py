@@ -92,8 +92,9 @@ class Unwinding:
             Spec(**json.loads(spec))._replace(parent_id=id, name=name, after=(id,))
             for id, _, name, spec, _ in rows
         ]
-        # The args are copied as they are stored.
-        jobs = session.insert_jobs(specs, [row[4] for row in rows], None) if rows else ()
+        # Sealed args are copied as they are, so this needs no key.
+        args = session.keys.seal_all([row[4] for row in rows])
+        jobs = session.insert_jobs(specs, args, None) if rows else ()
         parents = {job: row[0] for job, row in zip(jobs, rows, strict=True)}
         edges = [{"parent": id, "child": job, "state": "ordered"} for job, id in parents.items()]
         session.run_rows("insert_edges", edges)

@@ -52,6 +52,8 @@ def update(
         _check_attempts(job, fields.get("max_attempts"), waits)
         if kind not in (None, job.kind):
             raise InvalidInput(f"job {id} is of kind {job.kind!r}, but the args are for {kind!r}")
+        if args is not None and (job.has_key or (job.has_steps and not force)):
+            job = job._replace(args=store.keys.open(job.args))  # to compare them
         if args is not None and args != job.args and job.has_steps and not force:
             raise WrongState(
                 f"job {id} has saved steps, which came from its old args and would not run again:"
@@ -59,7 +61,7 @@ def update(
             )
         if job.has_key:
             _check_key(job, args, fields.get("queue", job.queue))
-        _write(session, job, args, fields, waits)
+        _write(session, job, store.keys.seal(args), fields, waits)
         if "tags" in fields and not store.dialect.indexes_json:
             session.run("unindex_tags", ids=[id])
             session.run("reindex_tags", id=id, tags=fields["tags"])

@@ -86,6 +86,7 @@ class Engine:
             "threads": threads,
             "kinds": None if None in routes else tuple(routes),
             "schedules": [],
+            "keys": store.keys.ids,
             "limits": {kind: route.limit.encode() for kind, route in routes.items() if route.limit},
         }
         self.pool = pool = Pool(

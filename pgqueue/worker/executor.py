@@ -124,6 +124,8 @@ class Executor:
         try:
             return Job(run, run.binding.route.decode(run.encoded_args))
         except DecodeError as error:  # they may have been written by a newer release
+            if store := run.binding.context.store:
+                store.keys.open(run.encoded_args)  # if they are still sealed, this raises why
             raise Unreadable(str(error)) from error
 
     def _fail(self, runs: list[Run], error: BaseException) -> None:

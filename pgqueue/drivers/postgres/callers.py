@@ -13,7 +13,7 @@ from psycopg.rows import tuple_row
 
 from pgqueue.drivers.connections import raw_connection, unsuitable
 from pgqueue.drivers.postgres.connection import is_direct
-from pgqueue.drivers.postgres.errors import missing_schema
+from pgqueue.drivers.postgres.errors import about_our_tables
 from pgqueue.drivers.postgres.settings import BEGIN
 from pgqueue.drivers.session import Mode, Row, as_text
 
@@ -37,8 +37,8 @@ def cursor_on(given: object, mode: Mode) -> Iterator[Any]:
         except BaseException as error:
             if own_transaction and not conn.closed:
                 fetch(cursor, False, "ROLLBACK")
-            if schema_error := missing_schema(error):
-                raise schema_error from error
+            if ours := about_our_tables(error):
+                raise ours from error
             raise
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pgqueue.drivers.connections import begins_implicitly, raw_connection, unsuitable
 from pgqueue.drivers.session import Mode
-from pgqueue.drivers.sqlite.errors import is_busy, is_missing_table, translate
+from pgqueue.drivers.sqlite.errors import is_about_our_tables, is_busy, translate
 from pgqueue.model.errors import InvalidInput
 
 
@@ -47,7 +47,7 @@ def connection_of(given: object, mode: Mode) -> Iterator[sqlite3.Connection]:
         except BaseException as error:
             for statement in undo if conn.in_transaction else ():
                 execute(statement)
-            if isinstance(error, sqlite3.Error) and is_missing_table(error):
+            if isinstance(error, sqlite3.Error) and is_about_our_tables(error):
                 raise translate(error, "the database") from error
             raise
 

@@ -2,7 +2,14 @@
 
 import sqlite3
 
-from pgqueue.model.errors import DatabaseError, DatabaseUnavailable, SchemaError
+from pgqueue.model.errors import (
+    ENCRYPTION_REQUIRED,
+    DatabaseError,
+    DatabaseUnavailable,
+    Error,
+    MissingKey,
+    SchemaError,
+)
 
 
 def _is_one_of(error: sqlite3.Error, *codes: str) -> bool:
@@ -20,6 +27,11 @@ def is_missing_table(error: sqlite3.Error) -> bool:
     return str(error).startswith("no such table")
 
 
+def is_about_our_tables(error: sqlite3.Error) -> bool:
+    """Whether it is translated even on a caller's connection."""
+    return is_missing_table(error) or str(error) == ENCRYPTION_REQUIRED
+
+
 def locked() -> DatabaseUnavailable:
     return DatabaseUnavailable(
         "SQLite stayed locked by another connection. If that is your own open transaction,"
@@ -27,7 +39,9 @@ def locked() -> DatabaseUnavailable:
     )
 
 
-def translate(error: sqlite3.Error, path: str) -> DatabaseError:
+def translate(error: sqlite3.Error, path: str) -> Error:
+    if str(error) == ENCRYPTION_REQUIRED:  # our triggers can give no code of their own
+        return MissingKey(ENCRYPTION_REQUIRED)
     if is_busy(error):
         return locked()
     if is_missing_table(error):

@@ -1,3 +1,7 @@
+DROP FUNCTION pgqueue.refuse_plain CASCADE;
+
+DROP TABLE pgqueue.encryption;
+
 DROP FUNCTION pgqueue.signal;
 
 DELETE FROM pgqueue.note WHERE sort <> 'step';
@@ -138,7 +142,7 @@ ALTER TABLE pgqueue.schedule DROP next_at, DROP jitter, DROP gap_from, DROP gap_
 
 DROP INDEX pgqueue.job_timer_kind;
 
-ALTER TABLE pgqueue.job DROP unreadable_since;
+ALTER TABLE pgqueue.job DROP unreadable_since, DROP missing_key;
 
 ALTER TABLE pgqueue.history DROP expires_at, DROP parent_id, DROP snoozes;
 

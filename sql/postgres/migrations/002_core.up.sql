@@ -34,7 +34,7 @@ ALTER TABLE pgqueue.job ADD expires_after bigint;
 CREATE INDEX job_expiry ON pgqueue.job (expires_at) WHERE expires_at IS NOT NULL;
 
 -- Set while the workers that claim a job cannot read it.
-ALTER TABLE pgqueue.job ADD unreadable_since bigint;
+ALTER TABLE pgqueue.job ADD unreadable_since bigint, ADD missing_key text;
 
 CREATE INDEX job_unreadable ON pgqueue.job (unreadable_since) WHERE unreadable_since IS NOT NULL;
 
@@ -401,6 +401,15 @@ BEGIN
     RETURN true;
 END $$;
 
+-- Whether workers have used keys and whether they must, and the secret that hides digests.
+CREATE TABLE pgqueue.encryption (name text COLLATE "C" PRIMARY KEY, value text);
+
+-- For the triggers that exist while encryption is required.
+CREATE FUNCTION pgqueue.refuse_plain() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE USING ERRCODE = '23Q01', MESSAGE = TG_ARGV[0];
+END $$;
+
 -- Keep this last, and list every new table in it. Whoever may use the table of jobs may use them
 -- in the same ways.
 DO $$
@@ -416,7 +425,7 @@ BEGIN
             aclexplode(coalesce(job.relacl, acldefault('r', job.relowner))) AS given
         WHERE job.oid = 'pgqueue.job'::regclass AND added.relnamespace = job.relnamespace
             AND given.grantee <> added.relowner
-            AND added.relname IN ('action_log', 'addition', 'ended_worker', 'inbox',
+            AND added.relname IN ('action_log', 'addition', 'encryption', 'ended_worker', 'inbox',
                 'kind_mark', 'kind_total', 'timing', 'rescue', 'rule_change',
                 'signal', 'signal_wait', 'worker_order')
     LOOP

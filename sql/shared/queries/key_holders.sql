@@ -9,3 +9,4 @@ SELECT
     (SELECT state FROM pgqueue.history WHERE id = job_id)
 FROM pgqueue.unique_key
 WHERE key @in(:keys)
+    AND (:keyed OR NOT EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'secret'))

@@ -7,11 +7,13 @@ SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refun
     started_at = CASE WHEN started OR first_due_at IS NOT NULL THEN started_at END,
     crashes = coalesce(new_crashes, crashes), errors = coalesce(new_errors, errors),
     snoozes = CASE WHEN snoozed THEN coalesce(snoozes, 0) + 1 ELSE snoozes END,
-    args = coalesce(new_args, args), unreadable_since = new_unreadable_since
+    args = coalesce(new_args, args), unreadable_since = new_unreadable_since,
+    missing_key = new_missing_key
 FROM @rows(outcome,
     job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,
     new_wait text, wait_until bigint,
-    delay bigint, started boolean, snoozed boolean, new_args text, new_unreadable_since bigint
+    delay bigint, started boolean, snoozed boolean, new_args text, new_unreadable_since bigint,
+    new_missing_key text
 )
 WHERE job.id @probe(outcome.job_id)
 RETURNING state, queue, priority, grp, kind, run_at

@@ -1,3 +1,17 @@
+DROP TRIGGER IF EXISTS pgqueue.encrypted_jobs;
+
+DROP TRIGGER IF EXISTS pgqueue.encrypted_signals;
+
+DROP TRIGGER IF EXISTS pgqueue.encrypted_args;
+
+DROP TRIGGER IF EXISTS pgqueue.encrypted_history;
+
+DROP TRIGGER IF EXISTS pgqueue.encrypted_schedules;
+
+DROP TABLE pgqueue.encryption;
+
+ALTER TABLE pgqueue.job DROP missing_key;
+
 DELETE FROM pgqueue.note WHERE sort <> 'step';
 
 DELETE FROM pgqueue.settler_inbox WHERE coalesce(job_id, workflow_id) IS NULL AND sequence IS NULL;

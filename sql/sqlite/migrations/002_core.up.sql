@@ -18,6 +18,10 @@ CREATE INDEX pgqueue.job_expiry ON pgqueue.job (expires_at) WHERE expires_at IS 
 -- Set while the workers that claim a job cannot read it.
 ALTER TABLE pgqueue.job ADD unreadable_since INTEGER;
 
+ALTER TABLE pgqueue.job ADD missing_key TEXT;
+
+CREATE TABLE pgqueue.encryption (name TEXT PRIMARY KEY, value TEXT);
+
 CREATE INDEX pgqueue.job_unreadable ON pgqueue.job (unreadable_since) WHERE unreadable_since IS NOT NULL;
 
 ALTER TABLE pgqueue.schedule ADD next_at INTEGER;

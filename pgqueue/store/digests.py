@@ -1,0 +1,44 @@
+"""Hides the digests of args, which would let a reader of the database confirm a guess.
+
+A hidden digest is an HMAC of the plain one under one stored secret. The keys only wrap that secret,
+so a rotation changes no digest. Once it exists no plain digest is added, and those that are left
+count until ``reencrypt`` has replaced them.
+"""
+
+import hmac
+import json
+import secrets
+from typing import NamedTuple
+
+from pgqueue.drivers.session import Session
+
+#: Begins a hidden digest. It sorts after every plain one, since those are hexadecimal.
+HIDDEN = "h"
+
+
+class Secret(NamedTuple):
+    value: bytes
+    #: Whether any unique key still has a plain digest.
+    plain_keys_left: bool
+
+    def __repr__(self) -> str:
+        return "<Secret>"
+
+    def hide(self, digest: str) -> str:
+        return HIDDEN + hmac.digest(self.value, digest.encode(), "sha256")[:16].hex()
+
+
+def secret_of(session: Session) -> Secret | None:
+    """With keys, it is made if need be. Raises ``MissingKey`` if it exists and none opens it.
+
+    It is read each time, since the transaction that made it may have rolled back.
+    """
+    rows = session.run("secret")
+    if not rows and session.keys:
+        session.run("lock_unique_keys")
+        session.run("add_secret", value=session.keys.seal(json.dumps(secrets.token_hex(32))))
+        rows = session.run("secret")
+    for stored, lowest in rows:
+        value = bytes.fromhex(json.loads(session.keys.open(stored)))
+        return Secret(value, lowest is not None and lowest < HIDDEN)
+    return None

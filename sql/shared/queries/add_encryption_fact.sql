@@ -1,0 +1,1 @@
+INSERT INTO pgqueue.encryption (name) VALUES (:name) ON CONFLICT DO NOTHING

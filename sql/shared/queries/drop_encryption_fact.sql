@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.encryption WHERE name = :name

@@ -1,0 +1,1 @@
+DELETE FROM pgqueue.unique_key WHERE key @in(:keys)
