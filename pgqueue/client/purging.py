@@ -1,10 +1,10 @@
 """Erasing everything about someone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
 from pgqueue.client.base import ClientBase
-from pgqueue.client.operating import BATCH, pages_of
+from pgqueue.client.operating import BATCH, ID_PAGE, pages_of
 from pgqueue.model.content import strings_in
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.filters import Filters, Selection, parse_filters
@@ -20,12 +20,12 @@ class Purging(ClientBase):
         and erased when it ends. Without ``conn`` it commits in batches, and can be repeated.
         """
         selection, store = check_purge(filters), self._on(conn)
-        for ids in pages_of(store, selection, BATCH):
+        for ids in pages_of(store, selection, ID_PAGE):
             _with_their_elders(store, selection, ids)  # so that a refusal leaves everything
         if selection.tags:
             store.erase_schedules(selection.tags)  # first, or they might add more jobs
         count = 0
-        for ids in pages_of(store, selection, BATCH):
+        for ids in _batches(store, selection):
             place = store.inbox_end()
             count += store.erase(_with_their_elders(store, selection, ids))
             if not store.in_transaction():  # dependants hear of it even if no worker runs
@@ -50,6 +50,12 @@ def check_purge(filters: Mapping[str, Any]) -> Selection:
         if value in (None, "", [], {}):
             raise InvalidInput(f"purge refuses {name}={value!r}: give it a value, or leave it out")
     return selection
+
+
+def _batches(store: Store, selection: Selection) -> Iterator[list[int]]:
+    """Large pages are cheaper to find. Each batch is checked again, since jobs may have changed."""
+    for page in pages_of(store, selection, ID_PAGE):
+        yield from pages_of(store, selection, BATCH, among=page)
 
 
 def _is_several(value: object) -> bool:

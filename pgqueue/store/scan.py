@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 #: Ids in a window: at first, so that recent matches come at once, and at most, to bound memory.
 FIRST_WINDOW, LARGEST_WINDOW = 1_000, 50_000
+#: At least, so that a slow network cannot shrink it to nothing.
+SMALLEST_WINDOW = 100
 #: Seconds that a window should take, and so about how long an interruption waits.
 WINDOW_TIME = 0.1
 #: The most jobs, and about the most bytes, whose content is read at once.
@@ -57,18 +59,10 @@ def matches(store: Store, selection: Selection, before_id: int | None) -> Iterat
 
 def scan(store: Store, selection: Selection, before_id: int | None) -> Iterator[Stretch]:
     """Walk down the ids. Between two steps it holds no transaction, and no connection."""
-    before, size = (
-        _start(store, selection, MAX_ID if before_id is None else before_id),
-        FIRST_WINDOW,
-    )
-    newest = _newest_below(store, before)
+    before = _start(store, selection, MAX_ID if before_id is None else before_id)
+    windows, newest = _Windows(store, selection), _newest_below(store, before)
     while newest:
-        began = time.monotonic()
-        before, candidates = _read_window(store, selection, newest[0], size)
-        if (took := time.monotonic() - began) < WINDOW_TIME / 2:
-            size = min(2 * size, LARGEST_WINDOW)
-        elif took > 2 * WINDOW_TIME:
-            size = size // 2 + 1
+        before, candidates = windows.read(newest[0])
         for part in _parts(candidates):
             yield Stretch(_judge(store, selection.content, part), part[-1].id, part[-1].created_at)
         newest = _newest_below(store, before)
@@ -102,16 +96,37 @@ def _start(store: Store, selection: Selection, before: int) -> int:
     return high
 
 
-def _read_window(
-    store: Store, selection: Selection, top: int, size: int
-) -> tuple[int, list[_Candidate]]:
-    """The lowest id of the window that begins at ``top``, and its jobs that may match."""
-    if selection.indexed == Selection():
-        low = max(top + 1 - size, 0)
-        return low, _candidates(store, selection, "id >= :low AND id <= :top", low=low, top=top)
-    ids = store.find(selection.indexed, top + 1, size)
-    low = ids[-1] if len(ids) == size else 0
-    return low, _candidates(store, selection, "id @in(:ids)", ids=ids)
+class _Windows:
+    """Ranges of ids or, if other filters are given, runs of the ids that those match."""
+
+    def __init__(self, store: Store, selection: Selection) -> None:
+        self._store, self._selection = store, selection
+        self._size = self._page = FIRST_WINDOW
+        self._listed: list[int] = []
+        self._all_listed = False
+
+    def read(self, top: int) -> tuple[int, list[_Candidate]]:
+        """The lowest id of the window that begins at ``top``, and its jobs that may match."""
+        if self._selection.indexed == Selection():
+            low = max(top + 1 - self._size, 0)
+            return low, self._timed("id >= :low AND id <= :top", low=low, top=top)
+        if not self._listed:
+            # A page may cost much the same whatever its size, so pages only grow.
+            self._listed = self._store.find(self._selection.indexed, top + 1, self._page)
+            self._all_listed = len(self._listed) < self._page
+            self._page = min(8 * self._page, LARGEST_WINDOW)
+        ids, self._listed = self._listed[: self._size], self._listed[self._size :]
+        low = 0 if self._all_listed and not self._listed else ids[-1]
+        return low, self._timed("id @in(:ids)", ids=ids)
+
+    def _timed(self, window: str, **bounds: Any) -> list[_Candidate]:
+        began = time.monotonic()
+        candidates = _candidates(self._store, self._selection, window, **bounds)
+        if (took := time.monotonic() - began) < WINDOW_TIME / 2:
+            self._size = min(2 * self._size, LARGEST_WINDOW)
+        elif took > 2 * WINDOW_TIME:
+            self._size = max(self._size // 2, SMALLEST_WINDOW)
+        return candidates
 
 
 def _candidates(store: Store, selection: Selection, window: str, **bounds: Any) -> list[_Candidate]:
