@@ -64,14 +64,14 @@ def scrub(text: str, secrets: Iterable[str] | None = ()) -> str:
     return _CARD.sub(lambda number: MASK if _passes_luhn(number[0]) else number[0], text)
 
 
-def secrets_of(job: JobRecord) -> list[str] | None:
+def secrets_of(job: JobRecord, *more: object) -> list[str] | None:
     """The secrets in a job, in each form that its errors and logs may quote. Longest first.
 
     They are unknown if a value was too large to be read.
     """
     if any(map(is_marker, (job.args, job.output, *job.steps.values()))):
         return None
-    return secrets_in([job.args, job.meta, job.output, job.steps])
+    return secrets_in([job.args, job.meta, job.output, job.steps, *more])
 
 
 def is_marker(value: object) -> bool:

@@ -30,8 +30,8 @@ from pgqueue.web.visit import Visit
 PAGE = 50
 #: The most bytes of one value that are read for a row of a list, and for a job's own page.
 ROW_BYTES, PAGE_BYTES = 8 * 1024, 64 * 1024
-#: The most queues, jobs of a graph and running jobs that one page shows, to keep it quick.
-MAX_QUEUES = MAX_GRAPH = MAX_HELD = 200
+#: The most queues, jobs of a graph, running jobs and steps that a page shows, to keep it quick.
+MAX_QUEUES = MAX_GRAPH = MAX_HELD = MAX_CALLS = 200
 #: In seconds: how far back a period goes, and its step.
 PERIODS = {"hour": (3600, 60), "day": (86400, 1200)}
 SCOPES: list[Literal["queue", "kind"]] = ["queue", "kind"]
@@ -86,12 +86,24 @@ def jobs(visit: Visit) -> Response:
 
 
 def job(visit: Visit, id: str) -> Response:
-    record = visit.client.get(forms.whole(id, "a job's id"), max_bytes=PAGE_BYTES)
-    why = None if record.state.is_final else visit.client.why_waiting(record.id)
-    if (secrets := masking.secrets_of(record)) is None:
-        secrets = masking.secrets_of(visit.client.get(record.id))
+    client, before = visit.client, forms.number(visit.request.args, "before")
+    record = client.get(forms.whole(id, "a job's id"), max_bytes=PAGE_BYTES)
+    calls = client.timeline(record.id, limit=MAX_CALLS + 1, before=before, max_bytes=PAGE_BYTES)
+    values = {call.name: call.value for call in calls}
+    if (secrets := masking.secrets_of(record, values)) is None:
+        secrets = masking.secrets_of(client.get(record.id), values)
+    live = not record.state.is_final
     return visit.page(
-        "job.html", job=record, why=why, secrets=secrets, mishaps=_mishaps(visit.client, record)
+        "job.html",
+        job=record,
+        why=client.why_waiting(record.id) if live else None,
+        waiting=client.waiting_for(record.id) if live else None,
+        secrets=secrets,
+        mishaps=_mishaps(client, record),
+        calls=calls[-MAX_CALLS:],
+        has_undos=any(call.sort == "undo" for call in calls),
+        before=before,
+        older=calls[1].place if len(calls) > MAX_CALLS else None,
     )
 
 

@@ -1,0 +1,89 @@
+"""A durable function's page."""
+
+import pytest
+
+from pgqueue import MoveToDlq, Mux, Request, Worker, current_job
+from pgqueue.web import Access, pages
+from tests.web.site import Site
+
+
+@pytest.fixture
+def ran():
+    return []
+
+
+@pytest.fixture
+def work(client, ran):
+    mux = Mux()
+    mux.task(name="label")(lambda parcel: f"label-{parcel}")
+    mux.task(name="release")(lambda: None)
+
+    @mux.task(name="fulfil")
+    def fulfil(undo=False):
+        job = current_job()
+        if undo:
+            job.undo("release", Request("release"))
+        job.step("reserve", lambda: ran.append("reserve"))
+        payment = job.wait_for("paid:7", timeout=3600)
+        job.map("labels", [Request("label", {"parcel": n}) for n in payment["parcels"]])
+        job.step("book", lambda: ran.append("book"))
+        return MoveToDlq(f"the courier refused {payment['token']}")
+
+    return lambda: Worker(client, mux).drain()
+
+
+PAYMENT = {"parcels": [1, 2], "token": "tok_51Hx9aa2"}
+
+
+def test_a_waiting_function_is_signalled_and_then_retried_from_a_step(site, client, work, ran):
+    id = client.enqueue("fulfil").id
+    work()
+    waiting = site.get(f"/jobs/{id}")
+    assert "waits for paid:7, until" in waiting.text
+    assert "Retry from here" not in waiting.text
+    looker = Site(client, authorize=lambda request: Access(actions="retry"))
+    assert "Send signal" not in looker.get(f"/jobs/{id}").text
+    refused = site.submit(waiting, "Send signal", payload="{parcels}")
+    assert (refused.status, refused.values("value", name="payload")) == (400, ["{parcels}"])
+    payload = '{"parcels": [1, 2], "token": "tok_51Hx9aa2"}'
+    assert "Sent the signal paid:7." in site.submit(refused, "Send signal", payload=payload).text
+    assert "Nothing was sent" in site.submit(waiting, "Send signal", key="paid:7 ").text
+    work()
+
+    dead = site.get(f"/jobs/{id}")
+    for words in ["got the signal paid:7", "2 completed", '["label-1", "label-2"]']:
+        assert words in dead.text
+    assert "tok_51Hx9aa2" not in dead.source + site.get("/log").source
+    assert len(site.get("/jobs", parent=id).job_ids) == 2
+    question = site.get("/confirm/step", action="retry", id=id, step="labels")
+    assert "map labels step book Retry" in question.text
+    stale = site.get("/confirm/step", action="retry", id=id, step="book")
+    assert f"Retried job {id} from labels." in site.submit(question, "Retry job").text
+    work()
+    assert ran == ["reserve", "book", "book"]
+    assert site.submit(stale, "Retry job").status == 409
+
+
+def test_a_function_whose_undos_have_run_offers_no_retry(site, client, work):
+    client.signal("paid:7", PAYMENT)
+    id = client.enqueue("fulfil", {"undo": True}).id
+    work()
+    [undo] = client.jobs(kind="release")
+    page = site.get(f"/jobs/{id}")
+    assert f"undo by release #{undo.id} completed" in page.text
+    assert "It cannot be retried" in page.text
+    assert "Retry" not in page.text
+    assert f"Parent #{id}" in site.get(f"/jobs/{undo.id}").text
+
+
+def test_a_long_timeline_has_pages(site, client, work, monkeypatch):
+    monkeypatch.setattr(pages, "MAX_CALLS", 2)
+    client.signal("paid:7", PAYMENT)
+    id = client.enqueue("fulfil").id
+    work()
+    newest = site.get(f"/jobs/{id}")
+    [link] = newest.values("href", rel="next")
+    older = site.get(link)
+    assert ("book step" in newest.text, "reserve step" in newest.text) == (True, False)
+    assert ("reserve step" in older.text, "labels" in older.text) == (True, False)
+    assert older.values("href", rel="next") == []
