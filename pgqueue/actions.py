@@ -59,6 +59,7 @@ def act_on_matches(
     filters: Mapping[str, Any],
     among: Collection[int] | None,
     progress: Callable[[int], object] = lambda done: None,
+    skipped: Callable[[Mapping[int, str]], object] | None = None,
 ) -> Counter[str]:
     """Act on every match, and count the jobs by effect."""
     given: str | Iterable[str] = filters["state"]
@@ -69,6 +70,7 @@ def act_on_matches(
         if alike := [state for state in states if effect_of(action, state) == effect]:
             done[effect] = act(
                 among=among,
+                skipped=skipped,
                 progress=lambda jobs: progress(done.total() + jobs),
                 **{**filters, "state": alike},
             )

@@ -47,6 +47,7 @@ PAGES = [
     "/groups",
     "/log",
     "/schedules/edit?editing=nightly",
+    "/jobs?state=dead",
     "/dead",
     "/confirm?action=retry&state=dead",
     "/confirm?action=retry&state=dead&kind=kind-1",

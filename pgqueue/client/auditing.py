@@ -16,12 +16,14 @@ class Auditing(ClientBase):
     ) -> list[int]:
         """The other jobs that would be cancelled if these were cancelled or deleted.
 
-        They wait for one of these, directly or through others, or for its workflow to succeed.
+        They wait for one of these, directly or through others, or for its workflow to succeed; or
+        they are its unfinished children.
         """
-        if not isinstance(ids, Iterable):
-            raise checks.refuse("ids", "a list of job ids", ids)
-        checked = [checks.identifier(id, "ids") for id in ids]
-        return self._on(conn).dependants(checked, checks.integer(limit, "limit"))
+        return self._on(conn).dependants(_ids(ids), checks.integer(limit, "limit"))
+
+    def with_undos(self, ids: Iterable[int], *, conn: object = None) -> list[int]:
+        """Those of these jobs that a cancel would undo, and so end for good."""
+        return self._on(conn).with_undos(_ids(ids))
 
     def ended_workers(self, *, job: int | None = None, conn: object = None) -> list[EndedWorker]:
         """The workers that ended in the last day, latest first: 200 at most, failures preferred.
@@ -69,6 +71,12 @@ class Auditing(ClientBase):
         return self._on(conn).actions(
             before, checks.integer(limit, "limit", 1, MAX_PAGE), _key(key)
         )
+
+
+def _ids(ids: Iterable[int]) -> list[int]:
+    if not isinstance(ids, Iterable):
+        raise checks.refuse("ids", "a list of job ids", ids)
+    return [checks.identifier(id, "ids") for id in ids]
 
 
 def _key(key: str | None) -> str | None:

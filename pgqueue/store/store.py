@@ -170,6 +170,7 @@ class Store:
     scan = scan.scan
     next_due = search.next_due
     dead_letters = dead_letters.dead_letters
+    with_undos = dependants.with_undos
     dependants = dependants.dependants
 
     record_rescues = endings.record_rescues

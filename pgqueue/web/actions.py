@@ -1,7 +1,6 @@
 """The forms that change things. Each returns the notice that says what came of it."""
 
 from collections import Counter
-from contextlib import suppress
 
 import attrs
 
@@ -19,20 +18,25 @@ from pgqueue.web.visit import Notice, Visit
 def change_jobs(visit: Visit) -> Notice:
     client, form = visit.client, visit.request.form
     action, target = read_target(client, form)
+    reasons: dict[int, str] = {}
     if isinstance(target, Search):
         ids = confirmed.unpack(forms.text(form, "among"))
-        done = act_on_matches(client, action, target.filters, ids)
+        done = act_on_matches(client, action, target.filters, ids, skipped=reasons.update)
     elif len(target) == 1:
         return Notice(act_on_job(client, action, target[0]))
     else:
         ids, done = target, Counter()
         # Children first: the end of a parent would cancel them, and they would count as skipped.
         for id in sorted(ids, reverse=action != "retry"):
-            with suppress(JobNotFound, WrongState):
+            try:
                 done[apply(client, action, id)] += 1
+            except (JobNotFound, WrongState) as error:
+                reasons[id] = str(error)
     if skipped := len(ids) - done.total():
-        text = f"{report(done)} Skipped {skipped:,}: gone, or in another state by now."
-        return Notice(text, warning=True)
+        why = ": gone, or in another state by now"
+        if reasons:
+            why = ", such as job {}: {}".format(*min(reasons.items()))
+        return Notice(f"{report(done)} Skipped {skipped:,}{why}.", warning=True)
     return Notice(report(done))
 
 
@@ -123,4 +127,6 @@ def change_workflow(visit: Visit) -> Notice:
     if forms.choice(form, "action", ["retry", "cancel"]) == "cancel":
         return Notice(cancel_workflow(client, id))
     among = confirmed.unpack(forms.text(form, "among"))
-    return Notice(report({"retry": client.retry_workflow(id, among=among)}))
+    retried = client.retry_workflow(id, among=among)
+    skipped = f" Skipped {len(among) - retried:,}." if retried < len(among) else ""
+    return Notice(report({"retry": retried}) + skipped, warning=bool(skipped))

@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
 
+from jinja2 import pass_context
 from jinja2.filters import do_filesizeformat
+from jinja2.runtime import Context
 
 from pgqueue import JobRecord, Omitted
 from pgqueue.actions import counted
-from pgqueue.web import masking
+from pgqueue.web import masking, quoted
 
 UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 
@@ -64,10 +66,12 @@ def sentence(message: str) -> str:
     return cut(masking.scrub(message[:1].upper() + message[1:]), 2000)
 
 
-def last_error(job: JobRecord) -> str:
+@pass_context
+def last_error(context: Context, job: JobRecord) -> str:
     """The first line of a job's last error. It is masked whole, since a cut may split a secret."""
     message = job.errors[-1].message if job.errors else ""
-    return cut(masking.scrub(message, masking.secrets_of(job)).partition("\n")[0], 200)
+    secrets = quoted.secrets_around(context["visit"].client, job)
+    return cut(masking.scrub(message, secrets).partition("\n")[0], 200)
 
 
 def as_json(value: object, secrets: list[str] | None, limit: int, indent: int | None = None) -> str:

@@ -10,7 +10,7 @@ from werkzeug import Response
 from pgqueue import Client, InvalidInput, JobRecord, WrongState
 from pgqueue.actions import act_on_job
 from pgqueue.parsing import parse_json, parse_object
-from pgqueue.web import forms, masking
+from pgqueue.web import forms, masking, quoted
 from pgqueue.web.pages import PAGE_BYTES
 from pgqueue.web.search import ALLOWED, EDITABLE
 from pgqueue.web.unmasking import check_still_masked, differ, restored
@@ -24,7 +24,10 @@ def edit_job(visit: Visit, id: str) -> Response:
     job, shown = _read(visit.client, forms.whole(id, "a job's id"))
     form = {name: as_text(value) if name in PARSERS else value for name, value in shown.items()}
     form |= {name: value for name, value in visit.typed.items() if name in form}
-    return visit.page("edit_job.html", job=job, form=form, seen=forms.digest(shown))
+    has_steps = bool(visit.client.timeline(job.id, limit=1, max_bytes=0))
+    return visit.page(
+        "edit_job.html", job=job, has_steps=has_steps, form=form, seen=forms.digest(shown)
+    )
 
 
 def change_job(visit: Visit) -> Notice:
@@ -67,8 +70,8 @@ def _read(client: Client, id: int) -> tuple[JobRecord, dict[str, Any]]:
 
 
 def _secrets(client: Client, job: JobRecord, **changes: Any) -> list[str] | None:
-    if (secrets := masking.secrets_of(attrs.evolve(job, **changes))) is None:
-        return masking.secrets_of(attrs.evolve(client.get(job.id), **changes))
+    if (secrets := quoted.secrets_around(client, attrs.evolve(job, **changes))) is None:
+        return quoted.secrets_around(client, attrs.evolve(client.get(job.id), **changes))
     return secrets
 
 

@@ -7,7 +7,7 @@ from werkzeug.utils import redirect
 
 from pgqueue import Client, Filters, InvalidInput, JobNotFound, JobRecord, SearchPage
 from pgqueue.parsing import parse_past
-from pgqueue.web import forms, masking
+from pgqueue.web import forms, masking, quoted
 from pgqueue.web.pages import PAGE, ROW_BYTES
 from pgqueue.web.visit import Visit
 
@@ -52,9 +52,9 @@ def _shows(client: Client, job: JobRecord, text: str) -> bool:
     """A match in a masked value does not count, or a search could spell a secret out."""
     if text.lstrip("0") == str(job.id):
         return True
-    if (secrets := masking.secrets_of(job)) is None:
+    if (secrets := quoted.secrets_around(client, job)) is None:
         try:
-            secrets = masking.secrets_of(job := client.get(job.id))
+            secrets = quoted.secrets_around(client, job := client.get(job.id))
         except JobNotFound:
             return False
     errors = [part or "" for error in job.errors for part in (error.message, error.traceback)]

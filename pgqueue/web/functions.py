@@ -24,7 +24,7 @@ def confirm_step(visit: Visit) -> Response:
         "confirm_step.html",
         section="jobs",
         question=f"Retry job {id} from {step}",
-        consequence="These outcomes are forgotten, so each will happen again, with its effects:",
+        consequence="These outcomes are forgotten, so their steps and children will run again:",
         endpoint="change_step",
         fields={"action": "retry", "id": id, "step": step, "seen": _digest(calls)},
         calls=calls,

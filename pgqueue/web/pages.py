@@ -23,7 +23,7 @@ from pgqueue import (
 )
 from pgqueue.actions import FAILED
 from pgqueue.model.rules import Scope
-from pgqueue.web import charts, forms, graph, masking
+from pgqueue.web import charts, forms, graph, quoted
 from pgqueue.web.search import DEAD_SAMPLE, Search, fingerprint
 from pgqueue.web.visit import Visit
 
@@ -89,19 +89,16 @@ def job(visit: Visit, id: str) -> Response:
     client, before = visit.client, forms.number(visit.request.args, "before")
     record = client.get(forms.whole(id, "a job's id"), max_bytes=PAGE_BYTES)
     calls = client.timeline(record.id, limit=MAX_CALLS + 1, before=before, max_bytes=PAGE_BYTES)
-    values = {call.name: call.value for call in calls}
-    if (secrets := masking.secrets_of(record, values)) is None:
-        secrets = masking.secrets_of(client.get(record.id), values)
     live = not record.state.is_final
     return visit.page(
         "job.html",
         job=record,
         why=client.why_waiting(record.id) if live else None,
         waiting=client.waiting_for(record.id) if live else None,
-        secrets=secrets,
+        secrets=quoted.all_secrets(client, record),
         mishaps=_mishaps(client, record),
         calls=calls[-MAX_CALLS:],
-        has_undos=any(call.sort == "undo" for call in calls),
+        no_retry=client.why_no_retry(record.id) if record.state in FAILED else None,
         before=before,
         older=calls[1].place if len(calls) > MAX_CALLS else None,
     )

@@ -49,7 +49,13 @@ def confirm(visit: Visit) -> Response:
 
 def _dependants(client: Client, action: str, ids: list[int]) -> dict[str, object]:
     found = [] if action == "retry" else client.dependants(ids, limit=MAX_DEPENDANTS)
-    return {"dependants": found, "more_dependants": len(found) == MAX_DEPENDANTS}
+    # A job that has undos is refused a delete, but its dependants are cancelled by one.
+    cancelled = [*ids, *found] if action == "cancel" else found
+    return {
+        "dependants": found,
+        "more_dependants": len(found) == MAX_DEPENDANTS,
+        "undone": client.with_undos(cancelled),
+    }
 
 
 def _existing(client: Client, ids: list[int]) -> Iterator[JobRecord]:

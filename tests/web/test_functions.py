@@ -53,7 +53,10 @@ def test_a_waiting_function_is_signalled_and_then_retried_from_a_step(site, clie
     dead = site.get(f"/jobs/{id}")
     for words in ["got the signal paid:7", "2 completed", '["label-1", "label-2"]']:
         assert words in dead.text
-    assert "tok_51Hx9aa2" not in dead.source + site.get("/log").source
+    assert "tok_51Hx9aa2" not in dead.source
+    for path in "/log", "/jobs", "/dead", f"/jobs/{id}/edit", "/find?q=courier":
+        assert "tok_51Hx9aa2" not in site.get(path).source
+    assert "No job matches" in site.get("/find", q="tok_51").text
     assert len(site.get("/jobs", parent=id).job_ids) == 2
     question = site.get("/confirm/step", action="retry", id=id, step="labels")
     assert "map labels step book Retry" in question.text
@@ -74,6 +77,22 @@ def test_a_function_whose_undos_have_run_offers_no_retry(site, client, work):
     assert "It cannot be retried" in page.text
     assert "Retry" not in page.text
     assert f"Parent #{id}" in site.get(f"/jobs/{undo.id}").text
+
+
+def test_a_cancel_says_that_it_stops_children_and_starts_undos(site, client, work):
+    client.signal("paid:7", PAYMENT)
+    client.pause(kind="label")
+    id = client.enqueue("fulfil", {"undo": True}).id
+    work()
+    question = site.get("/confirm", action="cancel", id=id)
+    assert "This starts the undos of 1 job" in question.text
+    assert "This also cancels 2 dependent jobs" in question.text
+    assert "retry it later" not in question.text
+    site.submit(question, "Cancel 1 job")
+    work()
+    retry = site.get("/confirm", action="retry", state="cancelled", kind="fulfil")
+    skipped = f"Skipped 1, such as job {id}: it recorded undos"
+    assert skipped in site.submit(retry, "Retry 1 job").text
 
 
 def test_a_long_timeline_has_pages(site, client, work, monkeypatch):

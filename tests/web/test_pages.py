@@ -57,7 +57,7 @@ def test_pages_show_a_working_shop(site, client, shop):
     sent = job_page(state="completed", queue="mail")
     assert '"order": 7005' in sent
     assert '"message_id"' in sent
-    assert 'render {"pages": 2}' in sent
+    assert "render step" in sent and '{"pages": 2}' in sent
     assert "640 of 1,000 · writing March" in job_page(state="running")
     assert "Queue images is paused" in job_page(queue="images")
 
