@@ -10,7 +10,7 @@ from jinja2 import pass_context
 from jinja2.filters import do_filesizeformat
 from jinja2.runtime import Context
 
-from pgqueue import JobRecord, Omitted
+from pgqueue import Encrypted, JobRecord, Omitted
 from pgqueue.actions import counted
 from pgqueue.web import masking, quoted
 
@@ -78,6 +78,8 @@ def as_json(value: object, secrets: list[str] | None, limit: int, indent: int | 
     """A job's value, masked and at most ``limit`` characters long."""
     if isinstance(value, Omitted):
         return f"({do_filesizeformat(value.size, binary=True)}: too large to show here)"
+    if isinstance(value, Encrypted):
+        return str(value)
     shown = masking.masked(value, secrets or ())
     return cut(json.dumps(shown, indent=indent, ensure_ascii=False), limit)
 

@@ -71,7 +71,7 @@ def _read(client: Client, id: int) -> tuple[JobRecord, dict[str, Any]]:
 
 def _secrets(client: Client, job: JobRecord, **changes: Any) -> list[str] | None:
     if (secrets := quoted.secrets_around(client, attrs.evolve(job, **changes))) is None:
-        return quoted.secrets_around(client, attrs.evolve(client.get(job.id), **changes))
+        return quoted.secrets_around(client, attrs.evolve(quoted.whole(client, job), **changes))
     return secrets
 
 

@@ -5,7 +5,7 @@ import json
 from werkzeug import Response
 from werkzeug.utils import redirect
 
-from pgqueue import Client, Filters, InvalidInput, JobNotFound, JobRecord, SearchPage
+from pgqueue import Client, Filters, InvalidInput, JobNotFound, JobRecord, SearchPage, Unreadable
 from pgqueue.parsing import parse_past
 from pgqueue.web import forms, masking, quoted
 from pgqueue.web.pages import PAGE, ROW_BYTES
@@ -30,7 +30,7 @@ def find(visit: Visit) -> Response:
             until=forms.parsed(args, "until", parse_past),
         )
         found = _search(client, text, before, filters) if params else None
-    except InvalidInput as error:
+    except (InvalidInput, Unreadable) as error:
         return visit.refused("find.html", error, params=params, found=None)
     return visit.page("find.html", params=params, found=found, before=before)
 
@@ -54,7 +54,7 @@ def _shows(client: Client, job: JobRecord, text: str) -> bool:
         return True
     if (secrets := quoted.secrets_around(client, job)) is None:
         try:
-            secrets = quoted.secrets_around(client, job := client.get(job.id))
+            secrets = quoted.secrets_around(client, job := quoted.whole(client, job))
         except JobNotFound:
             return False
     errors = [part or "" for error in job.errors for part in (error.message, error.traceback)]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pgqueue import JobRecord, Omitted
+from pgqueue import Encrypted, JobRecord, Omitted
 
 MASK = "••••••"
 #: Shorter secrets would match by chance in an error's text.
@@ -69,14 +69,14 @@ def secrets_of(job: JobRecord, *more: object) -> list[str] | None:
 
     They are unknown if a value was too large to be read.
     """
-    if any(map(is_marker, (job.args, job.output, *job.steps.values()))):
+    if any(isinstance(value, Omitted) for value in (job.args, job.output, *job.steps.values())):
         return None
     return secrets_in([job.args, job.meta, job.output, job.steps, *more])
 
 
 def is_marker(value: object) -> bool:
     """Whether it stands for a value that was not read."""
-    return isinstance(value, Omitted)
+    return isinstance(value, Omitted | Encrypted)
 
 
 def secrets_in(value: object) -> list[str] | None:

@@ -20,6 +20,7 @@ from pgqueue import (
     JobRecord,
     JobState,
     QueueStats,
+    Unreadable,
 )
 from pgqueue.actions import FAILED
 from pgqueue.model.rules import Scope
@@ -76,7 +77,7 @@ def jobs(visit: Visit) -> Response:
         search = Search.read(client, args, besides=["before"])
         before = forms.number(args, "before")
         found = client.jobs(limit=PAGE + 1, before_id=before, max_bytes=ROW_BYTES, **search.filters)
-    except InvalidInput as error:
+    except (InvalidInput, Unreadable) as error:
         return visit.refused("filters.html", error)
     rows, older = _paged(found)
     counts = search.counts(client, visit.stats)

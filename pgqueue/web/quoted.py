@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from pgqueue import Client, JobNotFound, JobRecord
+from pgqueue.model.checks import MAX_INT
 from pgqueue.web import masking
 
 #: How many of a job's latest calls are looked in, and the most bytes of each. Every row of a list
@@ -21,4 +22,9 @@ def secrets_around(client: Client, job: JobRecord) -> list[str] | None:
 def all_secrets(client: Client, job: JobRecord) -> list[str] | None:
     """The same, even if that takes reading values which were too large for this record."""
     secrets = secrets_around(client, job)
-    return secrets_around(client, client.get(job.id)) if secrets is None else secrets
+    return secrets_around(client, whole(client, job)) if secrets is None else secrets
+
+
+def whole(client: Client, job: JobRecord) -> JobRecord:
+    """With a limit, however high, a value that was altered is a marker and not an error."""
+    return client.get(job.id, max_bytes=MAX_INT)

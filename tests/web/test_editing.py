@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from pgqueue import InvalidInput, Mux, Request, Unique, Worker
+from pgqueue import InvalidInput, Mux, Request, Unique, Worker, new_key
 from pgqueue.web import Access
 from pgqueue.web.masking import MASK, masked
 from pgqueue.web.unmasking import check_still_masked, restored
-from tests.web.site import Site, bury
+from tests.web.site import PAGES, Site, bury
 
 TOKEN = "tok_51Hx9aa2"
 ARGS = {"order": 7, "api_token": TOKEN, "db": "postgresql://ada:hunter22@db/shop", "rush": 1}
@@ -107,3 +107,26 @@ def test_a_declared_schedule_is_not_edited(site, client):
     with Worker(client, mux):
         assert "declared in a worker's code" in site.get("/schedules/edit", editing="tick").text
         assert site.post("/do/stored-schedule", action="forget", name="tick").status == 409
+
+
+def test_what_the_dashboard_has_no_key_for_is_marked_and_kept(site, client, database):
+    keyed = database.client(keys=[new_key()])
+    (id,) = bury(keyed, "order 7 has no price", args=ARGS)
+    keyed.set_schedule("sync", Request("sync", ARGS), cron="@yearly")
+    marker = str(client.get(id).args)
+    for path in [*PAGES, f"/jobs/{id}"]:
+        page = site.get(path)
+        assert (page.status, "has no price" in page.text) == (200, False), path
+    assert f"Args{marker}" in page.text
+    refused = site.get("/find", q="price")
+    assert (refused.status, refused.values("value", name="q")[-1]) == (400, "price")
+    assert site.get("/schedules/edit", editing="sync").status == 409
+    form = site.get(f"/jobs/{id}/edit")
+    assert site.submit(form, "Save", args="{}", queue="a").status == 400
+    assert "Changed the queue" in site.submit(form, "Save", queue="bulk").text
+    assert keyed.get(id).args == ARGS
+
+    with_key = Site(keyed)
+    assert "order 7 has no price" in with_key.get("/find", q="price").text
+    with_key.submit(with_key.get(f"/jobs/{id}/edit"), "Save", args='{"order": 8}')
+    assert (keyed.get(id).args, str(client.get(id).args)) == ({"order": 8}, marker)
