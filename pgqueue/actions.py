@@ -44,6 +44,8 @@ def act_on_job(client: Client, action: str, id: int) -> str:
 def apply(client: Client, action: str, id: int) -> str:
     """Act on one job, and return the effect."""
     before = client.get(id, max_bytes=0).state
+    if action == "retry" and before == JobState.PENDING and (call := client.waiting_for(id)):
+        raise WrongState(f"job {id} waits for {call.describe()}: a retry does not cut that short")
     if action != "cancel":
         (client.retry if action == "retry" else client.delete)(id)
         return effect_of(action, before)

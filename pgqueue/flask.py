@@ -14,6 +14,8 @@ from flask import Blueprint, Flask, Request, Response, current_app, has_app_cont
 from pgqueue import CallNext, Client, InvalidInput, Job, Mux, Result, Worker, for_chunks
 from pgqueue.cli import App, main
 from pgqueue.drivers import Driver, SqliteDriver
+from pgqueue.drivers.transactions import holds_writes
+from pgqueue.mux.journal import in_transaction
 
 __all__ = ["PgQueue"]
 
@@ -132,7 +134,12 @@ class _AppQueue:
     def _in_app_context(self, job: Job[Any], call_next: CallNext) -> Result:
         with self._app.app_context():
             self._leave_inherited_connections()
+            in_transaction.set(self._session_holds_writes)
             return call_next(job)
+
+    def _session_holds_writes(self) -> bool:
+        db = self._app.extensions.get("sqlalchemy")
+        return db is not None and holds_writes(db.session)
 
     def _leave_inherited_connections(self) -> None:
         """Under ``drain(processes=)``, those in SQLAlchemy's pools are the parent's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from opentelemetry import propagate, trace
@@ -24,11 +25,14 @@ from pgqueue import (
     Snooze,
     for_chunks,
 )
+from pgqueue.mux.children import children_meta
 
 __all__ = ["trace_enqueues", "trace_runs"]
 
 #: The reasons for an interruption that use no attempt.
 NO_FAILURE = ("cancel", "shutdown", "limit", "wait")
+#: The key in the ``meta`` of a child or an undo for the span of the run that made it.
+PARENT = "pgqueue.parent"
 
 
 def trace_enqueues(client: Client, *, tracer_provider: TracerProvider | None = None) -> None:
@@ -70,6 +74,8 @@ def trace_runs(
 ) -> None:
     """Give each run a ``process`` span that links to the ``send`` span of its job.
 
+    That of a child or an undo also links to its parent's.
+
     :param same_trace: also make it that span's child, rather than the root of a new trace.
     """
     tracer = trace.get_tracer("pgqueue", tracer_provider=tracer_provider)
@@ -77,8 +83,12 @@ def trace_runs(
     @mux.use
     @for_chunks
     def process(job: Job[Any], call_next: CallNext) -> Result:
-        contexts = [_sent_in(each) for each in job.chunk]
-        senders = [trace.get_current_span(sent).get_span_context() for sent in contexts]
+        metas = [each.meta for each in job.chunk]
+        contexts = [_context_in(meta) for meta in metas]
+        parents = [
+            _context_in(meta[PARENT]) for meta in metas if isinstance(meta.get(PARENT), dict)
+        ]
+        senders = [trace.get_current_span(sent).get_span_context() for sent in contexts + parents]
         links = [Link(sender) for sender in senders if sender.is_valid]
         attributes: dict[str, str | int] = {
             "messaging.destination.name": job.queue,
@@ -93,6 +103,7 @@ def trace_runs(
         token = attach(contexts[0] if same_trace and alone else Context())
         try:
             with _span(tracer, "process", attributes, kind=SpanKind.CONSUMER, links=links) as span:
+                children_meta.set(partial(_as_parent, span))
                 result = call_next(job)
                 if isinstance(result, Retry | MoveToDlq):
                     _mark_failed(span, result)
@@ -101,8 +112,14 @@ def trace_runs(
             detach(token)
 
 
-def _sent_in(job: Job[Any]) -> Context:
-    carrier = {key: value for key, value in job.meta.items() if isinstance(value, str)}
+def _as_parent(span: Span) -> dict[str, Any]:
+    carrier: dict[str, str] = {}
+    propagate.inject(carrier, trace.set_span_in_context(span, Context()))
+    return {PARENT: carrier} if carrier else {}
+
+
+def _context_in(meta: Mapping[str, Any]) -> Context:
+    carrier = {key: value for key, value in meta.items() if isinstance(value, str)}
     return propagate.extract(carrier, Context())
 
 

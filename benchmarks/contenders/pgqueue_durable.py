@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from benchmarks.contenders.durable import STEPS
-from benchmarks.contenders.pgqueue import Pgqueue
+from benchmarks.contenders.pgqueue import Noop, Pgqueue
 from benchmarks.contenders.protocol import Record, Work, serve
-from pgqueue import Job, Mux, Request, Worker
+from pgqueue import Complete, Job, Mux, Request, Worker
 
 
 def durable_mux(record: Record) -> Mux:
@@ -17,6 +17,17 @@ def durable_mux(record: Record) -> Mux:
         for name in STEPS:
             job.step(name, lambda: number)
         record(number)
+
+    @mux.handler(Noop)
+    def child(job: Job[Noop]) -> Complete:
+        record(job.args.number)
+        return Complete(job.args.number)
+
+    @mux.handler("parent")
+    def parent(job: Job[dict[str, int]]) -> None:
+        count = job.args["number"]
+        if job.map("children", map(Noop, range(count))) == list(range(count)):
+            record(count)
 
     return mux
 

@@ -4,22 +4,24 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
+import attrs
+
 from benchmarks.bench import Bench
 from benchmarks.measure import capped_drain_rate, installed
 from benchmarks.process import Process
 from benchmarks.report import Check, Table, versus_peers
-from benchmarks.roster import ABSURD, DBOS, PGQUEUE, Contender
+from benchmarks.roster import ABSURD, DBOS, PGQUEUE, PGQUEUE_DURABLE, Contender
 from benchmarks.scenarios.steps import race_at_best
-from benchmarks.solo import plain_drain
+from benchmarks.solo import THREADS, plain_drain
 
 CHILDREN = 10_000
 PEERS_CHILDREN = 1000
-THREAD_COUNTS = {DBOS: [4, 16], ABSURD: [4, 16]}
+THREAD_COUNTS = {PGQUEUE_DURABLE: [THREADS], DBOS: [4, 16], ABSURD: [4, 16]}
 
 
-def child_rate(bench: Bench, contender: Contender) -> float:
+def child_rate(bench: Bench, contender: Contender, ours: int = CHILDREN) -> float:
     """Children a second, from the worker's start until the parent has finished."""
-    children = bench.scaled(CHILDREN if contender.name == PGQUEUE.name else PEERS_CHILDREN)
+    children = bench.scaled(ours if contender.name == PGQUEUE.name else PEERS_CHILDREN)
     with installed(bench, contender) as (database, producer):
         producer.ask("enqueue_many", children, children + 1)
         with Process(contender, database.url) as worker:
@@ -30,7 +32,11 @@ def run(bench: Bench) -> Iterator[Table]:
     rates, note = race_at_best(bench, "parent", child_rate, THREAD_COUNTS)
     checks = versus_peers(rates, 10)
     if PGQUEUE.name in rates:
-        rates |= bench.rounds({"plain drain": partial(plain_drain, bench)}, usual=1)
+        parent = attrs.evolve(PGQUEUE_DURABLE, arguments=("parent", str(THREADS)))
+        larger = partial(child_rate, bench, parent, 10 * CHILDREN)
+        runs = {"plain drain": partial(plain_drain, bench), "ten times as many": larger}
+        rates |= bench.rounds(runs, usual=1)
+        checks.append(Check.ratio(rates, "ten times as many", PGQUEUE.name, 0.9))
         checks.append(Check.ratio(rates, PGQUEUE.name, "plain drain", 0.5))
     note += f" A peer's parent has {bench.scaled(PEERS_CHILDREN):,} children."
     title = f"A parent of {bench.scaled(CHILDREN):,} children"

@@ -10,7 +10,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from pgqueue import Client, Error, JobState, WrongState
 from pgqueue.actions import act_on_job, act_on_matches, counted, report
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.inputs import IDS
+from pgqueue.cli.functions import retry_from
+from pgqueue.cli.inputs import IDS, NAME
 from pgqueue.cli.options import confirm, filter_options, flatten, given, stacked, yes_option
 from pgqueue.cli.output import say
 from pgqueue.cli.text import one_line
@@ -22,9 +23,15 @@ targets = stacked(
 
 @click.command(cls=Command)
 @targets
-def retry(ids: list[int], yes: bool, **filters: Any) -> None:
+@click.option("--from-step", type=NAME, help="Forget this outcome of one job, and all after it.")
+def retry(ids: list[int], yes: bool, from_step: str | None, **filters: Any) -> None:
     """Run waiting jobs now, or bring back dead or cancelled ones: by id, or by --state."""
-    _act("retry", ids, given(filters), yes)
+    if from_step is None:
+        _act("retry", ids, given(filters), yes)
+    elif len(ids) == 1 and not given(filters):
+        retry_from(open_client(), ids[0], from_step, yes)
+    else:
+        raise click.UsageError("--from-step goes with the id of one job")
 
 
 @click.command(cls=Command)
@@ -93,6 +100,7 @@ def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: b
         also = ", and so cancel the jobs that depend on them"
     confirm(f"{action.capitalize()} {counted(total, 'job')}{also}?", yes)
     terminal = Console(stderr=True)
+    skipped: dict[int, str] = {}
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
         *columns, console=terminal, transient=True, disable=not terminal.is_terminal
@@ -100,7 +108,12 @@ def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: b
         task = bar.add_task(action.capitalize(), total=total)
         try:
             done = act_on_matches(
-                client, action, filters, among, lambda n: bar.update(task, completed=n)
+                client,
+                action,
+                filters,
+                among,
+                lambda n: bar.update(task, completed=n),
+                skipped.update,
             )
         except (KeyboardInterrupt, Error) as error:
             so_far = counted(int(bar.tasks[0].completed), "job")
@@ -108,3 +121,6 @@ def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: b
                 f"stopped after at least {so_far} ({str(error) or 'interrupted'}): run it again"
             ) from None
     say(report(done))
+    if skipped:
+        id, reason = min(skipped.items())
+        say(f"Skipped {counted(len(skipped), 'job')}, such as job {id}: {one_line(reason)}.")

@@ -10,8 +10,9 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from pgqueue import Client, Encrypted, JobNotFound, JobRecord, JobState, Omitted
+from pgqueue import CallRecord, Client, Encrypted, JobNotFound, JobRecord, JobState, Omitted
 from pgqueue.cli.app import Command, open_client
+from pgqueue.cli.functions import calls_table
 from pgqueue.cli.inputs import ID
 from pgqueue.cli.options import filter_options, given, json_option, page_options
 from pgqueue.cli.output import (
@@ -102,16 +103,17 @@ def _gist(job: JobRecord) -> str:
 @click.argument("id", type=ID)
 @json_option
 def show(id: int, as_json: bool) -> None:
-    """Show one job: its args, why it waits, its errors, steps, logs and output."""
+    """Show one job: its args, why it waits, its errors, steps, waits, logs and output."""
     client = open_client()
     job = client.get(id, max_bytes=None if as_json else SHOWN_BYTES)
     why = reasons_to_wait(client, [job]).get(id)
+    calls = client.timeline(id, max_bytes=None if as_json else LISTED_BYTES)
     if as_json:
-        print_json({**fields(job), "why_waiting": why})
+        print_json({**fields(job), "why_waiting": why, "timeline": calls})
         return
     terminal = console()
     terminal.print(_summary(job, why))
-    for part in _history(job):
+    for part in _history(job, calls):
         terminal.print(part)
 
 
@@ -148,6 +150,7 @@ def _summary(job: JobRecord, why: str | None) -> RenderableType:
             "Group": job.group,
             "Sequence": job.sequence,
             "After": job.after,
+            "Parent": job.parent_id,
             "Workflow": job.workflow_id,
             "Name": job.name,
             "Worker": job.worker_id,
@@ -164,14 +167,14 @@ def _summary(job: JobRecord, why: str | None) -> RenderableType:
     )
 
 
-def _history(job: JobRecord) -> Iterator[RenderableType]:
+def _history(job: JobRecord, calls: list[CallRecord]) -> Iterator[RenderableType]:
     def section(title: str, body: RenderableType) -> Iterator[RenderableType]:
         yield Text("\n") + cell(title, "bold")
         yield Padding(body, (0, 0, 0, 2), expand=False)
 
-    if job.steps:
-        steps = [(name, _value(value)) for name, value in job.steps.items()]
-        yield from section("Steps", table(["NAME", "VALUE"], steps))
+    if calls:
+        title = "Steps" if calls[0].place <= 1 else f"The last {len(calls):,} steps"
+        yield from section(title, calls_table(calls))
     for error in job.errors:
         # The last traceback is nearly always enough. --json has them all.
         text = error.traceback if error is job.errors[-1] and error.traceback else error.message

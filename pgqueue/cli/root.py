@@ -21,6 +21,7 @@ SECTIONS = {
     },
     "Jobs": {
         "enqueue": ("enqueuing", "Add a job."),
+        "signal": ("functions", "Send a signal to the jobs that wait for it."),
         "jobs": ("reading", "List or count jobs."),
         "show": ("reading", "Show one job, and why it waits."),
         "dead": ("reading", "Group the dead jobs by kind and error."),

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from rich.table import Table
 
-from pgqueue import FOREVER, JobState, Limit, LimitRecord
+from pgqueue import FOREVER, Limit, LimitRecord
 from pgqueue.actions import counted
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.inputs import DURATION, NAME, RETENTION
@@ -104,6 +104,8 @@ def list_retention(queue: str | None, as_json: bool) -> None:
         return
     rows = [(name or "(any other)", *map(duration, by.values())) for name, by in kept.items()]
     print_table(["QUEUE", *(state.upper() for state in kept[queues[0]])], rows, "")
+    if queue is None:
+        say(f"Signals: {duration(client.signal_retention())}")
 
 
 @retention.command("set")
@@ -111,14 +113,17 @@ def list_retention(queue: str | None, as_json: bool) -> None:
 @click.option("--completed", type=RETENTION, help="Such as 0, 12h, 7d or forever.")
 @click.option("--cancelled", type=RETENTION, help="The same, for cancelled jobs.")
 @click.option("--dead", type=RETENTION, help="The same, for dead jobs.")
+@click.option("--signals", type=RETENTION, help="The same, for signals, in all queues.")
 @yes_option
 def set_retention(queue: str | None, yes: bool, **options: float | None) -> None:
     """Set how long final jobs are kept. It asks before shortening that for existing jobs."""
     if not (keep := given(options)):
-        raise click.UsageError("give at least one of --completed, --cancelled and --dead")
+        raise click.UsageError(
+            "give at least one of --completed, --cancelled, --dead and --signals"
+        )
     client = open_client()
     before = client.retention(queue)
-    shorter = [state for state in map(JobState, keep) if keep[state] < before[state]]
+    shorter = [state for state in before if state in keep and keep[state] < before[state]]
     if shorter and not yes and (count := client.count(state=shorter, queue=queue)):
         confirm(f"Up to {counted(count, 'job')} will be deleted sooner. Go on?", yes)
     client.set_retention(queue=queue, **keep)

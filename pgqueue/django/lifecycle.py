@@ -13,6 +13,7 @@ from django.db.transaction import TransactionManagementError
 
 from pgqueue import CallNext, Job, Result, for_chunks
 from pgqueue.django.pools import Pools
+from pgqueue.mux.journal import in_transaction
 
 T = TypeVar("T")
 
@@ -72,6 +73,7 @@ def like_a_request(call: Callable[[], T]) -> T:
 def _call_and_tidy(call: Callable[[], T], callers: Mapping[Any, int]) -> T:
     """``callers`` gives the depth of ``atomic()`` on each connection that the caller is using."""
     _tidy(_connections.all(), callers)
+    in_transaction.set(partial(_any_open, callers))
     try:
         result = call()
     finally:
@@ -86,19 +88,30 @@ def _call_and_tidy(call: Callable[[], T], callers: Mapping[Any, int]) -> T:
     return result
 
 
-def _roll_back(connection: Any, depth: int) -> bool:
-    """Undo what is open beyond this depth of ``atomic()``, and return whether anything was."""
-    if blocks := connection.atomic_blocks[depth:]:
-        for block in reversed(blocks):
-            block.__exit__(TransactionManagementError, None, None)
+def _any_open(callers: Mapping[Any, int]) -> bool:
+    return any(_is_open(each, callers.get(each, 0)) for each in _connections.all())
+
+
+def _is_open(connection: Any, depth: int) -> bool:
+    """Whether it has a transaction beyond this depth of ``atomic()``."""
+    if len(connection.atomic_blocks) > depth:
         return True
     if depth or connection.connection is None:
         return False
     # After set_autocommit(False) or a raw BEGIN. Without AUTOCOMMIT, a mere read leaves one open.
-    if connection.settings_dict["AUTOCOMMIT"] and _in_transaction(connection):
+    return bool(connection.settings_dict["AUTOCOMMIT"]) and _in_transaction(connection)
+
+
+def _roll_back(connection: Any, depth: int) -> bool:
+    """Undo what is open beyond this depth of ``atomic()``, and return whether anything was."""
+    if not _is_open(connection, depth):
+        return False
+    if blocks := connection.atomic_blocks[depth:]:
+        for block in reversed(blocks):
+            block.__exit__(TransactionManagementError, None, None)
+    else:
         connection.rollback()
-        return True
-    return False
+    return True
 
 
 def _in_transaction(connection: Any) -> bool:

@@ -44,7 +44,7 @@ _announcer = Announcer()
 class JobContext(TaskContext):
     """What a task with ``takes_context`` gets."""
 
-    #: For ``check``, ``progress``, ``step`` and ``complete_in``.
+    #: For ``check``, ``progress``, ``step``, ``complete_in``, and waits, children and undos.
     job: Job[Any]
 
 

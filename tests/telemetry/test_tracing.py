@@ -137,3 +137,16 @@ def test_missing_odd_or_full_meta_costs_only_the_link(database, client):
     client.enqueue("job", meta={"full": "x" * (64 * 1024 - 20)})
     assert traced.drain().completed == 4
     assert [len(span.links) for span in traced.spans("process default")] == [0] * 4
+
+
+def test_a_wait_is_no_error_and_a_child_links_to_its_parent(client):
+    traced = Traced(client)
+    traced.mux.handler("order")(lambda job: job.call("ship", Request("ship", queue="post")))
+    traced.mux.handler("ship")(lambda job: None)
+    client.enqueue("order")
+    traced.drain()
+
+    (waited, resumed), (child,) = map(traced.spans, ["process default", "process post"])
+    assert (waited.status.status_code, resumed.status.status_code) == (StatusCode.UNSET,) * 2
+    assert not waited.events
+    assert waited.context.span_id in [link.context.span_id for link in child.links]

@@ -37,6 +37,13 @@ class Tasks(TestCase):
         getattr(signals, name).connect(hear, weak=False)
         self.addCleanup(getattr(signals, name).disconnect, hear)
 
+    def test_a_task_may_wait_but_not_inside_atomic(self):
+        result, refused = tasks.waits.enqueue(atomic=False), tasks.waits.enqueue(atomic=True)
+        assert (worked(result).status, worked(refused).status) == ("READY", "FAILED")
+        assert "inside an open transaction" in refused.errors[0].traceback
+        client.signal("paid", 5)
+        assert worked(result).return_value == {"args": [5], "kwargs": {}}
+
     def test_a_task_runs_and_keeps_its_result(self):
         result = tasks.echo.enqueue(
             1, (2, b"3"), safe=mark_safe("x"), choice=TaskResultStatus.READY

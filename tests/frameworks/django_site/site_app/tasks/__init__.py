@@ -1,10 +1,11 @@
+import contextlib
 import decimal
 
 from api import task
 from django.db import connection, transaction
 
 from pgqueue import Limit, Retry, Snooze
-from pgqueue.django import task_options
+from pgqueue.django import task_options, task_request
 
 calls = []
 
@@ -102,3 +103,10 @@ def leaves_atomic_open():
 def completes_itself(context):
     with transaction.atomic():
         context.job.complete_in(connection)
+
+
+@task(takes_context=True)
+def waits(context, atomic):
+    with transaction.atomic() if atomic else contextlib.nullcontext():
+        paid = context.job.wait_for("paid")
+    return context.job.call("echo", task_request(echo, [paid]))
