@@ -1,4 +1,4 @@
-"""Retry, delete and purge a great many dead jobs, while a worker serves another queue."""
+"""Retry, delete, purge and reencrypt a great many jobs, while a worker serves another queue."""
 
 import multiprocessing
 import resource
@@ -10,10 +10,10 @@ from benchmarks.bench import Bench
 from benchmarks.process import RunFailed
 from benchmarks.report import Check, Table
 from benchmarks.solo import migrated
-from pgqueue import Client, Mux, Worker
+from pgqueue import Client, Mux, Worker, new_key
 
 JOBS = 1_000_000
-ACTIONS = {"retry_many": "dead", "delete_many": "available", "purge": "dead"}
+ACTIONS = {"retry_many": "dead", "delete_many": "available", "purge": "dead", "reencrypt": "dead"}
 DEAD_JOBS = """
     INSERT INTO pgqueue.history (
         id, created_at, run_at, finished_at, priority, attempt, max_attempts, crashes, watched,
@@ -26,29 +26,34 @@ DEAD_JOBS = """
 """
 
 
-def act(url: str, action: str) -> tuple[int, float, float]:
+def act(url: str, key: str, action: str) -> tuple[int, float, float]:
     """In a process of its own: the jobs touched, the seconds, and how many MB its peak grew."""
-    with Client(url) as client:
+    with Client(url, keys=key) as client:
         client.count(state="running")
         peak, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.monotonic()
-        jobs = getattr(client, action)(state=ACTIONS[action], queue="old")
+        filters = {} if action == "reencrypt" else {"state": ACTIONS[action], "queue": "old"}
+        jobs = getattr(client, action)(**filters)
         grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak
         return jobs, time.monotonic() - began, grown / 1024
 
 
 def run(bench: Bench) -> Iterator[Table]:
-    jobs, mux = bench.scaled(JOBS), Mux()
+    jobs, mux, key = bench.scaled(JOBS), Mux(), new_key()
     mux.handler("ping")(lambda job: None)
     rates, checks = {}, []
     # A forked process starts a peak of its own, and the server has none of this process's memory.
     context = multiprocessing.get_context("forkserver")
-    with migrated(bench) as (database, client), Worker(client, mux):
+    with (
+        migrated(bench) as (database, _),
+        Client(database.url, keys=key) as client,
+        Worker(client, mux),
+    ):
         for action, state in ACTIONS.items():
             if state == "dead":
                 database.execute(DEAD_JOBS.format(jobs=jobs))
                 database.analyze()
             with ProcessPoolExecutor(1, context) as process:
-                acting, slowest = process.submit(act, database.url, action), 0.0
+                acting, slowest = process.submit(act, database.url, key, action), 0.0
                 while not acting.done():
                     began = time.monotonic()
                     client.wait(client.enqueue("ping").id, timeout=60)

@@ -29,18 +29,21 @@ GUARDS = {
 
 
 def require_encryption(store: Store, required: bool) -> None:
+    """It is not atomic: to lock several tables at once could deadlock the application."""
     with store.session(Mode.ATOMIC) as session:
-        session.run("lock_migrations")
-        if store.conn is None:  # a caller's settings are not ours to change
-            session.run("limit_lock_waits")
         secret_of(session)  # only who has the right key may decide this
-        for name, (table, event, condition) in GUARDS.items():
-            parts = {"name": name, "table": table, "event": event, "condition": condition}
+    for name, (table, event, condition) in GUARDS.items():
+        parts = {"name": name, "table": table, "event": event, "condition": condition}
+        with store.session(Mode.ATOMIC) as session:
+            session.run("lock_migrations")
+            if store.conn is None:  # a caller's settings are not ours to change
+                session.run("limit_lock_waits")
             session.execute(session.statements["drop_guard"].format(**parts))
             if required:
                 create = session.statements["create_guard"]
                 session.execute(create.format(**parts, message=ENCRYPTION_REQUIRED))
-        session.run("add_encryption_fact" if required else "drop_encryption_fact", name="required")
+    change = "add_encryption_fact" if required else "drop_encryption_fact"
+    store.once(Mode.WRITE, change, name="required")
 
 
 def encryption_facts(store: Store) -> set[str]:

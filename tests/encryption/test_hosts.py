@@ -50,16 +50,16 @@ from django.core.management import call_command
 from django.test import override_settings
 import pgqueue
 from pgqueue.django import client, worker
-from site_app.tasks import add
+from site_app.tasks import double
 
 call_command("migrate", verbosity=0)
-result = add.enqueue(1, 2)
+result = double.enqueue(2)
 worker().work_inline()
-print(add.get_result(result.id).return_value)
+print(double.get_result(result.id).return_value)
 with override_settings(PGQUEUE={"KEYS": []}):
     print(client.get(result.id).output)
     try:
-        add.get_result(result.id)
+        double.get_result(result.id)
     except pgqueue.MissingKey as error:
         print(error.key)
 """
@@ -72,6 +72,6 @@ def test_django_takes_keys_from_its_settings(tmp_path):
         return {"SITE_SETTINGS": json.dumps({"PGQUEUE": {"KEYS": keys}})}
 
     output = site.manage("shell", "-c", DJANGO_PROGRAM, env=with_keys(OLD))
-    assert output.splitlines()[-3:] == ["3", f"<encrypted with key {OLD_ID}>", OLD_ID]
+    assert output.splitlines()[-3:] == ["4", f"<encrypted with key {OLD_ID}>", OLD_ID]
     refusal = site.manage("check", env=with_keys(OLD[:-1]), status=1)
     assert "is not a key" in refusal and OLD[10:30] not in refusal

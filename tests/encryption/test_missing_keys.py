@@ -48,7 +48,7 @@ def test_a_wait_for_a_key_does_not_count_towards_the_day_of_an_unreadable_job(cl
 def test_a_step_or_a_signal_under_a_missing_key_sends_the_job_back(client, keyed, mux):
     ran = []
 
-    @mux.handler("step")
+    @mux.handler("step", retry_on=ConnectionError)
     def step(job):
         job.step("charge", lambda: ran.append(job.id))
         return Retry(after=60) if job.attempt == 1 else None

@@ -4,7 +4,7 @@
 SELECT
     id, kind, queue, state, priority, attempt, max_attempts, crashes, errors, tags, meta, grp, sequence,
     workflow_id, name, awaits, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
-    CAST(NULL AS bigint), CASE WHEN @bytes(args) <= :max_bytes THEN args ELSE substr(args, 1, :header) END, @bytes(args),
+    CAST(NULL AS bigint), CASE WHEN @bytes(args) <= :max_bytes THEN args ELSE substr(args, 1, CAST(:header AS integer)) END, @bytes(args),
     NULL, CAST(NULL AS integer), (SELECT true FROM pgqueue.cancellation WHERE job_id = id) IS NOT NULL,
     expires_at, snoozes, parent_id
 FROM pgqueue.job WHERE id @in(:ids)
@@ -12,7 +12,7 @@ UNION ALL
 SELECT
     id, kind, queue, state, priority, attempt, max_attempts, crashes, errors, tags, meta, grp, sequence,
     workflow_id, name, awaits, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
-    finished_at, CASE WHEN @bytes(args) <= :max_bytes THEN args ELSE substr(args, 1, :header) END, @bytes(args),
-    CASE WHEN @bytes(output) <= :max_bytes THEN output ELSE substr(output, 1, :header) END, @bytes(output), false,
+    finished_at, CASE WHEN @bytes(args) <= :max_bytes THEN args ELSE substr(args, 1, CAST(:header AS integer)) END, @bytes(args),
+    CASE WHEN @bytes(output) <= :max_bytes THEN output ELSE substr(output, 1, CAST(:header AS integer)) END, @bytes(output), false,
     expires_at, snoozes, parent_id
 FROM pgqueue.history WHERE id @in(:ids)
