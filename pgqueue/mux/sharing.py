@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -33,6 +34,8 @@ class SharedCommits:
         self._lock, self._pid = threading.Lock(), os.getpid()
         self._line: list[_Ticket] = []
         self._writing = False
+        #: How many threads were saving at the end of the last commit.
+        self._most = 0
 
     def save(self, store: Store, caller: Caller, call: Call) -> bool:
         """Whether it has committed. If not, ``Store.save_call`` can try again, and tell why not."""
@@ -51,6 +54,10 @@ class SharedCommits:
         return bool(ticket.saved)
 
     def _write(self, store: Store) -> None:
+        # Threads that the last commit let go are often just about to be in line again.
+        in_line = 0
+        while in_line < (in_line := len(self._line)) < self._most:
+            time.sleep(0)
         with self._lock:
             tickets, self._line = self._line, []
         saved: Collection[Caller] = ()
@@ -58,6 +65,7 @@ class SharedCommits:
             with suppress(DatabaseError):  # the cause may lie with only one of them
                 saved = store.save_calls([ticket.save for ticket in tickets])
         finally:
+            self._most = len(tickets) + len(self._line)
             for ticket in tickets:
                 ticket.saved = ticket.save[0] in saved
                 ticket.called.release()
