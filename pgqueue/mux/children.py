@@ -49,7 +49,7 @@ def run_children(
         _replace_deleted(this, call, items)
     if call.state in OPEN:
         try:
-            call = this.store.gather(this.caller, name)
+            call = this.read(this.store.gather, this.caller, name)
         except InvalidInput as error:
             raise MoveToDlq(error) from None
         if call.state in OPEN:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from itertools import count
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from pgqueue.drivers.transactions import holds_writes, is_open
 from pgqueue.model.calls import MAX_CALLS, OPEN, Call, Sort, State, Wait
@@ -16,6 +16,8 @@ from pgqueue.mux.notes import Journal
 from pgqueue.mux.run import Run
 from pgqueue.store import Store
 from pgqueue.store.calls import lost
+
+T = TypeVar("T")
 
 #: A framework's middleware sets it to a function that tells whether a transaction is open.
 in_transaction: ContextVar[Callable[[], bool]] = ContextVar("pgqueue_in_transaction")
@@ -37,9 +39,9 @@ class NamedCall:
             needs_database(self.method)
         self._joins = conn is not None
         self.store: Store = store.on(conn) if self._joins else store
-        self._journal = journal = run.open_notes().journal or self._open_journal()
+        self._journal: Journal = run.open_notes().journal or self.read(self._open_journal)
         #: What an earlier run has saved of it.
-        self.saved = self._find(journal)
+        self.saved: Call | None = self.read(self._find)
         if sort not in ("step", "undo"):
             self._refuse_unless_it_can_wait()
 
@@ -82,11 +84,17 @@ class NamedCall:
         """The handler is about to get the outcome, so the name is used up."""
         self._journal.used.add(self.name)
 
-    def read(self, decode: Callable[[str], Any], text: str) -> Any:
+    def read(self, function: Callable[..., T], *args: object) -> T:
+        """Fetch or decode what is stored. A handler must not take a failure here for an outcome."""
         try:
-            return decode(text)
+            return function(*args)
+        except Unreadable as error:
+            self.run.open_notes().unreadable = error
+            raise
         except DecodeError as error:  # it may have been saved by a newer release
-            raise Unreadable(f"the outcome of {self.name!r} cannot be read: {error}") from error
+            unreadable = Unreadable(f"the outcome of {self.name!r} cannot be read: {error}")
+            self.run.open_notes().unreadable = unreadable
+            raise unreadable from error
 
     def suspend(self, wait: Wait) -> NoReturn:
         """The outcome is set here, so that a handler which swallows the exception still waits."""
@@ -109,8 +117,8 @@ class NamedCall:
         notes.journal = notes.journal or Journal(saved, count(last + 1))
         return notes.journal
 
-    def _find(self, journal: Journal) -> Call | None:
-        name = self.name
+    def _find(self) -> Call | None:
+        name, journal = self.name, self._journal
         if name in journal.used:
             # A second use of a name is fine if the first was rolled back.
             if self.store.calls(self.run.id, name):
@@ -156,9 +164,11 @@ class NamedCall:
 
 
 def keep_unwinding(run: Run) -> None:
-    """Past a wait, as in a ``finally`` block, a run may do nothing more in the job's name."""
+    """Past a wait or an unreadable outcome, as in ``finally``, a run may do nothing more."""
     if run.outcome and run.outcome.wait:
         raise _suspended(run, run.outcome.wait)
+    if run.notes and run.notes.unreadable:
+        raise run.notes.unreadable
 
 
 def needs_database(feature: str) -> NoReturn:

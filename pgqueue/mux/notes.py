@@ -10,6 +10,7 @@ import attrs
 
 from pgqueue.model.calls import Call
 from pgqueue.model.checks import micros
+from pgqueue.model.errors import Unreadable
 from pgqueue.model.text import MAX_MESSAGE
 from pgqueue.mux.redaction import Redact, filtered, filters_of, redacted
 from pgqueue.mux.tracebacks import format_traceback
@@ -82,6 +83,8 @@ class Notes:
     version = saved_version = 0
     journal: Journal | None = None
     completed_in = False
+    #: A saved outcome could not be read, so whatever the handler does next, the job goes back.
+    unreadable: Unreadable | None = None
 
     def report(self, done: float, total: float | None, note: str | None) -> None:
         self.progress = done, total, note

@@ -86,6 +86,8 @@ def log_death(run: Run, outcome: Outcome, error: BaseException | None = None) ->
 
 
 def _from_result(run: Run, result: object) -> Outcome:
+    if run.notes and run.notes.unreadable:
+        return _unreadable(run, run.notes.unreadable)
     token = run.claim.token
     if result is None or isinstance(result, Complete):
         if run.notes and run.notes.completed_in:
@@ -122,6 +124,8 @@ def _from_result(run: Run, result: object) -> Outcome:
 
 
 def _from_exception(run: Run, error: BaseException) -> Outcome:
+    if run.notes and run.notes.unreadable:
+        return _unreadable(run, run.notes.unreadable)
     if isinstance(error, Snooze | MoveToDlq | Cancel):  # the handler's decision, whatever led to it
         return from_result(run, error)
     if ended_by_stop_signal(error, lambda: run.binding.context.interrupt_at < math.inf):

@@ -57,7 +57,7 @@ def wait_for_any(
     call = this.saved or this.new("waiting")
     if call.state == "waiting":
         call = call._replace(detail=json.dumps(keys))
-        if sent := this.store.first_signal(keys):
+        if sent := this.read(this.store.first_signal, keys):
             call = this.save(call._replace(state="done", signal=sent[0], body=sent[1]))
         elif delay == 0 and call.due_at is None:
             call = this.save(call._replace(state="failed"))

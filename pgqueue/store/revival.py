@@ -9,6 +9,7 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model import checks
 from pgqueue.model.calls import OPEN
 from pgqueue.model.errors import InvalidInput, WrongState
+from pgqueue.model.states import FINAL, JobState
 from pgqueue.store.calls import post
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 #: Comparing a mistyped name with more would delay the error.
 MAX_SUGGESTIONS = 1_000
 
+_FAILED = (JobState.CANCELLED, JobState.DEAD)
 _UNDONE = "it recorded undos, so its steps are no longer true: enqueue it again"
 _CHILD_UNDONE = (
     "job {child}, which it called, recorded undos and cannot be brought back:"
@@ -37,10 +39,18 @@ class Revival:
     """
 
     def __init__(
-        self, session: Session, ids: Sequence[int], forgotten: Collection[str] = ()
+        self,
+        session: Session,
+        ids: Sequence[int],
+        forgotten: Collection[str] = (),
+        *,
+        locks: bool = True,
     ) -> None:
-        """``forgotten`` names calls that will be made anew, whose children stay as they are."""
-        self._session = session
+        """``forgotten`` names calls that will be made anew, whose children stay as they are.
+
+        Without ``locks`` it only reads, and tells no more than what is ``refused`` just now.
+        """
+        self._session, self._locks = session, locks
         #: Why each job that may not come back may not.
         self.refused: dict[int, str] = {}
         self._undoing: set[int] = set()
@@ -72,10 +82,14 @@ class Revival:
         session = self._session
         if not (children := session.run("children_among", ids=ids)):
             return
-        # These locks keep a parent from ending, or reading its children's fates, meanwhile.
-        live = set(session.column("fence", ids=list({parent for _, parent, _ in children})))
-        names = sorted({(parent, name) for _, parent, name in children if name})
-        rows = session.run_rows("share_calls", [{"job": id, "call": name} for id, name in names])
+        parents = list({parent for _, parent, _ in children})
+        pairs = sorted({(parent, name) for _, parent, name in children if name})
+        names = [{"job": parent, "call": name} for parent, name in pairs]
+        if self._locks:  # no parent may end, or read its children's fates, meanwhile
+            session.run("fence", ids=parents)
+            session.run_rows("share_calls", names)
+        live = {id for id, state, _ in session.run("states", ids=parents) if state not in FINAL}
+        rows = session.run_rows("call_states", names)
         calls = {(parent, name): (sort, state) for parent, name, sort, state in rows}
         for id, parent, name in children:
             sort, state = calls.get((parent, name), (None, None))
@@ -95,13 +109,16 @@ class Revival:
                 self._with_calls.add(id)
                 reopened.add((id, name))
         parents = list({id for id, _ in reopened if self._roots[id][0] not in self.refused})
-        children = []
-        for id, parent, name in self._session.run("await_failed_children", ids=parents):
-            if (parent, name) in reopened:
-                root, call = self._roots[parent]
-                self._roots[id] = root, call or name
-                children.append(id)
-        return children
+        rows = self._session.run("failed_children", ids=parents) if parents else []
+        children = {id: (parent, name) for id, parent, name in rows if (parent, name) in reopened}
+        ids = list(children)
+        if ids and self._locks:
+            ids = self._session.column("await_history", ids=ids, states=_FAILED)
+        for id in ids:
+            parent, name = children[id]
+            root, call = self._roots[parent]
+            self._roots[id] = root, call or name
+        return ids
 
 
 def calls_from(session: Session, id: int, name: str) -> list[str]:
@@ -136,11 +153,11 @@ def undeletable(session: Session, ids: Sequence[int]) -> dict[int, str]:
 
 
 def refusals(store: Store, action: str, ids: Sequence[int]) -> dict[int, str]:
-    """Why those jobs that a retry or a delete passed over on account of the rules here were."""
+    """Which of these jobs the rules here keep from a retry or a delete, and why."""
     if action == "cancel" or not ids:
         return {}
-    with store.session(Mode.ATOMIC) as session:
+    with store.session(Mode.READ) as session:
         if action == "delete":
             return undeletable(session, ids)
-        failed = session.column("await_history", ids=ids, states=["cancelled", "dead"])
-        return Revival(session, failed).refused
+        failed = [id for id, state, _ in session.run("states", ids=ids) if state in _FAILED]
+        return Revival(session, failed, locks=False).refused

@@ -28,6 +28,26 @@ def test_a_typed_step_comes_back_as_it_was(lite):
     assert lite.client.get(id).steps == {"charge": {"on": "2030-01-02"}}
 
 
+def test_an_outcome_that_cannot_be_read_is_not_taken_for_a_failure(lite):
+    def order(job):
+        try:
+            job.step("charge", lambda: "text", returns=returns)
+        except Exception:
+            job.step("refund", lambda: lite.ran.append("refund"))
+        job.wait("nap", DAY)
+
+    returns = str
+    id = lite.start(order)
+    returns = Receipt
+    lite.work(after=DAY)
+    job = lite.client.get(id)
+    assert (job.state, job.attempt, lite.ran) == ("scheduled", 0, [])
+    assert "the outcome of 'charge' cannot be read" in job.errors[-1].message
+    returns = str
+    lite.work(after=60)
+    assert lite.state(id) == "completed"
+
+
 def test_a_value_of_another_type_is_fatal(lite):
     id = lite.start(lambda job: job.step("charge", lambda: "text", returns=Receipt))
     assert "step 'charge'" in lite.error(id)
