@@ -83,7 +83,10 @@ def _rewrite(session: Session, place: Place, keys: list[Row], sweep: Sweep) -> N
     names = [f"given_{name}" for name in place.key]
     types = ", ".join(f"given_{name} {type}" for name, type in place.key.items())
     given = f"@rows(given, {types}, new_value text)"
-    same = " AND ".join(f"stored.{name} @probe(given_{name})" for name in place.key)
+    # A range on any column but the last would walk all the notes of a job for each of them.
+    *first, last = place.key
+    equal = [f"stored.{name} = given_{name}" for name in first]
+    same = " AND ".join([*equal, f"stored.{last} @probe(given_{last})"])
     for table in place.tables:
         stored = f"pgqueue.{table} AS stored"
         lock = f"SELECT {', '.join(names)}, {place.column} FROM {given}, {stored} WHERE {same}"

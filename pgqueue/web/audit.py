@@ -11,7 +11,7 @@ from pgqueue.web.visit import Notice, Visit
 
 #: The fields of a form that say nothing about what it acts on.
 PLUMBING = ("action", "among", "back", "editing", "previewed", "seen")
-#: Those that hold a job's data, which has no place in a log that is neither masked nor encrypted.
+#: Those that hold a job's data, which has no place in a log that outlives the job.
 DATA = ("args", "meta", "payload")
 #: Seconds that a repeat waits for the outcome of the first, and between its looks.
 PATIENCE, LOOK_EVERY = 10.0, 0.1

@@ -79,6 +79,25 @@ def test_the_first_keyed_enqueue_sees_a_keyless_one_that_has_not_committed(postg
     assert second.result() == (first.id, True)
 
 
+def test_producers_find_their_twins_while_the_digests_are_being_hidden(postgres, monkeypatch):
+    monkeypatch.setattr(reencrypt, "BATCH", 2)
+    client, keyed = postgres.client(), postgres.client(keys=[OLD])
+    client.migrate()
+    requests = [Request("pay", [n], unique=True) for n in range(60)]
+    twins = [(job.id, True) for job in client.enqueue_many(requests)]
+
+    def produce(part):
+        while not hiding.done():
+            assert keyed.enqueue_many(requests[part]) == twins[part]
+            part = slice(start := (part.start + 7) % 60, start + part.stop - part.start)
+
+    with ThreadPoolExecutor(3) as pool:
+        hiding = pool.submit(keyed.reencrypt)
+        list(pool.map(produce, [slice(0, 1), slice(0, 20)]))
+    assert hiding.result() == 120
+    assert keyed.enqueue_many(requests) == twins
+
+
 def test_a_rerun_with_keys_repeats_no_job_that_was_added_without(client, keyed, mux):
     @mux.handler("grow")
     def grow(job):

@@ -1,14 +1,17 @@
 """A marker is planted wherever a job's data can be, and then sought in the database."""
 
+import html
 import logging
 import re
 
 import attrs
 import pytest
+from werkzeug.test import Client as Browser
 
 import pgqueue
 from pgqueue import Batch, Complete, Encrypted, MoveToDlq, Omitted, Request, Snooze, Unique, Worker
 from pgqueue.testing import advance_time
+from pgqueue.web import create_app
 from tests.encryption.tools import NEW, NEW_ID, OLD, OLD_ID, protected, sql, stolen
 
 PLACES = {
@@ -168,6 +171,33 @@ def test_a_reader_without_the_key_sees_markers(database, client, keyed):
         with pytest.raises(pgqueue.MissingKey, match=OLD_ID):
             client.count(**content)
     assert client.count(meta={"a": 1}) == 0
+
+
+def test_the_dashboard_shows_values_or_markers(sqlite):
+    keyed = sqlite.client(keys=[OLD])
+    keyed.migrate()
+    plant(keyed, sqlite.connect())
+    paths = ["/", "/jobs", "/dead", "/log", "/schedules", *(f"/jobs/{j.id}" for j in keyed.jobs())]
+
+    def pages(client):
+        responses = list(map(Browser(create_app(client, authorize=lambda _: True)).get, paths))
+        assert [response.status_code for response in responses] == [200] * len(paths)
+        return html.unescape("".join(response.text for response in responses))
+
+    with_key, without = pages(keyed), pages(sqlite.client())
+    assert marks_in(with_key) == PLACES
+    assert marks_in(without) == set()
+    assert f"encrypted with key {OLD_ID}" in without
+    assert "enc1:" not in with_key + without
+
+
+def test_purge_finds_encrypted_args_and_blanks_the_encrypted_log(keyed):
+    keyed.enqueue("pay", {"customer": 42}, tags=["customer:42"])
+    keyed.enqueue("pay", {"customer": 43})
+    keyed.record_action("retry", "jobs: tags customer:42")
+    assert keyed.purge(args={"customer": 43}) == keyed.purge(tags=["customer:42"]) == 1
+    assert keyed.actions()[0].target == "jobs: tags (erased)"
+    assert set(protected(keyed)) == {OLD_ID}
 
 
 @pytest.mark.parametrize("keys", [[], [OLD]], ids=["plain", "keyed"])
