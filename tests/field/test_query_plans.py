@@ -2,7 +2,7 @@
 
 import pytest
 
-from pgqueue import Retry, Worker
+from pgqueue import MoveToDlq, Mux, Request, Retry, Worker
 from tests.field.tools import commit, notes, table
 
 FEW, MANY = 2_000, 40_000
@@ -120,3 +120,45 @@ def test_no_recurring_query_reads_the_history(misled, mux):
         """)
         pages.append(misled.buffers("history", recurring))
     assert_level(pages, "pages", within=2.5)
+
+
+def add_waiting_families(first, count):
+    """Jobs that wait for signals, each with a call, and with a child that has completed."""
+    ids = f"generate_series({first}, {first + count - 1}) AS i"
+    columns = "id, state, queue, kind, priority, grp, args, max_attempts, run_at, parent_id"
+    values = "'other', 'note', 0, '', '{}', 1, 0"
+    return f"""
+        INSERT INTO pgqueue.job ({columns}, wait) SELECT i, 'pending', {values}, 7000, 'w' FROM {ids};
+        INSERT INTO pgqueue.history ({columns}, created_at, attempt, crashes, watched, finished_at)
+        SELECT -i, 'completed', {values}, i, 0, 1, 0, false, 0 FROM {ids};
+        INSERT INTO pgqueue.note (job_id, topic, name, body) SELECT i, 'step', 'w', '1' FROM {ids};
+        INSERT INTO pgqueue.signal_wait (job_id, key) SELECT i, 'key' || i FROM {ids}
+    """
+
+
+@pytest.mark.parametrize("name", ["job", "history", "note", "signal_wait"])
+def test_a_durable_function_reads_nothing_of_the_others(misled, name):
+    mux = Mux()
+    mux.handler("child")(lambda job: MoveToDlq("no"))
+
+    @mux.handler("order")
+    def order(job):
+        job.undo("undo", Request("child"))
+        job.wait_for(f"paid:{job.id}")
+        job.map("ship", [Request("child")], return_errors=True)
+        job.wait_for("never", timeout=0.001)
+
+    def work(client):
+        id, worker = client.enqueue("order").id, Worker(client, mux, queues=["default"])
+        while client.get(id).state != "dead":
+            worker.work_one()
+            client.signal(f"paid:{id}")
+        assert client.why_no_retry(client.ids(parent=id)[-1])
+        assert client.cancel_many(state="available", queue="default") == 0
+        assert worker.work_one().name == "undo"
+
+    pages = []
+    for count in FEW, MANY:
+        misled.fill(add_waiting_families(100 * count, count))
+        pages.append(misled.buffers(name, work))
+    assert_level(pages, "pages", within=2)

@@ -3,6 +3,6 @@ SELECT id FROM (
     UNION ALL
     SELECT id, parent_id, name FROM pgqueue.history WHERE id @in(:ids)
 ) AS child
-WHERE parent_id + 0 > 0
+WHERE coalesce(parent_id, 0) > 0
     AND (SELECT unwinding = 'undoing' FROM pgqueue.history WHERE id @probe(child.parent_id) ORDER BY id)
     AND (SELECT sort = 'undo' FROM pgqueue.note WHERE job_id = child.parent_id AND topic = 'step' AND name = child.name)
