@@ -50,16 +50,16 @@ def test_outputs_come_in_order_and_typed(shop):
     ]
 
 
-def test_parents_fill_no_thread_and_no_limit(shop):
+def test_parents_fill_no_thread_and_no_limit(lite):
     def tree(job):
         depth = job.args["depth"]
         below = [Request(job.kind, {"depth": depth - 1})] * 2 if depth else []
         return 1 + sum(job.map("below", below))
 
-    shop.client.set_limit(Limit(concurrency=1), queue="default")
-    id = shop.client.enqueue(shop.define(tree).with_args({"depth": 3})).id
-    Worker(shop.client, shop.mux, threads=1).drain()
-    assert shop.output(id) == 15
+    lite.client.set_limit(Limit(concurrency=1), queue="default")
+    id = lite.client.enqueue(lite.define(tree).with_args({"depth": 3})).id
+    Worker(lite.client, lite.mux, threads=1).drain()
+    assert lite.output(id) == 15
 
 
 def test_children_are_not_spawned_twice_after_a_crash(shop):
@@ -77,13 +77,13 @@ def test_children_are_not_spawned_twice_after_a_crash(shop):
     assert (shop.output(id), sorted(shop.ran)) == (["a", "b", "c"], ["a", "b", "c", "crash"])
 
 
-def test_a_run_that_has_lost_its_job_spawns_nothing(shop):
+def test_a_run_that_has_lost_its_job_spawns_nothing(lite):
     def order(job):
-        take_away(shop.client)
-        shop.client.cancel(job.id)
+        take_away(lite.client)
+        lite.client.cancel(job.id)
         three(job)
 
-    assert shop.children(shop.start(order)) == []
+    assert lite.children(lite.start(order)) == []
 
 
 def test_middleware_that_tries_again_spawns_nothing_twice(lite):
@@ -142,13 +142,13 @@ def test_a_failed_child_does_not_succeed_on_a_rerun(shop):
     assert shop.client.why_no_retry(child)
 
 
-def test_a_child_may_be_retried_while_its_parent_waits(shop):
-    shop.script("a", NO)
-    shop.script("c", pgqueue.Snooze(DAY))
-    id = shop.start(three)
-    shop.client.retry(shop.children(id)[0].id)
-    shop.work(after=DAY)
-    assert shop.output(id) == ["a", "b", "c"]
+def test_a_child_may_be_retried_while_its_parent_waits(lite):
+    lite.script("a", NO)
+    lite.script("c", pgqueue.Snooze(DAY))
+    id = lite.start(three)
+    lite.client.retry(lite.children(id)[0].id)
+    lite.work(after=DAY)
+    assert lite.output(id) == ["a", "b", "c"]
 
 
 def test_a_child_that_is_retried_as_its_parent_wakes_is_waited_for(shop):

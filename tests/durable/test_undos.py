@@ -53,17 +53,17 @@ ROADS = {
 
 
 @pytest.mark.parametrize("road", ROADS)
-def test_undos_run_once_and_newest_first_by_any_road(shop, road):
-    id = shop.start(saga(ROADS[road]), max_attempts=2, expires=60)
-    shop.work(after=600)
-    assert shop.state(id) in ("dead", "cancelled")
-    assert shop.ran == ["3", "2", "1"]
-    assert [job.name for job in shop.children(id)] == ["undo-3", "undo-2", "undo-1"]
+def test_undos_run_once_and_newest_first_by_any_road(lite, road):
+    id = lite.start(saga(ROADS[road]), max_attempts=2, expires=60)
+    lite.work(after=600)
+    assert lite.state(id) in ("dead", "cancelled")
+    assert lite.ran == ["3", "2", "1"]
+    assert [job.name for job in lite.children(id)] == ["undo-3", "undo-2", "undo-1"]
 
 
-def test_a_completed_job_is_not_undone(shop):
-    assert shop.output(shop.start(saga(lambda job: job.attempt > 1 or 1 / 0))) is True
-    assert shop.ran == []
+def test_a_completed_job_is_not_undone(lite):
+    assert lite.output(lite.start(saga(lambda job: job.attempt > 1 or 1 / 0))) is True
+    assert lite.ran == []
 
 
 def test_undos_run_one_after_another_on_many_threads(shop):
@@ -134,14 +134,14 @@ def test_a_job_that_was_undone_is_never_retried(shop, caplog):
     assert (shop.state(id), shop.state(plain)) == ("dead", "available")
 
 
-def test_an_undone_child_is_not_brought_back_through_its_parent(shop):
-    child = shop.define(saga(lambda job: len(shop.ran) or fail(job)))
-    id = shop.start(lambda job: job.call("book", child))
+def test_an_undone_child_is_not_brought_back_through_its_parent(lite):
+    child = lite.define(saga(lambda job: len(lite.ran) or fail(job)))
+    id = lite.start(lambda job: job.call("book", child))
     with pytest.raises(WrongState, match="from the step 'book'"):
-        shop.client.retry(id)
-    shop.client.retry(id, from_step="book")
-    shop.work()
-    assert shop.output(id) == 3
+        lite.client.retry(id)
+    lite.client.retry(id, from_step="book")
+    lite.work()
+    assert lite.output(id) == 3
 
 
 def test_it_keeps_its_key_its_sequence_and_its_row_until_its_undos_have_ended(shop):

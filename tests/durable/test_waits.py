@@ -34,13 +34,13 @@ def test_a_wait_until_a_time(shop):
     assert shop.work(after=3600).completed == 1
 
 
-def test_a_wait_is_counted_from_the_first_time(shop):
-    id = shop.start(lambda job: job.wait("nap", 3 * DAY))
-    shop.client.cancel(id)
-    advance_time(shop.client, 2 * DAY)
-    shop.client.retry(id)
-    assert shop.work().waiting == 1
-    assert shop.work(after=DAY).completed == 1
+def test_a_wait_is_counted_from_the_first_time(lite):
+    id = lite.start(lambda job: job.wait("nap", 3 * DAY))
+    lite.client.cancel(id)
+    advance_time(lite.client, 2 * DAY)
+    lite.client.retry(id)
+    assert lite.work().waiting == 1
+    assert lite.work(after=DAY).completed == 1
 
 
 def test_a_retry_ends_a_wait_for_time_but_not_one_for_a_signal(shop):
@@ -62,10 +62,10 @@ def test_a_signal_wakes_every_job_that_waits_and_the_first_payload_stands(shop):
     assert [shop.output(id) for id in ids] == [{"cents": 5}] * 3
 
 
-def test_a_signal_that_came_early_is_not_lost(shop):
-    shop.client.signal("paid", 1)
-    shop.client.enqueue(shop.define(paid))
-    assert run_one(shop.client, shop.mux).output == 1
+def test_a_signal_that_came_early_is_not_lost(lite):
+    lite.client.signal("paid", 1)
+    lite.client.enqueue(lite.define(paid))
+    assert run_one(lite.client, lite.mux).output == 1
 
 
 def test_a_signal_between_the_check_and_the_parking_is_not_lost(shop):
@@ -120,25 +120,25 @@ def test_more_waiters_than_one_round_takes(shop):
     assert shop.client.count(state="available") == 7
 
 
-def test_a_null_payload_is_no_timeout(shop):
-    id = shop.start(lambda job: ["got", paid(job)])
-    shop.client.signal("paid")
-    shop.work()
-    assert shop.output(id) == ["got", None]
+def test_a_null_payload_is_no_timeout(lite):
+    id = lite.start(lambda job: ["got", paid(job)])
+    lite.client.signal("paid")
+    lite.work()
+    assert lite.output(id) == ["got", None]
 
 
-def test_a_timeout_is_recorded_so_a_loop_stays_in_step(shop):
+def test_a_timeout_is_recorded_so_a_loop_stays_in_step(lite):
     def remind(job):
         for n in range(3):
             with contextlib.suppress(WaitTimeout):
                 return [n, job.wait_for("paid", timeout=DAY, name=f"reminder-{n}")]
 
-    id = shop.start(remind)
-    shop.work(after=DAY)
-    shop.client.signal("paid", "late")
-    shop.work()
-    assert shop.output(id) == [1, "late"]
-    assert [call.state for call in shop.client.timeline(id)] == ["failed", "done"]
+    id = lite.start(remind)
+    lite.work(after=DAY)
+    lite.client.signal("paid", "late")
+    lite.work()
+    assert lite.output(id) == [1, "late"]
+    assert [call.state for call in lite.client.timeline(id)] == ["failed", "done"]
 
 
 def test_a_signal_that_is_there_when_the_timeout_is_settled_wins(shop):
@@ -287,9 +287,9 @@ def test_a_late_parking_changes_nothing(shop):
     assert (shop.state(id), shop.client.timeline(id)) == ("cancelled", [])
 
 
-def test_a_cancel_beats_a_parking(shop):
-    id = shop.start(lambda job: [shop.client.cancel(job.id).id, paid(job)])
-    assert shop.state(id) == "cancelled"
+def test_a_cancel_beats_a_parking(lite):
+    id = lite.start(lambda job: [lite.client.cancel(job.id).id, paid(job)])
+    assert lite.state(id) == "cancelled"
 
 
 def test_parked_time_is_no_run_time(lite):
@@ -307,7 +307,7 @@ def test_parked_time_is_no_run_time(lite):
     assert sum(step.retried for step in lite.client.activity()) == 0
 
 
-def test_a_deployment_may_add_drop_and_reorder_calls(shop):
+def test_a_deployment_may_add_drop_and_reorder_calls(lite):
     def before(job):
         return [job.step("a", lambda: 1), job.step("b", lambda: 2), paid(job)]
 
@@ -315,11 +315,11 @@ def test_a_deployment_may_add_drop_and_reorder_calls(shop):
         return [job.step("new", lambda: 3), paid(job), job.step("a", lambda: "again")]
 
     release = before
-    id = shop.start(lambda job: release(job))
+    id = lite.start(lambda job: release(job))
     release = after
-    shop.client.signal("paid", "p")
-    shop.work()
-    assert shop.output(id) == [3, "p", 1]
+    lite.client.signal("paid", "p")
+    lite.work()
+    assert lite.output(id) == [3, "p", 1]
 
 
 def test_a_name_that_now_means_another_sort_of_call_waits_for_another_release(lite):
