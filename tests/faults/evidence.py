@@ -84,7 +84,7 @@ class Evidence:
         #: The ledger's other lines, by event: the time, the writer's pid, then the details.
         self.notes = collections.defaultdict(list)
         self.rows, self.twice_stored = {}, []
-        self.committed, self.payments = set(), []
+        self.committed, self.payments, self.effects, self.signals = set(), [], [], []
         #: The id, the process and the stored time of each worker that was declared lost.
         self.lost = []
 
@@ -97,6 +97,8 @@ class Evidence:
             evidence._store(*row)
         evidence.committed = {batch for (batch,) in store.query("SELECT batch FROM orders")}
         evidence.payments = store.query("SELECT job_id, run FROM payments")
+        evidence.effects = store.query("SELECT job_id, step, run FROM effects")
+        evidence.signals = store.query("SELECT key, batch FROM signals")
         evidence.lost = [
             (id, json.loads(info)["pid"], at / 1e6) for id, info, at in store.query(LOST)
         ]

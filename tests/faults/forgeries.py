@@ -1,5 +1,6 @@
 """Planted violations, which show that each of the checker's checks can fail."""
 
+import math
 import pickle
 
 from tests.faults import terms
@@ -130,6 +131,67 @@ class Forger:
 
     def cron_tick_missed(self):
         self.idle_beside_a_live_worker(3 * terms.TICK)
+
+    def tell(self, row, name, value):
+        self.evidence.notes["got"].append((math.inf, 0, row.id, name, value))
+
+    def twin(self, row, **changes):
+        self.evidence.rows[10**9] = row._replace(id=10**9, **changes)
+
+    def step_twice(self):
+        self.evidence.effects.append(self.evidence.effects[0])
+
+    def step_never(self):
+        self.evidence.effects.pop()
+
+    def step_with_the_value_of_a_run_that_was_rolled_back(self):
+        self.tell(self.rows("durable")[0], terms.STEPS[0], "0.0")
+
+    def child_twice(self):
+        self.twin(self.rows("child")[0])
+
+    def child_with_another_output(self):
+        self.change(self.rows("child")[0], output="0.0")
+
+    def undo_twice(self):
+        self.twin(self.rows("undo")[0])
+
+    def undo_never(self):
+        del self.evidence.rows[self.rows("undo")[0].id]
+
+    def undo_of_a_job_that_completed(self):
+        self.twin(self.rows("undo")[0], key=f"{self.rows('durable')[0].id} {terms.STEPS[0]}")
+
+    def undo_out_of_order(self):
+        newest = next(row for row in self.rows("undo") if row.key.endswith(terms.STEPS[-1]))
+        self.last_run(newest).began += 3600
+
+    def payment_by_an_undo_twice(self):
+        self.evidence.payments.append((self.rows("undo")[0].id, "0.0"))
+
+    def wait_with_two_outcomes(self):
+        row = self.rows("durable")[0]
+        self.tell(row, "paid", "timeout")
+        self.tell(row, "paid", dict(self.evidence.signals)[row.key])
+
+    def wait_with_a_payload_that_did_not_stand(self):
+        self.evidence.signals = [(key, 1) for key, _ in self.evidence.signals]
+
+    def wait_cut_short(self):
+        self.last_run(self.rows("durable")[0]).ended = 1
+
+    def signal_twice(self):
+        self.evidence.signals.append(self.evidence.signals[0])
+
+    def signal_slept_through(self):
+        row = self.rows("durable")[0]
+        self.change(row, state="pending")
+        self.evidence.notes["got"] = [got for got in self.evidence.notes["got"] if got[2] != row.id]
+
+    def signal_lost_to_a_timeout(self):
+        row = self.rows("durable")[0]
+        self.evidence.orders[dict(self.evidence.signals)[row.key]].acknowledged = 1
+        self.tell(row, "paid", "timeout")
 
     def lose_a_healthy_worker(self, leases):
         at = self.evidence.looks[-1].ended + 60

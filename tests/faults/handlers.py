@@ -57,16 +57,13 @@ class Application:
         for job in jobs:
             batch = job.args.get("batch") if isinstance(job.args, dict) else job.args.batch
             self.ledger.write("began", job.id, name_of_run(job), job.kind, batch, job.attempt)
-        ending = "unwound"
+        ending = "failed"
         try:
             result = call()
             ending = "snoozed" if isinstance(result, pgqueue.Snooze) else "succeeded"
             return result
-        except pgqueue.Interrupted:
+        except pgqueue.Interrupted:  # as at a wait
             ending = "interrupted"
-            raise
-        except Exception:
-            ending = "failed"
             raise
         finally:
             for job in jobs:

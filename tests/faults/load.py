@@ -8,6 +8,7 @@ import subprocess
 import threading
 
 from tests.faults.producer import Batch, Producer
+from tests.faults.terms import DURABLE
 from tests.support.waiting import eventually
 
 PRODUCERS = ("producer-1", "producer-2")
@@ -18,10 +19,10 @@ OTHER_BATCHES = [
     *[("unique", 25), ("unique", 25), ("once", 25), ("once", 25)],
     *[("sequenced", 50), ("step", 50), ("slow", 10), ("chunked", 50), ("invoice", 20)],
     *[("limited", 30), ("rated", 30), ("wide", 300), ("capped", 30)],
-    *[("exclusive", 60), ("metered", 60), ("throttled", 10)],
+    *[("exclusive", 60), ("metered", 60), ("throttled", 10), ("durable", 16), ("undone", 10)],
 ]
 #: The kinds that version 1 of the tables has no means for.
-NEWER = ("throttled",)
+NEWER = ("throttled", *DURABLE)
 FULL_SIZE_FROM = 60_000
 
 
@@ -33,6 +34,8 @@ class Load:
         self._lock = threading.Lock()
         self._routes = {name: run.route(name) for name in PRODUCERS}
         self._started_with = {}
+        #: The size of each batch of durable functions.
+        self._waiting = {}
         self._busy = set()
         self.processes = {}
         self.committed = 0
@@ -43,6 +46,7 @@ class Load:
         batches = [*itertools.islice(itertools.cycle(BULK_BATCHES), self._run.plan.plain)]
         batches += OTHER_BATCHES
         while True:
+            late = []
             for kind, size in chance.sample(batches, len(batches)):
                 if self._run.settings.earlier and kind in NEWER:
                     continue
@@ -50,7 +54,21 @@ class Load:
                 if chance.random() < 0.15:
                     yield Batch(next(self._numbers), kind, size, "rollback")
                 direct = kind == "plain" and chance.random() < 0.2
-                yield Batch(next(self._numbers), kind, size, "direct" if direct else "commit")
+                batch = Batch(next(self._numbers), kind, size, "direct" if direct else "commit")
+                if kind in DURABLE:
+                    yield from self._among_signals(batch, late, chance)
+                else:
+                    yield batch
+            yield from late
+
+    def _among_signals(self, batch, late, chance):
+        """They come before it, as it starts, or late. Some come twice, and some are rolled back."""
+        self._waiting[batch.number] = batch.size
+        before, after = [], []
+        for manner in chance.choice([["commit"], ["commit"] * 2, ["rollback", "commit"]]):
+            signals = Batch(next(self._numbers), "signal", batch.size, manner, batch.number)
+            chance.choice([before, after, after, late]).append(signals)
+        return [*before, batch, *after]
 
     def feed(self, name):
         """Have one producer enqueue one batch, if the quota allows. Returns how long to rest."""
@@ -73,7 +91,7 @@ class Load:
         with self._lock:
             self.committed += made
             self._busy.remove(name)
-        return 0 if made or batch.manner == "rollback" else 0.05
+        return 0 if made or batch.manner == "rollback" or batch.about else 0.05
 
     def is_deployed(self):
         """Whether every producer has been started with the run's present settings."""
@@ -92,13 +110,23 @@ class Load:
         self._started_with[name] = settings
         return process
 
+    def send_lost_signals(self):
+        """Only those that never committed, since a second one might make up for a lost wake-up."""
+
+        def all_are_sent():
+            sent = {about for (about,) in self._run.store.query("SELECT about FROM signals")}
+            for number in (lost := self._waiting.keys() - sent):
+                self._produce("signal", self._waiting[number], about=number)
+            return not lost
+
+        eventually(all_are_sent, timeout=120)
+
     def add(self, kind, size=1):
         """Enqueue the jobs that a fault needs, and return their batch's number."""
+        return eventually(lambda: self._produce(kind, size), timeout=120)
 
-        def attempt():
-            batch = Batch(next(self._numbers), kind, size)
-            settings = self._run.settings._replace(url=self._run.store.url)
-            with contextlib.closing(Producer(settings, self._run.ledger)) as producer:
-                return producer.produce(batch) and batch.number
-
-        return eventually(attempt, timeout=120)
+    def _produce(self, kind, size, about=None):
+        batch = Batch(next(self._numbers), kind, size, about=about)
+        settings = self._run.settings._replace(url=self._run.store.url)
+        with contextlib.closing(Producer(settings, self._run.ledger)) as producer:
+            return producer.produce(batch) and batch.number

@@ -23,10 +23,17 @@ class Batch(NamedTuple):
     size: int
     #: "commit" or "rollback" in the application's transaction, or "direct" for the client's own.
     manner: str = "commit"
+    #: For a batch of signals: the batch of jobs that wait for them.
+    about: int | None = None
 
 
 class Rollback(Exception):
     pass
+
+
+def signal_key(batch, index):
+    """Two jobs wait for each."""
+    return f"paid:{batch}:{index // 2}"
 
 
 def skewed(count, chance):
@@ -54,6 +61,9 @@ def request(batch, index, chance, release):
             options["group"] = f"tenant-{chance.randrange(20)}"
         case "capped":
             options |= {"queue": "capped", "group": f"tenant-{index % 3}"}
+        case "durable" | "undone":  # in a queue with no backlog, so that waits race with signals
+            args |= {"key": signal_key(batch.number, index), "timeout": None if index % 3 else terms.DELAY}
+            options["queue"] = "orders"
         case "held":
             options |= {"queue": terms.HELD["queue"], "group": terms.HELD["group"]}
         case "invoice":
@@ -99,6 +109,8 @@ class Producer:
         return made
 
     def _enqueue(self, batch, conn):
+        if batch.kind == "signal":
+            return self._send_signals(batch, conn)
         if batch.kind == "step":
             return self._start_workflows(batch, conn)
         chance = random.Random(batch.number)
@@ -107,6 +119,12 @@ class Producer:
         jobs = self._client.enqueue_many(requests, conn=conn)
         self._ledger.write("offered", batch.number, [j.id for j in jobs], any(keys) and keys)
         return sum(not job.duplicate for job in jobs)
+
+    def _send_signals(self, batch, conn):
+        for key in dict.fromkeys(signal_key(batch.about, index) for index in range(batch.size)):
+            if self._client.signal(key, batch.number, conn=conn):
+                self._shop.insert(conn, "signals", key, batch.number, batch.about)
+        return 0
 
     def _start_workflows(self, batch, conn):
         step, ids = Request("step", {"batch": batch.number}), []

@@ -21,7 +21,7 @@ from tests.faults.load import PRODUCERS, Load
 from tests.faults.observer import Observer
 from tests.faults.shop import DATABASE_ERRORS, open_client
 from tests.faults.stores import STORES
-from tests.faults.terms import Settings
+from tests.faults.terms import DURABLE, Settings
 
 MOST_FAULTS_AT_ONCE = 8
 LEFT = "SELECT count(*) FROM {job} WHERE kind <> 'tick'"
@@ -30,7 +30,7 @@ READY = """SELECT count(*) FROM {job}
 WHERE state IN ('available', 'running') AND kind NOT IN ('tick', 'throttled')"""
 SET_CLOCK = """CREATE OR REPLACE FUNCTION pgqueue.now() RETURNS bigint LANGUAGE sql STABLE
 AS $$ SELECT ((date_part('epoch', statement_timestamp()) + %d) * 1000000)::bigint $$"""
-CONVICTED = """SELECT id, worker_id, crashes FROM {history}
+CONVICTED = """SELECT id, worker_id, crashes, kind FROM {history}
 WHERE state = 'dead' AND kind <> 'poison' AND error LIKE 'Crashed%'"""
 
 
@@ -57,6 +57,7 @@ class Run:
         self.deploy_lock, self.clock_lock, self.hold_lock = (threading.Lock() for _ in range(3))
         #: By how many leaps the database's clock is ahead, or None if it has never been set.
         self._leaps = None
+        self._convictions = set()
         self._over = threading.Event()
         self._chores = []
 
@@ -160,6 +161,7 @@ class Run:
 
     def _settle(self):
         self.load.rest()
+        self.load.send_lost_signals()
         if self._leaps is not None:
             if left := self._drain(READY):
                 self.ledger.write("unwell", f"{left} jobs were held up after the clock came back")
@@ -189,10 +191,12 @@ class Run:
 
     def _revive_convicted(self):
         """A job that our faults hit three times passes for poison. An operator would retry it."""
-        convicted = self.store.query(CONVICTED)
-        for id, worker, crashes in convicted:
+        convicted = set(self.store.query(CONVICTED)) - self._convictions
+        self._convictions |= convicted
+        for id, worker, crashes, kind in convicted:
             self.ledger.write("convicted", id, worker, crashes)
-            self.operate(lambda client, id=id: client.retry(id))
+            if kind not in (*DURABLE, "child"):  # whose undos have started
+                self.operate(lambda client, id=id: client.retry(id))
         return convicted
 
     def _shut_down(self):

@@ -9,8 +9,13 @@ import psycopg
 
 import pgqueue
 
-# A row in `orders` tells whether a batch committed. `payments` has no key, so a repeat would show.
-TABLES = ("CREATE TABLE orders (batch bigint)", "CREATE TABLE payments (job_id bigint, run text)")
+# A row in `orders` tells whether a batch committed. The others have no key, so a repeat would show.
+TABLES = (
+    "CREATE TABLE orders (batch bigint)",
+    "CREATE TABLE payments (job_id bigint, run text)",
+    "CREATE TABLE effects (job_id bigint, step text, run text)",
+    "CREATE TABLE signals (key text, batch bigint, about bigint)",
+)
 DATABASE_ERRORS = (psycopg.Error, sqlite3.Error, pgqueue.DatabaseError)
 
 

@@ -14,6 +14,9 @@ KINDS, GROUPS, QUEUES = 30, 2000, ("default", "bulk", "mail")
 HELD = {"queue": "bulk", "kind": "held", "group": "tenant-0"}
 #: The schedules that no worker declares, and their jitter.
 STORED_SCHEDULES = {"stored-1": 0, "stored-2": 0, "stored-3": 0.5}
+#: The kinds of the durable function: one completes, and one ends dead, and so is undone.
+DURABLE = ("durable", "undone")
+STEPS, CHILDREN = ("reserve", "charge"), ("label-1", "label-2", "ship")
 # Each step of a workflow, and the steps that it follows.
 WORKFLOW = {
     "first": [],

@@ -15,6 +15,7 @@ def build_worker(settings):
     if settings.sabotage:
         SABOTAGES[settings.sabotage]()
     import pgqueue
+    from tests.faults.durable import add_orders
     from tests.faults.handlers import Application, PlannedFailure
     from tests.faults.shop import open_client
 
@@ -24,9 +25,11 @@ def build_worker(settings):
     logging.basicConfig(format="%(created).3f %(process)d %(levelname)s %(message)s")
     logging.getLogger("pgqueue").addFilter(is_news)
     ledger = Ledger(settings.path).join()
+    app = Application(settings, ledger)
+    add_orders(app)
     worker = pgqueue.Worker(
         open_client(settings),
-        Application(settings, ledger).mux,
+        app.mux,
         threads=6,
         lease=settings.lease,
         poll=0.2,

@@ -3,11 +3,11 @@
 Each check takes the `Facts`, and yields a sentence for every violation that it finds.
 """
 
-from tests.faults.checks import fleet, flow, jobs
+from tests.faults.checks import durable, fleet, flow, jobs
 
 CHECKS = {
     name.removeprefix("check_"): check
-    for module in (jobs, flow, fleet)
+    for module in (jobs, flow, durable, fleet)
     for name, check in vars(module).items()
     if name.startswith("check_")
 }

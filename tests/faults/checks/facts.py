@@ -5,7 +5,7 @@ import itertools
 import math
 
 from tests.faults.clock import true_time
-from tests.faults.terms import family_of
+from tests.faults.terms import DURABLE, family_of
 from tests.faults.timeline import Timeline
 
 FINAL = ("completed", "dead", "cancelled")
@@ -28,6 +28,18 @@ class Facts:
             or (self.stored[number] if order.manner == "direct" else number in evidence.committed)
         }
         self.convicted = {id for _, _, id, *_ in self.notes["convicted"]}
+        self.spoiled = self._find_spoiled()
+        #: By key: the batches that were told that they had signalled it first.
+        self.signals = collections.defaultdict(list)
+        for key, batch in evidence.signals:
+            self.signals[key].append(batch)
+
+    def _find_spoiled(self):
+        """The functions and children of which one passed for poison. They are undone for good."""
+        function_of = {row.id: row.id for kind in DURABLE for row in self.kinds[kind]}
+        function_of |= {row.id: int(row.key.split()[0]) for row in self.kinds["child"]}
+        functions = set(map(function_of.get, self.convicted))
+        return {id for id, function in function_of.items() if function in functions}
 
     def runs(self, row):
         return self.evidence.runs.get(row.id, ())

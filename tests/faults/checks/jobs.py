@@ -14,8 +14,11 @@ ENDINGS = {
     "poison": ("dead", None),
     "paying": ("completed", None),
     "stalling": ("completed", None),
+    "durable": ("completed", None),
+    "undone": ("dead", None),
+    "undo": ("completed", None),
 }
-PAYING = ("paying", "stalling")
+PAYING = ("paying", "stalling", "undo")
 WITHOUT_OUTPUT = ("plain", "mixed")
 
 
@@ -30,7 +33,7 @@ def check_lost(facts):
             if not row or row.key != key or (row.batch != number and not may_be_twin):
                 yield f"job {id} of committed batch {number} is stored as {row}"
     for row in facts.rows.values():
-        if row.state in FINAL and not facts.runs(row):
+        if row.state in FINAL and not facts.runs(row) and row.id not in facts.spoiled:
             yield f"{row} never ran"
 
 
@@ -59,7 +62,7 @@ def check_ending(facts):
     for row in facts.rows.values():
         state, attempts = ENDINGS.get(row.kind, ("completed", 1))
         wrong_count = attempts not in (None, row.attempt) and row.id not in facts.convicted
-        if row.state in FINAL and (row.state != state or wrong_count):
+        if row.state in FINAL and (row.state != state or wrong_count) and row.id not in facts.spoiled:
             yield f"{row} should be {state} at attempt {attempts}"
         if attempts is None and row.attempt > 1 + sum(
             r.ending == "failed" for r in facts.runs(row)

@@ -1,0 +1,41 @@
+"""The application's durable function: an order that waits for its payment, and may be undone."""
+
+import pgqueue
+from tests.faults import terms
+from tests.faults.handlers import name_of_run, sign
+
+
+def add_orders(app):
+    app.handler("child")(sign)
+    app.handler("undo")(app.pay)
+
+    @app.handler("undone")
+    @app.handler("durable")
+    def fulfil(job):
+        def request(kind, name):
+            args = {"batch": job.args["batch"], "key": f"{job.id} {name}"}
+            return pgqueue.Request(kind, args, queue=job.queue, max_attempts=terms.MANY_ATTEMPTS)
+
+        def step(name):
+            def take_effect():
+                app.shop.insert(conn, "effects", job.id, name, name_of_run(job))
+                return name_of_run(job)
+
+            job.undo(f"undo {name}", request("undo", name))
+            with app.shop.transaction() as conn:
+                value = job.step(name, take_effect, conn=conn)
+            app.ledger.write("got", job.id, name, value)
+
+        first, second = terms.STEPS
+        step(first)
+        try:
+            paid = job.wait_for(job.args["key"], timeout=job.args["timeout"])
+        except pgqueue.WaitTimeout:
+            paid = "timeout"
+        app.ledger.write("got", job.id, "paid", paid)
+        step(second)
+        *mapped, called = (request("child", name) for name in terms.CHILDREN)
+        outputs = [*job.map("labels", mapped), job.call("ship", called)]
+        app.ledger.write("got", job.id, "children", outputs)
+        job.wait("cool-off", terms.DELAY)
+        return pgqueue.MoveToDlq("planned") if job.kind == "undone" else sign(job)
