@@ -57,6 +57,11 @@ def describe(facts):
     print(f"{len(kinds):,} jobs: {tally(kinds)}")
     print(f"{len(faults):,} faults: {tally(faults)}")
     print(f"{sum(map(len, evidence.runs.values())):,} runs, {len(evidence.payments):,} payments")
+    began = [run.began for runs in evidence.runs.values() for run in runs]
+    last_fault = max((at for at, *_ in evidence.notes["fault"]), default=0)
+    sealed = sum(row.sealed for row in evidence.rows.values())
+    print(f"{sum(at < last_fault for at in began):,} runs began before the last fault had ended")
+    print(f"{sealed:,} jobs are stored encrypted, and {len(evidence.effects):,} steps took effect")
     print(f"{len(evidence.orders):,} batches: {tally(o.manner for o in evidence.orders.values())}")
     print(f"{len(unacknowledged)} batches committed without their producer hearing of it")
     print(f"{len(evidence.notes['convicted'])} jobs were hit so often that they passed for poison")

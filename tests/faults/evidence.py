@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pgqueue.codec.keys import Keyring
 from tests.faults.observer import Sighting
 
 EVERYONE = "everyone"
@@ -25,6 +26,8 @@ class Order:
     size: int
     manner: str
     began: float
+    #: Whether its producer had keys.
+    keyed: bool
     acknowledged: float = math.inf
     ids: list = field(default_factory=list)
     keys: list | None = None
@@ -66,6 +69,8 @@ class Row(NamedTuple):
     created: float
     due: float
     output: str | None
+    #: Whether its args are stored encrypted.
+    sealed: bool
 
 
 class Look(NamedTuple):
@@ -89,12 +94,12 @@ class Evidence:
         self.lost = []
 
     @classmethod
-    def gather(cls, ledger, store, lease):
-        evidence = cls(lease)
+    def gather(cls, ledger, store, settings):
+        evidence, keys = cls(settings.lease), Keyring(lambda: settings.keys)
         for line in ledger.read():
             evidence._hear(*line)
         for row in store.query(ROWS):
-            evidence._store(*row)
+            evidence._store(keys, *row)
         evidence.committed = {batch for (batch,) in store.query("SELECT batch FROM orders")}
         evidence.payments = store.query("SELECT job_id, run FROM payments")
         evidence.effects = store.query("SELECT job_id, step, run FROM effects")
@@ -113,8 +118,8 @@ class Evidence:
                 run.ended, run.ending = at, ending
             case "entered", (job, name):
                 self._run(job, name).entered = at
-            case "planned", (batch, kind, size, manner, *_):
-                self.orders[batch] = Order(kind, size, manner, at)
+            case "planned", (batch, kind, size, manner, _, keyed):
+                self.orders[batch] = Order(kind, size, manner, at, keyed)
             case "offered", (batch, ids, keys):
                 self.orders[batch].ids, self.orders[batch].keys = ids, keys or None
             case "committed", (batch,):
@@ -127,12 +132,13 @@ class Evidence:
     def _run(self, job, name):
         return next(run for run in reversed(self.runs[job]) if run.name == name)
 
-    def _store(self, id, state, kind, group, args, attempt, crashes, worker, claim, *rest):
+    def _store(self, keys, id, state, kind, group, args, attempt, crashes, worker, claim, *rest):
         *times, output = rest
-        args, times = json.loads(args), [(micros or 0) / 1e6 for micros in times]
+        sealed, output = not args.startswith("{"), keys.open(output)
+        args, times = json.loads(keys.open(args)), [(micros or 0) / 1e6 for micros in times]
         if id in self.rows:
             self.twice_stored.append(id)
         self.rows[id] = Row(
             *(id, state, kind, group, args.get("batch"), args.get("key"), attempt, crashes),
-            *(f"{worker}.{claim}", *times, output and json.loads(output)),
+            *(f"{worker}.{claim}", *times, output and json.loads(output), sealed),
         )

@@ -100,6 +100,11 @@ class Forger:
             self.change(row, group="tenant-1")
             self.last_run(row).began = self.last_run(row).entered = 1
 
+    def sealed_job_in_the_clear(self):
+        row = self.rows("plain")[0]
+        self.evidence.orders[row.batch].keyed = True
+        self.change(row, sealed=False)
+
     def release_too_early_for_the_args(self):
         self.evidence.notes["read"].append((0, 0, self.rows("invoice")[0].id, -1))
 

@@ -11,7 +11,7 @@ import time
 
 import pgqueue
 from tests.faults import terms
-from tests.faults.shop import Shop
+from tests.faults.shop import MISSING_KEY, Shop
 
 
 class PlannedFailure(Exception):
@@ -62,7 +62,7 @@ class Application:
             result = call()
             ending = "snoozed" if isinstance(result, pgqueue.Snooze) else "succeeded"
             return result
-        except pgqueue.Interrupted:  # as at a wait
+        except (pgqueue.Interrupted, MISSING_KEY):  # as at a wait, the job goes back unharmed
             ending = "interrupted"
             raise
         finally:

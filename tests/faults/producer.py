@@ -10,7 +10,7 @@ from pgqueue import Request, Unique
 from tests.faults import terms
 from tests.faults.ledger import Ledger
 from tests.faults.sabotage import SABOTAGES
-from tests.faults.shop import DATABASE_ERRORS, Shop, open_client
+from tests.faults.shop import DATABASE_ERRORS, MISSING_KEY, Shop, open_client
 
 ATTEMPTS = {"doomed": 2, "hanging": 1, "spawning": 1, "invoice": 1}
 #: The kinds that faults add, which should not wait behind the backlog.
@@ -83,7 +83,7 @@ def request(batch, index, chance, release):
 
 class Producer:
     def __init__(self, settings, ledger):
-        self._client, self._release = open_client(settings), settings.release
+        self._client, self._settings = open_client(settings), settings
         self._shop, self._ledger = Shop(settings.url), ledger
 
     def close(self):
@@ -92,7 +92,7 @@ class Producer:
 
     def produce(self, batch):
         """Return how many new jobs are known to have committed."""
-        self._ledger.write("planned", *batch)
+        self._ledger.write("planned", *batch, bool(self._settings.keys))
         try:
             if batch.manner == "direct":
                 made = self._enqueue(batch, None)
@@ -103,7 +103,7 @@ class Producer:
                     if batch.manner == "rollback":
                         conn.rollback()
                         raise Rollback
-        except (Rollback, *DATABASE_ERRORS):
+        except (Rollback, MISSING_KEY, *DATABASE_ERRORS):
             return 0
         self._ledger.write("committed", batch.number)
         return made
@@ -114,7 +114,7 @@ class Producer:
         if batch.kind == "step":
             return self._start_workflows(batch, conn)
         chance = random.Random(batch.number)
-        made = (request(batch, index, chance, self._release) for index in range(batch.size))
+        made = (request(batch, index, chance, self._settings.release) for index in range(batch.size))
         requests, keys = zip(*made, strict=True)
         jobs = self._client.enqueue_many(requests, conn=conn)
         self._ledger.write("offered", batch.number, [j.id for j in jobs], any(keys) and keys)

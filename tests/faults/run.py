@@ -24,14 +24,16 @@ from tests.faults.stores import STORES
 from tests.faults.terms import DURABLE, Settings
 
 MOST_FAULTS_AT_ONCE = 8
+#: Jobs by which the producers, or the workers, may fall behind before the next fault waits.
+MOST_BEHIND = 40_000
 LEFT = "SELECT count(*) FROM {job} WHERE kind <> 'tick'"
 # What is left but for timers, and for holds that a handler has set.
 READY = """SELECT count(*) FROM {job}
 WHERE state IN ('available', 'running') AND kind NOT IN ('tick', 'throttled')"""
 SET_CLOCK = """CREATE OR REPLACE FUNCTION pgqueue.now() RETURNS bigint LANGUAGE sql STABLE
 AS $$ SELECT ((date_part('epoch', statement_timestamp()) + %d) * 1000000)::bigint $$"""
-CONVICTED = """SELECT id, worker_id, crashes, kind FROM {history}
-WHERE state = 'dead' AND kind <> 'poison' AND error LIKE 'Crashed%'"""
+DEAD_AFTER_A_CRASH = """SELECT id, worker_id, crashes, kind FROM {history}
+WHERE state = 'dead' AND kind <> 'poison' AND crashes > 0"""
 
 
 class Plan(NamedTuple):
@@ -57,7 +59,7 @@ class Run:
         self.deploy_lock, self.clock_lock, self.hold_lock = (threading.Lock() for _ in range(3))
         #: By how many leaps the database's clock is ahead, or None if it has never been set.
         self._leaps = None
-        self._convictions = set()
+        self._suspects = set()
         self._over = threading.Event()
         self._chores = []
 
@@ -79,7 +81,7 @@ class Run:
                 finally:
                     self._over.set()
                 self._shut_down()
-            return Evidence.gather(self.ledger, self.store, self.plan.lease)
+            return Evidence.gather(self.ledger, self.store, self.settings)
 
     def install(self, settings):
         if self.python(settings, "tests.faults.install").wait():
@@ -111,9 +113,12 @@ class Run:
     def _fleet_is_whole(self):
         return len({worker.pid for worker in self.observer.live_workers()}) >= self.fleet.size
 
-    def deal(self, chance):
-        """The next few faults: every kind once."""
-        return shuffled(list(self.plan.only or self.faults), chance)
+    def deal(self, dealt, chance):
+        """The next few faults: every kind once. A long run has no keys in its first half."""
+        names = list(self.plan.only or self.faults)
+        if dealt + len(names) <= self.plan.faults / 2 and not self.plan.only:
+            names.remove("rotated_keys")
+        return shuffled(names, chance)
 
     def _inject_faults(self):
         """One that misses is dealt again, up to a point."""
@@ -125,7 +130,7 @@ class Run:
                 while landed < plan.faults and misses <= plan.faults + 10:
                     dealt = landed + len(pending)
                     if dealt < plan.faults and len(pending) < MOST_FAULTS_AT_ONCE:
-                        deck.extend(() if deck else self.deal(chance))
+                        deck.extend(() if deck else self.deal(dealt, chance))
                         name, seeded = deck.popleft(), random.Random(chance.random())
                         pending[threads.submit(inject, self.faults[name], self, seeded)] = name
                     self._spread_load(plan.jobs * (dealt + 1) // (plan.faults + 1))
@@ -144,14 +149,16 @@ class Run:
                 raise
 
     def _spread_load(self, goal):
-        """Raise the quota evenly over one gap, and wait if the producers are far behind."""
+        """Raise the quota evenly over one gap, and wait if the producers or workers are far behind."""
         steps = 10
         # A fault that awaits a producer's commit needs some load even when the goal is met.
         share = max(goal - self.load.quota, steps) / steps
         for _ in range(steps):
             self.load.quota += share
             time.sleep(self.plan.gap / steps)
-        self._load_up_to(goal - max(5_000, self.plan.jobs // 20))
+        self._load_up_to(goal - MOST_BEHIND)
+        # Or most jobs would run only after the last fault.
+        self.wait_for(lambda: self.store.query(READY)[0][0] < MOST_BEHIND, leases=8)
 
     def _load_up_to(self, jobs):
         self.load.quota = max(self.load.quota, jobs)
@@ -191,13 +198,19 @@ class Run:
 
     def _revive_convicted(self):
         """A job that our faults hit three times passes for poison. An operator would retry it."""
-        convicted = set(self.store.query(CONVICTED)) - self._convictions
-        self._convictions |= convicted
-        for id, worker, crashes, kind in convicted:
-            self.ledger.write("convicted", id, worker, crashes)
-            if kind not in (*DURABLE, "child"):  # whose undos have started
-                self.operate(lambda client, id=id: client.retry(id))
-        return convicted
+        suspects = set(self.store.query(DEAD_AFTER_A_CRASH)) - self._suspects
+        self._suspects |= suspects
+
+        def revive(client):
+            for id, worker, crashes, kind in suspects:
+                job = client.get(id)  # since its error may be encrypted
+                if job.state == "dead" and job.errors[-1].message.startswith("Crashed"):
+                    self.ledger.write("convicted", id, worker, crashes)
+                    if kind not in (*DURABLE, "child"):  # whose undos have started
+                        client.retry(id)
+            return True
+
+        return suspects and self.operate(revive)
 
     def _shut_down(self):
         for chore in self._chores:

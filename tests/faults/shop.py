@@ -17,6 +17,8 @@ TABLES = (
     "CREATE TABLE signals (key text, batch bigint, about bigint)",
 )
 DATABASE_ERRORS = (psycopg.Error, sqlite3.Error, pgqueue.DatabaseError)
+#: What a process raises that has yet to be given a key. Version 1 has no such thing.
+MISSING_KEY = getattr(pgqueue, "MissingKey", type("MissingKey", (Exception,), {}))
 
 
 class Shop:
@@ -49,7 +51,8 @@ class Shop:
 
 def open_client(settings):
     url = Path(settings.login).read_text if settings.login else settings.url
-    return pgqueue.Client(url, timeout=settings.timeout)
+    keys = {} if settings.earlier else {"keys": list(settings.keys)}
+    return pgqueue.Client(url, timeout=settings.timeout, **keys)
 
 
 def connect(url):

@@ -66,6 +66,8 @@ class Settings(NamedTuple):
     release: int = 0
     clock_error: float = 0
     supervised: bool = False
+    #: The encryption keys, of which the first writes.
+    keys: tuple[str, ...] = ()
     #: A file with the URL for pgqueue's own connections, if they have a login of their own.
     login: str | None = None
     #: The folder of the pgqueue to run, if it is that of version 1 of the tables.

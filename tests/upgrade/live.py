@@ -48,7 +48,7 @@ class LiveUpgrade(Run):
         self.settings = self.settings._replace(earlier=earlier)
         self.faults = {**self.faults, "upgrade": upgrade}
 
-    def deal(self, chance):
+    def deal(self, dealt, chance):
         before, after = (chance.sample(AROUND, len(AROUND)) for _ in range(2))
         return [*before, "upgrade", *after]
 

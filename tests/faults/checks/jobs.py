@@ -109,6 +109,13 @@ def check_repeat(facts):
                 yield f"{second} repeats {first}"
 
 
+def check_sealed(facts):
+    """That every row still opens is shown by the other checks, which need its args."""
+    for row in facts.rows.values():
+        if not row.sealed and row.batch and facts.orders[row.batch].keyed:
+            yield f"{row} was enqueued with a key, but is stored in the clear"
+
+
 def check_release(facts):
     """A worker of an earlier release could run a job only by dropping the fields that it lacks."""
     for _, _, id, release in facts.notes["read"]:

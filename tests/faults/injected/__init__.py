@@ -21,6 +21,7 @@ EVERYWHERE = {
     "hanging_job": partial(operations.add_jobs, "hanging", 1),
     "forking_jobs": partial(operations.add_jobs, "forking", 5),
     "rolling_deploy": operations.rolling_deploy,
+    "rotated_keys": operations.rotate_keys,
     "hold": operations.hold,
     "changed_schedule": operations.change_schedule,
 }

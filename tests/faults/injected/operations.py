@@ -3,6 +3,7 @@
 import signal
 import time
 
+import pgqueue
 from tests.faults import terms
 from tests.faults.clock import now
 from tests.faults.fleet import PLAIN, ends
@@ -36,6 +37,22 @@ def rolling_deploy(run, chance):
         run.load.add(f"release-{release}", 20)
         run.load.add("invoice", 20)
         replace_workers(run, release=release)
+    return True
+
+
+def rotate_keys(run, chance):
+    """By the manual's two deployments. The first time, that turns encryption on."""
+    with run.deploy_lock:
+        old, new = run.settings.keys, pgqueue.new_key()
+        for keys in dict.fromkeys([(*old, new), (new, *old)]):
+            replace_workers(run, pause=0.2, keys=keys)
+            run.settings = run.settings._replace(keys=keys)
+            run.wait_for(run.load.is_deployed, seconds=120)
+    access = {"PGQUEUE_DATABASE_URL": run.store.url, "PGQUEUE_KEYS": ",".join(keys)}
+    output = {"stdout": run.log.fd, "stderr": run.log.fd}
+    reencrypting = run.family.python("pgqueue", "keys", "reencrypt", env=access, **output)
+    if not ends(reencrypting, chance.uniform(1, 4) * run.settings.lease):
+        reencrypting.kill()
     return True
 
 
