@@ -40,6 +40,7 @@ class Family:
 
         path = os.pathsep.join([pgqueue_in or str(Path(pgqueue.__file__).parents[1]), str(ROOT)])
         env = {**os.environ, **(env or {}), "PYTHONPATH": path, "FAULTS_LIFELINE": self._lifeline}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # or hundreds of processes would compile anew
         return self.start(sys.executable, "-P", "-m", *arguments, env=env, **options)
 
 

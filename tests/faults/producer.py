@@ -62,7 +62,10 @@ def request(batch, index, chance, release):
         case "capped":
             options |= {"queue": "capped", "group": f"tenant-{index % 3}"}
         case "durable" | "undone":  # in a queue with no backlog, so that waits race with signals
-            args |= {"key": signal_key(batch.number, index), "timeout": None if index % 3 else terms.DELAY}
+            args |= {
+                "key": signal_key(batch.number, index),
+                "timeout": None if index % 3 else terms.DELAY,
+            }
             options["queue"] = "orders"
         case "held":
             options |= {"queue": terms.HELD["queue"], "group": terms.HELD["group"]}
@@ -114,7 +117,9 @@ class Producer:
         if batch.kind == "step":
             return self._start_workflows(batch, conn)
         chance = random.Random(batch.number)
-        made = (request(batch, index, chance, self._settings.release) for index in range(batch.size))
+        made = (
+            request(batch, index, chance, self._settings.release) for index in range(batch.size)
+        )
         requests, keys = zip(*made, strict=True)
         jobs = self._client.enqueue_many(requests, conn=conn)
         self._ledger.write("offered", batch.number, [j.id for j in jobs], any(keys) and keys)

@@ -45,7 +45,7 @@ class Plan(NamedTuple):
     gap: float = 1.2
     patience: float = 60
     supervised: int = 2
-    plain: int = 36
+    plain: int = 90
     only: tuple[str, ...] = ()
     sabotage: str | None = None
 

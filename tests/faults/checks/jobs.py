@@ -62,7 +62,11 @@ def check_ending(facts):
     for row in facts.rows.values():
         state, attempts = ENDINGS.get(row.kind, ("completed", 1))
         wrong_count = attempts not in (None, row.attempt) and row.id not in facts.convicted
-        if row.state in FINAL and (row.state != state or wrong_count) and row.id not in facts.spoiled:
+        if (
+            row.state in FINAL
+            and (row.state != state or wrong_count)
+            and row.id not in facts.spoiled
+        ):
             yield f"{row} should be {state} at attempt {attempts}"
         if attempts is None and row.attempt > 1 + sum(
             r.ending == "failed" for r in facts.runs(row)
