@@ -64,6 +64,11 @@ def _postgres_rows(argument: str) -> str:
     return f"json_to_recordset(:rows) AS {alias} ({columns})"
 
 
+def _postgres_join(argument: str) -> str:
+    key, value = map(str.strip, argument.split(",", 1))
+    return f"{key} BETWEEN {value} AND {value} AND {key} = ANY(ARRAY[{value}])"
+
+
 def _sqlite_rows(argument: str) -> str:
     alias, *columns = (part.split()[0] for part in argument.split(","))
     values = ", ".join(f"json_extract(value, '$.{name}') AS {name}" for name in columns)
@@ -81,6 +86,7 @@ POSTGRES = Dialect(
         "rows": _postgres_rows,
         "for": "FOR {}".format,
         "probe": "BETWEEN {0} AND {0}".format,
+        "join": _postgres_join,
         "kind_before": "kind >= :kind AND (kind, id) < (:kind, {})".format,
         "kind_after": "kind <= :kind AND (kind, id) > (:kind, {})".format,
         "index": "".format,
@@ -103,6 +109,7 @@ SQLITE = Dialect(
         "rows": _sqlite_rows,
         "for": "".format,
         "probe": "= {}".format,
+        "join": lambda argument: argument.replace(",", " =", 1),
         "kind_before": "kind = :kind AND id < {}".format,
         "kind_after": "kind = :kind AND id > {}".format,
         "index": "INDEXED BY {}".format,

@@ -149,7 +149,7 @@ class Run:
                 raise
 
     def _spread_load(self, goal):
-        """Raise the quota evenly over one gap, and wait if the producers or workers are far behind."""
+        """Raise the quota evenly over one gap, and wait for whoever is far behind."""
         steps = 10
         # A fault that awaits a producer's commit needs some load even when the goal is met.
         share = max(goal - self.load.quota, steps) / steps

@@ -1,8 +1,10 @@
 """What a worker reads does not depend on rows that it has no use for, whatever the statistics."""
 
+import re
+
 import pytest
 
-from pgqueue import MoveToDlq, Mux, Request, Retry, Worker
+from pgqueue import MoveToDlq, Mux, Request, Retry, Unique, Worker
 from tests.field.tools import commit, notes, table
 
 FEW, MANY = 2_000, 40_000
@@ -162,3 +164,35 @@ def test_a_durable_function_reads_nothing_of_the_others(misled, name):
         misled.fill(add_waiting_families(100 * count, count))
         pages.append(misled.buffers(name, work))
     assert_level(pages, "pages", within=2)
+
+
+def test_no_statement_on_the_callers_connection_looks_worth_compiling(site, mux):
+    """There pgqueue cannot turn JIT off, and compiling takes up to half a second at each call."""
+    site.fill(add_ballast("pgqueue.job", BALLAST["another queue"], 100_000))
+    site.fill("ANALYZE pgqueue.job")
+    plans = []
+
+    @mux.handler("pay")
+    def pay(job):
+        job.step("reserve", lambda: 1, conn=conn)
+        job.complete_in(conn, "paid")
+        conn.commit()
+
+    mux.handler("flaky")(lambda job: Retry())
+    with site.client() as client, site.connect() as conn:
+        conn.add_notice_handler(lambda notice: plans.append(notice.message_primary))
+        conn.execute("LOAD 'auto_explain'; SET auto_explain.log_min_duration = 0")
+        conn.execute("SET auto_explain.log_level = notice; SET jit = off")
+        for _ in range(2):
+            paying = client.enqueue("pay", {}, unique=Unique(replace=True), conn=conn)
+        client.enqueue("note", {}, after=[paying.id], sequence="one by one", conn=conn)
+        flaky = client.enqueue("flaky", {}, conn=conn)
+        client.signal("paid", conn=conn)
+        conn.commit()
+        Worker(client, mux, queues=["default"]).work_inline()
+        client.cancel(flaky.id, conn=conn)
+        client.retry(flaky.id, conn=conn)
+    costs = {plan: float(re.search(r"\(cost=\S+\.\.(\S+)", plan)[1]) for plan in plans}
+    assert any("history" in plan for plan in costs)
+    # A tenth of the default jit_above_cost, so that it holds for ten times as many jobs.
+    assert [f"{cost}: {plan[30:150]}" for plan, cost in costs.items() if cost > 10_000] == []

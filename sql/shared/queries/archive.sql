@@ -18,5 +18,5 @@ FROM @rows(outcome,
     job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,
     output text, error text
 ), pgqueue.job AS job
-WHERE job.id @probe(outcome.job_id)
+WHERE @join(job.id, outcome.job_id)
 RETURNING id, unwinding

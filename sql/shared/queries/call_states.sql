@@ -1,2 +1,2 @@
 SELECT job_id, name, sort, state FROM @rows(given, job bigint, call text), pgqueue.note AS note
-WHERE job_id @probe(given.job) AND topic || '' = 'step' AND name = given.call
+WHERE @join(job_id, given.job) AND topic || '' = 'step' AND name = given.call

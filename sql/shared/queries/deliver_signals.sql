@@ -3,6 +3,6 @@ UPDATE pgqueue.note
 SET state = 'done', signal = given.sent, ended_at = (SELECT pgqueue.now()),
     body = (SELECT payload FROM pgqueue.signal WHERE key = given.sent)
 FROM @rows(given, job bigint, call text, sent text)
-WHERE job_id @probe(given.job) AND topic || '' = 'step' AND name = given.call
+WHERE @join(job_id, given.job) AND topic || '' = 'step' AND name = given.call
     AND (SELECT true FROM pgqueue.signal WHERE key = given.sent)
 RETURNING job_id

@@ -8,4 +8,4 @@ FROM @rows(
     firing,
     schedule text, due bigint, job bigint, new_until bigint, new_gap_from bigint, new_gap_until bigint
 )
-WHERE name @probe(firing.schedule)
+WHERE @join(name, firing.schedule)

@@ -11,5 +11,5 @@ SET args = twin.new_args,
     END),
     expires_after = CASE WHEN job.state = 'pending' THEN twin.new_expires_after END
 FROM @rows(twin, job_id bigint, new_args text, new_run_at bigint, new_delay bigint, new_expires_at bigint, new_expires_after bigint)
-WHERE job.id @probe(twin.job_id) AND job.started_at IS NULL
+WHERE @join(job.id, twin.job_id) AND job.started_at IS NULL
 RETURNING id

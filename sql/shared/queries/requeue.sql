@@ -15,5 +15,5 @@ FROM @rows(outcome,
     delay bigint, started boolean, snoozed boolean, new_args text, new_unreadable_since bigint,
     new_missing_key text
 )
-WHERE job.id @probe(outcome.job_id)
+WHERE @join(job.id, outcome.job_id)
 RETURNING state, queue, priority, grp, kind, run_at

@@ -5,5 +5,5 @@ SET job_id = wanted.new_id, until = wanted.new_until, expires_at = pgqueue.now()
 FROM @rows(wanted,
     stale text, old_id bigint, new_id bigint, new_until text, period bigint, new_basis text
 )
-WHERE taken.key @probe(wanted.stale) AND taken.job_id = wanted.old_id
+WHERE @join(taken.key, wanted.stale) AND taken.job_id = wanted.old_id
 RETURNING job_id
