@@ -130,7 +130,8 @@ def add_waiting_families(first, count):
     columns = "id, state, queue, kind, priority, grp, args, max_attempts, run_at, parent_id"
     values = "'other', 'note', 0, '', '{}', 1, 0"
     return f"""
-        INSERT INTO pgqueue.job ({columns}, wait) SELECT i, 'pending', {values}, 7000, 'w' FROM {ids};
+        INSERT INTO pgqueue.job ({columns}, wait)
+        SELECT i, 'pending', {values}, 7000, 'w' FROM {ids};
         INSERT INTO pgqueue.history ({columns}, created_at, attempt, crashes, watched, finished_at)
         SELECT -i, 'completed', {values}, i, 0, 1, 0, false, 0 FROM {ids};
         INSERT INTO pgqueue.note (job_id, topic, name, body) SELECT i, 'step', 'w', '1' FROM {ids};
