@@ -32,9 +32,26 @@ def test_the_function_takes_the_options(client, database):
         "'job', meta => '[]'",
         "'job', max_attempts => 0",
         "'job', run_at => 'infinity'",
+        "'job', expires_at => 'infinity'",
+        "'job', expires => '-1 s'",
+        "'job', expires => '1 s', expires_at => now()",
     ]:
         with pytest.raises(psycopg.errors.RaiseException):
             conn.execute(f"SELECT {database.schema}.enqueue({bad})")
+
+
+@on_postgres
+def test_the_function_takes_an_expiry(client, database, work):
+    conn = database.connect(autocommit=True)
+    for options in [
+        "run_at => now() - interval '2 hours', expires => '1 hour'",
+        "run_at => now() - interval '2 hours', expires => '3 hours'",
+        "expires_at => now() - interval '1 s'",
+        "expires_at => now() + interval '1 hour'",
+    ]:
+        conn.execute(f"SELECT {database.schema}.enqueue('job', {options})")
+    work()
+    assert [job.state for job in client.jobs()] == ["completed", "cancelled"] * 2
 
 
 def check_wakes_a_worker(client, mux, insert):

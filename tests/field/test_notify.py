@@ -129,3 +129,39 @@ def test_serializable_producers_do_not_conflict(site):
     for conn in conns:
         conn.commit()
     assert client.count() == 4
+
+
+@pytest.mark.parametrize(
+    "statement", ["TRUNCATE orders", "ALTER TABLE orders ADD note text", "RESET ALL"]
+)
+def test_a_notice_that_waits_for_the_commit_hinders_no_statement(site, heard, statement):
+    conn = site.connect()
+    conn.execute("CREATE TEMPORARY TABLE orders AS SELECT 1 AS id")
+    site.client().enqueue("note", {}, conn=conn)
+    conn.execute(statement)
+    conn.commit()
+    assert len(heard()) == 1
+
+
+def test_the_tables_can_be_made_anew_after_an_enqueue(site):
+    """As Django's flush does."""
+    conn = site.connect()
+    client = site.client().joining(lambda: conn)
+    client.enqueue("note", {})
+    client.migrate(target=0)
+    client.migrate()
+    conn.commit()
+    assert client.count() == 0
+
+
+def test_a_role_with_no_rights_enqueues_through_a_function_that_has_them(own_site):
+    own_site.sql("CREATE ROLE visitor")
+    own_site.sql(
+        "CREATE FUNCTION public.sign_up() RETURNS bigint LANGUAGE sql SECURITY DEFINER"
+        " AS $$ SELECT pgqueue.enqueue('note') $$"
+    )
+    conn = own_site.connect()
+    conn.execute("SET ROLE visitor")
+    conn.execute("SELECT public.sign_up()")
+    conn.commit()
+    assert own_site.client().count() == 1

@@ -35,7 +35,7 @@ OUT = Path(__file__).parent / "version_1"
 CENTURY = timedelta(days=36_500)
 STATEMENTS = {
     "both": "rules pulse heartbeat register lead take_inbox post_to_inbox insert_edges insert_key"
-    " insert_workflow reserve_ids archive drop_jobs claim",
+    " insert_workflow reserve_ids archive drop_jobs claim set_rule drop_rule tally",
     "postgres": "complete insert_jobs insert_plain_job",
     "sqlite": "may_claim insert_job post_completed archive_completed",
 }

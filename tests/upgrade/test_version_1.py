@@ -2,9 +2,11 @@
 
 import json
 import re
+import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -76,6 +78,22 @@ class OldCode:
             self.run("insert_jobs", each_id=str(id), each_args="{}", each_key=key, **row)
         else:
             self.run("insert_job", id=id, args="{}", key=key, now=0, **row)
+
+    def end(self, id, state, kind):
+        """As its cancel, its rescue and its results do."""
+        self.conn.execute("BEGIN")
+        try:
+            self.run("archive", rows=[{"job_id": id, "new_state": state, "refund": 0}])
+            self.run("drop_jobs", ids=[id])
+            self.count(state, kind, 1)
+        except BaseException:
+            self.conn.execute("ROLLBACK")
+            raise
+        self.conn.execute("COMMIT")
+
+    def count(self, state, kind, kept):
+        cell = {"state": state, "queue": "default", "kind": kind}
+        self.run("tally", rows=[{**cell, "kept": kept, "ended": 0, "waited": 0}])
 
     def _placed(self, sql):
         return sql.replace("pgqueue", self._schema)
@@ -185,6 +203,52 @@ def test_old_heartbeats_results_and_enqueues_still_commit(database, old, mux):
             old.run(statement, ids=[running])
     Worker(client, mux).drain()
     assert {client.get(id).state for id in (running, 100, 101, 102, 103)} == {"completed"}
+
+
+refused = partial(pytest.raises, (psycopg.Error, sqlite3.Error), match="newer than this release")
+
+
+def test_old_code_is_refused_a_change_of_the_rules(database, old):
+    client = database.client()
+    client.migrate()
+    for queue in "first", "second":  # before any change by this release, and after one
+        with refused():
+            old.run("set_rule", topic="completed", name="", value="0")
+        with refused():
+            old.run("drop_rule", topic="pause", name="paused")
+        client.pause(queue)
+    assert {hold.queue for hold in client.holds()} == {"first", "paused", "second"}
+
+    client.migrate(target=1)
+    old.run("drop_rule", topic="pause", name="paused")
+
+
+def test_old_code_cannot_break_up_a_durable_function(database, old):
+    client, mux = database.client(), Mux()
+    client.migrate()
+
+    @mux.handler("order")
+    def order(job):
+        job.undo("refund", Request("refund"))
+        job.call("ship", Request("ship"))
+
+    parent, other = (client.enqueue("order").id for _ in range(2))
+    Worker(client, mux).drain()
+    [child] = client.ids(parent=parent)
+    for id, kind in (parent, "order"), (child, "ship"):
+        for state in "dead", "cancelled":
+            with refused():
+                old.end(id, state, kind)
+    with refused():  # as its retry and its delete do
+        old.count("dead", "job", -1)
+    assert (client.get(parent).state, client.get(child).parent_id) == ("pending", parent)
+
+    client.cancel(other)
+    assert client.count(state="cancelled", kind=["order", "ship"]) == 2
+    for kind in "order", "ship":
+        old.end(client.enqueue(kind).id, "cancelled", kind)
+    old.end(IDS["running"], "dead", "job")
+    assert client.get(IDS["running"]).state == "dead"
 
 
 def test_the_migration_gives_way_to_a_transaction_that_it_would_deadlock_with(postgres):

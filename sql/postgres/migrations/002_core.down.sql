@@ -1,3 +1,7 @@
+DROP FUNCTION pgqueue.guard_rule, pgqueue.guard_tally, pgqueue.refuse_version_1 CASCADE;
+
+ALTER TABLE pgqueue.tally DROP version;
+
 DROP FUNCTION pgqueue.refuse_plain CASCADE;
 
 DROP TABLE pgqueue.encryption;
@@ -59,8 +63,10 @@ BEGIN
     RETURN new_id;
 END $$;
 
+DROP FUNCTION pgqueue.enqueue;
+
 -- For psql, triggers and other languages. It refuses what the Python client refuses.
-CREATE OR REPLACE FUNCTION pgqueue.enqueue(
+CREATE FUNCTION pgqueue.enqueue(
     kind text,
     args json DEFAULT '{}',
     queue text DEFAULT 'default',
@@ -104,6 +110,9 @@ BEGIN
     END IF;
     RETURN new_id;
 END $$;
+
+-- The table cannot go while this transaction's own enqueues have notices waiting for its commit.
+SET CONSTRAINTS pgqueue.send_notice IMMEDIATE;
 
 DROP TABLE pgqueue.notice;
 

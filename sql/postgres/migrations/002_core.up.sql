@@ -10,7 +10,7 @@ BEGIN
         BEGIN
             LOCK pgqueue.job, pgqueue.history, pgqueue.inbox, pgqueue.schedule, pgqueue.gate,
                 pgqueue.rule, pgqueue.leader, pgqueue.rate_start, pgqueue.note,
-                pgqueue.unique_key, pgqueue.cancellation;
+                pgqueue.unique_key, pgqueue.cancellation, pgqueue.tally;
             EXIT;
         EXCEPTION WHEN lock_not_available THEN
             IF clock_timestamp() > deadline THEN
@@ -167,12 +167,14 @@ BEGIN
     RETURN false;
 END $$;
 
-CREATE FUNCTION pgqueue.send_notice() RETURNS trigger LANGUAGE plpgsql AS $$
+-- At commit, the role may no longer be the one that enqueued, and may have no rights in this schema.
+CREATE FUNCTION pgqueue.send_notice() RETURNS trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     sent boolean;
 BEGIN
     -- A transaction with so many notices is rare, and would take a lock for each.
-    IF current_setting('pgqueue_notices.sent', true)::integer > 32 THEN
+    IF nullif(current_setting('pgqueue_notices.sent', true), '')::integer > 32 THEN
         PERFORM pg_notify('pgqueue.jobs', NEW.payload);
     ELSE
         sent := pgqueue.notify(NEW.queue, NEW.payload);
@@ -203,8 +205,10 @@ BEGIN
     RETURN new_id;
 END $$;
 
+DROP FUNCTION pgqueue.enqueue;
+
 -- For psql, triggers and other languages. It refuses what the Python client refuses.
-CREATE OR REPLACE FUNCTION pgqueue.enqueue(
+CREATE FUNCTION pgqueue.enqueue(
     kind text,
     args json DEFAULT '{}',
     queue text DEFAULT 'default',
@@ -213,7 +217,9 @@ CREATE OR REPLACE FUNCTION pgqueue.enqueue(
     max_attempts integer DEFAULT 25,
     tags text[] DEFAULT NULL,
     meta json DEFAULT NULL,
-    "group" text DEFAULT NULL
+    "group" text DEFAULT NULL,
+    expires interval DEFAULT NULL,
+    expires_at timestamptz DEFAULT NULL
 ) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     due bigint;
@@ -231,15 +237,27 @@ BEGIN
         RAISE 'meta must be a JSON object of at most 64 KiB';
     ELSIF (max_attempts >= 1 AND priority > -2147483648) IS NOT TRUE THEN
         RAISE 'max_attempts must be at least 1, and priority a number from -2147483647';
-    ELSIF run_at NOT BETWEEN '0002-01-01Z' AND '9998-12-31Z' THEN
-        RAISE 'run_at must be in the years 2 to 9998';
+    ELSIF run_at NOT BETWEEN '0002-01-01Z' AND '9998-12-31Z'
+        OR expires_at NOT BETWEEN '0002-01-01Z' AND '9998-12-31Z' THEN
+        RAISE 'run_at and expires_at must be in the years 2 to 9998';
+    ELSIF expires IS NOT NULL AND (
+        expires_at IS NOT NULL OR expires <= '0' OR expires > '1000 years'
+        OR run_at + expires > '9998-12-31Z'
+    ) THEN
+        RAISE 'expires must be above zero and at most 1000 years, and cannot be given with expires_at';
     END IF;
     due := coalesce((date_part('epoch', run_at) * 1000000)::bigint, pgqueue.now());
-    INSERT INTO pgqueue.job (kind, args, queue, priority, run_at, max_attempts, tags, meta, grp, state)
+    INSERT INTO pgqueue.job (
+        kind, args, queue, priority, run_at, max_attempts, tags, meta, grp, state, expires_at
+    )
     VALUES (
         kind, args::text, queue, priority, due, max_attempts, to_json(nullif(tags, '{}'))::text,
         meta::text, coalesce("group", ''),
-        CASE WHEN due > pgqueue.now() THEN 'scheduled' ELSE 'available' END
+        CASE WHEN due > pgqueue.now() THEN 'scheduled' ELSE 'available' END,
+        coalesce(
+            due + (date_part('epoch', expires) * 1000000)::bigint,
+            (date_part('epoch', expires_at) * 1000000)::bigint
+        )
     )
     RETURNING id INTO new_id;
     IF due <= pgqueue.now() THEN
@@ -409,6 +427,46 @@ CREATE FUNCTION pgqueue.refuse_plain() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE USING ERRCODE = '23Q01', MESSAGE = TG_ARGV[0];
 END $$;
+
+-- Code of version 1 is refused the writes that would now do harm.
+CREATE FUNCTION pgqueue.refuse_version_1() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'the tables are newer than this release of pgqueue: upgrade it to do this';
+END $$;
+
+-- No worker would hear of its changes to rules. Ours are written before their version is logged.
+INSERT INTO pgqueue.rule_change SELECT counter, 'version', '' FROM pgqueue.gate WHERE scope = 'rules';
+
+CREATE FUNCTION pgqueue.guard_rule() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgqueue.refuse_version_1() FROM pgqueue.rule_change
+    WHERE version = (SELECT counter FROM pgqueue.gate WHERE scope = 'rules');
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER guard_rule BEFORE INSERT OR DELETE ON pgqueue.rule EXECUTE FUNCTION pgqueue.guard_rule();
+
+-- It would part a child from its parent, or a job from its undos, as it moves the row. So it may
+-- take no job out of the history, and may not end one of a durable function. The tally shows both
+-- once for a whole batch, where a trigger on the jobs would cost each one. What it has archived
+-- has no count of snoozes.
+ALTER TABLE pgqueue.tally ADD version integer;
+
+CREATE FUNCTION pgqueue.guard_tally() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgqueue.refuse_version_1() WHERE NEW.kept < 0 OR EXISTS (
+        SELECT FROM pgqueue.history AS job
+        WHERE state = NEW.state AND queue = NEW.queue AND kind = NEW.kind AND snoozes IS NULL AND (
+            name IS NOT NULL AND workflow_id IS NULL
+            OR EXISTS (SELECT FROM pgqueue.note WHERE job_id = job.id AND sort <> 'step')
+        )
+    );
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER guard_tally AFTER INSERT ON pgqueue.tally FOR EACH ROW
+WHEN (NEW.version IS NULL AND (NEW.kept < 0 OR NEW.state IN ('dead', 'cancelled')))
+EXECUTE FUNCTION pgqueue.guard_tally();
 
 -- Keep this last, and list every new table in it. Whoever may use the table of jobs may use them
 -- in the same ways.

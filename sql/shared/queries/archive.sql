@@ -8,7 +8,7 @@ SELECT
     id, created_at, run_at, priority, attempt - refund, max_attempts, coalesce(new_crashes, crashes),
     watched, new_state, queue, grp, kind, worker_id, claim, started_at, first_due_at, args, tags, meta,
     coalesce(new_errors, errors), unique_key, sequence, workflow_id, name, awaits,
-    expires_at, parent_id, snoozes, pgqueue.now(),
+    expires_at, parent_id, coalesce(snoozes, 0), pgqueue.now(),
     output, error,
     CASE WHEN new_state <> 'completed' THEN (
         SELECT max(sort) FROM pgqueue.note AS note

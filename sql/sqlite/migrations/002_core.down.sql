@@ -1,3 +1,11 @@
+DROP TRIGGER pgqueue.guard_rule_insert;
+
+DROP TRIGGER pgqueue.guard_rule_delete;
+
+DROP TRIGGER pgqueue.guard_tally;
+
+ALTER TABLE pgqueue.tally DROP version;
+
 DROP TRIGGER IF EXISTS pgqueue.encrypted_jobs;
 
 DROP TRIGGER IF EXISTS pgqueue.encrypted_signals;

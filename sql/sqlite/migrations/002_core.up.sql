@@ -206,3 +206,30 @@ ALTER TABLE pgqueue.settler_inbox ADD signal TEXT;
 CREATE TRIGGER pgqueue.signal_post AFTER INSERT ON pgqueue.signal BEGIN
     INSERT INTO pgqueue.settler_inbox (signal) VALUES (NEW.key);
 END;
+
+-- Code of version 1 is refused the writes that would now do harm.
+INSERT INTO pgqueue.rule_change SELECT counter, 'version', '' FROM pgqueue.gate WHERE scope = 'rules';
+
+CREATE TRIGGER pgqueue.guard_rule_insert BEFORE INSERT ON pgqueue.rule BEGIN
+    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
+    FROM pgqueue.rule_change WHERE version = (SELECT counter FROM pgqueue.gate WHERE scope = 'rules');
+END;
+
+CREATE TRIGGER pgqueue.guard_rule_delete BEFORE DELETE ON pgqueue.rule BEGIN
+    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
+    FROM pgqueue.rule_change WHERE version = (SELECT counter FROM pgqueue.gate WHERE scope = 'rules');
+END;
+
+ALTER TABLE pgqueue.tally ADD version INTEGER;
+
+CREATE TRIGGER pgqueue.guard_tally AFTER INSERT ON pgqueue.tally
+WHEN NEW.version IS NULL AND (NEW.kept < 0 OR NEW.state IN ('dead', 'cancelled')) BEGIN
+    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
+    WHERE NEW.kept < 0 OR EXISTS (
+        SELECT 1 FROM pgqueue.history AS job
+        WHERE state = NEW.state AND queue = NEW.queue AND kind = NEW.kind AND snoozes IS NULL AND (
+            name IS NOT NULL AND workflow_id IS NULL
+            OR EXISTS (SELECT 1 FROM pgqueue.note WHERE job_id = job.id AND sort <> 'step')
+        )
+    );
+END;
