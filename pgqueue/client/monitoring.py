@@ -1,6 +1,7 @@
 """The state of the whole queue, and why a job waits."""
 
 from collections import Counter, defaultdict
+from operator import itemgetter
 
 from pgqueue.client.holding import Holding
 from pgqueue.client.kinds import Kinds
@@ -115,15 +116,19 @@ class Monitoring(Holding, Kinds, Reading):
         group = job.group or ""
         rules, workers = store.rules_for(group), store.workers(with_jobs=False)
         workers = [worker for worker in workers if worker.alive and worker.state == "running"]
-        hold, until = rules.longest_hold(job.queue, job.kind, group) or (None, 0)
+        # The rules of a handler's kind cover its aliases, which only its workers know.
+        serving = [worker for worker in workers if worker.handles(job.queue, job.kind)]
+        kinds = dict.fromkeys([job.kind, *(w.aliases.get(job.kind, job.kind) for w in serving)])
+        holds = filter(None, (rules.longest_hold(job.queue, kind, group) for kind in kinds))
+        hold, until = max(holds, key=itemgetter(1), default=(None, 0))
         if until > store.pulse().now:
             what, end = str(hold), None if until == FOREVER else checks.to_datetime(int(until))
             lasting = f" until {end:%Y-%m-%d %H:%M:%S} UTC" if end else ""
             return f"{what[0].upper()}{what[1:]} is paused{lasting}."
-        if not any(worker.handles(job.queue, job.kind) for worker in workers):
+        if not serving:
             return f"No running worker handles {job.kind} in queue {job.queue}."
         limits = _limits(rules, workers)
-        scopes = (Scope("kind", job.kind), Scope("queue", job.queue))
+        scopes = [*(Scope("kind", kind) for kind in kinds), Scope("queue", job.queue)]
         of_group = [scope._replace(group=group) for scope in scopes]
         limits |= {
             s: own for s in of_group if (own := rules.group_limits.get(s.whole, {}).get(group))

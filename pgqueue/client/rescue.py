@@ -3,7 +3,6 @@
 import logging
 import random
 from collections.abc import Mapping
-from contextlib import suppress
 
 from pgqueue.model.backoff import default_backoff
 from pgqueue.model.checks import micros
@@ -11,6 +10,7 @@ from pgqueue.model.records import WorkerRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, RunningJob
 from pgqueue.store import Store
+from pgqueue.store.deaths import log_death
 
 logger = logging.getLogger("pgqueue")
 
@@ -46,16 +46,10 @@ def rescue(store: Store, *, jitter: float) -> int:
 def _log_deaths(
     running: list[RunningJob], outcomes: list[Outcome], stored: Mapping[int, JobState]
 ) -> None:
-    """As their own worker would have, so that an error tracker hears of every dead job."""
     reasons = {each.id: each.message for each in outcomes if stored.get(each.id) is JobState.DEAD}
     for job in running if reasons else ():
         if job.id in reasons:
-            stamp = {"job_id": job.id, "kind": job.kind, "queue": job.queue, "attempt": job.attempt}
-            extra = {f"pgqueue_{name}": value for name, value in stamp.items()}
-            with suppress(Exception):  # the application's log filters may raise
-                logger.error(
-                    "Job %d (%s) is dead: %r", job.id, job.kind, reasons[job.id], extra=extra
-                )
+            log_death(job, reasons[job.id])
 
 
 def _verdict(job: RunningJob, worker: WorkerRecord | None, jitter: float) -> Outcome:

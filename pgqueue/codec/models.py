@@ -42,7 +42,7 @@ class Model(Record):
     def dump(self, value: Any, walk: Walk) -> Any:
         return plain.decode_json(self.to_text(value))
 
-    def to_text(self, value: object, depth: int = 1) -> str:
+    def to_text(self, value: object, depth: int = 1, *, tuples: bool = False) -> str:
         raw = self._serialise(self.admit(value))
         if type(raw) not in self.stored:
             raise Misfit(f"is a {self.name} that does not serialise as its fields")

@@ -42,11 +42,14 @@ class Shape:
             raise self.mismatch(raw)
         return raw
 
-    def to_text(self, value: object, depth: int = 1) -> str:
-        """The JSON of a value that lies ``depth`` levels down in the args."""
+    def to_text(self, value: object, depth: int = 1, *, tuples: bool = False) -> str:
+        """The JSON of a value that lies ``depth`` levels down in the args.
+
+        With ``tuples``, one counts as a list wherever no type is declared for it.
+        """
         try:
             raw = self.dump(value, Walk())
-            return plain.write(raw, plain.MAX_BYTES, depth=depth)
+            return plain.write(raw, plain.MAX_BYTES, depth=depth, tuples=tuples)
         except RecursionError:
             raise plain.too_deep() from None
 
@@ -116,7 +119,7 @@ class Untyped(Anything):
     def dump(self, value: Any, walk: Walk) -> Any:
         return plain.decode_json(self.to_text(value))
 
-    def to_text(self, value: object, depth: int = 1) -> str:
+    def to_text(self, value: object, depth: int = 1, *, tuples: bool = False) -> str:
         return plain.write(value, plain.MAX_BYTES, depth=depth, tuples=True)
 
 

@@ -37,8 +37,8 @@ def decoder_for(cls: type[T]) -> Callable[[str], T]:
 def codec_for(annotation: Any, what: str = "output") -> Codec:
     """Return the codec for any annotation, or raise ``InvalidInput`` if it cannot be stored.
 
-    ``Any`` gives plain JSON values, in which a tuple counts as a list. ``what`` is the value's
-    name in messages. Codecs are cached, so asking again is cheap.
+    ``Any``, at any depth, gives plain JSON values, in which a tuple counts as a list: a value is
+    checked only once its work is done. ``what`` is its name in messages. Codecs are cached.
     """
     try:
         hash(annotation)
@@ -76,7 +76,7 @@ def _has_fields(cls: type) -> bool:
 
 @lru_cache(maxsize=1024)  # bounded, since a handler may define a class on every run
 def _annotation_codec(annotation: Any, what: str) -> Codec:
-    return _build(Survey.of_annotation, annotation, what, "value does", ())
+    return _build(Survey.of_annotation, annotation, what, "value does", (), tuples=True)
 
 
 def _build(
@@ -85,6 +85,8 @@ def _build(
     name: str,
     subject: str,
     retired: Iterable[str],
+    *,
+    tuples: bool = False,
 ) -> Codec:
     survey = Survey()
     try:
@@ -101,7 +103,7 @@ def _build(
 
     def encode(value: Any) -> str:
         try:
-            text = root.to_text(value)
+            text = root.to_text(value, tuples=tuples)
             if runs_own_code:
                 _rehearse(root, text)
         except Misfit as misfit:

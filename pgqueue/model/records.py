@@ -304,6 +304,8 @@ class WorkerRecord:
     heartbeat_at: datetime
     #: The ids of its encryption keys. It writes with the first.
     keys: list[str] = attrs.Factory(list)
+    #: Its handlers' other names, and the kind that each stands for.
+    aliases: Mapping[str, str] = attrs.Factory(dict)
     #: What an operator has told it to do, which it may not have heard yet.
     order: Order | None = None
 

@@ -54,6 +54,8 @@ class Mux:
         self._startup: list[Hook] = []
         self._shutdown: list[Hook] = []
         self._crons_without_tz: dict[str, Cron] = {}
+        #: A new object after each change to its handlers, middleware or hooks, included ones too.
+        self.revision = object()
         #: Gives the Mux that ``pgqueue work`` runs when this one is named. A framework's
         #: integration sets it, to put the framework's context around each job.
         self.hosted: Callable[[], Mux] | None = None
@@ -133,6 +135,7 @@ class Mux:
             for route in mux._routes.values():
                 route.inside([middleware])  # refuses one that does not suit a chunk handler
         add_or_replace(self._middleware, middleware)
+        self._revise()
         return middleware
 
     def on_startup(self, hook: H) -> H:
@@ -141,6 +144,7 @@ class Mux:
         If it raises, so does the worker.
         """
         add_or_replace(self._startup, synchronous(hook, "hook"))
+        self._revise()
         return hook
 
     def on_shutdown(self, hook: H) -> H:
@@ -149,6 +153,7 @@ class Mux:
         The last one added runs first. Its errors are only logged.
         """
         add_or_replace(self._shutdown, synchronous(hook, "hook"))
+        self._revise()
         return hook
 
     def subscribe(self, callback: Callable[[Any], object], *event_types: type[Event]) -> None:
@@ -167,6 +172,7 @@ class Mux:
             self._included.pop()
             raise
         other._includers.insert(0, self)
+        self._revise()
 
     def cron(
         self, expression: str, item: object, *, tz: str | None = None, name: str | None = None
@@ -222,14 +228,29 @@ class Mux:
 
     def hooks(self) -> Hooks:
         """The hooks for a new run of a worker, those of included Muxes too."""
+        declared = self.declared_hooks()
+        return Hooks(
+            [partial(self.call_hook, hook) for hook in declared.startup],
+            [partial(self.call_hook, hook) for hook in declared.shutdown],
+        )
+
+    def declared_hooks(self) -> Hooks:
+        """The functions themselves.
+
+        :meta private:
+        """
         family = dict.fromkeys(self._family())
-        startup = [partial(self.call_hook, hook) for mux in family for hook in mux._startup]
-        shutdown = [partial(self.call_hook, hook) for mux in family for hook in mux._shutdown]
-        return Hooks([*startup], [*shutdown])
+        startup = [hook for mux in family for hook in mux._startup]
+        return Hooks(startup, [hook for mux in family for hook in mux._shutdown])
 
     def crons_without_tz(self) -> dict[str, Cron]:
         """The cron schedules that were given no ``tz``, by name."""
         return {name: c for mux in self._family() for name, c in mux._crons_without_tz.items()}
+
+    def _revise(self) -> None:
+        self.revision = object()
+        for includer in self._includers:
+            includer._revise()
 
     def _family(self) -> Iterator["Mux"]:
         yield self
@@ -264,9 +285,12 @@ class Mux:
                 outdated.append(old)
             elif any(kind in mux._routes for mux in self._family()):
                 raise _second_handler(kind)
-        if outdated:  # with their aliases
-            self._routes = {kind: old for kind, old in self._routes.items() if old not in outdated}
-        self._routes.update(dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0])))
+        # With their aliases, and in one assignment, since a running worker may be reading.
+        kept = self._routes
+        if outdated:
+            kept = {kind: old for kind, old in kept.items() if old not in outdated}
+        self._routes = kept | dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0]))
+        self._revise()
 
     def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> str:
         schedule = Schedule.of(timing, item, name)

@@ -33,6 +33,11 @@ def totals(store: Store) -> list[Cell]:
         return read_totals(session)
 
 
+def some_queues(store: Store, limit: int) -> list[str]:
+    """The first few that have available jobs, by name."""
+    return [queue for (queue,) in store.once(Mode.READ, "some_queues", limit=limit)]
+
+
 def backlog(store: Store) -> list[Cell]:
     """How many jobs are not final. Large counts may be estimates, to bound the cost."""
     with store.session(Mode.READ) as session:

@@ -16,6 +16,7 @@ from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store.dependants import read_dependants
 from pgqueue.store.finish import apply, lock
 from pgqueue.store.prune import Removed, forget
+from pgqueue.store.stalls import stalled_among
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -118,8 +119,10 @@ def _remove(
 
 
 def _cancel_callbacks(session: Session, workflows: set[int], falling: set[int]) -> None:
-    """Cancel the callbacks that have nothing left to wait for, but jobs that are about to fall."""
-    ids = session.column("callbacks_let_loose", workflows=list(workflows), falling=list(falling))
+    """Cancel the callbacks that wait only for jobs which are about to fall, or cannot run."""
+    rows = session.run("callbacks_let_loose", workflows=list(workflows), falling=list(falling))
+    stalled = stalled_among(session, {workflow for _, workflow, waits in rows if waits}, falling)
+    ids = [id for id, workflow, waits in rows if not waits or workflow in stalled]
     jobs = lock(session, ids).values()
     apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])
 

@@ -120,6 +120,7 @@ def workers(store: Store, with_jobs: bool = True) -> list[WorkerRecord]:
             started_at=to_datetime(started),
             heartbeat_at=to_datetime(beat),
             keys=info.get("keys", []),
+            aliases=info.get("aliases", {}),
             order=order,
         )
         for id, name, state, lost, leased, started, beat, stuck, trying, text, leads, order in rows

@@ -7,14 +7,15 @@ One settler at a time reads the inbox. It never waits for a row: what it cannot 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.states import JobState
 from pgqueue.model.work import NO_TOKEN, Outcome, Settled
+from pgqueue.store.deaths import log_death
 from pgqueue.store.durable import settle_functions
-from pgqueue.store.finish import apply, lock
+from pgqueue.store.finish import Locked, apply, lock
+from pgqueue.store.stalls import stalled_among
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -71,7 +72,10 @@ def _settle(
         batch = _Round(session, [row[:3] for row in inbox if any(row[:3])], limit)
         if batch.inbox:
             rounds.append(batch.run())
-        return Settled(*map(any, zip(*rounds, strict=True))), batch.doomed.keys()
+    for job, outcome in batch.ended:
+        if outcome.state == JobState.DEAD:
+            log_death(job, outcome.message)
+    return Settled(*map(any, zip(*rounds, strict=True))), batch.doomed.keys()
 
 
 def sequence_head(store: Store, sequence: str) -> int | None:
@@ -100,6 +104,8 @@ class _Round:
         self.workflows = {workflow for _, workflow, _ in inbox if workflow}
         self.sequences = {sequence for _, _, sequence in inbox if sequence}
         self.doomed: dict[int, Outcome] = {}
+        self.ended: list[tuple[Locked, Outcome]] = []
+        self.released: list[int] = []
         self.again: set[int] = set()
         self.sequences_again: set[str] = set()
         self.changed = False
@@ -113,8 +119,9 @@ class _Round:
                 self.workflows.add(callback_of)
             else:
                 self.again.add(id)
-        in_turn = {*self._callbacks(), *self._heads()}
-        self.again.update(id for id, _, _ in self._release(in_turn, in_turn=True))
+        # Callbacks come last, since a workflow in which a job has been released is not stalled.
+        for next_in_turn in self._heads, self._callbacks:
+            self.again.update(id for id, _, _ in self._release(set(next_in_turn()), in_turn=True))
         self._end_doomed()
 
         again = _jobs(self.again) + _sequences(self.sequences_again)
@@ -140,11 +147,16 @@ class _Round:
         """Tell the children of the jobs that have ended, and return those children."""
         ended: dict[str, set[int]] = {}
         posted = _jobs(sorted({id for id, _, _ in self.inbox if id}))
+        may_hinder = {id for id, _, sequence in self.inbox if id and sequence}
         for id, state, several in self.session.run_rows("awaited", posted, limit=self.limit):
-            if state in _EDGE_STATES:
+            if state == JobState.DEAD:
+                may_hinder.add(id)
+            elif state in _EDGE_STATES:
                 ended.setdefault(_EDGE_STATES[state], set()).add(id)
                 if several:  # some of its edges may be locked, or beyond the limit
                     self.again.add(id)
+        if may_hinder:  # a dead job can stall workflows other than its own
+            self.workflows.update(self.session.column("workflows_behind", ids=list(may_hinder)))
         children: set[int] = set()
         for state, parents in ended.items():
             edges = self.session.run(
@@ -164,6 +176,7 @@ class _Round:
         released = self.session.run("release", ids=list(ids), in_turn=in_turn) if ids else []
         self.session.announce_rows(released)
         self.changed |= bool(released)
+        self.released += [row[-1] for row in released]
         rest = list(ids.difference(row[-1] for row in released))
         unblocked = []
         for *job, fatal, blocked in self.session.run("examine_pending", ids=rest) if rest else ():
@@ -182,7 +195,10 @@ class _Round:
         if not self.workflows:
             return []
         rows = self.session.run("callbacks", workflows=list(self.workflows))
-        due, lost, stalled = [], {}, {}
+        going_on = {flow for _, flow, awaits, live, *_ in rows if live and awaits != "success"}
+        if going_on and self.released:
+            going_on.difference_update(self.session.column("workflows_of", ids=self.released))
+        due, lost, stalled = [], {}, stalled_among(self.session, going_on)
         for id, workflow, awaits, live, dead, cancelled, broken, vanished in rows:
             if awaits == "success":
                 if cancelled:
@@ -190,33 +206,14 @@ class _Round:
                 if cancelled or broken or not (live or dead):
                     due.append(id)
                 continue
-            if live and dead and workflow not in stalled:
-                stalled[workflow] = self._is_stalled(workflow)
-            if live and not stalled.get(workflow):
+            if live and workflow not in stalled:
                 continue
-            if awaits == "finish" or dead or cancelled or vanished:
+            if awaits == "finish" or live or dead or cancelled or vanished:
                 due.append(id)
             else:
                 self.doomed[id] = Outcome(id, NO_TOKEN, JobState.CANCELLED)
         self.session.run_rows("break_callbacks", _members(lost))
         return due
-
-    def _is_stalled(self, workflow: int) -> bool:
-        """Whether every live member waits, however indirectly, for a dead job."""
-        if self.session.run("active_member", workflow=workflow):
-            return False
-        members: set[int] = set()
-        stuck: set[int] = set()
-        halted: set[str] = set()
-        # By id, so that parents, and the earlier jobs of a sequence, come first.
-        rows = self.session.run("live_members", workflow=workflow)
-        for id, is_pending, sequence, parent, behind_dead in sorted(rows, key=itemgetter(0)):
-            members.add(id)
-            if is_pending and (behind_dead or parent in stuck or sequence in halted):
-                stuck.add(id)
-                halted.update([sequence] if sequence else [])
-        # With no member left, a retry may have completed: its end brings another round.
-        return bool(members) and members == stuck
 
     def _heads(self) -> list[int]:
         """The first job of each sequence that no other job halts or occupies."""
@@ -239,7 +236,8 @@ class _Round:
 
     def _end_doomed(self) -> None:
         locked = lock(self.session, list(self.doomed))
-        apply(self.session, [(job, self.doomed[id]) for id, job in locked.items()])
+        self.ended = [(job, self.doomed[id]) for id, job in locked.items()]
+        apply(self.session, self.ended)
         self.again |= self.doomed.keys() - locked.keys()
         self.changed |= bool(locked)
 

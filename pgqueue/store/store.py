@@ -183,6 +183,7 @@ class Store:
 
     totals = counts.totals
     backlog = counts.backlog
+    some_queues = counts.some_queues
     activity = counts.activity
     record_backlog = counts.record_backlog
     tidy = counts.tidy

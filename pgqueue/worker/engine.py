@@ -23,15 +23,17 @@ from pgqueue.store import Store
 from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
 from pgqueue.worker.draining import Draining, live_jobs
+from pgqueue.worker.handlers import Handlers
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.housekeeping import Housekeeping
 from pgqueue.worker.loop import LONGEST_WAIT, Loop, Signal
-from pgqueue.worker.maintenance import Maintenance
+from pgqueue.worker.maintenance import Chore, Maintenance
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.reports import Health
 from pgqueue.worker.scheduler import Scheduler
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
+from pgqueue.worker.typos import LOOK_EVERY, Typos
 from pgqueue.worker.watchdog import Watchdog
 
 logger = logging.getLogger("pgqueue")
@@ -80,15 +82,11 @@ class Engine:
             self.store = client.store.on(conn)
             for_handlers = client.joining(lambda: conn), self.store
         self._context = WorkerContext(*for_handlers, settings.capture_logs, redact)
-        store, routes, self.hooks = self.store, mux.routes(), mux.hooks()
-        self._routes = routes
-        info: dict[str, object] = {
-            "threads": threads,
-            "kinds": None if None in routes else tuple(routes),
-            "schedules": [],
-            "keys": store.keys.ids,
-            "limits": {kind: route.limit.encode() for kind, route in routes.items() if route.limit},
-        }
+        store, self._handlers, self.hooks = self.store, Handlers(mux), mux.hooks()
+        routes, self._typos = self._handlers.routes, Typos(store, settings)
+        self._described = routes()
+        info = {"threads": threads, "schedules": [], "keys": store.keys.ids}
+        info |= self._handlers.describe()
         self.pool = pool = Pool(
             self._context, store, subscribers, inline=inline, raise_errors=raise_errors
         )
@@ -105,8 +103,9 @@ class Engine:
             completer,
             claim_ahead=not one_at_a_time,
         )
+        proofreading = Chore(self._typos.look, time.monotonic() + LOOK_EVERY)
         self.maintenance = Maintenance(
-            store, heart, settings.lease, self._new_work, claimer.give_back_strays
+            store, heart, settings.lease, self._new_work, claimer.give_back_strays, proofreading
         )
         self._scheduler = Scheduler(store, heart, schedules or list, self._new_work)
         # A clock that has leapt ahead would prune jobs before their time.
@@ -128,7 +127,7 @@ class Engine:
         self.stopping, self.closed = threading.Event(), threading.Event()
 
     def selection(self) -> Selection:
-        return live_jobs(self.store, self._settings.queues, self._routes)
+        return live_jobs(self.store, self._settings.queues, self._handlers.routes())
 
     def open(self, *, check_schema: bool = True) -> None:
         """Connect and register. After a failure it may be called again."""
@@ -138,6 +137,8 @@ class Engine:
                 self._heartbeats_store.check_schema()
             elif check_schema:
                 self.store.check_schema()
+            if not self._one_at_a_time:
+                self._typos.look()
             self._scheduler.declare()
             self.heartbeat.register()
             self.claimer.follow_rules()
@@ -336,6 +337,10 @@ class Engine:
         self._scheduler.hear(pulse)
         self.pool.cancel(pulse.cancelling)
         self.dispatcher.hear_of_rules(pulse.rules_version)
+        if (routes := self._handlers.routes()) is not self._described:
+            self._described = routes
+            self.heartbeat.tell(**self._handlers.describe())
+            self._new_work()
 
     def _stored(self, stored: Stored) -> bool:
         self.claimer.hear_of_ended(stored.limited)

@@ -65,6 +65,7 @@ class Maintenance(Chores):
         lease: float,
         on_work: Callable[[], None],
         give_back_strays: Callable[[], None],
+        *others: Chore,
     ) -> None:
         self._store, self._heartbeat, self._lease = store, heartbeat, lease
         self._on_work, self._give_back_strays = on_work, give_back_strays
@@ -77,7 +78,7 @@ class Maintenance(Chores):
         self._expiring = Chore(self._cancel_expired, math.inf)
         self._rewinding = Chore(self._rewind)
         chores = (self._rewinding, self.promoting, self.settling, self._cancelling)
-        super().__init__(Chore(self._rescue), *chores, self._expiring)
+        super().__init__(Chore(self._rescue), *chores, self._expiring, *others)
 
     def rescue_without_jitter(self) -> None:
         """For a drain, which would end before a job that was put off is due."""

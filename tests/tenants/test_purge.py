@@ -190,6 +190,23 @@ def test_it_starts_no_callback_of_a_shared_workflow(client, mux, ran):
     assert [client.get(id).state for id in ids] == ["cancelled", "cancelled", "pending"]
 
 
+def test_it_starts_no_callback_of_a_workflow_that_it_leaves_stalled(client, mux, ran):
+    flow = Workflow("shared")
+    flow.add(Request("unhandled", tags=TAG), name="theirs")
+    flow.add(Request("send"), name="falls", after=["theirs"])
+    flow.add(Request("die"), name="dead")
+    flow.add(Request("send"), name="behind", after=["dead"])
+    flow.on_finish(Request("follow-up"))
+    flow.on_failure(Request("follow-up"))
+    jobs = client.start(flow).jobs
+    Worker(client, mux).drain()
+    assert client.purge(tags=TAG) == 1
+    Worker(client, mux).drain()
+    assert ran == ["die"]
+    states = [client.get(jobs[name]).state for name in ("behind", "on_finish", "on_failure")]
+    assert states == ["pending", "cancelled", "cancelled"]
+
+
 def test_a_child_of_an_unfinished_parent_goes_only_with_it(client, mux):
     client.signal("paid")
     parent = client.enqueue("order", group="acme").id

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from operator import attrgetter, itemgetter
 
@@ -42,7 +42,7 @@ class Claimer:
         self,
         store: Store,
         settings: Settings,
-        routes: Mapping[str | None, Route],
+        routes: Callable[[], Mapping[str | None, Route]],
         pool: Pool,
         heartbeat: Heartbeat,
         subscribers: Subscribers,
@@ -51,7 +51,8 @@ class Claimer:
         self._store, self._settings, self._heartbeat = store, settings, heartbeat
         self._events, self._strays = QueueEvents(subscribers), Strays(store)
         self._holds, self.rules = pool.holds, pool.holds.rules
-        self._kinds = Kinds(routes, pool, self.rules)
+        self._pool, self._latest_routes, self._routes = pool, routes, routes()
+        self._kinds = Kinds(self._routes, pool, self.rules)
         self._turns, self._lag = Turns(exact=threads == 1), Lag()
         self._notices: deque[Notice] = deque(maxlen=MAX_NOTICES)
         self._ended: deque[Run] = deque()
@@ -164,6 +165,9 @@ class Claimer:
 
     def _look_and_claim(self, demand: Demand, *, busy: bool) -> list[Run] | None:
         """Returns ``None``, as the steps below it do, if the rules changed before it claimed."""
+        if (routes := self._latest_routes()) is not self._routes:
+            self._routes, self._kinds = routes, Kinds(routes, self._pool, self.rules)
+            self._start_afresh()
         hold_has_ended = self._hold_ends <= self._heartbeat.database_now()
         if hold_has_ended or self._queues is not self._settings.queues:
             self._start_afresh()
