@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, SchemaError
 from pgqueue.model.records import SchemaStatus
+from pgqueue.store.places import PLACES, walk
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -31,6 +32,8 @@ def migrate(store: Store, target: int | None = None) -> list[int]:
     # Nothing to do needs no lock, and no right to write.
     if not _steps(store, store.schema_status().current, target):
         return []
+    if target == 1 and store.schema_status().current > 1:
+        _check_fit_for_version_1(store)
     with store.session(Mode.ATOMIC) as session:
         session.run("lock_migrations")
         if store.conn is None:  # a caller's settings are not ours to change
@@ -45,6 +48,25 @@ def migrate(store: Store, target: int | None = None) -> list[int]:
 def migration_script(store: Store, current: int, target: int | None) -> list[str]:
     """The statements that ``migrate`` would run, without connecting."""
     return [statement for step in _steps(store, current, target).values() for statement in step]
+
+
+def _check_fit_for_version_1(store: Store) -> None:
+    """Its workers would kill a job that is encrypted, and run a durable function wrongly."""
+    advice = "To drop every job instead, go straight to version 0"
+    for (id,) in store.once(Mode.REPORT, "durable_job"):
+        raise SchemaError(
+            f"version 1 of the tables cannot hold job {id}, which has waits, children or undos, or"
+            f" is a child or an undo: let such jobs complete, or purge them. {advice}"
+        )
+    for place in PLACES:
+        # The others are dropped, or written anew when a worker declares its schedules.
+        if {"job", "history", "note"}.intersection(place.tables) and any(
+            any(found.key_ids) for page in walk(store, place) for found in page
+        ):
+            raise SchemaError(
+                f"version 1 of the tables cannot hold encrypted {place.what}: let the jobs that"
+                f" have them end, and delete them. {advice}"
+            )
 
 
 def _steps(store: Store, current: int, target: int | None) -> dict[int, list[str]]:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pgqueue import InvalidInput, SchemaError
+from pgqueue import InvalidInput, Mux, Request, SchemaError, Worker
 
 MIGRATE = """
 import sys, pgqueue
@@ -66,3 +66,29 @@ def test_a_migration_joins_the_callers_transaction(database):
     client.check_schema(conn=conn)
     conn.rollback()
     assert client.schema_status().current == 0
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_an_unfinished_function_is_dropped_on_the_way_to_version_0(client):
+    mux = Mux()
+    mux.handler("order")(lambda job: job.wait_for("paid"))
+    client.enqueue("order")
+    Worker(client, mux).drain()
+    assert client.migrate(target=0) == [2, 1]
+
+
+def test_no_unfinished_function_is_left_to_version_1(client):
+    mux = Mux()
+
+    @mux.handler("order")
+    def order(job):
+        job.undo("refund", Request("refund"))
+        job.wait_for("paid")
+
+    id = client.enqueue("order").id
+    Worker(client, mux).drain()
+    with pytest.raises(SchemaError, match=f"cannot hold job {id}"):
+        client.migrate(target=1)
+    client.signal("paid")
+    Worker(client, mux).drain()
+    assert client.migrate(target=1) == [2]

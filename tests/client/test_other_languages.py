@@ -91,12 +91,12 @@ def test_a_plain_insert_wakes_a_worker(client, database, mux):
 
 
 @on_sqlite
-def test_args_that_are_not_json_fail_only_their_own_job(client, database, work):
+def test_args_that_are_not_json_hold_back_only_their_own_job(client, database, work):
     conn = database.connect(isolation_level=None)
     conn.execute("INSERT INTO pgqueue_job (kind, args, max_attempts) VALUES ('job', '{oops', 1)")
     client.enqueue("job")
     work()
     assert [(job.state, job.args) for job in client.jobs()] == [
         ("completed", {}),
-        ("dead", "{oops"),
+        ("scheduled", "{oops"),
     ]

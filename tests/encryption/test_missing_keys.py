@@ -155,3 +155,11 @@ def test_require_waits_for_workers_to_have_keys(database, client, keyed, mux):
     client.migrate()
     assert not client.encryption_required()
     client.enqueue("pay")
+
+
+def test_no_encrypted_job_is_left_to_version_1(client, keyed):
+    id = keyed.enqueue("pay").id
+    with pytest.raises(pgqueue.SchemaError, match="encrypted args"):
+        client.migrate(target=1)
+    client.delete(id)
+    assert client.migrate(target=1) == [2]
