@@ -13,7 +13,7 @@ from tests.support.waiting import eventually
 
 PRODUCERS = ("producer-1", "producer-2")
 # One round of batches, by kind and size. A short run makes them smaller, and keeps every kind.
-BULK_BATCHES = [("plain", 300), ("plain", 300), ("mixed", 300)]
+BULK_BATCHES = [("mixed", 300), *[("plain", 300)] * 4]
 OTHER_BATCHES = [
     *[("paying", 100), ("failing", 100), ("doomed", 10), ("snoozing", 100), ("delayed", 50)],
     *[("unique", 25), ("unique", 25), ("once", 25), ("once", 25)],
