@@ -13,7 +13,7 @@ import pytest
 import pgqueue
 from pgqueue import Limit, Mux, Request, Worker
 from pgqueue.store import Store
-from pgqueue.worker.claiming import backlog, lanes
+from pgqueue.worker.claiming import backlog, claimer, lanes
 from tests.support.waiting import eventually
 
 
@@ -244,3 +244,22 @@ def test_a_kinds_limit_goes_round_its_queues(client, mux, ran, threads):
     with Worker(client, mux, threads=threads):
         eventually(lambda: len(ran) >= 8)
     assert min(Counter(job.queue for job in ran[:8])[queue] for queue in ["busy", "calm"]) >= 2
+
+
+def test_a_dozen_limited_kinds_do_not_shrink_the_claims_of_a_backlog(client, monkeypatch):
+    mux, merged, merge_kinds = Mux(), [], claimer.merge_kinds
+    mux.handler("plain")(lambda job: None)
+    client.enqueue_many([Request("plain")] * 500)
+    for kind in (f"limited-{n}" for n in range(14)):
+        mux.handler(kind, limit=Limit(concurrency=1))(lambda job: None)
+        client.enqueue(kind)
+
+    def merge(offers, tasks, peek):
+        empty = merge_kinds(offers, tasks, peek)
+        merged.append((tasks, offers[0].levels[0].turns[0]))
+        return empty
+
+    monkeypatch.setattr(claimer, "merge_kinds", merge)
+    assert Worker(client, mux, threads=40).drain().completed == 514
+    tasks, slots = merged[0]
+    assert len(slots) >= tasks >= 40

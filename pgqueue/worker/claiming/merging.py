@@ -1,9 +1,8 @@
 """Puts a group's jobs in order when they are in several tracks, by looking into each lane."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from pgqueue.model.work import Position
 from pgqueue.worker.claiming.lanes import Lane
@@ -13,6 +12,8 @@ from pgqueue.worker.claiming.plan import Level, Offer, Slot
 #: One that has more than this ends the claim early, and the next claim goes on from there.
 DEPTH = 3
 
+Peek: TypeAlias = Callable[[list[tuple[Lane, int]]], list[tuple[int, int, int]]]
+
 
 class Look(NamedTuple):
     """Where a turn is in its level, and how far to look into which of its lanes."""
@@ -20,32 +21,42 @@ class Look(NamedTuple):
     level: Level
     place: int
     lanes: list[Lane]
+    #: How many jobs the turn may come to.
+    share: int
     depth: int
     #: The first job of the lanes that are not looked into.
     horizon: Position | None
 
 
-def merge_kinds(
-    offers: Sequence[Offer],
-    tasks: int,
-    peek: Callable[[list[tuple[Lane, int]]], list[tuple[int, int, int]]],
-) -> list[Lane]:
+def merge_kinds(offers: Sequence[Offer], tasks: int, peek: Peek) -> list[Lane]:
     """Replace each list of lanes by the lane of each of its jobs. Returns those that are empty.
 
     ``peek`` gives the position of the first so many jobs of each lane, and the lane's index.
     """
     looks = list(_looks(offers, tasks))
-    wanted = [(lane, look.depth) for look in looks for lane in look.lanes]
-    if not wanted:
-        return []
-    found: dict[Lane, list[Position]] = defaultdict(list)
-    for run_at, id, index in sorted(peek(wanted)):
+    depths = {lane: look.depth for look in looks for lane in look.lanes}
+    found = _find(depths, peek)
+    # Among a dozen lanes, one that has nearly all the jobs would keep every claim tiny.
+    deeper = {}
+    for look in looks:
+        slots = _earliest_first(look, found, depths)
+        if len(slots) <= look.share // 2 and (lane := _cut_short(look, found, depths)):
+            deeper[lane] = look.share + 1
+        look.level.turns[look.place] = slots
+    found, depths = found | _find(deeper, peek), depths | deeper
+    for look in looks if deeper else ():
+        look.level.turns[look.place] = _earliest_first(look, found, depths)
+    return [lane for lane in depths if not found[lane]]
+
+
+def _find(depths: Mapping[Lane, int], peek: Peek) -> dict[Lane, list[Position]]:
+    wanted = list(depths.items())
+    found: dict[Lane, list[Position]] = {lane: [] for lane in depths}
+    for run_at, id, index in sorted(peek(wanted)) if wanted else ():
         found[wanted[index][0]].append((run_at, id))
     for lane, positions in found.items():
-        lane.position = positions[0]
-    for look in looks:
-        look.level.turns[look.place] = _earliest_first(look, found)
-    return [lane for lane, _ in wanted if not found[lane]]
+        lane.position = positions[0] if positions else lane.position
+    return found
 
 
 def _looks(offers: Sequence[Offer], tasks: int) -> Iterator[Look]:
@@ -58,11 +69,21 @@ def _looks(offers: Sequence[Offer], tasks: int) -> Iterator[Look]:
             # A position may be too early, if the lane has had a turn since it was read.
             near, far = lanes[: 2 * share], lanes[2 * share :]
             depth = min(DEPTH * share // len(near), share) + 1
-            yield Look(level, place, near, depth, far[0].position if far else None)
+            yield Look(level, place, near, share, depth, far[0].position if far else None)
 
 
-def _earliest_first(look: Look, found: dict[Lane, list[Position]]) -> list[Slot]:
-    ends = [found[lane][-1] for lane in look.lanes if len(found[lane]) == look.depth]
+def _cut_short(
+    look: Look, found: Mapping[Lane, list[Position]], depths: Mapping[Lane, int]
+) -> Lane | None:
+    """Of the lanes that may have more than was read, the one whose reading ended earliest."""
+    full = (lane for lane in look.lanes if len(found[lane]) == depths[lane])
+    return min(full, key=lambda lane: found[lane][-1], default=None)
+
+
+def _earliest_first(
+    look: Look, found: Mapping[Lane, list[Position]], depths: Mapping[Lane, int]
+) -> list[Slot]:
+    ends = [found[lane][-1]] if (lane := _cut_short(look, found, depths)) else []
     horizon = min([*ends, look.horizon] if look.horizon else ends, default=None)
     jobs = sorted((at, index) for index, lane in enumerate(look.lanes) for at in found[lane])
     slots: list[Slot] = [look.lanes[index] for at, index in jobs if not horizon or at <= horizon]
