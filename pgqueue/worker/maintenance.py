@@ -160,7 +160,8 @@ class Maintenance(Chores):
         if self._leaps_back or self._store.time_ahead() / 1e6 > LEAP:
             self._store.rewind()
             self._on_work()
-        return math.inf
+        # Once more later, for what was locked or had yet to commit.
+        return math.inf if self._heartbeat.witness.trusts_clock else self._lease
 
     def _rescue(self) -> float:
         began = time.monotonic()

@@ -91,6 +91,28 @@ def test_doctor_reports_times_ahead_and_a_new_worker_mends_them(client, set_cloc
     assert not clock_findings(client)
 
 
+def test_what_became_available_a_day_ahead_runs_when_the_clock_is_back(client, set_clock):
+    mux = Mux()
+    mux.handler("job")(lambda job: None)
+    mux.handler("waiting")(lambda job: job.wait_for("go"))
+    first = client.enqueue("job", queue="first", sequence="s")
+    held_up = [
+        client.enqueue("job", sequence="s"),
+        client.enqueue("job", after=[first.id]),
+        client.enqueue("waiting"),
+    ]
+    meant = client.enqueue("job", delay=DAY / 2)
+    Worker(client, mux, queues=["default"]).drain()
+    set_clock(DAY)
+    client.signal("go")
+    Worker(client, mux, queues=["first"]).drain()
+    assert {client.get(job.id).state for job in [*held_up, meant]} == {"available"}
+    set_clock(0)
+    with Worker(client, mux):
+        assert {client.wait(job.id, timeout=15).state for job in held_up} == {"completed"}
+    assert client.get(meant.id).attempt == 0
+
+
 def test_no_tick_fires_twice_and_none_is_lost_to_a_leap():
     schedule, fired, ticks = Schedule("s", Every(10), Spec("job"), "{}"), Fired(0), []
     for now in 10, 20, 101, 111, 131, 25, 15, *range(30, 160, 5):

@@ -7,6 +7,6 @@ SELECT
     (SELECT max(fired_until) FROM pgqueue.schedule WHERE gap_until <= coalesce(next_at, pgqueue.now())),
     (
         SELECT max(run_at)
-        FROM (SELECT state, created_at, run_at FROM pgqueue.job ORDER BY id DESC LIMIT :newest) AS job
-        WHERE state = 'available' AND run_at = created_at
+        FROM (SELECT state, created_at, run_at, started_at FROM pgqueue.job ORDER BY id DESC LIMIT :newest) AS job
+        WHERE state = 'available' AND (created_at > pgqueue.now() OR started_at IS NOT NULL)
     )
