@@ -100,10 +100,13 @@ def _held_back(store: Store, stats: Stats, age: int) -> Iterator[Finding]:
     """A paused queue is plain to see in ``stats``, but these are easily forgotten."""
     now = checks.moment(stats.at, "now")
     holds = [hold for hold in stats.holds if hold.kind or hold.group is not None]
+    workers = store.workers(with_jobs=False) if holds else []
+    aliases = {alias: kind for worker in workers for alias, kind in worker.aliases.items()}
+    available = Selection((JobState.AVAILABLE,))
     for hold in holds:
         jobs = Hold(hold.queue, hold.kind, hold.group)
         lasts = hold.until is None or checks.moment(hold.until, "until") > now + age
-        if lasts and store.find(Selection((JobState.AVAILABLE,)).under(jobs), None, 1):
+        if lasts and store.find(available.under(jobs, aliases), None, 1):
             end = f"{hold.until:%Y-%m-%d %H:%M:%S} UTC" if hold.until else "it is resumed"
             yield Finding(
                 "hold",

@@ -70,9 +70,14 @@ class Selection:
         """Without the filters that need a scan."""
         return attrs.evolve(self, content=Content(), since=None, until=None)
 
-    def under(self, hold: Hold) -> "Selection":
-        """Those of its jobs that this hold may keep back. No filter finds "no group"."""
+    def under(self, hold: Hold, aliases: Mapping[str, str] | None = None) -> "Selection":
+        """Those of its jobs that this hold may keep back. No filter finds "no group".
+
+        ``aliases`` gives the kind that each of the handlers' other names stands for.
+        """
         queues, kinds = _narrowed(self.queues, hold.queue), _narrowed(self.kinds, hold.kind)
+        if kinds and aliases:
+            kinds += tuple(alias for alias, kind in aliases.items() if kind == hold.kind)
         return attrs.evolve(self, queues=queues, kinds=kinds, group=hold.group or self.group)
 
     def admits(self, queue: str, kind: str) -> bool:

@@ -104,8 +104,13 @@ def count(store: Store, selection: Selection) -> int:
         return int(session.execute(sql, params)[0][0])
 
 
-def next_due(store: Store, selection: Selection, within: int) -> int | None:
-    """How long until a job of these queues and kinds is due, or its wait for a signal ends."""
+def next_due(
+    store: Store, selection: Selection, within: int, *, unreadable: bool = True
+) -> int | None:
+    """How long until a job of these queues and kinds is due, or its wait for a signal ends.
+
+    ``unreadable`` says whether the jobs that were put back for another worker count.
+    """
     which = {
         "within": within,
         "any_queue": selection.queues is None,
@@ -114,7 +119,8 @@ def next_due(store: Store, selection: Selection, within: int) -> int | None:
         "kinds": selection.kinds or (),
     }
     with store.session(Mode.READ) as session:
-        times = session.column("next_due", **which) + session.column("next_timeout", **which)
+        times = session.column("next_due", **which, unreadable=unreadable)
+        times += session.column("next_timeout", **which)
     return min(times, default=None)
 
 

@@ -1,7 +1,7 @@
 """Decides when a drain is over."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 
 import attrs
@@ -9,6 +9,7 @@ import attrs
 from pgqueue.model.checks import micros
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import LIVE, JobState
+from pgqueue.mux.run import Run
 from pgqueue.store import Store
 from pgqueue.worker.claiming import Dispatcher
 from pgqueue.worker.heartbeat import Heartbeat
@@ -38,14 +39,21 @@ class Draining:
         maintenance: Maintenance,
         heartbeat: Heartbeat,
         selection: Callable[[], Selection],
+        aliases: Callable[[], Mapping[str, str]],
         *,
         wait: float,
         rescues: bool,
     ) -> None:
         self._store, self._dispatcher, self._maintenance = store, dispatcher, maintenance
         self._selection, self._wait, self._rescues = selection, wait, rescues
-        self._heartbeat = heartbeat
+        self._heartbeat, self._aliases = heartbeat, aliases
+        self._reads_all = True
         self._first_seen: dict[int, datetime] = {}
+
+    def hear_of_requeued(self, runs: Iterable[Run]) -> None:
+        """A job that it cannot read comes due again and again, so that is not waited for."""
+        if any(run.outcome and run.outcome.unreadable for run in runs):
+            self._reads_all = False
 
     def step(self) -> float | None:
         """Claim once, and return how long to wait, or ``None`` when there is nothing left."""
@@ -61,7 +69,9 @@ class Draining:
         # Each look comes before the last claim, so that no job slips by as it changes state.
         doubted = self._rescues and self._doubts_a_worker()
         caught_up = self._maintenance.catch_up()
-        next_due = self._store.next_due(self._selection(), micros(self._wait))
+        next_due = self._store.next_due(
+            self._selection(), micros(self._wait), unreadable=self._reads_all
+        )
         delay = dispatcher.step(thorough=True)
         if dispatcher.in_hand or dispatcher.held_by_limits:
             return delay
@@ -76,8 +86,9 @@ class Draining:
     def _awaits_a_hold(self, now: int) -> bool:
         """Whether a hold that ends soon enough keeps back jobs of ours."""
         ours = attrs.evolve(self._selection(), states=(JobState.AVAILABLE,))
+        aliases = self._aliases()
         return any(
-            self._store.find(ours.under(hold), None, 1)
+            self._store.find(ours.under(hold, aliases), None, 1)
             for holds in self._dispatcher.rules.holds.values()
             for hold, until in holds.items()
             if now < until <= now + micros(self._wait)

@@ -116,7 +116,7 @@ class Engine:
         self._watch = Signal()
         self._loops: dict[str, Loop] = {}
         self._deferred: threading.Timer | None = None
-        self._draining = False
+        self._draining: Draining | None = None
         #: Whether other jobs wait on one that was run in step.
         self.left_unsettled = False
         self._first_stop, self._closing = threading.Lock(), threading.Lock()
@@ -150,10 +150,11 @@ class Engine:
         self._subscribers.emit(WorkerStarted())
 
     def draining(self, wait: float) -> Draining:
-        self._draining = True
         self.maintenance.rescue_without_jitter()
         parts = (self.store, self.dispatcher, self.maintenance, self.heartbeat, self.selection)
-        return Draining(*parts, wait=wait, rescues=self._conn is None)
+        aliases, rescues = self._handlers.aliases, self._conn is None
+        self._draining = Draining(*parts, aliases, wait=wait, rescues=rescues)
+        return self._draining
 
     def keep_alive(self, *, only_if_slow: bool = False) -> None:
         """Start the threads that even one job on the calling thread needs, unless it is quick."""
@@ -344,6 +345,8 @@ class Engine:
 
     def _stored(self, stored: Stored) -> bool:
         self.claimer.hear_of_ended(stored.limited)
+        if self._draining:
+            self._draining.hear_of_requeued(stored.requeued)
         if self._one_at_a_time:  # the calling thread looks for itself
             self.left_unsettled |= stored.unsettled
             return True

@@ -25,12 +25,17 @@ class Handlers:
                 self._follow()
             return self._routes
 
+    def aliases(self) -> dict[str, str]:
+        """The kind that each of their other names stands for."""
+        kinds = ((name, route.kind) for name, route in self.routes().items())
+        return {name: kind for name, kind in kinds if name and kind and name != kind}
+
     def describe(self) -> dict[str, object]:
         """What the worker's row says of them."""
         routes = self.routes()
         return {
             "kinds": None if None in routes else tuple(routes),
-            "aliases": {name: route.kind for name, route in routes.items() if name != route.kind},
+            "aliases": self.aliases(),
             "limits": {kind: route.limit.encode() for kind, route in routes.items() if route.limit},
         }
 

@@ -63,9 +63,28 @@ def test_why_waiting_follows_an_alias(client):
     with Worker(client, mux):
         first, second = (client.enqueue("bill").id for _ in range(2))
         assert client.why_waiting(first) == "Kind charge is paused."
+        assert "hold" in [finding.check for finding in client.doctor(listen=False)]
         client.resume(kind="charge")
         client.wait(first, timeout=30)
         assert "limit on kind charge" in client.why_waiting(second)
+
+
+def test_a_drain_waits_out_a_hold_on_the_kind_behind_an_alias(client):
+    mux = Mux()
+    mux.handler("charge", aliases=["bill"])(lambda job: None)
+    client.enqueue("bill")
+    client.pause(kind="charge", until=0.5)
+    assert Worker(client, mux).drain(wait=60).completed == 1
+
+
+def test_a_drain_leaves_a_job_that_it_cannot_read_to_one_that_can(database):
+    client, old, new = database.client(), Mux(), Mux()
+    client.migrate()
+    old.task(name="pay")(lambda: None)
+    new.task(name="pay")(lambda currency: None)
+    client.enqueue("pay", {"currency": "EUR"})
+    assert Worker(client, old).drain(wait=3600).remaining == 1
+    assert Worker(client, new).drain(wait=3600).completed == 1
 
 
 def test_a_tuple_in_a_task_s_dict_comes_back_as_a_list(client):
