@@ -32,7 +32,7 @@ class Call(NamedTuple):
     name: str
     sort: Sort
     state: State
-    #: The order in which the job first reached its calls.
+    #: The order in which its job's calls were first saved.
     place: int
     #: A step's value, a signal's payload, a ``Children``, or an undo's args.
     body: str = "null"

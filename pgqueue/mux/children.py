@@ -69,11 +69,11 @@ def record_undo(run: Run, name: str, item: object, conn: object) -> None:
         if spec.after:
             raise MoveToDlq(f"the undo {name!r} has its place among the undos: drop its after=")
         if spec.sequence:
-            own, *ancestors = this.store.lineage(run.id) or [Ancestor(run.id, None)]
+            own, *ancestors = _lineage(this) or [Ancestor(run.id, None)]
             if spec.sequence == own.sequence:  # the job keeps its place there for its undos
                 spec = spec._replace(sequence=None)
             _refuse_deadlocks(name, [spec], ancestors)
-        this.save(this.new("done")._replace(body=args[0], detail=json.dumps(spec._asdict())))
+        this.save(this.new("done", args[0])._replace(detail=json.dumps(spec._asdict())))
         return [Enqueued(0)]
 
     if this.saved is None:
@@ -112,8 +112,9 @@ def _spawn(this: NamedCall, call: Call, places: Sequence[int], items: list[objec
                 " not be this job's child: give it unique=False"
             )
         if any(spec.starts_pending for spec in distinct):
-            _refuse_deadlocks(this.name, distinct, this.store.lineage(this.run.id))
-        ids = children_of(this.store.spawn(this.caller, call, places, specs, args)).ids
+            _refuse_deadlocks(this.name, distinct, _lineage(this))
+        saved = this.patiently(this.store.spawn, this.caller, call, places, specs, args)
+        ids = children_of(saved).ids
         return [Enqueued(ids[place]) for place in places]
 
     _enqueue(this, [items[place] for place in places], insert)
@@ -123,11 +124,11 @@ def _replace_deleted(this: NamedCall, call: Call, items: list[object]) -> None:
     """A retry has brought back the failed children. Those that were deleted are enqueued anew."""
     children = children_of(call)
     failed = children.without_output() if len(items) == len(children.ids) else []
-    kept = this.store.states([children.ids[place] for place in failed])
+    kept = this.patiently(this.store.states, [children.ids[place] for place in failed])
     if places := [place for place in failed if children.ids[place] not in kept]:
         _spawn(this, call, places, items)
     else:
-        this.store.spawn(this.caller, call, [], [], [])
+        this.patiently(this.store.spawn, this.caller, call, [], [], [])
 
 
 def _enqueue(
@@ -159,6 +160,10 @@ def _stamped(request: Request, meta: Mapping[str, Any]) -> Request:
         return request.with_meta(meta)
     except InvalidInput:  # its meta is full: better to lose the stamp than the job
         return request
+
+
+def _lineage(this: NamedCall) -> list[Ancestor]:
+    return this.patiently(this.store.lineage, this.run.id)
 
 
 def _refuse_deadlocks(name: str, specs: Iterable[Spec], ancestors: list[Ancestor]) -> None:
@@ -201,7 +206,7 @@ def _decoder(item: object) -> Callable[[str], Any]:
 def _errors(this: NamedCall, ids: list[int]) -> dict[int, JobFailed]:
     errors = {id: JobFailed(None, id) for id in ids}
     for start in range(0, len(ids), RECORDS_AT_ONCE):
-        for record in this.store.records(ids[start : start + RECORDS_AT_ONCE]):
+        for record in this.patiently(this.store.records, ids[start : start + RECORDS_AT_ONCE]):
             errors[record.id] = JobFailed(record)
     for error in errors.values():
         error.saved_as = this.run.id, this.name

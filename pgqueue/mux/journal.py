@@ -1,14 +1,20 @@
 """What all named calls share: finding an outcome by name, saving one, and unwinding at a wait."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from itertools import count
 from typing import Any, NoReturn, TypeVar
 
 from pgqueue.drivers.transactions import holds_writes, is_open
 from pgqueue.model.calls import MAX_CALLS, OPEN, Call, Sort, State, Wait
-from pgqueue.model.errors import DecodeError, InvalidInput, Suspended, Unreadable
+from pgqueue.model.errors import (
+    DatabaseUnavailable,
+    DecodeError,
+    InvalidInput,
+    Suspended,
+    Unreadable,
+)
 from pgqueue.model.results import MoveToDlq
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller, Outcome
@@ -21,6 +27,9 @@ T = TypeVar("T")
 
 #: A framework's middleware sets it to a function that tells whether a transaction is open.
 in_transaction: ContextVar[Callable[[], bool]] = ContextVar("pgqueue_in_transaction")
+
+#: Seconds between tries while the database is away: little beside a restart or a failover.
+RETRY_EVERY = 0.1
 
 #: How a handler spells each sort of call.
 _METHODS = {"wait": "job.wait", "signal": "job.wait_for"}
@@ -42,6 +51,11 @@ class NamedCall:
         self._journal: Journal = run.open_notes().journal or self.read(self._open_journal)
         #: What an earlier run has saved of it.
         self.saved: Call | None = self.read(self._find)
+        if self.saved is None and self._journal.last_place >= MAX_CALLS:
+            raise MoveToDlq(
+                f"a job has at most {MAX_CALLS:,} steps, waits, calls and undos, and"
+                f" {name!r} would be one more: give each more work, or go on in a new job"
+            )
         if sort not in ("step", "undo"):
             self._refuse_unless_it_can_wait()
 
@@ -49,16 +63,14 @@ class NamedCall:
     def method(self) -> str:
         return _METHODS.get(self.sort) or f"job.{self.sort}"
 
-    def new(self, state: State) -> Call:
-        if (place := next(self._journal.places)) > MAX_CALLS:
-            raise MoveToDlq(
-                f"a job has at most {MAX_CALLS:,} steps, waits, calls and undos, and"
-                f" {self.name!r} would be one more: give each more work, or go on in a new job"
-            )
-        return Call(self.name, self.sort, state, place)
+    def new(self, state: State, body: str = "null") -> Call:
+        self._journal.last_place = place = self._journal.last_place + 1
+        return Call(self.name, self.sort, state, place, body)
 
-    def inside(self, fn: Callable[[], Any]) -> Any:
+    def call_step(self, fn: Callable[[], Any]) -> Any:
         """Call a step's function, in which the job cannot wait."""
+        if self.run.claim.term.lost:  # another worker may be doing this very step, or undoing it
+            raise lost(self.caller)
         self._journal.open_steps.append(step := (threading.get_ident(), self.name))
         try:
             return fn()
@@ -66,28 +78,36 @@ class NamedCall:
             self._journal.open_steps.remove(step)
 
     def save(self, call: Call) -> Call:
-        run = self.run
-        keep_unwinding(run)  # another thread of the handler may have reached a wait
-        # A job that is half done must be finished. An undo is no work done.
-        clear_expiry = run.expires_at is not None and self.sort != "undo"
-        alone = self._joins or clear_expiry
-        if alone or not run.binding.context.commits.save(self.store, self.caller, call):
-            if not self.store.save_call(self.caller, call, clear_expiry=clear_expiry):
-                raise lost(self.caller)
-            if self._joins:
-                self._journal.joined = self.store.conn, self.name
-            elif clear_expiry:
-                run.expires_at = None
+        keep_unwinding(self.run)  # another thread of the handler may have reached a wait
+        if not self.patiently(self._write, call):
+            raise lost(self.caller)
+        if self._joins:
+            self._journal.joined = self.store.conn, self.name
         return call
 
     def end(self) -> None:
         """The handler is about to get the outcome, so the name is used up."""
         self._journal.used.add(self.name)
 
+    def patiently(self, function: Callable[..., T], *args: object) -> T:
+        """Repeat a call to the store while the database is away, for the rest of the lease.
+
+        To give up would repeat a step's effect, and a handler might take the error for an outcome.
+        """
+        until = self.run.claim.term.valid_until
+        while True:
+            try:
+                return function(*args)
+            except DatabaseUnavailable:
+                now, in_callers_transaction = time.monotonic(), self.store.conn is not None
+                if in_callers_transaction or now > until or self.run.due_to_stop(now):
+                    raise
+            time.sleep(RETRY_EVERY)
+
     def read(self, function: Callable[..., T], *args: object) -> T:
         """Fetch or decode what is stored. A handler must not take a failure here for an outcome."""
         try:
-            return function(*args)
+            return self.patiently(function, *args)
         except Unreadable as error:
             self.run.open_notes().unreadable = error
             raise
@@ -102,19 +122,26 @@ class NamedCall:
         self.run.outcome = Outcome(*self.caller, state, refund=True, wait=wait)
         raise _suspended(self.run, wait)
 
+    def _write(self, call: Call) -> bool:
+        """In a shared commit if it can be. That passes over a job whose row is held."""
+        commits = self.run.binding.context.commits
+        shared = not self._joins and commits.save(self.store, self.caller, call)
+        return shared or self.store.save_call(self.caller, call)
+
     def _open_journal(self) -> Journal:
         """One statement reads for all the jobs that were claimed together."""
         run, claim = self.run, self.run.claim
-        with claim.reading:
-            # The caller's snapshot may be too old for the other jobs.
-            if claim.calls is None and not self._joins and len(claim.ids) > 1:
-                claim.calls = self.store.calls_ahead(claim.ids)
-            saved = claim.calls.pop(run.id, None) if claim.calls else None
+        # The caller's snapshot may be too old for the other jobs, and its locks may block the read.
+        if not self._joins and len(claim.ids) > 1:
+            with claim.reading:
+                if claim.calls is None:
+                    claim.calls = self.store.calls_ahead(claim.ids)
+        saved = claim.calls.pop(run.id, None) if claim.calls else None
         if saved is None:
             saved = self.store.calls(run.id)
         last = max([call.place for call in saved.values()], default=0)
         notes = run.open_notes()
-        notes.journal = notes.journal or Journal(saved, count(last + 1))
+        notes.journal = notes.journal or Journal(saved, last)
         return notes.journal
 
     def _find(self) -> Call | None:

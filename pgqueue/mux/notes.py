@@ -3,7 +3,6 @@
 import json
 import logging
 from collections import deque
-from collections.abc import Iterator
 from contextlib import suppress
 
 import attrs
@@ -64,7 +63,8 @@ class Journal:
 
     #: Those that earlier runs have saved.
     saved: dict[str, Call]
-    places: Iterator[int]
+    #: The place of the newest call.
+    last_place: int
     #: The names whose outcomes this run has been given.
     used: set[str] = attrs.Factory(set)
     #: The steps whose functions are running, each with its thread.

@@ -130,6 +130,8 @@ def _from_exception(run: Run, error: BaseException) -> Outcome:
         return from_result(run, error)
     if ended_by_stop_signal(error, lambda: run.binding.context.interrupt_at < math.inf):
         return given_back(run, started=True)
+    if isinstance(error, JobLost) and run.claim.term.lost:  # in case this comes before the rescue
+        return given_back(run, started=True)
     if isinstance(error, Verdict):
         return from_result(run, error)
     if isinstance(error, Unreadable):

@@ -7,7 +7,7 @@ from typing import Any
 
 from pgqueue.codec import codec_for, decode_json, encode_json
 from pgqueue.model import checks
-from pgqueue.model.calls import MAX_KEYS, Call, Wait
+from pgqueue.model.calls import MAX_KEYS, Wait
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import EncodeError, InvalidInput, WaitTimeout
 from pgqueue.model.results import MoveToDlq
@@ -22,12 +22,12 @@ def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any)
         return fn()
     this = NamedCall(run, name, "step", conn)
     if (call := this.saved) is None:
-        place, value = this.new("done").place, this.inside(fn)
+        value = this.call_step(fn)
         try:
             body = codec.encode(value) if codec else encode_json(value, what)
         except EncodeError as error:  # a retry would repeat the step's side effects
             raise MoveToDlq(EncodeError(f"step {name!r}: {error}") if codec else error) from None
-        call = this.save(Call(name, "step", "done", place, body))
+        call = this.save(this.new("done", body))
     this.end()
     return this.read(codec.decode if codec else decode_json, call.body)
 

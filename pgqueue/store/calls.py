@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.calls import Call, Wait
 from pgqueue.model.errors import JobLost, Unreadable
-from pgqueue.model.work import Caller
+from pgqueue.model.states import JobState
+from pgqueue.model.work import Caller, Token
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -45,13 +46,11 @@ def calls_ahead(store: Store, ids: Sequence[int]) -> dict[int, dict[str, Call]]:
     return found
 
 
-def save_call(store: Store, caller: Caller, call: Call, *, clear_expiry: bool = False) -> bool:
-    """Save it if the token owns, or finished, the job. It waits for whoever holds the job's row."""
+def save_call(store: Store, caller: Caller, call: Call) -> bool:
+    """Save it if the run still has its job. It waits for whoever holds the job's row."""
     with store.session(Mode.ATOMIC) as session:
         if not owns(session, caller):
             return False
-        if clear_expiry:
-            session.run("clear_expiry", ids=[caller.id])
         write_calls(session, [(caller, call)])
     return True
 
@@ -68,7 +67,19 @@ def save_calls(store: Store, saves: Sequence[tuple[Caller, Call]]) -> Collection
 def owns(session: Session, caller: Caller) -> bool:
     """Whether the run still has its job. If so, none can take it until this transaction ends."""
     session.run("fence", ids=[caller.id])
-    return [row[1:3] for row in session.run("tokens", ids=[caller.id])] == [caller.token]
+    return caller in owners(session, [caller.id])
+
+
+def owners(session: Session, ids: Collection[int]) -> set[Caller]:
+    """The runs that may write about these jobs: each is running its job, or has completed it.
+
+    A job that a rescue has made dead or cancelled keeps the token too, but its run has lost it.
+    """
+    return {
+        Caller(id, Token(worker, claim))
+        for id, worker, claim, state in session.run("tokens", ids=list(ids))
+        if state in (JobState.RUNNING, JobState.COMPLETED)
+    }
 
 
 def lost(caller: Caller) -> JobLost:
@@ -94,7 +105,7 @@ def as_call(session: Session, row: Row) -> Call:
 
 
 class Parking:
-    """The waits of a batch of outcomes, and the ends of waits that were cut short."""
+    """What a batch of outcomes changes about calls: waits that begin, are cut short, or kill."""
 
     def __init__(self) -> None:
         self._calls: list[tuple[Caller, Call]] = []
@@ -103,7 +114,7 @@ class Parking:
         self._uncaught: list[dict[str, object]] = []
 
     def park(self, caller: Caller, wait: Wait, now: int) -> int | None:
-        """Returns when the wait is due, if ever."""
+        """The job stops at this wait. Returns when that is due, if ever."""
         if (call := wait.call) is None:
             return None
         if call.due_at is None and wait.delay is not None:

@@ -52,7 +52,9 @@ def spawn(
     args: Sequence[str],
 ) -> Call:
     """Enqueue the children for these places of a call, and save it with their ids: all or none."""
+    worker, claim = caller.token
     with store.session(Mode.ATOMIC) as session:
+        session.run("lock_to_spawn", id=caller.id, worker=worker, claim=claim)
         # If it is there, an earlier try has committed, and only its reply was lost.
         if (saved := _lock(session, caller, call.name)) and saved.state != "reopened":
             return saved
@@ -62,7 +64,6 @@ def spawn(
         ):
             children.ids[place] = job.id
         call = with_children(call._replace(state="waiting"), children)
-        session.run("clear_expiry", ids=[caller.id])
         write_calls(session, [(caller, call)])
     return call
 

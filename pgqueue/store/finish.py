@@ -13,7 +13,7 @@ from pgqueue.model.rules import Hold
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
 from pgqueue.model.work import Caller, Finished, Note, Outcome
-from pgqueue.store.calls import Parking
+from pgqueue.store.calls import Parking, owners
 from pgqueue.store.holds import extend_holds, lock_rules
 from pgqueue.store.kinds import Timed, write_timings
 from pgqueue.store.sealed import HEADLINE, class_of, seal_note, seal_text, show_text
@@ -121,8 +121,10 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
                 busy.add(id)
             else:
                 earlier[id] = JobState(state)
+        # After complete_in, the notes are still to be stored. After a rescue, they are too late.
+        noted = {*stored, *(id for id, state in earlier.items() if state == JobState.COMPLETED)}
+        _write_notes(session, [note for note in notes if note.id in noted])
         stored |= earlier
-        _write_notes(session, [note for note in notes if note.id in stored])
         if erased := [job.id for job, _ in owned if job.erasing]:
             store.erase_ended(session, erased)
             unsettled = True
@@ -148,13 +150,12 @@ def _store_holds(session: Session, changes: Iterable[tuple[Locked, Outcome]]) ->
 
 
 def save_notes(store: Store, notes: Sequence[Note]) -> int:
-    """Store those whose token owns, or finished, their job; return how many."""
+    """Store those whose run still has its job; return how many."""
     ids = list({note.id for note in notes})
     with store.session(Mode.ATOMIC) as session:
         session.run("try_fence", ids=ids)
-        tokens = {id: (worker, claim) for id, worker, claim, _ in session.run("tokens", ids=ids)}
-        owned = [note for note in notes if tokens.get(note.id) == note.token]
-        return _write_notes(session, owned)
+        runs = owners(session, ids)
+        return _write_notes(session, [note for note in notes if (note.id, note.token) in runs])
 
 
 def _write_notes(session: Session, notes: Sequence[Note]) -> int:

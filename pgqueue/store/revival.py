@@ -122,7 +122,7 @@ class Revival:
 
 
 def calls_from(session: Session, id: int, name: str) -> list[str]:
-    """The names of this call of a job, and of those that it reached later."""
+    """The names of this call of a job, and of those that were saved after it."""
     places: dict[str, int] = dict(session.run("call_places", id=id))
     if name not in places:
         if 0 < len(places) <= MAX_SUGGESTIONS:

@@ -1,8 +1,17 @@
 -- Without a delay the job keeps its place. One that has never started goes back to having no start.
+-- A job that is half done must be finished, so it loses its expiry. An undo is no work done.
 UPDATE pgqueue.job AS job
 SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refund,
     run_at = coalesce(wait_until, pgqueue.now() + delay, run_at),
-    wait = coalesce(new_wait, wait), expires_at = CASE WHEN new_wait IS NULL THEN expires_at END,
+    wait = coalesce(new_wait, wait),
+    expires_at = CASE
+        WHEN expires_at IS NULL OR new_wait IS NOT NULL THEN NULL
+        WHEN (
+            SELECT true FROM pgqueue.note AS note
+            WHERE note.job_id = job.id AND topic = 'step' AND coalesce(sort, 'step') <> 'undo' LIMIT 1
+        ) THEN NULL
+        ELSE expires_at
+    END,
     first_due_at = CASE WHEN started THEN coalesce(first_due_at, run_at) ELSE first_due_at END,
     started_at = CASE WHEN started OR first_due_at IS NOT NULL THEN started_at END,
     crashes = coalesce(new_crashes, crashes), errors = coalesce(new_errors, errors),

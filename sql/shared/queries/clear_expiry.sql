@@ -1,1 +1,0 @@
-UPDATE pgqueue.job SET expires_at = NULL WHERE id @in(:ids) AND expires_at + 0 IS NOT NULL

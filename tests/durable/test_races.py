@@ -1,0 +1,140 @@
+"""Runs that have lost their job, replies that are lost, and transactions that overlap."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pgqueue import DatabaseUnavailable, JobLost, MoveToDlq, Snooze, Worker
+from pgqueue.model.states import JobState
+from pgqueue.model.work import Outcome
+from pgqueue.mux.job import run_of
+from pgqueue.store import Store, children
+from tests.durable.conftest import DAY, act, take_away, transaction
+from tests.support.waiting import eventually
+
+LATE_CALLS = {
+    "step": lambda job, conn: job.step("late", lambda: 1),
+    "step in a transaction": lambda job, conn: job.step("late", lambda: 1, conn=conn),
+    "undo": lambda job, conn: job.undo("late", act("late")),
+    "call": lambda job, conn: job.call("late", act("late")),
+}
+
+
+@pytest.mark.parametrize("call", LATE_CALLS)
+def test_a_run_saves_nothing_once_a_rescue_has_ended_its_job(shop, database, call):
+    """The history still names that run's claim, and the job's undos are on their way."""
+
+    def order(job):
+        job.undo("release", act("release"))
+        job.client.cancel(job.id)
+        take_away(job.client)
+        job.progress(1)
+        with pytest.raises(JobLost), transaction(database.connect()) as conn:
+            LATE_CALLS[call](job, conn)
+        shop.ran.append("refused")
+
+    id = shop.start(order)
+    shop.work()
+    assert shop.ran == ["refused", "release"]
+    assert [call.name for call in shop.client.timeline(id)] == ["release"]
+    assert shop.client.get(id).progress is None
+
+
+def test_a_run_that_knows_its_lease_is_lost_begins_no_step(lite):
+    def order(job):
+        if not lite.ran:
+            lite.ran.append("lost")
+            lite.client.store.declare_lost(lite.client.workers()[0].name)
+            eventually(lambda: run_of(job).claim.term.lost)
+        job.step("charge", lambda: lite.ran.append("charge"))
+
+    id = lite.client.enqueue(lite.define(order, max_attempts=1)).id
+    with Worker(lite.client, lite.mux, threads=1, lease=1):
+        lite.client.wait(id, timeout=15)
+    assert lite.ran == ["lost", "charge"]
+
+
+@pytest.mark.parametrize("committed", [False, True])
+@pytest.mark.parametrize("write", ["save_calls", "spawn", "gather"])
+def test_a_broken_connection_is_no_outcome(lite, monkeypatch, write, committed):
+    real, failures = getattr(Store, write), [DatabaseUnavailable("the connection broke")]
+
+    def breaking(*args):
+        if failures and not committed:
+            raise failures.pop()
+        result = real(*args)
+        if failures:
+            raise failures.pop()
+        return result
+
+    def order(job):
+        job.step("charge", lambda: lite.ran.append("charge"))
+        return job.call("ship", act("ship"))
+
+    monkeypatch.setattr(Store, write, breaking)
+    id = lite.start(order, max_attempts=1)
+    assert (lite.output(id), lite.ran, failures) == ("ship", ["charge", "ship"], [])
+
+
+def test_a_call_that_is_repeated_while_it_still_commits_spawns_nothing_twice(pg, postgres):
+    watcher = postgres.connect()
+
+    def is_blocked():
+        with transaction(watcher):
+            return watcher.execute(
+                "SELECT 1 FROM pg_locks WHERE NOT granted AND %s = ANY(pg_blocking_pids(pid))",
+                [slow.info.backend_pid],
+            ).fetchone()
+
+    def spawn_twice(store, *args):
+        with ThreadPoolExecutor() as pool, transaction(slow):
+            children.spawn(store.on(slow), *args)
+            repeat = pool.submit(children.spawn, store, *args)
+            eventually(is_blocked)
+        return repeat.result()
+
+    slow = postgres.connect()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Store, "spawn", spawn_twice)
+        id = pg.start(lambda job: job.call("ship", act("ship")))
+    assert (pg.output(id), pg.ran) == ("ship", ["ship"])
+
+
+def test_a_job_that_expires_can_save_steps_in_and_beside_its_transaction(pg, postgres):
+    def order(job):
+        with transaction(postgres.connect()) as conn:
+            job.step("order", lambda: 1, conn=conn)
+            job.step("charge", lambda: 2)
+            conn.rollback()
+        raise Snooze(DAY)
+
+    id = pg.client.enqueue(pg.define(order, expires=60, max_attempts=1)).id
+    Worker(postgres.client(timeout=2), pg.mux, lease=2).work_inline()
+    job = pg.client.get(id)
+    assert (job.state, job.steps, job.expires_at) == ("scheduled", {"charge": 2}, None)
+
+
+def test_a_job_that_dies_as_it_is_purged_starts_no_undo(pg, postgres):
+    def order(job):
+        job.undo("release", act("release"))
+        with transaction(postgres.connect()) as conn:
+            death = Outcome(job.id, run_of(job).claim.token, JobState.DEAD)
+            pg.client.store.on(conn).finish([death])
+            pg.client.purge(tags=["gone"])
+        pg.client.store.settle(10)
+        pg.ran.append(pg.client.count(kind="act"))
+
+    pg.start(order, tags=["gone"])
+    pg.work()
+    assert (pg.ran, pg.client.count()) == ([0], 0)
+
+
+def test_a_retry_from_a_step_forgets_the_step_around_it(lite):
+    def order(job):
+        job.step("outer", lambda: job.step("inner", lambda: lite.ran.append("inner")))
+        raise MoveToDlq("no")
+
+    id = lite.start(order)
+    lite.client.retry(id, from_step="inner")
+    lite.work()
+    assert lite.ran == ["inner", "inner"]
