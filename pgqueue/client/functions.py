@@ -32,7 +32,7 @@ class Functions(Reading):
         max_bytes: int | None = None,
         conn: object = None,
     ) -> list[CallRecord]:
-        """A job's latest steps, waits, children and undos, in the order in which it reached them.
+        """A job's latest steps, waits, children and undos, in the order in which they were saved.
 
         For earlier ones, give the first one's ``place`` as ``before``.
         """

@@ -78,7 +78,9 @@ class NamedCall:
             self._journal.open_steps.remove(step)
 
     def save(self, call: Call) -> Call:
-        keep_unwinding(self.run)  # another thread of the handler may have reached a wait
+        """Even if another thread has reached a wait meanwhile, or a step would run again."""
+        if unreadable := self.run.open_notes().unreadable:  # a step's function may have caught it
+            raise unreadable
         if not self.patiently(self._write, call):
             raise lost(self.caller)
         if self._joins:

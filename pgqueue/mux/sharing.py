@@ -55,8 +55,10 @@ class SharedCommits:
 
     def _write(self, store: Store) -> None:
         # Threads that the last commit let go are often just about to be in line again.
-        in_line = 0
-        while in_line < (in_line := len(self._line)) < self._most:
+        # So give way to them for as long as the line grows, and is shorter than it was then.
+        seen = 0
+        while seen < len(self._line) < self._most:
+            seen = len(self._line)
             time.sleep(0)
         with self._lock:
             tickets, self._line = self._line, []

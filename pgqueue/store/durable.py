@@ -31,6 +31,7 @@ def settle_functions(
         unwinding.run(failed, deleted)
     again |= unwinding.again
     post(session, again)
+    # A round that could only post its jobs and signals again is no reason to hurry to the next.
     dealt_with = not again.issuperset(ids) or bool(keys and not more_signalled)
     return Settled(
         progressed=bool(woken) or unwinding.changed or dealt_with,

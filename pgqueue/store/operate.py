@@ -45,7 +45,7 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
 
 
 def retry_from(store: Store, id: int, name: str) -> None:
-    """Bring back a failed job, without this call and those that it reached later."""
+    """Bring back a failed job, without this call and those that were saved after it."""
     with store.session(Mode.ATOMIC) as session:
         if not _await(session, "await_history", [id], FINAL[1:], FINAL):
             raise WrongState(f"job {id} is not dead or cancelled, so its steps cannot be forgotten")

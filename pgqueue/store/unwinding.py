@@ -32,11 +32,22 @@ class Family(NamedTuple):
     dead_undo: int | None
 
 
+class Recorded(NamedTuple):
+    """An undo that is not enqueued yet. ``spec`` is its ``Spec``, as JSON."""
+
+    job: int
+    place: int
+    name: str
+    spec: str
+    args: str
+
+
 class Unwinding:
     """One round of the settler. It never waits for a row: what it cannot lock is for ``again``."""
 
     def __init__(self, session: Session, limit: int) -> None:
         self._session, self._limit = session, limit
+        #: The jobs to post to the inbox once more.
         self.again: set[int] = set()
         self.changed = False
 
@@ -68,17 +79,16 @@ class Unwinding:
         rows = session.run("children_to_cancel", ids=parents, limit=self._limit) if parents else []
         if len(rows) == self._limit:
             self.again.update(parents)
-        children: dict[int, int] = dict(rows)
-        locked = lock(session, list(children)).values()
+        children = [id for id, _ in rows]
         outcomes = [
-            (job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED, message=reason))
-            for job in locked
+            (job, Outcome(id, NO_TOKEN, JobState.CANCELLED, message=ORPHANED.format(job.parent_id)))
+            for id, job in lock(session, children).items()
             if job.state != JobState.RUNNING
-            for reason in [ORPHANED.format(children.pop(job.id))]
         ]
         apply(session, outcomes)
-        if children:  # they are running, or held by someone's transaction
-            session.run("ask_children_to_stop", ids=list(children))
+        # The rest are running, or held by someone's transaction.
+        if rest := set(children).difference(job.id for job, _ in outcomes):
+            session.run("ask_children_to_stop", ids=list(rest))
             session.announce()
         self.changed |= bool(rows)
 
@@ -87,15 +97,16 @@ class Unwinding:
         if not ids:
             return {}
         session = self._session
-        rows = sorted(session.run("undos", ids=ids), key=lambda row: (row[0], -row[1]))
+        recorded = map(Recorded._make, session.run("undos", ids=ids))
+        undos = sorted(recorded, key=lambda undo: (undo.job, -undo.place))
         specs = [
             Spec(**json.loads(spec))._replace(parent_id=id, name=name, after=(id,))
-            for id, _, name, spec, _ in rows
+            for id, _, name, spec, _ in undos
         ]
         # Sealed args are copied as they are, so this needs no key.
-        args = session.keys.seal_all([row[4] for row in rows])
-        jobs = session.insert_jobs(specs, args, None) if rows else ()
-        parents = {job: row[0] for job, row in zip(jobs, rows, strict=True)}
+        args = session.keys.seal_all([undo.args for undo in undos])
+        jobs = session.insert_jobs(specs, args, None) if undos else ()
+        parents = {job: undo.job for job, undo in zip(jobs, undos, strict=True)}
         edges = [{"parent": id, "child": job, "state": "ordered"} for job, id in parents.items()]
         session.run_rows("insert_edges", edges)
         session.run("set_unwinding", ids=ids, stage="undoing")
@@ -105,6 +116,7 @@ class Unwinding:
         return {job: id for id, job in firsts.items()}
 
     def _give_turns(self, undos: dict[int, int]) -> None:
+        """Satisfy the edge that holds back each of these undos, which map to their parents."""
         session = self._session
         if not (held := session.column("pending_among", ids=list(undos)) if undos else []):
             return

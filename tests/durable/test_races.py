@@ -1,5 +1,6 @@
 """Runs that have lost their job, replies that are lost, and transactions that overlap."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -127,6 +128,27 @@ def test_a_job_that_dies_as_it_is_purged_starts_no_undo(pg, postgres):
     pg.start(order, tags=["gone"])
     pg.work()
     assert (pg.ran, pg.client.count()) == ([0], 0)
+
+
+def test_a_step_is_saved_though_another_thread_has_reached_a_wait(lite):
+    def charge():
+        begun.set()
+        assert unwinding.wait(15)
+        lite.ran.append("charge")
+
+    def order(job):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(job.step, "charge", charge)
+            assert begun.wait(15)
+            try:
+                job.wait("nap", DAY)
+            finally:
+                unwinding.set()
+
+    begun, unwinding = threading.Event(), threading.Event()
+    id = lite.start(order)
+    lite.work(after=DAY)
+    assert (lite.state(id), lite.ran) == ("completed", ["charge"])
 
 
 def test_a_retry_from_a_step_forgets_the_step_around_it(lite):
