@@ -13,6 +13,9 @@ import pgqueue
 from tests.faults import terms
 from tests.faults.shop import MISSING_KEY, Shop
 
+#: These use no attempt: a wait or a shutdown, a missing key, a subprocess that a shutdown ended.
+UNHARMED = (pgqueue.Interrupted, MISSING_KEY, subprocess.CalledProcessError)
+
 
 class PlannedFailure(Exception):
     pass
@@ -62,7 +65,7 @@ class Application:
             result = call()
             ending = "snoozed" if isinstance(result, pgqueue.Snooze) else "succeeded"
             return result
-        except (pgqueue.Interrupted, MISSING_KEY):  # as at a wait, the job goes back unharmed
+        except UNHARMED:
             ending = "interrupted"
             raise
         finally:

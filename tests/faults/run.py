@@ -220,7 +220,8 @@ class Run:
 
     def wait_for(self, condition, *, leases=0, seconds=0):
         """Return the first true value of `condition`, or None when the time is up."""
-        deadline = time.monotonic() + seconds + leases * self.plan.lease
+        began = time.monotonic()
+        deadline = began + seconds + leases * self.plan.lease
         while time.monotonic() < deadline and not self._over.is_set():
             for chore in self._chores:
                 if chore.done():
@@ -228,7 +229,8 @@ class Run:
             with contextlib.suppress(*DATABASE_ERRORS):
                 if value := condition():
                     return value
-            time.sleep(0.05)
+            # Ever less often, since a condition may count a long backlog.
+            time.sleep(min(0.05 + (time.monotonic() - began) / 5, 0.5))
         return None
 
     def sleep(self, *, leases):

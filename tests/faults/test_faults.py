@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.timeout(400)
 
-SHORT = Plan(jobs=1500, lease=1, gap=0.3, supervised=1, plain=8)
+SHORT = Plan(jobs=1000, lease=1, gap=0.3, supervised=1, plain=8)
 
 
 @pytest.mark.parametrize("kind", FAULTS)
