@@ -30,7 +30,7 @@ def test_a_leader_rescues_and_spares_kinds_that_it_lacks(database, client, mux, 
     assert Worker(client, upgraded).drain().completed == 2
 
 
-def test_args_that_no_longer_fit_fail_like_any_attempt(client, mux):
+def test_args_that_no_longer_fit_wait_and_name_their_field(client, mux):
     @pgqueue.kind("charge")
     @dataclass
     class Charge:
@@ -53,8 +53,8 @@ def test_args_that_no_longer_fit_fail_like_any_attempt(client, mux):
     assert client.get(fits.id).output == "EUR"
     for field, job in misfits:
         record = client.get(job.id)
-        assert record.state == "dead"
-        assert [field in error.message for error in record.errors] == [True, True]
+        assert (record.state, record.attempt) == ("scheduled", 0)
+        assert [field in error.message for error in record.errors] == [True]
 
 
 def test_a_kind_does_not_depend_on_where_its_class_lives(database, client, mux, runs):
