@@ -92,3 +92,11 @@ def test_no_unfinished_function_is_left_to_version_1(client):
     client.signal("paid")
     Worker(client, mux).drain()
     assert client.migrate(target=1) == [2]
+
+
+@pytest.mark.parametrize("options", [{}, {"delay": 1}], ids=["plain", "delayed"])
+def test_an_enqueue_on_outdated_tables_says_to_migrate(database, options):
+    client = database.client()
+    client.migrate(target=1)
+    with pytest.raises(SchemaError, match="pgqueue migrate"):
+        client.enqueue("job", **options)

@@ -10,11 +10,11 @@ down_revision = None
 
 
 def upgrade():
-    migrate(current=0, target=1)
+    migrate(current=0, target=2)
 
 
 def downgrade():
-    migrate(current=1, target=0)
+    migrate(current=2, target=0)
 
 
 def migrate(current, target):

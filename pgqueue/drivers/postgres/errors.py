@@ -4,8 +4,8 @@ import psycopg
 
 from pgqueue.model.errors import DatabaseError, DatabaseUnavailable, Error, MissingKey, SchemaError
 
-# No such table, schema or function.
-_MISSING = ("42P01", "3F000", "42883")
+# No such table, schema, function or column.
+_MISSING = ("42P01", "3F000", "42883", "42703")
 # Our own, from the triggers that require encryption.
 _NOT_ENCRYPTED = "23Q01"
 # What may pass: the connection, a login, a deadlock, resources, a lock, a timeout or shutdown,

@@ -22,14 +22,15 @@ def is_busy(error: sqlite3.Error) -> bool:
     return _is_one_of(error, "BUSY", "LOCKED")
 
 
-def is_missing_table(error: sqlite3.Error) -> bool:
-    """SQLite has no code for this, and never translates its messages."""
-    return str(error).startswith("no such table")
+def needs_migration(error: sqlite3.Error) -> bool:
+    """SQLite has no code for a missing table or column, and never translates its messages."""
+    text = str(error)
+    return text.startswith(("no such table", "no such column")) or "has no column named" in text
 
 
 def is_about_our_tables(error: sqlite3.Error) -> bool:
     """Whether it is translated even on a caller's connection."""
-    return is_missing_table(error) or str(error) == ENCRYPTION_REQUIRED
+    return needs_migration(error) or str(error) == ENCRYPTION_REQUIRED
 
 
 def locked() -> DatabaseUnavailable:
@@ -44,7 +45,7 @@ def translate(error: sqlite3.Error, path: str) -> Error:
         return MissingKey(ENCRYPTION_REQUIRED)
     if is_busy(error):
         return locked()
-    if is_missing_table(error):
+    if needs_migration(error):
         return SchemaError(f"{error}: run `pgqueue migrate`, or call client.migrate()")
     unavailable = _is_one_of(error, "CANTOPEN", "FULL", "IOERR", "PROTOCOL", "READONLY")
     return (DatabaseUnavailable if unavailable else DatabaseError)(f"SQLite: {error}: {path}")
