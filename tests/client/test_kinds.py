@@ -20,7 +20,8 @@ def ran(client, database, ages, seconds, kind="a"):
     now, body = client.store.pulse().now, kinds.to_json({kind: (histogram_of([seconds]), [1])})
     ends = ", ".join(f"({now - age}, 'completed', 'q', '{kind}', 0, 1, 0)" for age in ages)
     timings = ", ".join(f"({now - age}, '{body}')" for age in ages)
-    commit(database, f"INSERT INTO {table(database, 'tally')} VALUES {ends}")
+    columns = "at, state, queue, kind, kept, ended, waited"
+    commit(database, f"INSERT INTO {table(database, 'tally')} ({columns}) VALUES {ends}")
     commit(database, f"INSERT INTO {table(database, 'timing')} (at, body) VALUES {timings}")
 
 
