@@ -93,7 +93,7 @@ class Schedule(NamedTuple):
 @lru_cache  # many schedules share a timing, and a cron expression is slow to parse
 def _decode_timing(text: str) -> Cron | Every:
     when = json.loads(text)
-    return Every(when) if isinstance(when, int) else Cron(*when)
+    return Every(when) if isinstance(when, int) else Cron.stored(*when)
 
 
 @lru_cache  # schedules fire in batches, and finding a rare tick means walking many days

@@ -21,11 +21,11 @@ def traced():
     tracemalloc.stop()
 
 
-def test_a_failed_jobs_locals_are_freed(client, mux, monkeypatch):
+def test_a_failed_jobs_locals_are_freed(client, mux, caplog):
     class Large:
         pass
 
-    monkeypatch.setattr(logging.getLogger("pgqueue"), "disabled", True)  # pytest keeps records
+    caplog.set_level(logging.CRITICAL, "pgqueue")  # pytest keeps records
     alive = weakref.WeakSet()
 
     @mux.handler("fails")

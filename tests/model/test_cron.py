@@ -209,7 +209,7 @@ def test_two_day_fields_are_refused_with_a_spelling_for_each_meaning(days, both,
 
 def test_a_stored_schedule_with_two_day_fields_keeps_its_meaning():
     spec = Schedule("report", Cron("@daily"), Spec("report"), "{}").encode_spec()
-    schedule = Schedule.decode("report", '["0 9 1-7 * tue", "UTC"]', spec, "{}")
+    schedule = Schedule.decode("report", '["0 9 1-7 * tue", "UTC"]', spec, "{}", 0)
     assert schedule.describe_timing() == "0 9 1-7 * tue (UTC)"
     assert ticks(schedule.timing) == ticks(Cron("0 9 1-7 * |tue"))
 

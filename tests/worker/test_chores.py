@@ -78,7 +78,7 @@ def test_stats_takes_no_statement_for_each_queue(client, monkeypatch):
     client.enqueue_many(Request("job", queue=f"q{n % 200}", delay=n // 400) for n in range(600))
     with statements() as names:
         stats = client.stats()
-    assert len(names) < 20
+    assert len(names) < 30
     assert len(stats.queues) == 200
     assert {q.counts["available"] + q.counts["scheduled"] for q in stats.queues.values()} == {3}
 

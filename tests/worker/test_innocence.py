@@ -196,9 +196,9 @@ def test_middleware_for_chunks_sees_every_job(client, mux):
 def test_a_batch_of_results_is_bounded_in_bytes_with_its_logs(client, mux, monkeypatch):
     sizes, complete, together = [], Store.complete, threading.Barrier(8, timeout=30)
 
-    def measured(store, worker, claims, outputs, keep, notes):
+    def measured(store, worker, claims, outputs, keep, notes, *more):
         sizes.append(sum(len(note.body) for note in notes))
-        return complete(store, worker, claims, outputs, keep, notes)
+        return complete(store, worker, claims, outputs, keep, notes, *more)
 
     @mux.handler("job", capture_logs=True)
     def handle(job):
