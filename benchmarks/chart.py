@@ -7,7 +7,7 @@ from statistics import median
 
 from matplotlib import pyplot
 
-SCENARIOS = ("drain", "bulk_enqueue", "single_enqueue", "pickup", "steady", "sqlite")
+SCENARIOS = ("drain", "everyday", "bulk_enqueue", "single_enqueue", "pickup", "sqlite")
 OURS, THEIRS = "#2563eb", "#9ca3af"
 
 
