@@ -218,6 +218,17 @@ def test_each_queue_is_reported_empty_once(client, rig):
     assert sorted(e.queue for e in worker.events if isinstance(e, QueueEmpty)) == ["a", "b"]
 
 
+def test_a_claim_that_brings_nothing_is_no_reason_to_report_empty_again(client, rig):
+    job, worker = client.enqueue("job"), rig()
+    (run,) = worker.claim(2)
+    for _ in range(3):
+        worker.claimer.report_empty_queues()
+        worker.claimer.hear(Notice(LaneKey("default", 0, "", "job"), run.run_at, "default"))
+        assert not worker.claim()
+    assert run.id == job.id
+    assert [e.queue for e in worker.events if isinstance(e, QueueEmpty)] == ["default"]
+
+
 def test_a_busy_worker_finds_a_new_group_among_many_held_ones(
     client, rig, small_pages, rare_surveys
 ):

@@ -24,7 +24,9 @@ def relay(listener, context, target):
     with context.wrap_socket(plain, True) as client, socket.create_connection(target) as server:
         while True:
             if server in select.select([client, server], [], [])[0]:
-                client.sendall(server.recv(2**16))
+                if not (answer := server.recv(2**16)):
+                    return
+                client.sendall(answer)
                 continue
             if not (request := client.recv(2**16)):
                 return

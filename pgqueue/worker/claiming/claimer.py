@@ -310,7 +310,7 @@ class Claimer:
             served = Plan([lane for lane in lanes if lane in claimed], claimed)
         for queue in self._turns.end(served, claimed, self._queues):
             self._backlog.served(queue)
-            self._events.active.add(queue)
+        self._events.active.update(queue for queue, _ in bindings)
         return runs if len(lanes) == 1 else _in_order(runs, chosen.order)
 
 
