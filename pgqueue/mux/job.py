@@ -116,7 +116,8 @@ class Job(Generic[A]):
                 self.check()
                 if (now := time.monotonic()) >= until:
                     return
-                context.alarm.wait(min(until, self._run.deadline, now + 3600) - now)
+                # A Ctrl-C that comes just as the main thread blocks is seen only when it wakes.
+                context.alarm.wait(min(until, self._run.deadline, now + 1) - now)
 
     def progress(self, done: float, total: float | None = None, note: str | None = None) -> None:
         """Report how far the job is. It is buffered, and stored within a second."""

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pgqueue import Complete, JobFailed, MoveToDlq, Mux, Request, Retry, Snooze, WaitTimeout, Worker
@@ -151,6 +151,7 @@ def test_an_interrupted_program_ends_as_it_does_in_peace(interpreter, database):
 
     @settings(max_examples=25 if database.kind == "sqlite" else 6)
     @given(PROGRAMS, FAULTS)
+    @example([("raise", [])], ["error", "snooze"])
     def check(program, faults):
         in_peace = interpreter.run(program, [])
         assert interpreter.run(program, faults) == in_peace

@@ -61,10 +61,10 @@ class Child:
             if self._link.broken or {Order.STOP, Order.STOP_NOW, Order.QUIET}.intersection(orders):
                 self._link.send(Report(leaving=True, done=True))
                 return
+            self._restart_stall_timer()  # the very first job may freeze the interpreter
             _in_thread(self._work)
             while not wait([self._outcome], TICK).done:
-                # This timer needs no GIL, so it also ends an orphan whose interpreter is frozen.
-                faulthandler.dump_traceback_later(self._plan.stall_timeout, exit=True, file=STDERR)
+                self._restart_stall_timer()
                 if self._under_way.is_set():
                     while not signals.empty():
                         if meaning := ORDERS.get(signals.get(), Order.STOP):
@@ -74,6 +74,10 @@ class Child:
                     self._stop_if_needed()
                 self._report()
         self._prepare_exit()
+
+    def _restart_stall_timer(self) -> None:
+        """It needs no GIL, so it also ends an orphan whose interpreter is frozen."""
+        faulthandler.dump_traceback_later(self._plan.stall_timeout, exit=True, file=STDERR)
 
     def _work(self) -> None:
         try:
