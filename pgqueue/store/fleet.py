@@ -60,17 +60,23 @@ def set_trial(store: Store, worker: int, job: int | None) -> bool:
 
 
 def declare_lost(
-    store: Store, name: str | None = None, *, silent_since: int = MAX_ID, sure_until: int = MAX_ID
+    store: Store,
+    name: str | None = None,
+    *,
+    now: int = MAX_ID,
+    silent_since: int = MAX_ID,
+    sure_since: int = 0,
 ) -> int:
     """End for good the overdue leases, or those of this name; return how many are lost.
 
-    It spares a worker that has beaten after ``silent_since``. A lease that ran out after
-    ``sure_until`` ends only if an earlier call found it overdue, most of a lease ago.
+    It spares a worker that has beaten after ``silent_since``. A lease that ran out between
+    ``sure_since`` and ``now`` ends at once. Any other ends only if an earlier call found it
+    overdue, most of a lease before ``now``.
     """
     which = {"name": name, "silent_since": silent_since}
     if not store.once(Mode.READ, "overdue_workers", **which):
         return 0  # without taking SQLite's write lock
-    rows = store.once(Mode.WRITE, "declare_lost", sure_until=sure_until, **which)
+    rows = store.once(Mode.WRITE, "declare_lost", now=now, sure_since=sure_since, **which)
     return sum(lost for (lost,) in rows)
 
 

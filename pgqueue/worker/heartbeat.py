@@ -13,6 +13,7 @@ from pgqueue.model.checks import micros
 from pgqueue.model.work import Pulse
 from pgqueue.mux.run import Term, WorkerContext
 from pgqueue.store import Store
+from pgqueue.worker.clock import DatabaseClock
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.subscribers import Subscribers
@@ -50,7 +51,8 @@ class Heartbeat:
         self.interval = min(settings.lease / 5, 2.0)
         self.signal = Signal()
         self.term = Term(0, -math.inf)
-        self.witness = Witness(self._lease, self.interval)
+        self.clock = DatabaseClock(self._lease)
+        self.witness = Witness(self.clock, self._lease, self.interval)
         self.state, self.may_lead = "running", False
         self.stuck: Sequence[int] = ()
         self._told = News(settings.queues, info)
@@ -64,7 +66,8 @@ class Heartbeat:
 
     @property
     def clock_offset(self) -> float:
-        return self.witness.clock_offset
+        """What to add to the monotonic clock so as never to be behind the database's."""
+        return self.clock.most_offset
 
     def tell(self, **info: object) -> None:
         """Change what the worker's row says about it."""
@@ -88,7 +91,11 @@ class Heartbeat:
         self.term.valid_until = math.inf
 
     def database_now(self) -> int:
-        return micros(time.monotonic() + self.clock_offset)
+        """Never ahead of the database's clock."""
+        return self.clock.now()
+
+    def monotonic_at(self, database_time: float) -> float:
+        return self.clock.monotonic_at(database_time)
 
     def move_to(self, store: Store) -> float:
         """Beat on this store from now on. Returns how long the first step can wait."""
@@ -114,7 +121,7 @@ class Heartbeat:
     def pulse(self) -> None:
         began = time.monotonic()
         pulse = self._store.pulse()
-        self.witness.saw_clock(began, pulse.now)
+        self.clock.saw(pulse.now, began)
         self._on_pulse(pulse)
 
     def _campaign(self) -> None:

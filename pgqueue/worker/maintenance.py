@@ -10,9 +10,9 @@ from pgqueue.client.rescue import rescue
 from pgqueue.model.work import Pulse
 from pgqueue.store import Store
 from pgqueue.store.timers import FIRST_KIND
+from pgqueue.worker.clock import LEAP
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
-from pgqueue.worker.witness import LEAP
 
 #: Jobs in one step of a chore, which then keeps the others waiting for tens of milliseconds.
 BATCH = 2_000
@@ -96,8 +96,8 @@ class Maintenance(Chores):
         if pulse.cancelling and self._cancelling.due == math.inf:
             self._cancelling.due = now + 0.2
             self.signal.set()
-        if self._heartbeat.witness.leaps_back != self._leaps_back:
-            self._leaps_back = self._heartbeat.witness.leaps_back
+        if self._heartbeat.clock.leaps_back != self._leaps_back:
+            self._leaps_back = self._heartbeat.clock.leaps_back
             self.request(self._rewinding)
 
     def hear_of_posts(self) -> None:
@@ -150,7 +150,7 @@ class Maintenance(Chores):
 
     def _cancel_expired(self) -> float:
         # A clock that has leapt ahead would cancel jobs before their time.
-        cancelled = self._heartbeat.witness.trusts_clock and self._store.cancel_expired(BATCH)
+        cancelled = self._heartbeat.clock.is_steady and self._store.cancel_expired(BATCH)
         if cancelled:
             self.request(self.settling)
         return 0 if cancelled == BATCH else math.inf
@@ -161,7 +161,7 @@ class Maintenance(Chores):
             self._store.rewind()
             self._on_work()
         # Once more later, for what was locked or had yet to commit.
-        return math.inf if self._heartbeat.witness.trusts_clock else self._lease
+        return math.inf if self._heartbeat.clock.is_steady else self._lease
 
     def _rescue(self) -> float:
         began = time.monotonic()

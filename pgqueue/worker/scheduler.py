@@ -12,7 +12,6 @@ from pgqueue.store import Store
 from pgqueue.store.schedules import Firing
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
-from pgqueue.worker.witness import LEAP
 
 #: Schedules in one transaction, which then lasts about a tenth of a second.
 BATCH = 1_000
@@ -20,7 +19,7 @@ BATCH = 1_000
 LOOK_EVERY = 1.0
 #: Microseconds until a schedule that another transaction holds is tried again.
 HELD_RETRY = 200_000
-#: Seconds. The estimate of the database's clock may be a little early, and must not spin.
+#: Seconds. A schedule that is due, but could not be fired, must not make it spin.
 SHORTEST_WAIT = 0.001
 
 
@@ -76,7 +75,7 @@ class Scheduler:
         if (deletions := self._deletions_heard) != self._deletions_undone:
             self._bring_back(list(self._schedules))
             self._deletions_undone = deletions
-        if (leaps := self._heartbeat.witness.leaps_back) != self._leaps_back:
+        if (leaps := self._heartbeat.clock.leaps_back) != self._leaps_back:
             self._leaps_back, self._due = leaps, [(0, name) for name in sorted(self._schedules)]
         self._fire_stored()
         self._fire_declared()
@@ -113,9 +112,9 @@ class Scheduler:
     def _fired(self, firing: Firing) -> None:
         if firing.jobs:
             self._on_work()
-        if (firing.now - self._heartbeat.database_now()) / 1e6 > LEAP:
+        if self._heartbeat.clock.is_leap_ahead(firing.now):
             # The clock may come back before any pulse has seen it ahead.
-            self._heartbeat.witness.saw_clock(time.monotonic(), firing.now)
+            self._heartbeat.clock.saw(firing.now, time.monotonic())
 
     def _bring_back(self, names: Sequence[str]) -> None:
         if names and (absent := self._store.absent_schedules(names)):

@@ -141,7 +141,7 @@ def test_a_hold_on_one_kind_and_group_ends_when_it_is_lifted_or_due(client, mux,
     )
     with Worker(client, mux, poll=3600):
         last = [client.wait(job.id, timeout=30) for job in free][-1]
-        assert last.started_at >= soon - timedelta(milliseconds=1)
+        assert last.started_at >= soon
         assert client.get(held.id).state == "available"
         client.resume(kind="job", group="a")
         assert client.wait(held.id, timeout=30).state == "completed"

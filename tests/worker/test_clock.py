@@ -1,8 +1,10 @@
 """The database's clock leaps, or a writer hogs SQLite, and no healthy worker pays for it."""
 
 import contextlib
+import itertools
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,11 +13,13 @@ from pgqueue.model.checks import MAX_ID
 from pgqueue.model.options import Spec
 from pgqueue.model.schedules import Every, Fired, Schedule
 from pgqueue.store import Store
-from pgqueue.worker import witness
+from pgqueue.worker import clock, witness
 from tests.field.tools import commit
 from tests.support.waiting import eventually
 
 DAY = 86_400
+LEASE = 30_000_000
+INFO = {"host": "h", "pid": 1, "threads": 1, "queues": None, "kinds": []}
 
 
 @pytest.fixture
@@ -40,23 +44,94 @@ def clock_findings(client):
 
 
 def test_a_leap_ahead_makes_no_worker_lost(client, set_clock, monkeypatch):
-    info = {"host": "h", "pid": 1, "threads": 1, "queues": None, "kinds": []}
     looks, declare_lost = [], Store.declare_lost
 
     def look(store, **testimony):
         lost = declare_lost(store, **testimony)
-        looks.append((testimony["sure_until"], lost))
+        looks.append((testimony["sure_since"] < MAX_ID, lost))
         return lost
 
     monkeypatch.setattr(Store, "declare_lost", look)
-    other = client.store.register("other", {**info, "schedules": [], "limits": {}}, 30_000_000)
+    other = client.store.register("other", {**INFO, "schedules": [], "limits": {}}, LEASE)
     with Worker(client, Mux(), lease=1.5):
         eventually(lambda: any(sure for sure, _ in looks))
         set_clock(35)
         before = len(looks)
         eventually(lambda: len(looks) >= before + 2)
-        assert client.store.heartbeat(other, 30_000_000, "running", [], None)
+        assert client.store.heartbeat(other, LEASE, "running", [], None)
     assert not any(lost for _, lost in looks)
+
+
+class Judge:
+    """The parts of a worker that declare others lost, stepped by the test."""
+
+    def __init__(self, store, lease):
+        self._store, self._clock = store, clock.DatabaseClock(lease)
+        self._witness = witness.Witness(self._clock, lease, lease / 5)
+        self.pulse()
+
+    def pulse(self):
+        began = time.monotonic()
+        self._clock.saw(self._store.pulse().now, began)
+
+    def testify(self):
+        self._witness.saw_beat(time.monotonic())
+        return self._witness.testify()
+
+    def look(self):
+        return self._store.declare_lost(**self.testify()._asdict())
+
+
+@pytest.mark.parametrize("seen", [(), (1,), (2,), (1, 2)])
+def test_a_second_leap_does_not_pass_for_the_wait_after_the_first(client, set_clock, seen):
+    other, judge = client.store.register("other", INFO, LEASE), Judge(client.store, 30)
+    for days in 1, 2:
+        set_clock(days * DAY)
+        if days in seen:
+            judge.pulse()
+        assert judge.look() == 0
+    assert client.store.heartbeat(other, LEASE, "running", [], None)
+
+
+def test_a_beat_while_the_clock_is_briefly_behind_makes_no_worker_lost(client, set_clock):
+    other, judge = client.store.register("other", INFO, LEASE), Judge(client.store, 0.5)
+    eventually(lambda: judge.testify().sure_since < MAX_ID)
+    set_clock(-DAY)
+    client.store.heartbeat(other, LEASE, "running", [], None)
+    set_clock(0)
+    assert judge.look() == 0
+
+
+def test_a_worker_first_found_overdue_a_day_ahead_is_lost_in_its_time(client, set_clock):
+    client.store.register("dead", INFO, 100_000)
+    set_clock(DAY)
+    assert Judge(client.store, 30).look() == 0
+    set_clock(0)
+    eventually(Judge(client.store, 30).look)
+
+
+def test_a_clock_that_keeps_leaping_only_delays_a_rescue(client, set_clock):
+    client.store.register("dead", INFO, 100_000)
+    judge, leaps = Judge(client.store, 0.2), itertools.count(1)
+
+    def leap_and_look():
+        set_clock(next(leaps))
+        judge.pulse()
+        return judge.look()
+
+    eventually(leap_and_look)
+
+
+def test_a_slow_pulse_puts_the_estimate_neither_ahead_nor_back(monkeypatch):
+    """The database's clock is 1,000 seconds ahead of the monotonic one."""
+    ours, seen = SimpleNamespace(monotonic=lambda: 12), clock.DatabaseClock(30)
+    monkeypatch.setattr(clock, "time", ours)
+    seen.saw(1_012_000_000, began=10)  # the request was slow
+    assert (seen.now(), seen.monotonic_at(1_013_000_000)) == (1_012_000_000, 13)
+    ours.monotonic = lambda: 15
+    seen.saw(1_013_000_000, began=13)  # the reply was slow
+    assert seen.now() == 1_015_000_000
+    assert seen.is_steady
 
 
 def test_schedules_go_on_after_a_day_ahead(client, set_clock):
@@ -122,8 +197,7 @@ def test_no_tick_fires_twice_and_none_is_lost_to_a_leap():
 
 
 def test_after_a_stall_only_silence_through_many_chances_counts():
-    seen = witness.Witness(lease=30, interval=2)
-    seen.saw_clock(time.monotonic(), 10**15)
+    seen = witness.Witness(clock.DatabaseClock(30), lease=30, interval=2)
     seen.saw_beat(time.monotonic())
     assert seen.testify().silent_since == MAX_ID
     for _ in range(50):

@@ -81,7 +81,7 @@ class Claimer:
         """Seconds until a held job may be free, or a long survey should go on."""
         now = time.monotonic()
         moments = (self._aside.next_wake, self._limits.next_room(now), self._backlog.next_survey)
-        return min(*moments, self._monotonic(self._hold_ends)) - now
+        return min(*moments, self._heartbeat.monotonic_at(self._hold_ends)) - now
 
     def hear(self, notice: Notice) -> bool:
         """From any thread. Returns whether the notice concerns this worker."""
@@ -225,16 +225,13 @@ class Claimer:
 
     def _may_run(self, lane: Lane) -> bool:
         if until := self._held(lane.track, lane.key[1]):
-            self._aside.put(lane, self._monotonic(until))
+            self._aside.put(lane, self._heartbeat.monotonic_at(until))
         return not until
 
     def _held(self, track: Track, group: str) -> float:
         """Until when, by the database's clock, an operator or a handler holds this group back."""
         until = self._kinds.held_until(track.queue, track.kind, group)
         return until if until and until > self._heartbeat.database_now() else 0
-
-    def _monotonic(self, database_time: float) -> float:
-        return database_time / 1e6 - self._heartbeat.clock_offset
 
     def _peek(self, wanted: list[tuple[Lane, int]]) -> list[tuple[int, int, int]]:
         return self._store.peek(_takes(wanted), self._backlog.mixed_kinds)
