@@ -11,7 +11,7 @@ from pgqueue.client import Client
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.errors import Interrupted, InvalidInput
+from pgqueue.model.errors import InvalidInput
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.work import Caller, Outcome
@@ -99,11 +99,7 @@ class Job(Generic[A]):
 
     def check(self) -> None:
         """Raise ``Interrupted`` if the job should stop: on a timeout, a cancel or a shutdown."""
-        if stop := self._run.due_to_stop(time.monotonic()):
-            self._run.stop = stop
-            raise Interrupted(
-                f"job {self.id} should stop: {stop.reason.value}", reason=stop.reason.name.lower()
-            )
+        self._run.check()
 
     def sleep(self, duration: Duration) -> None:
         """Sleep, but raise ``Interrupted`` as soon as the job should stop."""

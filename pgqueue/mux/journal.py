@@ -30,6 +30,9 @@ in_transaction: ContextVar[Callable[[], bool]] = ContextVar("pgqueue_in_transact
 
 #: Seconds between tries while the database is away: little beside a restart or a failover.
 RETRY_EVERY = 0.1
+#: Heartbeats that may get through while a call keeps failing: a default lease of them. After that
+#: the fault is the call's own, and no outage.
+MAX_HEARTBEATS = 15
 
 #: How a handler spells each sort of call.
 _METHODS = {"wait": "job.wait", "signal": "job.wait_for"}
@@ -92,18 +95,20 @@ class NamedCall:
         self._journal.used.add(self.name)
 
     def patiently(self, function: Callable[..., T], *args: object) -> T:
-        """Repeat a call to the store while the database is away, for the rest of the lease.
+        """Repeat a call to the store while the database is away, however long that lasts.
 
         To give up would repeat a step's effect, and a handler might take the error for an outcome.
         """
-        until = self.run.claim.term.valid_until
+        renewals: set[float] = set()
         while True:
             try:
                 return function(*args)
             except DatabaseUnavailable:
-                now, in_callers_transaction = time.monotonic(), self.store.conn is not None
-                if in_callers_transaction or now > until or self.run.due_to_stop(now):
+                renewals.add(self.run.claim.term.valid_until)
+                in_callers_transaction = self.store.conn is not None
+                if in_callers_transaction or len(renewals) > MAX_HEARTBEATS:
                     raise
+                self.run.check()
             time.sleep(RETRY_EVERY)
 
     def read(self, function: Callable[..., T], *args: object) -> T:

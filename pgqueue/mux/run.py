@@ -12,6 +12,7 @@ import attrs
 from pgqueue.client import Client
 from pgqueue.model.calls import Call
 from pgqueue.model.checks import micros
+from pgqueue.model.errors import Interrupted
 from pgqueue.model.options import Spec
 from pgqueue.model.work import NO_TOKEN, ClaimedRow, Outcome, Token
 from pgqueue.mux.notes import Notes
@@ -266,6 +267,13 @@ class Run:
         if now >= self.binding.context.interrupt_at:
             return Stop(StopReason.SHUTDOWN, now)
         return None
+
+    def check(self) -> None:
+        if stop := self.due_to_stop(time.monotonic()):
+            self.stop = stop
+            raise Interrupted(
+                f"job {self.id} should stop: {stop.reason.value}", reason=stop.reason.name.lower()
+            )
 
     def ask_to_stop(self, reason: StopReason, now: float) -> None:
         """The first reason stands."""

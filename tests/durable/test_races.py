@@ -77,6 +77,54 @@ def test_a_broken_connection_is_no_outcome(lite, monkeypatch, write, committed):
     assert (lite.output(id), lite.ran, failures) == ("ship", ["charge", "ship"], [])
 
 
+def test_an_outage_longer_than_the_lease_uses_no_attempt(lite, monkeypatch):
+    spawn, heartbeat, away = Store.spawn, Store.heartbeat, threading.Event()
+
+    def unless_away(real):
+        def call(*args):
+            if away.is_set():
+                raise DatabaseUnavailable("it is restarting")
+            return real(*args)
+
+        return call
+
+    def order(job):
+        if not lite.ran:
+            away.set()
+            threading.Timer(0.6, away.clear).start()
+        return job.call("ship", act("ship"))
+
+    monkeypatch.setattr(Store, "spawn", unless_away(spawn))
+    monkeypatch.setattr(Store, "heartbeat", unless_away(heartbeat))
+    id = lite.client.enqueue(lite.define(order, max_attempts=1)).id
+    lite.work(lease=0.2)
+    assert lite.output(id) == "ship"
+
+
+def refuse(*args):
+    raise DatabaseUnavailable("no answer")
+
+
+def test_a_stop_during_an_outage_uses_no_attempt(lite, monkeypatch):
+    def order(job):
+        worker.stop(0)
+        job.call("ship", act("ship"))
+
+    monkeypatch.setattr(Store, "spawn", refuse)
+    id = lite.client.enqueue(lite.define(order, max_attempts=1)).id
+    worker = Worker(lite.client, lite.mux)
+    assert worker.work_one().id == id
+    assert (lite.state(id), lite.client.get(id).attempt) == ("available", 0)
+
+
+def test_a_call_that_alone_keeps_failing_gives_up(lite, monkeypatch):
+    monkeypatch.setattr(Store, "spawn", refuse)
+    function = lite.define(lambda job: job.call("ship", act("ship")), max_attempts=1)
+    id = lite.client.enqueue(function).id
+    lite.work(lease=0.4)
+    assert "no answer" in lite.error(id)
+
+
 def test_a_call_that_is_repeated_while_it_still_commits_spawns_nothing_twice(pg, postgres):
     watcher = postgres.connect()
 
