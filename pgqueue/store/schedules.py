@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import random
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -94,18 +94,20 @@ def fire_schedule(store: Store, name: str) -> Enqueued | None:
     return None
 
 
-def fire_declared(store: Store, schedules: Sequence[Schedule]) -> Firing:
+def fire_declared(
+    store: Store, schedules: Sequence[Schedule], patience: float | None = None
+) -> Firing:
     """Fire the latest tick of each, unless it is spent. The timing and the job are the caller's."""
     by_name = {schedule.name: schedule for schedule in schedules}
-    with store.session(Mode.ATOMIC) as session:
+    with _firing(store, patience) as session:
         rows = session.run("lock_declared_schedules", names=list(by_name))
         locked = [_Locked(by_name[name], Fired(*fired), paused) for name, paused, *fired in rows]
         return _fire(session, locked, stored=False)
 
 
-def fire_stored(store: Store, limit: int) -> Firing:
+def fire_stored(store: Store, limit: int, patience: float | None = None) -> Firing:
     """Fire the stored schedules that have been due for longest."""
-    with store.session(Mode.ATOMIC) as session:
+    with _firing(store, patience) as session:
         locked, put_off = [], []
         check_secret = cache(partial(secret_of, session))
         for row in session.run("lock_due_schedules", limit=limit):
@@ -118,6 +120,15 @@ def fire_stored(store: Store, limit: int) -> Firing:
                 put_off.append({"schedule": row[0], "due": _now(session) + UNREADABLE_FOR})
         session.run_rows("record_firings", put_off)
         return _fire(session, locked, stored=True)
+
+
+@contextmanager
+def _firing(store: Store, patience: float | None) -> Iterator[Session]:
+    """A transaction that the server ends if this process stalls for ``patience`` seconds."""
+    with store.session(Mode.ATOMIC) as session:
+        if patience:
+            session.run("limit_idling", milliseconds=str(round(patience * 1000)))
+        yield session
 
 
 def _decode(keys: Keyring, row: Sequence[Any]) -> Schedule:

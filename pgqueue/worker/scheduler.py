@@ -21,6 +21,11 @@ LOOK_EVERY = 1.0
 HELD_RETRY = 200_000
 #: Seconds. A schedule that is due, but could not be fired, must not make it spin.
 SHORTEST_WAIT = 0.001
+#: Seconds for which it may stall with schedules locked, before the server frees them for other
+#: workers. A tick that is held up until the next one is lost, so this is far less than a lease.
+LEAST_PATIENCE = 1.0
+#: The same, after firings that were slow: no batch needs this long.
+MOST_PATIENCE = 30.0
 
 
 class Scheduler:
@@ -43,6 +48,7 @@ class Scheduler:
         self._deletions_heard = self._deletions_undone = 0
         self._leaps_back = 0
         self._look_at = 0.0
+        self._patience = LEAST_PATIENCE
 
     def declare(self) -> None:
         """Record the Mux's new schedules. Raises if a stored one has the name of any."""
@@ -77,16 +83,25 @@ class Scheduler:
             self._deletions_undone = deletions
         if (leaps := self._heartbeat.clock.leaps_back) != self._leaps_back:
             self._leaps_back, self._due = leaps, [(0, name) for name in sorted(self._schedules)]
-        self._fire_stored()
-        self._fire_declared()
+        self._fire()
         soonest = min(self._stored_due, self._due[0][0] if self._due else math.inf)
         wait = (soonest - self._heartbeat.database_now()) / 1e6
         return min(max(wait, SHORTEST_WAIT), LOOK_EVERY)
 
+    def _fire(self) -> None:
+        began = time.monotonic()
+        try:
+            self._fire_stored()
+            self._fire_declared()
+        finally:
+            # A worker that is merely slow gets further at each try.
+            took = time.monotonic() - began
+            self._patience = min(max(2 * took, LEAST_PATIENCE), MOST_PATIENCE)
+
     def _fire_stored(self) -> None:
         if self._stored_due > self._heartbeat.database_now():
             return
-        firing = self._store.fire_stored(BATCH)
+        firing = self._store.fire_stored(BATCH, self._patience)
         self._fired(firing)
         if len(firing.next_ticks) < BATCH:
             # The next pulse tells of the others, and of any that a transaction holds.
@@ -101,7 +116,8 @@ class Scheduler:
             return
         next_ticks: dict[str, int] = {}
         try:
-            firing = self._store.fire_declared([self._schedules[name] for name in names])
+            schedules = [self._schedules[name] for name in names]
+            firing = self._store.fire_declared(schedules, self._patience)
             next_ticks |= firing.next_ticks
         finally:
             for name in names:

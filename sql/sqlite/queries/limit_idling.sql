@@ -1,0 +1,2 @@
+-- No server can take the write lock from a process that has stalled.
+SELECT 1
