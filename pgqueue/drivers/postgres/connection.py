@@ -6,6 +6,7 @@ They talk to libpq directly: a cursor costs as much as a short statement does, a
 import re
 import selectors
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -54,6 +55,9 @@ class Connection:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._encrypted, self._undrained = self._pgconn.ssl_in_use, False
+        #: The server's last message outside an answer, until ``is_alive`` has looked into it.
+        self._remarks: deque[object] = deque(maxlen=1)
+        raw.add_notice_handler(self._remarks.append)
         self._codec = Transformer()
         self._prepared: dict[object, bytes] = {}
         self._used_at = -PING_AFTER
@@ -80,9 +84,10 @@ class Connection:
     def let_go(self) -> None:
         """Leave the connection open, for its owner."""
         self._selector.close()
+        self.raw.remove_notice_handler(self._remarks.append)
 
     def close(self) -> None:
-        self.let_go()
+        self._selector.close()
         self._pgconn.finish()  # raw.close() may only hand it back to the application's pool
 
     def cancel(self) -> None:
@@ -132,9 +137,15 @@ class Connection:
             self._ping()
 
     def is_alive(self) -> bool:
-        """Whether it has survived being idle. A server that ends a session says so first."""
+        """Whether it has survived being idle. A server that ends a session says so first.
+
+        Unlike a ``select``, these calls keep the GIL, which a busy worker takes 5 ms to give back.
+        """
         try:
-            if self._selector.select(0):
+            self._pgconn.consume_input()
+            self._pgconn.get_result()  # there is none, but it parses what has come
+            if self._remarks:
+                self._remarks.clear()
                 self._ping()
             self.ping_if_idle()
         except psycopg.Error:
@@ -164,9 +175,15 @@ class Connection:
             self._selector.modify(self._socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
             self._read_by(deadline, timeout)
             self._selector.modify(self._socket, selectors.EVENT_READ)
+        long_answer = False
         while True:
             while pgconn.is_busy():
                 self._read_by(deadline, timeout)
+                if long_answer:
+                    # Reading again before anything is parsed makes libpq enlarge a full buffer.
+                    # Otherwise each 16 kB would be another wait for the GIL.
+                    pgconn.consume_input()
+                long_answer = True
             if (result := pgconn.get_result()) is None:
                 break
             # Any result may be the error: a commit can fail after its rows were returned.
