@@ -82,7 +82,7 @@ class Session(ABC):
         """Ids for new jobs, in rising order. None is ever given out twice."""
 
     def insert_plain_job(self, spec: Spec, args: str) -> int:
-        """The usual enqueue: one job that is due now, and neither unique nor dependent."""
+        """The usual enqueue: one job that is neither unique nor dependent."""
         return self.insert_jobs([spec], [args], None)[0]
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """The options of an enqueue, as users give them and as drivers store them."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypedDict
 
@@ -61,9 +61,13 @@ class Spec(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is available at once, with nothing to store beside its row."""
-        timed = self.run_at is not None or self.expires_at is not None or self.expires_after
-        return not (timed or self.delay or self.unique or self.starts_pending)
+        """Whether its row is all that there is to store."""
+        return not (self.unique or self.starts_pending)
+
+
+def one_if_alike(specs: Sequence[Spec]) -> Sequence[Spec]:
+    """The specs that need a look: in most bulk enqueues, the first stands for all."""
+    return specs[:1] if specs.count(specs[0]) == len(specs) else specs
 
 
 def _tags(value: object) -> str | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, NotFound
-from pgqueue.model.options import Spec
+from pgqueue.model.options import Spec, one_if_alike
 from pgqueue.model.records import Enqueued
 from pgqueue.model.work import Caller
 from pgqueue.store import additions
@@ -62,7 +62,7 @@ def insert_workflow(
 
 def insert_in(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
     """``insert``, as a part of a larger transaction."""
-    distinct = specs[:1] if specs.count(specs[0]) == len(specs) else specs
+    distinct = one_if_alike(specs)
     pending = any(spec.starts_pending for spec in distinct)
     if pending:
         _check_parents(session, distinct)
@@ -76,6 +76,7 @@ def insert_in(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> l
 
 
 def _enqueued(ids: Iterable[int]) -> list[Enqueued]:
+    """The constructor of a NamedTuple is Python code, which a bulk enqueue would feel."""
     return list(map(tuple.__new__, repeat(Enqueued), zip(ids, repeat(False))))
 
 

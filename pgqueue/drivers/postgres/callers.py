@@ -14,8 +14,10 @@ from psycopg.rows import tuple_row
 from pgqueue.drivers.connections import raw_connection, unsuitable
 from pgqueue.drivers.postgres.connection import is_direct
 from pgqueue.drivers.postgres.errors import about_our_tables
+from pgqueue.drivers.postgres.session import PostgresSession
 from pgqueue.drivers.postgres.settings import BEGIN
 from pgqueue.drivers.session import Mode, Row, as_text
+from pgqueue.drivers.statements import Statements
 
 
 def in_transaction(given: object) -> bool:
@@ -23,23 +25,41 @@ def in_transaction(given: object) -> bool:
         return not _commits_at_once(conn, cursor)
 
 
-@contextmanager
-def cursor_on(given: object, mode: Mode) -> Iterator[Any]:
-    with raw_connection(given) as conn, plain_cursor(conn) as cursor:
-        # With no transaction to join, several statements need one of their own.
-        own_transaction = mode == Mode.ATOMIC and _commits_at_once(conn, cursor)
-        try:
-            if own_transaction:
-                fetch(cursor, False, BEGIN)
-            yield cursor
-            if own_transaction:
-                fetch(cursor, False, "COMMIT")
-        except BaseException as error:
-            if own_transaction and not conn.closed:
-                fetch(cursor, False, "ROLLBACK")
-            if ours := about_our_tables(error):
-                raise ours from error
-            raise
+class CallersSessions:
+    """Sessions in the transactions of a driver's callers."""
+
+    def __init__(self, statements: Statements, notify: bool) -> None:
+        self._statements, self._notify = statements, notify
+        self._direct: WeakKeyDictionary[psycopg.Connection[Any], bool] = WeakKeyDictionary()
+
+    @contextmanager
+    def on(self, given: object, mode: Mode) -> Iterator[PostgresSession]:
+        with raw_connection(given) as conn, plain_cursor(conn) as cursor:
+            # With no transaction to join, several statements need one of their own.
+            own_transaction = mode is Mode.ATOMIC and _commits_at_once(conn, cursor)
+            try:
+                if own_transaction:
+                    fetch(cursor, False, BEGIN)
+                # Only an enqueue is prepared here: its plan cannot go stale.
+                prepare = mode is Mode.ENQUEUE and self._can_prepare(conn, cursor)
+                run = partial(fetch, cursor, prepare)
+                yield PostgresSession(run, self._statements, self._notify)
+                if own_transaction:
+                    fetch(cursor, False, "COMMIT")
+            except BaseException as error:
+                if own_transaction and not conn.closed:
+                    fetch(cursor, False, "ROLLBACK")
+                if ours := about_our_tables(error):
+                    raise ours from error
+                raise
+
+    def _can_prepare(self, conn: Any, cursor: Any) -> bool:
+        """Whether the connection prepares statements, and is not behind a pooler."""
+        if not isinstance(conn, psycopg.Connection) or conn.prepare_threshold is None:
+            return False
+        if (direct := self._direct.get(conn)) is None:
+            direct = self._direct[conn] = is_direct(conn, partial(fetch, cursor, False))
+        return direct
 
 
 def fetch(cursor: Any, prepare: bool, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
@@ -51,20 +71,6 @@ def fetch(cursor: Any, prepare: bool, sql: str, params: dict[str, Any] | None = 
         cursor.execute(sql, params)
     returns_rows = "RETURNING" in sql or sql.startswith(("SELECT", "WITH"))
     return cursor.fetchall() if returns_rows and params is not None else []
-
-
-class Preparing:
-    """Remembers which connections prepare statements, and are not behind a pooler."""
-
-    def __init__(self) -> None:
-        self._direct: WeakKeyDictionary[psycopg.Connection[Any], bool] = WeakKeyDictionary()
-
-    def suits(self, cursor: object) -> bool:
-        if not isinstance(cursor, psycopg.Cursor) or cursor.connection.prepare_threshold is None:
-            return False
-        if (conn := cursor.connection) not in self._direct:
-            self._direct[conn] = is_direct(conn, partial(fetch, cursor, False))
-        return self._direct[conn]
 
 
 def plain_cursor(conn: Any) -> Any:

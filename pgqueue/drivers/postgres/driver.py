@@ -62,7 +62,7 @@ class PsycopgDriver:
         self.statements = Statements(POSTGRES, schema, parameter="%({})s")
         self.schema, self._notify = schema, notify
         self._role = {"role": role} if role else {}
-        self._preparing, self._family = callers.Preparing(), Family()
+        self._callers, self._family = callers.CallersSessions(self.statements, notify), Family()
         limit = DEFAULT_TIMEOUT if timeout is None else timeout
         self._timeout = checks.seconds(limit, "timeout", positive=True)
         size = checks.integer(max_connections, "max_connections")
@@ -81,7 +81,7 @@ class PsycopgDriver:
         self._open_listener = opener(listen_url) if listen_url else self._open
 
     def session(self, mode: Mode, conn: object = None) -> AbstractContextManager[PostgresSession]:
-        return self._own_session(mode) if conn is None else self._callers_session(mode, conn)
+        return self._own_session(mode) if conn is None else self._callers.on(conn, mode)
 
     def in_transaction(self, conn: object) -> bool:
         return conn is not None and callers.in_transaction(conn)
@@ -136,14 +136,6 @@ class PsycopgDriver:
             return "BEGIN" if mode is Mode.ATOMIC else None
         # Behind a pooler, or on a borrowed connection, settings last for one transaction.
         return begin(mode, self._timeout, {**conn.settings, **self._role})
-
-    @contextmanager
-    def _callers_session(self, mode: Mode, conn: object) -> Iterator[PostgresSession]:
-        with callers.cursor_on(conn, mode) as cursor:
-            # Only an enqueue is prepared on a caller's connection: its plan cannot go stale.
-            prepare = mode is Mode.ENQUEUE and self._preparing.suits(cursor)
-            fetch = partial(callers.fetch, cursor, prepare)
-            yield PostgresSession(fetch, self.statements, self._notify)
 
 
 def _connect(open: Callable[[], Opened], role: dict[str, str], timeout: float) -> Connection:

@@ -9,7 +9,7 @@ from pgqueue.drivers.postgres import notices
 from pgqueue.drivers.postgres.connection import Fetch
 from pgqueue.drivers.session import Row, Session, to_json
 from pgqueue.drivers.statements import Statements
-from pgqueue.model.options import Spec
+from pgqueue.model.options import Spec, one_if_alike
 from pgqueue.model.states import JobState
 from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
 
@@ -40,8 +40,8 @@ class PostgresSession(Session):
     def __init__(
         self, fetch: Fetch, statements: Statements, notify: bool = True, *, commits: bool = False
     ) -> None:
-        self._fetch, self.statements, self._notify = fetch, statements, notify
-        self._enqueue = "insert_plain_job_and_commit" if notify and commits else "insert_plain_job"
+        self._fetch, self.statements = fetch, statements
+        self._notify, self._commits = notify, commits
 
     def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
         if params:
@@ -64,18 +64,24 @@ class PostgresSession(Session):
         return sorted(json.loads(self.column("reserve_ids", count=count)[0]))
 
     def insert_plain_job(self, spec: Spec, args: str) -> int:
+        # All as text: each further type would cost a caller's cursor another dumper.
         params = {
             "kind": spec.kind,
             "queue": spec.queue,
-            "priority": str(spec.priority),  # a second type would cost a cursor another dumper
+            "priority": str(spec.priority),
             "group": spec.group,
             "max_attempts": str(spec.max_attempts),
             "args": args,
             "tags": spec.tags,
             "meta": spec.meta,
-            "notice": notices.encode_lane(_lane_of(spec)) if self._notify else "",
+            "delay": str(spec.delay),
+            "run_at": None if spec.run_at is None else str(spec.run_at),
+            "expires_at": None if spec.expires_at is None else str(spec.expires_at),
+            "expires_after": None if spec.expires_after is None else str(spec.expires_after),
+            "lane": notices.encode_lane(_lane_of(spec)) if self._notify else None,
+            "commits": str(self._commits),
         }
-        id: int = self._fetch(self.statements[self._enqueue], params)[0][0]
+        id: int = self._fetch(self.statements["insert_plain_job"], params)[0][0]
         return id
 
     def insert_jobs(
@@ -89,8 +95,7 @@ class PostgresSession(Session):
         inserted: list[int] = []
         lanes: dict[LaneKey, int] = {}
         for part in _parts(args):
-            chunk = specs[part]
-            distinct = chunk[:1] if chunk.count(chunk[0]) == len(chunk) else chunk
+            distinct = one_if_alike(specs[part])
             params = {
                 "each_id": _lines(ids[part]),
                 "each_args": "\n".join(args[part]),

@@ -22,11 +22,9 @@ def read_text(stored: bytes) -> str:
 
 class SqliteSession(Session):
     def __init__(self, conn: sqlite3.Connection, statements: Statements) -> None:
-        self._cursor = sqlite3.Cursor(conn)  # the caller's row factory does not reach this one
-        if conn.text_factory not in (
-            str,
-            read_text,
-        ):  # this one does, and cannot be undone for one cursor
+        # A new cursor escapes the caller's row factory, but not its text factory.
+        self._cursor = sqlite3.Cursor(conn)
+        if conn.text_factory not in (str, read_text):
             self._cursor.row_factory = lambda _, row: as_text(row)
         self.statements = statements
 

@@ -44,24 +44,7 @@ ALTER TABLE pgqueue.job DROP wait;
 
 ALTER SEQUENCE pgqueue.job_id OWNED BY NONE;
 
--- For the Python client, which has checked everything. The last argument is the job's lane, if it
--- is to be announced.
-CREATE OR REPLACE FUNCTION pgqueue.insert_plain_job(text, text, integer, text, integer, text, text, text, text)
-RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    due bigint := pgqueue.now();
-    new_id bigint;
-BEGIN
-    INSERT INTO pgqueue.job (
-        kind, queue, priority, grp, max_attempts, args, tags, meta, created_at, run_at, state
-    )
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, due, due, 'available')
-    RETURNING id INTO new_id;
-    IF $9 <> '' THEN
-        PERFORM pg_notify('pgqueue.jobs', due || ' ' || $9);
-    END IF;
-    RETURN new_id;
-END $$;
+DROP FUNCTION pgqueue.insert_job;
 
 DROP FUNCTION pgqueue.enqueue;
 

@@ -185,22 +185,32 @@ END $$;
 CREATE CONSTRAINT TRIGGER send_notice AFTER INSERT ON pgqueue.notice DEFERRABLE INITIALLY DEFERRED
 FOR EACH ROW EXECUTE FUNCTION pgqueue.send_notice();
 
--- For the Python client, which has checked everything. The last argument is the job's lane, if it
--- is to be announced.
-CREATE OR REPLACE FUNCTION pgqueue.insert_plain_job(text, text, integer, text, integer, text, text, text, text)
-RETURNS bigint LANGUAGE plpgsql AS $$
+-- For the Python client, which has checked everything. It gives the job's lane if that is to be
+-- announced, and says whether the commit follows at once. Version 1 goes on using insert_plain_job.
+CREATE FUNCTION pgqueue.insert_job(
+    kind text, queue text, priority integer, grp text, max_attempts integer, args text, tags text,
+    meta text, delay bigint, run_at bigint, expires_at bigint, expires_after bigint, lane text,
+    commits boolean
+) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    due bigint := pgqueue.now();
+    now bigint := pgqueue.now();
+    due bigint := coalesce(run_at, now + delay);
+    state text := CASE WHEN due > now THEN 'scheduled' ELSE 'available' END;
     new_id bigint;
     announced boolean;
 BEGIN
+    expires_at := coalesce(expires_at, due + expires_after);
     INSERT INTO pgqueue.job (
-        kind, queue, priority, grp, max_attempts, args, tags, meta, created_at, run_at, state
+        kind, queue, priority, grp, max_attempts, args, tags, meta, created_at, run_at, expires_at, state
     )
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, due, due, 'available')
+    VALUES (kind, queue, priority, grp, max_attempts, args, tags, meta, now, due, expires_at, state)
     RETURNING id INTO new_id;
-    IF $9 <> '' THEN
-        announced := pgqueue.announce($2, due || ' ' || $9);
+    IF lane IS NULL OR due > now THEN
+        RETURN new_id;
+    ELSIF commits THEN
+        announced := pgqueue.notify(queue, due || ' ' || lane);
+    ELSE
+        announced := pgqueue.announce(queue, due || ' ' || lane);
     END IF;
     RETURN new_id;
 END $$;
