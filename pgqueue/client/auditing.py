@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pgqueue.client.base import ClientBase
-from pgqueue.client.reading import MAX_PAGE
+from pgqueue.client.reading import page_size, page_start
 from pgqueue.model import checks
 from pgqueue.model.errors import WrongState
 from pgqueue.model.operations import ActionRecord, EndedWorker
@@ -19,11 +19,12 @@ class Auditing(ClientBase):
         They wait for one of these, directly or through others, or for its workflow to succeed; or
         they are its unfinished children.
         """
-        return self._on(conn).dependants(_ids(ids), checks.integer(limit, "limit"))
+        ids, limit = checks.identifiers(ids, "ids"), checks.integer(limit, "limit")
+        return self._on(conn).dependants(ids, limit)
 
     def with_undos(self, ids: Iterable[int], *, conn: object = None) -> list[int]:
         """Those of these jobs that a cancel would undo, and so end for good."""
-        return self._on(conn).with_undos(_ids(ids))
+        return self._on(conn).with_undos(checks.identifiers(ids, "ids"))
 
     def ended_workers(self, *, job: int | None = None, conn: object = None) -> list[EndedWorker]:
         """The workers that ended in the last day, latest first: 200 at most, failures preferred.
@@ -67,16 +68,7 @@ class Auditing(ClientBase):
 
         :param key: give only the entry that was recorded with this key.
         """
-        before = checks.MAX_ID if before_id is None else checks.identifier(before_id, "before_id")
-        return self._on(conn).actions(
-            before, checks.integer(limit, "limit", 1, MAX_PAGE), _key(key)
-        )
-
-
-def _ids(ids: Iterable[int]) -> list[int]:
-    if not isinstance(ids, Iterable):
-        raise checks.refuse("ids", "a list of job ids", ids)
-    return [checks.identifier(id, "ids") for id in ids]
+        return self._on(conn).actions(page_start(before_id), page_size(limit), _key(key))
 
 
 def _key(key: str | None) -> str | None:

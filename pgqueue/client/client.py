@@ -9,6 +9,7 @@ from pgqueue.client.commanding import Commanding
 from pgqueue.client.doctor import Doctor
 from pgqueue.client.encrypting import Encrypting
 from pgqueue.client.enqueuing import EnqueueMiddleware, Enqueuing
+from pgqueue.client.explaining import Explaining
 from pgqueue.client.functions import Functions
 from pgqueue.client.operating import Operating
 from pgqueue.client.purging import Purging
@@ -28,6 +29,7 @@ from pgqueue.store import Store
 class Client(
     Enqueuing,
     Functions,
+    Explaining,
     Operating,
     Purging,
     Updating,

@@ -1,10 +1,11 @@
 """Finds what is wrong with an installation, and says what to do about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
 
 import attrs
 
-from pgqueue.client.monitoring import Monitoring
+from pgqueue.client.monitoring import Monitoring, aliases_of
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
@@ -50,10 +51,11 @@ class Doctor(Monitoring):
             problem = f"The tables are at version {schema.current} of {schema.latest}."
             return [Finding("migration", problem, "Run `pgqueue migrate`.")]
         stats = self.stats(period=None, conn=conn)
+        workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
         return [
-            *self._fleet(stats, conn),
-            *_held_back(store, stats, age),
-            *_endings(self._on(conn).ended_workers()),
+            *_fleet(stats, workers),
+            *_held_back(store, stats, aliases_of(workers), age),
+            *_endings(store.ended_workers()),
             *_unreadable(store),
             *_halted_undos(store),
             *_clock(store),
@@ -65,48 +67,58 @@ class Doctor(Monitoring):
         """How the database could be set up better. Unlike ``doctor``'s, these are not faults."""
         return [Finding("setup", *advice) for advice in self._on(conn).upkeep.advice()]
 
-    def _fleet(self, stats: Stats, conn: object) -> Iterator[Finding]:
-        if not stats.has_leader:
+
+def _fleet(stats: Stats, workers: list[WorkerRecord]) -> Iterator[Finding]:
+    if not stats.has_leader:
+        yield Finding(
+            "leader",
+            "No worker leads, so finished jobs are not pruned.",
+            "If this lasts beyond a lease, read the workers' logs. One that drains never leads."
+            if stats.workers
+            else "No worker is alive. Start one with `pgqueue work`.",
+        )
+    for queue in stats.queues.values():
+        if kinds := [f"{kind} ({jobs:,})" for kind, jobs in sorted(queue.unhandled.items())]:
+            more = f" and {len(kinds) - 10} more kinds" if len(kinds) > 10 else ""
             yield Finding(
-                "leader",
-                "No worker leads, so finished jobs are not pruned.",
-                "If this lasts beyond a lease, read the workers' logs. One that drains never leads."
-                if stats.workers
-                else "No worker is alive. Start one with `pgqueue work`.",
+                "unhandled",
+                f"No worker handles these jobs in queue {queue.name}:"
+                f" {', '.join(kinds[:10])}{more}.",
+                "Start a worker that has their handlers and works this queue, or cancel them.",
             )
-        for queue in stats.queues.values():
-            if kinds := [f"{kind} ({jobs:,})" for kind, jobs in sorted(queue.unhandled.items())]:
-                more = f" and {len(kinds) - 10} more kinds" if len(kinds) > 10 else ""
-                yield Finding(
-                    "unhandled",
-                    f"No worker handles these jobs in queue {queue.name}:"
-                    f" {', '.join(kinds[:10])}{more}.",
-                    "Start a worker that has their handlers and works this queue, or cancel them.",
-                )
-        workers = self._on(conn).workers(with_jobs=False)
-        yield from _keys(stats, [worker for worker in workers if worker.alive])
-        for worker in workers:
-            if worker.alive and worker.stuck:
-                yield Finding(
-                    "stuck",
-                    f"On worker {worker.name}, job {', '.join(map(str, worker.stuck))} was told to"
-                    " stop and has not.",
-                    f"Restart process {worker.pid} on {worker.host}; `pgqueue work` does so by"
-                    " itself. Give the handler's blocking calls timeouts, and call job.check().",
-                )
+    yield from _keys(stats, workers)
+    for worker in workers:
+        if worker.stuck:
+            yield Finding(
+                "stuck",
+                f"On worker {worker.name}, job {', '.join(map(str, worker.stuck))} was told to"
+                " stop and has not.",
+                f"Restart process {worker.pid} on {worker.host}; `pgqueue work` does so by"
+                " itself. Give the handler's blocking calls timeouts, and call job.check().",
+            )
 
 
-def _held_back(store: Store, stats: Stats, age: int) -> Iterator[Finding]:
+def _held_back(
+    store: Store, stats: Stats, aliases: Mapping[str, str], age: int
+) -> Iterator[Finding]:
     """A paused queue is plain to see in ``stats``, but these are easily forgotten."""
     now = checks.moment(stats.at, "now")
-    holds = [hold for hold in stats.holds if hold.kind or hold.group is not None]
-    workers = store.workers(with_jobs=False) if holds else []
-    aliases = {alias: kind for worker in workers for alias, kind in worker.aliases.items()}
-    available = Selection((JobState.AVAILABLE,))
-    for hold in holds:
-        jobs = Hold(hold.queue, hold.kind, hold.group)
+
+    @cache
+    def available_kinds() -> set[str]:
+        """Read once, since a search for each kind would go through every queue."""
+        return {cell.kind for cell in store.backlog() if cell.state == JobState.AVAILABLE}
+
+    def has_jobs(hold: Hold) -> bool:
+        held = Selection((JobState.AVAILABLE,)).under(hold, aliases)
+        if held.group or held.queues or not held.kinds:
+            return bool(store.find(held, None, 1))
+        return not available_kinds().isdisjoint(held.kinds)
+
+    for hold in stats.holds:
         lasts = hold.until is None or checks.moment(hold.until, "until") > now + age
-        if lasts and store.find(available.under(jobs, aliases), None, 1):
+        is_narrow = hold.kind or hold.group is not None
+        if lasts and is_narrow and has_jobs(Hold(hold.queue, hold.kind, hold.group)):
             end = f"{hold.until:%Y-%m-%d %H:%M:%S} UTC" if hold.until else "it is resumed"
             yield Finding(
                 "hold",

@@ -71,8 +71,7 @@ class Encrypting(ClientBase):
 
         Like a migration, it needs the owner of the tables. It is refused while such a worker runs.
         """
-        if not isinstance(required, bool):
-            raise checks.refuse("required", "True or False", required)
+        checks.flag(required, "required")
         store = self._with_keys(conn, "requiring encryption")
         workers = store.workers(with_jobs=False) if required else []
         keyless = [worker for worker in workers if not worker.keys]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pgqueue.client.reading import MAX_PAGE, Reading, size_limit, state_of
+from pgqueue.client.reading import Reading, page_size, size_limit, state_of
 from pgqueue.codec import encode_json
 from pgqueue.model import checks
 from pgqueue.model.calls import CallRecord
@@ -37,7 +37,7 @@ class Functions(Reading):
         For earlier ones, give the first one's ``place`` as ``before``.
         """
         id, store = checks.identifier(id), self._on(conn)
-        checks.integer(limit, "limit", 1, MAX_PAGE)
+        limit = page_size(limit)
         before = checks.MAX_INT if before is None else checks.integer(before, "before", 0)
         state_of(store, id)
         return store.timeline(id, before, limit, size_limit(max_bytes))

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from pgqueue.client.base import ClientBase
-from pgqueue.client.reading import MAX_PAGE
+from pgqueue.client.reading import page_size
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
@@ -38,7 +38,7 @@ class Holding(ClientBase):
         elif isinstance(until, datetime):
             end = str(checks.moment(until, "until"))
         else:
-            end = str(checks.micros(checks.seconds(until, "until")) + store.pulse().now)
+            end = str(checks.micros(checks.seconds(until, "until")) + store.now())
         store.set_rules([("pause", name, end)])
 
     def resume(
@@ -103,7 +103,7 @@ class Holding(ClientBase):
                 running=running[scope],
             )
             for topic, name, value in rows
-            for scope in [Scope(topic, *name.split("\n"))]
+            for scope in [Scope.decode(topic, name)]
         ]
 
     def groups(self, *, limit: int = 50, conn: object = None) -> list[GroupStats]:
@@ -117,7 +117,7 @@ class Holding(ClientBase):
         running: Counter[str | None] = Counter()
         for scope, jobs in store.running_in_groups().items():
             running[scope.group] += jobs if scope.on == "queue" else 0
-        now = store.pulse().now
+        now = store.now()
         return [
             GroupStats(
                 name=group,
@@ -150,4 +150,4 @@ def _group(group: object) -> str | None:
 
 
 def _page(limit: int, offset: int) -> tuple[int, int]:
-    return checks.integer(limit, "limit", 1, MAX_PAGE), checks.integer(offset, "offset", 0)
+    return page_size(limit), checks.integer(offset, "offset", 0)

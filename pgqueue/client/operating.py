@@ -8,12 +8,13 @@ from typing import TypeAlias, Unpack
 from pgqueue.client.reading import Reading, record_of, state_of
 from pgqueue.client.rescue import rescue
 from pgqueue.model import checks
+from pgqueue.model.batches import batches
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.filters import Filters, Selection, parse_filters
 from pgqueue.model.records import JobRecord
 from pgqueue.model.rules import FOREVER
-from pgqueue.model.states import FINAL, LIVE, JobState
+from pgqueue.model.states import FAILED, FINAL, LIVE, JobState
 from pgqueue.store import Store
 
 logger = logging.getLogger("pgqueue")
@@ -23,6 +24,7 @@ OnProgress: TypeAlias = Callable[[int], object]
 #: Called with the jobs that a bulk action has passed over, and why it has each.
 OnSkip: TypeAlias = Callable[[Mapping[int, str]], object]
 
+#: Jobs in one transaction of a bulk action, which then holds its locks for tens of milliseconds.
 BATCH = 2_000
 #: How many ids are read at once when nothing is done between the reads.
 ID_PAGE = 100_000
@@ -62,8 +64,7 @@ class Operating(Reading):
 
         With ``running=False``, so does a running one: the record that is returned tells which.
         """
-        if not isinstance(running, bool):
-            raise checks.refuse("running", "True or False", running)
+        checks.flag(running, "running")
         states = [state for state in JobState if running or state != JobState.RUNNING]
         _apply(self._on(conn), "cancel", [checks.identifier(id)], states)
         return record_of(self._on(conn), checks.identifier(id))
@@ -143,14 +144,13 @@ class Operating(Reading):
         """Bring back the dead and cancelled jobs of a workflow, and return how many."""
         id = checks.identifier(id)
         before, store = self.workflow(id, conn=conn), self._on(conn)
-        failed = (JobState.DEAD, JobState.CANCELLED)
         callbacks = set(store.workflow_jobs(id, before.callbacks).values())
-        pages = pages_of(store, Selection(failed, workflow=id), ID_PAGE, among)
+        pages = pages_of(store, Selection(FAILED, workflow=id), ID_PAGE, among)
         ids = list(chain.from_iterable(pages))
         # Parents first and callbacks last, or a job would come back to find its parents cancelled.
         ids.sort(key=lambda id: (id in callbacks, id))
-        batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
-        return sum(_apply_in_bulk(store, "retry", batch, failed, None) for batch in batches)
+        parts = batches(ids, BATCH)
+        return sum(_apply_in_bulk(store, "retry", part, FAILED, None) for part in parts)
 
     def set_retention(
         self,
@@ -184,12 +184,12 @@ class Operating(Reading):
     def retention(self, queue: str | None = None, *, conn: object = None) -> dict[JobState, float]:
         """For how many seconds a queue, or any queue by default, keeps its final jobs."""
         name = "" if queue is None else checks.name(queue, "queue")
-        rules = self._on(conn).retentions()
+        rules = self._on(conn).retentions([name])
         return {state: rules.retention(state, name) for state in FINAL}
 
     def signal_retention(self, *, conn: object = None) -> float:
         """For how many seconds a signal is kept, at least."""
-        return self._on(conn).retentions().signal_retention
+        return self._on(conn).retentions([]).signal_retention
 
     def release_worker(self, name: str, *, exit: str | None = None) -> int:
         """Rescue a worker's jobs now, rather than after its lease, and return how many.
@@ -261,7 +261,7 @@ def pages_of(
     """The ids of the matches, newest first. Each page is read only when it is asked for."""
     if among is not None:
         given = sorted(checks.identifiers(among, "among"), reverse=True)
-        pages = (given[start : start + size] for start in range(0, len(given), size))
+        pages = batches(given, size)
         yield from filter(None, (store.find_among(selection, page) for page in pages))
         return
     before = None

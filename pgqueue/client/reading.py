@@ -17,6 +17,7 @@ from pgqueue.model.records import DeadLetters, Enqueued, JobRecord, WorkflowReco
 from pgqueue.model.states import JobState
 from pgqueue.store import Store
 
+#: The most records that one call returns, which bounds its memory.
 MAX_PAGE = 10_000
 
 
@@ -64,9 +65,7 @@ class Reading(ClientBase):
     ) -> list[JobRecord]:
         """A page of jobs, newest first. Pass the last id as ``before_id`` for the next page."""
         selection, size = parse_filters(filters), size_limit(max_bytes)
-        checks.integer(limit, "limit", 1, MAX_PAGE)
-        if before_id is not None:
-            before_id = checks.identifier(before_id, "before_id")
+        limit, before_id = page_size(limit), page_start(before_id)
         store = self._on(conn)
         page: list[JobRecord] = []
         # A job may leave its state between the two reads; a short page must mean "no more".
@@ -96,7 +95,7 @@ class Reading(ClientBase):
         state, queue = state_of(joined, id)
         if state.is_final:
             return record_of(joined, id, strict=True)
-        if not joined.retentions().keeps_completed(queue):
+        if not joined.retentions([queue]).keeps_completed(queue):
             raise InvalidInput(
                 f"queue {queue!r} keeps no completed jobs, so there is no result to wait for:"
                 " give it a retention with set_retention()"
@@ -148,8 +147,15 @@ class Reading(ClientBase):
         self, *, limit: int = 50, before_id: int | None = None, conn: object = None
     ) -> list[WorkflowRecord]:
         """A page of workflows and batches, newest first."""
-        before = checks.MAX_ID if before_id is None else checks.identifier(before_id, "before_id")
-        return self._on(conn).workflows(before, checks.integer(limit, "limit", 1, MAX_PAGE))
+        return self._on(conn).workflows(page_start(before_id), page_size(limit))
+
+
+def page_size(limit: int) -> int:
+    return checks.integer(limit, "limit", 1, MAX_PAGE)
+
+
+def page_start(before_id: int | None) -> int:
+    return checks.MAX_ID if before_id is None else checks.identifier(before_id, "before_id")
 
 
 def size_limit(max_bytes: int | None) -> int | None:

@@ -5,6 +5,7 @@ import random
 from collections.abc import Mapping
 
 from pgqueue.model.backoff import default_backoff
+from pgqueue.model.batches import batches
 from pgqueue.model.checks import micros
 from pgqueue.model.records import WorkerRecord
 from pgqueue.model.states import JobState
@@ -14,6 +15,7 @@ from pgqueue.store.deaths import log_death
 
 logger = logging.getLogger("pgqueue")
 
+#: Jobs that one transaction frees.
 BATCH = 2_000
 
 
@@ -29,8 +31,7 @@ def rescue(store: Store, *, jitter: float) -> int:
         if job.token.worker in lost or job.token.worker not in workers
     ]
     rescued = 0
-    for start in range(0, len(outcomes), BATCH):
-        batch = outcomes[start : start + BATCH]
+    for batch in batches(outcomes, BATCH):
         finished = store.finish(batch)
         rescued += len(finished.stored)
         store.record_rescues(running, finished.stored)

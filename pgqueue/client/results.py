@@ -3,9 +3,10 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from pgqueue.model import checks
+from pgqueue.model.batches import batches
 from pgqueue.model.records import Encrypted, Enqueued, JobRecord, Omitted
 from pgqueue.store import Store
 
@@ -20,7 +21,7 @@ def results(
 ) -> Iterator[JobRecord]:
     """``wait`` is ``Client.wait``, which also explains a job that is missing."""
     deadline = time.monotonic() + patience
-    while page := [_id_of(each) for each in islice(ids, PAGE)]:
+    for page in batches(map(_id_of, ids), PAGE):
         while page:
             ended = _ended_prefix(store, page)
             found = {job.id: job for job in store.records(ended, LARGE)}

@@ -54,7 +54,7 @@ class Scheduling(ClientBase):
     ) -> list[datetime]:
         """When a schedule with this timing would fire next, in its own time zone."""
         timing, runs = _timing(cron, every, tz), []
-        moment = checks.to_datetime(self._on(conn).pulse().now)
+        moment = checks.to_datetime(self._on(conn).now())
         for _ in range(checks.integer(count, "count", 1, MAX_PAGE)):
             moment = timing.next_after(moment)
             runs.append(moment.astimezone(ZoneInfo(timing.tz if isinstance(timing, Cron) else tz)))
@@ -78,7 +78,7 @@ class Scheduling(ClientBase):
         after = "" if after is None else checks.name(after, "after")
         limit = checks.MAX_INT if limit is None else checks.integer(limit, "limit")
         store = self._on(conn)
-        now = checks.to_datetime(store.pulse().now)
+        now = checks.to_datetime(store.now())
         workers = store.workers(with_jobs=False)
         declared = {name for worker in workers if worker.alive for name in worker.schedules}
         page = store.schedules(prefix, after, limit)

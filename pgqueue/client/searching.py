@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from typing import Unpack
 
-from pgqueue.client.reading import MAX_PAGE, Reading
+from pgqueue.client.reading import Reading, page_size, size_limit
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
@@ -35,8 +35,7 @@ class Searching(Reading):
             raise InvalidInput("search takes its text first: drop search=")
         text = text.strip() if isinstance(text, str) else text
         selection, store = parse_filters({**filters, "search": text or ""}), self._on(conn)
-        checks.integer(limit, "limit", 1, MAX_PAGE)
-        size = None if max_bytes is None else checks.integer(max_bytes, "max_bytes", 0)
+        limit, size = page_size(limit), size_limit(max_bytes)
         before = None if before_id is None else checks.identifier(before_id, "before_id")
 
         ids: list[int] = []

@@ -50,14 +50,13 @@ class Updating(Reading):
         fields, (kind, encoded) = parse_options(timing | labels), _encode(args)
         if not fields and encoded is None:
             raise InvalidInput("give update something to change, such as args= or queue=")
-        if not isinstance(force, bool):
-            raise checks.refuse("force", "True or False", force)
+        checks.flag(force, "force")
         # Nothing applies to a job that changes state just then, so look again.
         while not store.update(id, kind, encoded, fields, force):
             state, _ = state_of(store, id)
             if advice := _REFUSED.get(state):
                 raise WrongState(f"cannot update job {id}, which is {state}: {advice}")
-        return record_of(self._on(conn), checks.identifier(id))
+        return record_of(store, id)
 
 
 def _encode(args: object) -> tuple[str | None, str | None]:

@@ -21,6 +21,9 @@ MAX_ID = 2**63 - 1
 MAX_SECONDS = 1000 * 365 * 86400
 #: Items in a list of names or ids: past any real use, yet an endless iterable reaches it quickly.
 MAX_LISTED = 1_000_000
+#: The most names that a mistyped one is compared with. More would delay the error.
+MAX_SUGGESTIONS = 1_000
+
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
@@ -70,6 +73,12 @@ def names(values: object, what: str) -> tuple[str, ...]:
     if not isinstance(values, Iterable):
         raise refuse(what, "a string or a list of strings", values)
     return tuple(dict.fromkeys(name(value, what) for value in listed(values, what)))
+
+
+def flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise refuse(what, "True or False", value)
+    return value
 
 
 def integer(value: object, what: str, lowest: int = 1, highest: int = MAX_INT) -> int:

@@ -4,6 +4,7 @@ import glob
 from collections.abc import Mapping
 from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
@@ -310,8 +311,24 @@ class WorkerRecord:
     order: Order | None = None
 
     def handles(self, queue: str, kind: str) -> bool:
-        serves = self.queues is None or any(matches_queue(entry, queue) for entry in self.queues)
-        return serves and (self.kinds is None or kind in self.kinds)
+        if self.kinds is not None and kind not in self._kinds:
+            return False
+        if self.queues is None or queue in self._queues:
+            return True
+        return any(matches_queue(pattern, queue) for pattern in self._patterns)
+
+    # Stats ask about every queue and kind, and these lists can be as long.
+    @cached_property
+    def _kinds(self) -> frozenset[str]:
+        return frozenset(self.kinds or ())
+
+    @cached_property
+    def _queues(self) -> frozenset[str]:
+        return frozenset(self.queues or ())
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return [entry for entry in self._queues if "*" in entry]
 
 
 def matches_queue(entry: str, queue: str) -> bool:

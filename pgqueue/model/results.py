@@ -48,8 +48,7 @@ class Snooze(Verdict):
 
     def __post_init__(self) -> None:
         checks.seconds(self.after, "Snooze(after)")
-        if not isinstance(self.hold, bool):
-            raise checks.refuse("Snooze(hold)", "True or False", self.hold)
+        checks.flag(self.hold, "Snooze(hold)")
 
 
 @dataclass(unsafe_hash=True)

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import attrs
@@ -40,8 +40,7 @@ class Limit:
             checks.integer(self.concurrency, "Limit(concurrency)")
         if self.rate is not None:
             checks.integer(self.rate, "Limit(rate)")
-        if not isinstance(self.per_group, bool):
-            raise checks.refuse("Limit(per_group)", "True or False", self.per_group)
+        checks.flag(self.per_group, "Limit(per_group)")
         checks.seconds(self.per, "Limit(per)", positive=True)
 
     @property
@@ -80,6 +79,10 @@ class Scope(NamedTuple):
     def encode(self) -> str:
         """The name of its rule. Names hold no line ends."""
         return self.name if self.group is None else f"{self.name}\n{self.group}"
+
+    @classmethod
+    def decode(cls, topic: str, name: str) -> "Scope":
+        return cls("queue" if topic == "queue" else "kind", *name.split("\n"))
 
 
 class Hold(NamedTuple):
@@ -122,9 +125,17 @@ class Rules:
     limits: dict[Scope, Limit] = attrs.Factory(dict)
     #: For a queue or kind, the groups that have limits of their own.
     group_limits: dict[Scope, dict[str, Limit]] = attrs.Factory(dict)
-    #: Replaced, never changed, so that other threads can read it.
-    retentions: Mapping[tuple[str, str], float] = attrs.Factory(dict)
+    #: By state, or "signals", and queue, or "" for every queue.
+    retentions: dict[tuple[str, str], float] = attrs.Factory(dict)
     _holds_of_kind: Counter[str | None] = attrs.Factory(Counter)
+
+    @classmethod
+    def of(cls, rows: Iterable[tuple[str, str, str]]) -> "Rules":
+        """From some of the stored rules, each as a topic, a name and a value."""
+        rules = cls()
+        for row in rows:
+            rules.apply(*row)
+        return rules
 
     def apply(self, topic: str, name: str, value: str | None) -> str | None:
         """Take in a rule, or with no value, its removal. Returns the group, if only that changes.
@@ -133,11 +144,11 @@ class Rules:
         """
         if topic == "pause":
             return self._apply_hold(Hold.decode(name), value)
-        if topic == "queue" or topic == "kind":
-            scope = Scope("queue" if topic == "queue" else "kind", *name.split("\n"))
-            return self._apply_limit(scope, None if value is None else Limit.decode(value))
+        if topic in ("queue", "kind"):
+            limit = None if value is None else Limit.decode(value)
+            return self._apply_limit(Scope.decode(topic, name), limit)
         if topic.startswith("keep ") and value is not None:
-            self.retentions = {**self.retentions, (topic.removeprefix("keep "), name): float(value)}
+            self.retentions[topic.removeprefix("keep "), name] = float(value)
         return None
 
     def clear(self) -> None:

@@ -27,5 +27,6 @@ StateName: TypeAlias = Literal[
 ]
 
 FINAL = (JobState.COMPLETED, JobState.CANCELLED, JobState.DEAD)
+FAILED = (JobState.CANCELLED, JobState.DEAD)
 LIVE = tuple(state for state in JobState if state not in FINAL)
 WAITING = tuple(state for state in LIVE if state != JobState.RUNNING)

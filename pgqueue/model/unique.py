@@ -48,8 +48,7 @@ class Unique:
         if self.fields == ():
             raise InvalidInput("Unique(fields) is empty: name some, or give one key for all jobs")
         for flag in ("per_queue", "replace"):
-            if not isinstance(getattr(self, flag), bool):
-                raise checks.refuse(f"Unique({flag})", "True or False", getattr(self, flag))
+            checks.flag(getattr(self, flag), f"Unique({flag})")
         if self.period is not None:
             checks.seconds(self.period, "Unique(period)", positive=True)
         if self.until == "deleted" and (self.replace or self.period is not None):

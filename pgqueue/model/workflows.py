@@ -12,7 +12,6 @@ from pgqueue.model.options import Options, Spec, parse_options
 from pgqueue.model.requests import Request, as_request
 
 CALLBACKS = frozenset({"on_success", "on_failure", "on_finish"})
-MAX_SUGGESTIONS = 1_000  # comparing a name with more would delay the error
 
 
 class Node(NamedTuple):
@@ -91,7 +90,7 @@ class Workflow:
         self._nodes.append(node)
 
     def _unknown(self, parent: str) -> InvalidInput:
-        if 0 < len(self._named) <= MAX_SUGGESTIONS:
+        if 0 < len(self._named) <= checks.MAX_SUGGESTIONS:
             return checks.unknown("job in after=", parent, self._named)
         return InvalidInput(f"unknown job in after= {parent!r}: add a job with that name=")
 

@@ -285,11 +285,12 @@ class Mux:
                 outdated.append(old)
             elif any(kind in mux._routes for mux in self._family()):
                 raise _second_handler(kind)
-        # With their aliases, and in one assignment, since a running worker may be reading.
-        kept = self._routes
-        if outdated:
-            kept = {kind: old for kind, old in kept.items() if old not in outdated}
-        self._routes = kept | dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0]))
+        new = dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0]))
+        # Either way in one step, since a running worker may be copying them.
+        if outdated:  # they go with their aliases
+            self._routes = {k: old for k, old in self._routes.items() if old not in outdated} | new
+        else:
+            self._routes.update(new)
         self._revise()
 
     def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> str:

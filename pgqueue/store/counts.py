@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.checks import MAX_INT
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
 from pgqueue.store import kinds
@@ -23,8 +24,12 @@ EXACT_BACKLOG = 10_000
 EXACT_QUEUE = 1_000
 #: How many lanes of a large queue are probed for its rare kinds and its oldest job.
 MAX_LANES = 1_000
+#: The queues whose backlogs are charted one by one. Each takes a row a minute, for a day.
+CHARTED_QUEUES = 200
 #: Rows of each table that one transaction of ``tidy`` handles, to keep it short.
 TIDY_BATCH = 10_000
+
+_STATES = {state.value: state for state in JobState}
 
 
 def totals(store: Store) -> list[Cell]:
@@ -35,7 +40,12 @@ def totals(store: Store) -> list[Cell]:
 
 def some_queues(store: Store, limit: int) -> list[str]:
     """The first few that have available jobs, by name."""
-    return [queue for (queue,) in store.once(Mode.READ, "some_queues", limit=limit)]
+    with store.session(Mode.READ) as session:
+        return queues_in(session, JobState.AVAILABLE, limit)
+
+
+def queues_in(session: Session, state: JobState, limit: int = MAX_INT) -> list[str]:
+    return session.column("queues", state=state, limit=limit)
 
 
 def backlog(store: Store) -> list[Cell]:
@@ -48,8 +58,12 @@ def backlog(store: Store) -> list[Cell]:
             sampled[state, queue][kind] = jobs
         cells = _count(session, "count_running")
         for state in WAITING:
-            for queue, counted in _count_queues(session, state).items():
-                cells += _estimate(session, state, queue, counted, sampled[state, queue])
+            queues, limit = queues_in(session, state), EXACT_QUEUE + 1
+            counted = _count(session, "count_queues", state=state, queues=queues, limit=limit)
+            large = _large_queues(counted)
+            cells += [cell for cell in counted if cell.queue not in large]
+            for queue, first in large.items():
+                cells += _estimate(session, state, queue, first, sampled[state, queue])
         return cells
 
 
@@ -67,9 +81,12 @@ def activity(store: Store, since: int, step: int, queue: str | None) -> list[Act
 
 
 def record_backlog(store: Store, available: Mapping[str, int]) -> None:
+    """The smaller queues count only in the total, as one that has no name."""
+    charted = dict(Counter(available).most_common(CHARTED_QUEUES))
+    charted[""] = sum(available.values()) - sum(charted.values())
     rows = [
         {"queue": queue, "state": JobState.AVAILABLE, "jobs": jobs, "waited": 0}
-        for queue, jobs in sorted(available.items())
+        for queue, jobs in sorted(charted.items())
     ]
     with store.session(Mode.WRITE) as session:
         session.run_rows("add_activity", rows)
@@ -102,22 +119,24 @@ def read_totals(session: Session) -> list[Cell]:
 
 
 def _count(session: Session, statement: str, **params: object) -> list[Cell]:
-    return [Cell(JobState(state), *rest) for state, *rest in session.run(statement, **params)]
+    return [Cell(_STATES[state], *rest) for state, *rest in session.run(statement, **params)]
 
 
-def _count_queues(session: Session, state: JobState) -> dict[str, list[Cell]]:
-    queues: dict[str, list[Cell]] = {name: [] for name in session.column("queues", state=state)}
-    limit = EXACT_QUEUE + 1
-    for cell in _count(session, "count_queues", state=state, queues=list(queues), limit=limit):
-        queues[cell.queue].append(cell)
-    return queues
+def _large_queues(counted: list[Cell]) -> dict[str, list[Cell]]:
+    """The cells of each queue whose count was cut off."""
+    sizes: dict[str, int] = defaultdict(int)
+    for cell in counted:
+        sizes[cell.queue] += cell.jobs
+    large = defaultdict(list)
+    for cell in counted:
+        if sizes[cell.queue] > EXACT_QUEUE:
+            large[cell.queue].append(cell)
+    return large
 
 
 def _estimate(
     session: Session, state: JobState, queue: str, counted: list[Cell], sampled: dict[str, int]
 ) -> list[Cell]:
-    if sum(cell.jobs for cell in counted) <= EXACT_QUEUE:
-        return counted
     sizes = Counter(sampled) | Counter({cell.kind: cell.jobs for cell in counted})
     oldest = {cell.kind: cell.oldest for cell in counted if cell.oldest is not None}
     if state == JobState.AVAILABLE:

@@ -14,7 +14,7 @@ from pgqueue.model.checks import MAX_ID, to_datetime
 from pgqueue.model.errorshapes import WILDCARD, shape_of
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import DeadLetters
-from pgqueue.model.states import JobState
+from pgqueue.model.states import FAILED, JobState
 from pgqueue.store.sealed import HEADLINE
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def is_judged_here(store: Store, error: str | None) -> bool:
 
 def of_shape(store: Store, selection: Selection, before_id: int | None) -> Iterator[int]:
     """The ids of the matches, highest first, by reading the errors of all the other matches."""
-    failed = tuple(s for s in selection.states if s in (JobState.DEAD, JobState.CANCELLED))
+    failed = tuple(s for s in selection.states if s in FAILED)
     others = attrs.evolve(selection, states=failed, error=None)
     while ids := store.find(others, before_id, PAGE):
         yield from with_shape(store, selection.error, ids)

@@ -6,11 +6,12 @@ What cannot be removed now, such as a running job, gets a request to cancel that
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.checks import MAX_ID, MAX_INT
+from pgqueue.model.batches import batches
+from pgqueue.model.checks import MAX_INT
 from pgqueue.model.states import FINAL, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store.dependants import read_dependants
@@ -26,47 +27,45 @@ BATCH = 2_000
 
 
 def erase(store: Store, ids: Sequence[int]) -> int:
-    """Erase these jobs and their descendants, and return how many that are.
+    """Erase these jobs and their descendants, and return how many jobs that is.
 
     A family goes in one transaction, or a parent could wake to find its children gone.
     """
     with store.session(Mode.ATOMIC) as session:
-        family = _family(session, ids, BATCH if len(ids) > 1 else None)
-        if family is not None:
-            for part in _parts(family):
+        family = _family(session, ids, BATCH if len(ids) > 1 else MAX_INT)
+        if len(family) <= len(ids) + BATCH or len(ids) == 1:
+            for part in batches(family, BATCH):
                 session.run("await_keys", ids=part)
                 session.run("await_jobs", ids=part, states=WAITING)
                 session.run("await_history", ids=part, states=FINAL)
             # Some may have added children before they were locked.
-            return _erase(store, session, _family(session, family, None) or [], ())
+            return _erase(store, session, _family(session, family), ())
     half = len(ids) // 2
     return erase(store, ids[:half]) + erase(store, ids[half:])
 
 
 def erase_ended(store: Store, session: Session, ids: Sequence[int]) -> None:
     """Erase these running jobs, which the session has locked, in place of storing their results."""
-    _erase(store, session, _family(session, ids, None) or [], set(ids))
+    _erase(store, session, _family(session, ids), set(ids))
 
 
 def sweep_erasures(store: Store) -> None:
     """Erase the marked jobs that were locked at the time, or that ended just then."""
     if ids := [id for (id,) in store.once(Mode.READ, "erasures", limit=BATCH)]:
         with store.session(Mode.ATOMIC) as session:
-            _erase(store, session, _family(session, ids, None) or [], ())
+            _erase(store, session, _family(session, ids), ())
 
 
-def _family(session: Session, ids: Sequence[int], most: int | None) -> list[int] | None:
-    """These jobs and their descendants, unless the descendants are more than ``most``."""
+def _family(session: Session, ids: Sequence[int], most: int = MAX_INT) -> list[int]:
+    """These jobs and their descendants. It stops once the descendants are more than ``most``."""
     family, generation = set(ids), list(ids)
-    while generation:
-        limit = MAX_ID if most is None else len(family) + most + 1
+    while generation and len(family) <= len(ids) + most:
+        limit = min(len(family) + most + 1, MAX_INT)
         found: set[int] = set()
-        for part in _parts(generation):
+        for part in batches(generation, BATCH):
             found.update(session.column("offspring", ids=part, limit=limit))
         generation = list(found - family)
         family |= found
-        if most is not None and len(family) > len(ids) + most:
-            return None
     return sorted(family)
 
 
@@ -76,7 +75,7 @@ def _erase(store: Store, session: Session, ids: list[int], ended: Collection[int
     workflows: set[int] = set()
     unfinished: set[int] = set()
     falling: set[int] = set()
-    for part in _parts(ids):
+    for part in batches(ids, BATCH):
         dependants = read_dependants(session, part, MAX_INT)
         falling.update(dependants)
         marked = set(session.column("erasures_among", ids=part))
@@ -97,7 +96,7 @@ def _erase(store: Store, session: Session, ids: list[int], ended: Collection[int
     if unfinished or falling:
         _cancel_callbacks(session, unfinished, falling)
     if workflows and (alone := session.column("lone_callbacks", workflows=list(workflows))):
-        count += _erase(store, session, _family(session, alone, None) or [], ended)
+        count += _erase(store, session, _family(session, alone), ended)
     return count
 
 
@@ -107,7 +106,7 @@ def _remove(
     jobs = lock(session, ids).values()
     live = [job.id for job in jobs if job.state != JobState.RUNNING or job.id in ended]
     rows = session.run("remove_jobs", ids=live) if live else []
-    if final := session.column("lock_to_erase", ids=ids):
+    if final := session.column("try_lock_history", ids=ids):
         rows += session.run("remove_history", ids=final)
     forget(session, rows, deleted=True)
     if gone := live + final:
@@ -125,7 +124,3 @@ def _cancel_callbacks(session: Session, workflows: set[int], falling: set[int]) 
     ids = [id for id, workflow, waits in rows if not waits or workflow in stalled]
     jobs = lock(session, ids).values()
     apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])
-
-
-def _parts(ids: Sequence[int]) -> Iterator[list[int]]:
-    return (list(ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))

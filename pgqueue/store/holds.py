@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import product
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.rules import Hold, Rules
-from pgqueue.store.rules import Change, change_rules
+from pgqueue.model.rules import Hold, Rules, Scope
+from pgqueue.store.rules import Change, change_rules, rules_among
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -29,7 +30,7 @@ def lock_rules(session: Session) -> bool:
 def extend_holds(session: Session, ends: Mapping[Hold, int]) -> None:
     """Make each hold last at least until its time. The rules must be locked."""
     wanted = {hold.encode(): until for hold, until in ends.items()}
-    stored: dict[str, str] = dict(session.run_rows("holds_among", [{"hold": n} for n in wanted]))
+    stored = {name: end for _, name, end in rules_among(session, product(["pause"], wanted))}
     changes: list[Change] = [
         ("pause", name, str(until))
         for name, until in wanted.items()
@@ -51,12 +52,20 @@ def drop_ended_holds(store: Store) -> bool:
     return len(names) == DROP_BATCH
 
 
-def rules_for(store: Store, group: str | None) -> Rules:
-    """The rules that name no group, and those of this one."""
-    found = Rules()
-    for row in store.once(Mode.REPORT, "rules_for", **_OF_A_GROUP, ending=_ending(group)):
-        found.apply(*row)
-    return found
+def wide_rules(store: Store) -> Rules:
+    """The holds and limits that name no group."""
+    return Rules.of(store.once(Mode.REPORT, "wide_rules", **_OF_A_GROUP))
+
+
+def rules_for(store: Store, queue: str, kinds: Collection[str], group: str) -> Rules:
+    """The holds and limits that cover a job, given the kinds that it counts as."""
+    holds = {Hold(*parts) for parts in product((queue, None), (*kinds, None), (group, None))}
+    wholes = [Scope("queue", queue), *(Scope("kind", kind) for kind in kinds)]
+    scopes = [*wholes, *(whole._replace(group=group) for whole in wholes)]
+    keys = [("pause", hold.encode()) for hold in holds - {Hold()}]
+    keys += [(scope.on, scope.encode()) for scope in scopes]
+    with store.session(Mode.READ) as session:
+        return Rules.of(rules_among(session, keys))
 
 
 def holds(store: Store, group: str | None, limit: int, offset: int) -> list[Row]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import WrongState
-from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
+from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store.finish import Tally, apply, lock
 from pgqueue.store.prune import forget, uncount
@@ -36,7 +36,7 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
         if waiting:
             session.run("cut_waits", ids=waiting)
             session.announce_rows(session.run("run_now", ids=waiting))
-        failed = _await(session, "await_history", ids, states, FINAL[1:])
+        failed = _await(session, "await_history", ids, states, FAILED)
         if failed:
             revived = Revival(session, failed).prepare()
             _revive(session, revived)
@@ -47,7 +47,7 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
 def retry_from(store: Store, id: int, name: str) -> None:
     """Bring back a failed job, without this call and those that were saved after it."""
     with store.session(Mode.ATOMIC) as session:
-        if not _await(session, "await_history", [id], FINAL[1:], FINAL):
+        if not _await(session, "await_history", [id], FAILED, FAILED):
             raise WrongState(f"job {id} is not dead or cancelled, so its steps cannot be forgotten")
         _revive(session, forget_from(session, id, name).prepare())
 

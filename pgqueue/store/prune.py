@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.batches import batches
 from pgqueue.model.states import FINAL, JobState
+from pgqueue.model.work import Cell
 from pgqueue.store.durable import forget_functions
 from pgqueue.store.finish import Tally
 from pgqueue.store.settle import lose_members
@@ -14,6 +17,10 @@ from pgqueue.store.unique import with_keys_locked
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
+
+
+#: Cells that one statement looks into, with an index probe each.
+CELLS_AT_ONCE = 5_000
 
 
 class Removed(NamedTuple):
@@ -39,6 +46,19 @@ class Removed(NamedTuple):
         return {"job": self.id, "workflow": member_of, "sequence": self.sequence}
 
 
+def prunable(store: Store, cutoffs: Mapping[Cell, int]) -> list[Cell]:
+    """The cells that have a job from before their times. Most have none, and there may be many."""
+    found = []
+    for cells in batches(cutoffs, CELLS_AT_ONCE):
+        rows = [
+            {"place": place, "cutoff": cutoffs[cell], **cell._asdict()}
+            for place, cell in enumerate(cells)
+        ]
+        with store.session(Mode.READ) as session:
+            found += [cells[place] for (place,) in session.run_rows("prunable", rows)]
+    return found
+
+
 def prune(
     store: Store, state: JobState, queue: str, kind: str, before: int, after_id: int, limit: int
 ) -> int | None:
@@ -47,9 +67,10 @@ def prune(
     batch = {**cell, "before": before, "after_id": after_id}
     # A look at the first job spares an idle database a write.
     first = store.once(Mode.READ, "expiring", **batch, limit=1)
-    if not first or not first[0][1]:
+    _, is_old, has_expired = first[0] if first else (None, False, False)
+    if not is_old:
         return None
-    if first[0][2] and state != JobState.DEAD:
+    if has_expired and state != JobState.DEAD:
         with store.session(Mode.ATOMIC) as session:
             bare, tally = session.column("prune_bare", **batch, limit=limit), Tally()
             tally.add(state, queue, kind, -len(bare))

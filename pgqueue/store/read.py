@@ -42,6 +42,10 @@ def records(
     return [_record(reader, rows[id], notes[id], parents[id]) for id in ids if id in rows]
 
 
+def now(store: Store) -> int:
+    return int(store.once(Mode.READ, "now")[0][0])
+
+
 def states(store: Store, ids: Sequence[int]) -> dict[int, tuple[JobState, str]]:
     """The state and queue of those of the jobs that exist."""
     rows = store.once(Mode.READ, "states", ids=ids)

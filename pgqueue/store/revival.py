@@ -9,16 +9,12 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model import checks
 from pgqueue.model.calls import OPEN
 from pgqueue.model.errors import InvalidInput, WrongState
-from pgqueue.model.states import FINAL, JobState
+from pgqueue.model.states import FAILED, FINAL
 from pgqueue.store.calls import post
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
 
-#: Comparing a mistyped name with more would delay the error.
-MAX_SUGGESTIONS = 1_000
-
-_FAILED = (JobState.CANCELLED, JobState.DEAD)
 _UNDONE = "it recorded undos, so its steps are no longer true: enqueue it again"
 _CHILD_UNDONE = (
     "job {child}, which it called, recorded undos and cannot be brought back:"
@@ -113,7 +109,7 @@ class Revival:
         children = {id: (parent, name) for id, parent, name in rows if (parent, name) in reopened}
         ids = list(children)
         if ids and self._locks:
-            ids = self._session.column("await_history", ids=ids, states=_FAILED)
+            ids = self._session.column("await_history", ids=ids, states=FAILED)
         for id in ids:
             parent, name = children[id]
             root, call = self._roots[parent]
@@ -125,7 +121,7 @@ def calls_from(session: Session, id: int, name: str) -> list[str]:
     """The names of this call of a job, and of those that were saved after it."""
     places: dict[str, int] = dict(session.run("call_places", id=id))
     if name not in places:
-        if 0 < len(places) <= MAX_SUGGESTIONS:
+        if 0 < len(places) <= checks.MAX_SUGGESTIONS:
             raise checks.unknown(f"step of job {id}", name, places)
         raise InvalidInput(f"job {id} has saved no step named {name!r}")
     return [each for each, place in places.items() if place > places[name] or each == name]
@@ -159,5 +155,5 @@ def refusals(store: Store, action: str, ids: Sequence[int]) -> dict[int, str]:
     with store.session(Mode.READ) as session:
         if action == "delete":
             return undeletable(session, ids)
-        failed = [id for id, state, _ in session.run("states", ids=ids) if state in _FAILED]
+        failed = [id for id, state, _ in session.run("states", ids=ids) if state in FAILED]
         return Revival(session, failed, locks=False).refused

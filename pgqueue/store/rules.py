@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, TypeAlias
 
-from pgqueue.drivers.session import Mode, Session
+from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.rules import Rules
+from pgqueue.model.states import FINAL
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -23,17 +25,23 @@ def rules(store: Store) -> Rules:
     return found
 
 
-def retentions(store: Store) -> Rules:
-    """Only the retentions: there may be a pause or a limit for each of very many groups."""
+def retentions(store: Store, queues: Collection[str] | None = None) -> Rules:
+    """Only the retentions: the general ones, and those of these queues or of all."""
     with store.session(Mode.READ) as session:
-        return read_retentions(session)
+        return read_retentions(session, queues)
 
 
-def read_retentions(session: Session) -> Rules:
-    found = Rules()
-    for row in session.run("retentions"):
-        found.apply(*row)
-    return found
+def read_retentions(session: Session, queues: Collection[str] | None = None) -> Rules:
+    if queues is None:
+        return Rules.of(session.run("retentions"))
+    topics = [f"keep {what}" for what in (*FINAL, "signals")]
+    return Rules.of(rules_among(session, product(topics, {"", *queues})))
+
+
+def rules_among(session: Session, keys: Iterable[tuple[str, str]]) -> list[Row]:
+    """The topic, name and value of those that exist, with one index probe for each."""
+    rows = session.run_rows("rules_among", [{"topic": topic, "name": name} for topic, name in keys])
+    return [row for row in rows if row[2] is not None]
 
 
 def update_rules(store: Store, known: Rules) -> set[str] | None:

@@ -16,10 +16,10 @@ import attrs
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.checks import MAX_ID
 from pgqueue.model.filters import Selection
-from pgqueue.model.states import FINAL, LIVE, WAITING, JobState
+from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import Cell
 from pgqueue.store import scan
-from pgqueue.store.counts import read_totals
+from pgqueue.store.counts import queues_in, read_totals
 from pgqueue.store.dead_letters import is_judged_here, of_shape, with_shape
 
 if TYPE_CHECKING:
@@ -65,10 +65,10 @@ def find(store: Store, selection: Selection, before_id: int | None, limit: int) 
     with store.session(Mode.REPORT) as session:
         # The live table first, so that a job which is just ending is seen at least once.
         for table, search in (LIVE_TABLE, _in_live_table), (HISTORY, _in_history):
-            if where := _where(store, selection, table, by_state=False):
+            if where := _where(selection, table, by_state=False):
                 where.params.update(page)
-                found = _in_window(store, session, selection, where)
-                ids += search(store, session, selection, where) if found is None else found
+                found = _in_window(session, selection, where)
+                ids += search(session, selection, where) if found is None else found
     return sorted(set(ids), reverse=True)[:limit]
 
 
@@ -80,8 +80,8 @@ def find_among(store: Store, selection: Selection, ids: Sequence[int]) -> list[i
     found: set[int] = set()
     with store.session(Mode.REPORT) as session:
         for table in (LIVE_TABLE, HISTORY):
-            if where := _where(store, exact, table, by_state=False):
-                found.update(_newest(store, session, where.also("id @in(:ids)", **page)))
+            if where := _where(exact, table, by_state=False):
+                found.update(_newest(session, where.also("id @in(:ids)", **page)))
     if shape is not None:
         found = set(with_shape(store, shape, list(found)))
     return scan.matches_among(store, selection, list(found))
@@ -95,13 +95,12 @@ def count(store: Store, selection: Selection) -> int:
     counts = ["0"]
     params: dict[str, Any] = {}
     for table in (LIVE_TABLE, HISTORY):
-        if where := _where(store, selection, table, by_state=not _has_own_index(selection)):
+        if where := _where(selection, table, by_state=not _has_own_index(selection)):
             counts.append(f"(SELECT count(*) FROM {table} WHERE {where.condition})")
             params |= where.params
     # One statement, so that a job which is just moving between the tables counts once.
     with store.session(Mode.REPORT) as session:
-        sql = store.driver.statements.compile(f"SELECT {' + '.join(counts)}")
-        return int(session.execute(sql, params)[0][0])
+        return int(_run(session, f"SELECT {' + '.join(counts)}", **params)[0][0])
 
 
 def next_due(
@@ -124,41 +123,37 @@ def next_due(
     return min(times, default=None)
 
 
-def _in_window(
-    store: Store, session: Session, selection: Selection, where: Where
-) -> list[int] | None:
+def _in_window(session: Session, selection: Selection, where: Where) -> list[int] | None:
     """The page, if the newest ids fill it or there are no others."""
-    if selection.tags and not store.dialect.indexes_json:
+    if selection.tags and not session.statements.dialect.indexes_json:
         # Our own index of tags is in the order of the ids, so it serves a common one too.
         return None
-    highest = store.driver.statements.compile(
-        f"SELECT max(id) FROM {where.table} WHERE id < :before"
-    )
-    [(top,)] = session.execute(highest, {"before": where.params["before"]})
+    highest = f"SELECT max(id) FROM {where.table} WHERE id < :before"
+    [(top,)] = _run(session, highest, before=where.params["before"])
     if top is None:
         return []
     limit = where.params["limit"]
     start = top + 1 - min((TAGS_WINDOW if selection.tags else WINDOW) * limit, MAX_WINDOW)
-    ids = _newest(store, session, where.also("id >= :start", start=start))
-    whole = len(ids) == limit or session.execute(highest, {"before": start}) == [(None,)]
+    ids = _newest(session, where.also("id >= :start", start=start))
+    whole = len(ids) == limit or _run(session, highest, before=start) == [(None,)]
     return ids if whole else None
 
 
-def _in_live_table(store: Store, session: Session, selection: Selection, where: Where) -> list[int]:
+def _in_live_table(session: Session, selection: Selection, where: Where) -> list[int]:
     if _has_own_index(selection):
-        return _by_own_index(store, session, selection, where)
+        return _by_own_index(session, selection, where)
     ids = []
     for state in set(selection.states).intersection(WAITING):
         # With every queue named, the index of lanes can seek a kind.
-        if queues := selection.queues or session.column("queues", state=state):
+        if queues := selection.queues or queues_in(session, state):
             in_state = where.also("state <> 'running' AND state = :state", state=state)
-            ids += _sorted(store, session, in_state.among(["queue"], [(q,) for q in queues]))
+            ids += _sorted(session, in_state.among(["queue"], [(q,) for q in queues]))
     if JobState.RUNNING in selection.states:  # they are few, and in an index of their own
-        ids += _sorted(store, session, where.also("state = 'running'"))
+        ids += _sorted(session, where.also("state = 'running'"))
     return ids
 
 
-def _in_history(store: Store, session: Session, selection: Selection, where: Where) -> list[int]:
+def _in_history(session: Session, selection: Selection, where: Where) -> list[int]:
     totals, states = read_totals(session), _states(selection, HISTORY)
     cells = [c for c in totals if c.state in states and selection.admits(c.queue, c.kind)]
     if not cells or not _has_own_index(selection):
@@ -166,50 +161,52 @@ def _in_history(store: Store, session: Session, selection: Selection, where: Whe
         return _merge_cells(session, cells, selection.error, before, limit)
     jobs = sum(cell.jobs for cell in cells)
     rare = jobs * COMMON < sum(cell.jobs for cell in totals)
-    if jobs <= FEW_JOBS or (rare and store.dialect.indexes_json):
-        return _sorted(store, session, where.among(("state", "queue", "kind"), cells))
-    return _by_own_index(store, session, selection, where)
+    if jobs <= FEW_JOBS or (rare and session.statements.dialect.indexes_json):
+        return _sorted(session, where.among(("state", "queue", "kind"), cells))
+    return _by_own_index(session, selection, where)
 
 
-def _by_own_index(store: Store, session: Session, selection: Selection, where: Where) -> list[int]:
+def _by_own_index(session: Session, selection: Selection, where: Where) -> list[int]:
     if selection.sequence or selection.workflow is not None or selection.parent is not None:
-        return _sorted(store, session, where)
+        return _sorted(session, where)
     if selection.group:  # its index is in the order of the ids
-        return _newest(store, session, where)
-    return _by_tags(store, session, where, selection.tags)
+        return _newest(session, where)
+    return _by_tags(session, where, selection.tags)
 
 
-def _by_tags(store: Store, session: Session, where: Where, tags: Sequence[str]) -> list[int]:
-    if store.dialect.indexes_json:
-        return _sorted(store, session, where)
+def _by_tags(session: Session, where: Where, tags: Sequence[str]) -> list[int]:
+    if session.statements.dialect.indexes_json:
+        return _sorted(session, where)
     many = f"SELECT 1 FROM {where.table} WHERE tags IS NOT NULL LIMIT 1 OFFSET {FEW_JOBS}"
-    if not session.execute(store.driver.statements.compile(many)):
-        return _newest(store, session, where)
+    if not _run(session, many):
+        return _newest(session, where)
     [last] = session.column("tags_indexed_to")
     [tag] = session.column("rarest_tag", tags=tags, enough=FEW_JOBS)
     indexed = where._replace(table=f"pgqueue.tag CROSS JOIN {where.table} USING (id)")
     in_range = f"id >= (SELECT min(id) FROM {where.table})"
     return [
-        *_newest(store, session, where.also("id > :last", last=last)),
-        *_newest(store, session, indexed.also(f"tag = :tag AND {in_range}", tag=tag)),
+        *_newest(session, where.also("id > :last", last=last)),
+        *_newest(session, indexed.also(f"tag = :tag AND {in_range}", tag=tag)),
     ]
 
 
-def _newest(store: Store, session: Session, where: Where, id: str = "id") -> list[int]:
+def _newest(session: Session, where: Where, id: str = "id") -> list[int]:
     """A page, by walking down the ids."""
     sql = f"SELECT id FROM {where.table} WHERE {where.condition} AND {id} < :before"
     sql += f" ORDER BY {id} DESC LIMIT :limit"
-    return [
-        row[0] for row in session.execute(store.driver.statements.compile(sql), {**where.params})
-    ]
+    return [id for (id,) in _run(session, sql, **where.params)]
 
 
-def _sorted(store: Store, session: Session, where: Where) -> list[int]:
+def _run(session: Session, sql: str, /, **params: Any) -> list[Row]:
+    return session.execute(session.statements.compile(sql), params)
+
+
+def _sorted(session: Session, where: Where) -> list[int]:
     """A page, by sorting all the matches that some other index gives."""
-    return _newest(store, session, where, id="id + 0")
+    return _newest(session, where, id="id + 0")
 
 
-def _where(store: Store, selection: Selection, table: str, by_state: bool) -> Where | None:
+def _where(selection: Selection, table: str, by_state: bool) -> Where | None:
     """``None`` if nothing in the table can match. ``by_state`` offers the state's index."""
     if not (states := _states(selection, table)):
         return None
@@ -242,7 +239,7 @@ def _states(selection: Selection, table: str) -> list[JobState]:
     """Those of the selected states that a match in this table can have."""
     possible = LIVE if table == LIVE_TABLE else FINAL
     if selection.error is not None:
-        possible = () if table == LIVE_TABLE else (JobState.CANCELLED, JobState.DEAD)
+        possible = () if table == LIVE_TABLE else FAILED
     return [state for state in selection.states if state in possible]
 
 

@@ -38,7 +38,7 @@ def first_signal(store: Store, keys: Sequence[str]) -> tuple[str, str] | None:
 
 
 def expire_signals(session: Session, limit: int) -> int:
-    if (keep := read_retentions(session).signal_retention) == FOREVER:
+    if (keep := read_retentions(session, []).signal_retention) == FOREVER:
         return 0
     return len(session.run("expire_signals", keep=micros(keep), limit=limit))
 

@@ -158,6 +158,7 @@ class Store:
     pulse = fleet.pulse
     workers = fleet.workers
 
+    now = read.now
     records = read.records
     states = read.states
     workflows = read.workflows
@@ -214,6 +215,7 @@ class Store:
     set_rules = rules.set_rules
     rules = rules.rules
 
+    wide_rules = holds.wide_rules
     rules_for = holds.rules_for
     group_limits = holds.group_limits
     oldest_in_group = holds.oldest_in_group
@@ -245,4 +247,5 @@ class Store:
     key_usage = places.key_usage
     reencrypt = reencrypt.reencrypt
 
+    prunable = prune.prunable
     prune = prune.prune

@@ -13,6 +13,7 @@ from pgqueue.drivers.session import Mode
 if TYPE_CHECKING:
     from pgqueue.store import Store
 
+#: Jobs in one write, for which other writers wait.
 BATCH = 2_000
 
 

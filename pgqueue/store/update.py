@@ -10,7 +10,7 @@ from pgqueue.codec import canonical
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.options import make_spec
-from pgqueue.model.states import WAITING, JobState
+from pgqueue.model.states import FAILED, WAITING, JobState
 from pgqueue.store.finish import Tally
 
 if TYPE_CHECKING:
@@ -44,8 +44,7 @@ def update(
     """Returns whether the job was there to be changed. New args may say which ``kind`` they fit."""
     with store.session(Mode.ATOMIC) as session:
         waits = bool(session.run("await_jobs", ids=[id], states=WAITING))
-        failed = (JobState.DEAD, JobState.CANCELLED)
-        if not waits and not session.run("await_history", ids=[id], states=failed):
+        if not waits and not session.run("await_history", ids=[id], states=FAILED):
             return False
         job = _Job(*session.run("to_update", id=id)[0])
         make_spec(job.kind, {"group": job.group, "queue": job.queue, **fields})

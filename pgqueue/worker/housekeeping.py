@@ -80,12 +80,15 @@ class Housekeeping(Chores):
     def _prune(self) -> Iterator[bool]:
         """One round, which pauses after each batch so that other chores get their turn."""
         rules, now = self._store.retentions(), self._store.pulse().now
-        for state, queue, kind, *_ in self._store.totals():
-            if (keep := rules.retention(state, queue)) == FOREVER:
-                continue
+        cutoffs = {
+            cell: now - micros(keep) + 1
+            for cell in self._store.totals()
+            if (keep := rules.retention(cell.state, cell.queue)) != FOREVER
+        }
+        for cell in self._store.prunable(cutoffs):
             after: int | None = 0
             while after is not None:
-                after = self._store.prune(state, queue, kind, now - micros(keep) + 1, after, BATCH)
+                after = self._store.prune(*cell[:3], cutoffs[cell], after, BATCH)
                 yield True
 
     def _sample_backlog(self) -> float:

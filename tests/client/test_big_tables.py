@@ -2,11 +2,12 @@
 
 import pytest
 
-from pgqueue import Request
+from pgqueue import Limit, Mux, Request, Worker
 from pgqueue.store import counts as counting
 from pgqueue.store import search as finding
 from pgqueue.store import tags
 from tests.field.tools import commit, table
+from tests.support.waiting import eventually
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
@@ -76,3 +77,37 @@ def test_an_old_job_does_not_spoil_the_estimate_of_a_backlog(client, database, m
     )
     client.enqueue_many([Request("job")] * 9_000)
     assert client.stats().counts["available"] == pytest.approx(9_000, rel=0.1)
+
+
+def test_only_the_largest_backlogs_are_charted_apart(client, monkeypatch):
+    monkeypatch.setattr(counting, "CHARTED_QUEUES", 1)
+    client.store.record_backlog({"large": 7, "small": 2, "tiny": 1})
+
+    def charted(queue):
+        return [step.backlog for step in client.activity(queue=queue) if step.backlog is not None]
+
+    assert [charted(queue) for queue in (None, "large", "small")] == [[10], [7], []]
+
+
+def test_pruning_looks_only_into_the_cells_that_have_an_old_job(client, work):
+    client.enqueue_many(Request("job", queue=queue) for queue in ("old", "older"))
+    work()
+    cutoff = client.store.now() + 1
+    eventually(lambda: client.store.now() > cutoff)
+    client.enqueue_many([Request("other", queue="old"), Request("job", queue="new")])
+    work()
+    cells = client.store.prunable(dict.fromkeys(client.store.totals(), cutoff))
+    assert sorted((cell.queue, cell.kind) for cell in cells) == [("old", "job"), ("older", "job")]
+
+
+@on_sqlite
+def test_a_limit_counts_the_running_jobs_of_its_kinds_aliases(client):
+    mux, running = Mux(), []
+
+    @mux.handler("mail", aliases=["email"], limit=Limit(concurrency=2))
+    def mail(job):
+        running.extend(limit.running for limit in client.stats().limits if limit.name == "mail")
+
+    client.enqueue("email")
+    Worker(client, mux).drain()
+    assert running == [1]
