@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pgqueue.codec.keys import Keyring
-from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import Unreadable
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
@@ -24,6 +24,8 @@ logger = logging.getLogger("pgqueue")
 
 #: For how long a schedule that a worker cannot read is put off, so that it hides no other.
 UNREADABLE_FOR = 60_000_000
+#: For how long it is first left due: several pulses, in which a worker that can read it fires it.
+LEFT_TO_OTHERS_FOR = 1_000_000
 
 
 class Firing(NamedTuple):
@@ -110,14 +112,16 @@ def fire_stored(store: Store, limit: int, patience: float | None = None) -> Firi
     with _firing(store, patience) as session:
         locked, put_off = [], []
         check_secret = cache(partial(secret_of, session))
-        for row in session.run("lock_due_schedules", limit=limit):
+        now = cache(partial(_now, session))
+        for *row, due in session.run("lock_due_schedules", limit=limit):
             try:
                 if (schedule := _to_fire(store.keys, row[:5])).spec.unique:
                     check_secret()  # now, or it would fail all the others
                 locked.append(_Locked(schedule, Fired(*row[5:])))
             except (ValueError, TypeError, Unreadable) as error:  # a time zone or a key is missing
-                logger.error("This worker cannot read schedule %r: %s", row[0], error)
-                put_off.append({"schedule": row[0], "due": _now(session) + UNREADABLE_FOR})
+                if now() > due + LEFT_TO_OTHERS_FOR:
+                    logger.error("This worker cannot read schedule %r: %s", row[0], error)
+                    put_off.append({"schedule": row[0], "due": now() + UNREADABLE_FOR})
         session.run_rows("record_firings", put_off)
         return _fire(session, locked, stored=True)
 
@@ -139,7 +143,7 @@ def _decode(keys: Keyring, row: Sequence[Any]) -> Schedule:
     return schedule
 
 
-def _to_fire(keys: Keyring, row: Row) -> Schedule:
+def _to_fire(keys: Keyring, row: Sequence[Any]) -> Schedule:
     """Sealed args can be copied to a job as they are, unless it needs their digest."""
     schedule = _decode(keys, row)
     return schedule._replace(args=keys.open(schedule.args)) if schedule.spec.unique else schedule

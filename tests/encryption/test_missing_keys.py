@@ -85,6 +85,17 @@ def test_a_worker_without_the_key_fires_the_schedules_that_need_no_digest(client
     assert [job.args for job in keyed.jobs()] == [[3], [1]]
 
 
+@pytest.mark.parametrize(("hours", "fired"), [(2, 1), (0, 0)])
+def test_a_worker_without_the_key_first_leaves_a_schedule_to_others(
+    client, keyed, monkeypatch, hours, fired
+):
+    monkeypatch.setattr("pgqueue.store.schedules.LEFT_TO_OTHERS_FOR", hours * 3600 * 10**6)
+    keyed.set_schedule("unique", Request("unique", [1], unique=True), every=3600)
+    advance_time(client, 3600)
+    assert client.store.fire_stored(10).jobs == 0
+    assert keyed.store.fire_stored(10).jobs == fired
+
+
 def test_doctor_sees_a_rotation_that_was_done_in_one_step(sqlite, mux):
     mux.handler("pay")(lambda job: None)
     old, new = sqlite.client(keys=[OLD]), sqlite.client(keys=[NEW, OLD])
