@@ -33,6 +33,12 @@ class DatabaseClock:
         """Whether it has kept pace with ours for a lease."""
         return not self._recent_leaps()
 
+    @property
+    def has_leapt_far(self) -> bool:
+        """Whether it has just gained more than a lease. Some clocks take small steps all day."""
+        gains = (self.most_offset - leap.offset_before for leap in self._recent_leaps())
+        return any(gain > self._lease for gain in gains)
+
     def now(self) -> int:
         """Never ahead of the database, so that nothing is thought due before it is."""
         return micros(time.monotonic() + self._least_offset)

@@ -110,7 +110,7 @@ class Engine:
         self._scheduler = Scheduler(store, heart, schedules or list, self._new_work)
         # A clock that has leapt ahead would prune jobs before their time.
         self.housekeeping = Housekeeping(
-            store, lambda: heart.leads and heart.clock.is_steady, lambda: claimer.rules
+            store, lambda: heart.leads and not heart.clock.has_leapt_far, lambda: claimer.rules
         )
         self._watchdog = Watchdog(settings, pool, subscribers, heart.report_stuck)
         self._watch = Signal()

@@ -20,6 +20,8 @@ BATCH = 2_000
 SOON = 0.02
 #: Seconds until a chore that failed is tried again, so that it cannot crowd out the others.
 FAILED_RETRY = 0.5
+#: Seconds from hearing of requests to cancel until those whose jobs no longer run are swept up.
+SWEEP_AFTER = 0.2
 
 
 @attrs.define
@@ -94,7 +96,7 @@ class Maintenance(Chores):
         if pulse.unsettled and self.settling.due == math.inf:
             self.request(self.settling)
         if pulse.cancelling and self._cancelling.due == math.inf:
-            self._cancelling.due = now + 0.2
+            self._cancelling.due = now + SWEEP_AFTER
             self.signal.set()
         if self._heartbeat.clock.leaps_back != self._leaps_back:
             self._leaps_back = self._heartbeat.clock.leaps_back
@@ -125,19 +127,18 @@ class Maintenance(Chores):
         promoted = self._store.promote(BATCH)
         if promoted == BATCH:
             self._next_kind = self._store.promote_fairly(self._next_kind, BATCH)
-        if promoted:
             self._on_work()
-        if promoted == BATCH:
             return 0
         if promoted:
+            self._on_work()
             self._heartbeat.signal.set()  # its next pulse tells when more are due
         return math.inf
 
     def _settle(self) -> float:
-        # A commit beside the one that sent a notice sends none, so a notice earns a second look.
+        # Of several commits at one moment, only one sends a notice. So look twice after each.
         posted, self._posted = self._posted, False
         progressed, more = self._store.settle(BATCH)
-        # What has only just happened does not wait behind a flood.
+        # Under a flood, also settle the newest posts, so that they do not wait for all the rest.
         if progressed and more and (newest := self._store.inbox_end() - BATCH) > 0:
             self._store.settle(BATCH, newest)
         if progressed:
@@ -149,14 +150,14 @@ class Maintenance(Chores):
         return math.inf
 
     def _cancel_expired(self) -> float:
-        # A clock that has leapt ahead would cancel jobs before their time.
-        cancelled = self._heartbeat.clock.is_steady and self._store.cancel_expired(BATCH)
-        if cancelled:
+        if self._heartbeat.clock.has_leapt_far:  # it would cancel jobs before their time
+            return math.inf
+        if cancelled := self._store.cancel_expired(BATCH):
             self.request(self.settling)
         return 0 if cancelled == BATCH else math.inf
 
     def _rewind(self) -> float:
-        """At the start too, since no worker may have seen the clock come back."""
+        """Mend stored times after a leap back, and at the start in case no worker saw that leap."""
         if self._leaps_back or self._store.time_ahead() / 1e6 > LEAP:
             self._store.rewind()
             self._on_work()
@@ -170,6 +171,7 @@ class Maintenance(Chores):
         if lost or began >= self._sweep_at:
             if rescue(self._store, jitter=self.jitter):
                 self._on_work()
+            # With very many running jobs, sweeps take at most a twentieth of the time.
             self._sweep_at = began + max(self._lease / 2, 20 * (time.monotonic() - began))
         self._give_back_strays()
         return self._heartbeat.interval / 2

@@ -134,6 +134,14 @@ def test_a_slow_pulse_puts_the_estimate_neither_ahead_nor_back(monkeypatch):
     assert seen.is_steady
 
 
+@pytest.mark.parametrize(("step", "far"), [(2, False), (-DAY, False), (DAY, True)])
+def test_only_a_long_leap_ahead_holds_up_pruning_and_expiry(step, far):
+    seen, began = clock.DatabaseClock(30), time.monotonic()
+    seen.saw(10**15, began)
+    seen.saw(10**15 + step * 10**6, time.monotonic())
+    assert seen.has_leapt_far is far
+
+
 def test_schedules_go_on_after_a_day_ahead(client, set_clock):
     mux = Mux()
     mux.every(0.05, Request("declared"))
