@@ -35,6 +35,10 @@ MAX_WINDOW = 100_000
 FEW_JOBS = 2_000
 #: A part of the history that is not worth an index holds at least one job in this many.
 COMMON = 10
+#: Each queue and kind takes a statement to read, which costs as much as sorting so many rows.
+ROWS_PER_READ = 300
+#: So many such statements are quick in any case. A default page of jobs needs no more.
+FEW_READS = 100
 
 LIVE_TABLE, HISTORY = "pgqueue.job", "pgqueue.history"
 
@@ -158,6 +162,10 @@ def _in_history(session: Session, selection: Selection, where: Where) -> list[in
     cells = [c for c in totals if c.state in states and selection.admits(c.queue, c.kind)]
     if not cells or not _has_own_index(selection):
         before, limit = where.params["before"], where.params["limit"]
+        reads, in_states = min(len(cells), limit), sum(c.jobs for c in totals if c.state in states)
+        if reads > FEW_READS and in_states <= reads * ROWS_PER_READ:
+            by_state = where.also("state @in(:final) AND queue IS NOT NULL")
+            return _sorted(session, by_state)
         return _merge_cells(session, cells, selection.error, before, limit)
     jobs = sum(cell.jobs for cell in cells)
     rare = jobs * COMMON < sum(cell.jobs for cell in totals)

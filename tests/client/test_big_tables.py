@@ -111,3 +111,14 @@ def test_a_limit_counts_the_running_jobs_of_its_kinds_aliases(client):
     client.enqueue("email")
     Worker(client, mux).drain()
     assert running == [1]
+
+
+def test_many_ids_take_no_statement_for_each_queue_and_kind(client, work, monkeypatch):
+    jobs = client.enqueue_many(Request("job", {"do": "die"}, queue=f"q{n}") for n in range(120))
+    client.enqueue("job", {})
+    work()
+    monkeypatch.setattr(finding, "MAX_WINDOW", 1)
+    monkeypatch.setattr(finding, "_merge_cells", None)  # which reads them one by one
+    newest_first = [job.id for job in reversed(jobs)]
+    assert client.ids(state="dead", limit=1_000) == newest_first
+    assert client.ids(state="dead", limit=110) == newest_first[:110]
