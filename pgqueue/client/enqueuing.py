@@ -49,7 +49,8 @@ class Enqueuing(ClientBase):
     ) -> list[Enqueued]:
         """Add args objects or ``Request``\\ s: all of them or none.
 
-        ``options`` apply wherever a ``Request`` has none of its own.
+        ``options`` apply wherever a ``Request`` has none of its own. An iterator may give
+        2,000,000 items at most, and a list any number.
         """
         return self._enqueue(as_items(items), options, self._on(conn))
 
@@ -154,6 +155,7 @@ def _encode(items: Iterable[object], shared: Mapping[str, Any]) -> tuple[list[Sp
     """Check and encode every job before any SQL is sent, so that a bad one spoils nothing."""
     specs: list[Spec] = []
     args: list[str] = []
+    # The jobs of one args class share a spec and an encoder, and need no Request each.
     classes: dict[type, tuple[Spec, Callable[[Any], str]]] = {}
     template = None
     for item in items:

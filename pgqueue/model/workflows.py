@@ -3,7 +3,8 @@
 import graphlib
 import hashlib
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from itertools import islice
 from typing import NamedTuple, Unpack
 
 from pgqueue.model import checks
@@ -12,6 +13,9 @@ from pgqueue.model.options import Options, Spec, parse_options
 from pgqueue.model.requests import Request, as_request
 
 CALLBACKS = frozenset({"on_success", "on_failure", "on_finish"})
+#: Jobs from an iterable with no length. All are held in memory, and an endless one gets this far
+#: in a few seconds and a few hundred megabytes.
+MAX_GENERATED = 2_000_000
 
 
 class Node(NamedTuple):
@@ -154,7 +158,16 @@ class Batch(Workflow):
 def as_items(items: object) -> Iterable[object]:
     if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
         raise checks.refuse("items", "a list of args objects or Requests", items)
-    return items
+    return items if isinstance(items, Sized) else _bounded(iter(items))
+
+
+def _bounded(items: Iterator[object]) -> Iterator[object]:
+    yield from islice(items, MAX_GENERATED)
+    for _ in items:
+        raise InvalidInput(
+            f"the iterator has passed the limit of {MAX_GENERATED:,} jobs, and may be endless:"
+            " if it is not, give a list, or make several calls with one conn="
+        )
 
 
 def link(nodes: list[Node], specs: list[Spec], outside: Mapping[str, int]) -> list[Spec]:

@@ -3,11 +3,14 @@
 import dataclasses
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from functools import partial
+from itertools import repeat
 
 import pytest
 
 import pgqueue
 from pgqueue import Client, InvalidInput, Request, Unique
+from pgqueue.model import workflows
 from pgqueue.testing import run_all
 
 ODD = "é 💥 '\"\\ {,} %s %(x)s :id pgqueue.job; --"
@@ -202,3 +205,32 @@ def test_middleware_can_refuse_but_cannot_drop_a_job(client):
     with pytest.raises(InvalidInput, match="one request for each"):
         client.enqueue_many([Request("job", {"n": 1}), Request("job", {"n": -1})])
     assert client.count() == 0
+
+
+def test_an_endless_iterator_is_refused_but_a_long_list_is_not(client, monkeypatch):
+    monkeypatch.setattr(workflows, "MAX_GENERATED", 10)
+    for takes_items in client.enqueue_many, partial(pgqueue.Batch, "batch"):
+        with pytest.raises(InvalidInput, match="limit of 10 jobs"):
+            takes_items(repeat(Request("job")))
+    assert client.count() == 0
+    assert len(client.enqueue_many(repeat(Request("job"), 10))) == 10
+    assert len(client.enqueue_many([Request("job")] * 11)) == 11
+
+
+@pytest.mark.parametrize(
+    "timing",
+    [
+        {"delay": 60, "expires": 30},
+        {"expires": 30},
+        {"run_at": datetime(2001, 1, 1, tzinfo=UTC), "expires": datetime(2100, 1, 1, tzinfo=UTC)},
+        {"run_at": datetime(2100, 1, 1, tzinfo=UTC), "expires": 30},
+    ],
+)
+def test_a_job_is_timed_alike_alone_and_among_others(client, timing):
+    def times(enqueued):
+        job = client.get(enqueued.id)
+        due = job.run_at if "run_at" in timing else job.run_at - job.created_at
+        return job.state, due, job.expires_at - job.run_at
+
+    request = Request("job", **timing)
+    assert times(client.enqueue(request)) == times(client.enqueue_many([request] * 2)[0])
