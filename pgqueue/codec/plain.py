@@ -182,7 +182,7 @@ def _measure(
 
 def _measure_key(key: object) -> int:
     if not issubclass(type(key), str):
-        raise Misfit(f"has a key of type {type_name(key)}; JSON keys are str: convert it")
+        raise key_misfit(key)
     return _measure_scalar(as_plain(key))
 
 
@@ -220,6 +220,12 @@ def _conversion(value: object) -> str:
     if hasattr(type(value), "model_dump"):
         return 'with .model_dump(mode="json")'
     return "to a plain dict, list, str, int, float, bool or None"
+
+
+def key_misfit(key: object) -> Misfit:
+    """For a key that is no str, in a dict whose annotation names no other type of key."""
+    problem = f"is a dict[{type_name(key)}, ...], but JSON keys are str; convert its keys"
+    return Misfit(problem, declarable=True)
 
 
 def too_deep() -> Misfit:

@@ -266,6 +266,8 @@ class Entries(Shape):
         return keys_fit and self.value.verbatim.issuperset(map(type, entries.values()))
 
     def _dump_key(self, key: object, walk: Walk) -> str:
+        if self.key.verbatim == {str} and not isinstance(key, str):
+            raise plain.key_misfit(key)
         try:
             raw = self.key.dump(key, walk)
             plain.check(raw, plain.MAX_BYTES)

@@ -199,6 +199,17 @@ def test_a_return_value_of_the_wrong_type_is_dead_at_once(value):
     assert "the return value of count" in mux.dispatch(count).reason
 
 
+@pytest.mark.parametrize("value", [{7: 2}, {"by_id": {7: 2}}])
+def test_int_keys_under_a_bare_dict_are_refused_with_the_type_to_write(value):
+    @(mux := Mux()).task
+    def tally() -> dict:
+        return value
+
+    assert mux.dispatch(tally).reason.endswith(
+        "is a dict[int, ...], but JSON keys are str; convert its keys, or annotate it with its type"
+    )
+
+
 def test_pydantic_models_are_parameters_and_return_values(mux, work):
     @mux.task
     def reverse(order: Order) -> list[Order]:
