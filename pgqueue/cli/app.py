@@ -78,22 +78,30 @@ def embedding_app() -> App | None:
     return click.get_current_context().find_object(App)
 
 
+def _typed_options() -> dict[str, str]:
+    typed: dict[str, str] = click.get_current_context().meta.get(__name__, {})
+    return typed
+
+
 def refuse_database_options(owner: str) -> None:
-    for name in click.get_current_context().meta.get(__name__, ()):
+    for name in _typed_options():
         raise click.UsageError(f"drop --{name.replace('_', '-')}: {owner} has its own database")
 
 
-def open_client() -> "Client":
+def open_client(default: "Callable[[], Client | None]" = lambda: None) -> "Client":
+    """``default`` gives one from the application's code, which only typed options override."""
     if app := embedding_app():
         refuse_database_options("the application")
         return app.client()
-    ctx = click.get_current_context()
+    if not _typed_options() and (own := default()):
+        return own
     options: dict[str, Any] = {
         name: value
         for name in _DATABASE_OPTIONS
         if (value := os.environ.get(f"PGQUEUE_{name.upper()}", "").strip())
     }
-    options |= ctx.meta.get(__name__, {})
+    options |= _typed_options()
     if "database_url" not in options:
         raise click.UsageError("name the database with --database-url or PGQUEUE_DATABASE_URL")
-    return ctx.with_resource(pgqueue.Client(options.pop("database_url"), **options))
+    client = pgqueue.Client(options.pop("database_url"), **options)
+    return click.get_current_context().with_resource(client)

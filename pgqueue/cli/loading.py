@@ -31,7 +31,7 @@ def load_worker(target: str | None, options: dict[str, Any]) -> Worker:
         raise click.UsageError("name a Mux or a Worker, as in `work shop.jobs:mux`")
     if isinstance(found, Mux):
         mux = found.hosted() if found.hosted else found
-        return Worker(open_client(), mux, **options)
+        return Worker(open_client(lambda: found.client), mux, **options)
     if not isinstance(found, Worker):
         raise click.UsageError(
             f"{target} gives a {type(found).__name__}:"

@@ -75,6 +75,20 @@ def test_other_targets(work, client, program, args, threads):
     assert f":{supervisor.process.pid}:" in worker.name
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_mux_that_has_a_client_needs_no_url(work, client, database, environment):
+    environment["PGQUEUE_DATABASE_URL"] = ""
+    (work.folder / "shop.py").write_text(
+        "import pgqueue\n"
+        f"mux = pgqueue.Mux(client=pgqueue.Client({database.url!r}))\n"
+        "mux.handler('greet')(lambda job: None)\n"
+    )
+    job = client.enqueue("greet", {})
+    assert work("shop:mux", "--drain", "--database-url", "sqlite:///unmigrated.db").wait() == 1
+    assert work("shop:mux", "--drain").wait() == 0
+    assert client.get(job.id).state == "completed"
+
+
 def test_a_killed_child_is_replaced_and_its_job_freed_at_once(work, client):
     job = client.enqueue("hold", {})
     supervisor = work("sample:mux", *LONG)
