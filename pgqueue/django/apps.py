@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string, module_has_submodule
 
 from pgqueue import Mux
 from pgqueue.django.checks import check_cron_zones, check_settings
-from pgqueue.django.lifecycle import wrap_job
+from pgqueue.django.lifecycle import like_a_request, wrap_job
 from pgqueue.django.operations import create_without_migrations
 from pgqueue.django.project import mux
 
@@ -48,6 +48,7 @@ def _discover() -> None:
 def _wrapped(own: Mux) -> Mux:
     """An app's Mux for a worker of its own, as in ``manage.py pgqueue work shop.jobs:mux``."""
     outer = Mux()
+    outer.call_hook = like_a_request
     outer.use(wrap_job)
     outer.include(own)
     return outer

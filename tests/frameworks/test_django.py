@@ -73,6 +73,21 @@ def test_a_drain_in_forks_shares_no_connection(site):
     assert "completed 40 of 40" in site.manage("shell", "-c", IN_FORKS, env=pooled)
 
 
+HOOK_OF_AN_APPS_MUX = """
+from django.db import connection
+from other_app.jobs import mux
+
+mux.on_startup(connection.ensure_connection)
+[hook] = mux.hosted().hooks().startup
+hook()
+print("closed:", connection.connection is None)
+"""
+
+
+def test_a_hook_of_an_apps_own_mux_leaves_no_connection_open(sqlite_site):
+    assert "closed: True" in sqlite_site.manage("shell", "-c", HOOK_OF_AN_APPS_MUX)
+
+
 def test_migrate_goes_up_and_down_and_matches_the_sql_files(site):
     assert "CREATE TABLE" in site.manage("sqlmigrate", "pgqueue", "0001")
     assert schema_version(site.client()) == 0
