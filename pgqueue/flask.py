@@ -21,7 +21,7 @@ __all__ = ["PgQueue"]
 
 #: Keys of the config, after ``PGQUEUE_``, that are options of the ``Client``.
 _CLIENT_OPTIONS = ("SCHEMA", "NOTIFY", "TIMEOUT", "LISTEN_URL", "KEYS")
-#: The dashboard refuses anything larger, unread.
+#: Bytes of a form that are worth reading: the dashboard refuses a larger one by its length.
 _MAX_FORM = 2**20
 
 

@@ -87,7 +87,7 @@ def _act_on_each(client: Client, ids: list[int], act: Callable[[Client, int], st
 
 
 def _act_on_matches(client: Client, action: str, filters: dict[str, Any], yes: bool) -> None:
-    # On no job, so that a state which the action refuses is refused before the question.
+    # A dry run on no jobs: if the action refuses this state, say so before asking.
     getattr(client, f"{action}_many")(among=(), **filters)
     # An answer is about the jobs that were counted, not about those that match by then.
     among = None if yes else client.ids(**filters)

@@ -8,12 +8,12 @@ import click
 
 from pgqueue import Client, EncodeError, Enqueued, JobState, Request, Unique
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME
-from pgqueue.cli.options import flatten, given, json_option
+from pgqueue.cli.inputs import DURATION, IDS, NAME, TIME
+from pgqueue.cli.options import flatten, given, job_options, json_option
 from pgqueue.cli.output import fields, print_json, say
 from pgqueue.parsing import parse_json, parse_json_lines
 
-# A file is held whole in memory. This leaves room for 16 MiB of args, indented or in UTF-16.
+#: A file is held whole in memory. This leaves room for 16 MiB of args, indented or in UTF-16.
 MAX_INPUT = 64 * 2**20
 
 
@@ -21,17 +21,12 @@ MAX_INPUT = 64 * 2**20
 @click.argument("kind", type=NAME)
 @click.argument("args", required=False)
 @click.option("-f", "--file", type=click.File("rb"), help="JSON args, or JSON Lines for many jobs.")
-@click.option("-q", "--queue", type=NAME, help="The queue, if not default.")
-@click.option("--priority", type=int, help="Higher runs first. The default is 0.")
+@job_options
 @click.option("--delay", type=DURATION, help="Run it after this long, such as 5m.")
 @click.option("--run-at", type=TIME, help="Run it at a time, such as '2030-01-31 09:00+01:00'.")
 @click.option("--expires", type=DURATION, help="Start no attempt this long after it is first due.")
-@click.option("--max-attempts", type=int, help="The default is 25.")
-@click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="Repeatable.")
-@click.option("--meta", type=JSON, help="A JSON object.")
 @click.option("--unique", is_flag=True, help="Add nothing while a job with these args is live.")
 @click.option("--unique-key", type=NAME, help="The same, by this key rather than the args.")
-@click.option("--group", type=NAME, help="Groups take turns.")
 @click.option("--sequence", type=NAME, help="Jobs of one sequence run one by one, in order.")
 @click.option("--after", type=IDS, multiple=True, callback=flatten, help="Wait for these jobs.")
 @click.option("--wait", type=DURATION, help="Wait this long, and exit with 1 unless it completes.")

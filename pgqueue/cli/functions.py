@@ -1,17 +1,17 @@
 """``signal``, and what ``show`` and ``retry`` say of a job's steps, waits, children and undos."""
 
-import json
 from collections.abc import Sequence
 
 import click
 from rich.table import Table
+from rich.text import Text
 
-from pgqueue import CallRecord, Client, Encrypted, Omitted, WrongState
-from pgqueue.actions import counted
+from pgqueue import CallRecord, Client, WrongState
+from pgqueue.actions import FAILED, counted
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import JSON, NAME
 from pgqueue.cli.options import confirm, json_option
-from pgqueue.cli.output import cell, console, print_json, say, table
+from pgqueue.cli.output import cell, console, print_json, say, table, value_cell
 
 
 @click.command(cls=Command)
@@ -31,7 +31,7 @@ def signal(key: str, payload: object, tags: tuple[str, ...], as_json: bool) -> N
 def retry_from(client: Client, id: int, name: str, yes: bool) -> None:
     """Show what will run again, and ask."""
     state = client.get(id, max_bytes=0).state
-    if state not in ("dead", "cancelled"):
+    if state not in FAILED:
         raise WrongState(f"job {id} is {state}: --from-step is for a dead or cancelled job")
     calls = client.forgotten_by(id, name, max_bytes=200)
     if any(call.sort == "undo" for call in client.timeline(id, max_bytes=0)):
@@ -55,19 +55,14 @@ def _state(call: CallRecord) -> str:
 
 def _about(call: CallRecord) -> str:
     counts = [f"{jobs:,} {state}" for state, jobs in call.jobs.items() if call.sort == "map"]
-    parts = [
-        call.kind or call.key or " or ".join(call.keys[:5]),
-        call.job_id and f"job {call.job_id}",
-        call.due_at and call.state == "waiting" and f"until {cell(call.due_at)}",
-    ]
-    return ", ".join(filter(None, [*parts, *counts]))  # type: ignore[list-item]
+    parts = [call.kind or call.key or " or ".join(call.keys[:5])]
+    if call.job_id:
+        parts.append(f"job {call.job_id}")
+    if call.due_at and call.state == "waiting":
+        parts.append(f"until {cell(call.due_at)}")
+    return ", ".join(filter(None, parts + counts))
 
 
-def _value(call: CallRecord) -> str | None:
-    if isinstance(call.value, Omitted):
-        return f"({call.value.size:,} bytes: see show --json)"
-    if isinstance(call.value, Encrypted):
-        return str(call.value)
-    if call.value is None and (call.state != "done" or call.sort == "wait"):
-        return None
-    return json.dumps(call.value, ensure_ascii=False)
+def _value(call: CallRecord) -> Text | None:
+    has_none = call.value is None and (call.state != "done" or call.sort == "wait")
+    return None if has_none else value_cell(call.value)

@@ -9,6 +9,7 @@ import click
 
 from pgqueue.cli.options import json_option
 
+#: Seconds. A supervisor writes twice a second, so one that is silent for this long is stuck.
 STALE_AFTER = 15.0
 
 health_file_option = click.option(

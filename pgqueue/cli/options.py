@@ -19,48 +19,6 @@ def flatten(ctx: click.Context, option: click.Parameter, lists: tuple[list[Any],
     return list(dict.fromkeys(item for items in lists for item in items))
 
 
-def page_options(command: F) -> F:
-    return stacked(
-        click.option("-n", "--limit", default=50, show_default=True, help="How many to list."),
-        click.option("--before", "before_id", type=ID, help="Only lower ids: the next page."),
-    )(command)
-
-
-def rule_page_options(command: F) -> F:
-    return stacked(
-        click.option("--group", type=NAME, help="Of all the groups, only this one's."),
-        click.option("-n", "--limit", default=100, show_default=True, help="How many to list."),
-        click.option("--offset", default=0, help="Pass over this many: the next page."),
-    )(command)
-
-
-def filter_options(command: F) -> F:
-    """Their names are those of ``pgqueue.Filters``. Pass them through ``given``."""
-    return stacked(
-        click.option(
-            "-s",
-            "--state",
-            type=Parsed("states", parse_list),
-            multiple=True,
-            callback=flatten,
-            help="In any of these states, such as dead,cancelled.",
-        ),
-        click.option("-k", "--kind", type=NAME, multiple=True, help="Of this kind. Repeatable."),
-        click.option("-q", "--queue", type=NAME, multiple=True, help="In this queue. Repeatable."),
-        click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="With every such tag."),
-        click.option("--group", type=NAME, help="In this group."),
-        click.option("--sequence", type=NAME, help="In this sequence."),
-        click.option("--workflow", type=ID, help="In this workflow or batch."),
-        click.option("--parent", type=ID, help="A child or an undo of this job."),
-        click.option("--error", help="Ended by this error, as `dead` lists it."),
-        click.option("--args", type=OBJECT, help="Whose args contain this JSON object."),
-        click.option("--meta", type=OBJECT, help="Whose meta contains this JSON object."),
-        click.option("--search", help="With this text in its args, meta, tags or errors."),
-        click.option("--since", type=PAST, help="Enqueued since a time, or so long ago, as in 2h."),
-        click.option("--until", type=PAST, help="Enqueued before a time, or so long ago."),
-    )(command)
-
-
 def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
@@ -68,6 +26,50 @@ def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
         return command
 
     return decorate
+
+
+page_options = stacked(
+    click.option("-n", "--limit", default=50, show_default=True, help="How many to list."),
+    click.option("--before", "before_id", type=ID, help="Only lower ids: the next page."),
+)
+rule_page_options = stacked(
+    click.option("--group", type=NAME, help="Of all the groups, only this one's."),
+    click.option("-n", "--limit", default=100, show_default=True, help="How many to list."),
+    click.option("--offset", default=0, help="Pass over this many: the next page."),
+)
+#: What a new job takes, whether from ``enqueue`` or from a schedule.
+job_options = stacked(
+    click.option("-q", "--queue", type=NAME, help="The queue, if not default."),
+    click.option("--priority", type=int, help="Higher runs first. The default is 0."),
+    click.option("--max-attempts", type=int, help="The default is 25."),
+    click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="Repeatable."),
+    click.option("--meta", type=OBJECT, help="A JSON object."),
+    click.option("--group", type=NAME, help="Groups take turns."),
+)
+#: Their names are those of ``pgqueue.Filters``. Pass them through ``given``.
+filter_options = stacked(
+    click.option(
+        "-s",
+        "--state",
+        type=Parsed("states", parse_list),
+        multiple=True,
+        callback=flatten,
+        help="In any of these states, such as dead,cancelled.",
+    ),
+    click.option("-k", "--kind", type=NAME, multiple=True, help="Of this kind. Repeatable."),
+    click.option("-q", "--queue", type=NAME, multiple=True, help="In this queue. Repeatable."),
+    click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="With every such tag."),
+    click.option("--group", type=NAME, help="In this group."),
+    click.option("--sequence", type=NAME, help="In this sequence."),
+    click.option("--workflow", type=ID, help="In this workflow or batch."),
+    click.option("--parent", type=ID, help="A child or an undo of this job."),
+    click.option("--error", help="Ended by this error, as `dead` lists it."),
+    click.option("--args", type=OBJECT, help="Whose args contain this JSON object."),
+    click.option("--meta", type=OBJECT, help="Whose meta contains this JSON object."),
+    click.option("--search", help="With this text in its args, meta, tags or errors."),
+    click.option("--since", type=PAST, help="Enqueued since a time, or so long ago, as in 2h."),
+    click.option("--until", type=PAST, help="Enqueued before a time, or so long ago."),
+)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from pgqueue import Encrypted, Omitted
 from pgqueue.cli.text import printable
 
 STATE_STYLES = {
@@ -73,6 +74,19 @@ def cell(value: object, style: str = "") -> Text:
     return Text("" if value is None else printable(str(value)), style)
 
 
+def value_cell(value: object, indent: int | None = None) -> Text:
+    """Args, an output or the like, as JSON, or what stands for one that was not read."""
+    if isinstance(value, Encrypted):
+        return cell(value, "dim")
+    if isinstance(value, Omitted):
+        return cell(f"({value.size:,} bytes: see show --json)", "dim")
+    return lines_cell(json.dumps(value, ensure_ascii=False, indent=indent))
+
+
+def lines_cell(text: str) -> Text:
+    return Text(printable(text.rstrip("\n"), keep="\n"))
+
+
 def state_cell(state: str) -> Text:
     return cell(state, STATE_STYLES[state])
 
@@ -130,11 +144,9 @@ def relative(moment: datetime | None) -> str | None:
     if moment is None:
         return None
     ahead = (moment - datetime.now(UTC)).total_seconds()
-    return (
-        f"in {duration(ahead, 2 if ahead > 60 else 1)}"
-        if ahead > 0
-        else f"{duration(-ahead, 1)} ago"
-    )
+    if ahead <= 0:
+        return f"{duration(-ahead, 1)} ago"
+    return f"in {duration(ahead, 2 if ahead > 60 else 1)}"
 
 
 def clipped(text: str) -> Text:

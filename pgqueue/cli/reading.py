@@ -1,6 +1,5 @@
 """``jobs``, ``show`` and ``dead``."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,7 +9,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from pgqueue import CallRecord, Client, Encrypted, JobNotFound, JobRecord, JobState, Omitted
+from pgqueue import CallRecord, Client, JobNotFound, JobRecord, JobState
 from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.functions import calls_table
 from pgqueue.cli.inputs import ID
@@ -21,17 +20,18 @@ from pgqueue.cli.output import (
     console,
     details,
     fields,
+    lines_cell,
     print_json,
     print_table,
     relative,
     say,
     state_cell,
     table,
+    value_cell,
 )
-from pgqueue.cli.text import printable
 
-LISTED_BYTES = 4_096
-SHOWN_BYTES = 65_536
+#: The most bytes of one value that are read for a row of a table, and for ``show``.
+LISTED_BYTES, SHOWN_BYTES = 4_096, 65_536
 
 
 @click.command(cls=Command)
@@ -55,8 +55,8 @@ def jobs(
     reasons = reasons_to_wait(client, page) if why else {}
     if as_json:
         print_json([{**fields(j), "why_waiting": reasons.get(j.id)} if why else j for j in page])
-        return
-    print_jobs(page, reasons, limit)
+    else:
+        print_jobs(page, reasons, limit)
 
 
 def reasons_to_wait(client: Client, page: Sequence[JobRecord]) -> dict[int, str | None]:
@@ -96,7 +96,7 @@ def print_jobs(page: Sequence[JobRecord], reasons: dict[int, str | None], limit:
 def _gist(job: JobRecord) -> str:
     if job.errors and job.state in (JobState.DEAD, JobState.RETRYABLE):
         return job.errors[-1].message.partition("\n")[0]
-    return _value(job.args).plain
+    return value_cell(job.args).plain
 
 
 @click.command(cls=Command)
@@ -115,18 +115,6 @@ def show(id: int, as_json: bool) -> None:
     terminal.print(_summary(job, why))
     for part in _history(job, calls):
         terminal.print(part)
-
-
-def _value(value: object, indent: int | None = None) -> Text:
-    if isinstance(value, Encrypted):
-        return cell(value, "dim")
-    if isinstance(value, Omitted):
-        return cell(f"({value.size:,} bytes: see show --json)", "dim")
-    return _lines(json.dumps(value, ensure_ascii=False, indent=indent))
-
-
-def _lines(text: str) -> Text:
-    return Text(printable(text.rstrip("\n"), keep="\n"))
 
 
 def _summary(job: JobRecord, why: str | None) -> RenderableType:
@@ -160,9 +148,9 @@ def _summary(job: JobRecord, why: str | None) -> RenderableType:
             "Expires": job.expires_at,
             "Started": job.started_at,
             "Finished": job.finished_at,
-            "Meta": _value(job.meta) if job.meta else None,
-            "Args": _value(job.args, 2),
-            "Output": None if job.output is None else _value(job.output, 2),
+            "Meta": value_cell(job.meta) if job.meta else None,
+            "Args": value_cell(job.args, 2),
+            "Output": None if job.output is None else value_cell(job.output, 2),
         }
     )
 
@@ -178,9 +166,9 @@ def _history(job: JobRecord, calls: list[CallRecord]) -> Iterator[RenderableType
     for error in job.errors:
         # The last traceback is nearly always enough. --json has them all.
         text = error.traceback if error is job.errors[-1] and error.traceback else error.message
-        yield from section(f"Attempt {error.attempt} failed at {cell(error.at)}", _lines(text))
+        yield from section(f"Attempt {error.attempt} failed at {cell(error.at)}", lines_cell(text))
     if job.logs:
-        lines = [(log.attempt, log.at, log.level, _lines(log.message)) for log in job.logs]
+        lines = [(log.attempt, log.at, log.level, lines_cell(log.message)) for log in job.logs]
         yield from section("Logs", table([">TRY", "AT", "LEVEL", "MESSAGE"], lines))
 
 

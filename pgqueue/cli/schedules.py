@@ -7,8 +7,8 @@ import click
 from pgqueue import Request, ScheduleRecord
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.enqueuing import say_enqueued
-from pgqueue.cli.inputs import DURATION, JSON, NAME, OBJECT
-from pgqueue.cli.options import given, json_option
+from pgqueue.cli.inputs import DURATION, JSON, NAME
+from pgqueue.cli.options import given, job_options, json_option
 from pgqueue.cli.output import print_json, print_table, relative, say
 
 name_argument = click.argument("name", type=NAME)
@@ -31,10 +31,7 @@ def list_schedules(prefix: str, after: str | None, limit: int | None, as_json: b
         print_json(records)
         return
     rows = [
-        (
-            *(s.name, s.timing, s.kind, s.queue, relative(s.last_run_at), s.last_job_id),
-            _next_run(s),
-        )
+        (s.name, s.timing, s.kind, s.queue, relative(s.last_run_at), s.last_job_id, _next_run(s))
         for s in records
     ]
     headings = ["NAME", "TIMING", "KIND", "QUEUE", "LAST RUN", ">LAST JOB", "NEXT RUN"]
@@ -55,12 +52,7 @@ def _next_run(schedule: ScheduleRecord) -> str | None:
 @click.option("--every", type=DURATION, help="An interval, such as 15m.")
 @click.option("--tz", default="UTC", help="The time zone of --cron, if not UTC.")
 @click.option("--jitter", type=DURATION, default="0s", help="Delay each job by up to this long.")
-@click.option("-q", "--queue", type=NAME, help="The queue, if not default.")
-@click.option("--priority", type=int, help="Higher runs first. The default is 0.")
-@click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="Repeatable.")
-@click.option("--meta", type=OBJECT, help="A JSON object.")
-@click.option("--max-attempts", type=int, help="The default is 25.")
-@click.option("--group", type=NAME, help="Groups take turns.")
+@job_options
 @click.option("--unique", is_flag=True, help="Skip a tick while a job with these args is live.")
 def set_schedule(
     name: str,

@@ -2,6 +2,7 @@
 
 import re
 
+#: Characters of an error's message, which may quote an input of any size.
 MAX_LINE = 1_000
 
 

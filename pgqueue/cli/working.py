@@ -24,14 +24,13 @@ from pgqueue.worker.supervisor import Child, Launch, Link, Plan, Supervisor, def
 
 LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
 FORMATS = click.Choice(["text", "json"], case_sensitive=False)
+_PAIR = re.compile(r"\s*([^=]*[^=\s])\s*(?:=\s*([0-9]+(?:\.[0-9]+)?)\s*)?")  # queue or queue=2.5
 
 
 def _pairs(text: str) -> list[tuple[str, float | None]]:
     pairs = []
     for item in text.split(","):
-        if not (
-            match := re.fullmatch(r"\s*([^=]*[^=\s])\s*(?:=\s*([0-9]+(?:\.[0-9]+)?)\s*)?", item)
-        ):
+        if not (match := _PAIR.fullmatch(item)):
             raise ValueError(f"{item!r} is not a queue, or queue=number")
         pairs.append((match[1], float(match[2]) if match[2] else None))
     return pairs
@@ -118,10 +117,10 @@ def work(
         raise click.UsageError("--stall-timeout must be at least 1s")
     worker = load_worker(target, options)
     app = embedding_app()
-    is_a_call = app is not None and not app.supervised
-    if not is_a_call:  # a caller in Python keeps its own logging
+    called_from_python = app is not None and not app.supervised
+    if not called_from_python:  # such a caller keeps its own logging
         set_up_logging(log_level, log_format)
-    if is_a_call or sys.platform == "win32":
+    if called_from_python or sys.platform == "win32":
         if reload or metrics_port or typed.keys() - {"drain", "wait", "stop_timeout"}:
             raise click.UsageError("these options need a supervisor: run `work` from a Unix shell")
         _work_here(worker, plan)

@@ -15,6 +15,10 @@ from pgqueue.model.errors import InvalidInput
 
 Opener: TypeAlias = Callable[[Any, bool], AbstractContextManager[Any]]
 
+SQLALCHEMY_CONNECTION = "sqlalchemy.engine.base.Connection"
+SQLALCHEMY_SESSION = "sqlalchemy.orm.session.Session"
+SCOPED_SESSION = "sqlalchemy.orm.scoping.scoped_session"
+#: The key, in a SQLAlchemy connection's ``info``, of the savepoint that must not be released.
 OUTERMOST = "pgqueue_outermost_savepoint"
 
 
@@ -100,7 +104,7 @@ def _outlast_savepoint(conn: Any) -> None:
 
 
 def _release_a_double(conn: Any, name: str, context: None) -> None:
-    """RELEASE ends only the latest savepoint of its name."""
+    """Make a second savepoint of that name, which the RELEASE then ends in place of the first."""
     if conn.info.get(OUTERMOST) == (ref(conn.get_transaction()), name):
         conn.dialect.do_savepoint(conn, name)
 
@@ -125,13 +129,17 @@ def _as_it_is(conn: Any, writes: bool) -> AbstractContextManager[Any]:
 _OPENERS: dict[str, Opener] = {
     "django.db.backends.base.base.BaseDatabaseWrapper": _django,
     "django.utils.connection.ConnectionProxy": _django_proxy,
-    "sqlalchemy.engine.base.Connection": _sqlalchemy_connection,
-    "sqlalchemy.orm.session.Session": _sqlalchemy_session,
-    "sqlalchemy.orm.scoping.scoped_session": _scoped_session,
+    SQLALCHEMY_CONNECTION: _sqlalchemy_connection,
+    SQLALCHEMY_SESSION: _sqlalchemy_session,
+    SCOPED_SESSION: _scoped_session,
 }
+
+
+def class_names(cls: type) -> list[str]:
+    """The full names of a class and its bases, nearest first."""
+    return [f"{base.__module__}.{base.__qualname__}" for base in cls.__mro__]
 
 
 @lru_cache(maxsize=64)
 def _opener(cls: type) -> Opener:
-    names = (f"{base.__module__}.{base.__qualname__}" for base in cls.__mro__)
-    return next((_OPENERS[name] for name in names if name in _OPENERS), _as_it_is)
+    return next((_OPENERS[name] for name in class_names(cls) if name in _OPENERS), _as_it_is)

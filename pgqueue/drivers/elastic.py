@@ -100,7 +100,7 @@ class ElasticPool(Pool[C]):
     def _reuse_or_connect(self) -> C:
         began = time.monotonic()
         while (conn := self._reuse()) is None:
-            # Unless it is busy and there is room, it opens one connection, and all wait for that.
+            # While crowded or still patient, callers share one connection rather than open more.
             if self._family.crowded or self._patience > 0:
                 if not self._lent and self._connecting.acquire(blocking=False):
                     try:
@@ -128,7 +128,7 @@ class ElasticPool(Pool[C]):
     def _connect_first(self) -> C | None:
         """With no connection to share, it has the first claim on its relatives' spare ones."""
         pauses, deadline = list(RETRY_AFTER), time.monotonic() + sum(RETRY_AFTER)
-        while not self.opened:  # one may only have been changing hands
+        while not self.opened:  # another thread may have given one back meanwhile
             try:
                 return self._connect()
             except DatabaseUnavailable as error:

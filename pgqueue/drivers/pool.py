@@ -116,24 +116,22 @@ class Pool(Generic[C]):
 
     def _freeze(self) -> int:
         """Wait until no connection is in use, close them all, and return the permits taken."""
+        if not self._close_before_fork:
+            return 0
         taken = 0
-        try:
-            while self._close_before_fork and taken < self._size:
+        with suppress(Empty):  # one that is never given back must not block the fork for ever
+            while taken < self._size:
                 self._permits.get(timeout=2 * self._timeout)
                 taken += 1
-        except Empty:
-            pass
-        if self._close_before_fork:
-            _close_all(self._idle)
+        _close_all(self._idle)
         return taken
 
 
 def _close_all(idle: list[C]) -> None:
-    try:
+    """Other threads may be taking from the list too."""
+    with suppress(IndexError):
         while True:
             idle.pop().close()
-    except IndexError:
-        pass
 
 
 _pools: "weakref.WeakSet[Pool[Any]]" = weakref.WeakSet()

@@ -4,6 +4,13 @@ import sqlite3
 from contextlib import suppress
 from typing import Any
 
+from pgqueue.drivers.connections import (
+    SCOPED_SESSION,
+    SQLALCHEMY_CONNECTION,
+    SQLALCHEMY_SESSION,
+    class_names,
+)
+
 #: libpq's PQTRANS_INTRANS, which psycopg 2 and 3 both pass on.
 IN_TRANSACTION = 2
 
@@ -18,14 +25,14 @@ def is_open(conn: Any) -> bool:
 
 def holds_writes(conn: Any) -> bool:
     """Of a SQLAlchemy Session or Connection, which even a read leaves in a transaction."""
-    classes = {f"{base.__module__}.{base.__qualname__}" for base in type(conn).__mro__}
-    if "sqlalchemy.orm.scoping.scoped_session" in classes:
+    classes = class_names(type(conn))
+    if SCOPED_SESSION in classes:
         return conn.registry.has() and holds_writes(conn())
-    if "sqlalchemy.orm.session.Session" in classes:
+    if SQLALCHEMY_SESSION in classes:
         if conn.new or conn.deleted or any(map(conn.is_modified, conn.dirty)):
             return True
         return conn.in_transaction() and conn.is_active and holds_writes(conn.connection())
-    if "sqlalchemy.engine.base.Connection" not in classes or not conn.in_transaction():
+    if SQLALCHEMY_CONNECTION not in classes or not conn.in_transaction():
         return False
     if not is_open(raw := conn.connection.driver_connection):
         return False

@@ -11,8 +11,9 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.unique import Unique
 
+#: Each tag is an index entry, written again whenever its job changes state.
 MAX_TAGS = 100
-# One index entry holds a job's queue, kind and group, and PostgreSQL caps it near 2,700 bytes.
+#: One index entry holds a job's queue, kind and group, and PostgreSQL caps it near 2,700 bytes.
 MAX_LANE_BYTES = 2_500
 
 

@@ -10,7 +10,7 @@ from pgqueue.client import Client
 from pgqueue.codec import encode_json
 from pgqueue.model.calls import MAX_CHILDREN, OPEN, Call, Children, Wait
 from pgqueue.model.errors import InvalidInput, JobFailed
-from pgqueue.model.options import Spec
+from pgqueue.model.options import Spec, one_if_alike
 from pgqueue.model.outputs import PLAIN_JSON
 from pgqueue.model.records import Enqueued
 from pgqueue.model.requests import Request, TaskKind, as_request
@@ -105,7 +105,7 @@ def _listed(name: str, items: Iterable[object]) -> list[object]:
 
 def _spawn(this: NamedCall, call: Call, places: Sequence[int], items: list[object]) -> None:
     def insert(specs: list[Spec], args: list[str]) -> list[Enqueued]:
-        distinct = specs[:1] if specs.count(specs[0]) == len(specs) else specs
+        distinct = one_if_alike(specs)
         for spec in (spec for spec in distinct if spec.unique):
             raise MoveToDlq(
                 f"the {spec.kind!r} job of {this.name!r} cannot be unique, since its twin would"

@@ -16,8 +16,8 @@ from pgqueue.model.requests import Request
 
 __tracebackhide__ = True  # pytest then shows the test's line, not ours
 
-PAGE = 1_000
-SHOWN = 20
+#: Jobs that are read at once, and that a failure's message lists.
+PAGE, SHOWN = 1_000, 20
 DELAY_TOLERANCE = timedelta(seconds=1)
 
 

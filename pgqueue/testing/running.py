@@ -54,8 +54,7 @@ def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
     It reaches delays, waits, backoffs, unique periods, rate limits, schedules and retention, but no
     worker's lease and not Python's clock.
     """
-    conn = client.connection(conn)
-    store = client.store if conn is None else client.store.on(conn)
+    store = client.store.on(client.connection(conn))
     store.shift_times(checks.micros(checks.seconds(by, "by")))
     while store.promote(10_000):
         pass
@@ -63,7 +62,6 @@ def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
 
 def clear_jobs(client: Client, *, conn: object = None) -> int:
     """Delete every signal and every job that is not running, with no undos; count the jobs."""
-    conn = client.connection(conn)
-    (client.store if conn is None else client.store.on(conn)).clear_functions()
+    client.store.on(client.connection(conn)).clear_functions()
     states = [state for state in JobState if state != JobState.RUNNING]
     return client.delete_many(state=states, conn=conn)

@@ -4,9 +4,9 @@ from collections import Counter
 
 import attrs
 
-from pgqueue import HoldRecord, InvalidInput, JobNotFound, Limit, WrongState
+from pgqueue import InvalidInput, JobNotFound, Limit, WrongState
 from pgqueue.actions import act_on_job, act_on_matches, apply, cancel_workflow, report
-from pgqueue.model.rules import Scope
+from pgqueue.model.rules import Hold, Scope
 from pgqueue.parsing import parse_duration
 from pgqueue.web import confirmed, forms
 from pgqueue.web.display import duration
@@ -43,7 +43,7 @@ def change_jobs(visit: Visit) -> Notice:
 def change_hold(visit: Visit) -> Notice:
     client, form = visit.client, visit.request.form
     queue, kind = forms.text(form, "queue"), forms.text(form, "kind")
-    which = HoldRecord(queue, kind, group := _group(form), None)
+    which = Hold(queue, kind, group := _group(form))
     if forms.choice(form, "action", ["pause", "resume"]) == "resume":
         client.resume(queue, kind=kind, group=group)
         return Notice(f"Resumed {which}.")
@@ -62,7 +62,7 @@ def _group(form: forms.Fields) -> str | None:
 
 def change_worker(visit: Visit) -> Notice:
     client, form = visit.client, visit.request.form
-    id = forms.whole(forms.required(form, "id"), "a worker's id")
+    id = forms.id_of(form, "worker")
     if forms.choice(form, "action", ["quiet", "stop"]) == "stop":
         client.stop_worker(id)
         return Notice(f"Asked worker {id} to stop.")
@@ -123,7 +123,7 @@ def change_schedule(visit: Visit) -> Notice:
 
 def change_workflow(visit: Visit) -> Notice:
     client, form = visit.client, visit.request.form
-    id = forms.whole(forms.required(form, "id"), "a workflow's id")
+    id = forms.id_of(form, "workflow")
     if forms.choice(form, "action", ["retry", "cancel"]) == "cancel":
         return Notice(cancel_workflow(client, id))
     among = confirmed.unpack(forms.text(form, "among"))

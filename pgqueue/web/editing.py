@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
 from werkzeug import Response
 
 from pgqueue import Client, InvalidInput, JobRecord, WrongState
@@ -35,7 +34,7 @@ def change_job(visit: Visit) -> Notice:
     forms.choice(form, "action", ["edit"])
     if retry := "retry" in form:
         visit.require("retry")
-    job, shown = _read(client, forms.whole(forms.required(form, "id"), "a job's id"))
+    job, shown = _read(client, forms.id_of(form, "job"))
     if forms.text(form, "seen") != forms.digest(shown):
         raise WrongState(f"job {job.id} has changed since this form was opened: look at it again")
     if retry and job.state not in ALLOWED["retry"]:
@@ -61,18 +60,12 @@ def _read(client: Client, id: int) -> tuple[JobRecord, dict[str, Any]]:
     job = client.get(id, max_bytes=PAGE_BYTES)
     if job.state not in EDITABLE:
         raise WrongState(f"job {id} is {job.state}, so it cannot be edited")
-    secrets = _secrets(client, job)
+    secrets = quoted.all_secrets(client, job)
     shown = {name: getattr(job, name) for name in ("queue", "priority", "max_attempts")}
     for name in PARSERS:
         if secrets is not None and not masking.is_marker(value := getattr(job, name)):
             shown[name] = masking.masked(value, secrets)
     return job, shown
-
-
-def _secrets(client: Client, job: JobRecord, **changes: Any) -> list[str] | None:
-    if (secrets := quoted.secrets_around(client, attrs.evolve(job, **changes))) is None:
-        return quoted.secrets_around(client, attrs.evolve(quoted.whole(client, job), **changes))
-    return secrets
 
 
 def _changes(
@@ -94,7 +87,7 @@ def _changes(
     edited = [name for name in PARSERS if name in changes]
     for name in edited:
         changes[name] = restored(typed[name], shown[name], getattr(job, name))
-    secrets = _secrets(client, job, **{name: changes[name] for name in edited})
+    secrets = quoted.all_secrets(client, job, **{name: changes[name] for name in edited})
     for name in PARSERS.keys() & shown.keys():
         new = changes.get(name, getattr(job, name))
         check_still_masked(typed.get(name, shown[name]), new, secrets or ())

@@ -43,6 +43,10 @@ def whole(value: str, name: str) -> int:
     return int(found[1])
 
 
+def id_of(fields: Fields, owner: str) -> int:
+    return whole(required(fields, "id"), f"a {owner}'s id")
+
+
 def number(fields: Fields, name: str) -> int | None:
     return None if (value := text(fields, name)) is None else whole(value, name)
 

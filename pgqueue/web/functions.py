@@ -41,7 +41,7 @@ def change_step(visit: Visit) -> Notice:
 
 def _forgotten(visit: Visit, fields: forms.Fields) -> tuple[int, str, list[CallRecord]]:
     forms.choice(fields, "action", ["retry"])
-    id = forms.whole(forms.required(fields, "id"), "a job's id")
+    id = forms.id_of(fields, "job")
     if (state := visit.client.get(id, max_bytes=0).state) not in FAILED:
         raise WrongState(
             f"job {id} is {state}: only a dead or cancelled job is retried from a step"

@@ -28,6 +28,7 @@ from pgqueue.web import charts, forms, graph, quoted
 from pgqueue.web.search import DEAD_SAMPLE, Search, fingerprint
 from pgqueue.web.visit import Visit
 
+#: Rows in a list: a screen or two.
 PAGE = 50
 #: The most bytes of one value that are read for a row of a list, and for a job's own page.
 ROW_BYTES, PAGE_BYTES = 8 * 1024, 64 * 1024

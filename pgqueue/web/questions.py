@@ -67,7 +67,7 @@ def _existing(client: Client, ids: list[int]) -> Iterator[JobRecord]:
 def confirm_workflow(visit: Visit) -> Response:
     client, args = visit.client, visit.request.args
     action = forms.choice(args, "action", ["retry", "cancel"])
-    workflow = client.workflow(forms.whole(forms.required(args, "id"), "a workflow's id"))
+    workflow = client.workflow(forms.id_of(args, "workflow"))
     states = FAILED if action == "retry" else [state for state in JobState if not state.is_final]
     count = client.count(workflow=workflow.id, state=states)
     # Part of a graph cannot be retried, since a job would come back without its parents.
@@ -89,7 +89,7 @@ def confirm_workflow(visit: Visit) -> Response:
 def confirm_worker(visit: Visit) -> Response:
     args = visit.request.args
     action = forms.choice(args, "action", ["quiet", "stop"])
-    id = forms.whole(forms.required(args, "id"), "a worker's id")
+    id = forms.id_of(args, "worker")
     if (worker := next((w for w in visit.client.workers() if w.id == id), None)) is None:
         raise NotFound(f"there is no worker {id}: it may have ended")
     return visit.page(

@@ -1,6 +1,9 @@
 """Finds the secrets that a job's errors and logs may quote, wherever in the job they are."""
 
 from contextlib import suppress
+from typing import Any
+
+import attrs
 
 from pgqueue import Client, JobNotFound, JobRecord
 from pgqueue.model.checks import MAX_INT
@@ -19,12 +22,16 @@ def secrets_around(client: Client, job: JobRecord) -> list[str] | None:
     return masking.secrets_of(job, {call.name: call.value for call in calls})
 
 
-def all_secrets(client: Client, job: JobRecord) -> list[str] | None:
-    """The same, even if that takes reading values which were too large for this record."""
-    secrets = secrets_around(client, job)
-    return secrets_around(client, whole(client, job)) if secrets is None else secrets
+def all_secrets(client: Client, job: JobRecord, **changes: Any) -> list[str] | None:
+    """The same, even if that takes reading values which were too large for this record.
+
+    ``changes`` are fields that an edit is about to replace.
+    """
+    if (secrets := secrets_around(client, attrs.evolve(job, **changes))) is None:
+        return secrets_around(client, attrs.evolve(whole(client, job), **changes))
+    return secrets
 
 
 def whole(client: Client, job: JobRecord) -> JobRecord:
-    """With a limit, however high, a value that was altered is a marker and not an error."""
+    """Any ``max_bytes`` makes a value that cannot be decrypted a marker, rather than an error."""
     return client.get(job.id, max_bytes=MAX_INT)

@@ -122,6 +122,7 @@ def _item(form: forms.Fields, old: ScheduleRecord | None) -> Request:
     if "args" in form:
         typed = forms.required_as(form, "args", parse_json)
         args = restored(typed, masking.masked(args, masking.secrets_in(args) or ()), args)
+        # Its secrets are looked for anew, since the edit may have renamed the key of one.
         check_still_masked(typed, args, masking.secrets_in(args) or ())
     options: dict[str, Any] = {
         **(old.options if old else {}),

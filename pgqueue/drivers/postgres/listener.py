@@ -18,7 +18,7 @@ from pgqueue.model.work import Notice
 TEST_WITHIN = 1.0
 #: Seconds until a failed test is repeated, in case the server was only slow.
 TEST_AGAIN_AFTER = 300.0
-#: Looks for a server process that is shared, or changes. Nearly always the first finds it.
+#: Tries at catching a pooler sharing or changing its server process. The first nearly always does.
 SAMPLES = 8
 _BACKEND = "SELECT pg_backend_pid()"
 

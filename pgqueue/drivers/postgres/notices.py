@@ -12,7 +12,7 @@ from pgqueue.model.work import START, LaneKey, Notice
 ANNOUNCED_LANES = 8
 #: Bounds the caches, which save a busy producer or worker most of the cost of a notice.
 LANES_REMEMBERED = 256
-#: Its queue is no valid name, so it silences only notices like itself.
+#: Notices for one queue are merged. This one's is no valid name, so it merges with no job's.
 INBOX = {"queue": " ", "lane": "inbox"}
 
 
