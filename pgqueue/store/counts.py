@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.checks import MAX_INT
+from pgqueue.model.filters import Selection
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
 from pgqueue.store import kinds
@@ -35,7 +36,7 @@ _STATES = {state.value: state for state in JobState}
 def totals(store: Store) -> list[Cell]:
     """How many final jobs are kept."""
     with store.session(Mode.READ) as session:
-        return read_totals(session)
+        return read_totals(session, Selection())
 
 
 def some_queues(store: Store, limit: int) -> list[str]:
@@ -114,8 +115,19 @@ def tidy(store: Store) -> bool:
     )
 
 
-def read_totals(session: Session) -> list[Cell]:
-    return _count(session, "totals")
+def read_totals(session: Session, selection: Selection) -> list[Cell]:
+    """Those of the selected queues and kinds."""
+    return _count(session, "totals", **queues_and_kinds(selection))
+
+
+def queues_and_kinds(selection: Selection) -> dict[str, object]:
+    """As the parameters of a statement."""
+    return {
+        "any_queue": selection.queues is None,
+        "queues": selection.queues or (),
+        "any_kind": selection.kinds is None,
+        "kinds": selection.kinds or (),
+    }
 
 
 def _count(session: Session, statement: str, **params: object) -> list[Cell]:

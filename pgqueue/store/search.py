@@ -19,7 +19,7 @@ from pgqueue.model.filters import Selection
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import Cell
 from pgqueue.store import scan
-from pgqueue.store.counts import queues_in, read_totals
+from pgqueue.store.counts import queues_and_kinds, queues_in, read_totals
 from pgqueue.store.dead_letters import is_judged_here, of_shape, with_shape
 
 if TYPE_CHECKING:
@@ -114,13 +114,7 @@ def next_due(
 
     ``unreadable`` says whether the jobs that were put back for another worker count.
     """
-    which = {
-        "within": within,
-        "any_queue": selection.queues is None,
-        "queues": selection.queues or (),
-        "any_kind": selection.kinds is None,
-        "kinds": selection.kinds or (),
-    }
+    which = {"within": within, **queues_and_kinds(selection)}
     with store.session(Mode.READ) as session:
         times = session.column("next_due", **which, unreadable=unreadable)
         times += session.column("next_timeout", **which)
@@ -158,18 +152,23 @@ def _in_live_table(session: Session, selection: Selection, where: Where) -> list
 
 
 def _in_history(session: Session, selection: Selection, where: Where) -> list[int]:
-    totals, states = read_totals(session), _states(selection, HISTORY)
-    cells = [c for c in totals if c.state in states and selection.admits(c.queue, c.kind)]
+    states = _states(selection, HISTORY)
+    cells = [cell for cell in read_totals(session, selection) if cell.state in states]
+
+    def jobs_in(states: Sequence[JobState]) -> int:
+        """Of every queue and kind."""
+        return sum(cell.jobs for cell in read_totals(session, Selection()) if cell.state in states)
+
     if not cells or not _has_own_index(selection):
         before, limit = where.params["before"], where.params["limit"]
-        reads, in_states = min(len(cells), limit), sum(c.jobs for c in totals if c.state in states)
-        if reads > FEW_READS and in_states <= reads * ROWS_PER_READ:
+        reads = min(len(cells), limit)
+        if reads > FEW_READS and jobs_in(states) <= reads * ROWS_PER_READ:
             by_state = where.also("state @in(:final) AND queue IS NOT NULL")
             return _sorted(session, by_state)
         return _merge_cells(session, cells, selection.error, before, limit)
     jobs = sum(cell.jobs for cell in cells)
-    rare = jobs * COMMON < sum(cell.jobs for cell in totals)
-    if jobs <= FEW_JOBS or (rare and session.statements.dialect.indexes_json):
+    can_intersect = session.statements.dialect.indexes_json
+    if jobs <= FEW_JOBS or (can_intersect and jobs * COMMON < jobs_in(FINAL)):
         return _sorted(session, where.among(("state", "queue", "kind"), cells))
     return _by_own_index(session, selection, where)
 
