@@ -104,6 +104,10 @@ class DatabaseUnavailable(DatabaseError):
     """The database could not be reached, or stayed locked. Trying again later may work."""
 
 
+class Deadlock(DatabaseUnavailable):
+    """The database has rolled a transaction back, to let another go on."""
+
+
 class SchemaError(DatabaseError):
     """pgqueue's tables are missing or out of date."""
 

@@ -14,6 +14,7 @@ from pgqueue.model.batches import batches
 from pgqueue.model.checks import MAX_INT
 from pgqueue.model.states import FINAL, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store.deadlocks import repeated_after_deadlock
 from pgqueue.store.dependants import read_dependants
 from pgqueue.store.finish import apply, lock
 from pgqueue.store.prune import Removed, forget
@@ -31,17 +32,25 @@ def erase(store: Store, ids: Sequence[int]) -> int:
 
     A family goes in one transaction, or a parent could wake to find its children gone.
     """
-    with store.session(Mode.ATOMIC) as session:
-        family = _family(session, ids, BATCH if len(ids) > 1 else MAX_INT)
-        if len(family) <= len(ids) + BATCH or len(ids) == 1:
-            for part in batches(family, BATCH):
-                session.run("await_keys", ids=part)
-                session.run("await_jobs", ids=part, states=WAITING)
-                session.run("await_history", ids=part, states=FINAL)
-            # Some may have added children before they were locked.
-            return _erase(store, session, _family(session, family), ())
+    if (count := _erase_at_once(store, ids)) is not None:
+        return count
     half = len(ids) // 2
     return erase(store, ids[:half]) + erase(store, ids[half:])
+
+
+@repeated_after_deadlock
+def _erase_at_once(store: Store, ids: Sequence[int]) -> int | None:
+    """Unless they are several, and have too many descendants for one transaction."""
+    most = BATCH if len(ids) > 1 else MAX_INT
+    with store.session(Mode.ATOMIC) as session:
+        if len(family := _family(session, ids, most)) > len(ids) + most:
+            return None
+        for part in batches(family, BATCH):
+            session.run("await_keys", ids=part)
+            session.run("await_jobs", ids=part, states=WAITING)
+            session.run("await_history", ids=part, states=FINAL)
+        # Some may have added children before they were locked.
+        return _erase(store, session, _family(session, family), ())
 
 
 def erase_ended(store: Store, session: Session, ids: Sequence[int]) -> None:
@@ -88,6 +97,7 @@ def _erase(store: Store, session: Session, ids: list[int], ended: Collection[int
         left = set(part).difference(job.id for job in removed)
         remaining = {id for id, _, _ in session.run("states", ids=list(left))} if left else set()
         if new := sorted(remaining - marked):
+            session.run("share_cancelling", ids=new)
             session.run_rows("request_erasures", [{"job": id} for id in new])
             session.announce()
             count += len(new)

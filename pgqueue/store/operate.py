@@ -9,6 +9,7 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import WrongState
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store.deadlocks import repeated_after_deadlock
 from pgqueue.store.finish import Tally, apply, lock
 from pgqueue.store.prune import forget, uncount
 from pgqueue.store.revival import Revival, forget_from, undeletable
@@ -30,13 +31,14 @@ _TIMES = {
 }
 
 
+@repeated_after_deadlock
 def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
     with store.session(Mode.ATOMIC) as session:
         waiting = _await(session, "await_jobs", ids, states, WAITING)
         if waiting:
             session.run("cut_waits", ids=waiting)
             session.announce_rows(session.run("run_now", ids=waiting))
-        failed = _await(session, "await_history", ids, states, FAILED)
+        failed = _await_failed(session, ids, states)
         if failed:
             revived = Revival(session, failed).prepare()
             _revive(session, revived)
@@ -44,20 +46,23 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
     return waiting + failed
 
 
+@repeated_after_deadlock
 def retry_from(store: Store, id: int, name: str) -> None:
     """Bring back a failed job, without this call and those that were saved after it."""
     with store.session(Mode.ATOMIC) as session:
-        if not _await(session, "await_history", [id], FAILED, FAILED):
+        if not _await_failed(session, [id], FAILED):
             raise WrongState(f"job {id} is not dead or cancelled, so its steps cannot be forgotten")
         _revive(session, forget_from(session, id, name).prepare())
 
 
+@repeated_after_deadlock
 def cancel(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
     with store.session(Mode.ATOMIC) as session:
         done = _cancel(session, _await(session, "await_jobs", ids, states, WAITING))
         if JobState.RUNNING in states:
             # Also a job that has just stopped running: sweep_cancellations will see to it.
             live = [state for state in states if state in LIVE]
+            session.run("share_cancelling", ids=ids)
             done += session.column("request_cancellations", ids=ids, states=live)
         if JobState.DEAD in states:
             done += _cancel_dead(session, ids)
@@ -78,6 +83,7 @@ def sweep_cancellations(store: Store) -> None:
             session.run("drop_cancellations", ids=[i for i in missed if states.get(i) not in LIVE])
 
 
+@repeated_after_deadlock
 def delete(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
     with store.session(Mode.ATOMIC) as session:
         session.run("await_keys", ids=ids)
@@ -110,6 +116,16 @@ def _await(
 ) -> list[int]:
     states = [state for state in wanted if state in possible]
     return session.column(statement, ids=ids, states=states) if states else []
+
+
+def _await_failed(session: Session, ids: Sequence[int], wanted: Sequence[JobState]) -> list[int]:
+    """Their parents first, as a purge or a delete of the family would take them."""
+    if not set(wanted).intersection(FAILED):
+        return []
+    if parents := list({parent for _, parent, _ in session.run("children_among", ids=ids)}):
+        session.run("fence", ids=parents)
+        session.run("await_history", ids=parents, states=FAILED)
+    return _await(session, "await_history", ids, wanted, FAILED)
 
 
 def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[int]:

@@ -7,9 +7,11 @@ One settler at a time reads the inbox. It never waits for a row: what it cannot 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.errors import DatabaseUnavailable, MissingKey
 from pgqueue.model.states import JobState
 from pgqueue.model.work import NO_TOKEN, Outcome, Settled
 from pgqueue.store.deaths import log_death
@@ -45,12 +47,14 @@ def inbox_end(store: Store) -> int:
 def settle_after(store: Store, ids: Collection[int], place: int, limit: int) -> None:
     """Settle what follows from a change to these jobs, made when the inbox ended at ``place``.
 
-    The rest of the inbox is left to the workers, however long it is.
+    The rest of the inbox is left to the workers, however long it is. So is what fails here: the
+    change has committed, and its caller must not be told otherwise.
     """
-    while True:
-        settled, ids = _settle(store, limit, place, ids)
-        if not all(settled):
-            return
+    with suppress(DatabaseUnavailable, MissingKey):
+        while True:
+            settled, ids = _settle(store, limit, place, ids)
+            if not all(settled):
+                return
 
 
 def _settle(

@@ -86,11 +86,16 @@ class Unwinding:
             if job.state != JobState.RUNNING
         ]
         apply(session, outcomes)
+        self.changed |= bool(outcomes)
         # The rest are running, or held by someone's transaction.
-        if rest := set(children).difference(job.id for job, _ in outcomes):
+        if not (rest := set(children).difference(job.id for job, _ in outcomes)):
+            return
+        if session.run("lock_cancelling"):
             session.run("ask_children_to_stop", ids=list(rest))
             session.announce()
-        self.changed |= bool(rows)
+            self.changed = True
+        else:
+            self.again.update(parent for id, parent in rows if id in rest)
 
     def _enqueue_undos(self, ids: list[int]) -> dict[int, int]:
         """Newest first, each held back by an edge. Returns the first of each job, with that job."""

@@ -11,6 +11,7 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.options import make_spec
 from pgqueue.model.states import FAILED, WAITING, JobState
+from pgqueue.store.deadlocks import repeated_after_deadlock
 from pgqueue.store.finish import Tally
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class _Job(NamedTuple):
     key_basis: str | None
 
 
+@repeated_after_deadlock
 def update(
     store: Store,
     id: int,

@@ -152,6 +152,22 @@ def test_once_required_nothing_without_a_key_writes(database, client, keyed, mux
     assert not client.encryption_required()
 
 
+def test_a_cancel_without_a_key_leaves_plain_undos_to_the_workers(client, keyed, mux):
+    mux.handler("release")(lambda job: None)
+
+    @mux.handler("order")
+    def order(job):
+        job.undo("release", Request("release"))
+        job.wait_for("paid")
+
+    id = client.enqueue("order").id
+    Worker(client, mux).work_inline()
+    keyed.require_encryption()
+    assert client.cancel(id).state == "cancelled"
+    Worker(keyed, mux).work_inline()
+    assert [job.state for job in keyed.jobs(parent=id)] == ["completed"]
+
+
 def test_require_waits_for_workers_to_have_keys(database, client, keyed, mux):
     mux.handler("pay")(lambda job: None)
     with pytest.raises(pgqueue.InvalidInput, match="needs a key"):

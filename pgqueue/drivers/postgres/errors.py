@@ -2,12 +2,20 @@
 
 import psycopg
 
-from pgqueue.model.errors import DatabaseError, DatabaseUnavailable, Error, MissingKey, SchemaError
+from pgqueue.model.errors import (
+    DatabaseError,
+    DatabaseUnavailable,
+    Deadlock,
+    Error,
+    MissingKey,
+    SchemaError,
+)
 
 # No such table, schema, function or column.
 _MISSING = ("42P01", "3F000", "42883", "42703")
 # Our own, from the triggers that require encryption.
 _NOT_ENCRYPTED = "23Q01"
+_DEADLOCK = "40P01"
 # What may pass: the connection, a login, a deadlock, resources, a lock, a timeout or shutdown,
 # the system, a standby, and a transaction that was idle for too long.
 _PASSING = ("08", "28", "40", "53", "54", "55", "57", "58", "25006", "25P03")
@@ -19,6 +27,8 @@ def for_sqlstate(code: str, message: str) -> Error:
         return SchemaError(f"{message}: run `pgqueue migrate`, or call client.migrate()")
     if code == _NOT_ENCRYPTED:
         return MissingKey(message)
+    if code == _DEADLOCK:
+        return Deadlock(f"PostgreSQL: {message}")
     kind = DatabaseUnavailable if code.startswith(_PASSING) else DatabaseError
     return kind(f"PostgreSQL: {message}")
 

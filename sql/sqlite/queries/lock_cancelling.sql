@@ -1,0 +1,2 @@
+-- The write transaction has the only lock there is.
+SELECT 1

@@ -1,0 +1,71 @@
+"""Operators' transactions that overlap with each other, and with the settler's."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pgqueue import MoveToDlq
+from tests.durable.conftest import act, transaction
+from tests.support.waiting import eventually
+
+ACTIONS = {
+    "retry": lambda client: client.retry_many(state="scheduled"),
+    "cancel": lambda client: client.cancel_many(state="scheduled"),
+    "delete": lambda client: client.delete_many(state="scheduled"),
+    "purge": lambda client: client.purge(state="scheduled"),
+}
+
+
+def wait_until_it_blocks_someone(postgres, conn):
+    watcher = postgres.connect(autocommit=True)
+    blocked = "SELECT 1 FROM pg_locks WHERE NOT granted AND %s = ANY(pg_blocking_pids(pid))"
+    eventually(lambda: watcher.execute(blocked, [conn.info.backend_pid]).fetchone())
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_an_action_that_is_a_deadlocks_victim_is_repeated(pg, postgres, action):
+    first, second = pg.client.enqueue_many([act("one"), act("two")], delay=60)
+    with ThreadPoolExecutor() as pool, transaction(postgres.connect()) as conn:
+        conn.execute("SET deadlock_timeout = '1min'")
+        pg.client.update(second.id, priority=1, conn=conn)
+        done = pool.submit(ACTIONS[action], pg.client)
+        wait_until_it_blocks_someone(postgres, conn)
+        pg.client.update(first.id, priority=1, conn=conn)
+    assert done.result() == 2
+
+
+def test_a_retry_of_an_undo_takes_its_parent_first(pg, postgres):
+    def order(job):
+        job.undo("release", act("release"))
+        raise MoveToDlq("no")
+
+    pg.script("release", MoveToDlq("no"))
+    id = pg.start(order)
+    [undo] = pg.children(id)
+    lock = f"SELECT id FROM {postgres.schema}.history WHERE id = %s FOR UPDATE NOWAIT"
+    with ThreadPoolExecutor() as pool, transaction(postgres.connect()) as conn:
+        conn.execute(lock, [id])
+        retried = pool.submit(pg.client.retry, undo.id)
+        wait_until_it_blocks_someone(postgres, conn)
+        assert conn.execute(lock, [undo.id]).fetchone() == (undo.id,)
+    assert retried.result().state == "available"
+
+
+def test_the_settler_goes_on_beside_an_open_cancel_of_a_running_child(pg, postgres):
+    client = postgres.client(timeout=5)
+
+    def child(job):
+        parent = client.get(job.id).parent_id
+        with transaction(postgres.connect()) as conn:
+            client.cancel(job.id, conn=conn)
+            client.cancel(parent)
+            later = client.enqueue("later", sequence="other")
+            client.store.settle(10)
+            pg.ran.append(client.get(later.id).state)
+            conn.rollback()
+        client.store.settle(10)
+        pg.ran.append(client.get(job.id).cancel_requested)
+
+    pg.script("ship", child)
+    pg.start(lambda job: job.call("ship", act("ship")))
+    assert pg.ran == ["ship", "available", True]
