@@ -41,6 +41,8 @@ class Call(NamedTuple):
     due_at: int | None = None
     #: The key of the signal that came.
     signal: str | None = None
+    #: When it was first saved. It is known only of one that has been read back.
+    began_at: int | None = None
 
 
 class Children(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pgqueue.client import Client
 from pgqueue.codec import encode_json
+from pgqueue.model.batches import batches
 from pgqueue.model.calls import MAX_CHILDREN, OPEN, Call, Children, Wait
 from pgqueue.model.errors import InvalidInput, JobFailed
 from pgqueue.model.options import Spec, one_if_alike
@@ -192,21 +193,21 @@ def _results(
     if len(decoders) != len(children.ids):  # the items have changed since, and the outcome stands
         alike = len(set(decoders)) == 1
         decoders = [decoders[0] if alike else PLAIN_JSON.from_text] * len(children.ids)
-    return [
-        errors[id] if output is None else this.read(decode, output)
-        for id, output, decode in zip(*children, decoders, strict=True)
-    ]
+    outputs = zip(*children, decoders, strict=True)
+    return this.read(
+        lambda: [errors[id] if text is None else decode(text) for id, text, decode in outputs]
+    )
 
 
 def _decoder(item: object) -> Callable[[str], Any]:
-    returns = item.template.returns if isinstance(item, Request | TaskKind) else PLAIN_JSON
+    returns = item.template.returns if isinstance(item, (Request, TaskKind)) else PLAIN_JSON
     return returns.from_text
 
 
 def _errors(this: NamedCall, ids: list[int]) -> dict[int, JobFailed]:
     errors = {id: JobFailed(None, id) for id in ids}
-    for start in range(0, len(ids), RECORDS_AT_ONCE):
-        for record in this.patiently(this.store.records, ids[start : start + RECORDS_AT_ONCE]):
+    for part in batches(ids, RECORDS_AT_ONCE):
+        for record in this.patiently(this.store.records, part):
             errors[record.id] = JobFailed(record)
     for error in errors.values():
         error.saved_as = this.run.id, this.name

@@ -53,7 +53,9 @@ class NamedCall:
         self.store: Store = store.on(conn) if self._joins else store
         self._journal: Journal = run.open_notes().journal or self.read(self._open_journal)
         #: What an earlier run has saved of it.
-        self.saved: Call | None = self.read(self._find)
+        self.saved: Call | None = self._journal.saved.get(name)
+        if name in self._journal.used or (self.saved and self.saved.sort != sort):
+            self.read(self._refuse_a_second_use)
         if self.saved is None and self._journal.last_place >= MAX_CALLS:
             raise MoveToDlq(
                 f"a job has at most {MAX_CALLS:,} steps, waits, calls and undos, and"
@@ -61,6 +63,9 @@ class NamedCall:
             )
         if sort not in ("step", "undo"):
             self._refuse_unless_it_can_wait()
+
+    def __str__(self) -> str:
+        return f"{self.method}({self.name!r})"
 
     @property
     def method(self) -> str:
@@ -127,6 +132,7 @@ class NamedCall:
         """The outcome is set here, so that a handler which swallows the exception still waits."""
         state = JobState.SCHEDULED if self.sort == "wait" else JobState.PENDING
         self.run.outcome = Outcome(*self.caller, state, refund=True, wait=wait)
+        self.run.binding.context.replays.keep(self.run.id, self.run.attempt, self._journal.saved)
         raise _suspended(self.run, wait)
 
     def _write(self, call: Call) -> bool:
@@ -137,51 +143,48 @@ class NamedCall:
 
     def _open_journal(self) -> Journal:
         """One statement reads for all the jobs that were claimed together."""
-        run, claim = self.run, self.run.claim
+        run, claim, replays = self.run, self.run.claim, self.run.binding.context.replays
         # The caller's snapshot may be too old for the other jobs, and its locks may block the read.
-        if not self._joins and len(claim.ids) > 1:
+        if not self._joins and claim.calls is None and len(claim.ids) > 1:
             with claim.reading:
                 if claim.calls is None:
-                    claim.calls = self.store.calls_ahead(claim.ids)
+                    claim.calls = self.store.calls_ahead([i for i in claim.ids if i not in replays])
         saved = claim.calls.pop(run.id, None) if claim.calls else None
         if saved is None:
-            saved = self.store.calls(run.id)
+            saved = replays.read(self.store, run.id, run.attempt)
         last = max([call.place for call in saved.values()], default=0)
         notes = run.open_notes()
         notes.journal = notes.journal or Journal(saved, last)
         return notes.journal
 
-    def _find(self) -> Call | None:
-        name, journal = self.name, self._journal
-        if name in journal.used:
-            # A second use of a name is fine if the first was rolled back.
-            if self.store.calls(self.run.id, name):
-                what = "step" if self.sort == "step" else "the name"
-                raise MoveToDlq(
-                    f"{what} {name!r} was used twice in one run: give each step, wait, call and"
-                    " undo its own name"
-                )
-            return None
-        saved = journal.saved.get(name)
-        if saved and saved.sort != self.sort:
+    def _refuse_a_second_use(self) -> None:
+        """Of a name in this run, or for another sort of call than it was saved as."""
+        name = self.name
+        if self.saved and name not in self._journal.used:
             raise Unreadable(
-                f"{name!r} was saved as a {saved.sort}, and now names {self.method}:"
+                f"{name!r} was saved as a {self.saved.sort}, and now names {self.method}:"
                 " give the new call a name of its own"
             )
-        return saved
+        if self.store.has_call(self.run.id, name):  # or else its first use was rolled back
+            what = "step" if self.sort == "step" else "the name"
+            raise MoveToDlq(
+                f"{what} {name!r} was used twice in one run: give each step, wait, call and"
+                " undo its own name"
+            )
+        self.saved = None
 
     def _refuse_unless_it_can_wait(self) -> None:
-        what, thread = f"{self.method}({self.name!r})", threading.get_ident()
         if self.run.binding.route.chunking:
-            raise MoveToDlq(f"a chunk handler cannot wait, as {what} would: use a plain handler")
-        for step in (name for by, name in self._journal.open_steps[:] if by == thread):
-            raise MoveToDlq(
-                f"{what} is inside the step {step!r}, whose first half would run again at each"
-                " wake-up: move it out of the step"
-            )
+            raise MoveToDlq(f"a chunk handler cannot wait, as {self} would: use a plain handler")
+        for thread, step in self._journal.open_steps[:]:
+            if thread == threading.get_ident():
+                raise MoveToDlq(
+                    f"{self} is inside the step {step!r}, whose first half would run again at each"
+                    " wake-up: move it out of the step"
+                )
         if (self.saved is None or self.saved.state in OPEN) and self._in_transaction():
             raise MoveToDlq(
-                f"{what} is inside an open transaction, which a wait would roll back:"
+                f"{self} is inside an open transaction, which a wait would roll back:"
                 " commit before it"
             )
 
@@ -194,7 +197,7 @@ class NamedCall:
         if conn is None or conn is self.store.conn:
             return False
         # A pool may have lent the connection to another thread since, so its state proves nothing.
-        return holds_writes(conn) or (is_open(conn) and not self.store.calls(self.run.id, name))
+        return holds_writes(conn) or (is_open(conn) and not self.store.has_call(self.run.id, name))
 
 
 def keep_unwinding(run: Run) -> None:

@@ -17,6 +17,7 @@ from pgqueue.model.options import Spec
 from pgqueue.model.work import NO_TOKEN, ClaimedRow, Outcome, Token
 from pgqueue.mux.notes import Notes
 from pgqueue.mux.redaction import Redact
+from pgqueue.mux.replays import Replays
 from pgqueue.mux.routes import Route
 from pgqueue.mux.sharing import SharedCommits
 from pgqueue.store import Store
@@ -55,6 +56,7 @@ class WorkerContext:
     #: Notified whenever a run may have to stop.
     alarm: threading.Condition = attrs.Factory(threading.Condition)
     commits: SharedCommits = attrs.Factory(SharedCommits)
+    replays: Replays = attrs.Factory(Replays)
 
     def sound_alarm(self) -> None:
         with self.alarm:

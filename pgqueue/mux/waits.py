@@ -16,7 +16,6 @@ from pgqueue.mux.run import Run
 
 
 def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any) -> Any:
-    what = f"the value of step {name!r}"
     codec = None if returns is None else codec_for(returns, "a step's value")
     if run.binding.context.store is None:
         return fn()
@@ -24,7 +23,9 @@ def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any)
     if (call := this.saved) is None:
         value = this.call_step(fn)
         try:
-            body = codec.encode(value) if codec else encode_json(value, what)
+            body = (
+                codec.encode(value) if codec else encode_json(value, f"the value of step {name!r}")
+            )
         except EncodeError as error:  # a retry would repeat the step's side effects
             raise MoveToDlq(EncodeError(f"step {name!r}: {error}") if codec else error) from None
         call = this.save(this.new("done", body))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pgqueue.codec.keys import key_of
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.calls import Call, Wait
 from pgqueue.model.errors import JobLost, Unreadable
@@ -17,14 +18,25 @@ if TYPE_CHECKING:
 #: The most calls, and the largest body, that are read ahead for a whole claim: 20 MB together.
 READ_AHEAD_CALLS = 10_000
 READ_AHEAD_BYTES = 2_000
+#: The first calls of a job, which the index ``note_late`` leaves out. They are quick to read again.
+EARLY_CALLS = 100
 
 
-def calls(store: Store, id: int, name: str | None = None) -> dict[str, Call]:
-    """A job's calls by name: all of them, or the one that is named."""
+def calls(store: Store, id: int) -> dict[str, Call]:
+    """A job's calls, by name."""
     with store.session(Mode.READ) as session:
-        if name is None:
-            return {row[0]: as_call(session, row) for row in session.run("calls", id=id)}
-        return {row[0]: as_call(session, row) for row in session.run("call", id=id, name=name)}
+        return {row[0]: as_call(session, row) for row in session.run("calls", id=id)}
+
+
+def late_calls(store: Store, id: int, place: int) -> dict[str, Call]:
+    """Those from this place on, which must be above ``EARLY_CALLS``."""
+    with store.session(Mode.READ) as session:
+        rows = session.run("late_calls", id=id, place=place)
+        return {row[0]: as_call(session, row) for row in rows}
+
+
+def has_call(store: Store, id: int, name: str) -> bool:
+    return bool(store.once(Mode.READ, "has_call", id=id, name=name))
 
 
 def calls_ahead(store: Store, ids: Sequence[int]) -> dict[int, dict[str, Call]]:
@@ -101,7 +113,8 @@ def write_calls(
 
 
 def as_call(session: Session, row: Row) -> Call:
-    return Call._make((*row[:4], session.keys.open(row[4]), *row[5:]))
+    call = Call._make(row)
+    return call._replace(body=session.keys.open(call.body)) if key_of(call.body) else call
 
 
 class Parking:

@@ -20,6 +20,8 @@ class Secret(NamedTuple):
     value: bytes
     #: Whether any unique key still has a plain digest.
     plain_keys_left: bool
+    #: Whether this transaction has made it, from a snapshot that may miss some of those keys.
+    plain_keys_unseen: bool
 
     def __repr__(self) -> str:
         return "<Secret>"
@@ -38,7 +40,7 @@ def secret_of(session: Session) -> Secret | None:
         session.run("lock_unique_keys")
         session.run("add_secret", value=session.keys.seal(json.dumps(secrets.token_hex(32))))
         rows = session.run("secret")
-    for stored, lowest in rows:
+    for stored, lowest, unseen in rows:
         value = bytes.fromhex(json.loads(session.keys.open(stored)))
-        return Secret(value, lowest is not None and lowest < HIDDEN)
+        return Secret(value, lowest is not None and lowest < HIDDEN, bool(unseen))
     return None

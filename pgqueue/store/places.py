@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pgqueue.codec.keys import HEADER
 from pgqueue.drivers.session import Mode, Row
-from pgqueue.store.sealed import ERRORS, HEADLINE, NOTES, WHOLE, Layout
+from pgqueue.store.sealed import ERRORS, HEADLINE, NOTES, SCHEDULE_SPEC, WHOLE, Layout
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -46,6 +46,7 @@ _NOTE = {"job_id": "bigint", "topic": "text", "name": "text"}
 PLACES = [
     Place("unique secret", ("encryption",), {"name": "text"}, "value"),
     Place("schedules", ("schedule",), {"name": "text"}, "args"),
+    Place("schedules", ("schedule",), {"name": "text"}, "spec", SCHEDULE_SPEC),
     Place("signals", ("signal",), {"key": "text"}, "payload"),
     Place("steps", ("note",), _NOTE, "body", WHOLE, "topic = 'step'"),
     Place("args", _JOBS, _ID, "args"),

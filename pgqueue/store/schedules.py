@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,6 +16,7 @@ from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
 from pgqueue.store.digests import secret_of
 from pgqueue.store.enqueue import insert_in
+from pgqueue.store.sealed import SCHEDULE_SPEC
 
 if TYPE_CHECKING:
     from pgqueue.store import Store
@@ -67,7 +68,7 @@ def schedules(store: Store, prefix: str, after: str, limit: int) -> list[StoredS
     rows = store.once(Mode.READ, "schedules", prefix=prefix, after=after, limit=limit)
     return [
         StoredSchedule(
-            _decode(store.keys, row), bool(paused), last_run_at, last_job_id, bool(stored)
+            _to_show(store.keys, row), bool(paused), last_run_at, last_job_id, bool(stored)
         )
         for *row, paused, last_run_at, last_job_id, stored in rows
     ]
@@ -135,18 +136,22 @@ def _firing(store: Store, patience: float | None) -> Iterator[Session]:
         yield session
 
 
-def _decode(keys: Keyring, row: Sequence[Any]) -> Schedule:
-    """Args that these keys cannot open stay sealed."""
-    schedule = Schedule.decode(*row)
-    with suppress(Unreadable):
-        return schedule._replace(args=keys.open(schedule.args)) if keys else schedule
-    return schedule
+def _to_show(keys: Keyring, row: Sequence[Any]) -> Schedule:
+    """Its args stay sealed."""
+    name, timing, spec, args, jitter = row
+    return Schedule.decode(name, timing, SCHEDULE_SPEC.show(keys, spec), args, jitter)
 
 
 def _to_fire(keys: Keyring, row: Sequence[Any]) -> Schedule:
     """Sealed args can be copied to a job as they are, unless it needs their digest."""
-    schedule = _decode(keys, row)
-    return schedule._replace(args=keys.open(schedule.args)) if schedule.spec.unique else schedule
+    name, timing, spec, args, jitter = row
+    schedule = Schedule.decode(name, timing, SCHEDULE_SPEC.open(keys, spec), args, jitter)
+    try:
+        return schedule._replace(args=keys.open(args))
+    except Unreadable:
+        if schedule.spec.unique:
+            raise
+        return schedule
 
 
 def _now(session: Session) -> int:
@@ -160,7 +165,7 @@ def _save(session: Session, schedules: Sequence[Schedule], *, stored: bool) -> l
         {
             "name": schedule.name,
             "timing": schedule.encode_timing(),
-            "spec": schedule.encode_spec(),
+            "spec": SCHEDULE_SPEC.reseal(session.keys, schedule.encode_spec()),
             "args": session.keys.seal(schedule.args),
             "jitter": schedule.jitter,
             "next_at": schedule.next_tick(now) if stored else None,

@@ -5,7 +5,7 @@ imitate any prefix. So a sealed text is stored as a pair: a readable label, and 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 from pgqueue.codec import decode_json
@@ -83,7 +83,31 @@ class Entries(NamedTuple):
             )
 
 
-WHOLE, HEADLINE = Whole(), Headline()
+class ScheduleSpec:
+    """The options of a schedule's job. Its ``Unique(key=)`` stands for args, and so is sealed."""
+
+    def key_ids(self, stored: str) -> set[str | None]:
+        unique = json.loads(stored)["unique"]
+        return {_key_of_text(unique["key"])} if unique and unique["key"] else set()
+
+    def reseal(self, keys: Keyring, stored: str) -> str:
+        return self._with_key(stored, lambda key: _reseal_text(keys, key))
+
+    def open(self, keys: Keyring, stored: str) -> str:
+        return self._with_key(stored, lambda key: open_text(keys, key))
+
+    def show(self, keys: Keyring, stored: str) -> str:
+        return self._with_key(stored, lambda key: show_text(keys, key))
+
+    def _with_key(self, stored: str, change: Callable[[Any], Any]) -> str:
+        spec = json.loads(stored)
+        if not (unique := spec["unique"]) or not unique["key"]:
+            return stored
+        unique["key"] = change(unique["key"])
+        return json.dumps(spec)
+
+
+WHOLE, HEADLINE, SCHEDULE_SPEC = Whole(), Headline(), ScheduleSpec()
 ERRORS = Entries(start=2)
 NOTES: dict[str, Layout] = {"progress": Entries(2, one=True), "log": Entries(4)}
 

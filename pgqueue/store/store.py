@@ -128,6 +128,8 @@ class Store:
     calls_ahead = calls.calls_ahead
     save_call = calls.save_call
     save_calls = calls.save_calls
+    late_calls = calls.late_calls
+    has_call = calls.has_call
     calls = calls.calls
     send_signal = signals.send_signal
     first_signal = signals.first_signal

@@ -53,6 +53,8 @@ def _hidden(session: Session, digests: list[str | None]) -> list[str | None]:
     """The keys to take under encryption. A plain digest stays in use while its job holds it."""
     secret = secret_of(session)
     assert secret is not None
+    if secret.plain_keys_unseen:  # only the index can find those, and only by the same digest
+        return digests
     held: set[str] = set()
     wanted = list(filter(None, digests)) if secret.plain_keys_left else []
     # The locks keep reencrypt from replacing one meanwhile.

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 import pgqueue
@@ -77,6 +78,32 @@ def test_the_first_keyed_enqueue_sees_a_keyless_one_that_has_not_committed(postg
         eventually(lambda: sql(client, waiting))
         conn.commit()
     assert second.result() == (first.id, True)
+
+
+@pytest.mark.parametrize("old_snapshot", ["keyless", "keyed"])
+def test_an_old_snapshot_cannot_miss_a_twin_as_keys_are_turned_on(postgres, old_snapshot):
+    late, early = postgres.client(), postgres.client(keys=[OLD])
+    late.migrate()
+    if old_snapshot == "keyed":
+        late, early = early, late
+    conn = postgres.connect()
+    conn.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+    late.count(conn=conn)
+    early.enqueue("pay", unique=True)
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        late.enqueue("pay", unique=True, conn=conn)
+    conn.rollback()
+    assert postgres.client(keys=[OLD]).enqueue("pay", unique=True, conn=conn).duplicate
+
+
+def test_an_old_snapshot_hides_its_digests_where_none_was_ever_plain(postgres):
+    keyed, conn = postgres.client(keys=[OLD]), postgres.connect()
+    keyed.migrate()
+    conn.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+    for number in range(2):
+        keyed.enqueue("pay", [number], unique=True, conn=conn)
+    conn.commit()
+    assert None not in protected(keyed)
 
 
 def test_producers_find_their_twins_while_the_digests_are_being_hidden(postgres, monkeypatch):

@@ -17,7 +17,7 @@ from tests.encryption.tools import NEW, NEW_ID, OLD, OLD_ID, protected, sql, sto
 PLACES = {
     *("args", "bulk", "output", "step", "progress", "log", "error", "reason", "snoozed", "twin"),
     *("joined", "added", "schedule", "mended", "signal", "early", "child", "label", "undo"),
-    *("target", "outcome"),
+    *("target", "outcome", "key"),
 }
 SORTS = {
     "args",
@@ -82,6 +82,8 @@ def plant(client, conn):
     client.start(Batch("batch", [Request("grow")], on_finish=Request("collect")))
     client.set_schedule("daily", Request("echo", [mark("schedule")], unique=True), cron="@daily")
     client.fire_schedule("daily")
+    client.set_schedule("named", Request("echo", unique=Unique(key=mark("key"))), cron="@daily")
+    client.fire_schedule("named")
     client.enqueue("order")
     client.signal("early", mark("early"))
     client.record_outcome(client.record_action("delete", mark("target")), mark("outcome"))
@@ -115,6 +117,7 @@ def answers(client):
         [(group.kind, group.error, group.count) for group in groups],
         [([job.id for job in client.jobs(**each)], client.count(**each)) for each in filters],
         [(action.target, action.outcome) for action in client.actions()],
+        [schedule.options["unique"] for schedule in client.schedules()],
     )
 
 
@@ -145,7 +148,7 @@ def test_reencrypt_hides_what_was_plain_and_changes_no_answer(database, client, 
         database.connect().executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
     dump = stolen(database)
     assert marks_in(dump) == set()
-    assert len(digests) == 3 and not any(digest in dump for (digest,) in digests)
+    assert len(digests) == 4 and not any(digest in dump for (digest,) in digests)
 
     assert database.client(keys=[NEW, OLD]).reencrypt() > 0
     rotated = database.client(keys=[NEW])
@@ -185,7 +188,7 @@ def test_the_dashboard_shows_values_or_markers(sqlite):
         return html.unescape("".join(response.text for response in responses))
 
     with_key, without = pages(keyed), pages(sqlite.client())
-    assert marks_in(with_key) == PLACES
+    assert marks_in(with_key) == PLACES - {"key"}  # which no page shows
     assert marks_in(without) == set()
     assert f"encrypted with key {OLD_ID}" in without
     assert "enc1:" not in with_key + without

@@ -152,6 +152,6 @@ class Working:
         assert rig.store.save_calls([(owner, step)]) == {owner}
         assert not rig.store.save_calls([(stranger, step._replace(body="2"))])
         assert not rig.store.save_call(stranger, step._replace(body="2"))
-        assert rig.store.calls(id) == {"s": step}
+        assert [call._replace(began_at=None) for call in rig.store.calls(id).values()] == [step]
         job = rig.get(id)
         assert job.steps == {"s": 1} and job.progress and job.progress.note == "n"

@@ -2,7 +2,9 @@ DROP FUNCTION pgqueue.guard_rule, pgqueue.guard_tally, pgqueue.refuse_version_1 
 
 ALTER TABLE pgqueue.tally DROP version;
 
-DROP FUNCTION pgqueue.refuse_plain CASCADE;
+DROP FUNCTION pgqueue.refuse_plain, pgqueue.guard_digests CASCADE;
+
+DELETE FROM pgqueue.gate WHERE scope = 'digests';
 
 DROP TABLE pgqueue.encryption;
 

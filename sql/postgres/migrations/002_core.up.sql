@@ -376,6 +376,9 @@ ALTER TABLE pgqueue.note
     ADD sort text, ADD state text, ADD place integer, ADD detail text, ADD signal text,
     ADD due_at bigint, ADD began_at bigint, ADD ended_at bigint;
 
+-- For a worker that still has the earlier calls of a long function.
+CREATE INDEX note_late ON pgqueue.note (job_id, place) WHERE place > 100;
+
 -- The id tells which of several came first.
 CREATE TABLE pgqueue.signal (
     key text COLLATE "C" PRIMARY KEY,
@@ -431,6 +434,21 @@ END $$;
 
 -- Whether workers have used keys and whether they must, and the secret that hides digests.
 CREATE TABLE pgqueue.encryption (name text COLLATE "C" PRIMARY KEY, value text);
+
+-- Until the secret exists, unique keys may be plain digests, and this row says so. A transaction
+-- whose snapshot is too old to show the secret fails to serialize as it locks the row.
+INSERT INTO pgqueue.gate VALUES ('digests', 'plain', 0);
+
+CREATE FUNCTION pgqueue.guard_digests() RETURNS trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM FROM pgqueue.gate WHERE scope = 'digests' AND name = 'plain' FOR KEY SHARE;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER guard_digests BEFORE INSERT ON pgqueue.unique_key
+FOR EACH STATEMENT WHEN (current_setting('transaction_isolation') <> 'read committed')
+EXECUTE FUNCTION pgqueue.guard_digests();
 
 -- For the triggers that exist while encryption is required.
 CREATE FUNCTION pgqueue.refuse_plain() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -45,6 +45,8 @@ DROP INDEX pgqueue.history_unwinding;
 
 DROP INDEX pgqueue.history_undoing;
 
+DROP INDEX pgqueue.note_late;
+
 ALTER TABLE pgqueue.note DROP sort;
 
 ALTER TABLE pgqueue.note DROP state;

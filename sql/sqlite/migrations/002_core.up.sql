@@ -177,6 +177,8 @@ ALTER TABLE pgqueue.note ADD began_at INTEGER;
 
 ALTER TABLE pgqueue.note ADD ended_at INTEGER;
 
+CREATE INDEX pgqueue.note_late ON pgqueue.note (job_id, place) WHERE place > 100;
+
 CREATE TABLE pgqueue.signal (
     id INTEGER PRIMARY KEY,
     key TEXT NOT NULL UNIQUE,

@@ -1,2 +1,0 @@
-SELECT name, coalesce(sort, 'step'), coalesce(state, 'done'), coalesce(place, 0), body, detail, due_at, signal
-FROM pgqueue.note WHERE job_id = :id AND topic = 'step' AND name = :name

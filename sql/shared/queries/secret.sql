@@ -1,1 +1,0 @@
-SELECT value, (SELECT min(key) FROM pgqueue.unique_key) FROM pgqueue.encryption WHERE name = 'secret'

@@ -1,0 +1,1 @@
+INSERT INTO pgqueue.encryption (name, value) VALUES ('secret', :value)
