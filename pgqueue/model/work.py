@@ -11,7 +11,7 @@ from pgqueue.model.states import JobState
 Position: TypeAlias = tuple[int, int]
 START: Position = (-(2**62), 0)
 
-#: A lane's jobs are counted no further than this.
+#: A lane's jobs are usually counted no further than this.
 FEW_IN_A_LANE = 8
 
 

@@ -41,9 +41,12 @@ def survey(
 
 
 def lanes(
-    store: Store, pages: Sequence[Page], mixed: Collection[str], size: int
+    store: Store, pages: Sequence[Page], mixed: Collection[str], size: int, few: int = FEW_IN_A_LANE
 ) -> list[list[LaneHead]]:
-    """Up to ``size`` lanes of each page. One that has only jobs of other kinds has a size of 0."""
+    """Up to ``size`` lanes of each page, each with its jobs counted up to ``few``.
+
+    A lane that has only jobs of other kinds has a size of 0.
+    """
     heads: list[list[LaneHead]] = [[] for _ in pages]
     rows = [
         {"track": n, "queue": queue, "kind": kind, "priority": priority, "grp": group}
@@ -51,7 +54,7 @@ def lanes(
     ]
     if rows:
         params = {"rows": to_json(rows), "kinds": _set(mixed), "pages": len(rows)}
-        params |= {"limit": size, "few": FEW_IN_A_LANE}
+        params |= {"limit": size, "few": few}
         for n, priority, group, run_at, id, jobs in store.once(Mode.READ, "lanes", **params):
             heads[n].append(LaneHead((priority, group), (run_at, id), jobs))
     return heads

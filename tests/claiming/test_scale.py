@@ -77,6 +77,16 @@ def test_a_priority_with_many_groups_ends_before_the_next_begins(client, mux, ra
         assert len({job.group for job in ran[:300]}) == 300
 
 
+def test_a_claim_runs_down_many_priorities(client, mux, ran, monkeypatch):
+    monkeypatch.setattr(backlog, "REST", 0)
+    claims, claim = [], Store.claim
+    monkeypatch.setattr(Store, "claim", lambda *args: claims.append(args[3]) or claim(*args))
+    client.enqueue_many([Request("job", priority=n % 200) for n in range(4000)])
+    Worker(client, mux, threads=1).drain()
+    assert [job.priority for job in ran] == sorted(list(range(200)) * 20, reverse=True)
+    assert max(map(len, claims)) > 1
+
+
 @pytest.mark.parametrize("crowd", [0, 500])
 def test_one_thread_keeps_the_exact_order_across_kinds(client, mux, ran, crowd):
     """With a crowd of another kind in the way, each kind is read apart."""

@@ -213,10 +213,11 @@ class Backlog:
     def _read_pages(self, pages: list[tuple[Track, Key]], size: int) -> tuple[list[Key], int]:
         """Returns where each page ends, and how many lanes they have in all."""
         asked = [Page(track.queue, track.kind, *below) for track, below in pages]
-        found, ends = self._store.lanes(asked, self.mixed_kinds, size), []
+        few = max((track.count_to for track, _ in pages), default=0)
+        found, ends = self._store.lanes(asked, self.mixed_kinds, size, few), []
         for (track, below), heads in zip(pages, found, strict=True):
             ends.append(min(head.key for head in heads) if len(heads) == size else BOTTOM)
-            track.learn(ends[-1], below, [head for head in heads if head.size])
+            track.learn(ends[-1], below, [head for head in heads if head.size], few)
         return ends, sum(map(len, found))
 
     def _try_emptied_lanes(self) -> None:

@@ -27,6 +27,9 @@ MANY = sys.maxsize
 MAX_READY, MAX_ASIDE = 20_000, 200_000
 #: Lanes that are looked up at once, so that a small claim does not copy a long list.
 STRIDE = 128
+#: How far lanes are counted in a track of many priorities. A claim cannot go past a lane that was
+#: not counted to its end, so this is the least that one brings.
+FEW_IN_A_STEEP_TRACK = 128
 
 
 @attrs.define(eq=False)
@@ -71,6 +74,8 @@ class Track:
         self.top_priority: int | None = None
         #: The priority, and the group served last, at which a full limit made it miss its turn.
         self.missed_turn: Key | None = None
+        #: How far its lanes are worth counting.
+        self.count_to = FEW_IN_A_LANE
         self._lanes: dict[Key, Lane] = {}
         #: The keys of the lanes that may run, and of those that are put aside. Both are sorted.
         self._ready: list[Key] = []
@@ -111,8 +116,13 @@ class Track:
             yield from self._between(cursor, ceiling)
             below = floor
 
-    def learn(self, low: Key, high: Key, heads: Sequence[LaneHead]) -> None:
+    def learn(
+        self, low: Key, high: Key, heads: Sequence[LaneHead], counted_to: int = FEW_IN_A_LANE
+    ) -> None:
         """These are all the lanes from ``low`` up to, but not including, ``high``."""
+        priorities = len({priority for (priority, _), _, _ in heads})
+        steep = priorities > FEW_IN_A_LANE and len(heads) < FEW_IN_A_LANE * priorities
+        self.count_to = FEW_IN_A_STEEP_TRACK if steep else FEW_IN_A_LANE
         unknown = [head.key not in self._lanes for head in sorted(heads)]
         if len(self._ready) > MAX_READY:
             self._forget(self._ready, BOTTOM, TOP)
@@ -127,7 +137,7 @@ class Track:
         ready: list[Key] = []
         aside: list[Key] = []
         for key, position, size in sorted(heads):
-            self._lanes[key] = Lane(self, key, position, size if size < FEW_IN_A_LANE else MANY)
+            self._lanes[key] = Lane(self, key, position, size if size < counted_to else MANY)
             (aside if key in still_aside else ready).append(key)
         for keys, new in ((self._ready, ready), (self._aside, aside)):
             place = bisect_left(keys, low)
