@@ -152,10 +152,8 @@ class Completer:
             unavailable = isinstance(error, DatabaseUnavailable) or not isinstance(error, Exception)
             if half := len(runs) // 2:
                 self._batches.extendleft([Batch(store, runs[half:]), Batch(store, runs[:half])])
-            elif unavailable:
-                self._batches.append(batch)
-            else:
-                self._postpone(batch, REFUSED_RETRY)
+            else:  # behind newer results, in case it is this one that always times out
+                self._postpone(batch, 0 if unavailable else REFUSED_RETRY)
             if unavailable or not half:
                 raise
 

@@ -10,6 +10,7 @@ import pickle
 import secrets
 import signal
 import socket
+import threading
 import time
 import traceback
 from collections import Counter
@@ -41,7 +42,7 @@ _WAYS = {event: way for way, event in ENDINGS.items()}
 
 
 class Board:
-    """What the processes share in memory. Each value has one writer at a time, so needs no lock."""
+    """What the processes share in memory. It has no lock, which a crash could leave held."""
 
     def __init__(self, size: int) -> None:
         self.idle = multiprocessing.RawArray("b", size)
@@ -119,6 +120,7 @@ class Crew:
         #: When each place that has no process gets one.
         self._vacant = dict.fromkeys(range(size), 0.0)
         self._killers = self._idle_crashes = 0
+        self._leader = threading.current_thread()
         self.over = False
 
     def drain(self, work: Callable[[Member], object], watch: Watch) -> Counter[str]:
@@ -137,10 +139,11 @@ class Crew:
         return self._endings()
 
     def stop(self, timeout: float) -> bool:
-        """Any thread may call it, and so may a member, which cannot wait for itself."""
+        """Anyone may call it, but a member or a signal handler cannot wait for itself."""
         stop_by = self._board.stop_by
         stop_by.value = min(stop_by.value, time.monotonic() + timeout)
-        while self.is_led_from_here and time.monotonic() < stop_by.value:
+        may_wait = self.is_led_from_here and threading.current_thread() is not self._leader
+        while may_wait and time.monotonic() < stop_by.value:
             if self.over:
                 return True
             time.sleep(IDLE_LOOK)

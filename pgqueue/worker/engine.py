@@ -25,6 +25,7 @@ from pgqueue.worker.completer import Completer, Stored
 from pgqueue.worker.draining import Draining, live_jobs
 from pgqueue.worker.handlers import Handlers
 from pgqueue.worker.heartbeat import Heartbeat
+from pgqueue.worker.holds import Holds
 from pgqueue.worker.housekeeping import Housekeeping
 from pgqueue.worker.loop import LONGEST_WAIT, Loop, Signal
 from pgqueue.worker.maintenance import Chore, Maintenance
@@ -87,11 +88,12 @@ class Engine:
         self._described = routes()
         info = {"threads": threads, "schedules": [], "keys": store.keys.ids}
         info |= self._handlers.describe()
-        self.pool = pool = Pool(
-            self._context, store, subscribers, inline=inline, raise_errors=raise_errors
-        )
         self.heartbeat = heart = Heartbeat(
             store, settings, info, self._context, subscribers, self._hear
+        )
+        holds = Holds(heart.database_now)
+        self.pool = pool = Pool(
+            self._context, store, subscribers, holds, inline=inline, raise_errors=raise_errors
         )
         self.completer = completer = Completer(store, pool, subscribers, self._stored)
         self.claimer = claimer = Claimer(store, settings, routes, pool, heart, subscribers, threads)
@@ -140,7 +142,8 @@ class Engine:
             if not self._one_at_a_time:
                 self._typos.look()
             self._scheduler.declare()
-            self.heartbeat.register()
+            if time.monotonic() >= self.heartbeat.term.valid_until:  # not if an earlier try did
+                self.heartbeat.register()
             self.claimer.follow_rules()
             self.heartbeat.pulse()
         except BaseException:
@@ -208,6 +211,8 @@ class Engine:
     def quiet(self) -> None:
         if not self.dispatcher.quiet:
             self._fall_quiet("quiet")
+            if self._first_stop.locked():  # a stop on another thread has crossed this
+                self._fall_quiet("stopping")
             self._subscribers.emit(WorkerQuiet())
 
     def begin_stop(self, timeout: float) -> None:

@@ -1,10 +1,9 @@
 """Keeps a job that was claimed before a hold began from starting after it."""
 
 import threading
-import time
 from collections import deque
+from collections.abc import Callable
 
-from pgqueue.model.checks import micros
 from pgqueue.model.rules import Hold, Rules
 from pgqueue.mux.run import Run
 
@@ -12,7 +11,8 @@ from pgqueue.mux.run import Run
 class Holds:
     """Shared by the threads that run jobs and the one that claims them, which alone sets rules."""
 
-    def __init__(self) -> None:
+    def __init__(self, database_now: Callable[[], int]) -> None:
+        self._now = database_now
         self.rules = Rules()
         #: The holds that handlers have just asked for, and when each ends. Usually empty.
         self.asked: dict[Hold, int] = {}
@@ -27,7 +27,7 @@ class Holds:
         if run.outcome and run.outcome.hold:
             hold, lasting = run.outcome.hold
             with self._asking:
-                self.asked[hold] = max(self.asked.get(hold, 0), _now(run) + lasting)
+                self.asked[hold] = max(self.asked.get(hold, 0), self._now() + lasting)
 
     def keep_back(self, run: Run) -> bool:
         """Whether this run must be given back."""
@@ -42,7 +42,7 @@ class Holds:
                 self.rules.held_until(queue, kind, group),
                 self.rules.held_until(queue, kind, None),
             )
-        held = bool(until) and until > _now(run)
+        held = bool(until) and until > self._now()
         if held and run.claim.permit:
             self.unused_starts.append(run)
         return held
@@ -61,8 +61,3 @@ class Holds:
             }
             self.asked.clear()
         return changed
-
-
-def _now(run: Run) -> int:
-    """By the database's clock."""
-    return micros(time.monotonic() + run.claim.clock_offset)

@@ -53,6 +53,7 @@ class Pool:
         context: WorkerContext,
         store: Store,
         subscribers: Subscribers,
+        holds: Holds,
         *,
         inline: bool = False,
         raise_errors: bool = False,
@@ -63,7 +64,7 @@ class Pool:
         #: Runs whose outcome is decided, for the completer.
         self.done: deque[Run] = deque()
         self.has_done, self.runs_low = Signal(), Signal()
-        self.holds = Holds()
+        self.holds = holds
         self._executor = Executor(
             subscribers,
             self.holds,
@@ -231,7 +232,8 @@ class Pool:
             else:
                 variables.copy().run(execute_chunk, task)
                 run = task[-1]
-            run.binding.pace.record(run.took)
+            if run.took:  # one that was skipped says nothing of its kind's pace
+                run.binding.pace.record(run.took)
             thread.task = None
             if counted and run.lane.queue in counted:
                 counted[run.lane.queue].discard(id(task))

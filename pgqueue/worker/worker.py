@@ -311,10 +311,11 @@ class Worker:
         return engine, start
 
     def _obey(self, event: WorkerOrdered) -> None:
-        if event.order == "stop":
-            self.stop(self._stop_timeout)
-        else:
+        """An order is for this process alone, even if it is one of a drain's."""
+        if event.order == "quiet":
             self.quiet()
+        elif engine := self._running():
+            self._begin_stop(engine, self._stop_timeout)
 
     def _at_exit(self) -> None:
         if engine := self._running():

@@ -142,6 +142,24 @@ def test_an_enqueue_whose_reply_is_lost_raises_and_is_not_repeated(site, proxy):
     assert client.count() == 1
 
 
+def test_a_result_that_always_times_out_holds_up_no_other(site, mux):
+    client, admin = site.client(), site.connect(autocommit=True)
+    admin.execute(f"""
+        CREATE FUNCTION {site.schema}.time_out() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN RAISE query_canceled; END';
+        CREATE TRIGGER slow BEFORE INSERT ON {site.schema}.history FOR EACH ROW
+        WHEN (NEW.priority = 1) EXECUTE FUNCTION {site.schema}.time_out()
+    """)
+    worker = Worker(client, mux, lease=5)
+    errors = errors_of(worker)
+    with worker:
+        slow = client.enqueue("note", priority=1)
+        eventually(lambda: errors)
+        assert completes(client, client.enqueue("note"))
+        admin.execute(f"DROP TRIGGER slow ON {site.schema}.history")
+        assert completes(client, slow)
+
+
 def test_a_table_lock_leaves_no_session_behind(site, mux):
     client, locker = site.client(timeout=0.3), site.connect()
     with Worker(client, mux, poll=0.1):

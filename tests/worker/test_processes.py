@@ -111,6 +111,38 @@ class TestOnOneDatabase:
         assert [(job.state, job.attempt) for job in client.jobs()] == [("available", 0)] * 2
         assert client.workers() == []
 
+    def test_a_signal_handler_that_stops_them_does_not_wait_for_itself(self, script):
+        run(
+            script("""
+            import signal
+            stopped = []
+            signal.signal(signal.SIGTERM, lambda *_: stopped.append(worker.stop(3600)))
+            mux.task(name="term")(lambda: os.kill(os.getppid(), signal.SIGTERM)).enqueue()
+            assert worker.drain(processes=2).completed == 1 and stopped == [False]
+            """)
+        )
+
+    def test_an_order_to_stop_one_leaves_the_others_working(self, script):
+        run(
+            script("""
+            def wait_for_workers(count):
+                while len(client.workers()) != count:
+                    current_job().sleep(0.01)
+
+            @mux.task
+            def dismiss_the_other():
+                wait_for_workers(2)
+                [other] = [each for each in client.workers() if each.pid != os.getpid()]
+                client.stop_worker(other.id)
+                wait_for_workers(1)
+                afterwards.using(delay=0.5).enqueue()
+
+            afterwards = mux.task(name="afterwards")(lambda: None)
+            dismiss_the_other.enqueue()
+            assert worker.drain(processes=2, wait=60) == Summary(completed=2)
+            """)
+        )
+
     def test_a_handler_can_stop_them_all(self, script):
         code = """
             mux.task(name="stop", priority=1)(lambda: worker.stop(1)).enqueue()
