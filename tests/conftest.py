@@ -14,7 +14,7 @@ import pytest
 from tests.support.databases import PostgresDatabase, SqliteDatabase
 from tests.support.postgres import Postgres
 
-THREAD_GRACE_SECONDS = 5
+THREAD_GRACE_SECONDS = 20
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -103,6 +103,24 @@ def client(database):
     client = database.client()
     client.migrate()
     return client
+
+
+@pytest.fixture
+def quick_beats(monkeypatch):
+    """Workers beat often. A short lease would do that too, but a busy machine can outlast one."""
+    monkeypatch.setattr("pgqueue.worker.heartbeat.BEAT_EVERY", 0.1)
+
+
+@pytest.fixture
+def kept_claims(monkeypatch):
+    """Jobs that were claimed ahead stay in line. A stall would send them back, out of order."""
+    monkeypatch.setattr("pgqueue.worker.claiming.dispatcher.SLOW_AFTER", 3600)
+
+
+@pytest.fixture
+def brisk_surveys(monkeypatch):
+    """A busy worker soon looks for new lanes, even if the machine made its last look slow."""
+    monkeypatch.setattr("pgqueue.worker.claiming.backlog.REST", 1)
 
 
 @pytest.hookimpl(wrapper=True)

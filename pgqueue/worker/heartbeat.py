@@ -23,6 +23,8 @@ logger = logging.getLogger("pgqueue")
 
 #: Seconds between reads of the pulse: often enough that a cancel is heard within a second.
 PULSE_EVERY = 0.25
+#: Seconds between beats at most, whatever the lease, so that an operator's order is soon heard.
+BEAT_EVERY = 2.0
 
 
 class News(NamedTuple):
@@ -49,7 +51,7 @@ class Heartbeat:
         self._context, self._subscribers, self._on_pulse = context, subscribers, on_pulse
         self._lease = settings.lease
         # Several beats may fail within a lease, and an operator's order is heard within 2 seconds.
-        self.interval = min(settings.lease / 5, 2.0)
+        self.interval = min(settings.lease / 5, BEAT_EVERY)
         self.signal = Signal()
         self.term = Term(0, -math.inf)
         self.clock = DatabaseClock(self._lease)

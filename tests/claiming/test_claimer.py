@@ -1,23 +1,22 @@
 """The claimer alone, one claim at a time, so that no thread's timing decides the order."""
 
-import math
 import random
 from collections import Counter, defaultdict, deque
 
 import pytest
 
 from pgqueue import Limit, Mux, Request
-from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed
+from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed, WorkerStarted
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import LaneKey, Notice, Outcome
 from pgqueue.store import Store
 from pgqueue.worker.claiming import backlog, claimer, lanes
 from pgqueue.worker.claiming.plan import Demand
+from pgqueue.worker.clock import DatabaseClock
 from pgqueue.worker.engine import Engine
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.subscribers import Subscribers
-from tests.support.waiting import eventually
 
 
 class Rig:
@@ -178,14 +177,17 @@ def test_groups_take_turns_when_their_args_fill_a_claim(client, rig, monkeypatch
     assert "".join(run.lane.group for _ in range(6) for run in worker.claim(3)) == "cbacba"
 
 
-def test_a_pause_on_an_empty_queue_ends_on_time(client, rig):
-    soon = client.store.pulse().now + 300_000
-    client.store.set_rules([("pause", Hold("default").encode(), str(soon))])
+def test_a_pause_on_an_empty_queue_ends_on_time(client, rig, monkeypatch):
+    end = client.store.pulse().now + 3600 * 10**6
+    client.store.set_rules([("pause", Hold("default").encode(), str(end))])
     worker = rig()
     assert not worker.claim()
-    assert worker.claimer.next_look() < math.inf
-    eventually(lambda: worker.claim() or QueueResumed("default") in worker.events)
-    assert QueuePaused("default") in worker.events
+    assert worker.claimer.next_look() == pytest.approx(3600, abs=100)
+    assert worker.events == [QueuePaused("default"), WorkerStarted()]
+
+    monkeypatch.setattr(DatabaseClock, "now", lambda _: end)
+    assert not worker.claim()
+    assert worker.events[-1] == QueueResumed("default")
     assert worker.claimer.hear(Notice(queue="default"))
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pgqueue import Client, Complete, Mux, Worker
 from pgqueue.cli import App, main
+from pgqueue.mux import stop_signals
 
 GREETING = "hello"
 
@@ -64,6 +65,7 @@ def convert(job):
     try:
         subprocess.run(["sh", "-c", script], check=True)
     except subprocess.CalledProcessError as error:
+        stop_signals.SIGNAL_LAG = job.args.get("lag", stop_signals.SIGNAL_LAG)
         Path(f"{job.id}.failed").touch()
         raise RuntimeError("the conversion failed") from error
 

@@ -119,7 +119,7 @@ def test_a_timeout_is_hard_and_the_neighbour_loses_nothing(work, client):
 
 def test_a_neighbour_that_outlasts_the_stop_uses_no_attempt(work, client):
     neighbour, job = client.enqueue("hold", {}), client.enqueue("hang", {}, max_attempts=1)
-    supervisor = work("sample:mux", *LONG, "--stuck-after", "100ms", "--stop-timeout", 1, "--drain")
+    supervisor = work("sample:mux", *LONG, "--stuck-after", "100ms", "--stop-timeout", 3, "--drain")
     supervisor.until(lambda: len(supervisor.runs(neighbour)) == 2)
     supervisor.finish(neighbour)
     assert supervisor.wait() == 0
@@ -216,7 +216,9 @@ def test_a_job_whose_subprocess_dies_of_the_stop_signal_is_given_back(work, clie
         supervisor.until(file.exists)
         os.kill(int(file.read_text()), signal.SIGTERM)
 
-    alone, early, late = (client.enqueue("convert", {}, max_attempts=1) for _ in range(3))
+    alone, early, late = (
+        client.enqueue("convert", args, max_attempts=1) for args in ({}, {"lag": 30}, {"lag": 30})
+    )
     supervisor = work("sample:mux")
     terminate_subprocess(alone)
     supervisor.until(is_in(client, alone, "dead"))
@@ -313,7 +315,7 @@ def test_a_killed_supervisor_leaves_no_orphans(work, client):
 def test_a_frozen_interpreter_is_unhealthy_and_ends_even_as_an_orphan(work, client, cli, tmp_path):
     file = tmp_path / "health"
     assert "no supervisor" in health(cli, file)
-    supervisor = work("sample:mux", "--health-file", file, "--stall-timeout", 3)
+    supervisor = work("sample:mux", "--health-file", file, "--stall-timeout", 7)
     supervisor.until(lambda: health(cli, file) == "Healthy.\n")
     client.enqueue("freeze", {})
     [worker] = client.workers()
@@ -336,7 +338,7 @@ def test_metrics_health_and_json_logs(work, client):
                 return error.code, error.read().decode()
 
     port, job = free_port(), client.enqueue("greet", {})
-    options = ("--metrics-port", port, "--log-format", "JSON", "--stall-timeout", 3)
+    options = ("--metrics-port", port, "--log-format", "JSON", "--stall-timeout", 5)
     supervisor = work("sample:mux", *options)
     pid = supervisor.started(job)
     supervisor.until(lambda: fetch("/healthz")[0] == 200)
@@ -368,7 +370,7 @@ def test_reload_runs_new_code_and_outlives_a_broken_edit(work, client):
     supervisor.until(is_in(client, job := client.enqueue("greet", {}), "completed"))
     assert f"[job {job.id} greet] Greeting \\x1b[2JAda" in supervisor.log
     source.write_text("def (")
-    supervisor.until(lambda: "SyntaxError" in supervisor.log)
+    supervisor.until(lambda: "SyntaxError" in supervisor.log and not client.workers())
     source.write_text(code.replace('"hello"', '"good morning"'))
     assert client.wait(client.enqueue("greet", {}).id, timeout=60).output == "good morning"
 

@@ -53,7 +53,7 @@ def test_search_update_and_purge(cli, client):
 
 
 def test_a_supervisor_replaces_no_worker_that_was_told_to_stop(cli, client, work):
-    supervisor = work("sample:mux", "--processes", 2, "--lease", 3)
+    supervisor = work("sample:mux", "--processes", 2)
     first, second = supervisor.until(lambda: len(found := client.workers()) == 2 and found)
     assert "--all" in cli.error("workers", "stop")
     cli("workers", "quiet", second.id)

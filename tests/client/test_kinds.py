@@ -82,6 +82,7 @@ def test_a_worker_that_has_gone_idle_saves_its_last_timings(sqlite, mux):
 
 
 def test_each_period_has_its_own_runs_and_storage_is_bounded(client, database):
+    eventually(lambda: client.store.pulse().now % HOUR < HOUR - 20_000_000)  # the windows stay put
     ran(client, database, range(9 * DAY, 8 * DAY, -HOUR), 500, kind="retired")
     ran(client, database, range(9 * DAY, 2 * HOUR, -5 * MINUTE), 1)
     ran(client, database, [40 * MINUTE, 20 * MINUTE, 0], 8)

@@ -76,6 +76,12 @@ def _shop_on(database):
     return Shop(client)
 
 
+@pytest.fixture(autouse=True)
+def thorough_pruning(monkeypatch):
+    """A drain prunes all that it can, however slow the machine."""
+    monkeypatch.setattr("pgqueue.worker.foreground.HOUSEKEEPING_BUDGET", 60)
+
+
 @pytest.fixture
 def shop(client):
     return Shop(client)

@@ -152,6 +152,7 @@ def test_an_interrupted_program_ends_as_it_does_in_peace(interpreter, database):
     @settings(max_examples=25 if database.kind == "sqlite" else 6)
     @given(PROGRAMS, FAULTS)
     @example([("raise", [])], ["error", "snooze"])
+    @example(["undo", "step", "fail"], ["rescue", None, "error"])
     def check(program, faults):
         in_peace = interpreter.run(program, [])
         assert interpreter.run(program, faults) == in_peace

@@ -158,7 +158,7 @@ def test_a_job_that_expires_can_save_steps_in_and_beside_its_transaction(pg, pos
         raise Snooze(DAY)
 
     id = pg.client.enqueue(pg.define(order, expires=60, max_attempts=1)).id
-    Worker(postgres.client(timeout=2), pg.mux, lease=2).work_inline()
+    Worker(postgres.client(timeout=10), pg.mux).work_inline()
     job = pg.client.get(id)
     assert (job.state, job.steps, job.expires_at) == ("scheduled", {"charge": 2}, None)
 

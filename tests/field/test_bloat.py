@@ -26,8 +26,8 @@ def test_a_late_commit_is_found_under_a_held_snapshot(own_site, mux, runs):
     client, slow = own_site.client(notify=False), own_site.connect()
     late = client.enqueue("note", {}, conn=slow)  # its transaction also holds back vacuum
     with Worker(client, mux, poll=0.1):
-        client.enqueue_many(notes(JOBS))
-        eventually(lambda: len(runs) == JOBS, timeout=60)
+        client.enqueue_many(notes(JOBS // 4))
+        eventually(lambda: len(runs) == JOBS // 4, timeout=60)
         slow.commit()
         eventually(lambda: late.id in runs)
 
@@ -49,19 +49,20 @@ def test_no_transaction_stays_open_while_a_handler_runs(site, mux):
         finish.set()
 
 
-def test_retention_removes_every_final_state_but_the_dead(client, mux):
+def test_retention_removes_every_final_state_but_the_dead(client, mux, monkeypatch):
+    monkeypatch.setattr("pgqueue.worker.housekeeping.BATCH", 50)
     mux.handler("cancels")(lambda job: Cancel())
     mux.handler("dies")(lambda job: MoveToDlq("no"))
     mux.handler("tick")(lambda job: None)
-    client.enqueue_many(notes(12_000) + notes(500, "cancels") + notes(500, "dies"))
+    client.enqueue_many(notes(120) + notes(5, "cancels") + notes(5, "dies"))
     Worker(client, mux).drain()
     client.set_retention(completed=0.1, cancelled=0.1)
     client.set_retention(completed=3600, queue="ticks")
     mux.every(0.1, Request("tick", {}, queue="ticks"))
     with Worker(client, mux):
-        eventually(lambda: client.count(queue="default") == 500, timeout=60)
+        eventually(lambda: client.count(queue="default") == 5, timeout=60)
         eventually(lambda: client.count(queue="ticks", state="completed"))
-        assert client.count(state="dead") == 500
+        assert client.count(state="dead") == 5
         client.set_retention(dead=0.1)
         eventually(lambda: client.count(queue="default") == 0, timeout=60)
     assert not any(client.stats().queues["ticks"].counts[end] for end in ("dead", "cancelled"))

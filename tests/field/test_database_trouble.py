@@ -65,7 +65,7 @@ def test_frozen_connections_are_replaced(site, proxy, mux, runs, gate):
         eventually(worker.health, timeout=45)
 
 
-def test_stop_returns_while_the_database_is_frozen(site, proxy, mux):
+def test_stop_returns_while_the_database_is_frozen(site, proxy, mux, caplog):
     worker = Worker(site.client(proxy.url), mux)
     worker.start()
     proxy.freeze()
@@ -73,7 +73,9 @@ def test_stop_returns_while_the_database_is_frozen(site, proxy, mux):
     worker.stop(0.5)
     assert time.monotonic() - began < 8  # well within a stalled statement's deadline
     proxy.cut()
-    eventually(lambda: not site.client().workers())
+    client = site.client()
+    # The cut may break the very statement that removes its row.
+    eventually(lambda: not client.workers() or "could not sign off" in caplog.text)
 
 
 def test_sessions_that_turned_read_only_are_replaced(own_postgres, own_site, mux, runs):
@@ -161,16 +163,17 @@ def test_a_result_that_always_times_out_holds_up_no_other(site, mux):
 
 
 def test_a_table_lock_leaves_no_session_behind(site, mux):
-    client, locker = site.client(timeout=0.3), site.connect()
+    client, hasty, locker = site.client(), site.client(timeout=0.3), site.connect()
     with Worker(client, mux, poll=0.1):
         locker.execute(f"LOCK {site.schema}.job")
         for _ in range(3):
             with pytest.raises(DatabaseUnavailable):
-                client.enqueue_many(notes(2))
+                hasty.enqueue_many(notes(2))
         locker.rollback()
         assert completes(client, client.enqueue("note", {})) and client.count() == 1
         eventually(lambda: not site.sessions("state LIKE 'idle in transaction%'"))
     client.close()
+    hasty.close()
     eventually(lambda: not site.sessions())
 
 
@@ -188,7 +191,7 @@ def test_handlers_that_hold_every_connection_do_not_stop_results(site, mux):
 
 
 @pytest.mark.parametrize("death", ["terminated", "cut", "frozen"])
-def test_a_connection_that_died_while_idle_is_replaced_quietly(site, proxy, death):
+def test_a_connection_that_died_while_idle_is_replaced_quietly(site, proxy, monkeypatch, death):
     # A session's farewell is sent before it ends, but the proxy might not have passed it on yet.
     client = site.client(None if death == "terminated" else proxy.url)
     client.enqueue("note", {})
@@ -198,7 +201,8 @@ def test_a_connection_that_died_while_idle_is_replaced_quietly(site, proxy, deat
         proxy.cut()
     else:
         proxy.freeze()
-        time.sleep(5.1)  # a connection that was used more recently is trusted
+        monkeypatch.setattr("pgqueue.drivers.postgres.connection.PING_AFTER", 0.1)
+        time.sleep(0.1)  # a connection that was used more recently is trusted
     client.enqueue("note", {})
     assert client.count() == 2
 

@@ -139,6 +139,7 @@ def test_the_doctor_keeps_to_the_callers_connection(client, database):
 
 
 def test_stats_does_not_read_the_pages_that_vacuum_has_emptied(site):
+    site.fill("ALTER TABLE pgqueue.job SET (autovacuum_enabled = off)")  # its reads would count
     client = site.client()
     with site.connect() as conn:
         client.enqueue_many([Request("note", {"text": "x" * 1000})] * 7000, conn=conn)

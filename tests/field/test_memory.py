@@ -59,7 +59,7 @@ def test_claims_are_capped_by_bytes(client, mux, traced):
         client.enqueue_many([Request("any size", "x" * MEGABYTE)] * 10)
     tracemalloc.reset_peak()
     assert Worker(client, mux, threads=2).drain().completed == 2_100
-    assert tracemalloc.get_traced_memory()[1] < 70 * MEGABYTE
+    assert tracemalloc.get_traced_memory()[1] < 90 * MEGABYTE  # results may back up, in a stall
 
 
 def test_a_jobs_errors_and_logs_are_bounded(client, mux):

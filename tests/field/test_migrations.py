@@ -60,7 +60,7 @@ def test_ddl_that_waits_for_a_backup_does_not_stall_enqueues(site):
     with ThreadPoolExecutor(1) as pool:
         migration = pool.submit(site.client().migrate, target=0)
         try:
-            eventually(lambda: site.sessions("wait_event_type = 'Lock'"))
+            eventually(lambda: migration.done() or site.sessions("wait_event_type = 'Lock'"))
             site.client(timeout=15).enqueue("note", {})
         finally:
             backup.rollback()

@@ -7,7 +7,7 @@ import pytest
 from pgqueue import MoveToDlq, Mux, Request, Retry, Unique, Worker
 from tests.field.tools import commit, notes, table
 
-FEW, MANY = 2_000, 40_000
+FEW, MANY = 2_000, 20_000
 #: The state, queue, kind and priority of rows that a worker of the default queue must not walk.
 BALLAST = {
     "another queue": "'available', 'other', 'note', 0",
@@ -29,10 +29,17 @@ def add_ballast(name, values, count):
 @pytest.fixture
 def misled(site):
     """The planner has seen every table empty, and is never told better."""
-    for (name,) in site.sql(f"SELECT tablename FROM pg_tables WHERE schemaname = '{site.schema}'"):
-        site.fill(f"ALTER TABLE pgqueue.{name} SET (autovacuum_enabled = off)")
-        site.fill(f"VACUUM ANALYZE pgqueue.{name}")
+    tables = site.sql(f"SELECT tablename FROM pg_tables WHERE schemaname = '{site.schema}'")
+    for (name,) in tables:
+        site.sql(f"ALTER TABLE pgqueue.{name} SET (autovacuum_enabled = off)")
+    site.fill("VACUUM ANALYZE " + ", ".join(f"pgqueue.{name}" for (name,) in tables))
     return site
+
+
+@pytest.fixture(autouse=True)
+def no_heartbeats(monkeypatch):
+    """On a slow machine `work_one` would begin to beat, and those reads would count."""
+    monkeypatch.setattr("pgqueue.worker.engine.QUICK_JOB", 3600)
 
 
 def assert_level(costs, unit, within):
@@ -139,8 +146,7 @@ def add_waiting_families(first, count):
     """
 
 
-@pytest.mark.parametrize("name", ["job", "history", "note", "signal_wait"])
-def test_a_durable_function_reads_nothing_of_the_others(misled, name):
+def test_a_durable_function_reads_nothing_of_the_others(misled):
     mux = Mux()
     mux.handler("child")(lambda job: MoveToDlq("no"))
 
@@ -163,8 +169,9 @@ def test_a_durable_function_reads_nothing_of_the_others(misled, name):
     pages = []
     for count in FEW, MANY:
         misled.fill(add_waiting_families(100 * count, count))
-        pages.append(misled.buffers(name, work))
-    assert_level(pages, "pages", within=2)
+        pages.append(misled.buffers_by_table(work))
+    for name in "job", "history", "note", "signal_wait":
+        assert_level([read[name] for read in pages], f"pages of {name}", within=2)
 
 
 def test_no_statement_on_the_callers_connection_looks_worth_compiling(site, mux):

@@ -2,8 +2,6 @@
 
 import sqlite3
 import subprocess
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +10,7 @@ from urllib.parse import quote
 import pytest
 
 from pgqueue import Client, DatabaseError, DatabaseUnavailable, Worker
+from pgqueue.drivers.sqlite.file import begin_eagerly
 from tests.field.tools import notes, script
 from tests.support.waiting import eventually
 
@@ -47,27 +46,27 @@ def test_four_processes_and_an_outside_writer_run_each_job_once(sqlite, client):
     assert sorted(map(int, printed.split())) == [job.id for job in jobs]
 
 
-def test_a_starved_writer_gets_through_a_short_gap_between_others(sqlite, client):
-    hog, starved, done = sqlite.connect(timeout=60), sqlite.client(timeout=1), threading.Event()
-    starved.enqueue("note", {})
+def test_a_starved_writer_tries_often_enough_to_find_a_short_gap(sqlite, client, monkeypatch):
+    hog, starved, statements = sqlite.connect(), sqlite.client(timeout=0.1), []
+
+    def watch_and_wait_longer(conn, timeout):
+        conn.set_trace_callback(statements.append)
+        begin_eagerly(conn, 60)
+
+    monkeypatch.setattr("pgqueue.drivers.sqlite.driver.begin_eagerly", watch_and_wait_longer)
     hog.execute("BEGIN IMMEDIATE")
     with pytest.raises(DatabaseUnavailable, match="locked"):
         starved.enqueue("note", {})
-
-    def leave_short_gaps():
-        while not done.wait(0.3):  # by which time SQLite's own tries are 100 ms apart
-            hog.commit()
-            time.sleep(0.01)
-            hog.execute("BEGIN IMMEDIATE")
-        hog.commit()
+    assert not statements
 
     with ThreadPoolExecutor() as threads:
-        threads.submit(leave_short_gaps)
+        enqueuing = threads.submit(starved.enqueue, "note", {})
         try:
-            starved.enqueue("note", {})
+            eventually(lambda: statements.count("BEGIN IMMEDIATE") > 50)
         finally:
-            done.set()
-    assert client.count() == 2
+            hog.commit()
+    assert client.ids() == [enqueuing.result().id]
+    assert "PRAGMA busy_timeout = 1" in statements  # SQLite's own tries end up 100 ms apart
 
 
 def test_a_lock_that_outlasts_the_lease_repeats_no_job(sqlite, client, mux, runs):

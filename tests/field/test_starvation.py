@@ -14,6 +14,7 @@ FLOOD = 2_000
 @pytest.mark.parametrize(
     "apart", [{"queue": "other"}, {"priority": 1}, {"group": "small tenant"}], ids=str
 )
+@pytest.mark.usefixtures("brisk_surveys")
 def test_a_job_does_not_wait_behind_a_flood(client, mux, runs, apart):
     mux.handler("slow")(lambda job: runs.append(job.id) or job.sleep(0.05))
     mux.handler("restless")(lambda job: Snooze(0))
@@ -27,6 +28,7 @@ def test_a_job_does_not_wait_behind_a_flood(client, mux, runs, apart):
 
 
 @pytest.mark.parametrize("again", [Snooze(0), Retry(0)], ids=["snooze", "retry"])
+@pytest.mark.usefixtures("kept_claims")
 def test_a_job_that_asks_to_run_again_goes_to_the_back(client, mux, runs, again):
     mux.handler("restless")(lambda job: again if len(runs) < 20 else None)
     client.enqueue_many(notes(1, "restless", max_attempts=1_000) + notes(20))
@@ -34,6 +36,7 @@ def test_a_job_that_asks_to_run_again_goes_to_the_back(client, mux, runs, again)
     assert summary.completed == 21 and summary.snoozed + summary.retried == 1
 
 
+@pytest.mark.usefixtures("kept_claims")
 def test_an_old_job_of_a_rare_kind_is_not_passed_over(client, mux, runs):
     mux.handler("a rare kind", aliases=["the rarest"])(lambda job: runs.append(job.id))
     jobs = notes(50) + notes(1, "a rare kind") + notes(1, "the rarest") + notes(FLOOD)

@@ -47,7 +47,7 @@ def test_a_reply_in_full_records_does_not_stall(postgres, tmp_path):
         thread.submit(relay, listener, context, (target.hostname, target.port))
         url = with_port(postgres.url, listener.getsockname()[1])
         options = "sslmode=require&channel_binding=disable&gssencmode=disable"
-        client = Client(f"{url}?{options}", timeout=5)
+        client = Client(f"{url}?{options}", timeout=20)
         with client, client.driver.session(Mode.READ) as session:
             rows = session.execute(
                 f"SELECT repeat('x', 10000) FROM generate_series(1, 3) -- {MARK.decode()}"

@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 import textwrap
+from collections import Counter
 
 import psycopg
 from psycopg.conninfo import make_conninfo
@@ -84,14 +85,17 @@ class Site(contextlib.ExitStack):
 
     def buffers(self, name, work):
         """How many pages of a table and its indexes ``work(client)`` reads."""
+        return self.buffers_by_table(work)[name]
 
+    def buffers_by_table(self, work):
         def so_far():
             self._await_statistics()
-            [(pages,)] = self.sql(
-                "SELECT heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit"
-                f" FROM pg_statio_all_tables WHERE relid = 'pgqueue.{name}'::regclass"
+            pages = self.sql(
+                "SELECT relname, heap_blks_read + heap_blks_hit"
+                " + coalesce(idx_blks_read + idx_blks_hit, 0)"
+                f" FROM pg_statio_all_tables WHERE schemaname = '{self.schema}'"
             )
-            return pages
+            return Counter(dict(pages))
 
         before = so_far()
         with self.client() as client:

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from pgqueue import Client, Limit, Mux, Request, Retry, Worker
+from pgqueue.worker import heartbeat
 
 CONCURRENCY = 3
 RATE, PER = 10, 0.25
@@ -45,7 +46,8 @@ def main(url, schema, path):
     mux.handler("plain")(run)
     mux.handler("limited", limit=Limit(concurrency=CONCURRENCY))(run)
     mux.handler("rated", limit=Limit(rate=RATE, per=PER))(run)
-    Worker(Client(url, schema=schema), mux, threads=6, lease=3, poll=0.1).run()
+    heartbeat.BEAT_EVERY = 0.4
+    Worker(Client(url, schema=schema), mux, threads=6, poll=0.1, name=str(os.getpid())).run()
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pgqueue import Batch, Request, Workflow
 from tests.flow import fleet_worker
 from tests.flow.fleet_worker import read
 from tests.support.waiting import eventually
+from tests.worker.helpers import end_lease
 
 LIVE = ["pending", "scheduled", "available", "running", "retryable"]
 
@@ -61,6 +62,7 @@ def work_and_kill(database, client, journal):
                 workers.pop(pid).wait()
                 with journal.open("a") as file:
                     file.write(json.dumps(["killed", pid, None]) + "\n")
+                end_lease(database, pid)
             return client.count(state=LIVE) == 0
 
         eventually(all_done, timeout=150)

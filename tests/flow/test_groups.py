@@ -1,6 +1,8 @@
 import threading
 from collections import Counter
 
+import pytest
+
 from pgqueue import Mux, Request, Worker
 from tests.flow.conftest import step
 
@@ -35,6 +37,7 @@ def test_a_small_group_does_not_wait_for_a_flood(each_way):
     assert each_way.ran.index("small") <= 1
 
 
+@pytest.mark.usefixtures("kept_claims")
 def test_priority_comes_before_turns_and_a_group_keeps_its_order(flow):
     flow.enqueue("low", group="a")
     flow.client.enqueue_many(map(step, range(5)), group="b", priority=1)
@@ -53,6 +56,7 @@ def test_one_group_keeps_every_thread_busy(flow):
     assert flow.work(threads=4).completed == 4
 
 
+@pytest.mark.usefixtures("brisk_surveys")
 def test_a_group_that_arrives_during_a_flood_gets_its_turn(flow):
     def arrive(job):
         flow.enqueue("late", group="late")

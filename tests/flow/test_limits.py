@@ -132,7 +132,9 @@ def test_a_limit_is_on_exactly_one_thing(client):
 @pytest.mark.parametrize(
     "limit", [Limit(concurrency=1), Limit(rate=1, per=0.03), Limit(rate=1, per=1, per_group=True)]
 )
-def test_groups_take_turns_under_a_limit(flow, limit):
+def test_groups_take_turns_under_a_limit(flow, monkeypatch, limit):
+    # Or a stall before a start would send the job back, and cost its group a turn.
+    monkeypatch.setattr("pgqueue.worker.claiming.rates.Permit.admit", lambda _: True)
     flow.client.set_limit(limit, kind="step")
     for group in "aabbcc":
         flow.enqueue(group, group=group)

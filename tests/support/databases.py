@@ -56,4 +56,4 @@ class SqliteDatabase(Database):
             with contextlib.closing(sqlite3.connect(self.path)) as conn:
                 conn.execute("PRAGMA journal_mode = WAL")
         # A test may open it in a thread of its own, and teardown still has to close it.
-        return sqlite3.connect(self.path, **{"check_same_thread": False, **options})
+        return sqlite3.connect(self.path, **{"check_same_thread": False, "timeout": 30, **options})

@@ -1,5 +1,6 @@
 """What every throw-away server needs: a port, a folder, an ordinary user and a sure end."""
 
+import atexit
 import os
 import pwd
 import secrets
@@ -25,14 +26,21 @@ rm -rf "$1"
 
 
 def free_port():
-    """A port below the ephemeral range, so no outgoing connection takes it during a restart."""
+    """A port below the ephemeral range, so no outgoing connection takes it during a restart.
+
+    Its UDP twin stays bound, so that no other test process picks it while its server is down.
+    """
     while True:
         port = 15000 + secrets.randbelow(17000)
+        reservation = socket.socket(type=socket.SOCK_DGRAM)
         with socket.socket() as probe:
             try:
+                reservation.bind(("127.0.0.1", port))
                 probe.bind(("127.0.0.1", port))
             except OSError:
+                reservation.close()
                 continue
+        atexit.register(reservation.close)
         return port
 
 

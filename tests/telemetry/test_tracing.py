@@ -103,17 +103,17 @@ def test_only_failures_are_errors(client):
     traced = Traced(client)
     endings = [ValueError("bad"), Retry(600), MoveToDlq("no"), Snooze(600), Cancel()]
 
-    @traced.mux.handler("end", backoff=600, timeout=0.05)
+    traced.mux.handler("nap", backoff=600, timeout=0.05)(lambda job: job.sleep(60))
+
+    @traced.mux.handler("end", backoff=600)
     def end(job):
-        if job.queue == "slow":
-            job.sleep(60)
         if job.queue == "raise":
             raise endings[job.args["n"]]
         return endings[job.args["n"]]
 
     client.enqueue_many([Request("end", {"n": n}) for n in range(5)], queue="raise")
     client.enqueue_many([Request("end", {"n": n}) for n in range(1, 5)], queue="return")
-    client.enqueue("end", queue="slow")
+    client.enqueue("nap", queue="slow")
     summary = traced.drain()
     assert (summary.retried, summary.dead, summary.snoozed, summary.cancelled) == (4, 2, 2, 2)
     verdicts = ["pgqueue.model.results.MoveToDlq", "pgqueue.model.results.Retry"]

@@ -68,6 +68,7 @@ def test_a_hold_covers_what_matches_all_its_selectors(client, mux, ran):
 
 
 @pytest.mark.parametrize("group", ["acme", None])
+@pytest.mark.usefixtures("kept_claims")
 def test_one_429_is_one_snooze_and_keeps_the_order(client, mux, ran, group):
     client.enqueue_many([Request("call", group=group)] * 300)  # so that it claims ahead
     held = ids(client, [Request("call", 3600)] + [Request("call")] * 39, group=group)

@@ -7,14 +7,16 @@ import pytest
 from pgqueue import Mux, NotFound, Worker
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.usefixtures("quick_beats")
+
 
 def test_one_worker_goes_quiet_and_then_all_stop(client):
     mux, go = Mux(), threading.Event()
     mux.handler("slow")(lambda job: go.wait(30) and None)
     job = client.enqueue("slow")
-    with Worker(client, mux, lease=2, name="busy") as busy:
+    with Worker(client, mux, name="busy") as busy:
         eventually(lambda: client.count(state="running"))
-        with Worker(client, Mux(), lease=2, name="idle"):
+        with Worker(client, Mux(), name="idle"):
             client.quiet_worker(client.workers()[0].id)
             assert [worker.order for worker in client.workers()] == ["quiet", None]
             eventually(
@@ -34,7 +36,7 @@ def test_one_worker_goes_quiet_and_then_all_stop(client):
 def test_an_order_in_an_open_transaction_blocks_no_heartbeat(postgres):
     client, conn = postgres.client(), postgres.connect()
     client.migrate()
-    with Worker(client, Mux(), lease=1):
+    with Worker(client, Mux()):
         assert client.stop_all_workers(conn=conn) == 1
         [before] = client.workers()
         eventually(lambda: client.workers()[0].heartbeat_at > before.heartbeat_at)

@@ -1,4 +1,4 @@
-import time
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -41,17 +41,19 @@ def browser():
 
 
 @pytest.fixture
-def latency():
-    """How late the dashboard at `root` answers a POST, and how many it has had."""
-    return SimpleNamespace(seconds=0, posts=0)
+def posts():
+    """The dashboard at `root` counts its POSTs, and answers them only while the gate is set."""
+    posts = SimpleNamespace(count=0, gate=threading.Event())
+    posts.gate.set()
+    return posts
 
 
 @pytest.fixture
-def root(client, latency):
+def root(client, posts):
     def authorize(request):
         if request.method == "POST":
-            latency.posts += 1
-            time.sleep(latency.seconds)
+            posts.count += 1
+            posts.gate.wait(60)
         return True
 
     dashboard = create_app(client, authorize=authorize)

@@ -64,6 +64,7 @@ def fill(client):
 
 
 def is_settled(client):
-    counts = client.stats().counts
+    stats = client.stats()
+    ended = [stats.counts[state] for state in ("dead", "retryable", "completed")]
     exporting = client.jobs(kind="export_orders")[0].progress
-    return exporting and (counts["dead"], counts["retryable"], counts["completed"]) == (4, 1, 14)
+    return exporting and stats.has_leader and ended == [4, 1, 14]

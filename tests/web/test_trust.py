@@ -43,7 +43,7 @@ def test_after_back_the_fields_agree_with_the_list(page, root, client):
     expect(page.get_by_label("Kind")).to_have_value("")
 
 
-def test_a_double_click_acts_once(page, root, client, latency):
+def test_a_double_click_acts_once(page, root, client, posts):
     mux = Mux()
     mux.cron("0 3 1 1 *", Request("report"), name="yearly")
     with Worker(client, mux, queues=["other"]):
@@ -55,11 +55,12 @@ def test_a_double_click_acts_once(page, root, client, latency):
         # Playwright's own clicks would wait for the first one's page.
         box = page.get_by_role("button", name=name).bounding_box()
         page.mouse.move(box["x"] + 9, box["y"] + 9)
+        posts.gate.clear()
         for count in counts:
             page.mouse.down(click_count=count)
             page.mouse.up(click_count=count)
+        posts.gate.set()
 
-    latency.seconds = 0.25
     click_twice("Fire now", [1, 1])
     expect(notice(page)).to_have_text("Fired yearly as job 1.")
     page.goto(f"{root}/confirm?action=cancel&state=available")
@@ -67,7 +68,7 @@ def test_a_double_click_acts_once(page, root, client, latency):
     expect(notice(page)).to_have_text("Cancelled 1 job.")
     click_twice("Pause default", [2])  # the second half, which lands on the next page
     page.goto(root)
-    assert latency.posts == 2
+    assert posts.count == 2
     assert client.count() == 1
 
 

@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+import pgqueue.worker.worker
 from pgqueue import Cancel, Client, Complete, JobLost, MoveToDlq, Mux, Retry, Snooze, Worker, events
 
 url, schema, method, call, options = json.loads(sys.argv[1])
@@ -145,6 +146,7 @@ def fork(job):
     return Complete(exit_code)
 
 
+pgqueue.worker.worker.EXIT_TIMEOUT = 20  # a busy machine can outlast the usual
 logging.basicConfig(level=logging.INFO)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
 worker = Worker(Client(url, schema=schema), mux, **options)

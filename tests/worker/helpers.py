@@ -6,10 +6,12 @@ import signal
 import threading
 import time
 
-from pgqueue import Request
+from pgqueue import Request, events
+from tests.field.tools import commit, table
 from tests.support.waiting import eventually
 
 PATIENCE = 30
+#: For a rescuer, which soon trusts itself. A stall may cost a worker such a lease.
 SHORT_LEASE = 0.5
 
 
@@ -31,8 +33,13 @@ def seen(worker, kind):
     return [event for event in worker.events if isinstance(event, kind)]
 
 
+def until_started(worker, jobs=1):
+    __tracebackhide__ = True
+    eventually(lambda: len(seen(worker, events.JobStarted)) >= jobs, PATIENCE)
+
+
 def until_beats(client, name, beats):
-    """Let time pass by a worker's own pulse. It beats five times in a short lease."""
+    """Let time pass by a worker's own pulse. It needs `quick_beats` or a short lease."""
     times = set()
 
     def enough():
@@ -40,6 +47,21 @@ def until_beats(client, name, beats):
         return len(times) > beats
 
     eventually(enough, PATIENCE)
+
+
+def outlast_leases(database, client, name):
+    """Let two default leases pass, half at a time, and let it beat in between."""
+    half = 15_000_000
+    aged = f"heartbeat_at = heartbeat_at - {half}, expires_at = expires_at - {half}"
+    for _ in range(4):
+        commit(database, f"UPDATE {table(database, 'worker')} SET {aged} WHERE name = '{name}'")
+        until_beats(client, name, 2)
+
+
+def end_lease(database, name):
+    """Let the lease of a worker that was killed run out now."""
+    workers = table(database, "worker")
+    commit(database, f"UPDATE {workers} SET expires_at = heartbeat_at WHERE name = '{name}'")
 
 
 def deafen(client, monkeypatch):

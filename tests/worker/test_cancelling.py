@@ -6,7 +6,7 @@ import pytest
 
 from pgqueue import Complete, Retry, Snooze, events
 from tests.support.waiting import eventually
-from tests.worker.helpers import deafen, enqueue, seen, until_state
+from tests.worker.helpers import deafen, enqueue, seen, until_started, until_state
 
 
 def keep_checking(job):
@@ -24,7 +24,7 @@ def test_a_running_job_hears_a_cancel(client, mux, start, monkeypatch, listens):
     sleeping, bystander = enqueue(client, "sleeps", 2)
     checking = client.enqueue("checks", {}).id
     worker = start(poll=3600, lease=3600)
-    eventually(lambda: worker.health().running == 3)
+    until_started(worker, 3)
     for id in (sleeping, checking):
         client.cancel(id)
         until_state(client, id, "cancelled")
@@ -42,7 +42,7 @@ def test_a_job_that_never_checks_is_cancelled_unless_it_completes(
     mux.handler("job")(lambda job: gate.wait() and result)
     id = client.enqueue("job", {}).id
     worker = start()
-    eventually(lambda: worker.health().running)
+    until_started(worker)
     client.cancel(id)
     gate.set()
     until_state(client, id, state)

@@ -18,6 +18,8 @@ def client(sqlite):
 
 
 def output_of(client, kind):
+    """Of a second job, since the first may go to a claim that began before a change."""
+    client.wait(client.enqueue(kind).id, timeout=30)
     return client.wait(client.enqueue(kind).id, timeout=30).output
 
 

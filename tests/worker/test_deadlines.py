@@ -7,7 +7,7 @@ from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.maintenance import Maintenance
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
-from tests.worker.helpers import PATIENCE, deafen, until_state
+from tests.worker.helpers import PATIENCE, deafen, until_started, until_state
 
 DEFAULT_LEASE = 30
 
@@ -31,7 +31,7 @@ def test_a_cancel_is_heard_within_a_second_without_any_notice(
 
     id = client.enqueue("job").id
     worker = start(poll=3600, lease=3600, stuck_after=3600)
-    eventually(lambda: worker.health().running)
+    until_started(worker)
     client.cancel(id)
     before = len(waits)
     eventually(lambda: len(waits) >= before + 2)  # the first may have begun before the cancel
@@ -65,6 +65,7 @@ def test_a_dead_workers_job_is_due_again_within_two_leases(
         return 0
 
     monkeypatch.setattr(Maintenance, "_rescue", look_and_skip_the_wait)
+    monkeypatch.setattr("pgqueue.worker.witness.SLOW_BEAT", 3600)  # or a stall is an outage
     start(Mux())
     eventually(lambda: due_in, PATIENCE)
     assert waits and sum(waits) + due_in[0] <= 2 * DEFAULT_LEASE

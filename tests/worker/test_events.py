@@ -122,7 +122,7 @@ def test_no_internal_thread_dies_quietly(
     client, mux, start, monkeypatch, caplog, operation, source
 ):
     mux.handler("job")(lambda job: None)
-    worker = start(lease=2)
+    worker = start()
 
     def failures():
         return [event for event in seen(worker, events.InternalError) if event.source == source]

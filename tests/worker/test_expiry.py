@@ -68,6 +68,7 @@ def test_a_job_that_expires_after_its_claim_does_not_start(client, mux):
     with Worker(client, mux):
         late, fine = client.enqueue_many([Request("batch", expires=0.2), Request("batch")])
         assert client.wait(fine.id, timeout=30).state == "completed"
+        client.wait(late.id, timeout=30)
     assert [job.id for job in handled] == [fine.id]
     assert expired(client.get(late.id)) and client.get(late.id).attempt == 0
 

@@ -18,7 +18,7 @@ from pgqueue.store import Store
 from pgqueue.testing import advance_time
 from pgqueue.worker import completer
 from tests.support.waiting import eventually
-from tests.worker.helpers import enqueue, seen, until_state
+from tests.worker.helpers import enqueue, seen, until_started, until_state
 
 HOUR = 3600
 only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -85,7 +85,7 @@ def test_an_ignored_cancel_is_not_stuck_but_a_timeout_after_it_is(client, mux, s
     mux.handler("timed", timeout=1)(lambda job: gate.wait() and None)
     deaf, timed = client.enqueue("deaf").id, client.enqueue("timed").id
     worker = start(stuck_after=0)
-    eventually(lambda: worker.health().running == 2)
+    until_started(worker, 2)
     client.cancel(deaf)
     client.cancel(timed)
     eventually(lambda: seen(worker, events.JobStuck))
@@ -239,8 +239,8 @@ def test_a_handler_can_stop_another_worker(client, mux):
 
 
 @only_sqlite
-def test_a_job_that_was_claimed_ahead_does_not_start_after_a_cancel(client, mux, monkeypatch):
-    monkeypatch.setattr("pgqueue.worker.claiming.dispatcher.SLOW_AFTER", HOUR)  # it keeps them
+@pytest.mark.usefixtures("kept_claims")
+def test_a_job_that_was_claimed_ahead_does_not_start_after_a_cancel(client, mux):
     ran, cancelled = [], []
 
     @mux.handler("job")

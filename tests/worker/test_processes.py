@@ -145,7 +145,7 @@ class TestOnOneDatabase:
 
     def test_a_handler_can_stop_them_all(self, script):
         code = """
-            mux.task(name="stop", priority=1)(lambda: worker.stop(1)).enqueue()
+            mux.task(name="stop", priority=1)(lambda: worker.stop(30)).enqueue()
             assert worker.drain(processes=2).remaining == 2
         """
         run(script(SLEEPERS, code))

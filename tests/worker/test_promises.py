@@ -14,6 +14,7 @@ from tests.worker.helpers import (
     PATIENCE,
     SHORT_LEASE,
     enqueue,
+    outlast_leases,
     seen,
     until_beats,
     until_count,
@@ -73,14 +74,15 @@ def test_a_saved_step_is_not_repeated_after_a_crash(client, spawn):
     assert second.output.count("charged") == 1
 
 
-def test_a_job_may_outlast_many_leases(client, mux, start, gate):
+@pytest.mark.usefixtures("quick_beats")
+def test_a_job_may_outlast_many_leases(database, client, mux, start, gate):
     runs = []
     mux.handler("long")(lambda job: runs.append(gate.wait()))
     id = client.enqueue("long", {}).id
-    start(lease=2, name="holder")
+    start(name="holder")
     holder = until_state(client, id, "running").worker_id
     start_rescuer(start)
-    until_beats(client, "holder", 7)
+    outlast_leases(database, client, "holder")
     assert client.get(id).worker_id == holder
     gate.set()
     assert (until_state(client, id, "completed").crashes, len(runs)) == (0, 1)
@@ -138,6 +140,7 @@ def test_late_results_from_a_worker_that_lost_its_jobs_change_nothing(
     until_state(client, client.enqueue("quick", {}).id, "completed")
 
 
+@pytest.mark.usefixtures("quick_beats")
 def test_a_late_result_is_fenced_even_when_the_same_worker_has_the_job_again(
     client, mux, start, gate
 ):
@@ -150,7 +153,7 @@ def test_a_late_result_is_fenced_even_when_the_same_worker_has_the_job_again(
         return Complete(run)
 
     id = client.enqueue("slow", {}).id
-    worker = start(name="presumed dead", lease=2)
+    worker = start(name="presumed dead")
     eventually(lambda: runs)
     client.release_worker("presumed dead")
     eventually(lambda: len(runs) == 2)
@@ -161,6 +164,7 @@ def test_a_late_result_is_fenced_even_when_the_same_worker_has_the_job_again(
     assert until_state(client, id, "completed").output == 2
 
 
+@pytest.mark.usefixtures("quick_beats")
 def test_a_job_hears_that_its_worker_has_lost_the_lease(client, mux, start):
     heard = []
 
@@ -173,7 +177,7 @@ def test_a_job_hears_that_its_worker_has_lost_the_lease(client, mux, start):
             raise
 
     id = client.enqueue("long", {}).id
-    worker = start(name="presumed dead", lease=2)
+    worker = start(name="presumed dead")
     eventually(lambda: seen(worker, events.JobStarted))
     client.release_worker("presumed dead")
     eventually(lambda: heard)
@@ -243,6 +247,7 @@ def test_jobs_that_were_in_three_crashes_run_alone(client, mux, spawn):
     assert trials == [(True, 1)] * 3
 
 
+@pytest.mark.usefixtures("quick_beats")
 def test_a_worker_that_loses_its_lease_lets_go_of_the_suspects_it_held(
     client, mux, spawn, start, gate
 ):
@@ -251,7 +256,7 @@ def test_a_worker_that_loses_its_lease_lets_go_of_the_suspects_it_held(
     until = max(client.get(id).run_at for id in ids)
     eventually(lambda: client.stats().at > until)
     mux.handler("gated")(lambda job: gate.wait() and None)
-    worker = start(name="presumed dead", lease=2)
+    worker = start(name="presumed dead")
     eventually(lambda: seen(worker, events.JobStarted))
     until_count(client, 2, state="running")
     [first_term] = client.workers()
@@ -297,10 +302,11 @@ def test_a_stuck_handler_is_reported_and_replaced_and_keeps_its_job(client, mux,
     eventually(lambda: seen(worker, events.ThreadEnding))  # so that it is back to one thread
 
 
+@pytest.mark.usefixtures("quick_beats")
 def test_spare_threads_have_a_cap(client, mux, start, gate):
     mux.handler("deaf", timeout=0.01)(lambda job: gate.wait() and None)
     enqueue(client, "deaf", 5)
-    worker = start(threads=1, stuck_after=0, lease=SHORT_LEASE, name="stuck")
+    worker = start(threads=1, stuck_after=0, name="stuck")
     eventually(lambda: worker.health().stuck == 2)
     until_beats(client, "stuck", 6)
     assert len(seen(worker, events.JobStarted)) == 2

@@ -8,17 +8,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import pgqueue
-from pgqueue import Request, Worker, events
+from pgqueue import Request, Worker
 from tests.support.waiting import eventually
 from tests.worker.helpers import (
     PATIENCE,
-    SHORT_LEASE,
     Overlap,
     deafen,
     enqueue,
-    seen,
-    until_beats,
     until_count,
+    until_started,
     until_state,
 )
 
@@ -35,6 +33,7 @@ def fill(client, count, *queues):
         enqueue(client, "job", count, queue=queue)
 
 
+@pytest.mark.usefixtures("kept_claims")
 def test_by_default_every_queue_gets_its_turn(client, mux):
     fill(client, 400, "a", "b", "c")
     order = [job.queue for job in running_order(client, mux)]
@@ -44,12 +43,14 @@ def test_by_default_every_queue_gets_its_turn(client, mux):
         assert [shares[q] for q in "abc"] == pytest.approx([length / 3] * 3, rel=0.15, abs=3)
 
 
+@pytest.mark.usefixtures("kept_claims")
 def test_a_list_is_strict_order(client, mux):
     fill(client, 100, "low", "ignored", "high", "middle")
     order = [job.queue for job in running_order(client, mux, queues=["high", "middle", "low"])]
     assert order == ["high"] * 100 + ["middle"] * 100 + ["low"] * 100
 
 
+@pytest.mark.usefixtures("kept_claims")
 def test_a_dict_gives_weights(client, mux):
     fill(client, 1000, "light", "heavy")
     order = [job.queue for job in running_order(client, mux, queues={"light": 1, "heavy": 3})]
@@ -57,6 +58,7 @@ def test_a_dict_gives_weights(client, mux):
         assert order[:length].count("heavy") == pytest.approx(0.75 * length, rel=0.1)
 
 
+@pytest.mark.usefixtures("kept_claims")
 def test_higher_priority_goes_first_and_then_the_earliest_due_of_any_kind(client, mux):
     start = datetime.now(UTC) - timedelta(hours=1)
     requests = [
@@ -68,6 +70,7 @@ def test_higher_priority_goes_first_and_then_the_earliest_due_of_any_kind(client
     assert (len(order), order) == (300, sorted(order))
 
 
+@pytest.mark.usefixtures("brisk_surveys")
 def test_an_urgent_job_overtakes_a_backlog(client, mux):
     order = []
 
@@ -118,7 +121,7 @@ def test_jobs_claimed_behind_a_slow_one_are_given_back(client, mux, start, gate)
 
     @mux.handler("job")
     def hold_once_others_wait(job):
-        if not held and job.id % 50 == 0 and client.get(job.id + 1).attempt:
+        if not held and job.id % 50 == 0 and client.get(job.id + 1).state == "running":
             held.append(job.id)
             gate.wait()
 
@@ -195,17 +198,22 @@ def test_a_job_that_commits_late_is_not_passed_over(postgres, mux):
 
 @pytest.mark.parametrize("queues", [None, ["a"], {"a": 1}], ids=["all", "strict", "weighted"])
 def test_a_running_worker_drops_and_gains_queues(client, mux, start, gate, queues):
-    mux.handler("job")(lambda job: gate.wait() and None)
-    running = client.enqueue("job", {}, queue="a").id
-    worker = start(queues=queues, lease=SHORT_LEASE, name="changing")
-    eventually(lambda: seen(worker, events.JobStarted))
+    def work_in_b():
+        until_state(client, client.enqueue("job", {}, queue="b").id, "completed")
+
+    mux.handler("job")(lambda job: None)
+    mux.handler("gated")(lambda job: gate.wait() and None)
+    running = client.enqueue("gated", {}, queue="a").id
+    worker = start(queues=queues)
+    until_started(worker)
+
     worker.remove_queue("a")
-    until_beats(client, "changing", 1)
-    waiting = client.enqueue("job", {}, queue="a").id
     worker.add_queue("b")
+    work_in_b()  # so any claim that began before the change has ended
+    waiting = client.enqueue("job", {}, queue="a").id
     gate.set()
     until_state(client, running, "completed")
-    until_state(client, client.enqueue("job", {}, queue="b").id, "completed")
+    work_in_b()
     assert client.get(waiting).state == "available"
     eventually(lambda: client.workers()[0].queues == (queues and ["b"]))
     worker.add_queue("a", max_threads=1)
@@ -260,6 +268,7 @@ def test_a_worker_on_a_missing_schema_says_what_to_run(database, mux, method):
         getattr(Worker(database.client(), mux), method)()
 
 
+@pytest.mark.usefixtures("brisk_surveys")
 def test_a_queue_of_quick_jobs_is_not_left_in_debt_to_a_slow_one(client, mux):
     order = []
 

@@ -3,6 +3,7 @@
 import contextvars
 import signal
 import threading
+import time
 
 import pytest
 
@@ -18,8 +19,9 @@ from pgqueue import (
     Worker,
     events,
 )
+from pgqueue.mux.job import run_of
 from tests.support.waiting import eventually
-from tests.worker.helpers import SHORT_LEASE, enqueue, until_beats, until_state
+from tests.worker.helpers import end_lease, enqueue, until_beats, until_state
 
 drains = pytest.mark.parametrize("method", ["drain", "work_inline"])
 every_way = pytest.mark.parametrize("method", ["drain", "work_inline", "work_one"])
@@ -76,15 +78,17 @@ def test_drain_uses_the_whole_pool(client, mux):
     assert Worker(client, mux, threads=4).drain() == Summary(completed=8)
 
 
+@pytest.mark.usefixtures("quick_beats")
 def test_drain_does_not_end_while_its_lease_has_lapsed(client, mux, monkeypatch):
     """A worker claims nothing then, which is not the same as there being nothing."""
-    worker = Worker(client, mux, threads=1, lease=0.2)
+    worker = Worker(client, mux, threads=1)
     stalled, heartbeat = threading.Event(), type(client.store).heartbeat
-    recovered = threading.Event()
+    blocked, recovered = threading.Event(), threading.Event()
 
     def stalling(*args):
         if stalled.is_set():
-            recovered.wait()
+            blocked.set()
+            recovered.wait(60)
         return heartbeat(*args)
 
     monkeypatch.setattr(type(client.store), "heartbeat", stalling)
@@ -92,6 +96,8 @@ def test_drain_does_not_end_while_its_lease_has_lapsed(client, mux, monkeypatch)
     @mux.handler("first")
     def first(job):
         stalled.set()
+        assert blocked.wait(30)
+        run_of(job).claim.term.valid_until = time.monotonic()
         eventually(lambda: "its lease has run out" in worker.health().problems)
         client.enqueue("second", {})
         threading.Timer(0.3, recovered.set).start()
@@ -144,6 +150,7 @@ def test_work_one_returns_a_job_that_its_queue_does_not_keep(client, mux):
 
 
 @every_way
+@pytest.mark.usefixtures("quick_beats")
 def test_it_heartbeats_promotes_and_stores_progress_but_fires_no_schedule(client, mux, method):
     @mux.handler("job")
     def job(job):
@@ -155,7 +162,7 @@ def test_it_heartbeats_promotes_and_stores_progress_but_fires_no_schedule(client
     id = client.enqueue("job", {}, delay=0.001).id
     due = client.get(id).run_at
     eventually(lambda: client.stats().at > due)
-    getattr(Worker(client, mux, lease=SHORT_LEASE, name="script"), method)()
+    getattr(Worker(client, mux, name="script"), method)()
     assert (client.get(id).state, client.count()) == ("completed", 1)
 
 
@@ -222,19 +229,23 @@ def test_a_second_ctrl_c_gives_back_a_job_that_does_not_listen(client, spawn):
 
 
 @drains
-def test_a_script_that_was_killed_finishes_when_run_again(client, mux, spawn, method):
+@pytest.mark.usefixtures("quick_beats")
+def test_a_script_that_was_killed_finishes_when_run_again(database, client, mux, spawn, method):
     enqueue(client, "gated", 5, max_attempts=1)
-    killed = spawn(method, threads=2, lease=1)
+    killed = spawn(method, threads=2, name="killed")
     killed.until_said("began")
     killed.kill()
+    end_lease(database, "killed")
+
     mux.handler("gated")(lambda job: None)
-    assert getattr(Worker(client, mux, lease=SHORT_LEASE), method)() == Summary(completed=5)
+    assert getattr(Worker(client, mux), method)() == Summary(completed=5)
 
 
+@pytest.mark.usefixtures("quick_beats")
 def test_drain_does_not_wait_for_the_job_of_a_live_worker(client, mux, start, gate):
     mux.handler("job")(lambda job: gate.wait() and None)
     id = client.enqueue("job", {}).id
-    start(lease=2)
+    start()
     until_state(client, id, "running")
     assert Worker(client, mux).drain() == Summary(remaining=1)
 

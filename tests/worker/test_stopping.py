@@ -13,9 +13,11 @@ from tests.worker.helpers import (
     PATIENCE,
     SHORT_LEASE,
     enqueue,
+    outlast_leases,
     seen,
     until_beats,
     until_count,
+    until_started,
     until_state,
 )
 
@@ -24,7 +26,7 @@ def test_stop_claims_no_more_and_stores_the_results_of_running_jobs(client, mux,
     mux.handler("job")(lambda job: gate.wait() and Complete("done"))
     ids = enqueue(client, "job", 6)
     worker = start(threads=2)
-    eventually(lambda: worker.health().running == 2)
+    until_started(worker, 2)
     worker.subscribe(lambda _: gate.set(), events.WorkerStopping)
     assert worker.stop() is True
     jobs = [(job.state, job.attempt, job.output) for job in map(client.get, ids)]
@@ -32,10 +34,8 @@ def test_stop_claims_no_more_and_stores_the_results_of_running_jobs(client, mux,
     assert client.workers() == []
 
 
-def test_stop_gives_back_unstarted_jobs_at_once(client, mux, start, gate, monkeypatch):
-    monkeypatch.setattr(
-        "pgqueue.worker.claiming.dispatcher.SLOW_AFTER", 3600
-    )  # only the stop gives back
+@pytest.mark.usefixtures("kept_claims")
+def test_stop_gives_back_unstarted_jobs_at_once(client, mux, start, gate):
     holding = threading.Event()
 
     @mux.handler("job")
@@ -62,7 +62,7 @@ def test_a_shutdown_uses_no_attempt(client, mux, start):
     mux.handler("job")(lambda job: job.sleep(3600))
     id = client.enqueue("job", {}, max_attempts=1).id
     worker = start()
-    eventually(lambda: seen(worker, events.JobStarted))
+    until_started(worker)
     assert worker.stop() is True
     job = client.get(id)
     assert (job.state, job.attempt, job.crashes, job.errors) == ("available", 0, 0, [])
@@ -81,7 +81,7 @@ def test_check_raises_only_as_the_time_to_stop_runs_out(client, mux, start, gate
 
     short, endless = (client.enqueue("job", {"endless": e}).id for e in (False, True))
     worker = start()
-    eventually(lambda: worker.health().running == 2)
+    until_started(worker, 2)
     worker.subscribe(lambda _: gate.set(), events.WorkerStopping)
     patient = threading.Thread(target=worker.stop, args=(3600,))
     patient.start()
@@ -92,15 +92,18 @@ def test_check_raises_only_as_the_time_to_stop_runs_out(client, mux, start, gate
     assert (client.get(endless).state, client.get(endless).attempt) == ("available", 0)
 
 
-def test_stop_returns_on_time_and_a_handler_that_outlasts_it_stays_leased(client, mux, start, gate):
+@pytest.mark.usefixtures("quick_beats")
+def test_stop_returns_on_time_and_a_handler_that_outlasts_it_stays_leased(
+    database, client, mux, start, gate
+):
     mux.handler("job")(lambda job: gate.wait(PATIENCE) and Complete("late"))
     id = client.enqueue("job", {}).id
-    worker = start(lease=2, name="stopping")
+    worker = start(name="stopping")
     holder = until_state(client, id, "running").worker_id
-    eventually(lambda: worker.health().running)
+    until_started(worker)
     assert worker.stop(0.05) is False
     start(Mux(), lease=SHORT_LEASE)
-    until_beats(client, "stopping", 7)
+    outlast_leases(database, client, "stopping")
     assert (client.get(id).state, client.get(id).worker_id) == ("running", holder)
     gate.set()
     assert until_state(client, id, "completed").output == "late"
@@ -115,11 +118,12 @@ def test_a_handler_may_stop_its_own_worker(client, mux):
     assert (client.get(first).output, client.get(second).state) == (False, "available")
 
 
+@pytest.mark.usefixtures("quick_beats")
 def test_quiet_finishes_running_jobs_and_claims_no_more(client, mux, start, gate):
     mux.handler("job")(lambda job: gate.wait() and None)
     first, second = enqueue(client, "job", 2)
-    worker = start(threads=1, lease=SHORT_LEASE, name="quiet")
-    eventually(lambda: worker.health().running)
+    worker = start(threads=1, name="quiet")
+    until_started(worker)
     worker.quiet()
     gate.set()
     until_state(client, first, "completed")
