@@ -98,16 +98,16 @@ class CallRecord:
 
     def describe(self) -> str:
         """What it is, in words that can follow "it waits for"."""
-        until = f" until {self.due_at:%Y-%m-%d %H:%M:%S} UTC" if self.due_at else ""
-        counts = ", ".join(f"{jobs:,} {state}" for state, jobs in self.jobs.items())
+        due = self.due_at and f"{self.due_at:%Y-%m-%d %H:%M:%S} UTC"
         if self.sort == "wait":
-            return f"the end of {self.name!r},{until.replace('until', 'at')}"
+            return f"the end of {self.name!r}" + (f", at {due}" if due else "")
         if self.sort == "signal":
             more = f" or {len(self.keys) - 5:,} more" if len(self.keys) > 5 else ""
             keys = " or ".join(map(repr, self.keys[:5])) + more
-            return f"the signal {keys}{until and ','}{until}"
+            return f"the signal {keys}" + (f", until {due}" if due else "")
         if self.sort == "map":
+            counts = ", ".join(f"{jobs:,} {state}" for state, jobs in self.jobs.items())
             return f"the children of {self.name!r} ({counts or 'none'})"
         what = "child" if self.sort == "call" else self.sort
-        states = "".join(self.jobs)
-        return f"its {what} {self.name!r}" + (f", job {self.job_id} ({states})" if states else "")
+        state = next(iter(self.jobs), None)  # of its one job
+        return f"its {what} {self.name!r}" + (f", job {self.job_id} ({state})" if state else "")

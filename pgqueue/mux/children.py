@@ -107,9 +107,9 @@ def _listed(name: str, items: Iterable[object]) -> list[object]:
 def _spawn(this: NamedCall, call: Call, places: Sequence[int], items: list[object]) -> None:
     def insert(specs: list[Spec], args: list[str]) -> list[Enqueued]:
         distinct = one_if_alike(specs)
-        for spec in (spec for spec in distinct if spec.unique):
+        if unique := next((spec for spec in distinct if spec.unique), None):
             raise MoveToDlq(
-                f"the {spec.kind!r} job of {this.name!r} cannot be unique, since its twin would"
+                f"the {unique.kind!r} job of {this.name!r} cannot be unique, since its twin would"
                 " not be this job's child: give it unique=False"
             )
         if any(spec.starts_pending for spec in distinct):

@@ -148,7 +148,8 @@ class Job(Generic[A]):
         :param name: the name of this wait, if not the key.
         """
         key = checks.name(key, "a signal's key")
-        return self.wait_for_any(key if name is None else name, [key], timeout=timeout)[1]
+        name = key if name is None else checks.name(name, "a wait's name")
+        return waits.wait_for_any(self._run, name, (key,), timeout)[1]
 
     def wait_for_any(
         self, name: str, keys: Iterable[str], *, timeout: Duration | None = None

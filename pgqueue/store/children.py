@@ -59,9 +59,8 @@ def spawn(
         if (saved := _lock(session, caller, call.name)) and saved.state != "reopened":
             return saved
         children = children_of(call)
-        for place, job in zip(
-            places, insert_in(session, specs, args) if specs else (), strict=True
-        ):
+        jobs = insert_in(session, specs, args) if specs else []
+        for place, job in zip(places, jobs, strict=True):
             children.ids[place] = job.id
         call = with_children(call._replace(state="waiting"), children)
         write_calls(session, [(caller, call)])

@@ -108,11 +108,9 @@ def tidy(store: Store) -> bool:
         starts = session.run("expire_starts", limit=TIDY_BATCH)
         if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
             session.run("expire_keys", keys=keys)
-    return (
-        any([drop_ended_holds(store), tidy_tags(store)])
-        or more
-        or TIDY_BATCH in (len(tally), len(starts), len(keys))
-    )
+    more |= drop_ended_holds(store)
+    more |= tidy_tags(store)
+    return more or TIDY_BATCH in (len(tally), len(starts), len(keys))
 
 
 def read_totals(session: Session, selection: Selection) -> list[Cell]:
@@ -149,6 +147,7 @@ def _large_queues(counted: list[Cell]) -> dict[str, list[Cell]]:
 def _estimate(
     session: Session, state: JobState, queue: str, counted: list[Cell], sampled: dict[str, int]
 ) -> list[Cell]:
+    """Each kind of a large queue gets the greater of what was counted and what was sampled."""
     sizes = Counter(sampled) | Counter({cell.kind: cell.jobs for cell in counted})
     oldest = {cell.kind: cell.oldest for cell in counted if cell.oldest is not None}
     if state == JobState.AVAILABLE:

@@ -31,7 +31,7 @@ def settle_functions(
         unwinding.run(failed, deleted)
     again |= unwinding.again
     post(session, again)
-    # A round that could only post its jobs and signals again is no reason to hurry to the next.
+    # If it could only post the same jobs and signals again, the settler should pause, not spin.
     dealt_with = not again.issuperset(ids) or bool(keys and not more_signalled)
     return Settled(
         progressed=bool(woken) or unwinding.changed or dealt_with,

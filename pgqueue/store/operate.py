@@ -18,6 +18,7 @@ from pgqueue.store.rules import shift_holds
 if TYPE_CHECKING:
     from pgqueue.store import Store
 
+#: The columns that ``shift_times`` moves, by table.
 _TIMES = {
     "job": ("created_at", "run_at", "started_at", "first_due_at", "expires_at", "unreadable_since"),
     "history": ("created_at", "run_at", "started_at", "first_due_at", "finished_at"),
@@ -114,6 +115,7 @@ def _await(
     wanted: Sequence[JobState],
     possible: Sequence[JobState],
 ) -> list[int]:
+    """Lock those of the jobs that are in a wanted state, waiting for whoever holds them."""
     states = [state for state in wanted if state in possible]
     return session.column(statement, ids=ids, states=states) if states else []
 
@@ -129,6 +131,7 @@ def _await_failed(session: Session, ids: Sequence[int], wanted: Sequence[JobStat
 
 
 def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[int]:
+    """Cancel those that are not running; with ``asked``, only if a request still stands."""
     jobs = [
         job
         for job in lock(session, ids).values()
@@ -139,14 +142,16 @@ def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[i
 
 
 def _cancel_dead(session: Session, ids: Sequence[int]) -> list[int]:
+    """Cancel those of the dead jobs that hold others back, and tell the others."""
     rows, tally = session.run("cancel_dead", ids=ids), Tally()
-    for _, queue, kind, *_ in rows:
+    inbox: list[dict[str, object]] = []
+    for id, queue, kind, workflow, sequence, parent, unwinding in rows:
         tally.add(JobState.DEAD, queue, kind, -1)
         tally.add(JobState.CANCELLED, queue, kind, 1)
+        inbox.append({"job": id, "workflow": workflow, "sequence": sequence, "durable": parent})
+        if unwinding:
+            inbox.append({"durable": id})
     tally.write(session)
-    inbox = [{"job": id, "workflow": flow, "sequence": seq} for id, _, _, flow, seq, _, _ in rows]
-    inbox += [{"durable": parent} for *_, parent, _ in rows if parent]
-    inbox += [{"durable": id} for id, *_, unwinding in rows if unwinding]
     session.run_rows("post_to_inbox", inbox)
     return [row[0] for row in rows]
 

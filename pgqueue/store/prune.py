@@ -85,8 +85,10 @@ def prune(
             if state != JobState.COMPLETED:
                 ids = with_keys_locked(session, ids)
             forget(session, session.run("remove_history", ids=ids), deleted=False)
-    old_enough_to_go_on = len(rows) == limit and rows[-1][1]
-    return int(rows[-1][0]) if old_enough_to_go_on else None
+    if len(rows) < limit:
+        return None
+    last_id, is_old, _ = rows[-1]
+    return int(last_id) if is_old else None
 
 
 def uncount(session: Session, rows: list[Row]) -> None:
@@ -98,7 +100,7 @@ def uncount(session: Session, rows: list[Row]) -> None:
 
 
 def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
-    """Clear up after removed jobs: ``deleted`` by an operator, or else pruned."""
+    """Clear up after removed jobs: ``deleted`` by an operator, or else pruned from one cell."""
     if not rows:
         return
     ids = [row[0] for row in rows]
@@ -106,14 +108,14 @@ def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
     session.run("remove_notes", ids=ids)
     session.run("remove_edges", ids=ids)
     parents = set(session.column("orphan_edges", ids=ids) if deleted else ())
-    # A plain job leaves nothing more, and there may be very many.
+    # A plain job has nothing in the fields from `watched` on, and there may be very many of them.
     jobs = [Removed(*row) for row in rows if any(row[4:]) or row[0] in parents or row[1] == "dead"]
     if deleted:
         forget_functions(session, ids, [job.parent for job in jobs if job.parent])
         members = (job for job in jobs if not job.awaits and job.state != JobState.COMPLETED)
         lose_members(session, {job.workflow: job.id for job in members if job.workflow})
 
-    # A completed job's period outlasts its pruning.
+    # A unique key with a period stays taken after its completed job is pruned.
     keys = [{"stale": job.key, "id": job.id} for job in jobs if job.key]
     session.run_rows("free_keys", keys, always=deleted or rows[0][1] != JobState.COMPLETED)
     if workflows := {job.workflow for job in jobs if job.workflow}:

@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.checks import to_datetime
@@ -24,6 +24,41 @@ if TYPE_CHECKING:
     from pgqueue.store import Store
 
 
+class _Stored(NamedTuple):
+    """A row of the statement ``records``."""
+
+    id: int
+    kind: str
+    queue: str
+    state: str
+    priority: int
+    attempt: int
+    max_attempts: int
+    crashes: int
+    errors: str | None
+    tags: str | None
+    meta: str | None
+    group: str
+    sequence: str | None
+    workflow_id: int | None
+    name: str | None
+    awaits: Literal["finish", "success", "failure"] | None
+    worker_id: int | None
+    created_at: int
+    scheduled_at: int
+    run_at: int
+    started_at: int | None
+    finished_at: int | None
+    args: str
+    args_size: int
+    output: str | None
+    output_size: int
+    cancel_requested: bool
+    expires_at: int | None
+    snoozes: int | None
+    parent_id: int | None
+
+
 def records(
     store: Store, ids: Sequence[int], max_bytes: int | None = None, *, strict: bool = False
 ) -> list[JobRecord]:
@@ -34,7 +69,9 @@ def records(
     parents: dict[int, set[int]] = defaultdict(set)
     reader = Reader(store.keys, max_bytes, strict)
     with store.session(Mode.READ) as session:
-        rows = {row[0]: row for row in session.run("records", ids=ids, **reader.sizes)}
+        rows = {
+            row[0]: _Stored._make(row) for row in session.run("records", ids=ids, **reader.sizes)
+        }
         for note in session.run("notes", ids=ids, **reader.sizes):
             notes[note[0]].append(note[1:])
         for child, parent in session.run("parents", ids=ids):
@@ -91,10 +128,7 @@ def _time(stored: int | None) -> datetime | None:
     return None if stored is None else to_datetime(stored)
 
 
-def _record(reader: Reader, row: Row, notes: list[Row], parents: set[int]) -> JobRecord:
-    id, kind, queue, state, priority, attempt, max_attempts, crashes, errors, tags, meta = row[:11]
-    group, sequence, workflow_id, name, awaits, worker_id = row[11:17]
-    created_at, scheduled_at, run_at, started_at, finished_at = row[17:22]
+def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -> JobRecord:
     progress, steps = None, {}
     logs: list[LogLine] = []
     for topic, title, body, size in notes:
@@ -109,39 +143,39 @@ def _record(reader: Reader, row: Row, notes: list[Row], parents: set[int]) -> Jo
                 for n, at, level, logger, message in json.loads(body)
             ]
     return JobRecord(
-        id=id,
-        kind=kind,
-        args=reader.value(*row[22:24]),
-        queue=queue,
-        state=JobState(state),
-        priority=priority,
-        attempt=attempt,
-        max_attempts=max_attempts,
-        crashes=crashes,
-        snoozes=row[28] or 0,
+        id=job.id,
+        kind=job.kind,
+        args=reader.value(job.args, job.args_size),
+        queue=job.queue,
+        state=JobState(job.state),
+        priority=job.priority,
+        attempt=job.attempt,
+        max_attempts=job.max_attempts,
+        crashes=job.crashes,
+        snoozes=job.snoozes or 0,
         errors=[
             JobError(n, to_datetime(at), reader.text(message), reader.text(traceback))
-            for n, at, message, traceback in json.loads(errors or "[]")
+            for n, at, message, traceback in json.loads(job.errors or "[]")
         ],
-        output=reader.value(*row[24:26]),
+        output=reader.value(job.output, job.output_size),
         progress=progress,
         logs=sorted(logs, key=lambda line: line.attempt),
         steps=steps,
-        tags=json.loads(tags) if tags else [],
-        meta=json.loads(meta) if meta else {},
-        group=group or None,
-        sequence=sequence,
+        tags=json.loads(job.tags) if job.tags else [],
+        meta=json.loads(job.meta) if job.meta else {},
+        group=job.group or None,
+        sequence=job.sequence,
         after=sorted(parents),
-        workflow_id=workflow_id,
-        parent_id=row[29],
-        name=name,
-        awaits=awaits,
-        worker_id=worker_id,
-        cancel_requested=bool(row[26]),
-        created_at=to_datetime(created_at),
-        scheduled_at=to_datetime(scheduled_at),
-        run_at=to_datetime(run_at),
-        expires_at=_time(row[27]),
-        started_at=_time(started_at),
-        finished_at=_time(finished_at),
+        workflow_id=job.workflow_id,
+        parent_id=job.parent_id,
+        name=job.name,
+        awaits=job.awaits,
+        worker_id=job.worker_id,
+        cancel_requested=bool(job.cancel_requested),
+        created_at=to_datetime(job.created_at),
+        scheduled_at=to_datetime(job.scheduled_at),
+        run_at=to_datetime(job.run_at),
+        expires_at=_time(job.expires_at),
+        started_at=_time(job.started_at),
+        finished_at=_time(job.finished_at),
     )

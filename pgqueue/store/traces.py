@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, to_json
+from pgqueue.model.batches import batches
 from pgqueue.model.checks import MAX_ID
 from pgqueue.store.sealed import show_json
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 #: Schedules or signals in one statement, which keeps it short.
 BATCH = 2_000
+#: Keys that are read at once. On SQLite each such read goes through all the signals.
+SIGNALS_PAGE = 100_000
 #: What the log of actions says in place of a name that was purged.
 ERASED = "(erased)"
 
@@ -31,10 +34,10 @@ def unfinished_among(store: Store, ids: Sequence[int]) -> list[int]:
 
 def erase_signals(store: Store, tags: Sequence[str]) -> None:
     """Erase the signals that have all these tags."""
-    after = ""
-    while last := store.once(Mode.READ, "signals_window", after=after, limit=BATCH)[0][0]:
-        store.once(Mode.WRITE, "erase_signals", after=after, last=last, tags=to_json(tags))
-        after = last
+    wanted = to_json(tags)
+    while rows := store.once(Mode.REPORT, "tagged_signals", tags=wanted, limit=SIGNALS_PAGE):
+        for keys in batches((key for (key,) in rows), BATCH):
+            store.once(Mode.WRITE, "erase_signals", keys=keys, tags=wanted)
 
 
 def erase_schedules(store: Store, tags: Collection[str]) -> None:

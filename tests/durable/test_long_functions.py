@@ -63,6 +63,7 @@ def test_what_a_retry_has_forgotten_is_not_replayed(lite):
         lengthen(job)
         price = job.step("price", prices.pop)
         job.wait("nap", 0.001)
+        job.wait("another nap", 0.001)
         job.wait_for("paid")
         return price
 

@@ -1,1 +1,1 @@
-DELETE FROM pgqueue.signal WHERE key > :after AND key <= :last AND @has_tags(:tags)
+DELETE FROM pgqueue.signal WHERE key @in(:keys) AND @has_tags(:tags)

@@ -1,6 +1,7 @@
 -- Walks a cell in id order, which needs no index on the time: a job that ended before the cut-off
 -- was created before it, so the first younger job ends the walk. Spared are jobs that hold a key
 -- until deleted, and those of a workflow that may yet run.
+-- It gives each id, whether the job is that old, and whether it may go.
 SELECT id, created_at < :before, CASE
     WHEN finished_at >= :before THEN false
     WHEN unique_key IS NOT NULL AND (

@@ -1,1 +1,0 @@
-SELECT max(key) FROM (SELECT key FROM pgqueue.signal WHERE key > :after ORDER BY key LIMIT :limit) AS next

@@ -1,0 +1,1 @@
+SELECT key FROM pgqueue.signal WHERE @has_tags(:tags) LIMIT :limit
