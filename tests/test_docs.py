@@ -40,6 +40,7 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.usefixtures("kept_claims")
 def test_the_examples_run(page, database, client, tmp_path, monkeypatch):
     folder = tmp_path / "page"
     folder.mkdir()
