@@ -1,7 +1,7 @@
 """Loads the files under ``sql/``."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -28,6 +28,24 @@ def _root() -> Traversable:
     return packaged
 
 
+@cache
+def _read_query(database: str, name: str) -> tuple[str, bool]:
+    """Its text, and whether that is for PostgreSQL alone. Each new client would read it again."""
+    own, shared = (_root() / folder / "queries" / f"{name}.sql" for folder in (database, "shared"))
+    file = own if own.is_file() else shared
+    query = _COMMENT.sub("", file.read_text("utf-8")).strip()
+    return query, file is own and database == "postgres"
+
+
+@cache
+def _read_migrations(database: str, direction: str) -> dict[int, list[str]]:
+    return {
+        int(file.name.partition("_")[0]): _COMMENT.sub("", file.read_text("utf-8")).split(";\n\n")
+        for file in (_root() / database / "migrations").iterdir()
+        if file.name.endswith(f".{direction}.sql")
+    }
+
+
 class Statements(dict[str, str]):
     """The queries of one database and schema by name, each read when first used.
 
@@ -39,12 +57,7 @@ class Statements(dict[str, str]):
         self._parameter = parameter.format(r"\1")
 
     def __missing__(self, name: str) -> str:
-        own, shared = (
-            _root() / folder / "queries" / f"{name}.sql" for folder in (self.dialect.name, "shared")
-        )
-        file = own if own.is_file() else shared
-        query = _COMMENT.sub("", file.read_text("utf-8")).strip()
-        postgres_only = file is own and self.dialect.name == "postgres"
+        query, postgres_only = _read_query(self.dialect.name, name)
         self[name] = self._spell(query) if postgres_only else self.compile(query)
         return self[name]
 
@@ -62,17 +75,13 @@ class Statements(dict[str, str]):
 
     @cached_property
     def latest_version(self) -> int:
-        return max(self.migrations("up"))
+        return max(_read_migrations(self.dialect.name, "up"))
 
     def migrations(self, direction: str) -> dict[int, list[str]]:
         """The statements of each version, going "up" or "down"."""
         return {
-            int(file.name.partition("_")[0]): [
-                self._place(statement).strip().removesuffix(";")
-                for statement in _COMMENT.sub("", file.read_text("utf-8")).split(";\n\n")
-            ]
-            for file in (_root() / self.dialect.name / "migrations").iterdir()
-            if file.name.endswith(f".{direction}.sql")
+            version: [self._place(statement).strip().removesuffix(";") for statement in statements]
+            for version, statements in _read_migrations(self.dialect.name, direction).items()
         }
 
     def record_migration(self, version: int, direction: str) -> str:
