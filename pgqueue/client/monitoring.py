@@ -20,6 +20,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import Cell
 
 MINUTE = 60_000_000
+_NO_STATES: frozenset[JobState] = frozenset()
 _NO_JOBS = dict.fromkeys(JobState, 0)
 
 
@@ -113,12 +114,12 @@ def limits_in_force(rules: Rules, workers: list[WorkerRecord]) -> dict[Scope, Li
 def _queue_stats(
     queue: str, cells: list[Cell], paused: bool, workers: list[WorkerRecord], now: int
 ) -> QueueStats:
-    counts, estimated, unhandled = _NO_JOBS.copy(), [], {}
+    counts, estimated, unhandled = _NO_JOBS.copy(), _NO_STATES, {}
     oldest: int | None = None
     for state, _, kind, jobs, due, is_estimate in cells:
         counts[state] += jobs
         if is_estimate:
-            estimated.append(state)
+            estimated |= {state}
         if state is JobState.AVAILABLE:
             if due is not None and (oldest is None or due < oldest):
                 oldest = due
@@ -127,7 +128,7 @@ def _queue_stats(
     return QueueStats(
         name=queue,
         counts=counts,
-        estimated=frozenset(estimated),
+        estimated=estimated,
         oldest_due_age=None if oldest is None else max(0, now - oldest) / 1e6,
         paused=paused,
         unhandled=unhandled,

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
@@ -59,12 +61,10 @@ def backlog(store: Store) -> list[Cell]:
             sampled[state, queue][kind] = jobs
         cells = _count(session, "count_running")
         for state in WAITING:
-            queues, limit = queues_in(session, state), EXACT_QUEUE + 1
-            counted = _count(session, "count_queues", state=state, queues=queues, limit=limit)
-            large = _large_queues(counted)
-            cells += [cell for cell in counted if cell.queue not in large]
-            for queue, first in large.items():
-                cells += _estimate(session, state, queue, first, sampled[state, queue])
+            for queue, jobs, counted in _count_queues(session, state):
+                if jobs > EXACT_QUEUE:
+                    counted = _estimate(session, state, queue, counted, sampled[state, queue])
+                cells += counted
         return cells
 
 
@@ -132,16 +132,20 @@ def _count(session: Session, statement: str, **params: object) -> list[Cell]:
     return [Cell(_STATES[state], *rest) for state, *rest in session.run(statement, **params)]
 
 
-def _large_queues(counted: list[Cell]) -> dict[str, list[Cell]]:
-    """The cells of each queue whose count was cut off."""
-    sizes: dict[str, int] = defaultdict(int)
-    for cell in counted:
-        sizes[cell.queue] += cell.jobs
-    large = defaultdict(list)
-    for cell in counted:
-        if sizes[cell.queue] > EXACT_QUEUE:
-            large[cell.queue].append(cell)
-    return large
+def _count_queues(session: Session, state: JobState) -> Iterator[tuple[str, int, list[Cell]]]:
+    """Each queue, its jobs and its cells. Only a count above ``EXACT_QUEUE`` may be cut short."""
+    after, limit = "", 2 * (EXACT_QUEUE + 1)
+    while True:
+        page = _count(session, "count_queues", state=state, after=after, limit=limit)
+        room = limit
+        for queue, group in groupby(page, attrgetter("queue")):
+            cells = list(group)
+            room -= (jobs := sum([cell.jobs for cell in cells]))
+            if room or jobs > EXACT_QUEUE:  # or else the next page begins with it
+                yield queue, jobs, cells
+                after = queue
+        if room:
+            return
 
 
 def _estimate(

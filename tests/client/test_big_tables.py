@@ -122,3 +122,16 @@ def test_many_ids_take_no_statement_for_each_queue_and_kind(client, work, monkey
     newest_first = [job.id for job in reversed(jobs)]
     assert client.ids(state="dead", limit=1_000) == newest_first
     assert client.ids(state="dead", limit=110) == newest_first[:110]
+
+
+def test_small_queues_are_counted_exactly_wherever_a_page_ends(client, monkeypatch):
+    monkeypatch.setattr(counting, "EXACT_BACKLOG", 5)
+    monkeypatch.setattr(counting, "EXACT_QUEUE", 3)
+    sizes = {f"q{n:02}": size for n, size in enumerate([3, 3, 3, 1, 20, 2, 3, 3, 9, 1, 3, 3, 2])}
+    client.enqueue_many(
+        Request(f"kind-{n % 2}", queue=queue) for queue, size in sizes.items() for n in range(size)
+    )
+    queues = client.stats().queues.values()
+    assert [queue.name for queue in queues if queue.estimated] == ["q04", "q08"]
+    exact = {queue.name: queue.counts["available"] for queue in queues if not queue.estimated}
+    assert exact == {queue: size for queue, size in sizes.items() if size <= 3}
