@@ -20,6 +20,8 @@ from pgqueue import Client, Job, Limit, Mux, Request, Worker
 Counts = Mapping[str, int]
 
 JOBS = 4_000
+#: For cases with workers, or the cost would be that of each one's first look at the queues.
+FLEET_JOBS = 20_000
 #: N for each count. One that a case does not name is left as small as it can be.
 N = {
     **dict.fromkeys(["groups", "kinds", "queues", "priorities", "limits"], 30),
@@ -31,14 +33,18 @@ CASES = [*itertools.combinations(N, 1), *itertools.combinations(N, 2)]
 CAP = 4
 #: The growth that is let pass, since noise and shorter batches alone can come near it.
 SLACK = 3
+#: Seconds that every read is given to begin with, so that the noise in a quicker one is no growth.
+FLOOR = 0.002
+#: The counts of what ``stats`` and ``doctor`` report on one by one.
+LISTED = {"queues", "kinds", "limits", "holds", "workers"}
 #: Each read, given a job's id, and the counts that its work is in proportion to.
 READS: dict[str, tuple[Callable[[Client, int], object], set[str]]] = {
-    "stats": (lambda client, id: client.stats(), {"queues", "kinds", "limits"}),
+    "stats": (lambda client, id: client.stats(), LISTED),
     "doctor": (
         lambda client, id: client.doctor(listen=False),
-        {"queues", "kinds", "limits", "holds"},
+        LISTED,
     ),
-    "why_waiting": (lambda client, id: client.why_waiting(id), set()),
+    "why_waiting": (lambda client, id: client.why_waiting(id), {"workers"}),
     "jobs": (lambda client, id: client.jobs(kind="k0", limit=10), set()),
     "groups": (lambda client, id: client.groups(limit=10), set()),
 }
@@ -99,9 +105,10 @@ def processor_time(bench: Bench, database: Database) -> float:
 
 def costs(bench: Bench, counts: Counts, sqlite: bool) -> dict[str, float]:
     """Seconds for each read, beside the backlog and then the history, and for a job of a drain."""
-    jobs, ran, all_ran = bench.scaled(JOBS), [], threading.Event()
+    jobs = bench.scaled(FLEET_JOBS if "workers" in counts else JOBS)
+    ran, all_ran = [], threading.Event()
     mux = make_mux(counts, lambda number: ran.append(number) or len(ran) < jobs or all_ran.set())
-    found = dict.fromkeys(READS, 0.0)
+    found = dict.fromkeys(READS, FLOOR)
 
     def time_reads(id: int) -> None:
         for name, (read, _) in READS.items():
@@ -162,5 +169,5 @@ def run(bench: Bench) -> Iterator[Table]:
     for name, sqlite in ("PostgreSQL", False), ("SQLite", True):
         runs = {case: partial(growth, bench, case, sqlite) for case in CASES}
         results = bench.rounds(runs, usual=1)
-        yield table(f"CPU time of {bench.scaled(JOBS):,} jobs on {name}", ["drain"], results)
+        yield table(f"The CPU time of a drain on {name}", ["drain"], results)
         yield table(f"The operator's reads on {name}", list(READS), results)
