@@ -219,12 +219,15 @@ class Engine:
         """Stop claiming. The watchdog closes down once the last job is stored, however late."""
         now, to_unwind = time.monotonic(), min(2.0, timeout / 4)
         self.stop_by = min(self.stop_by, now + max(timeout, SHORTEST_STOP))
+        if first := self._first_stop.acquire(blocking=False):
+            self._fall_quiet("stopping")  # or it could claim a job that it has just interrupted
         self._context.interrupt_by(now + timeout - to_unwind)
-        if self._first_stop.acquire(blocking=False):
-            self._fall_quiet("stopping")
+        try:
+            if first:
+                self._subscribers.emit(WorkerStopping())  # before the watchdog's WorkerStopped
+        finally:
             self.stopping.set()
-            self._subscribers.emit(WorkerStopping())
-        self._watch.set()
+            self._watch.set()
 
     def close(self) -> None:
         """Remove the worker's row and end its threads. No handler is running by now."""
