@@ -154,7 +154,7 @@ client.enqueue("other")
     ("pool", "kind", "size"),
     [
         (True, "meet_holding_a_connection", 14),
-        ({"min_size": 1, "max_size": 2, "timeout": 1}, "hold_a_connection", 2),
+        ({"min_size": 1, "max_size": 2, "timeout": 3}, "hold_a_connection", 2),
     ],
     ids=["grows", "takes turns"],
 )
@@ -165,7 +165,7 @@ from django.db import connection
 from pgqueue import Request
 from pgqueue.django import client, worker
 client.joining(None).migrate()
-client.joining(None).enqueue_many([Request({kind!r}, dict(seconds=0.4))] * 10, max_attempts=1)
+client.joining(None).enqueue_many([Request({kind!r}, dict(seconds=0.9))] * 10, max_attempts=1)
 timeout = connection.pool.timeout
 print(worker().drain().completed, connection.pool.max_size, connection.pool.timeout == timeout)
 """
