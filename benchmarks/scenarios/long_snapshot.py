@@ -20,7 +20,7 @@ from pgqueue import Client
 
 RATE = 2000
 BATCH = 20
-MINUTES_BEFORE, MINUTES_HELD, MINUTES_AFTER = 2, 15, 4
+MINUTES_BEFORE, MINUTES_HELD, MINUTES_AFTER = 2, 15, 6
 SIZE = """
 SELECT sum(pg_total_relation_size(oid))::float8 / 1e6 FROM pg_class
 WHERE relnamespace = 'pgqueue'::regnamespace AND relkind = 'r'

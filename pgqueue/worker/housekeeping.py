@@ -10,7 +10,7 @@ from pgqueue.model.rules import FOREVER, Rules
 from pgqueue.model.states import JobState
 from pgqueue.store import Store
 from pgqueue.worker.maintenance import Chore, Chores
-from pgqueue.worker.reindexing import Reindexing
+from pgqueue.worker.shrinking import Shrinking
 
 #: Jobs that one transaction prunes, which on SQLite keeps other writers waiting briefly.
 BATCH = 5_000
@@ -23,9 +23,9 @@ PRUNE_EVERY = 30.0
 #: Under a minute, so that each minute of the chart has a sample of the backlog.
 SAMPLE_EVERY = 55.0
 #: Seconds until the first look for bloat, so that a short-lived worker starts no rebuild.
-FIRST_REINDEX = 60.0
-#: Seconds between later looks. Bloat takes far longer than this to matter.
-REINDEX_EVERY = 600.0
+FIRST_SHRINK = 60.0
+#: Seconds between later looks, which read only the catalogue: two of autovacuum's visits.
+SHRINK_EVERY = 120.0
 
 
 class Housekeeping(Chores):
@@ -33,12 +33,12 @@ class Housekeeping(Chores):
         self._store, self._leads, self._rules = store, leads, rules
         self._pruned_at, self._prune_cost = -math.inf, 0.0
         self._pruning: Iterator[bool] | None = None
-        self._reindexing = Reindexing(store, leads)
+        self._shrinking = Shrinking(store, leads)
         super().__init__(
             Chore(self._tidy, time.monotonic() + LOOK_EVERY),
             Chore(self._prune_when_due),
             Chore(self._sample_backlog, time.monotonic() + TIDY_EVERY),
-            Chore(self._reindex, time.monotonic() + FIRST_REINDEX),
+            Chore(self._shrink, time.monotonic() + FIRST_SHRINK),
         )
 
     def step(self) -> float:
@@ -58,9 +58,9 @@ class Housekeeping(Chores):
     def _tidy(self) -> float:
         return 0 if self._store.tidy() else TIDY_EVERY
 
-    def _reindex(self) -> float:
-        self._reindexing.begin()
-        return REINDEX_EVERY
+    def _shrink(self) -> float:
+        self._shrinking.begin()
+        return SHRINK_EVERY
 
     def _prune_when_due(self) -> float:
         shortest = min(self._rules().retentions.values(), default=FOREVER)

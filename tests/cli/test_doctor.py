@@ -104,8 +104,8 @@ def test_a_table_that_vacuum_does_not_visit(own_postgres):
 @pytest.fixture
 def bloated(own_postgres, monkeypatch):
     """A connection to a server whose index job_lane is bloated. No other test holds it back."""
-    monkeypatch.setattr(housekeeping, "FIRST_REINDEX", 0)
-    monkeypatch.setattr(housekeeping, "REINDEX_EVERY", 0.1)
+    monkeypatch.setattr(housekeeping, "FIRST_SHRINK", 0)
+    monkeypatch.setattr(housekeeping, "SHRINK_EVERY", 0.1)
     with (
         Client(own_postgres.url) as client,
         psycopg.connect(own_postgres.url, autocommit=True) as conn,

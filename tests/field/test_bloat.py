@@ -3,6 +3,8 @@
 import threading
 
 from pgqueue import Cancel, MoveToDlq, Request, Worker
+from pgqueue.store.upkeep import postgres as upkeep
+from pgqueue.worker import housekeeping
 from tests.field.tools import notes
 from tests.support.waiting import eventually
 
@@ -30,6 +32,24 @@ def test_a_late_commit_is_found_under_a_held_snapshot(own_site, mux, runs):
         eventually(lambda: len(runs) == JOBS // 4, timeout=60)
         slow.commit()
         eventually(lambda: late.id in runs)
+
+
+def test_the_table_of_jobs_shrinks_after_a_backlog(own_site, mux, monkeypatch):
+    def size():
+        return own_site.sql("SELECT pg_relation_size('pgqueue.job')")[0][0]
+
+    monkeypatch.setattr(housekeeping, "FIRST_SHRINK", 0)
+    monkeypatch.setattr(housekeeping, "SHRINK_EVERY", 0.1)
+    monkeypatch.setattr(upkeep, "LEAST_BLOAT", 100_000)
+    client = own_site.client()
+    later = client.enqueue("note", delay=3600)
+    client.enqueue_many(notes(JOBS // 4))
+    Worker(client, mux).drain()
+    own_site.sql("VACUUM ANALYZE pgqueue.job")  # as autovacuum does
+    assert size() > 500_000
+    with Worker(client, mux):
+        eventually(lambda: size() < 100_000, timeout=60)
+    assert client.get(later.id).state == "scheduled"
 
 
 def test_no_transaction_stays_open_while_a_handler_runs(site, mux):

@@ -25,9 +25,9 @@ TABLES = (
     "tally",
     "timing",
 )
-#: Bytes. A smaller index fits in memory however empty it is.
+#: Bytes. A smaller table or index fits in memory however empty it is.
 LEAST_BLOAT = 16 * 2**20
-#: How many times its contents an index may take: a queue's size swings with its backlog.
+#: How many times its contents either may take: a queue's size swings with its backlog.
 BLOAT_FACTOR = 4
 #: The age of a snapshot that has no time, as a replication slot's has not: minutes of a busy queue.
 OLD_TRANSACTIONS = 1_000_000
@@ -121,6 +121,14 @@ class PostgresUpkeep:
                 statement = _BRIEFLY.format(index.reindex) if index.upserted else index.reindex
                 return self._run_alone(statement, go_on)
         return False
+
+    def truncate_tables(self, go_on: Callable[[], bool]) -> None:
+        """Cut the empty end off the tables that a backlog or an old snapshot has left hollow.
+
+        That takes a lock, which vacuum gives up within about 20 ms of another session's asking.
+        """
+        for (name,) in self._catalogue("hollow_tables", least=LEAST_BLOAT, factor=BLOAT_FACTOR):
+            self._run_alone(f"VACUUM (TRUNCATE, SKIP_LOCKED) {name}", go_on)
 
     def _indexes(self, larger_than: int) -> list[_Index]:
         return [_Index(*row) for row in self._catalogue("index_sizes", least=larger_than)]

@@ -71,5 +71,8 @@ class SqliteUpkeep:
     def drop_leftovers(self, go_on: Callable[[], bool]) -> None:
         """There are no rebuilds to leave any."""
 
+    def truncate_tables(self, go_on: Callable[[], bool]) -> None:
+        """Free pages belong to the file, and any table may use them again."""
+
     def rebuild_index(self, name: str, go_on: Callable[[], bool]) -> bool:
         return False

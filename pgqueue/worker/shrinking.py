@@ -1,4 +1,4 @@
-"""Rebuilds bloated indexes, on a thread of its own so that neither pruning nor a stop waits."""
+"""Shrinks bloated tables and indexes, on its own thread, so that no pruning or stop waits."""
 
 import logging
 import threading
@@ -15,7 +15,7 @@ OLD_SNAPSHOT = 60
 TIMEOUT = 30
 
 
-class Reindexing:
+class Shrinking:
     def __init__(self, store: Store, leads: Callable[[], bool]) -> None:
         self._store, self._leads = store, leads
         self._thread: threading.Thread | None = None
@@ -24,7 +24,7 @@ class Reindexing:
     def begin(self) -> None:
         """Start a round, unless the last one goes on. It ends when the leadership does."""
         if self._thread is None or not self._thread.is_alive():
-            self._thread = threading.Thread(target=self._run, name="pgqueue-reindex", daemon=True)
+            self._thread = threading.Thread(target=self._run, name="pgqueue-shrink", daemon=True)
             self._thread.start()
 
     def _run(self) -> None:
@@ -32,7 +32,9 @@ class Reindexing:
         try:
             self._round(store)
         except Exception as error:
-            logger.warning("Could not rebuild bloated indexes, and will try again: %s", error)
+            logger.warning(
+                "Could not shrink bloated tables and indexes, and will try again: %s", error
+            )
         finally:
             store.close()
 
@@ -51,6 +53,7 @@ class Reindexing:
                     (_waste(after) for after in store.upkeep.bloat() if after.name == bloat.name),
                     default=0,
                 )
+        store.upkeep.truncate_tables(self._leads)
 
 
 def _waste(bloat: Bloat) -> float:
