@@ -78,6 +78,7 @@ def test_a_priority_with_many_groups_ends_before_the_next_begins(client, mux, ra
         assert len({job.group for job in ran[:300]}) == 300
 
 
+@pytest.mark.usefixtures("kept_claims")
 def test_a_claim_runs_down_many_priorities(client, mux, ran, monkeypatch):
     monkeypatch.setattr(backlog, "REST", 0)
     claims, claim = [], Store.claim

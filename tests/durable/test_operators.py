@@ -24,14 +24,23 @@ def wait_until_it_blocks_someone(postgres, conn):
 
 @pytest.mark.parametrize("action", ACTIONS)
 def test_an_action_that_is_a_deadlocks_victim_is_repeated(pg, postgres, action):
-    first, second = pg.client.enqueue_many([act("one"), act("two")], delay=60)
-    with ThreadPoolExecutor() as pool, transaction(postgres.connect()) as conn:
-        conn.execute("SET deadlock_timeout = '1min'")
-        pg.client.update(second.id, priority=1, conn=conn)
-        done = pool.submit(ACTIONS[action], pg.client)
-        wait_until_it_blocks_someone(postgres, conn)
-        pg.client.update(first.id, priority=1, conn=conn)
-    assert done.result() == 2
+    """A wait is checked for a deadlock only once, so the action's must be the one to close it."""
+    first, second, third = pg.client.enqueue_many(map(act, "abc"), delay=3600)
+    rival, gate = postgres.connect(), postgres.connect()
+    rival.execute("SET deadlock_timeout = '1min'")
+    pg.client.update(third.id, priority=1, conn=rival)
+    pg.client.update(second.id, priority=1, conn=gate)
+    is_blocked = f"SELECT cardinality(pg_blocking_pids({rival.info.backend_pid}))"
+
+    with ThreadPoolExecutor() as pool, transaction(rival):
+        with transaction(gate):
+            done = pool.submit(ACTIONS[action], pg.client)
+            wait_until_it_blocks_someone(postgres, gate)
+            updated = pool.submit(pg.client.update, first.id, priority=1, conn=rival)
+            eventually(lambda: gate.execute(is_blocked).fetchone()[0])
+        updated.result()
+
+    assert done.result() == 3
 
 
 def test_a_retry_of_an_undo_takes_its_parent_first(pg, postgres):
@@ -52,7 +61,11 @@ def test_a_retry_of_an_undo_takes_its_parent_first(pg, postgres):
 
 
 def test_the_settler_goes_on_beside_an_open_cancel_of_a_running_child(pg, postgres):
-    client = postgres.client(timeout=5)
+    client = postgres.client(timeout=15)
+
+    def settle_until(condition):
+        """The worker's own settler may have the turn."""
+        eventually(lambda: client.store.settle(10) and condition())
 
     def child(job):
         parent = client.get(job.id).parent_id
@@ -60,12 +73,12 @@ def test_the_settler_goes_on_beside_an_open_cancel_of_a_running_child(pg, postgr
             client.cancel(job.id, conn=conn)
             client.cancel(parent)
             later = client.enqueue("later", sequence="other")
-            client.store.settle(10)
-            pg.ran.append(client.get(later.id).state)
+            settle_until(lambda: client.get(later.id).state == "available")
+            pg.ran.append("went on")
             conn.rollback()
-        client.store.settle(10)
-        pg.ran.append(client.get(job.id).cancel_requested)
+        settle_until(lambda: client.get(job.id).cancel_requested)
+        pg.ran.append("was asked to stop")
 
     pg.script("ship", child)
     pg.start(lambda job: job.call("ship", act("ship")))
-    assert pg.ran == ["ship", "available", True]
+    assert pg.ran == ["ship", "went on", "was asked to stop"]
