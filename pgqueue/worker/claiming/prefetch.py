@@ -11,6 +11,8 @@ HORIZON = 0.03
 MAX_AHEAD = 5_000
 #: How many times larger than the last a claim may be.
 GROWTH = 4
+#: The weight that earlier jobs keep at each measuring of the pace.
+MEMORY = 0.8
 
 
 class Prefetch:
@@ -18,6 +20,7 @@ class Prefetch:
         self._pool = pool
         self._finished, self._seconds = 0, 0.0
         self._duration = HORIZON * MAX_AHEAD  # until it is measured, nothing is claimed ahead
+        self._recent_jobs = self._recent_seconds = 0.0
         self._ceiling = 0
         self._rate = self._claim_time = 0.0
 
@@ -30,7 +33,7 @@ class Prefetch:
         finished, seconds = self._pool.work_done()
         # A few jobs say little: those that were waiting for the interpreter end together.
         if finished - self._finished > self._ceiling // (2 * GROWTH * GROWTH):
-            self._duration = (seconds - self._seconds) / (finished - self._finished)
+            self._measure(finished - self._finished, seconds - self._seconds)
             self._finished, self._seconds = finished, seconds
         long_ago = time.monotonic() - SLOW_AFTER
         tied_up = sum(runs_of(task)[0].started_at < long_ago for task in self._pool.running())
@@ -44,3 +47,9 @@ class Prefetch:
 
     def start_over(self) -> None:
         self._ceiling = 0
+
+    def _measure(self, jobs: int, seconds: float) -> None:
+        """Slower jobs count at once. Quicker ones may only have had the interpreter to themselves."""
+        self._recent_jobs = MEMORY * self._recent_jobs + jobs
+        self._recent_seconds = MEMORY * self._recent_seconds + seconds
+        self._duration = max(seconds / jobs, self._recent_seconds / self._recent_jobs)
