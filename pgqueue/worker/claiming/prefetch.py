@@ -49,7 +49,7 @@ class Prefetch:
         self._ceiling = 0
 
     def _measure(self, jobs: int, seconds: float) -> None:
-        """Slower jobs count at once. Quicker ones may only have had the interpreter to themselves."""
+        """Slower jobs count at once. Quicker ones may only have had the GIL to themselves."""
         self._recent_jobs = MEMORY * self._recent_jobs + jobs
         self._recent_seconds = MEMORY * self._recent_seconds + seconds
         self._duration = max(seconds / jobs, self._recent_seconds / self._recent_jobs)
