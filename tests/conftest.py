@@ -113,7 +113,7 @@ def quick_beats(monkeypatch):
 
 @pytest.fixture
 def kept_claims(monkeypatch):
-    """Jobs that were claimed ahead stay in line. A stall would send them back, out of order."""
+    """Jobs that were claimed ahead stay in line, even if the machine stalls."""
     monkeypatch.setattr("pgqueue.worker.claiming.dispatcher.SLOW_AFTER", 3600)
 
 

@@ -78,6 +78,26 @@ def test_a_priority_with_many_groups_ends_before_the_next_begins(client, mux, ra
         assert len({job.group for job in ran[:300]}) == 300
 
 
+def test_one_thread_keeps_its_order_when_it_gives_jobs_back(client, monkeypatch):
+    mux, ran, giving_back, finish = Mux(), [], threading.Event(), Store.finish
+
+    @mux.handler("job")
+    def slow_once(job):
+        ran.append(job.args)
+        if job.args == 10:
+            giving_back.wait(1)  # unless it was the last of its claim
+
+    def finish_late(*args):
+        giving_back.set()
+        time.sleep(0.3)
+        return finish(*args)
+
+    monkeypatch.setattr(Store, "finish", finish_late)
+    client.enqueue_many([Request("job", n) for n in range(1000)])
+    Worker(client, mux, threads=1).drain()
+    assert ran == list(range(1000))
+
+
 @pytest.mark.usefixtures("kept_claims")
 def test_a_claim_runs_down_many_priorities(client, mux, ran, monkeypatch):
     monkeypatch.setattr(backlog, "REST", 0)

@@ -46,6 +46,8 @@ class Dispatcher:
         self._trials = Trials(store, pool, self._submit)
         #: When each batch was submitted, and its size, until it has started.
         self._batches: deque[tuple[float, int]] = deque()
+        #: Stale jobs on their way back. A claim before they are stored would overtake them.
+        self._returning: list[Run] = []
         self._pause = FIRST_PAUSE
         self._claimed = 0
         self._rules_version: int | None = None
@@ -106,6 +108,10 @@ class Dispatcher:
             self._let_go()
             return self._settings.poll
         self._give_back_if_stale()
+        if self._returning and self._completer.storing:
+            return WATCH_EVERY
+        self.hear_of_requeued(self._returning)
+        self._returning = []
         claimer.follow_rules(self._rules_version)
         self._rules_version = claimer.rules.version
         if self._trials.suspects and not pool.busy and self._completer.storing:
@@ -220,7 +226,8 @@ class Dispatcher:
                     run.binding.pace.mark_slow()
             if self._prefetch:
                 self._prefetch.start_over()
-            self._give_back(pool.withdraw())
+            self._give_back(unstarted := pool.withdraw())
+            self._returning += [run for task in unstarted for run in runs_of(task)]
             self._claimer.pace_changed()
 
     def _give_back(self, tasks: Sequence[Task]) -> None:
