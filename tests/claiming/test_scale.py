@@ -13,7 +13,7 @@ import pytest
 import pgqueue
 from pgqueue import Limit, Mux, Request, Worker
 from pgqueue.store import Store
-from pgqueue.worker.claiming import backlog, claimer, lanes
+from pgqueue.worker.claiming import backlog, claimer, lanes, prefetch
 from tests.support.waiting import eventually
 
 
@@ -93,9 +93,10 @@ def test_one_thread_keeps_its_order_when_it_gives_jobs_back(client, monkeypatch)
         return finish(*args)
 
     monkeypatch.setattr(Store, "finish", finish_late)
-    client.enqueue_many([Request("job", n) for n in range(1000)])
+    monkeypatch.setattr(prefetch, "MAX_AHEAD", 20)
+    client.enqueue_many([Request("job", n) for n in range(100)])
     Worker(client, mux, threads=1).drain()
-    assert ran == list(range(1000))
+    assert ran == list(range(100))
 
 
 @pytest.mark.usefixtures("kept_claims")
