@@ -30,8 +30,10 @@ def load_worker(target: str | None, options: dict[str, Any]) -> Worker:
     else:
         raise click.UsageError("name a Mux or a Worker, as in `work shop.jobs:mux`")
     if isinstance(found, Mux):
-        mux = found.hosted() if found.hosted else found
-        return Worker(open_client(lambda: found.client), mux, **options)
+        if found.hosted:  # its framework may have no database set up, so it is not asked
+            mux = found.hosted()
+            return Worker(open_client(), mux, **options)
+        return Worker(open_client(lambda: found.client), found, **options)
     if not isinstance(found, Worker):
         raise click.UsageError(
             f"{target} gives a {type(found).__name__}:"
