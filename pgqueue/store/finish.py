@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pgqueue.codec.keys import Keyring
+from pgqueue.codec.plain import to_text
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import FINAL, JobState
@@ -284,4 +285,4 @@ def _with_error(job: Locked, outcome: Outcome, error: tuple[object, object]) -> 
     if outcome.unreadable and job.unreadable_since and not job.missing_key:
         errors = errors[:-1]
     errors.append([job.attempt, job.now, *error])
-    return json.dumps(errors[-MAX_ERRORS:])
+    return to_text(errors[-MAX_ERRORS:])
