@@ -29,6 +29,20 @@ def heard(site):
     return since
 
 
+def defer_notices(site):
+    """As when another open transaction has enqueued, but with no lock on a table."""
+    name = f'"{site.schema}".undeferred'
+    site.connect(autocommit=True).execute(
+        "SELECT pg_advisory_lock(hashtextextended(%s, 0))", [name]
+    )
+
+
+@pytest.fixture(params=["alone", "beside another"])
+def either_way(request, site):
+    if request.param != "alone":
+        defer_notices(site)
+
+
 def test_a_bulk_enqueue_sends_one_notice(site, heard):
     client = site.client()
     client.enqueue_many(notes(10_000))
@@ -37,7 +51,7 @@ def test_a_bulk_enqueue_sends_one_notice(site, heard):
     assert len(heard()) == 1
 
 
-def test_a_future_job_or_a_rollback_sends_none(site, heard):
+def test_a_future_job_or_a_rollback_sends_none(site, heard, either_way):
     client, conn = site.client(), site.connect()
     client.enqueue("note", {}, delay=3600)
     client.enqueue_many(notes(10), delay=3600)
@@ -46,7 +60,7 @@ def test_a_future_job_or_a_rollback_sends_none(site, heard):
     assert heard() == []
 
 
-def test_a_trigger_on_many_rows_sends_one(site, heard):
+def test_a_trigger_on_many_rows_sends_one(site, heard, either_way):
     site.sql("SELECT pgqueue.enqueue('note') FROM generate_series(1, 1000)")
     assert len(heard()) == 1
 
@@ -70,7 +84,7 @@ def notices(payloads):
     return [decode(payload.encode()) for payload in payloads]
 
 
-def test_each_lone_enqueue_is_announced_with_its_lane(site, heard):
+def test_each_lone_enqueue_is_announced_with_its_lane(site, heard, either_way):
     client, conn = site.client(), site.connect()
     client.enqueue("a", {}, queue="q")
     client.enqueue("b", {}, queue="q", conn=conn)
@@ -80,7 +94,7 @@ def test_each_lone_enqueue_is_announced_with_its_lane(site, heard):
     assert lanes == [("q", 0, "", "a"), ("q", 0, "", "b"), ("q", 0, 'g"', "c")]
 
 
-def test_many_lanes_are_announced_by_their_queues(site, heard):
+def test_many_lanes_are_announced_by_their_queues(site, heard, either_way):
     requests = [Request("note", {}, queue=f"q{n % 2}", group=str(n)) for n in range(100)]
     site.client().enqueue_many(requests)
     assert set(notices(heard())) == {Notice(queue="q0"), Notice(queue="q1")}
@@ -89,14 +103,15 @@ def test_many_lanes_are_announced_by_their_queues(site, heard):
     assert len(sent) < 10 and sent[-1] == Notice(queue="default")
 
 
-def test_an_open_transaction_holds_no_lock_and_silences_nobody(site, heard):
+def test_an_open_transaction_silences_nobody(site, heard, either_way):
     client, conn = site.client(), site.connect()
     for _ in range(50):
         client.enqueue("slow", {}, conn=conn)
         client.enqueue("quick", {})
-    assert [notice.lane.kind for notice in notices(heard())] == ["quick"] * 50
+        site.sql("SELECT pgqueue.enqueue('by sql')")
+    assert [notice.lane.kind for notice in notices(heard())] == ["quick", "by sql"] * 50
     held = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
-    assert conn.execute(held).fetchall() == []
+    assert len(conn.execute(held).fetchall()) <= 1
     conn.commit()
     assert {notice.queue for notice in notices(heard())} == {"default"}
 
@@ -114,13 +129,14 @@ def committing(site, heard, queues):
 
 
 def test_commits_at_the_same_moment_share_their_notices(site, heard):
-    # Each try may straddle a change of the locks.
-    eventually(lambda: committing(site, heard, "aabba") == ["a", "b"])
-    eventually(lambda: committing(site, heard, "abcdef") == ["a", "b", "c", None])
+    # The first always sends its own. Each try may straddle a change of the locks.
+    eventually(lambda: committing(site, heard, "xaabba") == ["x", "a", "b"])
+    eventually(lambda: committing(site, heard, "xabcdef") == ["x", "a", "b", "c", None])
 
 
 def test_serializable_producers_do_not_conflict(site):
     client, conns = site.client(), [site.connect(), site.connect()]
+    defer_notices(site)
     site.sql("VACUUM ANALYZE pgqueue.notice")
     for conn in conns:
         conn.isolation_level = IsolationLevel.SERIALIZABLE
@@ -135,6 +151,7 @@ def test_serializable_producers_do_not_conflict(site):
     "statement", ["TRUNCATE orders", "ALTER TABLE orders ADD note text", "RESET ALL"]
 )
 def test_a_notice_that_waits_for_the_commit_hinders_no_statement(site, heard, statement):
+    defer_notices(site)
     conn = site.connect()
     conn.execute("CREATE TEMPORARY TABLE orders AS SELECT 1 AS id")
     site.client().enqueue("note", {}, conn=conn)
@@ -143,7 +160,7 @@ def test_a_notice_that_waits_for_the_commit_hinders_no_statement(site, heard, st
     assert len(heard()) == 1
 
 
-def test_the_tables_can_be_made_anew_after_an_enqueue(site):
+def test_the_tables_can_be_made_anew_after_an_enqueue(site, either_way):
     """As Django's flush does."""
     conn = site.connect()
     client = site.client().joining(lambda: conn)
@@ -155,6 +172,7 @@ def test_the_tables_can_be_made_anew_after_an_enqueue(site):
 
 
 def test_a_role_with_no_rights_enqueues_through_a_function_that_has_them(own_site):
+    defer_notices(own_site)
     own_site.sql("CREATE ROLE visitor")
     own_site.sql(
         "CREATE FUNCTION public.sign_up() RETURNS bigint LANGUAGE sql SECURITY DEFINER"

@@ -101,7 +101,7 @@ SET CONSTRAINTS pgqueue.send_notice IMMEDIATE;
 
 DROP TABLE pgqueue.notice;
 
-DROP FUNCTION pgqueue.announce, pgqueue.send_notice, pgqueue.notify;
+DROP FUNCTION pgqueue.announce, pgqueue.defer_notice, pgqueue.send_notice, pgqueue.notify;
 
 DROP TABLE pgqueue.rule_change;
 

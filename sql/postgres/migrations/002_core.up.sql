@@ -120,22 +120,30 @@ CREATE TABLE pgqueue.rule_change (version bigint PRIMARY KEY, topic text NOT NUL
 -- A commit that notifies holds a cluster-wide lock until it is flushed, so such commits go one at
 -- a time. A notice is therefore left out if another transaction is committing one for its queue:
 -- workers keep looking for a while after each. That is decided at commit, by a deferred trigger, so
--- an open transaction holds no lock and silences nobody. The table is only what the trigger hangs
--- on: it never has a visible row, and so needs no protection.
+-- an open transaction silences nobody. The table is only what the trigger hangs on: it never has a
+-- visible row, and so needs no protection.
 CREATE UNLOGGED TABLE pgqueue.notice (queue text NOT NULL, payload text NOT NULL)
 WITH (vacuum_truncate = off);
 
 GRANT SELECT, INSERT, DELETE ON pgqueue.notice TO PUBLIC;
 
--- With no lane, the notice names the queue. With no queue, it says "look everywhere".
 -- A scan of the table would make serializable transactions conflict with each other.
-CREATE FUNCTION pgqueue.announce(queue text, lane text) RETURNS boolean LANGUAGE plpgsql
+CREATE FUNCTION pgqueue.defer_notice(queue text, payload text) RETURNS boolean LANGUAGE plpgsql
 SET enable_seqscan = off AS $$
+DECLARE
+    place tid;
+BEGIN
+    INSERT INTO pgqueue.notice VALUES (queue, payload) RETURNING ctid INTO place;
+    DELETE FROM pgqueue.notice WHERE ctid = place;
+    RETURN true;
+END $$;
+
+-- With no lane, the notice names the queue. With no queue, it says "look everywhere".
+CREATE FUNCTION pgqueue.announce(queue text, lane text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     sent integer := coalesce(nullif(current_setting('pgqueue_notices.sent', true), ''), '0');
     -- After a few lanes, a transaction's notices for a queue are all alike, and merge.
     payload text := coalesce(CASE WHEN sent < 8 THEN lane END, 'queue ' || queue, '');
-    place tid;
     ignored text;
 BEGIN
     IF current_setting('pgqueue_notices.last', true) = 'pgqueue.jobs ' || payload THEN
@@ -143,9 +151,12 @@ BEGIN
     END IF;
     ignored := set_config('pgqueue_notices.sent', (sent + 1)::text, true)
         || set_config('pgqueue_notices.last', 'pgqueue.jobs ' || payload, true);
-    INSERT INTO pgqueue.notice VALUES (coalesce(queue, ''), payload) RETURNING ctid INTO place;
-    DELETE FROM pgqueue.notice WHERE ctid = place;
-    RETURN true;
+    -- The trigger costs as much as the job's row. One open transaction at a time does without it,
+    -- which adds only one to the commits that notify. Nobody ever waits for this lock.
+    IF pg_try_advisory_xact_lock(hashtextextended('pgqueue.undeferred', 0)) THEN
+        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
+    END IF;
+    RETURN pgqueue.defer_notice(coalesce(queue, ''), payload);
 END $$;
 
 -- For a transaction that is about to commit. Here and above, an assignment is far cheaper than PERFORM.
