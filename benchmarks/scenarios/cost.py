@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.bench import Bench, Database
 from benchmarks.contenders.pgqueue import Noop
+from benchmarks.cpu import cpu_seconds
 from benchmarks.measure import wait_until
 from benchmarks.report import Table
 from benchmarks.solo import migrated, noops
@@ -16,23 +17,19 @@ LONE_JOBS = 500
 UNITS = ("Python µs", "PostgreSQL µs", "WAL bytes", "transactions")
 
 
-def meters(database: Database) -> list[float]:
+def meters(bench: Bench, database: Database) -> list[float]:
     pids = database.value(
         "SELECT array_agg(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
     )
     stats = [Path(f"/proc/{pid}/schedstat") for pid in pids]
+    live = sum(int(stat.read_text().split()[0]) for stat in stats if stat.exists()) / 1e3
+    ended = cpu_seconds([bench.postgres.pid]) * 1e6  # a worker closes its spare connections
     return [
         time.process_time() * 1e6,
-        sum(int(stat.read_text().split()[0]) for stat in stats if stat.exists()) / 1e3,
+        live + ended,
         float(database.value("SELECT pg_current_wal_lsn() - '0/0'")),
         float(database.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint")),
     ]
-
-
-def cost(database: Database, count: float, action: Callable[[], object]) -> list[float]:
-    before = meters(database)
-    action()
-    return [(after - first) / count for first, after in zip(before, meters(database), strict=True)]
 
 
 def measure(bench: Bench, database: Database, client: Client) -> dict[str, list[float]]:
@@ -40,6 +37,12 @@ def measure(bench: Bench, database: Database, client: Client) -> dict[str, list[
     mux = Mux()
     mux.handler(Noop)(lambda job: ran.append(job.id))
     jobs, lone, idle = bench.jobs, bench.scaled(LONE_JOBS), IDLE_SECONDS * bench.scale
+
+    def cost(count: float, action: Callable[[], object]) -> list[float]:
+        before = meters(bench, database)
+        action()
+        after = meters(bench, database)
+        return [(last - first) / count for first, last in zip(before, after, strict=True)]
 
     def drain() -> None:
         worker.start()
@@ -53,15 +56,13 @@ def measure(bench: Bench, database: Database, client: Client) -> dict[str, list[
             time.sleep(0.01)
 
     worker = Worker(client, mux)
-    costs = {
-        "a job, enqueued in bulk": cost(database, jobs, lambda: client.enqueue_many(noops(jobs)))
-    }
+    costs = {"a job, enqueued in bulk": cost(jobs, lambda: client.enqueue_many(noops(jobs)))}
     database.analyze()
     try:
-        costs["a job, drained"] = cost(database, jobs, drain)
+        costs["a job, drained"] = cost(jobs, drain)
         database.analyze()
-        costs["a second of idling"] = cost(database, idle, lambda: time.sleep(idle))
-        costs["a lone job, enqueued and worked"] = cost(database, lone, trickle)
+        costs["a second of idling"] = cost(idle, lambda: time.sleep(idle))
+        costs["a lone job, enqueued and worked"] = cost(lone, trickle)
     finally:
         worker.stop()
     return costs
