@@ -30,6 +30,7 @@ def passed(output):
     return int(re.search(r"Ran (\d+) tests.*\n\nOK\n", output)[1])
 
 
+@pytest.mark.timeout(300)  # it is a whole suite of over 40 tests
 def test_djangos_runner_uses_the_test_database_and_can_drop_it(site):
     cases, env = [*ON_ANY_DATABASE, "cases.threads_case"], {}
     if site.url.startswith("postgres"):
