@@ -50,7 +50,7 @@ class Heartbeat:
         self._store, self._settings, self._info = store, settings, info
         self._context, self._subscribers, self._on_pulse = context, subscribers, on_pulse
         self._lease = settings.lease
-        # Several beats may fail within a lease, and an operator's order is heard within 2 seconds.
+        # Several beats may fail within a lease.
         self.interval = min(settings.lease / 5, BEAT_EVERY)
         self.signal = Signal()
         self.term = Term(0, -math.inf)

@@ -79,7 +79,7 @@ class Housekeeping(Chores):
 
     def _prune(self) -> Iterator[bool]:
         """One round, which pauses after each batch so that other chores get their turn."""
-        rules, now = self._store.retentions(), self._store.pulse().now
+        rules, now = self._store.retentions(), self._store.now()
         cutoffs = {
             cell: now - micros(keep) + 1
             for cell in self._store.totals()
