@@ -24,6 +24,7 @@ from pgqueue import Batch, Client, Request
 from pgqueue.metrics import DatabaseCollector
 from pgqueue.model.histograms import histogram_of
 from pgqueue.model.kinds import WINDOWS
+from pgqueue.store import counts, fleet
 from pgqueue.web import create_app
 
 WITH_METRICS = attrs.evolve(PGQUEUE, program="pgqueue_with_metrics.py")
@@ -81,7 +82,7 @@ def requests(client: Client) -> dict[str, Callable[[], object]]:
 
 def a_week_of_runs(database: Database, client: Client, kinds: int) -> None:
     """Every kind has run in each step that is kept, for times that spread widely."""
-    now, dice = client.store.pulse().now, random.Random(0)
+    now, dice = fleet.pulse(client.store).now, random.Random(0)
     times = histogram_of([dice.lognormvariate(-2, 1.5) for _ in range(1_000)])
     body = json.dumps({f"kind-{n}": [times, times] for n in range(kinds)})
     for at in sorted({at for w in WINDOWS.values() for at in range(w.start(now), now, w.step)}):
@@ -91,7 +92,7 @@ def a_week_of_runs(database: Database, client: Client, kinds: int) -> None:
             FROM generate_series(0, {kinds - 1}) AS n
         """)
         database.execute(f"INSERT INTO pgqueue.timing (at, body) VALUES ({at}, '{body}')")
-        client.store.tidy()
+        counts.tidy(client.store)
     database.analyze()
 
 

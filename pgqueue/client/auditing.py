@@ -8,6 +8,7 @@ from pgqueue.model import checks
 from pgqueue.model.errors import WrongState
 from pgqueue.model.operations import ActionRecord, EndedWorker
 from pgqueue.model.text import MAX_MESSAGE, storable
+from pgqueue.store import action_log, dependants, endings
 
 
 class Auditing(ClientBase):
@@ -20,18 +21,20 @@ class Auditing(ClientBase):
         they are its unfinished children.
         """
         ids, limit = checks.identifiers(ids, "ids"), checks.integer(limit, "limit")
-        return self._on(conn).dependants(ids, limit)
+        return dependants.dependants(self._on(conn), ids, limit)
 
     def with_undos(self, ids: Iterable[int], *, conn: object = None) -> list[int]:
         """Those of these jobs that a cancel would undo, and so end for good."""
-        return self._on(conn).with_undos(checks.identifiers(ids, "ids"))
+        return dependants.with_undos(self._on(conn), checks.identifiers(ids, "ids"))
 
     def ended_workers(self, *, job: int | None = None, conn: object = None) -> list[EndedWorker]:
         """The workers that ended in the last day, latest first: 200 at most, failures preferred.
 
         :param job: give instead those that this job was rescued from, in the last 30 days.
         """
-        return self._on(conn).ended_workers(None if job is None else checks.identifier(job, "job"))
+        return endings.ended_workers(
+            self._on(conn), None if job is None else checks.identifier(job, "job")
+        )
 
     def record_action(
         self,
@@ -48,13 +51,15 @@ class Auditing(ClientBase):
         """
         who = None if actor is None else _text(actor)
         verb = checks.name(action, "action")
-        if (id := self._on(conn).record_action(who, verb, _text(target), _key(key))) is None:
+        if (
+            id := action_log.record_action(self._on(conn), who, verb, _text(target), _key(key))
+        ) is None:
             raise WrongState(f"an action with the key {key!r} has been recorded already")
         return id
 
     def record_outcome(self, id: int, outcome: str, *, conn: object = None) -> None:
         """Add what came of it to an entry of ``record_action``. The first outcome stands."""
-        self._on(conn).record_outcome(checks.identifier(id), _text(outcome))
+        action_log.record_outcome(self._on(conn), checks.identifier(id), _text(outcome))
 
     def actions(
         self,
@@ -68,7 +73,9 @@ class Auditing(ClientBase):
 
         :param key: give only the entry that was recorded with this key.
         """
-        return self._on(conn).actions(page_start(before_id), page_size(limit), _key(key))
+        return action_log.actions(
+            self._on(conn), page_start(before_id), page_size(limit), _key(key)
+        )
 
 
 def _key(key: str | None) -> str | None:

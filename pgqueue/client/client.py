@@ -24,6 +24,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
+from pgqueue.store.schema import check_schema, migrate, migration_script, schema_status
 
 
 class Client(
@@ -106,21 +107,21 @@ class Client(
 
         Many processes may call it at once. A lower ``target`` goes down: 0 drops every job.
         """
-        return self._on(conn).migrate(_version(target, "target"))
+        return migrate(self._on(conn), _version(target, "target"))
 
     def migration_sql(self, *, current: int = 0, target: int | None = None) -> list[str]:
         """The statements that lead from version ``current`` to ``target``. Connects to nothing."""
-        return self.store.migration_script(
-            checks.integer(current, "current", 0), _version(target, "target")
+        return migration_script(
+            self.store, checks.integer(current, "current", 0), _version(target, "target")
         )
 
     def schema_status(self, *, conn: object = None) -> SchemaStatus:
         """Which migrations the database has."""
-        return self._on(conn).schema_status()
+        return schema_status(self._on(conn))
 
     def check_schema(self, *, conn: object = None) -> None:
         """Raise ``SchemaError`` if a migration is missing. A newer schema is fine."""
-        self._on(conn).check_schema()
+        check_schema(self._on(conn))
 
 
 def _version(value: int | None, what: str) -> int | None:

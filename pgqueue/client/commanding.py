@@ -4,6 +4,7 @@ from pgqueue.client.base import ClientBase
 from pgqueue.model import checks
 from pgqueue.model.errors import NotFound
 from pgqueue.model.records import Order
+from pgqueue.store import fleet
 
 
 class Commanding(ClientBase):
@@ -17,12 +18,12 @@ class Commanding(ClientBase):
 
     def quiet_all_workers(self, *, conn: object = None) -> int:
         """``quiet_worker`` for those that there are now. Returns how many."""
-        return self._on(conn).order_workers("quiet", None)
+        return fleet.order_workers(self._on(conn), "quiet", None)
 
     def stop_all_workers(self, *, conn: object = None) -> int:
         """``stop_worker`` for those that there are now. Returns how many."""
-        return self._on(conn).order_workers("stop", None)
+        return fleet.order_workers(self._on(conn), "stop", None)
 
     def _order(self, order: Order, id: int | str, conn: object) -> None:
-        if not self._on(conn).order_workers(order, id := checks.identifier(id)):
+        if not fleet.order_workers(self._on(conn), order, id := checks.identifier(id)):
             raise NotFound(f"there is no worker {id}: it has ended, or that is not its id")

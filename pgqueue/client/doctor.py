@@ -14,7 +14,9 @@ from pgqueue.model.operations import EndedWorker
 from pgqueue.model.records import Stats, WorkerRecord
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
-from pgqueue.store import Store
+from pgqueue.store import Store, counts, endings, finish, fleet, holds, search, timers, unwinding
+from pgqueue.store.schema import schema_status
+from pgqueue.store.upkeep import upkeep_of
 
 #: How many unreadable jobs are looked at: enough to name the kinds, however many jobs wait.
 UNREADABLE = 100
@@ -46,16 +48,16 @@ class Doctor(Monitoring):
         """
         age = checks.micros(checks.seconds(old_after, "old_after"))
         store = self._on(conn)
-        schema = store.schema_status()
+        schema = schema_status(store)
         if schema.current < schema.latest:
             problem = f"The tables are at version {schema.current} of {schema.latest}."
             return [Finding("migration", problem, "Run `pgqueue migrate`.")]
         stats = self.stats(period=None, conn=conn)
-        workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
+        workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
         return [
             *_fleet(stats, workers),
             *_held_back(store, stats, aliases_of(workers), age),
-            *_endings(store.ended_workers()),
+            *_endings(endings.ended_workers(store)),
             *_unreadable(store),
             *_halted_undos(store),
             *_clock(store),
@@ -65,7 +67,7 @@ class Doctor(Monitoring):
 
     def advice(self, *, conn: object = None) -> list[Finding]:
         """How the database could be set up better. Unlike ``doctor``'s, these are not faults."""
-        return [Finding("setup", *advice) for advice in self._on(conn).upkeep.advice()]
+        return [Finding("setup", *advice) for advice in upkeep_of(self._on(conn)).advice()]
 
 
 def _fleet(stats: Stats, workers: list[WorkerRecord]) -> Iterator[Finding]:
@@ -107,12 +109,12 @@ def _held_back(
     @cache
     def available_kinds() -> set[str]:
         """Read once, since a search for each kind would go through every queue."""
-        return {cell.kind for cell in store.backlog() if cell.state == JobState.AVAILABLE}
+        return {cell.kind for cell in counts.backlog(store) if cell.state == JobState.AVAILABLE}
 
     def has_jobs(hold: Hold) -> bool:
         held = Selection((JobState.AVAILABLE,)).under(hold, aliases)
         if held.group or held.queues or not held.kinds:
-            return bool(store.find(held, None, 1))
+            return bool(search.find(store, held, None, 1))
         return not available_kinds().isdisjoint(held.kinds)
 
     for hold in stats.holds:
@@ -126,7 +128,7 @@ def _held_back(
                 "If that is not meant, end it with `pgqueue resume`.",
             )
     for own in stats.group_limits:
-        due = store.oldest_in_group(Hold(group=own.group)._replace(**{own.on: own.name}))
+        due = holds.oldest_in_group(store, Hold(group=own.group)._replace(**{own.on: own.name}))
         if due is not None and now - due >= age:
             yield Finding(
                 "limit",
@@ -137,7 +139,9 @@ def _held_back(
 
 
 def _unreadable(store: Store) -> Iterator[Finding]:
-    oldest_of_kind = {kind: (id, why) for id, kind, why in reversed(store.unreadable(UNREADABLE))}
+    oldest_of_kind = {
+        kind: (id, why) for id, kind, why in reversed(finish.unreadable(store, UNREADABLE))
+    }
     for kind, (id, why) in sorted(oldest_of_kind.items()):
         yield Finding(
             "unreadable",
@@ -147,7 +151,7 @@ def _unreadable(store: Store) -> Iterator[Finding]:
 
 
 def _halted_undos(store: Store) -> Iterator[Finding]:
-    if halted := sorted(store.halted_undos(UNDOING)):
+    if halted := sorted(unwinding.halted_undos(store, UNDOING)):
         (id, undo), more = halted[0], len(halted) - 1
         yield Finding(
             "undo",
@@ -191,7 +195,7 @@ def _endings(workers: list[EndedWorker]) -> Iterator[Finding]:
 
 def _clock(store: Store) -> Iterator[Finding]:
     # Less than a second may be a time server's ordinary correction.
-    if seconds := store.time_ahead() // 1_000_000:
+    if seconds := timers.time_ahead(store) // 1_000_000:
         yield Finding(
             "clock",
             f"The database's clock has gone back: stored times are {seconds:,} s ahead of it.",
@@ -201,10 +205,10 @@ def _clock(store: Store) -> Iterator[Finding]:
 
 
 def _storage(store: Store, age: int) -> Iterator[Finding]:
-    for snapshot in store.upkeep.old_snapshots(age):
+    for snapshot in upkeep_of(store).old_snapshots(age):
         problem = f"Old rows cannot be cleared away: a snapshot is held by {snapshot.holder}."
         yield Finding("snapshot", problem, snapshot.remedy)
-    for bloat in store.upkeep.bloat():
+    for bloat in upkeep_of(store).bloat():
         yield Finding(
             "bloat",
             f"{bloat.size / 1e6:,.0f} MB are taken by {bloat.name},"
@@ -218,7 +222,7 @@ def _storage(store: Store, age: int) -> Iterator[Finding]:
 
 def _wake_ups(store: Store) -> Iterator[Finding]:
     try:
-        if store.upkeep.hears_notices():
+        if upkeep_of(store).hears_notices():
             return
         cause = "a test notice did not arrive"
     except DatabaseError as error:

@@ -8,7 +8,7 @@ from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import Error, InvalidInput, WaitTimeout
 from pgqueue.model.records import KeyUsage
-from pgqueue.store import Store
+from pgqueue.store import Store, encryption, fleet, places, reencrypt
 
 #: Seconds before rows that a transaction held are tried again. Most are about to commit.
 RETRY_AFTER = 0.2
@@ -21,8 +21,8 @@ class Encrypting(ClientBase):
         It reads every row, a page at a time.
         """
         store = self._on(conn)
-        usage, own = store.key_usage(), store.keys.ids
-        workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
+        usage, own = places.key_usage(store), store.keys.ids
+        workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
         writers = Counter(worker.keys[0] if worker.keys else None for worker in workers)
         others = {*usage, *writers}.difference(own)
         return [
@@ -45,12 +45,12 @@ class Encrypting(ClientBase):
             transactions hold, or that other processes still write under another key.
         """
         store, seconds = self._with_keys(conn, "reencrypt"), checks.seconds(patience, "patience")
-        sweep = store.reencrypt()
+        sweep = reencrypt.reencrypt(store)
         rewritten, deadline = sweep.rewritten, time.monotonic() + seconds
         while sweep.rewritten or sweep.missed:
             time.sleep(RETRY_AFTER if sweep.missed else 0)
             is_last = time.monotonic() >= deadline
-            sweep = store.reencrypt()
+            sweep = reencrypt.reencrypt(store)
             rewritten += sweep.rewritten
             if is_last and (left := sweep.rewritten + sweep.missed):
                 raise WaitTimeout(
@@ -73,7 +73,7 @@ class Encrypting(ClientBase):
         """
         checks.flag(required, "required")
         store = self._with_keys(conn, "requiring encryption")
-        workers = store.workers(with_jobs=False) if required else []
+        workers = fleet.workers(store, with_jobs=False) if required else []
         keyless = [worker for worker in workers if not worker.keys]
         if alive := [worker.name for worker in keyless if worker.alive]:
             raise Error(
@@ -81,12 +81,12 @@ class Encrypting(ClientBase):
                 " restart them with keys first"
             )
         if keyless:
-            store.declare_lost()  # or one that is only suspended could carry on
-        store.require_encryption(required)
+            fleet.declare_lost(store)  # or one that is only suspended could carry on
+        encryption.require_encryption(store, required)
 
     def encryption_required(self, *, conn: object = None) -> bool:
         """Whether ``require_encryption`` is in force."""
-        return "required" in self._on(conn).encryption_facts()
+        return "required" in encryption.encryption_facts(self._on(conn))
 
     def _with_keys(self, conn: object, what: str) -> Store:
         if not self.store.keys:

@@ -13,7 +13,7 @@ from pgqueue.model.records import Enqueued
 from pgqueue.model.requests import Request, TaskKind, as_request, not_an_item
 from pgqueue.model.work import Caller
 from pgqueue.model.workflows import Batch, Started, Workflow, as_items, digests, link
-from pgqueue.store import Store
+from pgqueue.store import Store, enqueue, read
 
 EnqueueNext: TypeAlias = Callable[[Sequence[Request]], list[Enqueued]]
 #: Wraps each enqueue call: ``(requests, call_next) -> call_next(changed_requests)``.
@@ -84,7 +84,7 @@ class Enqueuing(ClientBase):
         """
         store = self._on(conn)
         more = jobs if isinstance(jobs, Workflow) else Batch("more jobs", jobs)
-        outside = store.workflow_jobs(id, more.outside_names())
+        outside = read.workflow_jobs(store, id, more.outside_names())
         return self._add_to(id, more, outside, store, caller, inherited)
 
     def _add_to(
@@ -101,7 +101,7 @@ class Enqueuing(ClientBase):
         def insert(specs: list[Spec], args: list[str]) -> list[Enqueued]:
             nonlocal target
             linked, unnamed = link(nodes, specs, outside), digests(nodes) if caller else {}
-            target, enqueued = store.insert_workflow(target, linked, args, caller, unnamed)
+            target, enqueued = enqueue.insert_workflow(store, target, linked, args, caller, unnamed)
             return enqueued
 
         requests = [node.request.inheriting(inherited) for node in nodes]
@@ -115,7 +115,7 @@ class Enqueuing(ClientBase):
         self, items: Iterable[object], options: Mapping[str, object], store: Store
     ) -> list[Enqueued]:
         shared = parse_options(options) if options else {}
-        return self.enqueue_through(items, shared, store.insert)
+        return self.enqueue_through(items, shared, partial(enqueue.insert, store))
 
     def enqueue_through(
         self, items: Iterable[object], shared: Mapping[str, Any], insert: Insert

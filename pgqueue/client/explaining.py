@@ -8,7 +8,8 @@ from pgqueue.model import checks
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import FOREVER, Scope
 from pgqueue.model.states import WAITING, JobState
-from pgqueue.store import Store
+from pgqueue.store import Store, encryption, fleet, read, settle, timeline, unwinding
+from pgqueue.store.holds import rules_for
 
 #: How many of a job's parents a sentence names.
 NAMED_PARENTS = 10
@@ -20,11 +21,11 @@ class Explaining(Reading):
         job, store = self.get(id, conn=conn, max_bytes=0), self._on(conn)
         if job.state not in WAITING:
             return None
-        if call := store.current_wait(job.id):
+        if call := timeline.current_wait(store, job.id):
             return f"It waits for {call.describe()}."
         if job.state == JobState.PENDING:
             return _why_pending(store, job)
-        workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
+        workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
         if key := _lacking_key(store, job, workers):
             return f"It needs encryption key {key}, which no running worker for it has."
         if job.state != JobState.AVAILABLE:
@@ -35,15 +36,15 @@ class Explaining(Reading):
 def _why_pending(store: Store, job: JobRecord) -> str:
     def other(id: int | None) -> str | None:
         """The id and state of another job, if there is one."""
-        found = store.states([id]) if id and id != job.id else {}
+        found = read.states(store, [id]) if id and id != job.id else {}
         return f"{id} ({found[id][0]})" if id in found else None
 
     # Only an undo waits for its own parent.
-    if job.parent_id in job.after and (undo := other(store.undo_ahead(job.parent_id))):
+    if job.parent_id in job.after and (undo := other(unwinding.undo_ahead(store, job.parent_id))):
         return f"It undoes job {job.parent_id}, after the undo {undo}."
     parents = [
         f"{id} ({state})"
-        for id, (state, _) in sorted(store.states(job.after).items())
+        for id, (state, _) in sorted(read.states(store, job.after).items())
         if state != JobState.COMPLETED and id != job.parent_id
     ]
     if parents:
@@ -52,14 +53,14 @@ def _why_pending(store: Store, job: JobRecord) -> str:
     if job.awaits:
         verb = "succeed" if job.awaits == "success" else "finish"
         return f"It waits for the other jobs of workflow {job.workflow_id} to {verb}."
-    if job.sequence and (head := other(store.sequence_head(job.sequence))):
+    if job.sequence and (head := other(settle.sequence_head(store, job.sequence))):
         return f"Sequence {job.sequence} is at job {head}."
     return "Nothing holds it back any more: the next worker to look will release it."
 
 
 def _lacking_key(store: Store, job: JobRecord, workers: list[WorkerRecord]) -> str | None:
     """The key for the lack of which a worker has put the job back, or would."""
-    key, put_back = store.needed_key(job.id)
+    key, put_back = encryption.needed_key(store, job.id)
     serving = [worker for worker in workers if worker.handles(job.queue, job.kind)]
     lacked = (serving or put_back) and not any(key in worker.keys for worker in serving)
     return key if lacked else None
@@ -70,10 +71,10 @@ def _why_available(store: Store, job: JobRecord, workers: list[WorkerRecord]) ->
     # The rules of a handler's kind cover its aliases, which only its workers know.
     kinds = dict.fromkeys([job.kind, *(w.aliases.get(job.kind, job.kind) for w in serving)])
     group = job.group or ""
-    rules = store.rules_for(job.queue, kinds, group)
+    rules = rules_for(store, job.queue, kinds, group)
     holds = filter(None, (rules.longest_hold(job.queue, kind, group) for kind in kinds))
     hold, until = max(holds, key=itemgetter(1), default=(None, 0))
-    if until > store.now():
+    if until > read.now(store):
         what, end = str(hold), None if until == FOREVER else checks.to_datetime(int(until))
         lasting = f" until {end:%Y-%m-%d %H:%M:%S} UTC" if end else ""
         return f"{what[0].upper()}{what[1:]} is paused{lasting}."

@@ -7,6 +7,7 @@ from pgqueue.codec import encode_json
 from pgqueue.model import checks
 from pgqueue.model.calls import CallRecord
 from pgqueue.model.options import parse_options
+from pgqueue.store import signals, timeline
 
 
 class Functions(Reading):
@@ -21,7 +22,9 @@ class Functions(Reading):
         :param tags: what ``purge`` finds it by.
         """
         key, encoded = checks.name(key, "a signal's key"), encode_json(payload, "payload")
-        return self._on(conn).send_signal(key, encoded, parse_options({"tags": tags}).get("tags"))
+        return signals.send_signal(
+            self._on(conn), key, encoded, parse_options({"tags": tags}).get("tags")
+        )
 
     def timeline(
         self,
@@ -40,13 +43,13 @@ class Functions(Reading):
         limit = page_size(limit)
         before = checks.MAX_INT if before is None else checks.integer(before, "before", 0)
         state_of(store, id)
-        return store.timeline(id, before, limit, size_limit(max_bytes))
+        return timeline.timeline(store, id, before, limit, size_limit(max_bytes))
 
     def waiting_for(self, id: int | str, *, conn: object = None) -> CallRecord | None:
         """The wait, signal, child or children that a job is stopped at, if any."""
         id, store = checks.identifier(id), self._on(conn)
         state_of(store, id)
-        return store.current_wait(id)
+        return timeline.current_wait(store, id)
 
     def forgotten_by(
         self, id: int | str, from_step: str, *, max_bytes: int | None = None, conn: object = None
@@ -54,4 +57,6 @@ class Functions(Reading):
         """The calls that ``retry(id, from_step=from_step)`` would forget, and so make again."""
         id, store = checks.identifier(id), self._on(conn)
         state_of(store, id)
-        return store.forgotten_by(id, checks.name(from_step, "from_step"), size_limit(max_bytes))
+        return timeline.forgotten_by(
+            store, id, checks.name(from_step, "from_step"), size_limit(max_bytes)
+        )

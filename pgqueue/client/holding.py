@@ -12,6 +12,7 @@ from pgqueue.model.filters import kind_name
 from pgqueue.model.options import MAX_LANE_BYTES
 from pgqueue.model.records import GroupStats, HoldRecord, LimitRecord
 from pgqueue.model.rules import Hold, Limit, Scope
+from pgqueue.store import groups, holds, read, rules
 
 #: The most groups that are listed. Each costs a statement.
 MAX_GROUPS = 1_000
@@ -38,8 +39,8 @@ class Holding(ClientBase):
         elif isinstance(until, datetime):
             end = str(checks.moment(until, "until"))
         else:
-            end = str(checks.micros(checks.seconds(until, "until")) + store.now())
-        store.set_rules([("pause", name, end)])
+            end = str(checks.micros(checks.seconds(until, "until")) + read.now(store))
+        rules.set_rules(store, [("pause", name, end)])
 
     def resume(
         self,
@@ -50,13 +51,13 @@ class Holding(ClientBase):
         conn: object = None,
     ) -> None:
         """End the hold with exactly these selectors. Others may still cover the same jobs."""
-        self._on(conn).set_rules([("pause", _hold(queue, kind, group).encode(), None)])
+        rules.set_rules(self._on(conn), [("pause", _hold(queue, kind, group).encode(), None)])
 
     def holds(
         self, *, group: str | None = None, limit: int = 100, offset: int = 0, conn: object = None
     ) -> list[HoldRecord]:
         """A page of the holds in force, or of those that name this group. Wider ones come first."""
-        rows = self._on(conn).holds(_group(group), *_page(limit, offset))
+        rows = holds.holds(self._on(conn), _group(group), *_page(limit, offset))
         return [
             HoldRecord(*Hold.decode(name), checks.to_datetime(int(end)) if end else None)
             for name, end in rows
@@ -84,15 +85,17 @@ class Holding(ClientBase):
             raise InvalidInput("this limit is for one group: drop per_group, or drop group")
         on = _hold(queue, kind, group)
         scope = Scope("queue" if on.queue else "kind", on.queue or on.kind or "", on.group)
-        self._on(conn).set_rules([(scope.on, scope.encode(), limit.encode() if limit else None)])
+        rules.set_rules(
+            self._on(conn), [(scope.on, scope.encode(), limit.encode() if limit else None)]
+        )
 
     def group_limits(
         self, *, group: str | None = None, limit: int = 100, offset: int = 0, conn: object = None
     ) -> list[LimitRecord]:
         """A page of the limits that groups have of their own, or of this group's."""
         store = self._on(conn)
-        rows = store.group_limits(_group(group), *_page(limit, offset))
-        running = store.running_in_groups() if rows else Counter()
+        rows = holds.group_limits(store, _group(group), *_page(limit, offset))
+        running = groups.running_in_groups(store) if rows else Counter()
         return [
             LimitRecord(
                 on=scope.on,
@@ -113,11 +116,11 @@ class Holding(ClientBase):
         has under a thousandth of the backlog.
         """
         store = self._on(conn)
-        backlogs = store.largest_groups(checks.integer(limit, "limit", 1, MAX_GROUPS))
+        backlogs = groups.largest_groups(store, checks.integer(limit, "limit", 1, MAX_GROUPS))
         running: Counter[str | None] = Counter()
-        for scope, jobs in store.running_in_groups().items():
+        for scope, jobs in groups.running_in_groups(store).items():
             running[scope.group] += jobs if scope.on == "queue" else 0
-        now = store.now()
+        now = read.now(store)
         return [
             GroupStats(
                 name=group,

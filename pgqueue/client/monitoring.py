@@ -18,6 +18,8 @@ from pgqueue.model.records import (
 from pgqueue.model.rules import Limit, Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Cell
+from pgqueue.store import encryption, fleet, holds, read
+from pgqueue.store.counts import activity, backlog, totals
 
 MINUTE = 60_000_000
 _NO_STATES: frozenset[JobState] = frozenset()
@@ -31,12 +33,12 @@ class Monitoring(Holding, Kinds, Reading):
         :param period: for ``kinds``, which ``None`` leaves empty.
         """
         store = self._on(conn)
-        rules, now = store.wide_rules(), store.now()
-        workers = [worker for worker in store.workers(with_jobs=False) if worker.alive]
+        rules, now = holds.wide_rules(store), read.now(store)
+        workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
         paused = rules.paused_queues(now)
         cells: dict[str, list[Cell]] = defaultdict(list, {queue: [] for queue in paused})
         aliases, running = aliases_of(workers), Counter[Scope]()
-        for cell in store.backlog() + store.totals():
+        for cell in backlog(store) + totals(store):
             cells[cell.queue].append(cell)
             if cell.state == JobState.RUNNING:
                 running[Scope("queue", cell.queue)] += cell.jobs
@@ -57,7 +59,7 @@ class Monitoring(Holding, Kinds, Reading):
             ],
             kinds={} if period is None else self.kinds(period, conn=conn),
             workers=len(workers),
-            missing_keys=store.missing_keys(),
+            missing_keys=encryption.missing_keys(store),
             has_leader=any(worker.leader for worker in workers),
             holds=self.holds(conn=conn),
             group_limits=self.group_limits(conn=conn),
@@ -75,10 +77,10 @@ class Monitoring(Holding, Kinds, Reading):
         width = max(1, round(checks.seconds(step, "step") / 60)) * MINUTE
         span = checks.micros(min(checks.seconds(period, "period", positive=True), 86400))
         store = self._on(conn)
-        last = store.now() // width * width
+        last = read.now(store) // width * width
         starts = range(last - max(0, span // width - 1) * width, last + 1, width)
         only = None if queue is None else checks.name(queue, "queue")
-        rows = {(row.at, row.state): row for row in store.activity(starts[0], width, only)}
+        rows = {(row.at, row.state): row for row in activity(store, starts[0], width, only)}
 
         def jobs(at: int, state: JobState) -> int:
             return rows[at, state].jobs if (at, state) in rows else 0
@@ -98,7 +100,7 @@ class Monitoring(Holding, Kinds, Reading):
 
     def workers(self, *, conn: object = None) -> list[WorkerRecord]:
         """The workers, with the jobs that they hold."""
-        return self._on(conn).workers()
+        return fleet.workers(self._on(conn))
 
 
 def aliases_of(workers: list[WorkerRecord]) -> dict[str, str]:

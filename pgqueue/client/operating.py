@@ -15,7 +15,8 @@ from pgqueue.model.filters import Filters, Selection, parse_filters
 from pgqueue.model.records import JobRecord
 from pgqueue.model.rules import FOREVER
 from pgqueue.model.states import FAILED, FINAL, LIVE, JobState
-from pgqueue.store import Store
+from pgqueue.store import Store, endings, fleet, operate, read, revival, search, settle, unwinding
+from pgqueue.store.rules import retentions, set_rules
 
 logger = logging.getLogger("pgqueue")
 
@@ -52,12 +53,12 @@ class Operating(Reading):
         else:
             store = self._on(conn)
             state_of(store, id := checks.identifier(id))
-            store.retry_from(id, checks.name(from_step, "from_step"))
+            operate.retry_from(store, id, checks.name(from_step, "from_step"))
         return record_of(self._on(conn), checks.identifier(id))
 
     def why_no_retry(self, id: int | str, *, conn: object = None) -> str | None:
         """Why a dead or cancelled job cannot be brought back, or ``None`` if it can."""
-        return self._on(conn).refusals("retry", [id := checks.identifier(id)]).get(id)
+        return revival.refusals(self._on(conn), "retry", [id := checks.identifier(id)]).get(id)
 
     def cancel(self, id: int | str, *, running: bool = True, conn: object = None) -> JobRecord:
         """Cancel a waiting job, or ask a running one to stop. A final job stays as it is.
@@ -134,8 +135,8 @@ class Operating(Reading):
         id = checks.identifier(id)
         before, store = self.workflow(id, conn=conn), self._on(conn)
         # Callbacks go first, or the end of the other jobs would release them.
-        callbacks = store.workflow_jobs(id, before.callbacks)
-        count = len(store.cancel(list(callbacks.values()), LIVE))
+        callbacks = read.workflow_jobs(store, id, before.callbacks)
+        count = len(operate.cancel(store, list(callbacks.values()), LIVE))
         return count + _act_on_all(store, "cancel", Selection(LIVE, workflow=id))
 
     def retry_workflow(
@@ -144,7 +145,7 @@ class Operating(Reading):
         """Bring back the dead and cancelled jobs of a workflow, and return how many."""
         id = checks.identifier(id)
         before, store = self.workflow(id, conn=conn), self._on(conn)
-        callbacks = set(store.workflow_jobs(id, before.callbacks).values())
+        callbacks = set(read.workflow_jobs(store, id, before.callbacks).values())
         pages = pages_of(store, Selection(FAILED, workflow=id), ID_PAGE, among)
         ids = list(chain.from_iterable(pages))
         # Parents first and callbacks last, or a job would come back to find its parents cancelled.
@@ -179,17 +180,17 @@ class Operating(Reading):
             raise InvalidInput(
                 "give set_retention at least one of completed, cancelled, dead and signals"
             )
-        self._on(conn).set_rules(changes)
+        set_rules(self._on(conn), changes)
 
     def retention(self, queue: str | None = None, *, conn: object = None) -> dict[JobState, float]:
         """For how many seconds a queue, or any queue by default, keeps its final jobs."""
         name = "" if queue is None else checks.name(queue, "queue")
-        rules = self._on(conn).retentions([name])
+        rules = retentions(self._on(conn), [name])
         return {state: rules.retention(state, name) for state in FINAL}
 
     def signal_retention(self, *, conn: object = None) -> float:
         """For how many seconds a signal is kept, at least."""
-        return self._on(conn).retentions([]).signal_retention
+        return retentions(self._on(conn), []).signal_retention
 
     def release_worker(self, name: str, *, exit: str | None = None) -> int:
         """Rescue a worker's jobs now, rather than after its lease, and return how many.
@@ -197,10 +198,10 @@ class Operating(Reading):
         For supervisors: call it only once the worker's process has exited. ``exit`` says how,
         as in "was killed by signal 9", for ``ended_workers``.
         """
-        self.store.declare_lost(checks.name(name, "name"))
+        fleet.declare_lost(self.store, checks.name(name, "name"))
         rescued = rescue(self.store, jitter=0.5)
         if exit is not None:
-            self.store.record_exit(name, checks.name(exit, "exit"))
+            endings.record_exit(self.store, name, checks.name(exit, "exit"))
         return rescued
 
     def _act_on(self, action: str, id: int | str, conn: object) -> None:
@@ -208,7 +209,9 @@ class Operating(Reading):
         # Nothing applies to a job that changes state just then, so look again.
         while not _apply(store, action, [id]):
             state, _ = state_of(store, id)
-            if advice := _REFUSED[action].get(state) or store.refusals(action, [id]).get(id):
+            if advice := _REFUSED[action].get(state) or revival.refusals(store, action, [id]).get(
+                id
+            ):
                 raise WrongState(f"cannot {action} job {id}, which is {state}: {advice}")
 
 
@@ -225,13 +228,13 @@ def _bulk(action: str, filters: Filters) -> Selection:
 def _apply(
     store: Store, action: str, ids: Sequence[int], states: Sequence[JobState] = tuple(JobState)
 ) -> list[int]:
-    act = {"retry": store.retry, "cancel": store.cancel, "delete": store.delete}[action]
+    act = {"retry": operate.retry, "cancel": operate.cancel, "delete": operate.delete}[action]
     if store.in_transaction():
         # It would keep the fleet from settling anything else, so that is left to the workers.
-        return act(ids, states)
-    place = store.inbox_end()
-    if done := act(ids, states):
-        store.settle_after(done, place, BATCH)  # children hear of it even if no worker runs
+        return act(store, ids, states)
+    place = settle.inbox_end(store)
+    if done := act(store, ids, states):
+        settle.settle_after(store, done, place, BATCH)  # children hear of it even if no worker runs
     return done
 
 
@@ -239,10 +242,10 @@ def _apply_in_bulk(
     store: Store, action: str, ids: list[int], states: Sequence[JobState], skipped: OnSkip | None
 ) -> int:
     """What is passed over goes to ``skipped``, or else to the log."""
-    undos = set() if action == "retry" else store.undos_among(ids)
+    undos = set() if action == "retry" else unwinding.undos_among(store, ids)
     done = _apply(store, action, [id for id in ids if id not in undos], states)
     reasons = dict.fromkeys(undos, f"it is an undo: {action} it by its id")
-    reasons |= store.refusals(action, sorted(set(ids).difference(done, undos)))
+    reasons |= revival.refusals(store, action, sorted(set(ids).difference(done, undos)))
     if reasons and skipped:
         skipped(reasons)
     elif reasons:
@@ -262,10 +265,10 @@ def pages_of(
     if among is not None:
         given = sorted(checks.identifiers(among, "among"), reverse=True)
         pages = batches(given, size)
-        yield from filter(None, (store.find_among(selection, page) for page in pages))
+        yield from filter(None, (search.find_among(store, selection, page) for page in pages))
         return
     before = None
-    while ids := store.find(selection, before, size):
+    while ids := search.find(store, selection, before, size):
         yield ids
         if len(ids) < size:
             return

@@ -8,7 +8,7 @@ from pgqueue.client.operating import BATCH, ID_PAGE, pages_of
 from pgqueue.model.content import strings_in
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.filters import Filters, Selection, parse_filters
-from pgqueue.store import Store
+from pgqueue.store import Store, erase, search, settle, traces
 
 
 class Purging(ClientBase):
@@ -23,18 +23,18 @@ class Purging(ClientBase):
         for ids in pages_of(store, selection, ID_PAGE):
             _with_their_elders(store, selection, ids)  # so that a refusal leaves everything
         if selection.tags:
-            store.erase_schedules(selection.tags)  # first, or they might add more jobs
+            traces.erase_schedules(store, selection.tags)  # first, or they might add more jobs
         count = 0
         for ids in _batches(store, selection):
-            place = store.inbox_end()
-            count += store.erase(_with_their_elders(store, selection, ids))
+            place = settle.inbox_end(store)
+            count += erase.erase(store, _with_their_elders(store, selection, ids))
             if not store.in_transaction():  # dependants hear of it even if no worker runs
-                store.settle_after(ids, place, BATCH)
+                settle.settle_after(store, ids, place, BATCH)
         if selection.tags:
-            store.erase_signals(selection.tags)
+            traces.erase_signals(store, selection.tags)
         names = [*selection.tags, selection.group, selection.sequence, *selection.content]
         for name in strings_in(names):
-            store.erase_from_actions(name)
+            traces.erase_from_actions(store, name)
         return count
 
 
@@ -70,11 +70,11 @@ def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -
     parents: dict[int, int] = {}
     generation = list(ids)
     while generation:
-        parents |= (found := store.parents_of(generation))
+        parents |= (found := traces.parents_of(store, generation))
         generation = list(set(found.values()) - parents.keys())
     if not parents:
         return list(ids)
-    elders = set(store.find_among(selection, list(set(parents.values()))))
+    elders = set(search.find_among(store, selection, list(set(parents.values()))))
 
     def goes(id: int | None) -> bool:
         while id is not None and id not in elders:
@@ -82,7 +82,7 @@ def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -
         return id is not None
 
     staying = {parents[id]: id for id in ids if id in parents and not goes(parents[id])}
-    for parent in store.unfinished_among(list(staying)):
+    for parent in traces.unfinished_among(store, list(staying)):
         raise WrongState(
             f"job {staying[parent]} is a child of job {parent}, which is unfinished and does not"
             " match: let that job end, or use filters that match it too"

@@ -15,7 +15,8 @@ from pgqueue.model.errors import InvalidInput, JobNotFound, NotFound, WaitTimeou
 from pgqueue.model.filters import Filters, parse_filters
 from pgqueue.model.records import DeadLetters, Enqueued, JobRecord, WorkflowRecord
 from pgqueue.model.states import JobState
-from pgqueue.store import Store
+from pgqueue.store import Store, dead_letters, read, search
+from pgqueue.store.rules import retentions
 
 #: The most records that one call returns, which bounds its memory.
 MAX_PAGE = 10_000
@@ -23,7 +24,7 @@ MAX_PAGE = 10_000
 
 def state_of(store: Store, id: int) -> tuple[JobState, str]:
     """A job's state and queue."""
-    found = store.states([id])
+    found = read.states(store, [id])
     if not found:
         raise _not_found(id)
     return found[id]
@@ -32,7 +33,7 @@ def state_of(store: Store, id: int) -> tuple[JobState, str]:
 def record_of(
     store: Store, id: int, max_bytes: int | None = None, *, strict: bool = False
 ) -> JobRecord:
-    found = store.records([id], max_bytes, strict=strict)
+    found = read.records(store, [id], max_bytes, strict=strict)
     if not found:
         raise _not_found(id)
     return found[0]
@@ -71,8 +72,8 @@ class Reading(ClientBase):
         # A job may leave its state between the two reads; a short page must mean "no more".
         while len(page) < limit:
             wanted = limit - len(page)
-            ids = store.find(selection, before_id, wanted)
-            page += [job for job in store.records(ids, size) if job.state in selection.states]
+            ids = search.find(store, selection, before_id, wanted)
+            page += [job for job in read.records(store, ids, size) if job.state in selection.states]
             if len(ids) < wanted:
                 break
             before_id = ids[-1]
@@ -80,7 +81,7 @@ class Reading(ClientBase):
 
     def count(self, *, conn: object = None, **filters: Unpack[Filters]) -> int:
         """Exactly how many jobs match."""
-        return self._on(conn).count(parse_filters(filters))
+        return search.count(self._on(conn), parse_filters(filters))
 
     def wait(
         self, id: int | str, *, timeout: Duration | None = None, conn: object = None
@@ -95,16 +96,16 @@ class Reading(ClientBase):
         state, queue = state_of(joined, id)
         if state.is_final:
             return record_of(joined, id, strict=True)
-        if not joined.retentions([queue]).keeps_completed(queue):
+        if not retentions(joined, [queue]).keeps_completed(queue):
             raise InvalidInput(
                 f"queue {queue!r} keeps no completed jobs, so there is no result to wait for:"
                 " give it a retention with set_retention()"
             )
-        if joined is not store and not store.states([id]):
+        if joined is not store and not read.states(store, [id]):
             raise InvalidInput(f"no worker can see job {id} yet: commit before you wait for it")
 
         def ended_among(ids: Sequence[int]) -> set[int]:
-            states = store.states(ids)
+            states = read.states(store, ids)
             return {id for id in ids if id not in states or states[id][0].is_final}
 
         while True:
@@ -132,13 +133,13 @@ class Reading(ClientBase):
 
     def dead_letters(self, *, sample: int = 10_000, conn: object = None) -> list[DeadLetters]:
         """Dead jobs by kind and error, among the newest ``sample`` of each queue and kind."""
-        return self._on(conn).dead_letters(checks.integer(sample, "sample"))
+        return dead_letters.dead_letters(self._on(conn), checks.integer(sample, "sample"))
 
     def workflow(self, id: int | str, *, conn: object = None) -> WorkflowRecord:
         """One workflow or batch, or ``NotFound``. ``jobs(workflow=id)`` lists its jobs."""
         id = checks.identifier(id)
         above = min(id + 1, checks.MAX_ID)
-        found = self._on(conn).workflows(above, 1)
+        found = read.workflows(self._on(conn), above, 1)
         if not found or found[0].id != id:
             raise NotFound(f"there is no workflow {id}: its jobs were pruned, or never committed")
         return found[0]
@@ -147,7 +148,7 @@ class Reading(ClientBase):
         self, *, limit: int = 50, before_id: int | None = None, conn: object = None
     ) -> list[WorkflowRecord]:
         """A page of workflows and batches, newest first."""
-        return self._on(conn).workflows(page_start(before_id), page_size(limit))
+        return read.workflows(self._on(conn), page_start(before_id), page_size(limit))
 
 
 def page_size(limit: int) -> int:

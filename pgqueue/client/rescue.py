@@ -10,7 +10,7 @@ from pgqueue.model.checks import micros
 from pgqueue.model.records import WorkerRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, RunningJob
-from pgqueue.store import Store
+from pgqueue.store import Store, claim, endings, finish, fleet
 from pgqueue.store.deaths import log_death
 
 logger = logging.getLogger("pgqueue")
@@ -22,8 +22,8 @@ BATCH = 2_000
 def rescue(store: Store, *, jitter: float) -> int:
     """Free the running jobs whose worker is lost or gone, and return how many."""
     # Jobs first: a worker is stored before it claims, so the later read cannot miss a live one.
-    running = store.running()
-    workers = {worker.id: worker for worker in store.workers(with_jobs=False)}
+    running = claim.running(store)
+    workers = {worker.id: worker for worker in fleet.workers(store, with_jobs=False)}
     lost = {id for id, worker in workers.items() if worker.lost}
     outcomes = [
         _verdict(job, workers.get(job.token.worker), jitter)
@@ -32,13 +32,13 @@ def rescue(store: Store, *, jitter: float) -> int:
     ]
     rescued = 0
     for batch in batches(outcomes, BATCH):
-        finished = store.finish(batch)
+        finished = finish.finish(store, batch)
         rescued += len(finished.stored)
-        store.record_rescues(running, finished.stored)
+        endings.record_rescues(store, running, finished.stored)
         _log_deaths(running, batch, finished.stored)
         lost -= {outcome.token.worker for outcome in batch if outcome.id in finished.busy}
     if lost:
-        store.forget_workers(list(lost))
+        fleet.forget_workers(store, list(lost))
     if rescued:
         logger.warning("Rescued %d job(s) from workers that are gone", rescued)
     return rescued

@@ -8,7 +8,7 @@ from itertools import takewhile
 from pgqueue.model import checks
 from pgqueue.model.batches import batches
 from pgqueue.model.records import Encrypted, Enqueued, JobRecord, Omitted
-from pgqueue.store import Store
+from pgqueue.store import Store, read
 
 #: Jobs that are read at once: enough to make the round trips cheap beside building the records.
 PAGE = 500
@@ -24,7 +24,7 @@ def results(
     for page in batches(map(_id_of, ids), PAGE):
         while page:
             ended = _ended_prefix(store, page)
-            found = {job.id: job for job in store.records(ended, LARGE)}
+            found = {job.id: job for job in read.records(store, ended, LARGE)}
             for id in ended or page[:1]:
                 job = found.get(id)
                 if job is None or not job.state.is_final or _has_omissions(job):
@@ -39,7 +39,7 @@ def _id_of(job: object) -> int:
 
 
 def _ended_prefix(store: Store, ids: list[int]) -> list[int]:
-    states = store.states(ids)
+    states = read.states(store, ids)
     return list(takewhile(lambda id: id in states and states[id][0].is_final, ids))
 
 

@@ -14,6 +14,7 @@ from pgqueue.model.errors import InvalidInput, NotFound
 from pgqueue.model.options import Options, Spec
 from pgqueue.model.records import Enqueued, ScheduleRecord
 from pgqueue.model.schedules import Every, Schedule
+from pgqueue.store import fleet, read, schedules
 from pgqueue.store.sealed import show_json
 
 
@@ -37,7 +38,7 @@ class Scheduling(ClientBase):
         timing = _timing(cron, every, tz)
         schedule = Schedule.of(timing, item, checks.name(name, "a schedule's name"))
         delay = checks.micros(checks.seconds(jitter, "jitter"))
-        if not self._on(conn).set_schedule(schedule._replace(jitter=delay)):
+        if not schedules.set_schedule(self._on(conn), schedule._replace(jitter=delay)):
             raise InvalidInput(
                 f"schedule {name!r} was declared by a worker: choose another name, or take it off"
                 " its Mux and delete it first"
@@ -54,7 +55,7 @@ class Scheduling(ClientBase):
     ) -> list[datetime]:
         """When a schedule with this timing would fire next, in its own time zone."""
         timing, runs = _timing(cron, every, tz), []
-        moment = checks.to_datetime(self._on(conn).now())
+        moment = checks.to_datetime(read.now(self._on(conn)))
         for _ in range(checks.integer(count, "count", 1, MAX_PAGE)):
             moment = timing.next_after(moment)
             runs.append(moment.astimezone(ZoneInfo(timing.tz if isinstance(timing, Cron) else tz)))
@@ -78,10 +79,10 @@ class Scheduling(ClientBase):
         after = "" if after is None else checks.name(after, "after")
         limit = checks.MAX_INT if limit is None else checks.integer(limit, "limit")
         store = self._on(conn)
-        now = checks.to_datetime(store.now())
-        workers = store.workers(with_jobs=False)
+        now = checks.to_datetime(read.now(store))
+        workers = fleet.workers(store, with_jobs=False)
         declared = {name for worker in workers if worker.alive for name in worker.schedules}
-        page = store.schedules(prefix, after, limit)
+        page = schedules.schedules(store, prefix, after, limit)
         return [
             ScheduleRecord(
                 name=schedule.name,
@@ -104,22 +105,22 @@ class Scheduling(ClientBase):
 
     def pause_schedule(self, name: str, *, conn: object = None) -> None:
         """Stop a schedule from firing."""
-        if not self._on(conn).pause_schedule(checks.name(name, "name"), True):
+        if not schedules.pause_schedule(self._on(conn), checks.name(name, "name"), True):
             raise _no_schedule(name)
 
     def resume_schedule(self, name: str, *, conn: object = None) -> None:
         """Let a paused schedule fire again, from its next tick on."""
-        if not self._on(conn).pause_schedule(checks.name(name, "name"), False):
+        if not schedules.pause_schedule(self._on(conn), checks.name(name, "name"), False):
             raise _no_schedule(name)
 
     def delete_schedule(self, name: str, *, conn: object = None) -> None:
         """Forget a schedule. A worker that still declares it brings it back."""
-        if not self._on(conn).delete_schedule(checks.name(name, "name")):
+        if not schedules.delete_schedule(self._on(conn), checks.name(name, "name")):
             raise _no_schedule(name)
 
     def fire_schedule(self, name: str, *, conn: object = None) -> Enqueued:
         """Enqueue a schedule's job now, even if it is paused. Its ticks do not move."""
-        if job := self._on(conn).fire_schedule(checks.name(name, "name")):
+        if job := schedules.fire_schedule(self._on(conn), checks.name(name, "name")):
             return job
         raise _no_schedule(name)
 

@@ -10,6 +10,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import Filters, parse_filters
 from pgqueue.model.records import SearchPage
+from pgqueue.store import read, scan, search
 
 
 class Searching(Reading):
@@ -40,19 +41,19 @@ class Searching(Reading):
 
         ids: list[int] = []
         if (named := _as_id(text)) and before is None:
-            ids += store.find_among(parse_filters(filters), [named])
-        for stretch in store.scan(selection, before):
+            ids += search.find_among(store, parse_filters(filters), [named])
+        for stretch in scan.scan(store, selection, before):
             found = [id for id in stretch.ids if id != named]
             room = limit - len(ids)
             ids += found[:room]
             if len(ids) == limit or time.monotonic() >= deadline:
-                jobs, back_to = store.records(ids, size), checks.to_datetime(stretch.back_to)
+                jobs, back_to = read.records(store, ids, size), checks.to_datetime(stretch.back_to)
                 if len(found) > room:
                     return SearchPage(
                         jobs, found[room] + 1, jobs[-1].created_at if jobs else back_to
                     )
                 return SearchPage(jobs, stretch.down_to, back_to)
-        return SearchPage(store.records(ids, size), None, None)
+        return SearchPage(read.records(store, ids, size), None, None)
 
 
 def _as_id(text: str) -> int | None:

@@ -13,6 +13,7 @@ from pgqueue.model.options import parse_options
 from pgqueue.model.records import JobRecord
 from pgqueue.model.requests import Request, as_request
 from pgqueue.model.states import JobState
+from pgqueue.store import update
 
 _REFUSED = {
     JobState.RUNNING: "wait for it, or cancel it first",
@@ -52,7 +53,7 @@ class Updating(Reading):
             raise InvalidInput("give update something to change, such as args= or queue=")
         checks.flag(force, "force")
         # Nothing applies to a job that changes state just then, so look again.
-        while not store.update(id, kind, encoded, fields, force):
+        while not update.update(store, id, kind, encoded, fields, force):
             state, _ = state_of(store, id)
             if advice := _REFUSED.get(state):
                 raise WrongState(f"cannot update job {id}, which is {state}: {advice}")

@@ -19,7 +19,8 @@ from pgqueue.model.results import MoveToDlq
 from pgqueue.model.workflows import as_items
 from pgqueue.mux.journal import NamedCall
 from pgqueue.mux.run import Run
-from pgqueue.store.children import Ancestor, children_of, with_children
+from pgqueue.store import read
+from pgqueue.store.children import Ancestor, children_of, gather, lineage, spawn, with_children
 
 #: Records of failed children that are read at once, to keep each statement short.
 RECORDS_AT_ONCE = 1_000
@@ -50,7 +51,7 @@ def run_children(
         _replace_deleted(this, call, items)
     if call.state in OPEN:
         try:
-            call = this.read(this.store.gather, this.caller, name)
+            call = this.read(gather, this.store, this.caller, name)
         except InvalidInput as error:
             raise MoveToDlq(error) from None
         if call.state in OPEN:
@@ -114,7 +115,7 @@ def _spawn(this: NamedCall, call: Call, places: Sequence[int], items: list[objec
             )
         if any(spec.starts_pending for spec in distinct):
             _refuse_deadlocks(this.name, distinct, _lineage(this))
-        saved = this.patiently(this.store.spawn, this.caller, call, places, specs, args)
+        saved = this.patiently(spawn, this.store, this.caller, call, places, specs, args)
         ids = children_of(saved).ids
         return [Enqueued(ids[place]) for place in places]
 
@@ -125,11 +126,11 @@ def _replace_deleted(this: NamedCall, call: Call, items: list[object]) -> None:
     """A retry has brought back the failed children. Those that were deleted are enqueued anew."""
     children = children_of(call)
     failed = children.without_output() if len(items) == len(children.ids) else []
-    kept = this.patiently(this.store.states, [children.ids[place] for place in failed])
+    kept = this.patiently(read.states, this.store, [children.ids[place] for place in failed])
     if places := [place for place in failed if children.ids[place] not in kept]:
         _spawn(this, call, places, items)
     else:
-        this.patiently(this.store.spawn, this.caller, call, [], [], [])
+        this.patiently(spawn, this.store, this.caller, call, [], [], [])
 
 
 def _enqueue(
@@ -164,7 +165,7 @@ def _stamped(request: Request, meta: Mapping[str, Any]) -> Request:
 
 
 def _lineage(this: NamedCall) -> list[Ancestor]:
-    return this.patiently(this.store.lineage, this.run.id)
+    return this.patiently(lineage, this.store, this.run.id)
 
 
 def _refuse_deadlocks(name: str, specs: Iterable[Spec], ancestors: list[Ancestor]) -> None:
@@ -207,7 +208,7 @@ def _decoder(item: object) -> Callable[[str], Any]:
 def _errors(this: NamedCall, ids: list[int]) -> dict[int, JobFailed]:
     errors = {id: JobFailed(None, id) for id in ids}
     for part in batches(ids, RECORDS_AT_ONCE):
-        for record in this.patiently(this.store.records, part):
+        for record in this.patiently(read.records, this.store, part):
             errors[record.id] = JobFailed(record)
     for error in errors.values():
         error.saved_as = this.run.id, this.name

@@ -19,7 +19,7 @@ from pgqueue.model.workflows import Started, Workflow
 from pgqueue.mux import children, waits
 from pgqueue.mux.journal import keep_unwinding, needs_database
 from pgqueue.mux.run import Run, StopReason
-from pgqueue.store import Store
+from pgqueue.store import Store, finish, read
 from pgqueue.store.calls import lost
 
 A = TypeVar("A", covariant=True)
@@ -196,7 +196,7 @@ class Job(Generic[A]):
         outcome = Outcome(self.id, self._run.claim.token, JobState.COMPLETED, output=encoded)
         self._run.open_notes().completed_in = True
         patience = time.monotonic() + 30
-        while (finished := store.finish([outcome])).busy and time.monotonic() < patience:
+        while (finished := finish.finish(store, [outcome])).busy and time.monotonic() < patience:
             time.sleep(0.005)
         if self.id not in finished.stored or self.id in finished.earlier:
             raise lost(Caller(self.id, outcome.token))
@@ -206,7 +206,7 @@ class Job(Generic[A]):
 
         For a workflow's callback, those of all the workflow's completed jobs.
         """
-        rows = self._store("job.parent_outputs").parent_outputs(self.id)
+        rows = read.parent_outputs(self._store("job.parent_outputs"), self.id)
         return {name or id: output and decode_json(output) for id, name, output in rows}
 
     def extend(self, jobs: Workflow | Iterable[object], *, conn: object = None) -> Started:

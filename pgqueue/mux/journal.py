@@ -20,7 +20,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller, Outcome
 from pgqueue.mux.notes import Journal
 from pgqueue.mux.run import Run
-from pgqueue.store import Store
+from pgqueue.store import Store, calls
 from pgqueue.store.calls import lost
 
 T = TypeVar("T")
@@ -139,7 +139,7 @@ class NamedCall:
         """In a shared commit if it can be. That passes over a job whose row is held."""
         commits = self.run.binding.context.commits
         shared = not self._joins and commits.save(self.store, self.caller, call)
-        return shared or self.store.save_call(self.caller, call)
+        return shared or calls.save_call(self.store, self.caller, call)
 
     def _open_journal(self) -> Journal:
         """One statement reads for all the jobs that were claimed together."""
@@ -148,7 +148,9 @@ class NamedCall:
         if not self._joins and claim.calls is None and len(claim.ids) > 1:
             with claim.reading:
                 if claim.calls is None:
-                    claim.calls = self.store.calls_ahead([i for i in claim.ids if i not in replays])
+                    claim.calls = calls.calls_ahead(
+                        self.store, [i for i in claim.ids if i not in replays]
+                    )
         saved = claim.calls.pop(run.id, None) if claim.calls else None
         if saved is None:
             saved = replays.read(self.store, run.id, run.attempt)
@@ -165,7 +167,7 @@ class NamedCall:
                 f"{name!r} was saved as a {self.saved.sort}, and now names {self.method}:"
                 " give the new call a name of its own"
             )
-        if self.store.has_call(self.run.id, name):  # or else its first use was rolled back
+        if calls.has_call(self.store, self.run.id, name):  # or else its first use was rolled back
             what = "step" if self.sort == "step" else "the name"
             raise MoveToDlq(
                 f"{what} {name!r} was used twice in one run: give each step, wait, call and"
@@ -197,7 +199,9 @@ class NamedCall:
         if conn is None or conn is self.store.conn:
             return False
         # A pool may have lent the connection to another thread since, so its state proves nothing.
-        return holds_writes(conn) or (is_open(conn) and not self.store.has_call(self.run.id, name))
+        return holds_writes(conn) or (
+            is_open(conn) and not calls.has_call(self.store, self.run.id, name)
+        )
 
 
 def keep_unwinding(run: Run) -> None:

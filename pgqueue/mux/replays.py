@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pgqueue.model.calls import OPEN, Call
 from pgqueue.store import Store
-from pgqueue.store.calls import EARLY_CALLS
+from pgqueue.store.calls import EARLY_CALLS, all_calls, late_calls
 
 #: About the most memory for all of a worker's jobs together: 70,000 small calls.
 MAX_BYTES = 32 * 2**20
@@ -60,10 +60,10 @@ class Replays:
             kept = self._drop(id)
         if kept and kept.attempt == attempt:
             last = kept.calls[-1]
-            newer = store.late_calls(id, last.place)
+            newer = late_calls(store, id, last.place)
             if newer.get(last.name) == last:
                 return {call.name: call for call in kept.calls} | newer
-        return store.calls(id)
+        return all_calls(store, id)
 
     def _drop(self, id: int) -> _Kept | None:
         if kept := self._kept.pop(id, None):

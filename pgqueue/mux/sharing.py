@@ -9,7 +9,7 @@ from contextlib import suppress
 from pgqueue.model.calls import Call
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.work import Caller
-from pgqueue.store import Store
+from pgqueue.store import Store, calls
 
 #: Characters. A larger value is saved alone, since the others would have to wait for it.
 MAX_SHARED = 65_536
@@ -38,11 +38,11 @@ class SharedCommits:
         self._most = 0
 
     def save(self, store: Store, caller: Caller, call: Call) -> bool:
-        """Whether it has committed. If not, ``Store.save_call`` can try again, and tell why not."""
+        """Whether it has committed. If not, ``save_call`` can try again, and tell why not."""
         # Ctrl-C could take the main thread out of the line, and a fork has none of the others.
         on_main = threading.current_thread() is threading.main_thread()
         if on_main or len(call.body) > MAX_SHARED or os.getpid() != self._pid:
-            return bool(store.save_calls([(caller, call)]))
+            return bool(calls.save_calls(store, [(caller, call)]))
         ticket = _Ticket((caller, call))
         with self._lock:
             self._line.append(ticket)
@@ -65,7 +65,7 @@ class SharedCommits:
         saved: Collection[Caller] = ()
         try:
             with suppress(DatabaseError):  # the cause may lie with only one of them
-                saved = store.save_calls([ticket.save for ticket in tickets])
+                saved = calls.save_calls(store, [ticket.save for ticket in tickets])
         finally:
             self._most = len(tickets) + len(self._line)
             for ticket in tickets:

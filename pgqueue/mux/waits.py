@@ -13,6 +13,7 @@ from pgqueue.model.errors import EncodeError, InvalidInput, WaitTimeout
 from pgqueue.model.results import MoveToDlq
 from pgqueue.mux.journal import NamedCall
 from pgqueue.mux.run import Run
+from pgqueue.store import signals
 
 
 def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any) -> Any:
@@ -58,7 +59,7 @@ def wait_for_any(
     call = this.saved or this.new("waiting")
     if call.state == "waiting":
         call = call._replace(detail=json.dumps(keys))
-        if sent := this.read(this.store.first_signal, keys):
+        if sent := this.read(signals.first_signal, this.store, keys):
             call = this.save(call._replace(state="done", signal=sent[0], body=sent[1]))
         elif delay == 0 and call.due_at is None:
             call = this.save(call._replace(state="failed"))

@@ -1,17 +1,12 @@
 """Who did what."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import micros, to_datetime
 from pgqueue.model.operations import ActionRecord
+from pgqueue.store import Store
 from pgqueue.store.sealed import show_json
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: Long enough to look back over a quarter, and few enough that a runaway script fills no disk.
 KEEP_FOR, KEEP_AT_MOST = micros(90 * 86400), 100_000

@@ -1,9 +1,7 @@
 """Saving and reading a job's named calls. They are its notes of the topic "step"."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pgqueue.codec.keys import key_of
 from pgqueue.drivers.session import Mode, Row, Session
@@ -11,9 +9,7 @@ from pgqueue.model.calls import Call, Wait
 from pgqueue.model.errors import JobLost, Unreadable
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller, Token
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 #: The most calls, and the largest body, that are read ahead for a whole claim: 20 MB together.
 READ_AHEAD_CALLS = 10_000
@@ -22,7 +18,7 @@ READ_AHEAD_BYTES = 2_000
 EARLY_CALLS = 100
 
 
-def calls(store: Store, id: int) -> dict[str, Call]:
+def all_calls(store: Store, id: int) -> dict[str, Call]:
     """A job's calls, by name."""
     with store.session(Mode.READ) as session:
         return {row[0]: as_call(session, row) for row in session.run("calls", id=id)}

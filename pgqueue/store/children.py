@@ -1,10 +1,8 @@
 """Enqueuing the children of a ``call`` or ``map``, and gathering their outputs."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pgqueue.codec.keys import opened_size
 from pgqueue.drivers.session import Mode, Session, to_json
@@ -13,11 +11,9 @@ from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller
+from pgqueue.store import Store
 from pgqueue.store.calls import as_call, lost, owns, write_calls
 from pgqueue.store.enqueue import insert_in
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 
 class Ancestor(NamedTuple):

@@ -3,11 +3,8 @@
 ``mixed`` is always the kinds that a page or a take with no kind stands for.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Mode, Row, Session, to_json
@@ -24,9 +21,7 @@ from pgqueue.model.work import (
     Take,
     Token,
 )
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 
 def survey(
@@ -71,7 +66,7 @@ def peek(store: Store, takes: Sequence[Take], mixed: Collection[str]) -> list[Ro
     return store.once(Mode.READ, "peek", takes=to_json(takes), kinds=_set(mixed), deepest=deepest)
 
 
-def claim(
+def claim_jobs(
     store: Store,
     token: Token,
     rules_version: int,
@@ -91,7 +86,7 @@ def claim(
 
 
 @contextmanager
-def limited_claim(store: Store) -> Iterator[LimitedClaim]:
+def limited_claim(store: Store) -> Iterator["LimitedClaim"]:
     with store.session(Mode.ATOMIC) as session:
         yield LimitedClaim(session)
 

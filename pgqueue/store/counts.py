@@ -1,25 +1,19 @@
 """Counts whose cost does not grow with the number of jobs."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.checks import MAX_INT
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
-from pgqueue.store import kinds
+from pgqueue.store import Store, kinds
 from pgqueue.store.holds import drop_ended_holds
 from pgqueue.store.signals import expire_signals
 from pgqueue.store.tags import tidy_tags
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: A backlog of up to this many jobs is counted whole, which takes a few milliseconds.
 EXACT_BACKLOG = 10_000

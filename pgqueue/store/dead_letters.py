@@ -1,11 +1,8 @@
 """Dead jobs, grouped and selected by the shape of their errors."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import attrs
 
@@ -15,10 +12,8 @@ from pgqueue.model.errorshapes import WILDCARD, shape_of
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import DeadLetters
 from pgqueue.model.states import FAILED, JobState
+from pgqueue.store import Store, counts, encryption, search
 from pgqueue.store.sealed import HEADLINE
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: How many errors are read at once in search of a shape: a megabyte at most.
 PAGE = 2_000
@@ -30,7 +25,7 @@ _shape_of = lru_cache(maxsize=4 * PAGE)(shape_of)
 def dead_letters(store: Store, sample: int) -> list[DeadLetters]:
     """Group the newest ``sample`` dead jobs of each queue and kind."""
     groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    cells = [cell for cell in store.totals() if cell.state == JobState.DEAD]
+    cells = [cell for cell in counts.totals(store) if cell.state == JobState.DEAD]
     with store.session(Mode.READ) as session:
         for cell in cells:
             newest = {"queue": cell.queue, "kind": cell.kind, "before_id": MAX_ID, "limit": sample}
@@ -55,14 +50,16 @@ def _group(kind: str, shape: str, jobs: list[Row]) -> DeadLetters:
 
 def is_judged_here(store: Store, error: str | None) -> bool:
     """Whether this filter is beyond SQL, since it is a shape or errors may be encrypted."""
-    return error is not None and bool(WILDCARD in error or store.keys or store.encryption_facts())
+    return error is not None and bool(
+        WILDCARD in error or store.keys or encryption.encryption_facts(store)
+    )
 
 
 def of_shape(store: Store, selection: Selection, before_id: int | None) -> Iterator[int]:
     """The ids of the matches, highest first, by reading the errors of all the other matches."""
     failed = tuple(s for s in selection.states if s in FAILED)
     others = attrs.evolve(selection, states=failed, error=None)
-    while ids := store.find(others, before_id, PAGE):
+    while ids := search.find(store, others, before_id, PAGE):
         yield from with_shape(store, selection.error, ids)
         before_id = ids[-1]
 

@@ -1,14 +1,9 @@
 """Which jobs would fall with others."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 #: The statements that find the pending jobs which can never run without some others.
 WAITING_FOR = ("pending_children", "success_callbacks")

@@ -1,19 +1,14 @@
 """The settler's round for durable functions: it wakes those that wait, and unwinds the failed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Settled
+from pgqueue.store import Store
 from pgqueue.store.calls import post
 from pgqueue.store.signals import wake
 from pgqueue.store.unwinding import Unwinding
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 
 def settle_functions(

@@ -1,16 +1,10 @@
 """What the database itself knows of encryption: whether it has been used, and is required."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from pgqueue.codec.keys import HEADER, SEALED, key_of
 from pgqueue.drivers.session import Mode
 from pgqueue.model.errors import ENCRYPTION_REQUIRED
+from pgqueue.store import Store
 from pgqueue.store.digests import secret_of
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: How many put-back jobs are counted, so that ``stats`` costs little however many there are.
 COUNTED = 10_000

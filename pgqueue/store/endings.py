@@ -1,20 +1,15 @@
 """Workers that have ended, and the jobs that were rescued from them."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import to_datetime
 from pgqueue.model.operations import EndedWorker, Rescue
 from pgqueue.model.states import JobState
 from pgqueue.model.work import RunningJob
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 #: A fleet that fails all day, or a script that is run every second, must not fill a page.
 MAX_LISTED = 200

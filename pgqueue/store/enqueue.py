@@ -1,22 +1,16 @@
 """Adding jobs and workflows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, repeat
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, NotFound
 from pgqueue.model.options import Spec, one_if_alike
 from pgqueue.model.records import Enqueued
 from pgqueue.model.work import Caller
-from pgqueue.store import additions
+from pgqueue.store import Store, additions
 from pgqueue.store.rules import read_retentions
 from pgqueue.store.unique import insert_unique
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 EDGES_AT_ONCE = 50_000  # keeps each statement well within its timeout
 

@@ -4,24 +4,19 @@ What cannot be removed now, such as a running job, gets a request to cancel that
 ``erase``. It is then removed in the transaction that would have stored its result, or by a sweep.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.batches import batches
 from pgqueue.model.checks import MAX_INT
 from pgqueue.model.states import FINAL, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store import Store
 from pgqueue.store.deadlocks import repeated_after_deadlock
 from pgqueue.store.dependants import read_dependants
 from pgqueue.store.finish import apply, lock
 from pgqueue.store.prune import Removed, forget
 from pgqueue.store.stalls import stalled_among
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: Jobs in one statement, and in one transaction unless a single job has more descendants.
 BATCH = 2_000

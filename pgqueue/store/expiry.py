@@ -1,16 +1,10 @@
 """Cancelling the jobs whose expiry has come. A worker also checks each one that it has claimed."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from pgqueue.drivers.session import Mode
 from pgqueue.model.states import JobState
 from pgqueue.model.work import EXPIRED, NO_TOKEN, Outcome
+from pgqueue.store import Store
 from pgqueue.store.finish import apply, lock
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 
 def cancel_expired(store: Store, limit: int) -> int:

@@ -1,11 +1,9 @@
 """Applying outcomes: for the completer, ``complete_in``, cancels, rescues and children alike."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pgqueue.codec.keys import Keyring
 from pgqueue.codec.plain import to_text
@@ -14,13 +12,11 @@ from pgqueue.model.rules import Hold
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
 from pgqueue.model.work import Caller, Finished, Note, Outcome
+from pgqueue.store import Store, erase
 from pgqueue.store.calls import Parking, owners
 from pgqueue.store.holds import extend_holds, lock_rules
 from pgqueue.store.kinds import Timed, write_timings
 from pgqueue.store.sealed import HEADLINE, class_of, seal_note, seal_text, show_text
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: How many errors a job keeps: one for each of the default number of attempts.
 MAX_ERRORS = 25
@@ -127,7 +123,7 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
         _write_notes(session, [note for note in notes if note.id in noted])
         stored |= earlier
         if erased := [job.id for job, _ in owned if job.erasing]:
-            store.erase_ended(session, erased)
+            erase.erase_ended(store, session, erased)
             unsettled = True
     return Finished(stored, frozenset(earlier), frozenset(busy), unsettled or bool(earlier))
 

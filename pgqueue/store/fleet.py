@@ -1,11 +1,9 @@
 """Workers' leases, the leadership, and the pulse."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import MAX_ID, to_datetime
@@ -13,9 +11,7 @@ from pgqueue.model.errors import ENCRYPTION_REQUIRED, MissingKey
 from pgqueue.model.records import Order, WorkerRecord
 from pgqueue.model.rules import Limit
 from pgqueue.model.work import Pulse
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 
 class Beat(NamedTuple):

@@ -1,17 +1,13 @@
 """The groups with the largest backlogs, at a cost that grows with neither jobs nor groups."""
 
-from __future__ import annotations
-
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.rules import Scope
 from pgqueue.model.states import JobState
+from pgqueue.store import Store
 from pgqueue.store.counts import EXACT_BACKLOG
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: In a large backlog, a group's jobs are counted this far, and estimated beyond.
 EXACT_GROUP = 500

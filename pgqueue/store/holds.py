@@ -1,17 +1,12 @@
 """Holds that handlers ask for or that are over, and reading the rules of very many groups."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from itertools import product
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.rules import Hold, Rules, Scope
+from pgqueue.store import Store
 from pgqueue.store.rules import Change, change_rules, rules_among
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: Holds that one transaction drops. Each takes a few statements, while other writers of rules wait.
 DROP_BATCH = 200

@@ -3,22 +3,18 @@
 A period is the total less the mark at its start, so a week costs no more to read than an hour.
 """
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.checks import to_datetime
 from pgqueue.model.histograms import Histogram, minus, percentiles, plus
 from pgqueue.model.kinds import WINDOWS, KindStats, Window
 from pgqueue.model.states import JobState
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 #: By kind, how long runs took and how long they had waited.
 Timed: TypeAlias = Mapping[str, tuple[Histogram, Histogram]]
@@ -37,13 +33,13 @@ class Counts(NamedTuple):
     wait: Histogram
 
     @classmethod
-    def decode(cls, text: str | None) -> Counts:
+    def decode(cls, text: str | None) -> "Counts":
         return cls(*json.loads(text)) if text else NOTHING
 
-    def plus(self, other: Counts) -> Counts:
+    def plus(self, other: "Counts") -> "Counts":
         return Counts(*map(plus, self, other))
 
-    def minus(self, other: Counts) -> Counts:
+    def minus(self, other: "Counts") -> "Counts":
         return Counts(*map(minus, self, other))
 
 

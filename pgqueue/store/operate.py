@@ -1,22 +1,17 @@
 """What operators do to jobs and rules."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import WrongState
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store import Store, erase
 from pgqueue.store.deadlocks import repeated_after_deadlock
 from pgqueue.store.finish import Tally, apply, lock
 from pgqueue.store.prune import forget, uncount
 from pgqueue.store.revival import Revival, forget_from, undeletable
 from pgqueue.store.rules import shift_holds
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: The columns that ``shift_times`` moves, by table.
 _TIMES = {
@@ -78,7 +73,7 @@ def sweep_cancellations(store: Store) -> None:
         asked = session.column("cancellations")
         states = {id: state for id, state, _ in session.run("states", ids=asked)}
     if missed := [id for id in asked if states.get(id) != JobState.RUNNING]:
-        store.sweep_erasures()
+        erase.sweep_erasures(store)
         with store.session(Mode.ATOMIC) as session:
             _cancel(session, [id for id in missed if states.get(id) in WAITING], asked=True)
             session.run("drop_cancellations", ids=[i for i in missed if states.get(i) not in LIVE])

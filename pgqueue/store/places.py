@@ -1,17 +1,13 @@
 """Every column that can hold a job's data, and a walk over each that holds little in memory."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pgqueue.codec.keys import HEADER
 from pgqueue.drivers.session import Mode, Row
+from pgqueue.store import Store
 from pgqueue.store.sealed import ERRORS, HEADLINE, NOTES, SCHEDULE_SPEC, WHOLE, Layout
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: The rows of one read, if it takes only the start of each value.
 PAGE = 2_000

@@ -1,23 +1,18 @@
 """Removing jobs, and all that is kept about them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.batches import batches
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.work import Cell
+from pgqueue.store import Store
 from pgqueue.store.durable import forget_functions
 from pgqueue.store.finish import Tally
 from pgqueue.store.settle import lose_members
 from pgqueue.store.unique import with_keys_locked
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
-
 
 #: Cells that one statement looks into, with an index probe each.
 CELLS_AT_ONCE = 5_000

@@ -1,12 +1,10 @@
 """Reading jobs, rules and workflows."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.checks import to_datetime
@@ -18,10 +16,8 @@ from pgqueue.model.records import (
     WorkflowRecord,
 )
 from pgqueue.model.states import JobState
+from pgqueue.store import Store
 from pgqueue.store.sealed import Reader
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 
 class _Stored(NamedTuple):

@@ -1,19 +1,14 @@
 """Rewrites what is plain or under an older key, in small transactions that wait for no row."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import attrs
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.errors import DecryptError, MissingKey
+from pgqueue.store import Store
 from pgqueue.store.digests import HIDDEN, Secret, secret_of
 from pgqueue.store.places import PLACES, Found, Place, walk
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: The most rows, and about the most bytes, of one transaction: workers wait for milliseconds.
 BATCH = 1_000

@@ -1,19 +1,14 @@
 """What a retry means for durable functions, and which retries and deletes they rule out."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model import checks
 from pgqueue.model.calls import OPEN
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.states import FAILED, FINAL
+from pgqueue.store import Store
 from pgqueue.store.calls import post
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 _UNDONE = "it recorded undos, so its steps are no longer true: enqueue it again"
 _CHILD_UNDONE = (

@@ -1,17 +1,13 @@
 """Pauses, limits and retention, and the log through which workers follow their changes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.rules import Rules
 from pgqueue.model.states import FINAL
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 #: A topic, a name and a value, as ``Rules.apply`` reads them. With no value, the rule is dropped.
 Change: TypeAlias = tuple[str, str, str | None]
@@ -20,7 +16,7 @@ Change: TypeAlias = tuple[str, str, str | None]
 LOGGED_CHANGES = 10_000
 
 
-def rules(store: Store) -> Rules:
+def read_rules(store: Store) -> Rules:
     update_rules(store, found := Rules())
     return found
 

@@ -5,21 +5,17 @@ short statement, in which the database only rules out the jobs that cannot match
 judges the others, so the answers are the same on every database.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pgqueue.codec.keys import SEALED, Keyring
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.checks import MAX_ID
 from pgqueue.model.content import Content, Texts, clues
 from pgqueue.model.filters import Selection
+from pgqueue.store import Store, search
 from pgqueue.store.sealed import ERRORS
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: Ids in a window: at first, so that recent matches come at once, and at most, to bound memory.
 FIRST_WINDOW, LARGEST_WINDOW = 1_000, 50_000
@@ -112,7 +108,7 @@ class _Windows:
             return low, self._timed("id >= :low AND id <= :top", low=low, top=top)
         if not self._listed:
             # A page may cost much the same whatever its size, so pages only grow.
-            self._listed = self._store.find(self._selection.indexed, top + 1, self._page)
+            self._listed = search.find(self._store, self._selection.indexed, top + 1, self._page)
             self._all_listed = len(self._listed) < self._page
             self._page = min(8 * self._page, LARGEST_WINDOW)
         ids, self._listed = self._listed[: self._size], self._listed[self._size :]

@@ -1,25 +1,21 @@
 """Schedules: those that workers declare and time, and stored ones, whose rows say when to look."""
 
-from __future__ import annotations
-
 import logging
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import Unreadable
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
+from pgqueue.store import Store
 from pgqueue.store.digests import secret_of
 from pgqueue.store.enqueue import insert_in
 from pgqueue.store.sealed import SCHEDULE_SPEC
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 logger = logging.getLogger("pgqueue")
 

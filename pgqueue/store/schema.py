@@ -1,16 +1,10 @@
 """Migrations."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, SchemaError
 from pgqueue.model.records import SchemaStatus
+from pgqueue.store import Store
 from pgqueue.store.places import PLACES, walk
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 
 def schema_status(store: Store) -> SchemaStatus:
@@ -19,7 +13,7 @@ def schema_status(store: Store) -> SchemaStatus:
 
 
 def check_schema(store: Store) -> None:
-    status = store.schema_status()
+    status = schema_status(store)
     if status.current < status.latest:
         raise SchemaError(
             f"pgqueue's tables are at version {status.current} of {status.latest}:"
@@ -30,9 +24,9 @@ def check_schema(store: Store) -> None:
 def migrate(store: Store, target: int | None = None) -> list[int]:
     """Go up or down to ``target``, safely beside other processes; return the versions run."""
     # Nothing to do needs no lock, and no right to write.
-    if not _steps(store, store.schema_status().current, target):
+    if not _steps(store, schema_status(store).current, target):
         return []
-    if target == 1 and store.schema_status().current > 1:
+    if target == 1 and schema_status(store).current > 1:
         _check_fit_for_version_1(store)
     with store.session(Mode.ATOMIC) as session:
         session.run("lock_migrations")

@@ -4,12 +4,10 @@ A common match is among the newest jobs, and a rare one is in a small part of so
 planner cannot tell which it has, so each search tries the first and then the second.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 
@@ -18,12 +16,9 @@ from pgqueue.model.checks import MAX_ID
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import Cell
-from pgqueue.store import scan
+from pgqueue.store import Store, scan
 from pgqueue.store.counts import queues_and_kinds, queues_in, read_totals
 from pgqueue.store.dead_letters import is_judged_here, of_shape, with_shape
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: How many of the newest ids are looked through for each match that is wanted.
 WINDOW = 30

@@ -4,23 +4,18 @@ Whatever changes a job that others may wait on only posts it to the inbox, in it
 One settler at a time reads the inbox. It never waits for a row: what it cannot lock it posts again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.errors import DatabaseUnavailable, MissingKey
 from pgqueue.model.states import JobState
 from pgqueue.model.work import NO_TOKEN, Outcome, Settled
+from pgqueue.store import Store
 from pgqueue.store.deaths import log_death
 from pgqueue.store.durable import settle_functions
 from pgqueue.store.finish import Locked, apply, lock
 from pgqueue.store.stalls import stalled_among
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: What a parent's state makes of its edges. A deleted parent has none; a dead one may be retried.
 _EDGE_STATES = {JobState.COMPLETED: "satisfied", JobState.CANCELLED: "broken", None: "broken"}

@@ -4,19 +4,14 @@ A signal and a parking each post to the inbox in their own transaction. Whicheve
 the settler reads its post after both commits, so neither needs to lock the other out.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import FOREVER
+from pgqueue.store import Store
 from pgqueue.store.rules import read_retentions
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: About the most bytes of payloads that one round copies to the jobs that it wakes.
 PAYLOAD_BYTES = 32 * 2**20

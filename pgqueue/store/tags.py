@@ -4,14 +4,8 @@ A trigger would slow every job, tagged or not, so the leader fills it afterwards
 one writer, that is the order of the commits. A search reads the jobs above its last id one by one.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from pgqueue.drivers.session import Mode
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 #: Jobs in one write, for which other writers wait.
 BATCH = 2_000

@@ -1,20 +1,16 @@
 """A job's named calls, for people to read."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.calls import OPEN, CallRecord, Children
 from pgqueue.model.checks import to_datetime
 from pgqueue.model.states import JobState
+from pgqueue.store import Store
 from pgqueue.store.revival import calls_from
 from pgqueue.store.sealed import Reader
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 
 def timeline(

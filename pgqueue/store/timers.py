@@ -1,13 +1,7 @@
 """Making jobs available when they are due, and mending the times of a clock that ran ahead."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from pgqueue.drivers.session import Mode
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 #: Comes before every queue and kind.
 FIRST_KIND = ("", "")

@@ -1,19 +1,14 @@
 """What a purge erases beside jobs, and what it must know before it begins."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode, to_json
 from pgqueue.model.batches import batches
 from pgqueue.model.checks import MAX_ID
+from pgqueue.store import Store
 from pgqueue.store.sealed import show_json
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: Schedules or signals in one statement, which keeps it short.
 BATCH = 2_000

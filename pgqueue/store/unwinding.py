@@ -5,20 +5,16 @@ As such a job is archived, its ``unwinding`` is set: to "undo" if it recorded an
 Then it enqueues the undos, sets "undoing", and gives them their turns. At the end it clears it.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store import Store
 from pgqueue.store.finish import apply, lock
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 ORPHANED = "Job {}, its parent, was cancelled or deleted"
 

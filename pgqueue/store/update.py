@@ -1,21 +1,17 @@
 """Changing a job that is neither running nor completed."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pgqueue.codec import canonical
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.options import make_spec
 from pgqueue.model.states import FAILED, WAITING, JobState
+from pgqueue.store import Store
 from pgqueue.store.deadlocks import repeated_after_deadlock
 from pgqueue.store.finish import Tally
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
 
 #: The fields of a ``Spec`` that can be changed, beside the args.
 FIELDS = ("queue", "priority", "delay", "run_at", "max_attempts", "tags", "meta")

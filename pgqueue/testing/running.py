@@ -8,6 +8,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
 from pgqueue.mux import Mux
+from pgqueue.store import durable, operate, timers
 from pgqueue.testing.enqueued import listing
 from pgqueue.worker import Summary, Worker
 
@@ -55,13 +56,13 @@ def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
     worker's lease and not Python's clock.
     """
     store = client.store.on(client.connection(conn))
-    store.shift_times(checks.micros(checks.seconds(by, "by")))
-    while store.promote(10_000):
+    operate.shift_times(store, checks.micros(checks.seconds(by, "by")))
+    while timers.promote(store, 10_000):
         pass
 
 
 def clear_jobs(client: Client, *, conn: object = None) -> int:
     """Delete every signal and every job that is not running, with no undos; count the jobs."""
-    client.store.on(client.connection(conn)).clear_functions()
+    durable.clear_functions(client.store.on(client.connection(conn)))
     states = [state for state in JobState if state != JobState.RUNNING]
     return client.delete_many(state=states, conn=conn)

@@ -14,7 +14,7 @@ from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK
 from pgqueue.model.work import Note, Outcome, Token
 from pgqueue.mux.outcomes import log_death
 from pgqueue.mux.run import Run
-from pgqueue.store import Store
+from pgqueue.store import Store, finish, kinds
 from pgqueue.store.finish import MAX_ERRORS
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.subscribers import Subscribers
@@ -117,7 +117,7 @@ class Completer:
     def save_timings(self, *, at_once: bool = False) -> None:
         """Those that no batch of completions has carried."""
         if timed := self._timings.take(at_once=at_once):
-            self._store.save_timings(timed)
+            kinds.save_timings(self._store, timed)
 
     def _collect(self) -> None:
         """Make batches of the runs that have ended."""
@@ -165,7 +165,8 @@ class Completer:
         claims: dict[Token, list[int]] = defaultdict(list)
         for run in runs:
             claims[run.claim.token].append(run.id)
-        missed, unsettled = self._store.complete(
+        missed, unsettled = finish.complete(
+            self._store,
             runs[0].claim.token.worker,
             {token.claim: ids for token, ids in claims.items()},
             {run.id: run.outcome.output for run in runs if run.outcome and run.outcome.output},
@@ -191,7 +192,7 @@ class Completer:
             run.outcome or Outcome(run.id, run.claim.token, JobState.COMPLETED)
             for run in first.values()
         ]
-        finished = self._store.finish(outcomes, _notes_of(first.values()))
+        finished = finish.finish(self._store, outcomes, _notes_of(first.values()))
         endings: dict[str, list[Run]] = defaultdict(list)
         requeued, limited = [], []
         for run, outcome in zip(first.values(), outcomes, strict=True):
@@ -227,7 +228,7 @@ class Completer:
             if (notes := run.notes) and notes.version != notes.saved_version
         }
         for runs in _within_size(changed):
-            self._store.save_notes(_notes_of(runs))
+            finish.save_notes(self._store, _notes_of(runs))
             for notes, version in map(changed.__getitem__, runs):
                 notes.saved_version = version
 

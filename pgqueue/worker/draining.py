@@ -10,7 +10,7 @@ from pgqueue.model.checks import micros
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import LIVE, JobState
 from pgqueue.mux.run import Run
-from pgqueue.store import Store
+from pgqueue.store import Store, claim, counts, fleet, search
 from pgqueue.worker.claiming import Dispatcher
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.maintenance import Maintenance
@@ -26,7 +26,7 @@ def live_jobs(store: Store, queues: Queues, kinds: Collection[str | None]) -> Se
     """Those of a worker's queues and kinds. Among its kinds, ``None`` is a fallback."""
     names = queues.names
     if queues.has_patterns:
-        names = list({cell.queue for cell in store.backlog() if cell.queue in queues})
+        names = list({cell.queue for cell in counts.backlog(store) if cell.queue in queues})
     handled = None if None in kinds else tuple(filter(None, kinds))
     return Selection(LIVE, handled, None if names is None else tuple(names))
 
@@ -69,8 +69,8 @@ class Draining:
         # Each look comes before the last claim, so that no job slips by as it changes state.
         doubted = self._rescues and self._doubts_a_worker()
         caught_up = self._maintenance.catch_up()
-        next_due = self._store.next_due(
-            self._selection(), micros(self._wait), unreadable=self._reads_all
+        next_due = search.next_due(
+            self._store, self._selection(), micros(self._wait), unreadable=self._reads_all
         )
         delay = dispatcher.step(thorough=True)
         if dispatcher.in_hand or dispatcher.held_by_limits:
@@ -88,7 +88,7 @@ class Draining:
         ours = attrs.evolve(self._selection(), states=(JobState.AVAILABLE,))
         aliases = self._aliases()
         return any(
-            self._store.find(ours.under(hold, aliases), None, 1)
+            search.find(self._store, ours.under(hold, aliases), None, 1)
             for holds in self._dispatcher.rules.holds.values()
             for hold, until in holds.items()
             if now < until <= now + micros(self._wait)
@@ -99,11 +99,13 @@ class Draining:
         selection = self._selection()
         holders = {
             job.token.worker
-            for job in self._store.running()
+            for job in claim.running(self._store)
             if selection.admits(job.queue, job.kind)
         }
         if not holders:
             return False
-        beats = {w.id: w.heartbeat_at for w in self._store.workers(with_jobs=False) if w.alive}
+        beats = {
+            w.id: w.heartbeat_at for w in fleet.workers(self._store, with_jobs=False) if w.alive
+        }
         proven = {id for id, at in beats.items() if at > self._first_seen.setdefault(id, at)}
         return bool(holders - proven)

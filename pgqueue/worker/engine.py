@@ -19,7 +19,7 @@ from pgqueue.mux import Mux
 from pgqueue.mux.logs import watch_log_records
 from pgqueue.mux.redaction import Redact
 from pgqueue.mux.run import WorkerContext
-from pgqueue.store import Store
+from pgqueue.store import Store, fleet, schema
 from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
 from pgqueue.worker.draining import Draining, live_jobs
@@ -136,9 +136,9 @@ class Engine:
         try:
             if self._conn is None and not self._one_at_a_time:
                 # Where connections are scarce, the heartbeat's comes first.
-                self._heartbeats_store.check_schema()
+                schema.check_schema(self._heartbeats_store)
             elif check_schema:
-                self.store.check_schema()
+                schema.check_schema(self.store)
             if not self._one_at_a_time:
                 self._typos.look()
             self._scheduler.declare()
@@ -242,7 +242,7 @@ class Engine:
             if heartbeat := self._loops.get("heartbeat"):
                 heartbeat.join(self._timeout)  # or it would find its row gone, and register again
             self.claimer.give_back_strays(everything=self.dispatcher.in_hand > 0)
-            self.store.forget_workers([self.heartbeat.term.worker])
+            fleet.forget_workers(self.store, [self.heartbeat.term.worker])
             with suppress(DatabaseError):  # they are only statistics
                 self.completer.save_timings(at_once=True)
         except DatabaseError as error:

@@ -13,6 +13,7 @@ import attrs
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
 from pgqueue.mux.run import Run
+from pgqueue.store import read, search
 from pgqueue.worker.engine import Engine
 from pgqueue.worker.pool import runs_of
 from pgqueue.worker.progress import Watch, unwatched
@@ -124,7 +125,7 @@ class _OneJob:
             delay = dispatcher.step(thorough=True)
         if task := engine.pool.last_submitted:
             self._run = run = min(runs_of(task), key=attrgetter("id"))
-            self._before = [] if run.binding.keep else engine.store.records([run.id])
+            self._before = [] if run.binding.keep else read.records(engine.store, [run.id])
         # What it holds may be a chunk that fills, or a suspect that waits for its trial.
         return min(delay, LOOK_AGAIN) if dispatcher.in_hand else None
 
@@ -134,7 +135,7 @@ class _OneJob:
         if self._engine.left_unsettled:
             self._engine.maintenance.catch_up()
         completed = [attrs.evolve(job, state=JobState.COMPLETED) for job in self._before]
-        return next(iter(self._engine.store.records([self._run.id]) or completed), None)
+        return next(iter(read.records(self._engine.store, [self._run.id]) or completed), None)
 
 
 @contextmanager
@@ -164,4 +165,6 @@ def _close_at_exit(engine: Engine, pid: int) -> None:
 
 
 def _summary(engine: Engine) -> Summary:
-    return Summary(**engine.completer.endings, remaining=engine.store.count(engine.selection()))
+    return Summary(
+        **engine.completer.endings, remaining=search.count(engine.store, engine.selection())
+    )

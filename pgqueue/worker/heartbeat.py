@@ -12,7 +12,7 @@ from pgqueue.events import LeaderGained, LeaderLost, WorkerOrdered
 from pgqueue.model.checks import micros
 from pgqueue.model.work import Pulse
 from pgqueue.mux.run import Term, WorkerContext
-from pgqueue.store import Store
+from pgqueue.store import Store, fleet
 from pgqueue.worker.clock import DatabaseClock
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.settings import Queues, Settings
@@ -109,7 +109,7 @@ class Heartbeat:
         began, host, pid = time.monotonic(), socket.gethostname(), os.getpid()
         name = self._settings.name or f"{host}:{pid}"
         self._told = News(self._settings.queues, self._info)
-        worker = self._store.register(name, self._describe(), micros(self._lease))
+        worker = fleet.register(self._store, name, self._describe(), micros(self._lease))
         self.term = Term(worker, began + self._lease)
         self._succeeded(began)
 
@@ -123,13 +123,17 @@ class Heartbeat:
 
     def pulse(self) -> None:
         began = time.monotonic()
-        pulse = self._store.pulse()
+        pulse = fleet.pulse(self._store)
         self.clock.saw(pulse.now, began)
         self._on_pulse(pulse)
 
     def _campaign(self) -> None:
         began = time.monotonic()
-        term = self._store.lead(self.term.worker, micros(self._lease)) if self.may_lead else None
+        term = (
+            fleet.lead(self._store, self.term.worker, micros(self._lease))
+            if self.may_lead
+            else None
+        )
         if term is None:
             self.step_down()
             return
@@ -156,8 +160,8 @@ class Heartbeat:
         if not self.leads:
             self.step_down()
         try:
-            kept = self._store.heartbeat(
-                term.worker, micros(self._lease), self.state, self.stuck, info
+            kept = fleet.heartbeat(
+                self._store, term.worker, micros(self._lease), self.state, self.stuck, info
             )
         except BaseException:
             self.witness.saw_beat_fail()

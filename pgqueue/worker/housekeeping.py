@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import FOREVER, Rules
 from pgqueue.model.states import JobState
-from pgqueue.store import Store
+from pgqueue.store import Store, counts, prune, read
+from pgqueue.store.rules import retentions
 from pgqueue.worker.maintenance import Chore, Chores
 from pgqueue.worker.shrinking import Shrinking
 
@@ -53,10 +54,10 @@ class Housekeeping(Chores):
         batches = self._prune()
         while time.monotonic() < deadline and next(batches, False):
             pass
-        self._store.tidy()
+        counts.tidy(self._store)
 
     def _tidy(self) -> float:
-        return 0 if self._store.tidy() else TIDY_EVERY
+        return 0 if counts.tidy(self._store) else TIDY_EVERY
 
     def _shrink(self) -> float:
         self._shrinking.begin()
@@ -79,21 +80,21 @@ class Housekeeping(Chores):
 
     def _prune(self) -> Iterator[bool]:
         """One round, which pauses after each batch so that other chores get their turn."""
-        rules, now = self._store.retentions(), self._store.now()
+        rules, now = retentions(self._store), read.now(self._store)
         cutoffs = {
             cell: now - micros(keep) + 1
-            for cell in self._store.totals()
+            for cell in counts.totals(self._store)
             if (keep := rules.retention(cell.state, cell.queue)) != FOREVER
         }
-        for cell in self._store.prunable(cutoffs):
+        for cell in prune.prunable(self._store, cutoffs):
             after: int | None = 0
             while after is not None:
-                after = self._store.prune(*cell[:3], cutoffs[cell], after, BATCH)
+                after = prune.prune(self._store, *cell[:3], cutoffs[cell], after, BATCH)
                 yield True
 
     def _sample_backlog(self) -> float:
         available: Counter[str] = Counter({"default": 0})
-        for cell in self._store.backlog():
+        for cell in counts.backlog(self._store):
             available[cell.queue] += cell.jobs if cell.state == JobState.AVAILABLE else 0
-        self._store.record_backlog(available)
+        counts.record_backlog(self._store, available)
         return SAMPLE_EVERY

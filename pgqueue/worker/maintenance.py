@@ -8,7 +8,7 @@ import attrs
 
 from pgqueue.client.rescue import rescue
 from pgqueue.model.work import Pulse
-from pgqueue.store import Store
+from pgqueue.store import Store, expiry, fleet, operate, settle, timers
 from pgqueue.store.timers import FIRST_KIND
 from pgqueue.worker.clock import LEAP
 from pgqueue.worker.heartbeat import Heartbeat
@@ -114,19 +114,19 @@ class Maintenance(Chores):
 
     def catch_up(self) -> bool:
         """Make available all that can be, and return whether that is all done."""
-        self._store.sweep_cancellations()
-        while self._store.cancel_expired(BATCH) == BATCH:
+        operate.sweep_cancellations(self._store)
+        while expiry.cancel_expired(self._store, BATCH) == BATCH:
             pass
-        while all(settled := self._store.settle(BATCH)):
+        while all(settled := settle.settle(self._store, BATCH)):
             pass
-        while self._store.promote(BATCH) == BATCH:
+        while timers.promote(self._store, BATCH) == BATCH:
             pass
         return not settled.more
 
     def _promote(self) -> float:
-        promoted = self._store.promote(BATCH)
+        promoted = timers.promote(self._store, BATCH)
         if promoted == BATCH:
-            self._next_kind = self._store.promote_fairly(self._next_kind, BATCH)
+            self._next_kind = timers.promote_fairly(self._store, self._next_kind, BATCH)
             self._on_work()
             return 0
         if promoted:
@@ -137,36 +137,36 @@ class Maintenance(Chores):
     def _settle(self) -> float:
         # Of several commits at one moment, only one sends a notice. So look twice after each.
         posted, self._posted = self._posted, False
-        progressed, more = self._store.settle(BATCH)
+        progressed, more = settle.settle(self._store, BATCH)
         # Under a flood, also settle the newest posts, so that they do not wait for all the rest.
-        if progressed and more and (newest := self._store.inbox_end() - BATCH) > 0:
-            self._store.settle(BATCH, newest)
+        if progressed and more and (newest := settle.inbox_end(self._store) - BATCH) > 0:
+            settle.settle(self._store, BATCH, newest)
         if progressed:
             self._on_work()
         return 0 if more and progressed else SOON if more or posted else math.inf
 
     def _sweep_cancellations(self) -> float:
-        self._store.sweep_cancellations()
+        operate.sweep_cancellations(self._store)
         return math.inf
 
     def _cancel_expired(self) -> float:
         if self._heartbeat.clock.has_leapt_far:  # it would cancel jobs before their time
             return math.inf
-        if cancelled := self._store.cancel_expired(BATCH):
+        if cancelled := expiry.cancel_expired(self._store, BATCH):
             self.request(self.settling)
         return 0 if cancelled == BATCH else math.inf
 
     def _rewind(self) -> float:
         """Mend stored times after a leap back, and at the start in case no worker saw that leap."""
-        if self._leaps_back or self._store.time_ahead() / 1e6 > LEAP:
-            self._store.rewind()
+        if self._leaps_back or timers.time_ahead(self._store) / 1e6 > LEAP:
+            timers.rewind(self._store)
             self._on_work()
         # Once more later, for what was locked or had yet to commit.
         return math.inf if self._heartbeat.clock.is_steady else self._lease
 
     def _rescue(self) -> float:
         began = time.monotonic()
-        lost = self._store.declare_lost(**self._heartbeat.witness.testify()._asdict())
+        lost = fleet.declare_lost(self._store, **self._heartbeat.witness.testify()._asdict())
         # The sweep finds jobs that were claimed just as their worker's row was removed.
         if lost or began >= self._sweep_at:
             if rescue(self._store, jitter=self.jitter):

@@ -21,7 +21,7 @@ from pgqueue.mux.calling import bind
 from pgqueue.mux.outcomes import given_back
 from pgqueue.mux.routes import Route
 from pgqueue.mux.run import Binding, Pace, Run, StopReason, WorkerContext
-from pgqueue.store import Store
+from pgqueue.store import Store, fleet
 from pgqueue.worker.executor import Executor
 from pgqueue.worker.holds import Holds
 from pgqueue.worker.loop import Signal
@@ -246,6 +246,6 @@ class Pool:
 
     def _read_cancels(self) -> Collection[int]:
         try:
-            return self._store.pulse().cancelling
+            return fleet.pulse(self._store).cancelling
         except DatabaseError:  # an outage does not keep a claimed job from running
             return ()

@@ -9,7 +9,13 @@ from pgqueue.model.errors import InvalidInput
 from pgqueue.model.schedules import Schedule
 from pgqueue.model.work import Pulse
 from pgqueue.store import Store
-from pgqueue.store.schedules import Firing
+from pgqueue.store.schedules import (
+    Firing,
+    absent_schedules,
+    declare_schedules,
+    fire_declared,
+    fire_stored,
+)
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
 
@@ -55,7 +61,7 @@ class Scheduler:
         new = [schedule for schedule in self._declared() if schedule.name not in self._schedules]
         if not new:
             return
-        taken = self._store.declare_schedules(new)
+        taken = declare_schedules(self._store, new)
         for schedule in new:
             self._schedules[schedule.name] = schedule
             if schedule.name not in taken:
@@ -101,7 +107,7 @@ class Scheduler:
     def _fire_stored(self) -> None:
         if self._stored_due > self._heartbeat.database_now():
             return
-        firing = self._store.fire_stored(BATCH, self._patience)
+        firing = fire_stored(self._store, BATCH, self._patience)
         self._fired(firing)
         if len(firing.next_ticks) < BATCH:
             # The next pulse tells of the others, and of any that a transaction holds.
@@ -117,7 +123,7 @@ class Scheduler:
         next_ticks: dict[str, int] = {}
         try:
             schedules = [self._schedules[name] for name in names]
-            firing = self._store.fire_declared(schedules, self._patience)
+            firing = fire_declared(self._store, schedules, self._patience)
             next_ticks |= firing.next_ticks
         finally:
             for name in names:
@@ -133,5 +139,5 @@ class Scheduler:
             self._heartbeat.clock.saw(firing.now, time.monotonic())
 
     def _bring_back(self, names: Sequence[str]) -> None:
-        if names and (absent := self._store.absent_schedules(names)):
-            self._store.declare_schedules([self._schedules[name] for name in absent])
+        if names and (absent := absent_schedules(self._store, names)):
+            declare_schedules(self._store, [self._schedules[name] for name in absent])

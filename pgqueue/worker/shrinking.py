@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pgqueue.model.checks import micros
 from pgqueue.model.storage import Bloat
 from pgqueue.store import Store
+from pgqueue.store.upkeep import upkeep_of
 
 logger = logging.getLogger("pgqueue")
 
@@ -39,21 +40,25 @@ class Shrinking:
             store.close()
 
     def _round(self, store: Store) -> None:
-        if store.upkeep.old_snapshots(micros(OLD_SNAPSHOT)):
+        if upkeep_of(store).old_snapshots(micros(OLD_SNAPSHOT)):
             return
-        store.upkeep.drop_leftovers(self._leads)
-        for bloat in store.upkeep.bloat():
+        upkeep_of(store).drop_leftovers(self._leads)
+        for bloat in upkeep_of(store).bloat():
             # Where the last rebuild gained nothing, the estimate is wrong: do not keep trying.
             hopeless = _waste(bloat) < 2 * self._waste_when_rebuilt.get(bloat.name, 0)
             if not bloat.rebuildable or hopeless or not self._leads():
                 continue
-            if store.upkeep.rebuild_index(bloat.name, self._leads):
+            if upkeep_of(store).rebuild_index(bloat.name, self._leads):
                 logger.info("Rebuilt index %s, which took %.0f MB", bloat.name, bloat.size / 1e6)
                 self._waste_when_rebuilt[bloat.name] = max(
-                    (_waste(after) for after in store.upkeep.bloat() if after.name == bloat.name),
+                    (
+                        _waste(after)
+                        for after in upkeep_of(store).bloat()
+                        if after.name == bloat.name
+                    ),
                     default=0,
                 )
-        store.upkeep.truncate_tables(self._leads)
+        upkeep_of(store).truncate_tables(self._leads)
 
 
 def _waste(bloat: Bloat) -> float:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import matches_queue
-from pgqueue.store import Store
+from pgqueue.store import Store, counts, search
 from pgqueue.worker.settings import Settings
 
 logger = logging.getLogger("pgqueue")
@@ -30,14 +30,14 @@ class Typos:
         """Returns how long until the next look."""
         queues = self._settings.queues
         entries = [entry for entry in queues.names or () if entry not in self._settled]
-        waiting = self._store.some_queues(MAX_QUEUES) if entries else []
+        waiting = counts.some_queues(self._store, MAX_QUEUES) if entries else []
         others = [queue for queue in waiting if queue not in queues]
         for entry in entries[:MAX_QUEUES]:
             if any(matches_queue(entry, queue) for queue in waiting):
                 self._settled.add(entry)
             elif meant := next((queue for queue in others if _resembles(entry, queue)), None):
                 self._settled.add(entry)
-                if not self._store.find(Selection(queues=(entry,)), None, 1):
+                if not search.find(self._store, Selection(queues=(entry,)), None, 1):
                     _report(entry, meant)
         return LOOK_EVERY
 

@@ -20,7 +20,7 @@ QUICK_BEAT_WEIGHT = 8
 
 
 class Testimony(NamedTuple):
-    """The arguments of ``Store.declare_lost``."""
+    """The arguments of ``fleet.declare_lost``."""
 
     now: int
     silent_since: int

@@ -17,6 +17,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import Error, InvalidInput
 from pgqueue.model.records import JobRecord
 from pgqueue.mux import Mux
+from pgqueue.store import search
 from pgqueue.worker import foreground
 from pgqueue.worker.crew import Crew, Member
 from pgqueue.worker.draining import live_jobs
@@ -275,7 +276,7 @@ class Worker:
 
     def _count_remaining(self) -> int:
         store = self.client.store
-        return store.count(live_jobs(store, self._settings.queues, self.mux.routes()))
+        return search.count(store, live_jobs(store, self._settings.queues, self.mux.routes()))
 
     @contextmanager
     def _new_engine(self, **options: Any) -> Iterator[Engine]:

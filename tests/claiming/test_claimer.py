@@ -10,13 +10,14 @@ from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed, WorkerStarted
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import LaneKey, Notice, Outcome
-from pgqueue.store import Store
+from pgqueue.store import claim, finish, fleet, rules
 from pgqueue.worker.claiming import backlog, claimer, lanes
 from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.clock import DatabaseClock
 from pgqueue.worker.engine import Engine
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.subscribers import Subscribers
+from tests.support.operations import replace_operation
 
 
 class Rig:
@@ -44,7 +45,9 @@ class Rig:
         return self.claimer.claim(Demand(tasks, tasks), busy=True)
 
     def complete(self, runs):
-        self.engine.store.finish([Outcome(r.id, r.claim.token, JobState.COMPLETED) for r in runs])
+        finish.finish(
+            self.engine.store, [Outcome(r.id, r.claim.token, JobState.COMPLETED) for r in runs]
+        )
         self.claimer.hear_of_ended(runs)
 
 
@@ -98,7 +101,7 @@ def test_a_random_backlog_is_claimed_in_the_order_of_a_simple_model(client, rig,
     client.enqueue_many([Request("unknown", queue="b")] * pick.choice([0, 120]))
     client.set_limit(Limit(concurrency=1000, per_group=seed % 2 == 0), kind="limited")
     holds = pick.sample([Hold(group="g0"), Hold(kind="other", group="g1"), Hold("c", "job")], 2)
-    client.store.set_rules([("pause", hold.encode(), "") for hold in holds])
+    rules.set_rules(client.store, [("pause", hold.encode(), "") for hold in holds])
 
     def may_run(job):
         return job["kind"] != "unknown" and not any(
@@ -127,7 +130,9 @@ def test_a_lane_that_is_asked_for_twice_gives_each_job_once(client, rig):
     worker = rig()
     [first] = worker.claim()
     takes = [("default", kind, 0, "", 0, 0, 1) for kind in ("", "job")]
-    rows = client.store.claim(first.claim.token, worker.claimer.rules.version, takes, ["job"], 1000)
+    rows = claim.claim_jobs(
+        client.store, first.claim.token, worker.claimer.rules.version, takes, ["job"], 1000
+    )
     assert [row[1] for row in rows] == [first.id + 1]
 
 
@@ -178,8 +183,8 @@ def test_groups_take_turns_when_their_args_fill_a_claim(client, rig, monkeypatch
 
 
 def test_a_pause_on_an_empty_queue_ends_on_time(client, rig, monkeypatch):
-    end = client.store.pulse().now + 3600 * 10**6
-    client.store.set_rules([("pause", Hold("default").encode(), str(end))])
+    end = fleet.pulse(client.store).now + 3600 * 10**6
+    rules.set_rules(client.store, [("pause", Hold("default").encode(), str(end))])
     worker = rig()
     assert not worker.claim()
     assert worker.claimer.next_look() == pytest.approx(3600, abs=100)
@@ -193,7 +198,7 @@ def test_a_pause_on_an_empty_queue_ends_on_time(client, rig, monkeypatch):
 
 @pytest.mark.parametrize("group", [None, "a"])
 def test_a_hold_on_a_kind_holds_its_aliases(client, rig, group):
-    client.store.set_rules([("pause", Hold(kind="job", group=group).encode(), "")])
+    rules.set_rules(client.store, [("pause", Hold(kind="job", group=group).encode(), "")])
     client.enqueue_many([Request("old job", group="a"), Request("other", group="a")])
     assert [run.binding.kind for run in rig().claim(5)] == ["other"]
 
@@ -235,7 +240,7 @@ def test_a_busy_worker_finds_a_new_group_among_many_held_ones(
     client, rig, small_pages, rare_surveys
 ):
     held = [f"g{n:02}" for n in range(40)]
-    client.store.set_rules([("pause", Hold(group=group).encode(), "") for group in held])
+    rules.set_rules(client.store, [("pause", Hold(group=group).encode(), "") for group in held])
     client.enqueue_many([Request("job", group=group) for group in held] + [Request("job")] * 20)
     worker = rig()
     worker.claim()
@@ -249,11 +254,11 @@ def test_more_held_groups_than_fit_in_memory_are_not_read_at_every_survey(
 ):
     monkeypatch.setattr(lanes, "MAX_ASIDE", 10)
     held = [f"g{n:02}" for n in range(60)]
-    client.store.set_rules([("pause", Hold(group=group).encode(), "") for group in held])
+    rules.set_rules(client.store, [("pause", Hold(group=group).encode(), "") for group in held])
     client.enqueue_many([Request("job", group=group) for group in held] + [Request("job")] * 70)
-    worker, pages, read = rig(), [], Store.lanes
+    worker, pages, read = rig(), [], claim.lanes
     worker.claim()
-    monkeypatch.setattr(Store, "lanes", lambda *args: pages.append(args) or read(*args))
+    replace_operation(monkeypatch, read, lambda *args: pages.append(args) or read(*args))
     for _ in range(5):
         worker.claimer.pace_changed()
         assert worker.claim()

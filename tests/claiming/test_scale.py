@@ -12,8 +12,11 @@ import pytest
 
 import pgqueue
 from pgqueue import Limit, Mux, Request, Worker
-from pgqueue.store import Store
+from pgqueue.store import claim
+from pgqueue.store.claim import claim_jobs
+from pgqueue.store.finish import finish
 from pgqueue.worker.claiming import backlog, claimer, lanes, prefetch
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 
 
@@ -28,18 +31,16 @@ def read(monkeypatch):
     """How many rows the worker's looks have brought, and how many looks there were."""
     counts = Counter()
 
-    def counting(name, size):
-        real = getattr(Store, name)
-
+    def counting(real, size):
         def call(*args):
             found = real(*args)
-            counts.update({name: 1, "rows": size(found)})
+            counts.update({real.__name__: 1, "rows": size(found)})
             return found
 
-        monkeypatch.setattr(Store, name, call)
+        replace_operation(monkeypatch, real, call)
 
-    counting("survey", len)
-    counting("lanes", lambda pages: sum(map(len, pages)))
+    counting(claim.survey, len)
+    counting(claim.lanes, lambda pages: sum(map(len, pages)))
     return counts
 
 
@@ -79,7 +80,7 @@ def test_a_priority_with_many_groups_ends_before_the_next_begins(client, mux, ra
 
 
 def test_one_thread_keeps_its_order_when_it_gives_jobs_back(client, monkeypatch):
-    mux, ran, giving_back, finish = Mux(), [], threading.Event(), Store.finish
+    mux, ran, giving_back = Mux(), [], threading.Event()
 
     @mux.handler("job")
     def slow_once(job):
@@ -92,7 +93,7 @@ def test_one_thread_keeps_its_order_when_it_gives_jobs_back(client, monkeypatch)
         time.sleep(0.3)
         return finish(*args)
 
-    monkeypatch.setattr(Store, "finish", finish_late)
+    replace_operation(monkeypatch, finish, finish_late)
     monkeypatch.setattr(prefetch, "MAX_AHEAD", 20)
     client.enqueue_many([Request("job", n) for n in range(100)])
     Worker(client, mux, threads=1).drain()
@@ -102,8 +103,10 @@ def test_one_thread_keeps_its_order_when_it_gives_jobs_back(client, monkeypatch)
 @pytest.mark.usefixtures("kept_claims")
 def test_a_claim_runs_down_many_priorities(client, mux, ran, monkeypatch):
     monkeypatch.setattr(backlog, "REST", 0)
-    claims, claim = [], Store.claim
-    monkeypatch.setattr(Store, "claim", lambda *args: claims.append(args[3]) or claim(*args))
+    claims = []
+    replace_operation(
+        monkeypatch, claim_jobs, lambda *args: claims.append(args[3]) or claim_jobs(*args)
+    )
     client.enqueue_many([Request("job", priority=n % 200) for n in range(4000)])
     Worker(client, mux, threads=1).drain()
     assert [job.priority for job in ran] == sorted(list(range(200)) * 20, reverse=True)

@@ -9,6 +9,7 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from pgqueue import Client, Mux, Request, Worker
+from pgqueue.store.upkeep import upkeep_of
 from pgqueue.worker import housekeeping
 from tests.support.pgbouncer import PgBouncer
 from tests.support.waiting import eventually
@@ -159,4 +160,4 @@ def test_a_role_that_owns_nothing_only_advises(own_postgres, bloated):
     with Client(make_conninfo(own_postgres.url, user="app", password="app")) as client:
         [finding] = found(client, "bloat")
         assert finding.advice == "As its owner, run REINDEX INDEX CONCURRENTLY pgqueue.job_lane;"
-        assert not client.store.upkeep.rebuild_index("pgqueue.job_lane", lambda: True)
+        assert not upkeep_of(client.store).rebuild_index("pgqueue.job_lane", lambda: True)

@@ -3,9 +3,9 @@
 import pytest
 
 from pgqueue import Limit, Mux, Request, Worker
+from pgqueue.store import counts, prune, read, tags
 from pgqueue.store import counts as counting
 from pgqueue.store import search as finding
-from pgqueue.store import tags
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
 
@@ -13,7 +13,7 @@ on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def tidy(client):
-    while client.store.tidy():
+    while counts.tidy(client.store):
         pass
 
 
@@ -44,7 +44,7 @@ def test_tags_are_found_before_while_and_after_they_are_indexed(client, work, mo
     spread(), work(), spread()
     assert client.jobs(tags="c", state="dead")
     check()
-    client.store.tidy(), check()
+    counts.tidy(client.store), check()
     tidy(client), spread(), check()
     client.retry_many(state="dead"), client.delete_many(state="completed"), tidy(client), check()
 
@@ -62,7 +62,7 @@ def test_a_rare_tag_is_found_without_reading_the_others(client, database):
     assert costs[1] < 1.2 * costs[0]
 
     client.delete_many(state="available")
-    client.store.tidy(), tidy(client)
+    counts.tidy(client.store), tidy(client)
     assert conn.execute("SELECT count(*) FROM pgqueue_tag").fetchall() == [(0,)]
 
 
@@ -81,7 +81,7 @@ def test_an_old_job_does_not_spoil_the_estimate_of_a_backlog(client, database, m
 
 def test_only_the_largest_backlogs_are_charted_apart(client, monkeypatch):
     monkeypatch.setattr(counting, "CHARTED_QUEUES", 1)
-    client.store.record_backlog({"large": 7, "small": 2, "tiny": 1})
+    counts.record_backlog(client.store, {"large": 7, "small": 2, "tiny": 1})
 
     def charted(queue):
         return [step.backlog for step in client.activity(queue=queue) if step.backlog is not None]
@@ -92,11 +92,11 @@ def test_only_the_largest_backlogs_are_charted_apart(client, monkeypatch):
 def test_pruning_looks_only_into_the_cells_that_have_an_old_job(client, work):
     client.enqueue_many(Request("job", queue=queue) for queue in ("old", "older"))
     work()
-    cutoff = client.store.now() + 1
-    eventually(lambda: client.store.now() > cutoff)
+    cutoff = read.now(client.store) + 1
+    eventually(lambda: read.now(client.store) > cutoff)
     client.enqueue_many([Request("other", queue="old"), Request("job", queue="new")])
     work()
-    cells = client.store.prunable(dict.fromkeys(client.store.totals(), cutoff))
+    cells = prune.prunable(client.store, dict.fromkeys(counts.totals(client.store), cutoff))
     assert sorted((cell.queue, cell.kind) for cell in cells) == [("old", "job"), ("older", "job")]
 
 

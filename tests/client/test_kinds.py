@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pgqueue import InvalidInput, MoveToDlq, Mux, Request, Worker
 from pgqueue.drivers.session import Mode
 from pgqueue.model.histograms import histogram_of, percentiles
-from pgqueue.store import kinds
+from pgqueue.store import counts, fleet, kinds
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
 
@@ -17,7 +17,7 @@ MINUTE, HOUR, DAY = 60_000_000, 3_600_000_000, 86_400_000_000
 
 def ran(client, database, ages, seconds, kind="a"):
     """One run of this length at each of these ages, as workers would have reported them."""
-    now, body = client.store.pulse().now, kinds.to_json({kind: (histogram_of([seconds]), [1])})
+    now, body = fleet.pulse(client.store).now, kinds.to_json({kind: (histogram_of([seconds]), [1])})
     ends = ", ".join(f"({now - age}, 'completed', 'q', '{kind}', 0, 1, 0)" for age in ages)
     timings = ", ".join(f"({now - age}, '{body}')" for age in ages)
     columns = "at, state, queue, kind, kept, ended, waited"
@@ -54,7 +54,7 @@ def test_every_end_is_counted_once_before_and_after_a_fold(client, mux):
         assert 6 / 3600 <= stats.throughput <= 6 / 3300
         assert 0 < stats.run.p50 <= stats.run.p95 <= stats.run.p99
         assert sum(step.completed for step in client.kind_history("job", "week")) == 6
-        client.store.tidy()
+        counts.tidy(client.store)
     assert client.stats(period=None).kinds == {}
     with pytest.raises(InvalidInput, match="'hour', 'day' or 'week'"):
         client.kinds("month")
@@ -82,11 +82,13 @@ def test_a_worker_that_has_gone_idle_saves_its_last_timings(sqlite, mux):
 
 
 def test_each_period_has_its_own_runs_and_storage_is_bounded(client, database):
-    eventually(lambda: client.store.pulse().now % HOUR < HOUR - 20_000_000)  # the windows stay put
+    eventually(
+        lambda: fleet.pulse(client.store).now % HOUR < HOUR - 20_000_000
+    )  # the windows stay put
     ran(client, database, range(9 * DAY, 8 * DAY, -HOUR), 500, kind="retired")
     ran(client, database, range(9 * DAY, 2 * HOUR, -5 * MINUTE), 1)
     ran(client, database, [40 * MINUTE, 20 * MINUTE, 0], 8)
-    while client.store.tidy():
+    while counts.tidy(client.store):
         pass
     hour, day, week = (client.kinds(period)["a"] for period in ("hour", "day", "week"))
     assert hour.completed == 3
@@ -107,9 +109,9 @@ def test_each_period_has_its_own_runs_and_storage_is_bounded(client, database):
 
 def test_a_clock_that_leapt_ahead_does_not_stop_the_steps(client, database):
     ran(client, database, [-30 * DAY], 1)
-    client.store.tidy()
+    counts.tidy(client.store)
     ran(client, database, [0], 1)
-    client.store.tidy()
+    counts.tidy(client.store)
     assert client.kinds()["a"].completed == 1
     assert sum(step.completed for step in client.kind_history("a")) == 1
 

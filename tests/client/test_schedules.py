@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from pgqueue import InvalidInput, Mux, NotFound, Request, Unique, Worker
+from pgqueue.store import schedules
 from pgqueue.testing import advance_time
 from tests.field.tools import commit
 from tests.support.waiting import eventually
@@ -139,7 +140,7 @@ def test_a_new_item_moves_no_tick_and_a_new_timing_has_missed_none(client):
     advance_time(client, YEAR)
     client.set_schedule("item", Request("new"), cron="0 9 1 1 *")
     client.set_schedule("timing", Request("old"), cron="0 9 2 2 *")
-    client.store.fire_stored(10)
+    schedules.fire_stored(client.store, 10)
     assert [job.kind for job in client.jobs()] == ["new"]
 
 
@@ -147,7 +148,7 @@ def test_jitter_delays_the_job_but_not_its_tick(client):
     for n in range(20):
         client.set_schedule(f"s{n}", Request("report"), every=YEAR, jitter=3600)
     advance_time(client, YEAR)
-    client.store.fire_stored(100)
+    schedules.fire_stored(client.store, 100)
     jobs = client.jobs()
     [tick] = {job.scheduled_at for job in jobs}
     assert tick.timestamp() % YEAR.total_seconds() == 0

@@ -17,6 +17,7 @@ from hypothesis.stateful import (
 
 from pgqueue import JobState, Unique, WrongState
 from pgqueue.model.work import START, Outcome
+from pgqueue.store import counts, operate
 from pgqueue.testing import advance_time
 from pgqueue.testing.conformance.rig import HOUR, Rig
 
@@ -135,8 +136,8 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def time_passes_and_the_leader_tidies(self):
         advance_time(self.client, 7200)
-        self.client.store.sweep_cancellations()
-        self.client.store.tidy()
+        operate.sweep_cancellations(self.client.store)
+        counts.tidy(self.client.store)
         for job in self.jobs.values():
             if job.state in WAITING:
                 job.state = "available"

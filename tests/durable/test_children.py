@@ -8,6 +8,7 @@ import pytest
 
 import pgqueue
 from pgqueue import Batch, JobFailed, Limit, MoveToDlq, Request, Worker, WrongState
+from pgqueue.store import enqueue, settle
 from pgqueue.testing import advance_time, run_one
 from tests.durable.conftest import DAY, act, take_away, transaction
 
@@ -88,7 +89,7 @@ def test_a_run_that_has_lost_its_job_spawns_nothing(lite):
 
 def test_middleware_that_tries_again_spawns_nothing_twice(lite):
     lite.client.use(lambda requests, call_next: call_next(requests) and call_next(requests))
-    id = lite.client.store.insert([lite.define(ship).spec()], ["{}"])[0].id
+    id = enqueue.insert(lite.client.store, [lite.define(ship).spec()], ["{}"])[0].id
     lite.work()
     assert (lite.output(id), lite.ran) == ("ship", ["ship"])
 
@@ -205,7 +206,7 @@ def test_more_children_to_cancel_than_one_round_takes(shop, database):
     id = shop.start(lambda job: job.map("all", [act("a", delay=DAY)] * 7))
     with transaction(database.connect()) as conn:
         shop.client.cancel(id, conn=conn)
-    while all(shop.client.store.settle(2)):
+    while all(settle.settle(shop.client.store, 2)):
         pass
     assert shop.client.count(state="cancelled") == 8
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pgqueue import MoveToDlq
+from pgqueue.store import settle
 from tests.durable.conftest import act, transaction
 from tests.support.waiting import eventually
 
@@ -65,7 +66,7 @@ def test_the_settler_goes_on_beside_an_open_cancel_of_a_running_child(pg, postgr
 
     def settle_until(condition):
         """The worker's own settler may have the turn."""
-        eventually(lambda: client.store.settle(10) and condition())
+        eventually(lambda: settle.settle(client.store, 10) and condition())
 
     def child(job):
         parent = client.get(job.id).parent_id

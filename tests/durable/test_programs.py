@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pgqueue import Complete, JobFailed, MoveToDlq, Mux, Request, Retry, Snooze, WaitTimeout, Worker
 from pgqueue.model.states import LIVE, JobState
 from pgqueue.model.work import Outcome
+from pgqueue.store import claim, finish
 from pgqueue.testing import advance_time, clear_jobs
 from tests.durable.conftest import transaction
 
@@ -128,9 +129,11 @@ class Interpreter:
     def _maybe_rescue(self, job, fault):
         """The job is taken from this run, which goes on as if nothing had happened."""
         store = self.client.store
-        for running in store.running() if fault == "rescue" else ():
+        for running in claim.running(store) if fault == "rescue" else ():
             if running.id == job.id:
-                store.finish([Outcome(job.id, running.token, JobState.AVAILABLE, refund=True)])
+                finish.finish(
+                    store, [Outcome(job.id, running.token, JobState.AVAILABLE, refund=True)]
+                )
 
 
 def _request(path, program):

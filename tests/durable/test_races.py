@@ -9,8 +9,12 @@ from pgqueue import DatabaseUnavailable, JobLost, MoveToDlq, Snooze, Worker
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
 from pgqueue.mux.job import run_of
-from pgqueue.store import Store, children
+from pgqueue.store import finish, fleet, settle
+from pgqueue.store.calls import save_calls
+from pgqueue.store.children import gather, spawn
+from pgqueue.store.fleet import heartbeat
 from tests.durable.conftest import DAY, act, take_away, transaction
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 
 LATE_CALLS = {
@@ -45,7 +49,7 @@ def test_a_run_that_knows_its_lease_is_lost_begins_no_step(lite):
     def order(job):
         if not lite.ran:
             lite.ran.append("lost")
-            lite.client.store.declare_lost(lite.client.workers()[0].name)
+            fleet.declare_lost(lite.client.store, lite.client.workers()[0].name)
             eventually(lambda: run_of(job).claim.term.lost)
         job.step("charge", lambda: lite.ran.append("charge"))
 
@@ -56,9 +60,9 @@ def test_a_run_that_knows_its_lease_is_lost_begins_no_step(lite):
 
 
 @pytest.mark.parametrize("committed", [False, True])
-@pytest.mark.parametrize("write", ["save_calls", "spawn", "gather"])
+@pytest.mark.parametrize("write", [save_calls, spawn, gather])
 def test_a_broken_connection_is_no_outcome(lite, monkeypatch, write, committed):
-    real, failures = getattr(Store, write), [DatabaseUnavailable("the connection broke")]
+    real, failures = write, [DatabaseUnavailable("the connection broke")]
 
     def breaking(*args):
         if failures and not committed:
@@ -72,13 +76,13 @@ def test_a_broken_connection_is_no_outcome(lite, monkeypatch, write, committed):
         job.step("charge", lambda: lite.ran.append("charge"))
         return job.call("ship", act("ship"))
 
-    monkeypatch.setattr(Store, write, breaking)
+    replace_operation(monkeypatch, write, breaking)
     id = lite.start(order, max_attempts=1)
     assert (lite.output(id), lite.ran, failures) == ("ship", ["charge", "ship"], [])
 
 
 def test_an_outage_longer_than_the_lease_uses_no_attempt(lite, monkeypatch):
-    spawn, heartbeat, away = Store.spawn, Store.heartbeat, threading.Event()
+    away = threading.Event()
 
     def unless_away(real):
         def call(*args):
@@ -94,8 +98,8 @@ def test_an_outage_longer_than_the_lease_uses_no_attempt(lite, monkeypatch):
             threading.Timer(0.6, away.clear).start()
         return job.call("ship", act("ship"))
 
-    monkeypatch.setattr(Store, "spawn", unless_away(spawn))
-    monkeypatch.setattr(Store, "heartbeat", unless_away(heartbeat))
+    replace_operation(monkeypatch, spawn, unless_away(spawn))
+    replace_operation(monkeypatch, heartbeat, unless_away(heartbeat))
     id = lite.client.enqueue(lite.define(order, max_attempts=1)).id
     lite.work(lease=0.2)
     assert lite.output(id) == "ship"
@@ -110,7 +114,7 @@ def test_a_stop_during_an_outage_uses_no_attempt(lite, monkeypatch):
         worker.stop(0)
         job.call("ship", act("ship"))
 
-    monkeypatch.setattr(Store, "spawn", refuse)
+    replace_operation(monkeypatch, spawn, refuse)
     id = lite.client.enqueue(lite.define(order, max_attempts=1)).id
     worker = Worker(lite.client, lite.mux)
     assert worker.work_one().id == id
@@ -118,7 +122,7 @@ def test_a_stop_during_an_outage_uses_no_attempt(lite, monkeypatch):
 
 
 def test_a_call_that_alone_keeps_failing_gives_up(lite, monkeypatch):
-    monkeypatch.setattr(Store, "spawn", refuse)
+    replace_operation(monkeypatch, spawn, refuse)
     function = lite.define(lambda job: job.call("ship", act("ship")), max_attempts=1)
     id = lite.client.enqueue(function).id
     lite.work(lease=0.4)
@@ -137,14 +141,14 @@ def test_a_call_that_is_repeated_while_it_still_commits_spawns_nothing_twice(pg,
 
     def spawn_twice(store, *args):
         with ThreadPoolExecutor() as pool, transaction(slow):
-            children.spawn(store.on(slow), *args)
-            repeat = pool.submit(children.spawn, store, *args)
+            spawn(store.on(slow), *args)
+            repeat = pool.submit(spawn, store, *args)
             eventually(is_blocked)
         return repeat.result()
 
     slow = postgres.connect()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Store, "spawn", spawn_twice)
+        replace_operation(patch, spawn, spawn_twice)
         id = pg.start(lambda job: job.call("ship", act("ship")))
     assert (pg.output(id), pg.ran) == ("ship", ["ship"])
 
@@ -168,9 +172,9 @@ def test_a_job_that_dies_as_it_is_purged_starts_no_undo(pg, postgres):
         job.undo("release", act("release"))
         with transaction(postgres.connect()) as conn:
             death = Outcome(job.id, run_of(job).claim.token, JobState.DEAD)
-            pg.client.store.on(conn).finish([death])
+            finish.finish(pg.client.store.on(conn), [death])
             pg.client.purge(tags=["gone"])
-        pg.client.store.settle(10)
+        settle.settle(pg.client.store, 10)
         pg.ran.append(pg.client.count(kind="act"))
 
     pg.start(order, tags=["gone"])

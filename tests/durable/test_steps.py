@@ -7,8 +7,9 @@ from datetime import date
 import pytest
 
 from pgqueue import InvalidInput, JobLost, MoveToDlq, Omitted, Worker, WrongState
-from pgqueue.store import Store
+from pgqueue.store.calls import save_calls
 from tests.durable.conftest import DAY, act, take_away, transaction
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 
 
@@ -60,7 +61,7 @@ def test_too_many_calls_are_refused_before_the_function_runs(lite, monkeypatch):
 
 
 def test_threads_share_commits_and_each_step_is_saved_before_the_next(shop, monkeypatch):
-    sizes, together, save_calls = [], threading.Barrier(5, timeout=30), Store.save_calls
+    sizes, together = [], threading.Barrier(5, timeout=30)
 
     def slowly(store, saves):
         if not sizes:
@@ -74,7 +75,7 @@ def test_threads_share_commits_and_each_step_is_saved_before_the_next(shop, monk
             job.step(str(n), lambda: shop.ran.append(job.id))
             assert len(shop.client.get(job.id).steps) == n + 1
 
-    monkeypatch.setattr(Store, "save_calls", slowly)
+    replace_operation(monkeypatch, save_calls, slowly)
     shop.client.enqueue_many([shop.define(order, max_attempts=1)] * 5)
     assert Worker(shop.client, shop.mux, threads=5).drain().completed == 5
     assert sum(sizes) == 15 > len(sizes)

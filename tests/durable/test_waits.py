@@ -8,6 +8,7 @@ import pytest
 
 import pgqueue
 from pgqueue import Batch, InvalidInput, Limit, MoveToDlq, WaitTimeout, Worker, events
+from pgqueue.store import counts, fleet, settle, signals
 from pgqueue.testing import advance_time, assert_waiting, clear_jobs, run_all, run_one
 from tests.durable.conftest import DAY, act, take_away, transaction
 from tests.support.waiting import eventually
@@ -74,7 +75,7 @@ def test_a_signal_between_the_check_and_the_parking_is_not_lost(shop):
             return paid(job)
         finally:
             shop.client.signal("paid", 1)
-            shop.client.store.settle(100)  # and the settler finds nobody waiting
+            settle.settle(shop.client.store, 100)  # and the settler finds nobody waiting
 
     assert shop.output(shop.start(order)) == 1
 
@@ -105,7 +106,7 @@ def test_a_job_that_a_transaction_holds_is_woken_afterwards(pg, postgres):
     with transaction(postgres.connect()) as conn:
         pg.client.retry(held, conn=conn)
         pg.client.signal("paid", 1)
-        assert pg.client.store.settle(100).more
+        assert settle.settle(pg.client.store, 100).more
         assert (pg.state(held), pg.state(free)) == ("pending", "available")
     pg.work()
     assert pg.output(held) == 1
@@ -115,7 +116,7 @@ def test_more_waiters_than_one_round_takes(shop):
     shop.client.enqueue_many([shop.define(paid)] * 7)
     shop.work()
     shop.client.signal("paid")
-    while all(shop.client.store.settle(2)):
+    while all(settle.settle(shop.client.store, 2)):
         pass
     assert shop.client.count(state="available") == 7
 
@@ -379,8 +380,8 @@ def test_a_callback_may_wait_and_a_waiting_member_holds_it_back(shop):
 def test_signals_are_kept_for_30_days_and_for_older_jobs_that_wait(shop):
     def is_kept(key, *, after):
         advance_time(shop.client, after)
-        shop.client.store.tidy()
-        return shop.client.store.first_signal([key]) is not None
+        counts.tidy(shop.client.store)
+        return signals.first_signal(shop.client.store, [key]) is not None
 
     shop.client.signal("old")
     advance_time(shop.client, 1)
@@ -402,7 +403,7 @@ def test_signals_are_kept_for_30_days_and_for_older_jobs_that_wait(shop):
 def test_a_wait_that_is_abandoned_leaves_nothing_to_settle(shop, action):
     getattr(shop.client, action)(shop.start(paid))
     advance_time(shop.client, 4 * DAY)
-    assert not shop.client.store.pulse().unsettled
+    assert not fleet.pulse(shop.client.store).unsettled
 
 
 def test_other_programs_can_signal(shop, database):

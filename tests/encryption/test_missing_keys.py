@@ -4,6 +4,7 @@ import pytest
 
 import pgqueue
 from pgqueue import Complete, MissingKey, Request, Retry, Worker
+from pgqueue.store import schedules
 from pgqueue.testing import advance_time
 from tests.encryption.tools import NEW, NEW_ID, OLD, OLD_ID
 from tests.support.waiting import eventually
@@ -81,7 +82,7 @@ def test_a_worker_without_the_key_fires_the_schedules_that_need_no_digest(client
     keyed.set_schedule("copied", Request("copied", [3]), every=3600)
     keyed.fire_schedule("unique")
     advance_time(client, 3600)
-    assert client.store.fire_stored(10).jobs == 1
+    assert schedules.fire_stored(client.store, 10).jobs == 1
     assert [job.args for job in keyed.jobs()] == [[3], [1]]
 
 
@@ -92,8 +93,8 @@ def test_a_worker_without_the_key_first_leaves_a_schedule_to_others(
     monkeypatch.setattr("pgqueue.store.schedules.LEFT_TO_OTHERS_FOR", hours * 3600 * 10**6)
     keyed.set_schedule("unique", Request("unique", [1], unique=True), every=3600)
     advance_time(client, 3600)
-    assert client.store.fire_stored(10).jobs == 0
-    assert keyed.store.fire_stored(10).jobs == fired
+    assert schedules.fire_stored(client.store, 10).jobs == 0
+    assert schedules.fire_stored(keyed.store, 10).jobs == fired
 
 
 def test_doctor_sees_a_rotation_that_was_done_in_one_step(sqlite, mux):

@@ -180,7 +180,7 @@ def test_reencrypt_is_killed_and_run_again_while_workers_run(database, keyed, mu
     keyed.enqueue_many([Request("pay", [n]) for n in range(300)], unique=True, delay=3600)
     rotated = database.client(keys=[NEW, OLD])
     # Small batches, so that there is time to kill it between two.
-    program = "from pgqueue import cli, store; store.reencrypt.BATCH = 1; cli.main()"
+    program = "import pgqueue.store.reencrypt as r, pgqueue.cli as c; r.BATCH = 1; c.main()"
     env = {"DATABASE_URL": database.url, "SCHEMA": database.schema, "KEYS": f"{NEW},{OLD}"}
     env = os.environ | {f"PGQUEUE_{name}": value for name, value in env.items()}
     old = f"SELECT count(*) FROM pgqueue.job WHERE substr(args, 6, 8) = '{OLD_ID}'"

@@ -4,19 +4,21 @@ import datetime
 import time
 from unittest import mock
 
+from pytest import MonkeyPatch
+
+from pgqueue.store.finish import finish
+from tests.support.operations import replace_operation
+
 
 def break_fencing():
     """Every result is said to be stored, whoever owns the job."""
-    from pgqueue.store import Store
 
-    finish = Store.finish
-
-    def unfenced(self, outcomes, notes=()):
-        finished = finish(self, outcomes, notes)
+    def unfenced(store, outcomes, notes=()):
+        finished = finish(store, outcomes, notes)
         stored = {o.id: o.state for o in outcomes if o.id not in finished.busy}
         return finished._replace(stored=stored, earlier=frozenset())
 
-    mock.patch.object(Store, "finish", unfenced).start()
+    replace_operation(MonkeyPatch(), finish, unfenced)
 
 
 def break_rescue():

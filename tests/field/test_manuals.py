@@ -11,7 +11,9 @@ import pytest
 
 from pgqueue import Batch, Client, MoveToDlq, Omitted, Request, Unique, Worker
 from pgqueue.drivers.sqlite.file import KEPT_LOG
+from pgqueue.store.counts import tidy
 from pgqueue.store.upkeep import postgres as upkeep
+from pgqueue.store.upkeep import upkeep_of
 from tests.field.tools import commit, table
 from tests.support.postgres import Postgres
 from tests.support.waiting import eventually
@@ -43,7 +45,10 @@ def test_a_key_that_was_just_taken_over_does_not_expire(site, mux):
     client.enqueue_many([job])
     Worker(client, mux).work_one()
     commit_during(
-        site, "unique_key", lambda conn: client.enqueue_many([job], conn=conn), client.store.tidy
+        site,
+        "unique_key",
+        lambda conn: client.enqueue_many([job], conn=conn),
+        lambda: tidy(client.store),
     )
     assert client.count(state="available") == 1
     assert client.enqueue_many([job])[0].duplicate
@@ -87,13 +92,13 @@ def test_an_upserted_index_is_rebuilt_only_if_nobody_has_to_wait(site, monkeypat
             [Request("note", {"n": n}, unique=True) for n in range(2000)], conn=conn
         )
         conn.rollback()
-    [bloat] = [bloat for bloat in client.store.upkeep.bloat() if bloat.name == name]
+    [bloat] = [bloat for bloat in upkeep_of(client.store).bloat() if bloat.name == name]
     assert bloat.rebuildable and "CONCURRENTLY" not in bloat.remedy
     producer = site.connect()
     client.enqueue("note", {}, unique=True, conn=producer)
-    assert not client.store.upkeep.rebuild_index(name, lambda: True)
+    assert not upkeep_of(client.store).rebuild_index(name, lambda: True)
     producer.commit()
-    eventually(lambda: client.store.upkeep.rebuild_index(name, lambda: True))
+    eventually(lambda: upkeep_of(client.store).rebuild_index(name, lambda: True))
     assert site.sql(size)[0][0] < bloat.size / 4
     assert client.enqueue("note", {}, unique=True).duplicate
 
@@ -121,9 +126,9 @@ def test_the_log_shrinks_after_a_large_transaction(client, database):
     writer.execute("PRAGMA synchronous = OFF")
     writer.execute(f"CREATE TABLE large AS SELECT zeroblob({KEPT_LOG + 2**20})")
     assert log.stat().st_size > KEPT_LOG
-    assert client.store.on(writer).upkeep.old_snapshots(0) == []
+    assert upkeep_of(client.store.on(writer)).old_snapshots(0) == []
     writer.execute("BEGIN IMMEDIATE")  # in which no checkpoint can run
-    assert client.store.on(writer).upkeep.old_snapshots(0) == []
+    assert upkeep_of(client.store.on(writer)).old_snapshots(0) == []
     writer.execute("ROLLBACK")
     client.enqueue("note", {})
     assert log.stat().st_size <= KEPT_LOG

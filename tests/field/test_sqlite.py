@@ -11,6 +11,7 @@ import pytest
 
 from pgqueue import Client, DatabaseError, DatabaseUnavailable, Worker
 from pgqueue.drivers.sqlite.file import begin_eagerly
+from pgqueue.store import fleet
 from tests.field.tools import notes, script
 from tests.support.waiting import eventually
 
@@ -133,6 +134,6 @@ def test_a_uris_options_reach_every_connection(tmp_path):
         client.migrate()
         Path(f"{path}.lock").mkdir()  # that VFS's lock
         with pytest.raises(DatabaseUnavailable, match="locked"):
-            client.store.separate(0.1).pulse()
+            fleet.pulse(client.store.separate(0.1))
     with Client(f"{url}?mode=ro") as client, pytest.raises(DatabaseError, match="readonly"):
         client.enqueue("note", {})

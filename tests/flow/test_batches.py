@@ -1,6 +1,7 @@
 import pytest
 
 from pgqueue import Batch, Cancel, MoveToDlq, Retry, Snooze, Workflow
+from pgqueue.store import settle
 from tests.field.tools import table
 from tests.flow.conftest import step
 
@@ -62,7 +63,7 @@ def test_a_lost_member_is_noticed_however_far_behind_the_settling_is(database, f
     started, conn = flow.client.start(batch(0)), database.connect()
     getattr(flow.client, action)(member(flow, 0), conn=conn)
     conn.commit()
-    while flow.client.store.settle(1).more:
+    while settle.settle(flow.client.store, 1).more:
         pass
     assert flow.states(started.jobs["on_success"]) == ["cancelled"]
 

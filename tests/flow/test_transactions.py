@@ -7,6 +7,7 @@ import pytest
 from psycopg import IsolationLevel
 
 from pgqueue import Batch, Cancel, MoveToDlq, Worker, Workflow
+from pgqueue.store import settle
 from tests.flow.conftest import step
 from tests.support.waiting import eventually
 
@@ -61,7 +62,7 @@ def test_a_child_arrives_while_its_parent_completes_in_a_transaction(pg_flow, co
         with conn.transaction():
             job.complete_in(conn)
             child = flow.enqueue("child", after=[job.id])
-            flow.client.store.settle(100)
+            settle.settle(flow.client.store, 100)
             seen.extend(flow.states(child))
 
     flow.script("parent", parent)
@@ -111,7 +112,7 @@ def test_a_job_that_commits_late_waits_for_the_running_job_of_its_sequence(pg_fl
 
     def late(job):
         conn.commit()
-        flow.client.store.settle(100)
+        settle.settle(flow.client.store, 100)
         seen.extend(flow.states(early))
 
     flow.script("late", late)

@@ -13,6 +13,7 @@ import pytest
 from sentry_sdk.envelope import Envelope
 
 from pgqueue.model.work import START, Token
+from pgqueue.store import claim, fleet
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 INFO = {
@@ -103,10 +104,10 @@ def test_structlog_names_the_job_in_every_line(database, client):
 def test_a_job_that_dies_with_its_worker_is_logged_as_dead(client, caplog):
     job = client.enqueue("hang", max_attempts=1)
     store = client.store
-    worker = store.register("gone", INFO, 60_000_000)
+    worker = fleet.register(store, "gone", INFO, 60_000_000)
     lane = ("default", "hang", 0, "", *START, 1)
-    store.claim(Token(worker, 1), store.pulse().rules_version, [lane], (), 2**20)
-    store.set_trial(worker, job.id)
+    claim.claim_jobs(store, Token(worker, 1), fleet.pulse(store).rules_version, [lane], (), 2**20)
+    fleet.set_trial(store, worker, job.id)
     client.release_worker("gone")
 
     [record] = [record for record in caplog.records if record.levelname == "ERROR"]

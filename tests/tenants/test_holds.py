@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from pgqueue import Batch, InvalidInput, Limit, Mux, Request, Snooze, Worker, events
-from pgqueue.store import groups
+from pgqueue.store import groups, rules
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 
@@ -85,7 +85,7 @@ def test_one_429_is_one_snooze_and_keeps_the_order(client, mux, ran, group):
     worker.drain()
     assert ran == held
     assert [(job.snoozes, job.attempt) for job in map(client.get, held[:2])] == [(1, 1), (0, 1)]
-    assert client.store.rules().holds == {}
+    assert rules.read_rules(client.store).holds == {}
 
 
 def test_a_snooze_lengthens_a_pause_but_never_shortens_one(client):

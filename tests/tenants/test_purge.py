@@ -21,7 +21,7 @@ from pgqueue import (
     WrongState,
 )
 from pgqueue.client import purging
-from pgqueue.store import erase
+from pgqueue.store import erase, fleet
 from tests.support.programs import postgres_bin
 from tests.support.waiting import eventually
 
@@ -151,7 +151,7 @@ def test_a_running_job_is_erased_as_it_ends(database, client, mux, ran, ending):
         finally:
             purged.set()
     assert MARKER not in dump(database)
-    assert (ran, client.count(), client.store.pulse().cancelling) == (["slow"], 0, [])
+    assert (ran, client.count(), fleet.pulse(client.store).cancelling) == (["slow"], 0, [])
 
 
 def test_a_job_that_completes_during_the_purge_is_swept_up(postgres):

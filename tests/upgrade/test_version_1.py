@@ -13,6 +13,7 @@ import psycopg
 import pytest
 
 from pgqueue import FOREVER, Client, Complete, JobState, Limit, Mux, Request, Unique, Worker
+from pgqueue.store import settle
 from tests.support.waiting import eventually
 
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -192,7 +193,7 @@ def test_old_heartbeats_results_and_enqueues_still_commit(database, old, mux):
     [(flow,)] = old.run("insert_workflow", name="old")
     old.insert(103, pending=True, workflow_id=flow, name="on_finish", awaits="finish")
     old.run("post_to_inbox", rows=[{"job": 101}, {"sequence": "s"}, {"job": 103}])
-    client.store.settle(100)
+    settle.settle(client.store, 100)
     assert client.get(101).state == "pending"
 
     if old.on_postgres:

@@ -7,9 +7,13 @@ import pytest
 
 from pgqueue import Mux, Request, Worker
 from pgqueue.drivers.session import Session
-from pgqueue.store import Store, counts
+from pgqueue.store import counts, operate, read
+from pgqueue.store.rules import read_rules
+from pgqueue.store.settle import settle
+from pgqueue.store.timers import promote
 from pgqueue.testing import advance_time
 from pgqueue.worker import housekeeping, maintenance
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 
 
@@ -33,14 +37,14 @@ def test_a_flood_of_due_timers_delays_no_other_queue_or_kind(client, monkeypatch
     client.enqueue_many([Request("flood")] * 300, queue="paused", delay=100)
     others = [client.enqueue("flood", delay=200), client.enqueue("z", queue="paused", delay=200)]
     later = client.enqueue("later", delay=3600)
-    client.store.shift_times(300_000_000)
-    seen, promote = [], Store.promote
+    operate.shift_times(client.store, 300_000_000)
+    seen = []
 
     def look_and_promote(store, limit):
         seen.append([client.get(job.id).state for job in others])
         return promote(store, limit)
 
-    monkeypatch.setattr(Store, "promote", look_and_promote)
+    replace_operation(monkeypatch, promote, look_and_promote)
     with Worker(client, Mux()):
         eventually(lambda: client.ids(state="scheduled") == [later.id])
     assert seen[1] == ["available", "available"]
@@ -50,13 +54,13 @@ def test_a_flood_of_unsettled_jobs_delays_no_newer_one(client, monkeypatch):
     monkeypatch.setattr(maintenance, "BATCH", 10)
     client.enqueue_many([Request("flood")] * 300, after=[client.enqueue("parent").id])
     newest = client.enqueue("newest", sequence="s")
-    seen, settle = [], Store.settle
+    seen = []
 
     def look_and_settle(store, *args):
         seen.append(client.get(newest.id).state)
         return settle(store, *args)
 
-    monkeypatch.setattr(Store, "settle", look_and_settle)
+    replace_operation(monkeypatch, settle, look_and_settle)
     with Worker(client, Mux()):
         eventually(lambda: len(seen) > 2)
     assert seen[2] == "available"
@@ -117,7 +121,7 @@ def test_a_long_prune_lets_the_other_chores_in(client, monkeypatch):
     client.enqueue_many([Request("job")] * 50)
     client.cancel_many(state="available")
     client.set_retention(cancelled=0)
-    chores = housekeeping.Housekeeping(client.store, lambda: True, client.store.rules)
+    chores = housekeeping.Housekeeping(client.store, lambda: True, lambda: read_rules(client.store))
     chores.step()
     assert client.count() == 45
     eventually(lambda: chores.step() > 0)
@@ -130,7 +134,9 @@ def test_a_long_wait_makes_a_few_queries_a_second_and_is_never_far_behind(sqlite
     job, pauses = client.enqueue("job"), []
     monkeypatch.setattr("pgqueue.client.waiting.time", clock := FastClock(pauses))
     with statements() as names:
-        client._waiters.wait(job.id, clock.monotonic() + 60, lambda ids: client.store.states([0]))
+        client._waiters.wait(
+            job.id, clock.monotonic() + 60, lambda ids: read.states(client.store, [0])
+        )
     assert len(names) < 6 * 60
     assert pauses[0] < 0.01 and max(pauses) < 0.25
 

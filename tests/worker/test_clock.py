@@ -12,9 +12,10 @@ from pgqueue import Limit, Mux, Request, Worker
 from pgqueue.model.checks import MAX_ID
 from pgqueue.model.options import Spec
 from pgqueue.model.schedules import Every, Fired, Schedule
-from pgqueue.store import Store
+from pgqueue.store.fleet import declare_lost, heartbeat, pulse, register
 from pgqueue.worker import clock, witness
 from tests.field.tools import commit
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 
 DAY = 86_400
@@ -44,7 +45,7 @@ def clock_findings(client):
 
 
 def test_a_leap_ahead_makes_no_worker_lost(client, set_clock, monkeypatch):
-    looks, losses, declare_lost = [], [], Store.declare_lost
+    looks, losses = [], []
 
     def look(store, **testimony):
         lost = declare_lost(store, **testimony)
@@ -52,15 +53,15 @@ def test_a_leap_ahead_makes_no_worker_lost(client, set_clock, monkeypatch):
         losses.extend([time.monotonic()] * lost)
         return lost
 
-    monkeypatch.setattr(Store, "declare_lost", look)
-    other = client.store.register("other", {**INFO, "schedules": [], "limits": {}}, LEASE)
+    replace_operation(monkeypatch, declare_lost, look)
+    other = register(client.store, "other", {**INFO, "schedules": [], "limits": {}}, LEASE)
     with Worker(client, Mux(), lease=1.5):
         eventually(lambda: any(sure for sure, _ in looks))
         leapt_at = time.monotonic()
         set_clock(35)
         before = len(looks)
         eventually(lambda: len(looks) >= before + 2)
-        kept = client.store.heartbeat(other, LEASE, "running", [], None)
+        kept = heartbeat(client.store, other, LEASE, "running", [], None)
     # Only a stall makes this last for a lease, after which the new time rightly counts.
     assert all(at > leapt_at + 1.5 for at in losses)
     assert kept or losses
@@ -76,38 +77,38 @@ class Judge:
 
     def pulse(self):
         began = time.monotonic()
-        self._clock.saw(self._store.pulse().now, began)
+        self._clock.saw(pulse(self._store).now, began)
 
     def testify(self):
         self._witness.saw_beat(time.monotonic())
         return self._witness.testify()
 
     def look(self):
-        return self._store.declare_lost(**self.testify()._asdict())
+        return declare_lost(self._store, **self.testify()._asdict())
 
 
 @pytest.mark.parametrize("seen", [(), (1,), (2,), (1, 2)])
 def test_a_second_leap_does_not_pass_for_the_wait_after_the_first(client, set_clock, seen):
-    other, judge = client.store.register("other", INFO, LEASE), Judge(client.store, 30)
+    other, judge = register(client.store, "other", INFO, LEASE), Judge(client.store, 30)
     for days in 1, 2:
         set_clock(days * DAY)
         if days in seen:
             judge.pulse()
         assert judge.look() == 0
-    assert client.store.heartbeat(other, LEASE, "running", [], None)
+    assert heartbeat(client.store, other, LEASE, "running", [], None)
 
 
 def test_a_beat_while_the_clock_is_briefly_behind_makes_no_worker_lost(client, set_clock):
-    other, judge = client.store.register("other", INFO, LEASE), Judge(client.store, 0.5)
+    other, judge = register(client.store, "other", INFO, LEASE), Judge(client.store, 0.5)
     eventually(lambda: judge.testify().sure_since < MAX_ID)
     set_clock(-DAY)
-    client.store.heartbeat(other, LEASE, "running", [], None)
+    heartbeat(client.store, other, LEASE, "running", [], None)
     set_clock(0)
     assert judge.look() == 0
 
 
 def test_a_worker_first_found_overdue_a_day_ahead_is_lost_in_its_time(client, set_clock):
-    client.store.register("dead", INFO, 100_000)
+    register(client.store, "dead", INFO, 100_000)
     set_clock(DAY)
     assert Judge(client.store, 30).look() == 0
     set_clock(0)
@@ -115,7 +116,7 @@ def test_a_worker_first_found_overdue_a_day_ahead_is_lost_in_its_time(client, se
 
 
 def test_a_clock_that_keeps_leaping_only_delays_a_rescue(client, set_clock):
-    client.store.register("dead", INFO, 100_000)
+    register(client.store, "dead", INFO, 100_000)
     judge, leaps = Judge(client.store, 0.2), itertools.count(1)
 
     def leap_and_look():

@@ -3,6 +3,7 @@
 import contextlib
 
 from pgqueue import Interrupted, Mux
+from pgqueue.store import fleet
 from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.maintenance import Maintenance
 from tests.field.tools import commit, table
@@ -56,7 +57,7 @@ def test_a_dead_workers_job_is_due_again_within_two_leases(
         with contextlib.closing(database.connect()) as conn:
             [(state, run_at)] = conn.execute(f"SELECT state, run_at FROM {table(database, 'job')}")
         if state != "running":
-            due_in.append((run_at - client.store.pulse().now) / 1e6)
+            due_in.append((run_at - fleet.pulse(client.store).now) / 1e6)
             return wait
         waits.append(wait)
         times = ("heartbeat_at", "expires_at", "overdue_since")

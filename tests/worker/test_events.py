@@ -7,6 +7,12 @@ import pytest
 
 import pgqueue
 from pgqueue import Cancel, MoveToDlq, Retry, Snooze, Worker, events
+from pgqueue.store import operate
+from pgqueue.store.claim import claim_jobs
+from pgqueue.store.finish import complete
+from pgqueue.store.fleet import pulse
+from pgqueue.store.timers import promote
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 from tests.worker.helpers import enqueue, seen, until_state
 
@@ -43,7 +49,7 @@ def test_an_outcome_is_announced_after_it_is_stored(client, mux, result, ending,
 def test_wait_time_counts_from_when_the_job_was_due(client, mux):
     mux.handler("job")(lambda job: None)
     client.enqueue("job", {})
-    client.store.shift_times(3600 * 10**6)
+    operate.shift_times(client.store, 3600 * 10**6)
     worker, heard = Worker(client, mux), []
     worker.subscribe(heard.append, events.JobStarted)
     worker.drain()
@@ -112,10 +118,10 @@ def test_subscribe_refuses_arguments_in_the_wrong_order(mux):
 @pytest.mark.parametrize(
     ("operation", "source"),
     [
-        ("claim", "dispatcher"),
-        ("complete", "completer"),
-        ("promote", "maintenance"),
-        ("pulse", "heartbeat"),
+        (claim_jobs, "dispatcher"),
+        (complete, "completer"),
+        (promote, "maintenance"),
+        (pulse, "heartbeat"),
     ],
 )
 def test_no_internal_thread_dies_quietly(
@@ -128,7 +134,7 @@ def test_no_internal_thread_dies_quietly(
         return [event for event in seen(worker, events.InternalError) if event.source == source]
 
     with monkeypatch.context() as patch:
-        patch.setattr(type(client.store), operation, lambda *_: 1 / 0)
+        replace_operation(patch, operation, lambda *_: 1 / 0)
         id = client.enqueue("job", {}, delay=0.05).id
         eventually(lambda: len(failures()) >= 2)
     assert until_state(client, id, "completed").attempt == 1

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pgqueue import InvalidInput, Mux, Request, Retry, Unique, Worker, current_job
+from pgqueue.store import expiry, schedules
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 
@@ -77,7 +78,7 @@ def test_a_running_attempt_goes_on_but_no_other_follows(client, mux):
     @mux.task(expires=MINUTE)
     def slow(fail: bool):
         advance_time(client, 2 * MINUTE)
-        client.store.cancel_expired(10)
+        expiry.cancel_expired(client.store, 10)
         return Retry(0) if fail else None
 
     done = slow.enqueue(False)
@@ -120,7 +121,7 @@ def test_a_replacement_brings_its_own_expiry(client, ping):
 def test_each_tick_of_a_schedule_has_its_own_expiry(client, mux, ping):
     client.set_schedule("often", ping.request(), every=MINUTE)
     advance_time(client, MINUTE)
-    client.store.fire_stored(10)
+    schedules.fire_stored(client.store, 10)
     [job] = client.jobs()
     assert job.expires_at == job.scheduled_at + MINUTE
     with pytest.raises(InvalidInput, match="give expires as a duration"):

@@ -14,9 +14,10 @@ import pytest
 import pgqueue
 from pgqueue import Complete, InvalidInput, Mux, Request, Snooze, Unreadable, Worker, events
 from pgqueue.mux.job import run_of
-from pgqueue.store import Store
+from pgqueue.store.finish import complete
 from pgqueue.testing import advance_time
 from pgqueue.worker import completer
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 from tests.worker.helpers import enqueue, seen, until_started, until_state
 
@@ -194,7 +195,7 @@ def test_middleware_for_chunks_sees_every_job(client, mux):
 
 @only_sqlite
 def test_a_batch_of_results_is_bounded_in_bytes_with_its_logs(client, mux, monkeypatch):
-    sizes, complete, together = [], Store.complete, threading.Barrier(8, timeout=30)
+    sizes, together = [], threading.Barrier(8, timeout=30)
 
     def measured(store, worker, claims, outputs, keep, notes, *more):
         sizes.append(sum(len(note.body) for note in notes))
@@ -206,7 +207,7 @@ def test_a_batch_of_results_is_bounded_in_bytes_with_its_logs(client, mux, monke
             logging.getLogger("shop").warning("x" * 2000)
         together.wait()
 
-    monkeypatch.setattr(Store, "complete", measured)
+    replace_operation(monkeypatch, complete, measured)
     monkeypatch.setattr(completer, "MAX_BYTES", 40_000)
     ids = enqueue(client, "job", 8)
     assert Worker(client, mux).drain().completed == 8

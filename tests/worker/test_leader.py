@@ -2,6 +2,7 @@
 
 from pgqueue import Cancel, MoveToDlq, Mux, Request, Worker, events
 from pgqueue.model.work import Token
+from pgqueue.store import operate
 from tests.support.waiting import eventually
 from tests.worker.helpers import PATIENCE, SHORT_LEASE, seen, until_count, until_state
 
@@ -46,9 +47,9 @@ def finish_some(client, *queues):
 
 def test_by_default_the_leader_prunes_all_but_dead_jobs_after_a_day(client, start):
     finish_some(client, "old")
-    client.store.shift_times(2 * HOUR)
+    operate.shift_times(client.store, 2 * HOUR)
     finish_some(client, "recent")
-    client.store.shift_times(23 * HOUR)
+    operate.shift_times(client.store, 23 * HOUR)
     start()
     eventually(lambda: client.count(queue="old") == 1, PATIENCE)
     assert client.jobs(queue="old")[0].state == "dead"
@@ -58,7 +59,7 @@ def test_by_default_the_leader_prunes_all_but_dead_jobs_after_a_day(client, star
 def test_the_leader_follows_the_stored_retention_of_each_queue(client, start):
     finish_some(client, "brief", "default")
     client.set_retention(queue="brief", completed=60, cancelled=60, dead=60)
-    client.store.shift_times(HOUR)
+    operate.shift_times(client.store, HOUR)
     start()
     until_count(client, 0, queue="brief")
     assert client.count() == 3

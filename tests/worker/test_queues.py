@@ -9,6 +9,8 @@ import pytest
 
 import pgqueue
 from pgqueue import Request, Worker
+from pgqueue.store.claim import claim_jobs
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 from tests.worker.helpers import (
     PATIENCE,
@@ -136,14 +138,14 @@ def test_jobs_claimed_behind_a_slow_one_are_given_back(client, mux, start, gate)
 @pytest.fixture
 def claims(client, monkeypatch):
     """The size of the args of each job, for each claim that the database answered."""
-    claims, claim = [], type(client.store).claim
+    claims = []
 
     def watched(*args):
-        rows = claim(*args)
+        rows = claim_jobs(*args)
         claims.append([len(row[5]) for row in rows])
         return rows
 
-    monkeypatch.setattr(type(client.store), "claim", watched)
+    replace_operation(monkeypatch, claim_jobs, watched)
     return claims
 
 

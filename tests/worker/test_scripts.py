@@ -20,6 +20,8 @@ from pgqueue import (
     events,
 )
 from pgqueue.mux.job import run_of
+from pgqueue.store.fleet import heartbeat
+from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 from tests.worker.helpers import end_lease, enqueue, until_beats, until_state
 
@@ -82,7 +84,7 @@ def test_drain_uses_the_whole_pool(client, mux):
 def test_drain_does_not_end_while_its_lease_has_lapsed(client, mux, monkeypatch):
     """A worker claims nothing then, which is not the same as there being nothing."""
     worker = Worker(client, mux, threads=1)
-    stalled, heartbeat = threading.Event(), type(client.store).heartbeat
+    stalled = threading.Event()
     blocked, recovered = threading.Event(), threading.Event()
 
     def stalling(*args):
@@ -91,7 +93,7 @@ def test_drain_does_not_end_while_its_lease_has_lapsed(client, mux, monkeypatch)
             recovered.wait(60)
         return heartbeat(*args)
 
-    monkeypatch.setattr(type(client.store), "heartbeat", stalling)
+    replace_operation(monkeypatch, heartbeat, stalling)
 
     @mux.handler("first")
     def first(job):

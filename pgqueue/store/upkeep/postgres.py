@@ -1,17 +1,13 @@
 """The upkeep of PostgreSQL's tables and indexes."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.storage import Advice, Bloat, OldSnapshot
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 # The tables whose rows come and go. The schema may hold the application's tables too.
 TABLES = (

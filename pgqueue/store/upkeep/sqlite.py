@@ -1,16 +1,11 @@
 """The upkeep of a SQLite file. Its indexes never need rebuilding."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from pgqueue.drivers.session import Mode
 from pgqueue.model.storage import Advice, Bloat, OldSnapshot
-
-if TYPE_CHECKING:
-    from pgqueue.store import Store
+from pgqueue.store import Store
 
 #: Bytes. A smaller file is not worth an operator's time.
 LEAST_BLOAT = 64 * 2**20

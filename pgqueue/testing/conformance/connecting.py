@@ -11,7 +11,8 @@ from pgqueue.model.errors import SchemaError
 from pgqueue.model.filters import Selection
 from pgqueue.model.options import Spec
 from pgqueue.model.unique import Unique
-from pgqueue.store import Store
+from pgqueue.store import Store, enqueue, schema, search
+from pgqueue.store.upkeep import upkeep_of
 from pgqueue.testing.conformance.rig import HOUR, Connection, Rig
 
 
@@ -21,36 +22,39 @@ class Connecting:
 
     def test_migrations_go_up_once_and_down_again(self, driver: Driver) -> None:
         store = Store(driver)
-        latest = store.schema_status().latest
-        assert store.schema_status().current == 0
-        assert store.migration_script(0, None)
-        assert store.migration_script(latest, None) == []
+        latest = schema.schema_status(store).latest
+        assert schema.schema_status(store).current == 0
+        assert schema.migration_script(store, 0, None)
+        assert schema.migration_script(store, latest, None) == []
         with ThreadPoolExecutor(3) as threads:
-            runs = list(threads.map(store.migrate, [None] * 3))
+            runs = list(threads.map(schema.migrate, [store] * 3))
         assert sorted(n for run in runs for n in run) == list(range(1, latest + 1))
-        assert store.schema_status().current == latest
-        assert store.migrate(0) == list(range(latest, 0, -1))
+        assert schema.schema_status(store).current == latest
+        assert schema.migrate(store, 0) == list(range(latest, 0, -1))
         with pytest.raises(SchemaError):
-            store.insert([Spec("a")], ["{}"])
+            enqueue.insert(store, [Spec("a")], ["{}"])
 
     def test_jobs_share_the_fate_of_the_callers_transaction(
         self, rig: Rig, conn: Connection
     ) -> None:
         joined = rig.store.on(conn)
         for end, kept in ((conn.rollback, 0), (conn.commit, 2)):
-            joined.insert([Spec("a")], ["{}"])
-            joined.insert([Spec("a", unique=Unique())], ["{}"])
+            enqueue.insert(joined, [Spec("a")], ["{}"])
+            enqueue.insert(joined, [Spec("a", unique=Unique())], ["{}"])
             assert joined.in_transaction() and not rig.store.in_transaction()
-            assert (joined.count(Selection()), rig.store.count(Selection())) == (2, 0)
+            assert (search.count(joined, Selection()), search.count(rig.store, Selection())) == (
+                2,
+                0,
+            )
             end()
-            assert rig.store.count(Selection()) == kept
+            assert search.count(rig.store, Selection()) == kept
 
     def test_a_separate_driver_leaves_the_callers_transaction(
         self, rig: Rig, conn: Connection
     ) -> None:
         store = rig.store.on(conn)
         with closing(store.separate(30)) as separate:
-            [job] = separate.insert([Spec("a")], ["{}"])
+            [job] = enqueue.insert(separate, [Spec("a")], ["{}"])
         conn.rollback()
         assert rig.states(job.id) == ["available"]
 
@@ -68,10 +72,10 @@ class Connecting:
                 pass
         assert bool(notices) == self.has_notices
         if self.has_notices:
-            assert rig.store.upkeep.hears_notices()
+            assert upkeep_of(rig.store).hears_notices()
 
     def test_fresh_storage_needs_no_upkeep(self, rig: Rig) -> None:
-        assert rig.store.upkeep.bloat() == []
-        assert all(old.holder and old.remedy for old in rig.store.upkeep.old_snapshots(HOUR))
-        rig.store.upkeep.drop_leftovers(lambda: True)
-        assert not rig.store.upkeep.rebuild_index("not one of its own", lambda: True)
+        assert upkeep_of(rig.store).bloat() == []
+        assert all(old.holder and old.remedy for old in upkeep_of(rig.store).old_snapshots(HOUR))
+        upkeep_of(rig.store).drop_leftovers(lambda: True)
+        assert not upkeep_of(rig.store).rebuild_index("not one of its own", lambda: True)

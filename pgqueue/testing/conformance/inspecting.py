@@ -3,16 +3,20 @@
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import Omitted
 from pgqueue.model.states import JobState
+from pgqueue.store import counts, dead_letters, fleet, read, search
 from pgqueue.testing.conformance.rig import HOUR, Rig
 
 
 class Inspecting:
     def test_records_come_in_the_order_asked(self, rig: Rig) -> None:
         done, waiting = rig.run(rig.add(), output='"12345678"'), rig.add(queue="q")
-        assert [job.id for job in rig.store.records([waiting, 10**9, done])] == [waiting, done]
-        [job] = rig.store.records([done], 5)
+        assert [job.id for job in read.records(rig.store, [waiting, 10**9, done])] == [
+            waiting,
+            done,
+        ]
+        [job] = read.records(rig.store, [done], 5)
         assert (job.args, job.output) == ({}, Omitted(10))
-        found = rig.store.states([done, waiting, 10**9])
+        found = read.states(rig.store, [done, waiting, 10**9])
         assert found == {done: ("completed", "default"), waiting: ("available", "q")}
 
     def test_find_and_count_obey_each_filter(self, rig: Rig) -> None:
@@ -32,29 +36,32 @@ class Inspecting:
             Selection(error="no"): [dead],
         }
         for selection, ids in cases.items():
-            assert rig.store.find(selection, None, 10) == ids, selection
-            assert rig.store.count(selection) == len(ids), selection
-        assert rig.store.find(Selection(), pending, 2) == [live, done]
+            assert search.find(rig.store, selection, None, 10) == ids, selection
+            assert search.count(rig.store, selection) == len(ids), selection
+        assert search.find(rig.store, Selection(), pending, 2) == [live, done]
 
     def test_next_due_keeps_to_its_selection(self, rig: Rig) -> None:
         rig.add(delay=HOUR)
-        assert HOUR / 2 < (rig.store.next_due(Selection(), 2 * HOUR) or 0) <= HOUR
-        assert rig.store.next_due(Selection(), HOUR // 2) is None
-        assert rig.store.next_due(Selection(kinds=("b",)), 2 * HOUR) is None
-        assert rig.store.next_due(Selection(queues=("q",)), 2 * HOUR) is None
+        assert HOUR / 2 < (search.next_due(rig.store, Selection(), 2 * HOUR) or 0) <= HOUR
+        assert search.next_due(rig.store, Selection(), HOUR // 2) is None
+        assert search.next_due(rig.store, Selection(kinds=("b",)), 2 * HOUR) is None
+        assert search.next_due(rig.store, Selection(queues=("q",)), 2 * HOUR) is None
 
     def test_the_backlog_and_who_holds_it(self, rig: Rig) -> None:
         running = rig.add()
         rig.start(running)
         rig.add(run_at=5)
         rig.add()
-        cells = {cell.state: cell for cell in rig.store.backlog()}
+        cells = {cell.state: cell for cell in counts.backlog(rig.store)}
         assert cells[JobState.AVAILABLE] == ("available", "default", "a", 2, 5, False)
         assert cells[JobState.RUNNING].jobs == 1
-        assert [worker.running for worker in rig.store.workers()] == [[running]]
+        assert [worker.running for worker in fleet.workers(rig.store)] == [[running]]
 
     def test_dead_letters_are_grouped_by_headline(self, rig: Rig) -> None:
         ids = [rig.run(rig.add(), JobState.DEAD, message=m) for m in ("x\n1", "x\n2", "y")]
-        groups = [(g.kind, g.error, g.count, g.latest_id) for g in rig.store.dead_letters(10)]
+        groups = [
+            (g.kind, g.error, g.count, g.latest_id)
+            for g in dead_letters.dead_letters(rig.store, 10)
+        ]
         assert groups == [("a", "x", 2, ids[1]), ("a", "y", 1, ids[2])]
-        assert [group.error for group in rig.store.dead_letters(1)] == ["y"]
+        assert [group.error for group in dead_letters.dead_letters(rig.store, 1)] == ["y"]

@@ -2,6 +2,8 @@
 
 from pgqueue.model.rules import Limit, Scope
 from pgqueue.model.states import JobState
+from pgqueue.store import counts, fleet, operate
+from pgqueue.store.rules import read_rules, set_rules
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, Rig
 
 
@@ -15,38 +17,38 @@ def _one_of_each(rig: Rig) -> list[int]:
 class Operating:
     def test_retry(self, rig: Rig) -> None:
         _, dead, _, scheduled = ids = _one_of_each(rig)
-        assert sorted(rig.store.retry(ids, ANY_STATE)) == [dead, scheduled]
+        assert sorted(operate.retry(rig.store, ids, ANY_STATE)) == [dead, scheduled]
         assert rig.states(*ids) == ["completed", "available", "running", "available"]
         job = rig.get(dead)
         assert (job.attempt, job.max_attempts, len(job.errors), job.finished_at) == (1, 2, 1, None)
-        assert [cell.state for cell in rig.store.totals()] == ["completed"]
+        assert [cell.state for cell in counts.totals(rig.store)] == ["completed"]
 
     def test_cancel(self, rig: Rig) -> None:
         ids = _one_of_each(rig)
-        assert sorted(rig.store.cancel(ids, ANY_STATE)) == ids[2:]
+        assert sorted(operate.cancel(rig.store, ids, ANY_STATE)) == ids[2:]
         assert rig.states(*ids) == ["completed", "dead", "running", "cancelled"]
 
     def test_delete(self, rig: Rig) -> None:
         ids = _one_of_each(rig)
-        assert len(rig.store.delete(ids, ANY_STATE)) == 3
+        assert len(operate.delete(rig.store, ids, ANY_STATE)) == 3
         assert rig.states(*ids) == [None, None, "running", None]
-        assert rig.store.totals() == []
+        assert counts.totals(rig.store) == []
 
     def test_actions_keep_to_the_states_given(self, rig: Rig) -> None:
         ids = _one_of_each(rig)
-        for act in (rig.store.retry, rig.store.cancel, rig.store.delete):
-            assert act(ids, [JobState.AVAILABLE, JobState.CANCELLED]) == []
+        for act in (operate.retry, operate.cancel, operate.delete):
+            assert act(rig.store, ids, [JobState.AVAILABLE, JobState.CANCELLED]) == []
         assert rig.states(*ids) == ["completed", "dead", "running", "scheduled"]
 
     def test_each_change_of_the_rules_raises_their_version(self, rig: Rig) -> None:
         store, limit = rig.store, Limit(concurrency=2)
-        before = store.rules()
-        store.set_rules(
-            [("pause", "q", ""), ("kind", "a", limit.encode()), ("keep dead", "q", "5")]
+        before = read_rules(store)
+        set_rules(
+            store, [("pause", "q", ""), ("kind", "a", limit.encode()), ("keep dead", "q", "5")]
         )
-        rules = store.rules()
+        rules = read_rules(store)
         assert (rules.paused_queues(0), dict(rules.limits)) == ({"q"}, {Scope("kind", "a"): limit})
         assert rules.retention(JobState.DEAD, "q") == 5
-        store.set_rules([("pause", "q", None)])
-        assert not store.rules().paused_queues(0)
-        assert before.version < rules.version < store.pulse().rules_version
+        set_rules(store, [("pause", "q", None)])
+        assert not read_rules(store).paused_queues(0)
+        assert before.version < rules.version < fleet.pulse(store).rules_version

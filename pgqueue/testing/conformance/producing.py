@@ -11,6 +11,8 @@ from pgqueue.model.options import Spec
 from pgqueue.model.schedules import Every, Schedule
 from pgqueue.model.states import JobState
 from pgqueue.model.unique import Unique
+from pgqueue.store import enqueue, fleet, operate, read, schedules, search
+from pgqueue.store.schedules import fire_declared
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, SECOND, Rig
 
 
@@ -19,8 +21,8 @@ class Producing:
         odd = "é'\"\\,{%s :x"
         spec = Spec(odd, odd, -3, odd, 2, run_at=SECOND, tags='["t"]', meta='{"m":1}')
         args = ['{"z":"\\u0000\\n","a":1180591620717411303424}', "[]"]
-        first, second = rig.store.insert([spec, Spec("a", delay=HOUR)], args)
-        job, later = rig.store.records([first.id, second.id])
+        first, second = enqueue.insert(rig.store, [spec, Spec("a", delay=HOUR)], args)
+        job, later = read.records(rig.store, [first.id, second.id])
         assert (job.kind, job.queue, job.group, job.priority) == (odd, odd, odd, -3)
         assert (job.max_attempts, job.attempt, job.tags, job.meta) == (2, 0, ["t"], {"m": 1})
         assert list(job.args.items()) == [("z", "\0\n"), ("a", 2**70)]
@@ -29,27 +31,33 @@ class Producing:
         assert (later.run_at - later.created_at).total_seconds() == pytest.approx(3600, abs=5)
 
     def test_ids_rise_and_are_never_reused(self, rig: Rig) -> None:
-        assert rig.store.insert([], []) == []
-        ids = [job.id for job in rig.store.insert([Spec("a")] * 50, list(map(str, range(50))))]
+        assert enqueue.insert(rig.store, [], []) == []
+        ids = [
+            job.id for job in enqueue.insert(rig.store, [Spec("a")] * 50, list(map(str, range(50))))
+        ]
         assert ids == sorted(set(ids))
-        assert [job.args for job in rig.store.records(ids)] == list(range(50))
-        rig.store.delete(ids, ANY_STATE)
+        assert [job.args for job in read.records(rig.store, ids)] == list(range(50))
+        operate.delete(rig.store, ids, ANY_STATE)
         assert rig.add() > ids[-1]
 
     def test_an_insert_is_all_or_nothing(self, rig: Rig) -> None:
         with pytest.raises(InvalidInput):
-            rig.store.insert([Spec("a"), Spec("a", unique=Unique(fields=["x"]))], ["{}"] * 2)
-        assert rig.store.count(Selection()) == 0
+            enqueue.insert(
+                rig.store, [Spec("a"), Spec("a", unique=Unique(fields=["x"]))], ["{}"] * 2
+            )
+        assert search.count(rig.store, Selection()) == 0
 
     def test_concurrent_producers_add_each_unique_job_once(self, rig: Rig) -> None:
         def produce(step: int) -> list[int]:
             args = list(map(str, range(30)))[::step]
-            return [j.id for j in rig.store.insert([Spec("a", unique=Unique())] * 30, args)][::step]
+            return [
+                j.id for j in enqueue.insert(rig.store, [Spec("a", unique=Unique())] * 30, args)
+            ][::step]
 
         with ThreadPoolExecutor(4) as threads:
             first, *others = threads.map(produce, [1, -1, 1, -1])
         assert others == [first] * 3
-        assert rig.store.count(Selection()) == 30
+        assert search.count(rig.store, Selection()) == 30
 
     def test_a_key_is_held_for_as_long_as_was_asked(self, rig: Rig) -> None:
         forms = {
@@ -76,43 +84,45 @@ class Producing:
         store = rig.store
         specs = [Spec("a", name="x"), Spec("b", name="y", after=(-1,))]
         specs.append(Spec("c", name="on_finish", awaits="finish"))
-        flow, (x, y, end) = store.insert_workflow("w", specs, ["{}"] * 3)
-        _, [z] = store.insert_workflow(flow, [Spec("d", name="z")], ["{}"])
-        assert store.workflow_jobs(flow, ["x", "z", "?"]) == {"x": x.id, "z": z.id}
+        flow, (x, y, end) = enqueue.insert_workflow(store, "w", specs, ["{}"] * 3)
+        _, [z] = enqueue.insert_workflow(store, flow, [Spec("d", name="z")], ["{}"])
+        assert read.workflow_jobs(store, flow, ["x", "z", "?"]) == {"x": x.id, "z": z.id}
         rig.run(x.id, output="7")
         rig.settle()
-        assert store.parent_outputs(y.id) == [(x.id, "x", "7")]
-        [record] = store.workflows(flow + 1, 10)
+        assert read.parent_outputs(store, y.id) == [(x.id, "x", "7")]
+        [record] = read.workflows(store, flow + 1, 10)
         assert (record.name, record.total, record.counts[JobState.AVAILABLE]) == ("w", 3, 2)
         assert record.callbacks == {"on_finish": "pending"}
         rig.run(y.id)
         rig.run(z.id)
         rig.settle()
         assert rig.states(end.id) == ["available"]
-        assert store.workflows(flow, 10) == []
+        assert read.workflows(store, flow, 10) == []
         with pytest.raises(NotFound):
-            store.insert_workflow(flow + 1, [Spec("a")], ["{}"])
+            enqueue.insert_workflow(store, flow + 1, [Spec("a")], ["{}"])
 
     def test_a_tick_fires_once(self, rig: Rig) -> None:
         store, schedule = rig.store, Schedule("s", Every(1000 * HOUR), Spec("a", tags='["t"]'), "1")
-        store.declare_schedules([schedule])
-        assert store.fire_declared([schedule]).jobs == 0
-        store.shift_times(1000 * HOUR)
-        store.declare_schedules([schedule])
+        schedules.declare_schedules(store, [schedule])
+        assert schedules.fire_declared(store, [schedule]).jobs == 0
+        operate.shift_times(store, 1000 * HOUR)
+        schedules.declare_schedules(store, [schedule])
         with ThreadPoolExecutor(3) as threads:
-            firings = list(threads.map(store.fire_declared, [[schedule]] * 3))
+            firings = list(threads.map(fire_declared, [store] * 3, [[schedule]] * 3))
         assert sum(firing.jobs for firing in firings) == 1
-        [stored] = store.schedules("", "", 10)
+        [stored] = schedules.schedules(store, "", "", 10)
         assert (stored.schedule, stored.paused, stored.stored) == (schedule, False, False)
         tick = to_datetime(schedule.latest_tick(rig.now()))
         assert stored.last_job_id and rig.get(stored.last_job_id).scheduled_at == tick
 
     def test_a_paused_schedule_fires_only_by_hand(self, rig: Rig) -> None:
         store = rig.store
-        assert store.set_schedule(Schedule("s", Every(HOUR), Spec("a"), "{}"))
-        store.shift_times(HOUR)
-        assert store.pulse().next_schedule
-        assert store.pause_schedule("s", True) and not store.pause_schedule("?", True)
-        assert store.fire_stored(10).jobs == 0
-        assert store.fire_schedule("s")
-        assert store.delete_schedule("s") and not store.delete_schedule("s")
+        assert schedules.set_schedule(store, Schedule("s", Every(HOUR), Spec("a"), "{}"))
+        operate.shift_times(store, HOUR)
+        assert fleet.pulse(store).next_schedule
+        assert schedules.pause_schedule(store, "s", True) and not schedules.pause_schedule(
+            store, "?", True
+        )
+        assert schedules.fire_stored(store, 10).jobs == 0
+        assert schedules.fire_schedule(store, "s")
+        assert schedules.delete_schedule(store, "s") and not schedules.delete_schedule(store, "s")

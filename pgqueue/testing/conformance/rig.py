@@ -8,7 +8,7 @@ from pgqueue.model.options import Spec
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import START, ClaimedRow, LaneKey, Outcome, Take, Token
-from pgqueue.store import Store
+from pgqueue.store import Store, claim, enqueue, finish, fleet, read, rules, settle
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -42,20 +42,20 @@ class Rig:
 
     @cached_property
     def worker(self) -> int:
-        return self.store.register("rig", INFO, HOUR)
+        return fleet.register(self.store, "rig", INFO, HOUR)
 
     def now(self) -> int:
-        return self.store.pulse().now
+        return fleet.pulse(self.store).now
 
     def add(self, kind: str = "a", args: str = "{}", **fields: Any) -> int:
-        return self.store.insert([Spec(kind, **fields)], [args])[0].id
+        return enqueue.insert(self.store, [Spec(kind, **fields)], [args])[0].id
 
     def get(self, id: int) -> JobRecord:
-        [record] = self.store.records([id])
+        [record] = read.records(self.store, [id])
         return record
 
     def states(self, *ids: int) -> list[JobState | None]:
-        found = self.store.states(ids)
+        found = read.states(self.store, ids)
         return [found[id][0] if id in found else None for id in ids]
 
     def token(self) -> Token:
@@ -69,8 +69,10 @@ class Rig:
         lane: LaneKey = LANE,
     ) -> list[ClaimedRow]:
         """Claim from one lane, and sort the rows."""
-        version, takes = self.store.rules().version, [take(lane, jobs)]
-        return sorted(self.store.claim(token or self.token(), version, takes, (), max_bytes))
+        version, takes = rules.read_rules(self.store).version, [take(lane, jobs)]
+        return sorted(
+            claim.claim_jobs(self.store, token or self.token(), version, takes, (), max_bytes)
+        )
 
     def start(self, id: int) -> Token:
         job, token = self.get(id), self.token()
@@ -81,12 +83,12 @@ class Rig:
         return token
 
     def run(self, id: int, state: JobState = JobState.COMPLETED, **outcome: Any) -> int:
-        finished = self.store.finish([Outcome(id, self.start(id), state, **outcome)])
+        finished = finish.finish(self.store, [Outcome(id, self.start(id), state, **outcome)])
         assert finished.stored == {id: state}
         return id
 
     def settle(self) -> None:
         for _ in range(100):
-            if not self.store.settle(100).more:
+            if not settle.settle(self.store, 100).more:
                 return
         raise AssertionError("settling does not end")

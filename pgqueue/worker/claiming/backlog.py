@@ -12,7 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from pgqueue.model.work import START, LaneKey, Notice, Page, SurveyedKind
-from pgqueue.store import Store
+from pgqueue.store import Store, claim
 from pgqueue.worker.claiming.kinds import Kinds
 from pgqueue.worker.claiming.lanes import BOTTOM, TOP, Key, Lane, Track
 from pgqueue.worker.settings import Queues
@@ -138,7 +138,7 @@ class Backlog:
         if not self._spans:
             self._spans, self._seen = self._queues.spans(), set()
         found: dict[str, dict[str, SurveyedKind]] = defaultdict(dict)
-        rows = self._store.survey(self._spans, self.mixed_kinds, PAGE, FEW_OTHERS)
+        rows = claim.survey(self._store, self._spans, self.mixed_kinds, PAGE, FEW_OTHERS)
         for row in rows:
             found[row.queue][row.kind] = row
         pairs = {(row.span, row.queue) for row in rows}
@@ -214,7 +214,7 @@ class Backlog:
         """Returns where each page ends, and how many lanes they have in all."""
         asked = [Page(track.queue, track.kind, *below) for track, below in pages]
         few = max((track.count_to for track, _ in pages), default=0)
-        found, ends = self._store.lanes(asked, self.mixed_kinds, size, few), []
+        found, ends = claim.lanes(self._store, asked, self.mixed_kinds, size, few), []
         for (track, below), heads in zip(pages, found, strict=True):
             ends.append(min(head.key for head in heads) if len(heads) == size else BOTTOM)
             track.learn(ends[-1], below, [head for head in heads if head.size], few)
@@ -229,7 +229,7 @@ class Backlog:
 
     def _try_newest_lanes(self) -> None:
         """When a survey reads only some lanes, the latest jobs need not wait for theirs."""
-        newest = self._store.newest_lanes(RECENT) if self._paged else ()
+        newest = claim.newest_lanes(self._store, RECENT) if self._paged else ()
         for queue, priority, group, kind, since in newest:
             # A lane that is new here may have earlier jobs than these, which must go first.
             known = any((priority, group) in track for track in self.tracks.get(queue, {}).values())

@@ -10,7 +10,8 @@ from operator import attrgetter, itemgetter
 from pgqueue.model.work import ClaimedRow, Notice, Take, Token
 from pgqueue.mux.routes import Route
 from pgqueue.mux.run import Claim, Run
-from pgqueue.store import Store
+from pgqueue.store import Store, rules
+from pgqueue.store.claim import claim_jobs, limited_claim, peek
 from pgqueue.worker.claiming.aside import Aside
 from pgqueue.worker.claiming.backlog import Backlog
 from pgqueue.worker.claiming.kinds import Kinds
@@ -101,7 +102,7 @@ class Claimer:
         adopted = bool(holds.asked)
         groups = holds.adopt(self._claims) if adopted else set()
         if version != before:
-            changed = self._store.update_rules(self.rules)
+            changed = rules.update_rules(self._store, self.rules)
             groups |= {None} if changed is None else changed
             if self.rules.version != before:
                 holds.last_stale_claim = self._claims
@@ -234,7 +235,7 @@ class Claimer:
         return until if until and until > self._heartbeat.database_now() else 0
 
     def _peek(self, wanted: list[tuple[Lane, int]]) -> list[tuple[int, int, int]]:
-        return self._store.peek(_takes(wanted), self._backlog.mixed_kinds)
+        return peek(self._store, _takes(wanted), self._backlog.mixed_kinds)
 
     def _take(self, offers: list[Offer], demand: Demand) -> list[Run] | None:
         self._claims += 1
@@ -247,7 +248,9 @@ class Claimer:
                 chosen = plan(offers, demand, Room())
                 self._turns.share_room(chosen, Room())
                 takes = _takes(chosen.jobs.items())
-                rows = self._store.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES)
+                rows = claim_jobs(
+                    self._store, claim.token, self.rules.version, takes, kinds, MAX_BYTES
+                )
             self.waits_for_a_thread = chosen.waits_for_a_thread
             if rows:
                 return self._hand_out(claim, chosen, rows)
@@ -265,7 +268,7 @@ class Claimer:
         self, claim: Claim, limited: set[Lane], offers: list[Offer], demand: Demand
     ) -> tuple[Plan, list[ClaimedRow]]:
         began = time.monotonic()
-        with self._store.limited_claim() as locked:
+        with limited_claim(self._store) as locked:
             reading = self._limits.read(locked, limited)
             self.short_of_room = any(left <= demand.tasks for left in reading.room.left.values())
             for lane, until in reading.held.items():

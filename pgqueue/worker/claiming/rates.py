@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pgqueue.model.checks import micros
 from pgqueue.model.work import Start
 from pgqueue.store import Store
-from pgqueue.store.claim import LimitedClaim
+from pgqueue.store.claim import LimitedClaim, extend_starts, take_back_starts
 from pgqueue.worker.claiming.lanes import Lane
 from pgqueue.worker.claiming.limits import Reading
 
@@ -80,13 +80,13 @@ class Permit:
 
     def take_back(self, lanes: Iterable[Lane]) -> None:
         """A job of each of these lanes will not start after all."""
-        self._store.take_back_starts(self._count(lanes))
+        take_back_starts(self._store, self._count(lanes))
 
     def _extend(self, now: float) -> bool:
         lag = self._lag.exceeded(now - self._recorded_at + MARGIN)
         lapses_at = self._start_by + self.window
         if now < lapses_at:
-            self._store.extend_starts(self._recorded, micros(lag))
+            extend_starts(self._store, self._recorded, micros(lag))
         if time.monotonic() >= lapses_at:
             return False
         self._recorded_at, self._start_by = now, now + lag - MARGIN

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, Token
-from pgqueue.store import Store
+from pgqueue.store import Store, claim, finish
 
 #: Seconds for which a claim whose reply was lost might still commit: longer than any timeout.
 DOUBT_FOR = 300.0
@@ -34,11 +34,11 @@ class Strays:
         doubtful = self._doubtful.copy()
         strays = [
             Outcome(job.id, job.token, JobState.AVAILABLE, refund=True, started=False, crashes=None)
-            for job in self._store.running()
+            for job in claim.running(self._store)
             if job.token in doubtful or job.token.worker == all_of_worker
         ]
         if strays:
-            self._store.finish(strays)
+            finish.finish(self._store, strays)
         for token, since in doubtful.items():
             if time.monotonic() > since + DOUBT_FOR:
                 self._doubtful.pop(token, None)

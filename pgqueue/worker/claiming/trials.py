@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 
 from pgqueue.mux.run import Run
-from pgqueue.store import Store
+from pgqueue.store import Store, fleet
 from pgqueue.worker.pool import Pool, Task, runs_of
 
 #: Crashes in a row. Two may well be a bad deployment or a busy host, which no job is to blame for.
@@ -41,20 +41,20 @@ class Trials:
         if self._trying and self._pool.busy:
             return True
         if self._trying:
-            self._store.set_trial(self._worker or 0, None)
+            fleet.set_trial(self._store, self._worker or 0, None)
             self._trying = self._granted = False
             self._ask_at = 2 * time.monotonic() - self._began
         while self.suspects and self.suspects[0].claim.term.lost:  # its turn would never come
             self._pool.give_back(self.suspects.popleft())
         if not self.suspects:
             if self._worker is not None:
-                self._store.set_trial(self._worker, None)
+                fleet.set_trial(self._store, self._worker, None)
             self._worker, self._granted = None, False
             return False
         job, now = self.suspects[0], time.monotonic()
         self._worker = job.claim.token.worker
         if not self._granted and now >= self._ask_at:
-            self._granted = self._store.set_trial(self._worker, RESERVED)
+            self._granted = fleet.set_trial(self._store, self._worker, RESERVED)
             self._ask_at = 0 if self._granted else now + ASK_EVERY
         if not self._granted:
             return False
@@ -64,7 +64,7 @@ class Trials:
             return True
         if not alone and self._pool.busy >= self._pool.size:
             return True
-        if self._store.set_trial(self._worker, job.id if alone else RESERVED):
+        if fleet.set_trial(self._store, self._worker, job.id if alone else RESERVED):
             self._trying, self._began = alone, now
             self.suspects.popleft()
             self._submit([[job] if job.binding.route.chunking else job])
