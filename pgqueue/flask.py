@@ -15,7 +15,7 @@ from pgqueue import CallNext, Client, InvalidInput, Job, Mux, Result, Worker, fo
 from pgqueue.cli import App, main
 from pgqueue.drivers import Driver, SqliteDriver
 from pgqueue.drivers.transactions import holds_writes
-from pgqueue.mux.journal import in_transaction
+from pgqueue.runtime.durable.journal import in_transaction
 
 __all__ = ["PgQueue"]
 

@@ -25,7 +25,7 @@ from pgqueue import (
     Snooze,
     for_chunks,
 )
-from pgqueue.mux.children import children_meta
+from pgqueue.runtime.durable.children import children_meta
 
 __all__ = ["trace_enqueues", "trace_runs"]
 

@@ -108,7 +108,7 @@ def client(database):
 @pytest.fixture
 def quick_beats(monkeypatch):
     """Workers beat often. A short lease would do that too, but a busy machine can outlast one."""
-    monkeypatch.setattr("pgqueue.worker.heartbeat.BEAT_EVERY", 0.1)
+    monkeypatch.setattr("pgqueue.worker.lease.heartbeat.BEAT_EVERY", 0.1)
 
 
 @pytest.fixture

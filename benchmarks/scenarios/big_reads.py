@@ -9,7 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.big_tables import FILTERS, FINISHED, WAITING, fill
 from benchmarks.report import Check, Table
 from pgqueue import Client
-from pgqueue.store import counts
+from pgqueue.store.reading import counts
 
 REPEATS = 9
 

@@ -24,7 +24,8 @@ from pgqueue import Batch, Client, Request
 from pgqueue.metrics import DatabaseCollector
 from pgqueue.model.histograms import histogram_of
 from pgqueue.model.kinds import WINDOWS
-from pgqueue.store import counts, fleet
+from pgqueue.store import fleet
+from pgqueue.store.reading import counts
 from pgqueue.web import create_app
 
 WITH_METRICS = attrs.evolve(PGQUEUE, program="pgqueue_with_metrics.py")

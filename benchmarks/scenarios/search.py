@@ -14,7 +14,7 @@ from benchmarks.report import Check, Table
 from benchmarks.scenarios.big_reads import REPEATS, milliseconds
 from pgqueue import Client
 from pgqueue.model.filters import parse_filters
-from pgqueue.store import scan
+from pgqueue.store.reading import scan
 
 #: One job in this many is about the order that is sought.
 ONE_IN = 100

@@ -8,7 +8,8 @@ from pgqueue.model import checks
 from pgqueue.model.errors import WrongState
 from pgqueue.model.operations import ActionRecord, EndedWorker
 from pgqueue.model.text import MAX_MESSAGE, storable
-from pgqueue.store import action_log, dependants, endings
+from pgqueue.store import action_log, endings
+from pgqueue.store.flow import dependants
 
 
 class Auditing(ClientBase):

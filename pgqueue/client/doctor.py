@@ -14,7 +14,10 @@ from pgqueue.model.operations import EndedWorker
 from pgqueue.model.records import Stats, WorkerRecord
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
-from pgqueue.store import Store, counts, endings, finish, fleet, holds, search, timers, unwinding
+from pgqueue.store import Store, endings, fleet, holds
+from pgqueue.store.durable import unwinding
+from pgqueue.store.jobs import finish, timers
+from pgqueue.store.reading import counts, search
 from pgqueue.store.schema import schema_status
 from pgqueue.store.upkeep import upkeep_of
 

@@ -8,7 +8,8 @@ from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import Error, InvalidInput, WaitTimeout
 from pgqueue.model.records import KeyUsage
-from pgqueue.store import Store, encryption, fleet, places, reencrypt
+from pgqueue.store import Store, fleet
+from pgqueue.store.encryption import places, reencrypt, requirement
 
 #: Seconds before rows that a transaction held are tried again. Most are about to commit.
 RETRY_AFTER = 0.2
@@ -82,11 +83,11 @@ class Encrypting(ClientBase):
             )
         if keyless:
             fleet.declare_lost(store)  # or one that is only suspended could carry on
-        encryption.require_encryption(store, required)
+        requirement.require_encryption(store, required)
 
     def encryption_required(self, *, conn: object = None) -> bool:
         """Whether ``require_encryption`` is in force."""
-        return "required" in encryption.encryption_facts(self._on(conn))
+        return "required" in requirement.encryption_facts(self._on(conn))
 
     def _with_keys(self, conn: object, what: str) -> Store:
         if not self.store.keys:

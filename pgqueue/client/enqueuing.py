@@ -13,7 +13,9 @@ from pgqueue.model.records import Enqueued
 from pgqueue.model.requests import Request, TaskKind, as_request, not_an_item
 from pgqueue.model.work import Caller
 from pgqueue.model.workflows import Batch, Started, Workflow, as_items, digests, link
-from pgqueue.store import Store, enqueue, read
+from pgqueue.store import Store
+from pgqueue.store.jobs import enqueue
+from pgqueue.store.reading import read
 
 EnqueueNext: TypeAlias = Callable[[Sequence[Request]], list[Enqueued]]
 #: Wraps each enqueue call: ``(requests, call_next) -> call_next(changed_requests)``.

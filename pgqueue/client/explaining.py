@@ -8,8 +8,12 @@ from pgqueue.model import checks
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import FOREVER, Scope
 from pgqueue.model.states import WAITING, JobState
-from pgqueue.store import Store, encryption, fleet, read, settle, timeline, unwinding
+from pgqueue.store import Store, fleet
+from pgqueue.store.durable import timeline, unwinding
+from pgqueue.store.encryption import requirement
+from pgqueue.store.flow import settle
 from pgqueue.store.holds import rules_for
+from pgqueue.store.reading import read
 
 #: How many of a job's parents a sentence names.
 NAMED_PARENTS = 10
@@ -60,7 +64,7 @@ def _why_pending(store: Store, job: JobRecord) -> str:
 
 def _lacking_key(store: Store, job: JobRecord, workers: list[WorkerRecord]) -> str | None:
     """The key for the lack of which a worker has put the job back, or would."""
-    key, put_back = encryption.needed_key(store, job.id)
+    key, put_back = requirement.needed_key(store, job.id)
     serving = [worker for worker in workers if worker.handles(job.queue, job.kind)]
     lacked = (serving or put_back) and not any(key in worker.keys for worker in serving)
     return key if lacked else None

@@ -7,7 +7,7 @@ from pgqueue.codec import encode_json
 from pgqueue.model import checks
 from pgqueue.model.calls import CallRecord
 from pgqueue.model.options import parse_options
-from pgqueue.store import signals, timeline
+from pgqueue.store.durable import signals, timeline
 
 
 class Functions(Reading):

@@ -12,7 +12,8 @@ from pgqueue.model.filters import kind_name
 from pgqueue.model.options import MAX_LANE_BYTES
 from pgqueue.model.records import GroupStats, HoldRecord, LimitRecord
 from pgqueue.model.rules import Hold, Limit, Scope
-from pgqueue.store import groups, holds, read, rules
+from pgqueue.store import holds, rules
+from pgqueue.store.reading import groups, read
 
 #: The most groups that are listed. Each costs a statement.
 MAX_GROUPS = 1_000

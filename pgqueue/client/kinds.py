@@ -3,7 +3,7 @@
 from pgqueue.client.base import ClientBase
 from pgqueue.model import checks
 from pgqueue.model.kinds import KindStats, Period, window_of
-from pgqueue.store import kinds
+from pgqueue.store.reading import statistics
 
 
 class Kinds(ClientBase):
@@ -12,10 +12,10 @@ class Kinds(ClientBase):
     ) -> dict[str, KindStats]:
         """The kinds that ran in the last ``hour``, ``day`` or ``week``, by name; or only one."""
         only = None if kind is None else checks.name(kind, "kind")
-        return kinds.kinds(self._on(conn), window_of(period), only)
+        return statistics.kinds(self._on(conn), window_of(period), only)
 
     def kind_history(
         self, kind: str, period: Period = "hour", *, conn: object = None
     ) -> list[KindStats]:
         """One kind's period, oldest first, in steps of five minutes, an hour or six hours."""
-        return kinds.kind_history(self._on(conn), checks.name(kind, "kind"), window_of(period))
+        return statistics.kind_history(self._on(conn), checks.name(kind, "kind"), window_of(period))

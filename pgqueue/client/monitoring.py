@@ -18,8 +18,10 @@ from pgqueue.model.records import (
 from pgqueue.model.rules import Limit, Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Cell
-from pgqueue.store import encryption, fleet, holds, read
-from pgqueue.store.counts import activity, backlog, totals
+from pgqueue.store import fleet, holds
+from pgqueue.store.encryption import requirement
+from pgqueue.store.reading import read
+from pgqueue.store.reading.counts import activity, backlog, totals
 
 MINUTE = 60_000_000
 _NO_STATES: frozenset[JobState] = frozenset()
@@ -59,7 +61,7 @@ class Monitoring(Holding, Kinds, Reading):
             ],
             kinds={} if period is None else self.kinds(period, conn=conn),
             workers=len(workers),
-            missing_keys=encryption.missing_keys(store),
+            missing_keys=requirement.missing_keys(store),
             has_leader=any(worker.leader for worker in workers),
             holds=self.holds(conn=conn),
             group_limits=self.group_limits(conn=conn),

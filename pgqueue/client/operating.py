@@ -15,7 +15,11 @@ from pgqueue.model.filters import Filters, Selection, parse_filters
 from pgqueue.model.records import JobRecord
 from pgqueue.model.rules import FOREVER
 from pgqueue.model.states import FAILED, FINAL, LIVE, JobState
-from pgqueue.store import Store, endings, fleet, operate, read, revival, search, settle, unwinding
+from pgqueue.store import Store, endings, fleet
+from pgqueue.store.durable import revival, unwinding
+from pgqueue.store.flow import settle
+from pgqueue.store.jobs import operate
+from pgqueue.store.reading import read, search
 from pgqueue.store.rules import retentions, set_rules
 
 logger = logging.getLogger("pgqueue")

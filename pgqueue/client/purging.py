@@ -8,7 +8,10 @@ from pgqueue.client.operating import BATCH, ID_PAGE, pages_of
 from pgqueue.model.content import strings_in
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.filters import Filters, Selection, parse_filters
-from pgqueue.store import Store, erase, search, settle, traces
+from pgqueue.store import Store
+from pgqueue.store.flow import settle
+from pgqueue.store.jobs import erase, purge
+from pgqueue.store.reading import search
 
 
 class Purging(ClientBase):
@@ -23,7 +26,7 @@ class Purging(ClientBase):
         for ids in pages_of(store, selection, ID_PAGE):
             _with_their_elders(store, selection, ids)  # so that a refusal leaves everything
         if selection.tags:
-            traces.erase_schedules(store, selection.tags)  # first, or they might add more jobs
+            purge.erase_schedules(store, selection.tags)  # first, or they might add more jobs
         count = 0
         for ids in _batches(store, selection):
             place = settle.inbox_end(store)
@@ -31,10 +34,10 @@ class Purging(ClientBase):
             if not store.in_transaction():  # dependants hear of it even if no worker runs
                 settle.settle_after(store, ids, place, BATCH)
         if selection.tags:
-            traces.erase_signals(store, selection.tags)
+            purge.erase_signals(store, selection.tags)
         names = [*selection.tags, selection.group, selection.sequence, *selection.content]
         for name in strings_in(names):
-            traces.erase_from_actions(store, name)
+            purge.erase_from_actions(store, name)
         return count
 
 
@@ -70,7 +73,7 @@ def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -
     parents: dict[int, int] = {}
     generation = list(ids)
     while generation:
-        parents |= (found := traces.parents_of(store, generation))
+        parents |= (found := purge.parents_of(store, generation))
         generation = list(set(found.values()) - parents.keys())
     if not parents:
         return list(ids)
@@ -82,7 +85,7 @@ def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -
         return id is not None
 
     staying = {parents[id]: id for id in ids if id in parents and not goes(parents[id])}
-    for parent in traces.unfinished_among(store, list(staying)):
+    for parent in purge.unfinished_among(store, list(staying)):
         raise WrongState(
             f"job {staying[parent]} is a child of job {parent}, which is unfinished and does not"
             " match: let that job end, or use filters that match it too"

@@ -15,7 +15,8 @@ from pgqueue.model.errors import InvalidInput, JobNotFound, NotFound, WaitTimeou
 from pgqueue.model.filters import Filters, parse_filters
 from pgqueue.model.records import DeadLetters, Enqueued, JobRecord, WorkflowRecord
 from pgqueue.model.states import JobState
-from pgqueue.store import Store, dead_letters, read, search
+from pgqueue.store import Store
+from pgqueue.store.reading import dead_letters, read, search
 from pgqueue.store.rules import retentions
 
 #: The most records that one call returns, which bounds its memory.

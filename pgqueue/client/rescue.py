@@ -10,8 +10,9 @@ from pgqueue.model.checks import micros
 from pgqueue.model.records import WorkerRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, RunningJob
-from pgqueue.store import Store, claim, endings, finish, fleet
-from pgqueue.store.deaths import log_death
+from pgqueue.store import Store, endings, fleet
+from pgqueue.store.jobs import claim, finish
+from pgqueue.store.jobs.deaths import log_death
 
 logger = logging.getLogger("pgqueue")
 

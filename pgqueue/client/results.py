@@ -8,7 +8,8 @@ from itertools import takewhile
 from pgqueue.model import checks
 from pgqueue.model.batches import batches
 from pgqueue.model.records import Encrypted, Enqueued, JobRecord, Omitted
-from pgqueue.store import Store, read
+from pgqueue.store import Store
+from pgqueue.store.reading import read
 
 #: Jobs that are read at once: enough to make the round trips cheap beside building the records.
 PAGE = 500

@@ -14,8 +14,9 @@ from pgqueue.model.errors import InvalidInput, NotFound
 from pgqueue.model.options import Options, Spec
 from pgqueue.model.records import Enqueued, ScheduleRecord
 from pgqueue.model.schedules import Every, Schedule
-from pgqueue.store import fleet, read, schedules
-from pgqueue.store.sealed import show_json
+from pgqueue.store import fleet, schedules
+from pgqueue.store.encryption.sealed import show_json
+from pgqueue.store.reading import read
 
 
 class Scheduling(ClientBase):

@@ -10,7 +10,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import Filters, parse_filters
 from pgqueue.model.records import SearchPage
-from pgqueue.store import read, scan, search
+from pgqueue.store.reading import read, scan, search
 
 
 class Searching(Reading):

@@ -13,7 +13,7 @@ from pgqueue.model.options import parse_options
 from pgqueue.model.records import JobRecord
 from pgqueue.model.requests import Request, as_request
 from pgqueue.model.states import JobState
-from pgqueue.store import update
+from pgqueue.store.jobs import update
 
 _REFUSED = {
     JobState.RUNNING: "wait for it, or cancel it first",

@@ -13,7 +13,7 @@ from django.db.transaction import TransactionManagementError
 
 from pgqueue import CallNext, Job, Result, for_chunks
 from pgqueue.django.pools import Pools
-from pgqueue.mux.journal import in_transaction
+from pgqueue.runtime.durable.journal import in_transaction
 
 T = TypeVar("T")
 

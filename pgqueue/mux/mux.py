@@ -19,13 +19,13 @@ from pgqueue.model.filters import kind_name
 from pgqueue.model.requests import as_request
 from pgqueue.model.results import Result
 from pgqueue.model.schedules import Every, Schedule
-from pgqueue.mux.calling import dispatch
 from pgqueue.mux.hooks import Hook, Hooks
-from pgqueue.mux.job import Job
 from pgqueue.mux.notebooks import add_or_replace, called_from_a_cell, redefines
 from pgqueue.mux.options import HandlerOptions, TaskOptions, make_route, synchronous
-from pgqueue.mux.routes import Chunking, Middleware, Route
 from pgqueue.mux.tasks import Task
+from pgqueue.runtime.calling import dispatch
+from pgqueue.runtime.job import Job
+from pgqueue.runtime.routes import Chunking, Middleware, Route
 
 A = TypeVar("A")
 P = ParamSpec("P")

@@ -11,7 +11,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options
 from pgqueue.model.rules import Limit
-from pgqueue.mux.routes import Middleware, Route
+from pgqueue.runtime.routes import Middleware, Route
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -23,9 +23,9 @@ from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Sn
 from pgqueue.model.states import JobState
 from pgqueue.model.unique import Unique
 from pgqueue.mux.habits import unknown_attribute, unknown_option
-from pgqueue.mux.job import Job, run_of, running_job
 from pgqueue.mux.options import HandlerOptions, TaskOptions, make_route, synchronous
-from pgqueue.mux.routes import Route
+from pgqueue.runtime.job import Job, run_of, running_job
+from pgqueue.runtime.routes import Route
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)

@@ -6,7 +6,7 @@ from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import micros, to_datetime
 from pgqueue.model.operations import ActionRecord
 from pgqueue.store import Store
-from pgqueue.store.sealed import show_json
+from pgqueue.store.encryption.sealed import show_json
 
 #: Long enough to look back over a quarter, and few enough that a runaway script fills no disk.
 KEEP_FOR, KEEP_AT_MOST = micros(90 * 86400), 100_000

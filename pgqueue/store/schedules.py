@@ -13,9 +13,9 @@ from pgqueue.model.errors import Unreadable
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
 from pgqueue.store import Store
-from pgqueue.store.digests import secret_of
-from pgqueue.store.enqueue import insert_in
-from pgqueue.store.sealed import SCHEDULE_SPEC
+from pgqueue.store.encryption.digests import secret_of
+from pgqueue.store.encryption.sealed import SCHEDULE_SPEC
+from pgqueue.store.jobs.enqueue import insert_in
 
 logger = logging.getLogger("pgqueue")
 

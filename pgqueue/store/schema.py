@@ -4,7 +4,7 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, SchemaError
 from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
-from pgqueue.store.places import PLACES, walk
+from pgqueue.store.encryption.places import PLACES, walk
 
 
 def schema_status(store: Store) -> SchemaStatus:

@@ -8,7 +8,8 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
 from pgqueue.mux import Mux
-from pgqueue.store import durable, operate, timers
+from pgqueue.store.durable import settling
+from pgqueue.store.jobs import operate, timers
 from pgqueue.testing.enqueued import listing
 from pgqueue.worker import Summary, Worker
 
@@ -63,6 +64,6 @@ def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
 
 def clear_jobs(client: Client, *, conn: object = None) -> int:
     """Delete every signal and every job that is not running, with no undos; count the jobs."""
-    durable.clear_functions(client.store.on(client.connection(conn)))
+    settling.clear_functions(client.store.on(client.connection(conn)))
     states = [state for state in JobState if state != JobState.RUNNING]
     return client.delete_many(state=states, conn=conn)

@@ -12,10 +12,12 @@ from pgqueue.model.errors import DatabaseUnavailable
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK
 from pgqueue.model.work import Note, Outcome, Token
-from pgqueue.mux.outcomes import log_death
-from pgqueue.mux.run import Run
-from pgqueue.store import Store, finish, kinds
-from pgqueue.store.finish import MAX_ERRORS
+from pgqueue.runtime.outcomes import log_death
+from pgqueue.runtime.run import Run
+from pgqueue.store import Store
+from pgqueue.store.jobs import finish
+from pgqueue.store.jobs.finish import MAX_ERRORS
+from pgqueue.store.reading import statistics
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.subscribers import Subscribers
 from pgqueue.worker.timings import Timings
@@ -117,7 +119,7 @@ class Completer:
     def save_timings(self, *, at_once: bool = False) -> None:
         """Those that no batch of completions has carried."""
         if timed := self._timings.take(at_once=at_once):
-            kinds.save_timings(self._store, timed)
+            statistics.save_timings(self._store, timed)
 
     def _collect(self) -> None:
         """Make batches of the runs that have ended."""

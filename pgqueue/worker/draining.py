@@ -9,11 +9,13 @@ import attrs
 from pgqueue.model.checks import micros
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import LIVE, JobState
-from pgqueue.mux.run import Run
-from pgqueue.store import Store, claim, counts, fleet, search
+from pgqueue.runtime.run import Run
+from pgqueue.store import Store, fleet
+from pgqueue.store.jobs import claim
+from pgqueue.store.reading import counts, search
 from pgqueue.worker.claiming import Dispatcher
-from pgqueue.worker.heartbeat import Heartbeat
-from pgqueue.worker.maintenance import Maintenance
+from pgqueue.worker.lease.heartbeat import Heartbeat
+from pgqueue.worker.maintenance.chores import Maintenance
 from pgqueue.worker.settings import Queues
 
 #: Seconds between looks while a drain waits for something of which no notice will tell.

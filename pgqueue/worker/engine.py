@@ -16,22 +16,22 @@ from pgqueue.model.filters import Selection
 from pgqueue.model.schedules import Schedule
 from pgqueue.model.work import Notice, Pulse
 from pgqueue.mux import Mux
-from pgqueue.mux.logs import watch_log_records
-from pgqueue.mux.redaction import Redact
-from pgqueue.mux.run import WorkerContext
+from pgqueue.runtime.logs import watch_log_records
+from pgqueue.runtime.redaction import Redact
+from pgqueue.runtime.run import WorkerContext
 from pgqueue.store import Store, fleet, schema
 from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
 from pgqueue.worker.draining import Draining, live_jobs
 from pgqueue.worker.handlers import Handlers
-from pgqueue.worker.heartbeat import Heartbeat
 from pgqueue.worker.holds import Holds
-from pgqueue.worker.housekeeping import Housekeeping
+from pgqueue.worker.lease.heartbeat import Heartbeat
 from pgqueue.worker.loop import LONGEST_WAIT, Loop, Signal
-from pgqueue.worker.maintenance import Chore, Maintenance
+from pgqueue.worker.maintenance.chores import Chore, Maintenance
+from pgqueue.worker.maintenance.housekeeping import Housekeeping
+from pgqueue.worker.maintenance.scheduler import Scheduler
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.reports import Health
-from pgqueue.worker.scheduler import Scheduler
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
 from pgqueue.worker.typos import LOOK_EVERY, Typos

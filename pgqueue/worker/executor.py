@@ -10,11 +10,11 @@ from pgqueue.model.parameters import Parameters
 from pgqueue.model.results import Verdict
 from pgqueue.model.states import JobState
 from pgqueue.model.work import EXPIRED
-from pgqueue.mux.calling import call_chunk
-from pgqueue.mux.job import Job, running_job
-from pgqueue.mux.outcomes import from_exception, from_result, given_back, log_swallowed
-from pgqueue.mux.run import Run, Stop, StopReason
 from pgqueue.mux.tasks import Task
+from pgqueue.runtime.calling import call_chunk
+from pgqueue.runtime.job import Job, running_job
+from pgqueue.runtime.outcomes import from_exception, from_result, given_back, log_swallowed
+from pgqueue.runtime.run import Run, Stop, StopReason
 from pgqueue.worker.holds import Holds
 from pgqueue.worker.subscribers import Subscribers
 

@@ -12,8 +12,8 @@ import attrs
 
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
-from pgqueue.mux.run import Run
-from pgqueue.store import read, search
+from pgqueue.runtime.run import Run
+from pgqueue.store.reading import read, search
 from pgqueue.worker.engine import Engine
 from pgqueue.worker.pool import runs_of
 from pgqueue.worker.progress import Watch, unwatched

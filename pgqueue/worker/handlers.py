@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pgqueue.model.errors import InvalidInput
 from pgqueue.mux import Mux
-from pgqueue.mux.routes import Route
+from pgqueue.runtime.routes import Route
 
 logger = logging.getLogger("pgqueue")
 

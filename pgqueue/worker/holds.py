@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from pgqueue.model.rules import Hold, Rules
-from pgqueue.mux.run import Run
+from pgqueue.runtime.run import Run
 
 
 class Holds:

@@ -17,10 +17,10 @@ import attrs
 
 from pgqueue.events import ThreadEnding
 from pgqueue.model.errors import DatabaseError
-from pgqueue.mux.calling import bind
-from pgqueue.mux.outcomes import given_back
-from pgqueue.mux.routes import Route
-from pgqueue.mux.run import Binding, Pace, Run, StopReason, WorkerContext
+from pgqueue.runtime.calling import bind
+from pgqueue.runtime.outcomes import given_back
+from pgqueue.runtime.routes import Route
+from pgqueue.runtime.run import Binding, Pace, Run, StopReason, WorkerContext
 from pgqueue.store import Store, fleet
 from pgqueue.worker.executor import Executor
 from pgqueue.worker.holds import Holds

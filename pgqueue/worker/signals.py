@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from queue import SimpleQueue
 
-from pgqueue.mux.stop_signals import recording_signals
+from pgqueue.runtime.stop_signals import recording_signals
 
 logger = logging.getLogger("pgqueue")
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from pgqueue.model.histograms import histogram_of
-from pgqueue.mux.run import Run
-from pgqueue.store.kinds import Timed
+from pgqueue.runtime.run import Run
+from pgqueue.store.reading.statistics import Timed
 
 #: Seconds between saves. Each costs something for every kind, and a crash loses what is unsaved.
 SAVE_EVERY = 2.0

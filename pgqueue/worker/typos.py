@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import matches_queue
-from pgqueue.store import Store, counts, search
+from pgqueue.store import Store
+from pgqueue.store.reading import counts, search
 from pgqueue.worker.settings import Settings
 
 logger = logging.getLogger("pgqueue")

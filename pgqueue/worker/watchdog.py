@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from pgqueue.events import JobStuck
-from pgqueue.mux.run import Run
+from pgqueue.runtime.run import Run
 from pgqueue.worker.pool import Pool, runs_of
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers

@@ -17,12 +17,12 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import Error, InvalidInput
 from pgqueue.model.records import JobRecord
 from pgqueue.mux import Mux
-from pgqueue.store import search
+from pgqueue.store.reading import search
 from pgqueue.worker import foreground
-from pgqueue.worker.crew import Crew, Member
 from pgqueue.worker.draining import live_jobs
 from pgqueue.worker.engine import SHORTEST_STOP, Engine
 from pgqueue.worker.logger import keep_logger_enabled
+from pgqueue.worker.processes.crew import Crew, Member
 from pgqueue.worker.progress import progress_bar, unwatched
 from pgqueue.worker.reports import Health, Summary
 from pgqueue.worker.settings import Queues, Settings

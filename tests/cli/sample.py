@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pgqueue import Client, Complete, Mux, Worker
 from pgqueue.cli import App, main
-from pgqueue.mux import stop_signals
+from pgqueue.runtime import stop_signals
 
 GREETING = "hello"
 

@@ -10,7 +10,7 @@ from psycopg.conninfo import make_conninfo
 
 from pgqueue import Client, Mux, Request, Worker
 from pgqueue.store.upkeep import upkeep_of
-from pgqueue.worker import housekeeping
+from pgqueue.worker.maintenance import housekeeping
 from tests.support.pgbouncer import PgBouncer
 from tests.support.waiting import eventually
 

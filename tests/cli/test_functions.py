@@ -3,7 +3,7 @@
 import pytest
 
 from pgqueue import MoveToDlq
-from tests.durable.conftest import Shop, act
+from tests.runtime.durable.conftest import Shop, act
 
 
 @pytest.fixture

@@ -237,7 +237,7 @@ def test_a_job_whose_subprocess_dies_of_the_stop_signal_is_given_back(work, clie
 def test_orphans_are_reaped_and_the_status_of_a_child_is_kept():
     program = """
 import os
-from pgqueue.worker.supervisor.orphans import reap_orphans
+from pgqueue.worker.processes.orphans import reap_orphans
 
 def zombie():
     pid = os.fork() or os._exit(7)

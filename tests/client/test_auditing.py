@@ -5,7 +5,8 @@ import pytest
 
 from pgqueue import JobState, Mux, Request, Worker, Workflow
 from pgqueue.model.errorshapes import shape_of
-from pgqueue.store import action_log, counts, dead_letters
+from pgqueue.store import action_log
+from pgqueue.store.reading import counts, dead_letters
 from tests.support.waiting import eventually
 from tests.web.site import bury
 

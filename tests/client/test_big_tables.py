@@ -3,9 +3,10 @@
 import pytest
 
 from pgqueue import Limit, Mux, Request, Worker
-from pgqueue.store import counts, prune, read, tags
-from pgqueue.store import counts as counting
-from pgqueue.store import search as finding
+from pgqueue.store.reading import counts, read, tags
+from pgqueue.store.reading import counts as counting
+from pgqueue.store.reading import search as finding
+from pgqueue.store.upkeep import prune
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from pgqueue import InvalidInput, MoveToDlq, Mux, Request, Worker
 from pgqueue.drivers.session import Mode
 from pgqueue.model.histograms import histogram_of, percentiles
-from pgqueue.store import counts, fleet, kinds
+from pgqueue.store import fleet
+from pgqueue.store.reading import counts, statistics
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
 
@@ -17,7 +18,10 @@ MINUTE, HOUR, DAY = 60_000_000, 3_600_000_000, 86_400_000_000
 
 def ran(client, database, ages, seconds, kind="a"):
     """One run of this length at each of these ages, as workers would have reported them."""
-    now, body = fleet.pulse(client.store).now, kinds.to_json({kind: (histogram_of([seconds]), [1])})
+    now, body = (
+        fleet.pulse(client.store).now,
+        statistics.to_json({kind: (histogram_of([seconds]), [1])}),
+    )
     ends = ", ".join(f"({now - age}, 'completed', 'q', '{kind}', 0, 1, 0)" for age in ages)
     timings = ", ".join(f"({now - age}, '{body}')" for age in ages)
     columns = "at, state, queue, kind, kept, ended, waited"

@@ -7,8 +7,8 @@ import pytest
 
 import pgqueue
 from pgqueue import InvalidInput, JobNotFound, JobState, Limit, Request, Worker
-from pgqueue.store import counts as counting
-from pgqueue.store import search as finding
+from pgqueue.store.reading import counts as counting
+from pgqueue.store.reading import search as finding
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 

@@ -17,7 +17,8 @@ from hypothesis.stateful import (
 
 from pgqueue import JobState, Unique, WrongState
 from pgqueue.model.work import START, Outcome
-from pgqueue.store import counts, operate
+from pgqueue.store.jobs import operate
+from pgqueue.store.reading import counts
 from pgqueue.testing import advance_time
 from pgqueue.testing.conformance.rig import HOUR, Rig
 

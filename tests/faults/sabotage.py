@@ -6,7 +6,7 @@ from unittest import mock
 
 from pytest import MonkeyPatch
 
-from pgqueue.store.finish import finish
+from pgqueue.store.jobs.finish import finish
 from tests.support.operations import replace_operation
 
 
@@ -23,12 +23,12 @@ def break_fencing():
 
 def break_rescue():
     """Workers leave the jobs of the dead where they are."""
-    mock.patch("pgqueue.worker.maintenance.rescue", lambda *args, **options: 0).start()
+    mock.patch("pgqueue.worker.maintenance.chores.rescue", lambda *args, **options: 0).start()
 
 
 def break_uniqueness():
     """Every key looks free."""
-    mock.patch("pgqueue.store.unique.Holder.still_holds", lambda self: False).start()
+    mock.patch("pgqueue.store.jobs.unique.Holder.still_holds", lambda self: False).start()
 
 
 SABOTAGES = {"fencing": break_fencing, "rescue": break_rescue, "uniqueness": break_uniqueness}

@@ -4,7 +4,7 @@ import threading
 
 from pgqueue import Cancel, MoveToDlq, Request, Worker
 from pgqueue.store.upkeep import postgres as upkeep
-from pgqueue.worker import housekeeping
+from pgqueue.worker.maintenance import housekeeping
 from tests.field.tools import notes
 from tests.support.waiting import eventually
 
@@ -70,7 +70,7 @@ def test_no_transaction_stays_open_while_a_handler_runs(site, mux):
 
 
 def test_retention_removes_every_final_state_but_the_dead(client, mux, monkeypatch):
-    monkeypatch.setattr("pgqueue.worker.housekeeping.BATCH", 50)
+    monkeypatch.setattr("pgqueue.worker.maintenance.housekeeping.BATCH", 50)
     mux.handler("cancels")(lambda job: Cancel())
     mux.handler("dies")(lambda job: MoveToDlq("no"))
     mux.handler("tick")(lambda job: None)

@@ -11,7 +11,7 @@ import pytest
 
 from pgqueue import Batch, Client, MoveToDlq, Omitted, Request, Unique, Worker
 from pgqueue.drivers.sqlite.file import KEPT_LOG
-from pgqueue.store.counts import tidy
+from pgqueue.store.reading.counts import tidy
 from pgqueue.store.upkeep import postgres as upkeep
 from pgqueue.store.upkeep import upkeep_of
 from tests.field.tools import commit, table

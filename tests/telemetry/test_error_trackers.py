@@ -13,7 +13,8 @@ import pytest
 from sentry_sdk.envelope import Envelope
 
 from pgqueue.model.work import START, Token
-from pgqueue.store import claim, fleet
+from pgqueue.store import fleet
+from pgqueue.store.jobs import claim
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 INFO = {

@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 from pgqueue import FOREVER, Client, Complete, JobState, Limit, Mux, Request, Unique, Worker
-from pgqueue.store import settle
+from pgqueue.store.flow import settle
 from tests.support.waiting import eventually
 
 VERSION_1 = Path(__file__).parent / "version_1"

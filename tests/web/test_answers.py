@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from playwright.sync_api import expect
 
 from pgqueue import Limit, Mux, Request, Snooze, Worker
-from pgqueue.store import counts
+from pgqueue.store.reading import counts
 from pgqueue.web import finding
 from tests.client.test_kinds import DAY, ran
 from tests.support.waiting import eventually

@@ -7,12 +7,13 @@ import pytest
 
 from pgqueue import Mux, Request, Worker
 from pgqueue.drivers.session import Session
-from pgqueue.store import counts, operate, read
+from pgqueue.store.flow.settle import settle
+from pgqueue.store.jobs import operate
+from pgqueue.store.jobs.timers import promote
+from pgqueue.store.reading import counts, read
 from pgqueue.store.rules import read_rules
-from pgqueue.store.settle import settle
-from pgqueue.store.timers import promote
 from pgqueue.testing import advance_time
-from pgqueue.worker import housekeeping, maintenance
+from pgqueue.worker.maintenance import chores, housekeeping
 from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 
@@ -32,7 +33,7 @@ def statements():
 
 
 def test_a_flood_of_due_timers_delays_no_other_queue_or_kind(client, monkeypatch):
-    monkeypatch.setattr(maintenance, "BATCH", 10)
+    monkeypatch.setattr(chores, "BATCH", 10)
     client.pause("paused")
     client.enqueue_many([Request("flood")] * 300, queue="paused", delay=100)
     others = [client.enqueue("flood", delay=200), client.enqueue("z", queue="paused", delay=200)]
@@ -51,7 +52,7 @@ def test_a_flood_of_due_timers_delays_no_other_queue_or_kind(client, monkeypatch
 
 
 def test_a_flood_of_unsettled_jobs_delays_no_newer_one(client, monkeypatch):
-    monkeypatch.setattr(maintenance, "BATCH", 10)
+    monkeypatch.setattr(chores, "BATCH", 10)
     client.enqueue_many([Request("flood")] * 300, after=[client.enqueue("parent").id])
     newest = client.enqueue("newest", sequence="s")
     seen = []

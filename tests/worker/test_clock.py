@@ -13,7 +13,7 @@ from pgqueue.model.checks import MAX_ID
 from pgqueue.model.options import Spec
 from pgqueue.model.schedules import Every, Fired, Schedule
 from pgqueue.store.fleet import declare_lost, heartbeat, pulse, register
-from pgqueue.worker import clock, witness
+from pgqueue.worker.lease import clock, witness
 from tests.field.tools import commit
 from tests.support.operations import replace_operation
 from tests.support.waiting import eventually

@@ -4,8 +4,8 @@ import contextlib
 
 from pgqueue import Interrupted, Mux
 from pgqueue.store import fleet
-from pgqueue.worker.heartbeat import Heartbeat
-from pgqueue.worker.maintenance import Maintenance
+from pgqueue.worker.lease.heartbeat import Heartbeat
+from pgqueue.worker.maintenance.chores import Maintenance
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
 from tests.worker.helpers import PATIENCE, deafen, until_started, until_state
@@ -66,7 +66,7 @@ def test_a_dead_workers_job_is_due_again_within_two_leases(
         return 0
 
     monkeypatch.setattr(Maintenance, "_rescue", look_and_skip_the_wait)
-    monkeypatch.setattr("pgqueue.worker.witness.SLOW_BEAT", 3600)  # or a stall is an outage
+    monkeypatch.setattr("pgqueue.worker.lease.witness.SLOW_BEAT", 3600)  # or a stall is an outage
     start(Mux())
     eventually(lambda: due_in, PATIENCE)
     assert waits and sum(waits) + due_in[0] <= 2 * DEFAULT_LEASE

@@ -7,11 +7,11 @@ import pytest
 
 import pgqueue
 from pgqueue import Cancel, MoveToDlq, Retry, Snooze, Worker, events
-from pgqueue.store import operate
-from pgqueue.store.claim import claim_jobs
-from pgqueue.store.finish import complete
 from pgqueue.store.fleet import pulse
-from pgqueue.store.timers import promote
+from pgqueue.store.jobs import operate
+from pgqueue.store.jobs.claim import claim_jobs
+from pgqueue.store.jobs.finish import complete
+from pgqueue.store.jobs.timers import promote
 from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 from tests.worker.helpers import enqueue, seen, until_state

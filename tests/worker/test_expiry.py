@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pgqueue import InvalidInput, Mux, Request, Retry, Unique, Worker, current_job
-from pgqueue.store import expiry, schedules
+from pgqueue.store import schedules
+from pgqueue.store.jobs import expiry
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 

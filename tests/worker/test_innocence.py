@@ -13,8 +13,8 @@ import pytest
 
 import pgqueue
 from pgqueue import Complete, InvalidInput, Mux, Request, Snooze, Unreadable, Worker, events
-from pgqueue.mux.job import run_of
-from pgqueue.store.finish import complete
+from pgqueue.runtime.job import run_of
+from pgqueue.store.jobs.finish import complete
 from pgqueue.testing import advance_time
 from pgqueue.worker import completer
 from tests.support.operations import replace_operation

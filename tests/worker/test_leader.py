@@ -2,7 +2,7 @@
 
 from pgqueue import Cancel, MoveToDlq, Mux, Request, Worker, events
 from pgqueue.model.work import Token
-from pgqueue.store import operate
+from pgqueue.store.jobs import operate
 from tests.support.waiting import eventually
 from tests.worker.helpers import PATIENCE, SHORT_LEASE, seen, until_count, until_state
 

@@ -9,7 +9,7 @@ import pytest
 
 import pgqueue
 from pgqueue import Request, Worker
-from pgqueue.store.claim import claim_jobs
+from pgqueue.store.jobs.claim import claim_jobs
 from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 from tests.worker.helpers import (

@@ -19,7 +19,7 @@ from pgqueue import (
     Worker,
     events,
 )
-from pgqueue.mux.job import run_of
+from pgqueue.runtime.job import run_of
 from pgqueue.store.fleet import heartbeat
 from tests.support.operations import replace_operation
 from tests.support.waiting import eventually

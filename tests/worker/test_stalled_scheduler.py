@@ -7,7 +7,7 @@ import pytest
 
 from pgqueue import Mux, Request, Worker
 from pgqueue.store import schedules
-from pgqueue.worker import scheduler
+from pgqueue.worker.maintenance import scheduler
 from tests.support.waiting import eventually
 
 

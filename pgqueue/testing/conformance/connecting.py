@@ -11,7 +11,9 @@ from pgqueue.model.errors import SchemaError
 from pgqueue.model.filters import Selection
 from pgqueue.model.options import Spec
 from pgqueue.model.unique import Unique
-from pgqueue.store import Store, enqueue, schema, search
+from pgqueue.store import Store, schema
+from pgqueue.store.jobs import enqueue
+from pgqueue.store.reading import search
 from pgqueue.store.upkeep import upkeep_of
 from pgqueue.testing.conformance.rig import HOUR, Connection, Rig
 

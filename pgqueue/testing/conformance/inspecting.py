@@ -3,7 +3,8 @@
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import Omitted
 from pgqueue.model.states import JobState
-from pgqueue.store import counts, dead_letters, fleet, read, search
+from pgqueue.store import fleet
+from pgqueue.store.reading import counts, dead_letters, read, search
 from pgqueue.testing.conformance.rig import HOUR, Rig
 
 

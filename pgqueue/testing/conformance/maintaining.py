@@ -3,7 +3,11 @@
 from pgqueue.model.states import JobState
 from pgqueue.model.unique import Unique
 from pgqueue.model.work import Cell
-from pgqueue.store import counts, fleet, operate, prune, settle, timers
+from pgqueue.store import fleet
+from pgqueue.store.flow import settle
+from pgqueue.store.jobs import operate, timers
+from pgqueue.store.reading import counts
+from pgqueue.store.upkeep import prune
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, INFO, SECOND, Rig
 
 

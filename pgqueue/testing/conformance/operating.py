@@ -2,7 +2,9 @@
 
 from pgqueue.model.rules import Limit, Scope
 from pgqueue.model.states import JobState
-from pgqueue.store import counts, fleet, operate
+from pgqueue.store import fleet
+from pgqueue.store.jobs import operate
+from pgqueue.store.reading import counts
 from pgqueue.store.rules import read_rules, set_rules
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, Rig
 

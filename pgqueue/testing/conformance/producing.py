@@ -11,7 +11,9 @@ from pgqueue.model.options import Spec
 from pgqueue.model.schedules import Every, Schedule
 from pgqueue.model.states import JobState
 from pgqueue.model.unique import Unique
-from pgqueue.store import enqueue, fleet, operate, read, schedules, search
+from pgqueue.store import fleet, schedules
+from pgqueue.store.jobs import enqueue, operate
+from pgqueue.store.reading import read, search
 from pgqueue.store.schedules import fire_declared
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, SECOND, Rig
 

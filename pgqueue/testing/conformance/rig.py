@@ -8,7 +8,10 @@ from pgqueue.model.options import Spec
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import START, ClaimedRow, LaneKey, Outcome, Take, Token
-from pgqueue.store import Store, claim, enqueue, finish, fleet, read, rules, settle
+from pgqueue.store import Store, fleet, rules
+from pgqueue.store.flow import settle
+from pgqueue.store.jobs import claim, enqueue, finish
+from pgqueue.store.reading import read
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND

@@ -7,7 +7,10 @@ from pgqueue.model.options import Spec
 from pgqueue.model.rules import Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import START, Caller, Note, Outcome, Page, Start, Take
-from pgqueue.store import calls, claim, enqueue, finish, fleet, operate, read, rules
+from pgqueue.store import fleet, rules
+from pgqueue.store.durable import calls
+from pgqueue.store.jobs import claim, enqueue, finish, operate
+from pgqueue.store.reading import read
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, LANE, Rig, take
 
 

@@ -12,7 +12,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from pgqueue.model.work import START, LaneKey, Notice, Page, SurveyedKind
-from pgqueue.store import Store, claim
+from pgqueue.store import Store
+from pgqueue.store.jobs import claim
 from pgqueue.worker.claiming.kinds import Kinds
 from pgqueue.worker.claiming.lanes import BOTTOM, TOP, Key, Lane, Track
 from pgqueue.worker.settings import Queues

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Collection, Iterable
 
-from pgqueue.mux.run import Run
+from pgqueue.runtime.run import Run
 
 #: In place of the time at which a chunk's wait ends: it has ended, and the chunk takes no more.
 ENDED = -math.inf

@@ -8,10 +8,10 @@ from itertools import chain, repeat
 from operator import attrgetter, itemgetter
 
 from pgqueue.model.work import ClaimedRow, Notice, Take, Token
-from pgqueue.mux.routes import Route
-from pgqueue.mux.run import Claim, Run
+from pgqueue.runtime.routes import Route
+from pgqueue.runtime.run import Claim, Run
 from pgqueue.store import Store, rules
-from pgqueue.store.claim import claim_jobs, limited_claim, peek
+from pgqueue.store.jobs.claim import claim_jobs, limited_claim, peek
 from pgqueue.worker.claiming.aside import Aside
 from pgqueue.worker.claiming.backlog import Backlog
 from pgqueue.worker.claiming.kinds import Kinds
@@ -24,7 +24,7 @@ from pgqueue.worker.claiming.queue_events import QueueEvents
 from pgqueue.worker.claiming.rates import Lag, Permit
 from pgqueue.worker.claiming.strays import Strays
 from pgqueue.worker.claiming.turns import Turns
-from pgqueue.worker.heartbeat import Heartbeat
+from pgqueue.worker.lease.heartbeat import Heartbeat
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pgqueue.model.rules import Rules
 from pgqueue.model.states import JobState
 from pgqueue.model.work import LaneKey, Notice
-from pgqueue.mux.run import SLOW_AFTER, Run
+from pgqueue.runtime.run import SLOW_AFTER, Run
 from pgqueue.store import Store
 from pgqueue.worker.claiming.chunks import Chunks
 from pgqueue.worker.claiming.claimer import MAX_BYTES, Claimer

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Mapping
 
 from pgqueue.model.rules import Limit, Rules, Scope
-from pgqueue.mux.routes import Route
-from pgqueue.mux.run import Binding
+from pgqueue.runtime.routes import Route
+from pgqueue.runtime.run import Binding
 from pgqueue.worker.pool import Pool
 
 logger = logging.getLogger("pgqueue")

@@ -14,7 +14,7 @@ import attrs
 
 from pgqueue.model.rules import Scope
 from pgqueue.model.work import FEW_IN_A_LANE, LaneHead, Position
-from pgqueue.mux.run import Binding
+from pgqueue.runtime.run import Binding
 
 #: A lane's priority and group. Lanes are read, and take their turns, in descending order.
 Key: TypeAlias = tuple[int, str]

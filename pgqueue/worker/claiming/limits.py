@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pgqueue.model.rules import Limit, Scope
-from pgqueue.store.claim import LimitedClaim
+from pgqueue.store.jobs.claim import LimitedClaim
 from pgqueue.worker.claiming.backlog import REST
 from pgqueue.worker.claiming.kinds import Kinds
 from pgqueue.worker.claiming.lanes import Lane, Track

@@ -2,7 +2,7 @@
 
 import time
 
-from pgqueue.mux.run import SLOW_AFTER
+from pgqueue.runtime.run import SLOW_AFTER
 from pgqueue.worker.pool import Pool, runs_of
 
 #: Seconds of work that are claimed ahead: many round trips, yet little for an urgent job to wait.

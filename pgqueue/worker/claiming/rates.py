@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pgqueue.model.checks import micros
 from pgqueue.model.work import Start
 from pgqueue.store import Store
-from pgqueue.store.claim import LimitedClaim, extend_starts, take_back_starts
+from pgqueue.store.jobs.claim import LimitedClaim, extend_starts, take_back_starts
 from pgqueue.worker.claiming.lanes import Lane
 from pgqueue.worker.claiming.limits import Reading
 

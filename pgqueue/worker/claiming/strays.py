@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, Token
-from pgqueue.store import Store, claim, finish
+from pgqueue.store import Store
+from pgqueue.store.jobs import claim, finish
 
 #: Seconds for which a claim whose reply was lost might still commit: longer than any timeout.
 DOUBT_FOR = 300.0

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from pgqueue.mux.run import Run
+from pgqueue.runtime.run import Run
 from pgqueue.store import Store, fleet
 from pgqueue.worker.pool import Pool, Task, runs_of
 

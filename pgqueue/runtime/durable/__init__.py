@@ -1,0 +1,1 @@
+"""The named calls of a durable function: steps, waits, children and undos."""

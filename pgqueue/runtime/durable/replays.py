@@ -1,0 +1,71 @@
+"""Keeps the calls of a long function in its worker, so that a wake-up reads only the new ones.
+
+Otherwise a loop of N waits would read N squared rows. A call that has its outcome changes only
+after the job has used an attempt, or when a retry forgets it together with all the later ones. So
+what is kept still holds if the attempt is the same, and its last call is stored unchanged.
+"""
+
+import threading
+from operator import attrgetter
+from typing import NamedTuple
+
+from pgqueue.model.calls import OPEN, Call
+from pgqueue.store import Store
+from pgqueue.store.durable.calls import EARLY_CALLS, all_calls, late_calls
+
+#: About the most memory for all of a worker's jobs together: 70,000 small calls.
+MAX_BYTES = 32 * 2**20
+#: About what a call takes beside its texts.
+CALL_BYTES = 450
+
+
+class _Kept(NamedTuple):
+    attempt: int
+    #: In the order of their places.
+    calls: list[Call]
+    size: int
+
+
+class Replays:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        #: By job, the one that has waited longest first.
+        self._kept: dict[int, _Kept] = {}
+        self._size = 0
+
+    def __contains__(self, id: int) -> bool:
+        return id in self._kept
+
+    def keep(self, id: int, attempt: int, saved: dict[str, Call]) -> None:
+        """Of what a run read when it began, the calls up to the first that may yet change."""
+        if len(saved) <= EARLY_CALLS:
+            return
+        calls, size = [], 0
+        for place, call in enumerate(sorted(saved.values(), key=attrgetter("place")), 1):
+            # A missing place may belong to a transaction that had yet to commit.
+            if call.place != place or call.state in OPEN:
+                break
+            calls.append(call)
+            size += CALL_BYTES + len(call.body) + len(call.detail or "")
+        if len(calls) > EARLY_CALLS and size <= MAX_BYTES:
+            with self._lock:
+                self._drop(id)
+                self._kept[id], self._size = _Kept(attempt, calls, size), self._size + size
+                while self._size > MAX_BYTES:
+                    self._drop(next(iter(self._kept)))
+
+    def read(self, store: Store, id: int, attempt: int) -> dict[str, Call]:
+        """All of a job's calls, by name."""
+        with self._lock:
+            kept = self._drop(id)
+        if kept and kept.attempt == attempt:
+            last = kept.calls[-1]
+            newer = late_calls(store, id, last.place)
+            if newer.get(last.name) == last:
+                return {call.name: call for call in kept.calls} | newer
+        return all_calls(store, id)
+
+    def _drop(self, id: int) -> _Kept | None:
+        if kept := self._kept.pop(id, None):
+            self._size -= kept.size
+        return kept

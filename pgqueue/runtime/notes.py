@@ -1,0 +1,107 @@
+"""What a run leaves beside its job: progress, logs and named calls."""
+
+import json
+import logging
+from collections import deque
+from contextlib import suppress
+
+import attrs
+
+from pgqueue.model.calls import Call
+from pgqueue.model.checks import micros
+from pgqueue.model.errors import Unreadable
+from pgqueue.model.text import MAX_MESSAGE
+from pgqueue.runtime.redaction import Redact, filtered, filters_of, redacted
+from pgqueue.runtime.tracebacks import format_traceback
+
+#: The last lines of a run, and the last attempts, that are kept: enough to explain a failure.
+MAX_LOG_LINES = 200
+MAX_LOGGED_ATTEMPTS = 10
+
+#: Its time, level, logger and text.
+Line = tuple[int, str, str, str]
+
+
+class Captured:
+    """A log record. It is caught as it is made, before the application's handlers have seen it."""
+
+    def __init__(self, record: logging.LogRecord, redact: Redact | None) -> None:
+        self._record: logging.LogRecord | None = record
+        self._redact = redact
+        self._filters = filters_of(logging.getLogger(record.name))
+        self._message = record.getMessage()  # now, since its args may change
+        self._line: Line | None = None
+
+    def line(self) -> Line | None:
+        """What may be stored of it so far."""
+        return self._render(record) if (record := self._record) else self._line
+
+    def settle(self) -> None:
+        """Its handlers are done, so let go of the record and the frames that it may hold."""
+        record, self._record = self._record, None  # first, since a filter may log
+        self._line = self._render(record) if record else self._line
+        if self._line is None:  # dropped, or still on its way through a filter that logs
+            self._record = record
+
+    def _render(self, record: logging.LogRecord) -> Line | None:
+        # Formatting sets `message`. Without it, a filter has dropped the record, or may yet.
+        if self._filters and not hasattr(record, "message"):
+            return None
+        with suppress(Exception):  # the application's own log handlers will report it
+            error = record.exc_info[1] if record.exc_info else None
+            message, trace = self._message, format_traceback(error) if error else ""
+            if self._filters:
+                message, trace = filtered(self._filters, record, trace or record.exc_text or "")
+            text = redacted(f"{message}\n{trace}" if trace else message, self._redact, MAX_MESSAGE)
+            return micros(record.created), record.levelname, str(record.name), text
+        return None
+
+
+@attrs.define
+class Journal:
+    """What a run knows of its job's named calls."""
+
+    #: Those that earlier runs have saved.
+    saved: dict[str, Call]
+    #: The place of the newest call.
+    last_place: int
+    #: The names whose outcomes this run has been given.
+    used: set[str] = attrs.Factory(set)
+    #: The steps whose functions are running, each with its thread.
+    open_steps: list[tuple[int, str]] = attrs.Factory(list)
+    #: The handler's connection on which a call was last saved, and that call's name.
+    joined: tuple[object, str] | None = None
+
+
+class Notes:
+    """Written by the handler's thread, and stored now and then by the completer's."""
+
+    # Defaults on the class, since most runs use only one of these.
+    progress: tuple[float, float | None, str | None] | None = None
+    logs: deque[Captured] | None = None
+    #: Goes up with each report and line. The completer notes how far it has stored.
+    version = saved_version = 0
+    journal: Journal | None = None
+    completed_in = False
+    #: A saved outcome could not be read, so whatever the handler does next, the job goes back.
+    unreadable: Unreadable | None = None
+
+    def report(self, done: float, total: float | None, note: str | None) -> None:
+        self.progress = done, total, note
+        self.version += 1
+
+    def log(self, entry: Captured) -> None:
+        if self.logs is None:
+            self.logs = deque(maxlen=MAX_LOG_LINES)
+        else:
+            self.logs[-1].settle()
+        self.logs.append(entry)
+        self.version += 1
+
+    def bodies(self, attempt: int) -> list[tuple[str, str, str]]:
+        """Topic, name and body of each note. A later attempt's log overwrites an old one's."""
+        notes = [("progress", "", json.dumps(self.progress))] if self.progress else []
+        entries = list(self.logs) if self.logs else ()
+        if lines := [(attempt, *line) for entry in entries if (line := entry.line())]:
+            notes.append(("log", str(attempt % MAX_LOGGED_ATTEMPTS), json.dumps(lines)))
+        return notes

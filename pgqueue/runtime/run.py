@@ -1,0 +1,282 @@
+"""What a worker knows of one run of a job. A handler sees it through ``Job``."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, NamedTuple, Protocol
+
+import attrs
+
+from pgqueue.client import Client
+from pgqueue.model.calls import Call
+from pgqueue.model.checks import micros
+from pgqueue.model.errors import Interrupted
+from pgqueue.model.options import Spec
+from pgqueue.model.work import NO_TOKEN, ClaimedRow, Outcome, Token
+from pgqueue.runtime.durable.replays import Replays
+from pgqueue.runtime.durable.sharing import SharedCommits
+from pgqueue.runtime.notes import Notes
+from pgqueue.runtime.redaction import Redact
+from pgqueue.runtime.routes import Route
+from pgqueue.store import Store
+
+#: Seconds. A job that is claimed behind a run this long would be kept waiting.
+SLOW_AFTER = 0.1
+#: How many of a kind's runs its pace is the mean of. With fewer, one stall of the interpreter
+#: would make a quick kind look slow.
+PACE_RUNS = 20
+
+
+class StopReason(Enum):
+    TIMEOUT = "its timeout has passed"
+    CANCEL = "it was cancelled"
+    SHUTDOWN = "the worker is stopping"
+    LOST = "the worker has lost its lease"
+
+
+class Stop(NamedTuple):
+    """Why a run should stop, and since when by the monotonic clock."""
+
+    reason: StopReason
+    since: float
+
+
+@attrs.define
+class WorkerContext:
+    """What every run needs of its worker. Under ``Mux.dispatch`` there is no client or store."""
+
+    client: Client | None = None
+    store: Store | None = None
+    capture_logs: bool = False
+    redact: Redact | None = None
+    #: When, by the monotonic clock, a stopping worker interrupts its jobs.
+    interrupt_at: float = math.inf
+    #: Notified whenever a run may have to stop.
+    alarm: threading.Condition = attrs.Factory(threading.Condition)
+    commits: SharedCommits = attrs.Factory(SharedCommits)
+    replays: Replays = attrs.Factory(Replays)
+
+    def sound_alarm(self) -> None:
+        with self.alarm:
+            self.alarm.notify_all()
+
+    def interrupt_by(self, deadline: float) -> None:
+        self.interrupt_at = min(self.interrupt_at, deadline)
+        self.sound_alarm()
+
+
+@attrs.define
+class Term:
+    """A worker's lease under one id. ``valid_until`` is by the monotonic clock."""
+
+    worker: int
+    valid_until: float
+    lost: bool = False
+
+
+@attrs.define
+class Pace:
+    """How long a kind's runs have been taking. One that has not run yet is not slow."""
+
+    seconds: float = 0.0
+    _runs: int = 0
+
+    @property
+    def slow(self) -> bool:
+        return self.seconds > SLOW_AFTER / 2
+
+    def record(self, seconds: float) -> None:
+        if self._runs < PACE_RUNS:
+            self._runs += 1
+        self.seconds += (seconds - self.seconds) / self._runs
+
+    def mark_slow(self) -> None:
+        self.seconds, self._runs = max(self.seconds, SLOW_AFTER), PACE_RUNS
+
+
+@attrs.frozen(eq=False)
+class Binding:
+    """How a worker runs one kind from one queue, under the rules of the moment."""
+
+    kind: str
+    route: Route
+    #: The handler inside its middleware. For a chunk handler, see ``call_chunk``.
+    call: Callable[[Any], Any]
+    context: WorkerContext
+    pace: Pace
+    #: Whether a limit counts these jobs.
+    limited: bool = False
+    #: Whether the queue keeps completed jobs.
+    keep: bool = True
+    capture_logs: bool = False
+
+
+class Permit(Protocol):
+    """The starts that a claim has counted against rates."""
+
+    @property
+    def window(self) -> float:
+        """Seconds by which a job can be late."""
+
+    def admit(self) -> bool:
+        """Asked just before the handler. On a no, or an error, the job goes back unstarted."""
+
+
+@attrs.define(eq=False)
+class Claim:
+    """What the jobs that were claimed together share."""
+
+    term: Term
+    token: Token
+    #: What to add to the monotonic clock to get the database's, in seconds.
+    clock_offset: float
+    #: Only if some of its jobs are under a rate.
+    permit: Permit | None = None
+    ids: list[int] = attrs.Factory(list)
+    #: Once one of its jobs reaches a named call: what each has saved, until it takes that.
+    calls: dict[int, dict[str, Call]] | None = None
+    reading: threading.Lock = attrs.Factory(threading.Lock)
+
+
+class Lane(Protocol):
+    """Where a job waited. The group is empty if it has none."""
+
+    @property
+    def queue(self) -> str: ...
+    @property
+    def priority(self) -> int: ...
+    @property
+    def group(self) -> str: ...
+
+
+class Run:
+    """A job from its claim until its outcome is stored."""
+
+    __slots__ = (
+        "announced",
+        "attempt",
+        "binding",
+        "chunk",
+        "claim",
+        "crashes",
+        "death_logged",
+        "encoded_args",
+        "encoded_meta",
+        "encoded_tags",
+        "expires_at",
+        "first_due_at",
+        "id",
+        "lane",
+        "max_attempts",
+        "notes",
+        "outcome",
+        "run_at",
+        "started_at",
+        "stop",
+        "take",
+        "took",
+        "workflow_id",
+    )
+
+    def __init__(self, row: ClaimedRow, lane: Lane, binding: Binding, claim: Claim) -> None:
+        # This is the layout of a claimed row.
+        (
+            self.run_at,
+            self.id,
+            self.take,
+            self.attempt,
+            self.max_attempts,
+            self.encoded_args,
+            self.crashes,
+            self.first_due_at,
+            self.encoded_tags,
+            self.encoded_meta,
+            self.workflow_id,
+            self.expires_at,
+            _kind,
+        ) = row
+        self.lane = lane
+        self.binding = binding
+        self.claim = claim
+        claim.ids.append(self.id)
+        #: By the monotonic clock. Infinite until a thread takes it up.
+        self.started_at = math.inf
+        self.took = 0.0
+        #: Whether subscribers were told of its start, and so must be told of its end.
+        self.announced = False
+        self.death_logged = False
+        #: While a chunk handler is called, the jobs that it gets.
+        self.chunk: Sequence[Any] = ()
+        self.stop: Stop | None = None
+        self.notes: Notes | None = None
+        #: A run that ends with none has completed, with no output. Most do, so it costs nothing.
+        self.outcome: Outcome | None = None
+
+    @classmethod
+    def unstored(cls, spec: Spec, args: str, binding: Binding) -> "Run":
+        """A first attempt that starts now, and that no database knows of."""
+        now = micros(time.time())
+        row = (
+            now,
+            0,
+            0,
+            1,
+            spec.max_attempts,
+            args,
+            0,
+            None,
+            spec.tags,
+            spec.meta,
+            None,
+            None,
+            spec.kind,
+        )
+        run = cls(row, spec, binding, Claim(Term(0, math.inf), NO_TOKEN, 0.0))
+        run.started_at = time.monotonic()
+        return run
+
+    @property
+    def deadline(self) -> float:
+        timeout = self.binding.route.timeout
+        return math.inf if timeout is None else self.started_at + timeout
+
+    @property
+    def waited(self) -> float:
+        """Seconds from when it was due until it started."""
+        waited = self.started_at + self.claim.clock_offset - self.run_at / 1e6
+        return waited if 0 < waited < math.inf else 0.0
+
+    @property
+    def started_too_late(self) -> bool:
+        """Whether its expiry had come, by the database's clock."""
+        expiry = self.expires_at
+        return expiry is not None and self.started_at + self.claim.clock_offset >= expiry / 1e6
+
+    def open_notes(self) -> Notes:
+        if self.notes is None:
+            self.notes = Notes()
+        return self.notes
+
+    def due_to_stop(self, now: float) -> Stop | None:
+        if self.stop:
+            return self.stop
+        if now >= self.deadline:
+            return Stop(StopReason.TIMEOUT, self.deadline)
+        if self.claim.term.lost:
+            return Stop(StopReason.LOST, now)
+        if now >= self.binding.context.interrupt_at:
+            return Stop(StopReason.SHUTDOWN, now)
+        return None
+
+    def check(self) -> None:
+        if stop := self.due_to_stop(time.monotonic()):
+            self.stop = stop
+            raise Interrupted(
+                f"job {self.id} should stop: {stop.reason.value}", reason=stop.reason.name.lower()
+            )
+
+    def ask_to_stop(self, reason: StopReason, now: float) -> None:
+        """The first reason stands."""
+        self.stop = self.stop or Stop(reason, now)

@@ -1,0 +1,1 @@
+"""What durable functions store: steps, waits, signals, children and undos."""

@@ -1,0 +1,1 @@
+"""Keeping jobs' data encrypted in the tables."""

@@ -1,0 +1,1 @@
+"""A job's life in the tables: enqueued, claimed, finished, changed or erased."""

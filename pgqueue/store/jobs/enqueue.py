@@ -1,0 +1,141 @@
+"""Adding jobs and workflows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress, repeat
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.errors import InvalidInput, NotFound
+from pgqueue.model.options import Spec, one_if_alike
+from pgqueue.model.records import Enqueued
+from pgqueue.model.work import Caller
+from pgqueue.store import Store
+from pgqueue.store.flow import additions
+from pgqueue.store.jobs.unique import insert_unique
+from pgqueue.store.rules import read_retentions
+
+EDGES_AT_ONCE = 50_000  # keeps each statement well within its timeout
+
+
+def insert(store: Store, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
+    """Add all the jobs or none, with ids in order. A duplicate is a result, not an error."""
+    if not specs:
+        return []
+    if len(specs) == 1 and specs[0].is_plain:
+        with store.session(Mode.ENQUEUE) as session:
+            return [Enqueued(session.insert_plain_job(specs[0], session.keys.seal(args[0])))]
+    with store.session(Mode.ATOMIC) as session:
+        return insert_in(session, specs, args)
+
+
+def insert_workflow(
+    store: Store,
+    workflow: int | str,
+    specs: Sequence[Spec],
+    args: Sequence[str],
+    caller: Caller | None = None,
+    digests: Mapping[int, str] = {},
+) -> tuple[int, list[Enqueued]]:
+    """Add jobs to the workflow with this id, or to a new one with this name.
+
+    A ``caller`` gives the digests of its unnamed jobs by their places, to repeat none of them.
+    """
+    with store.session(Mode.ATOMIC) as session:
+        _check_parents(session, specs)
+        if isinstance(workflow, str):
+            id, taken = session.column("insert_workflow", name=workflow)[0], {}
+        else:
+            id, taken = workflow, _join(session, workflow, specs)
+        if caller:
+            digests = additions.as_stored(session, caller, digests)
+            taken |= additions.match(session, caller, digests)
+        jobs = _insert_untaken(session, specs, args, id, taken)
+        if caller:
+            additions.record(session, caller, {jobs[n].id: each for n, each in digests.items()})
+        _link(session, specs, jobs)
+        return id, jobs
+
+
+def insert_in(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
+    """``insert``, as a part of a larger transaction."""
+    distinct = one_if_alike(specs)
+    pending = any(spec.starts_pending for spec in distinct)
+    if pending:
+        _check_parents(session, distinct)
+    if any(spec.unique for spec in distinct):
+        jobs = insert_unique(session, specs, args)
+    else:
+        jobs = _enqueued(session.insert_jobs(specs, session.keys.seal_all(args), None))
+    if pending:
+        _link(session, specs, jobs)
+    return jobs
+
+
+def _enqueued(ids: Iterable[int]) -> list[Enqueued]:
+    """The constructor of a NamedTuple is Python code, which a bulk enqueue would feel."""
+    return list(map(tuple.__new__, repeat(Enqueued), zip(ids, repeat(False))))
+
+
+def _join(session: Session, workflow: int, specs: Sequence[Spec]) -> dict[int, int]:
+    """Lock a workflow for adding these jobs. Returns the ids of the names that it has, by place."""
+    places = {spec.name: place for place, spec in enumerate(specs) if spec.name}
+    if not session.run("lock_workflow" if places else "share_workflow", id=workflow):
+        raise NotFound(f"there is no workflow {workflow} to add jobs to")
+    found = session.run("workflow_jobs", workflow=workflow, names=list(places)) if places else ()
+    return {places[name]: id for name, id in found}
+
+
+def _insert_untaken(
+    session: Session,
+    specs: Sequence[Spec],
+    args: Sequence[str],
+    workflow: int,
+    taken: Mapping[int, int],
+) -> list[Enqueued]:
+    """Insert a workflow's jobs. One whose place is taken is a duplicate of the job that has it."""
+    places = range(len(specs))
+    free = [place not in taken for place in places]
+    sealed = session.keys.seal_all(list(compress(args, free)))
+    ids = session.insert_jobs(list(compress(specs, free)), sealed, workflow)
+    new = iter(_enqueued(ids))
+    return [Enqueued(taken[place], True) if place in taken else next(new) for place in places]
+
+
+def _check_parents(session: Session, specs: Iterable[Spec]) -> None:
+    parents = {id for spec in specs for id in spec.after if id > 0}
+    if not parents or not (rules := read_retentions(session)).retentions:
+        return
+    for id, _, queue in session.run("states", ids=list(parents)):
+        if not rules.keeps_completed(queue):
+            raise InvalidInput(
+                f"after= names job {id}, but its queue {queue!r} keeps no completed jobs:"
+                " give that queue a retention with set_retention()"
+            )
+
+
+def _link(session: Session, specs: Sequence[Spec], jobs: list[Enqueued]) -> None:
+    """Record what the pending jobs wait for, and ask for a look at those that may be ready."""
+    edges: list[dict[str, object]] = []
+    unsettled: set[int] = set()
+    sequences: set[str] = set()
+    for spec, (child, duplicate) in zip(specs, jobs, strict=True):
+        if duplicate:
+            continue
+        for reference in spec.after:
+            parent, older = jobs[-reference - 1] if reference < 0 else (reference, True)
+            if older:
+                # An id that was not given out yet could be the job's own, or close a cycle.
+                state = "new" if parent < child else "missing"
+                unsettled.add(child)
+            else:
+                state = "pending"  # it is watched already, and cannot have ended
+            edges.append({"parent": parent, "child": child, "state": state})
+        if spec.awaits:
+            unsettled.add(child)
+        if spec.sequence:
+            sequences.add(spec.sequence)
+    for start in range(0, len(edges), EDGES_AT_ONCE):
+        session.run_rows("insert_edges", edges[start : start + EDGES_AT_ONCE])
+    if unsettled or sequences:
+        inbox: list[dict[str, object]] = [{"job": id} for id in sorted(unsettled)]
+        session.run_rows("post_to_inbox", inbox + [{"sequence": s} for s in sorted(sequences)])
+        session.announce()

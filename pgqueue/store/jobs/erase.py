@@ -1,0 +1,131 @@
+"""Erasing jobs with their descendants, so that nothing follows from their end.
+
+What cannot be removed now, such as a running job, gets a request to cancel that is marked
+``erase``. It is then removed in the transaction that would have stored its result, or by a sweep.
+"""
+
+from collections.abc import Collection, Sequence
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.batches import batches
+from pgqueue.model.checks import MAX_INT
+from pgqueue.model.states import FINAL, WAITING, JobState
+from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store import Store
+from pgqueue.store.flow.dependants import read_dependants
+from pgqueue.store.flow.stalls import stalled_among
+from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
+from pgqueue.store.jobs.finish import apply, lock
+from pgqueue.store.upkeep.prune import Removed, forget
+
+#: Jobs in one statement, and in one transaction unless a single job has more descendants.
+BATCH = 2_000
+
+
+def erase(store: Store, ids: Sequence[int]) -> int:
+    """Erase these jobs and their descendants, and return how many jobs that is.
+
+    A family goes in one transaction, or a parent could wake to find its children gone.
+    """
+    if (count := _erase_at_once(store, ids)) is not None:
+        return count
+    half = len(ids) // 2
+    return erase(store, ids[:half]) + erase(store, ids[half:])
+
+
+@repeated_after_deadlock
+def _erase_at_once(store: Store, ids: Sequence[int]) -> int | None:
+    """Unless they are several, and have too many descendants for one transaction."""
+    most = BATCH if len(ids) > 1 else MAX_INT
+    with store.session(Mode.ATOMIC) as session:
+        if len(family := _family(session, ids, most)) > len(ids) + most:
+            return None
+        for part in batches(family, BATCH):
+            session.run("await_keys", ids=part)
+            session.run("await_jobs", ids=part, states=WAITING)
+            session.run("await_history", ids=part, states=FINAL)
+        # Some may have added children before they were locked.
+        return _erase(store, session, _family(session, family), ())
+
+
+def erase_ended(store: Store, session: Session, ids: Sequence[int]) -> None:
+    """Erase these running jobs, which the session has locked, in place of storing their results."""
+    _erase(store, session, _family(session, ids), set(ids))
+
+
+def sweep_erasures(store: Store) -> None:
+    """Erase the marked jobs that were locked at the time, or that ended just then."""
+    if ids := [id for (id,) in store.once(Mode.READ, "erasures", limit=BATCH)]:
+        with store.session(Mode.ATOMIC) as session:
+            _erase(store, session, _family(session, ids), ())
+
+
+def _family(session: Session, ids: Sequence[int], most: int = MAX_INT) -> list[int]:
+    """These jobs and their descendants. It stops once the descendants are more than ``most``."""
+    family, generation = set(ids), list(ids)
+    while generation and len(family) <= len(ids) + most:
+        limit = min(len(family) + most + 1, MAX_INT)
+        found: set[int] = set()
+        for part in batches(generation, BATCH):
+            found.update(session.column("offspring", ids=part, limit=limit))
+        generation = list(found - family)
+        family |= found
+    return sorted(family)
+
+
+def _erase(store: Store, session: Session, ids: list[int], ended: Collection[int]) -> int:
+    """It waits for no job's row. The count leaves out the jobs that were marked already."""
+    count = 0
+    workflows: set[int] = set()
+    unfinished: set[int] = set()
+    falling: set[int] = set()
+    for part in batches(ids, BATCH):
+        dependants = read_dependants(session, part, MAX_INT)
+        falling.update(dependants)
+        marked = set(session.column("erasures_among", ids=part))
+        removed = _remove(store, session, part, ended)
+        count += sum(job.id not in marked for job in removed)
+        members = [(job.workflow, job.state) for job in removed if job.workflow and not job.awaits]
+        workflows.update(workflow for workflow, _ in members)
+        unfinished.update(workflow for workflow, state in members if state != JobState.COMPLETED)
+
+        left = set(part).difference(job.id for job in removed)
+        remaining = {id for id, _, _ in session.run("states", ids=list(left))} if left else set()
+        if new := sorted(remaining - marked):
+            session.run("share_cancelling", ids=new)
+            session.run_rows("request_erasures", [{"job": id} for id in new])
+            session.announce()
+            count += len(new)
+        if done := list(marked - remaining):
+            session.run("drop_erasures", ids=done)
+    if unfinished or falling:
+        _cancel_callbacks(session, unfinished, falling)
+    if workflows and (alone := session.column("lone_callbacks", workflows=list(workflows))):
+        count += _erase(store, session, _family(session, alone), ended)
+    return count
+
+
+def _remove(
+    store: Store, session: Session, ids: list[int], ended: Collection[int]
+) -> list[Removed]:
+    jobs = lock(session, ids).values()
+    live = [job.id for job in jobs if job.state != JobState.RUNNING or job.id in ended]
+    rows = session.run("remove_jobs", ids=live) if live else []
+    if final := session.column("try_lock_history", ids=ids):
+        rows += session.run("remove_history", ids=final)
+    forget(session, rows, deleted=True)
+    if gone := live + final:
+        session.run("drop_cancellations", ids=gone)
+        session.run("remove_rescues", ids=gone)
+        if not store.dialect.indexes_json:
+            session.run("unindex_tags", ids=gone)
+    return [Removed(*row) for row in rows]
+
+
+def _cancel_callbacks(session: Session, workflows: set[int], falling: set[int]) -> None:
+    """Cancel the callbacks that wait only for jobs which are about to fall, or cannot run."""
+    rows = session.run("callbacks_let_loose", workflows=list(workflows), falling=list(falling))
+    stalled = stalled_among(session, {workflow for _, workflow, waits in rows if waits}, falling)
+    ids = [id for id, workflow, waits in rows if not waits or workflow in stalled]
+    jobs = lock(session, ids).values()
+    apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])

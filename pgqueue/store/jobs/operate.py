@@ -1,0 +1,165 @@
+"""What operators do to jobs and rules."""
+
+from collections.abc import Sequence
+
+from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.errors import WrongState
+from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
+from pgqueue.model.work import NO_TOKEN, Outcome
+from pgqueue.store import Store
+from pgqueue.store.durable.revival import Revival, forget_from, undeletable
+from pgqueue.store.jobs import erase
+from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
+from pgqueue.store.jobs.finish import Tally, apply, lock
+from pgqueue.store.rules import shift_holds
+from pgqueue.store.upkeep.prune import forget, uncount
+
+#: The columns that ``shift_times`` moves, by table.
+_TIMES = {
+    "job": ("created_at", "run_at", "started_at", "first_due_at", "expires_at", "unreadable_since"),
+    "history": ("created_at", "run_at", "started_at", "first_due_at", "finished_at"),
+    "note": ("due_at", "began_at", "ended_at"),
+    "signal": ("created_at",),
+    "signal_wait": ("due_at",),
+    "unique_key": ("expires_at",),
+    "rate_start": ("recorded_at", "expires_at"),
+    "schedule": ("fired_until", "last_run_at", "next_at", "gap_from", "gap_until"),
+    "workflow": ("created_at",),
+}
+
+
+@repeated_after_deadlock
+def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
+    with store.session(Mode.ATOMIC) as session:
+        waiting = _await(session, "await_jobs", ids, states, WAITING)
+        if waiting:
+            session.run("cut_waits", ids=waiting)
+            session.announce_rows(session.run("run_now", ids=waiting))
+        failed = _await_failed(session, ids, states)
+        if failed:
+            revived = Revival(session, failed).prepare()
+            _revive(session, revived)
+            failed = sorted(set(failed).intersection(revived))
+    return waiting + failed
+
+
+@repeated_after_deadlock
+def retry_from(store: Store, id: int, name: str) -> None:
+    """Bring back a failed job, without this call and those that were saved after it."""
+    with store.session(Mode.ATOMIC) as session:
+        if not _await_failed(session, [id], FAILED):
+            raise WrongState(f"job {id} is not dead or cancelled, so its steps cannot be forgotten")
+        _revive(session, forget_from(session, id, name).prepare())
+
+
+@repeated_after_deadlock
+def cancel(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
+    with store.session(Mode.ATOMIC) as session:
+        done = _cancel(session, _await(session, "await_jobs", ids, states, WAITING))
+        if JobState.RUNNING in states:
+            # Also a job that has just stopped running: sweep_cancellations will see to it.
+            live = [state for state in states if state in LIVE]
+            session.run("share_cancelling", ids=ids)
+            done += session.column("request_cancellations", ids=ids, states=live)
+        if JobState.DEAD in states:
+            done += _cancel_dead(session, ids)
+        if done:
+            session.announce()
+    return done
+
+
+def sweep_cancellations(store: Store) -> None:
+    """Carry out the requests to cancel jobs that stopped running without seeing them."""
+    with store.session(Mode.READ) as session:
+        asked = session.column("cancellations")
+        states = {id: state for id, state, _ in session.run("states", ids=asked)}
+    if missed := [id for id in asked if states.get(id) != JobState.RUNNING]:
+        erase.sweep_erasures(store)
+        with store.session(Mode.ATOMIC) as session:
+            _cancel(session, [id for id in missed if states.get(id) in WAITING], asked=True)
+            session.run("drop_cancellations", ids=[i for i in missed if states.get(i) not in LIVE])
+
+
+@repeated_after_deadlock
+def delete(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
+    with store.session(Mode.ATOMIC) as session:
+        session.run("await_keys", ids=ids)
+        waiting = _await(session, "await_jobs", ids, states, WAITING)
+        final = _await(session, "await_history", ids, states, FINAL)
+        if kept := undeletable(session, waiting + final):
+            waiting, final = ([id for id in each if id not in kept] for each in (waiting, final))
+        removed = session.run("remove_jobs", ids=waiting) if waiting else []
+        removed += session.run("remove_history", ids=final) if final else []
+        forget(session, removed, deleted=True)
+    return waiting + final
+
+
+def shift_times(store: Store, by: int) -> None:
+    """Move stored times back, as if this much time had passed. For tests."""
+    with store.session(Mode.ATOMIC) as session:
+        for table, columns in _TIMES.items():
+            changes = ", ".join(f"{column} = {column} - :by" for column in columns)
+            sql = store.driver.statements.compile(f"UPDATE pgqueue.{table} SET {changes}")
+            session.execute(sql, {"by": by})
+        shift_holds(session, by)
+
+
+def _await(
+    session: Session,
+    statement: str,
+    ids: Sequence[int],
+    wanted: Sequence[JobState],
+    possible: Sequence[JobState],
+) -> list[int]:
+    """Lock those of the jobs that are in a wanted state, waiting for whoever holds them."""
+    states = [state for state in wanted if state in possible]
+    return session.column(statement, ids=ids, states=states) if states else []
+
+
+def _await_failed(session: Session, ids: Sequence[int], wanted: Sequence[JobState]) -> list[int]:
+    """Their parents first, as a purge or a delete of the family would take them."""
+    if not set(wanted).intersection(FAILED):
+        return []
+    if parents := list({parent for _, parent, _ in session.run("children_among", ids=ids)}):
+        session.run("fence", ids=parents)
+        session.run("await_history", ids=parents, states=FAILED)
+    return _await(session, "await_history", ids, wanted, FAILED)
+
+
+def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[int]:
+    """Cancel those that are not running; with ``asked``, only if a request still stands."""
+    jobs = [
+        job
+        for job in lock(session, ids).values()
+        if job.state != JobState.RUNNING and (job.cancelling or not asked)
+    ]
+    apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])
+    return [job.id for job in jobs]
+
+
+def _cancel_dead(session: Session, ids: Sequence[int]) -> list[int]:
+    """Cancel those of the dead jobs that hold others back, and tell the others."""
+    rows, tally = session.run("cancel_dead", ids=ids), Tally()
+    inbox: list[dict[str, object]] = []
+    for id, queue, kind, workflow, sequence, parent, unwinding in rows:
+        tally.add(JobState.DEAD, queue, kind, -1)
+        tally.add(JobState.CANCELLED, queue, kind, 1)
+        inbox.append({"job": id, "workflow": workflow, "sequence": sequence, "durable": parent})
+        if unwinding:
+            inbox.append({"durable": id})
+    tally.write(session)
+    session.run_rows("post_to_inbox", inbox)
+    return [row[0] for row in rows]
+
+
+def _revive(session: Session, ids: list[int]) -> None:
+    if not ids:
+        return
+    session.run("reopen_edges", ids=ids)
+    session.run("drop_cancellations", ids=ids)
+    revived = session.run("revive", ids=ids)
+    uncount(session, session.run("remove_history", ids=ids))
+    session.announce_rows(revived)
+    if pending := [{"job": row[-1]} for row in revived if row[0] == JobState.PENDING]:
+        session.run_rows("post_to_inbox", pending)
+        session.announce()

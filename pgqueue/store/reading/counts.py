@@ -1,0 +1,182 @@
+"""Counts whose cost does not grow with the number of jobs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
+
+from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.checks import MAX_INT
+from pgqueue.model.filters import Selection
+from pgqueue.model.states import WAITING, JobState
+from pgqueue.model.work import ActivityRow, Cell
+from pgqueue.store import Store
+from pgqueue.store.durable.signals import expire_signals
+from pgqueue.store.holds import drop_ended_holds
+from pgqueue.store.reading import statistics
+from pgqueue.store.reading.tags import tidy_tags
+
+#: A backlog of up to this many jobs is counted whole, which takes a few milliseconds.
+EXACT_BACKLOG = 10_000
+#: In a larger one, a queue's jobs in one state are counted this far, and estimated beyond.
+EXACT_QUEUE = 1_000
+#: How many lanes of a large queue are probed for its rare kinds and its oldest job.
+MAX_LANES = 1_000
+#: The queues whose backlogs are charted one by one. Each takes a row a minute, for a day.
+CHARTED_QUEUES = 200
+#: Rows of each table that one transaction of ``tidy`` handles, to keep it short.
+TIDY_BATCH = 10_000
+
+_STATES = {state.value: state for state in JobState}
+
+
+def totals(store: Store) -> list[Cell]:
+    """How many final jobs are kept."""
+    with store.session(Mode.READ) as session:
+        return read_totals(session, Selection())
+
+
+def some_queues(store: Store, limit: int) -> list[str]:
+    """The first few that have available jobs, by name."""
+    with store.session(Mode.READ) as session:
+        return queues_in(session, JobState.AVAILABLE, limit)
+
+
+def queues_in(session: Session, state: JobState, limit: int = MAX_INT) -> list[str]:
+    return session.column("queues", state=state, limit=limit)
+
+
+def backlog(store: Store) -> list[Cell]:
+    """How many jobs are not final. Large counts may be estimates, to bound the cost."""
+    with store.session(Mode.READ) as session:
+        if not session.run("backlog_exceeds", jobs=EXACT_BACKLOG):
+            return _count(session, "count_backlog")
+        sampled: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        for state, queue, kind, _, jobs in session.run("sample_backlog", by_group=False):
+            sampled[state, queue][kind] = jobs
+        cells = _count(session, "count_running")
+        for state in WAITING:
+            for queue, jobs, counted in _count_queues(session, state):
+                if jobs > EXACT_QUEUE:
+                    counted = _estimate(session, state, queue, counted, sampled[state, queue])
+                cells += counted
+        return cells
+
+
+def activity(store: Store, since: int, step: int, queue: str | None) -> list[ActivityRow]:
+    rows: dict[tuple[int, str], ActivityRow] = {}
+    for minute, state, jobs, waited in store.once(
+        Mode.REPORT, "activity", since=since, queue=queue
+    ):
+        at = minute // step * step
+        if seen := rows.get((at, state)):
+            jobs = max(jobs, seen.jobs) if state == JobState.AVAILABLE else jobs + seen.jobs
+            waited += seen.waited
+        rows[at, state] = ActivityRow(at, state, jobs, waited)
+    return list(rows.values())
+
+
+def record_backlog(store: Store, available: Mapping[str, int]) -> None:
+    """The smaller queues count only in the total, as one that has no name."""
+    charted = dict(Counter(available).most_common(CHARTED_QUEUES))
+    charted[""] = sum(available.values()) - sum(charted.values())
+    rows = [
+        {"queue": queue, "state": JobState.AVAILABLE, "jobs": jobs, "waited": 0}
+        for queue, jobs in sorted(charted.items())
+    ]
+    with store.session(Mode.WRITE) as session:
+        session.run_rows("add_activity", rows)
+
+
+def tidy(store: Store) -> bool:
+    """Fold counters and drop what has expired. Returns whether there is more to do."""
+    with store.session(Mode.ATOMIC) as session:
+        tally = session.run("take_tally", limit=TIDY_BATCH)
+        _fold_tally(session, tally)
+        more = statistics.fold(
+            session, [(at, state, kind, n) for at, state, _, kind, _, n, _ in tally]
+        )
+        session.run("expire_totals")
+        session.run("expire_activity")
+        session.run("expire_rescues")
+        session.run("expire_endings")
+        session.run("expire_orders")
+        more |= expire_signals(session, TIDY_BATCH) == TIDY_BATCH
+        starts = session.run("expire_starts", limit=TIDY_BATCH)
+        if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
+            session.run("expire_keys", keys=keys)
+    more |= drop_ended_holds(store)
+    more |= tidy_tags(store)
+    return more or TIDY_BATCH in (len(tally), len(starts), len(keys))
+
+
+def read_totals(session: Session, selection: Selection) -> list[Cell]:
+    """Those of the selected queues and kinds."""
+    return _count(session, "totals", **queues_and_kinds(selection))
+
+
+def queues_and_kinds(selection: Selection) -> dict[str, object]:
+    """As the parameters of a statement."""
+    return {
+        "any_queue": selection.queues is None,
+        "queues": selection.queues or (),
+        "any_kind": selection.kinds is None,
+        "kinds": selection.kinds or (),
+    }
+
+
+def _count(session: Session, statement: str, **params: object) -> list[Cell]:
+    return [Cell(_STATES[state], *rest) for state, *rest in session.run(statement, **params)]
+
+
+def _count_queues(session: Session, state: JobState) -> Iterator[tuple[str, int, list[Cell]]]:
+    """Each queue, its jobs and its cells. Only a count above ``EXACT_QUEUE`` may be cut short."""
+    after, limit = "", 2 * (EXACT_QUEUE + 1)
+    while True:
+        page = _count(session, "count_queues", state=state, after=after, limit=limit)
+        room = limit
+        for queue, group in groupby(page, attrgetter("queue")):
+            cells = list(group)
+            room -= (jobs := sum([cell.jobs for cell in cells]))
+            if room or jobs > EXACT_QUEUE:  # or else the next page begins with it
+                yield queue, jobs, cells
+                after = queue
+        if room:
+            return
+
+
+def _estimate(
+    session: Session, state: JobState, queue: str, counted: list[Cell], sampled: dict[str, int]
+) -> list[Cell]:
+    """Each kind of a large queue gets the greater of what was counted and what was sampled."""
+    sizes = Counter(sampled) | Counter({cell.kind: cell.jobs for cell in counted})
+    oldest = {cell.kind: cell.oldest for cell in counted if cell.oldest is not None}
+    if state == JobState.AVAILABLE:
+        # The lanes name the kinds too rare for the sample, and their heads are the oldest jobs.
+        for _, _, kind, due in session.run("lane_heads", state=state, queue=queue, limit=MAX_LANES):
+            sizes[kind] = sizes[kind] or 1
+            oldest[kind] = min(oldest.setdefault(kind, due), due)
+    return [Cell(state, queue, kind, jobs, oldest.get(kind), True) for kind, jobs in sizes.items()]
+
+
+def _fold_tally(session: Session, rows: Sequence[Row]) -> None:
+    kept: Counter[tuple[str, str, str]] = Counter()
+    ended: Counter[tuple[int, str, str]] = Counter()
+    waited: Counter[tuple[int, str, str]] = Counter()
+    for minute, state, queue, kind, *counts in rows:
+        kept[state, queue, kind] += counts[0]
+        ended[minute, queue, state] += counts[1]
+        waited[minute, queue, state] += counts[2]
+    # In key order, so that two leaders cannot deadlock.
+    totals = [
+        {"state": state, "queue": queue, "kind": kind, "kept": jobs}
+        for (state, queue, kind), jobs in sorted(kept.items())
+        if jobs
+    ]
+    activity = [
+        {"minute": key[0], "queue": key[1], "state": key[2], "jobs": jobs, "waited": waited[key]}
+        for key, jobs in sorted(ended.items())
+        if jobs
+    ]
+    session.run_rows("add_totals", totals)
+    session.run_rows("add_activity", activity)

@@ -1,0 +1,177 @@
+"""Reading jobs, rules and workflows."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from pgqueue.drivers.session import Mode, Row
+from pgqueue.model.checks import to_datetime
+from pgqueue.model.records import (
+    JobError,
+    JobRecord,
+    LogLine,
+    Progress,
+    WorkflowRecord,
+)
+from pgqueue.model.states import JobState
+from pgqueue.store import Store
+from pgqueue.store.encryption.sealed import Reader
+
+
+class _Stored(NamedTuple):
+    """A row of the statement ``records``."""
+
+    id: int
+    kind: str
+    queue: str
+    state: str
+    priority: int
+    attempt: int
+    max_attempts: int
+    crashes: int
+    errors: str | None
+    tags: str | None
+    meta: str | None
+    group: str
+    sequence: str | None
+    workflow_id: int | None
+    name: str | None
+    awaits: Literal["finish", "success", "failure"] | None
+    worker_id: int | None
+    created_at: int
+    scheduled_at: int
+    run_at: int
+    started_at: int | None
+    finished_at: int | None
+    args: str
+    args_size: int
+    output: str | None
+    output_size: int
+    cancel_requested: bool
+    expires_at: int | None
+    snoozes: int | None
+    parent_id: int | None
+
+
+def records(
+    store: Store, ids: Sequence[int], max_bytes: int | None = None, *, strict: bool = False
+) -> list[JobRecord]:
+    """Those of the jobs that exist, in the order given. With ``strict``, an altered one raises."""
+    if not ids:
+        return []
+    notes: dict[int, list[Row]] = defaultdict(list)
+    parents: dict[int, set[int]] = defaultdict(set)
+    reader = Reader(store.keys, max_bytes, strict)
+    with store.session(Mode.READ) as session:
+        rows = {
+            row[0]: _Stored._make(row) for row in session.run("records", ids=ids, **reader.sizes)
+        }
+        for note in session.run("notes", ids=ids, **reader.sizes):
+            notes[note[0]].append(note[1:])
+        for child, parent in session.run("parents", ids=ids):
+            parents[child].add(parent)
+    return [_record(reader, rows[id], notes[id], parents[id]) for id in ids if id in rows]
+
+
+def now(store: Store) -> int:
+    return int(store.once(Mode.READ, "now")[0][0])
+
+
+def states(store: Store, ids: Sequence[int]) -> dict[int, tuple[JobState, str]]:
+    """The state and queue of those of the jobs that exist."""
+    rows = store.once(Mode.READ, "states", ids=ids)
+    return {id: (JobState(state), queue) for id, state, queue in rows}
+
+
+def workflows(store: Store, before_id: int, limit: int) -> list[WorkflowRecord]:
+    counts: dict[int, dict[JobState, int]] = defaultdict(lambda: dict.fromkeys(JobState, 0))
+    callbacks: dict[int, dict[str, JobState]] = defaultdict(dict)
+    with store.session(Mode.READ) as session:
+        rows = session.run("workflows", before_id=before_id, limit=limit)
+        for id, state, awaits, jobs in session.run("workflow_counts", ids=[r[0] for r in rows]):
+            if awaits:
+                callbacks[id][f"on_{awaits}"] = JobState(state)
+            else:
+                counts[id][JobState(state)] = jobs
+    return [
+        WorkflowRecord(
+            id=id,
+            name=name,
+            created_at=to_datetime(at),
+            counts=counts[id],
+            callbacks=callbacks[id],
+        )
+        for id, name, at in rows
+    ]
+
+
+def workflow_jobs(store: Store, workflow: int, names: Collection[str]) -> dict[str, int]:
+    if not names:
+        return {}
+    rows = store.once(Mode.READ, "workflow_jobs", workflow=workflow, names=list(names))
+    return dict(rows)
+
+
+def parent_outputs(store: Store, id: int) -> list[tuple[int, str | None, str | None]]:
+    """The id, name and output of a job's completed parents; for a callback, of its workflow."""
+    rows = store.once(Mode.READ, "parent_outputs", id=id)
+    return [(parent, name, store.keys.open(output)) for parent, name, output in rows]
+
+
+def _time(stored: int | None) -> datetime | None:
+    return None if stored is None else to_datetime(stored)
+
+
+def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -> JobRecord:
+    progress, steps = None, {}
+    logs: list[LogLine] = []
+    for topic, title, body, size in notes:
+        if topic == "step":
+            steps[title] = reader.value(body, size)
+        elif topic == "progress":
+            done, total, note = json.loads(body)
+            progress = Progress(done, total, reader.text(note))
+        else:
+            logs += [
+                LogLine(n, to_datetime(at), level, logger, reader.text(message))
+                for n, at, level, logger, message in json.loads(body)
+            ]
+    return JobRecord(
+        id=job.id,
+        kind=job.kind,
+        args=reader.value(job.args, job.args_size),
+        queue=job.queue,
+        state=JobState(job.state),
+        priority=job.priority,
+        attempt=job.attempt,
+        max_attempts=job.max_attempts,
+        crashes=job.crashes,
+        snoozes=job.snoozes or 0,
+        errors=[
+            JobError(n, to_datetime(at), reader.text(message), reader.text(traceback))
+            for n, at, message, traceback in json.loads(job.errors or "[]")
+        ],
+        output=reader.value(job.output, job.output_size),
+        progress=progress,
+        logs=sorted(logs, key=lambda line: line.attempt),
+        steps=steps,
+        tags=json.loads(job.tags) if job.tags else [],
+        meta=json.loads(job.meta) if job.meta else {},
+        group=job.group or None,
+        sequence=job.sequence,
+        after=sorted(parents),
+        workflow_id=job.workflow_id,
+        parent_id=job.parent_id,
+        name=job.name,
+        awaits=job.awaits,
+        worker_id=job.worker_id,
+        cancel_requested=bool(job.cancel_requested),
+        created_at=to_datetime(job.created_at),
+        scheduled_at=to_datetime(job.scheduled_at),
+        run_at=to_datetime(job.run_at),
+        expires_at=_time(job.expires_at),
+        started_at=_time(job.started_at),
+        finished_at=_time(job.finished_at),
+    )

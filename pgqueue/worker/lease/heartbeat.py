@@ -1,0 +1,185 @@
+"""Proves that the worker is alive, and brings news that must not wait for a notice."""
+
+import logging
+import math
+import os
+import socket
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pgqueue.events import LeaderGained, LeaderLost, WorkerOrdered
+from pgqueue.model.checks import micros
+from pgqueue.model.work import Pulse
+from pgqueue.runtime.run import Term, WorkerContext
+from pgqueue.store import Store, fleet
+from pgqueue.worker.lease.clock import DatabaseClock
+from pgqueue.worker.lease.witness import Witness
+from pgqueue.worker.loop import Signal
+from pgqueue.worker.settings import Queues, Settings
+from pgqueue.worker.subscribers import Subscribers
+
+logger = logging.getLogger("pgqueue")
+
+#: Seconds between reads of the pulse: often enough that a cancel is heard within a second.
+PULSE_EVERY = 0.25
+#: Seconds between beats at most, whatever the lease, so that an operator's order is soon heard.
+BEAT_EVERY = 2.0
+
+
+class News(NamedTuple):
+    """What the fleet must hear of at once when it changes, rather than at the next beat."""
+
+    queues: Queues
+    info: Mapping[str, Any]
+    state: str = "running"
+    stuck: tuple[int, ...] = ()
+    may_lead: bool = False
+
+
+class Heartbeat:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        info: Mapping[str, Any],
+        context: WorkerContext,
+        subscribers: Subscribers,
+        on_pulse: Callable[[Pulse], None],
+    ) -> None:
+        self._store, self._settings, self._info = store, settings, info
+        self._context, self._subscribers, self._on_pulse = context, subscribers, on_pulse
+        self._lease = settings.lease
+        # Several beats may fail within a lease.
+        self.interval = min(settings.lease / 5, BEAT_EVERY)
+        self.signal = Signal()
+        self.term = Term(0, -math.inf)
+        self.clock = DatabaseClock(self._lease)
+        self.witness = Witness(self.clock, self._lease, self.interval)
+        self.state, self.may_lead = "running", False
+        self.stuck: Sequence[int] = ()
+        self._told = News(settings.queues, info)
+        self._beat_at = -math.inf
+        self._last_order: str | None = None
+        self._leading_until: float | None = None
+
+    @property
+    def leads(self) -> bool:
+        return self._leading_until is not None and time.monotonic() < self._leading_until
+
+    @property
+    def clock_offset(self) -> float:
+        """What to add to the monotonic clock so as never to be behind the database's."""
+        return self.clock.most_offset
+
+    def tell(self, **info: object) -> None:
+        """Change what the worker's row says about it."""
+        self._info = {**self._info, **info}
+        self.signal.set()
+
+    def report_state(self, state: str) -> None:
+        self.state = state
+        self.signal.set()
+
+    def report_stuck(self, ids: Sequence[int]) -> None:
+        self.stuck = ids
+        self.signal.set()
+
+    def stand_for_leader(self) -> None:
+        self.may_lead = True
+        self.signal.set()
+
+    def never_expire(self) -> None:
+        """For a worker inside one transaction, whose row no other worker can see."""
+        self.term.valid_until = math.inf
+
+    def database_now(self) -> int:
+        """Never ahead of the database's clock."""
+        return self.clock.now()
+
+    def monotonic_at(self, database_time: float) -> float:
+        return self.clock.monotonic_at(database_time)
+
+    def move_to(self, store: Store) -> float:
+        """Beat on this store from now on. Returns how long the first step can wait."""
+        self._store = store
+        return min(PULSE_EVERY, self.interval)
+
+    def register(self) -> None:
+        began, host, pid = time.monotonic(), socket.gethostname(), os.getpid()
+        name = self._settings.name or f"{host}:{pid}"
+        self._told = News(self._settings.queues, self._info)
+        worker = fleet.register(self._store, name, self._describe(), micros(self._lease))
+        self.term = Term(worker, began + self._lease)
+        self._succeeded(began)
+
+    def step(self) -> float:
+        if self.term.lost:
+            self.register()
+        if time.monotonic() >= self._beat_at + self.interval or self._told != self._news():
+            self._beat()
+        self.pulse()
+        return min(PULSE_EVERY, self._beat_at + self.interval - time.monotonic())
+
+    def pulse(self) -> None:
+        began = time.monotonic()
+        pulse = fleet.pulse(self._store)
+        self.clock.saw(pulse.now, began)
+        self._on_pulse(pulse)
+
+    def _campaign(self) -> None:
+        began = time.monotonic()
+        term = (
+            fleet.lead(self._store, self.term.worker, micros(self._lease))
+            if self.may_lead
+            else None
+        )
+        if term is None:
+            self.step_down()
+            return
+        was_leading, self._leading_until = self._leading_until is not None, began + self._lease
+        if not was_leading:
+            self._subscribers.emit(LeaderGained(term))
+
+    def step_down(self) -> None:
+        if self._leading_until is not None:
+            self._leading_until = None
+            self._subscribers.emit(LeaderLost())
+
+    def _news(self) -> News:
+        return News(self._settings.queues, self._info, self.state, tuple(self.stuck), self.may_lead)
+
+    def _describe(self) -> dict[str, Any]:
+        here = {"host": socket.gethostname(), "pid": os.getpid()}
+        return {**self._info, **here, "queues": self._settings.queues.names}
+
+    def _beat(self) -> None:
+        began, news, term = time.monotonic(), self._news(), self.term
+        same = news.queues is self._told.queues and news.info is self._told.info
+        info = None if same else self._describe()
+        if not self.leads:
+            self.step_down()
+        try:
+            kept = fleet.heartbeat(
+                self._store, term.worker, micros(self._lease), self.state, self.stuck, info
+            )
+        except BaseException:
+            self.witness.saw_beat_fail()
+            raise
+        if kept:
+            term.valid_until, self._told = began + self._lease, news
+            self._succeeded(began)
+            if kept.order and kept.order != self._last_order:
+                self._last_order = kept.order
+                self._subscribers.emit(WorkerOrdered(kept.order))
+            self._campaign()
+        else:
+            logger.error("This worker's lease ran out, and its jobs have gone to other workers")
+            term.valid_until, term.lost = -math.inf, True
+            self._context.sound_alarm()
+            self.step_down()
+            self.register()
+
+    def _succeeded(self, began: float) -> None:
+        self.witness.saw_beat(began)
+        self._beat_at = began

@@ -1,0 +1,1 @@
+"""The chores that a worker does in the background."""

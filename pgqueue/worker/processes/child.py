@@ -1,0 +1,194 @@
+"""A supervised process. Its main thread only reports and takes orders, so it never blocks."""
+
+import faulthandler
+import itertools
+import logging
+import math
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+
+import attrs
+
+from pgqueue.events import InternalError, JobStarted, JobStuck, WorkerOrdered, WorkerStarted
+from pgqueue.model.errors import DatabaseError
+from pgqueue.worker.processes.link import Link, Order, Report
+from pgqueue.worker.processes.plan import EXIT_GRACE, Plan
+from pgqueue.worker.reports import Summary
+from pgqueue.worker.signals import ALSO_FATAL, caught_signals, log_stacks
+from pgqueue.worker.worker import Worker
+
+logger = logging.getLogger("pgqueue")
+
+#: Seconds between reports, and so the longest that an order waits.
+TICK = 0.1
+#: The stop timeout of a process that is only being recycled: a year, so no job is cut short.
+RECYCLING_TIMEOUT = 365 * 86400.0
+#: What signals mean. Any other means "stop", and never "stop now": an init system may signal this
+#: process as well as the supervisor, whose order would then be the second.
+ORDERS = {"SIGTSTP": Order.QUIET, "SIGTTIN": Order.LOG_STACKS, "SIGUSR1": None, "SIGUSR2": None}
+#: The descriptor, since the application may have replaced ``sys.stderr`` with something fileless.
+STDERR = 2
+
+
+class Child:
+    def __init__(self, worker: Worker, plan: Plan, link: Link) -> None:
+        self._worker, self._plan, self._link = worker, plan, link
+        self._started, self._stuck = threading.Event(), threading.Event()
+        #: Set once the worker can be stopped: it has started, or waits for its database.
+        self._under_way = threading.Event()
+        self._jobs, self._has_worked, self._retiring = itertools.count(1), False, False
+        self._outcome: Future[Summary | None] = Future()
+        self._stop_timeout, self._reporting = math.inf, threading.Lock()
+        self._ordered: str | None = None
+        worker.name = link.name
+        worker.subscribe(self._note_order, WorkerOrdered)
+        worker.subscribe(self._announce, WorkerStarted)
+        worker.subscribe(lambda _: self._under_way.set(), WorkerStarted, InternalError)
+        worker.subscribe(lambda _: self._stuck.set(), JobStuck)
+        if plan.max_jobs or plan.max_memory:
+            self._stop_counting = worker.subscribe(self._count, JobStarted)
+
+    def run(self) -> None:
+        """Work until it is time for the process to exit."""
+        with caught_signals(ALSO_FATAL) as signals:
+            self._link.send(Report())
+            orders = self._link.receive()
+            if self._link.broken or {Order.STOP, Order.STOP_NOW, Order.QUIET}.intersection(orders):
+                self._link.send(Report(leaving=True, done=True))
+                return
+            self._restart_stall_timer()  # the very first job may freeze the interpreter
+            _in_thread(self._work)
+            while not wait([self._outcome], TICK).done:
+                self._restart_stall_timer()
+                if self._under_way.is_set():
+                    while not signals.empty():
+                        if meaning := ORDERS.get(signals.get(), Order.STOP):
+                            self._obey(meaning)
+                    for order in self._link.receive():
+                        self._obey(order)
+                    self._stop_if_needed()
+                self._report()
+        self._prepare_exit()
+
+    def _restart_stall_timer(self) -> None:
+        """It needs no GIL, so it also ends an orphan whose interpreter is frozen."""
+        faulthandler.dump_traceback_later(self._plan.stall_timeout, exit=True, file=STDERR)
+
+    def _work(self) -> None:
+        try:
+            if self._plan.drain:
+                self._outcome.set_result(self._worker.drain(wait=self._plan.wait))
+            else:
+                self._worker.run(stop_timeout=self._plan.stop_timeout)
+                self._outcome.set_result(None)
+        except BaseException as error:
+            self._outcome.set_exception(error)
+
+    def _note_order(self, event: WorkerOrdered) -> None:
+        """The worker obeys by itself. The supervisor must know, or it would start another."""
+        self._ordered = event.order
+
+    def _count(self, _: JobStarted) -> None:
+        self._has_worked = True
+        started = next(self._jobs)
+        if started == 1 and not self._plan.max_jobs:
+            self._stop_counting()  # an event for every job has a cost
+        elif started == self._plan.max_jobs:
+            self._retire(f"it has started {self._plan.max_jobs} job(s)")
+
+    def _retire(self, reason: str) -> None:
+        """Go quiet first: a crash counts against a job only while its worker is not stopping."""
+        if not self._leaving:
+            self._retiring = True
+            self._worker.quiet()
+            logger.info("Process %d will be replaced: %s", os.getpid(), reason)
+
+    @property
+    def _leaving(self) -> bool:
+        return self._retiring or self._stop_timeout < math.inf
+
+    def _announce(self, _: WorkerStarted) -> None:
+        """Report at once, or a crash in the first job would look like a failure to start."""
+        with self._reporting:
+            self._started.set()
+            self._link.send(Report(started=True))
+
+    def _report(self) -> None:
+        with self._reporting:
+            problems = tuple(self._worker.health().problems) if self._under_way.is_set() else ()
+            started = self._started.is_set()
+            self._link.send(
+                Report(started, self._leaving, problems=problems, ordered=self._ordered)
+            )
+
+    def _obey(self, order: Order) -> None:
+        if order == Order.QUIET:
+            self._worker.quiet()
+        elif order == Order.LOG_STACKS:
+            log_stacks()
+        else:
+            self._stop(self._plan.stop_timeout if order == Order.STOP else 0)
+
+    def _stop_if_needed(self) -> None:
+        plan = self._plan
+        if self._link.broken:
+            self._stop(plan.stop_timeout, "its supervisor has gone")
+        if self._stuck.is_set():
+            self._stuck.clear()
+            self._stop(plan.stop_timeout, "a handler is stuck")
+            _in_thread(self._stop_once_only_stuck_jobs_remain)
+        if self._retiring and not self._worker.health().running:
+            self._stop(RECYCLING_TIMEOUT)
+        # Not before its first job, or a limit that is too low would let no work be done.
+        if plan.max_memory and self._has_worked and (peak := _peak_memory()) > plan.max_memory:
+            self._retire(f"it has used {peak / 1e6:.0f} MB")
+
+    def _stop(self, timeout: float, reason: str | None = None) -> None:
+        if timeout < self._stop_timeout:
+            self._stop_timeout = timeout
+            _in_thread(lambda: self._worker.stop(timeout))
+            if reason:
+                logger.warning("Process %d is stopping: %s", os.getpid(), reason)
+
+    def _stop_once_only_stuck_jobs_remain(self) -> None:
+        """It asks the database, whose list of stuck jobs decides which ones use an attempt."""
+        client = self._worker.client.joining(None)
+        while not wait([self._outcome], TICK).done:
+            health = self._worker.health()
+            with suppress(DatabaseError):
+                if health.running <= health.stuck and any(
+                    (record.name, record.state) == (self._link.name, "stopping")
+                    and set(record.running) <= set(record.stuck)
+                    for record in client.workers()
+                ):
+                    self._worker.stop(0)
+                    return
+
+    def _prepare_exit(self) -> None:
+        # Exit handlers get their turn, but a thread that a stuck handler began cannot hold it up.
+        faulthandler.dump_traceback_later(EXIT_GRACE, exit=True, file=STDERR)
+        summary = self._outcome.result()
+        counts = attrs.asdict(summary) if summary else None
+        self._link.send(
+            Report(True, self._leaving, done=True, summary=counts, ordered=self._ordered)
+        )
+        if self._link.broken and self._worker.health().running:
+            logging.shutdown()
+            os.killpg(0, signal.SIGKILL)  # nobody else is left to end what its handlers started
+
+
+def _in_thread(run: Callable[[], object]) -> None:
+    threading.Thread(target=run, name="supervised", daemon=True).start()
+
+
+def _peak_memory() -> int:
+    """In bytes."""
+    import resource  # Windows lacks it, and must be able to import the command line
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
