@@ -14,7 +14,7 @@ from benchmarks.report import Check, Table
 from benchmarks.scenarios.big_reads import REPEATS, milliseconds
 from pgqueue import Client
 from pgqueue.model.filters import parse_filters
-from pgqueue.store.reading import scan
+from pgqueue.store.reading import search
 
 #: One job in this many is about the order that is sought.
 ONE_IN = 100
@@ -23,7 +23,7 @@ MISS = "no job says this"
 
 def longest_step(client: Client) -> float:
     """The most milliseconds between two steps of a miss, for which an interruption may wait."""
-    steps = scan.scan(client.store, parse_filters({"search": MISS}), None)
+    steps = search.scan(client.store, parse_filters({"search": MISS}), None)
     times = [time.monotonic(), *(time.monotonic() for _ in steps), time.monotonic()]
     return max(end - start for start, end in pairwise(times)) * 1000
 

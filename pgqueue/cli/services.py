@@ -13,7 +13,7 @@ import click
 from pgqueue import Client
 from pgqueue.cli.extras import needs_extra
 from pgqueue.cli.health import write_health
-from pgqueue.worker.processes import Supervisor
+from pgqueue.worker.processes.supervisor import Supervisor
 
 logger = logging.getLogger("pgqueue")
 

@@ -20,7 +20,10 @@ from pgqueue.cli.loading import load_worker
 from pgqueue.cli.logs import flush_each_line, set_up_logging
 from pgqueue.cli.options import flatten, given
 from pgqueue.cli.services import reloading, reporting_health, serving_metrics
-from pgqueue.worker.processes import Child, Launch, Link, Plan, Supervisor, default_stall_timeout
+from pgqueue.worker.processes.child import Child
+from pgqueue.worker.processes.link import Link
+from pgqueue.worker.processes.plan import Launch, Plan, default_stall_timeout
+from pgqueue.worker.processes.supervisor import Supervisor
 
 LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
 FORMATS = click.Choice(["text", "json"], case_sensitive=False)

@@ -24,7 +24,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
-from pgqueue.store.schema import check_schema, migrate, migration_script, schema_status
+from pgqueue.store.migrations import check_schema, migrate, migration_script, schema_status
 
 
 class Client(

@@ -17,8 +17,8 @@ from pgqueue.model.states import JobState
 from pgqueue.store import Store, endings, fleet, holds
 from pgqueue.store.durable import unwinding
 from pgqueue.store.jobs import finish, timers
+from pgqueue.store.migrations import schema_status
 from pgqueue.store.reading import counts, search
-from pgqueue.store.schema import schema_status
 from pgqueue.store.upkeep import upkeep_of
 
 #: How many unreadable jobs are looked at: enough to name the kinds, however many jobs wait.

@@ -11,7 +11,7 @@ from pgqueue.model.records import WorkerRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, RunningJob
 from pgqueue.store import Store, endings, fleet
-from pgqueue.store.jobs import claim, finish
+from pgqueue.store.jobs import claim, results
 from pgqueue.store.jobs.deaths import log_death
 
 logger = logging.getLogger("pgqueue")
@@ -33,7 +33,7 @@ def rescue(store: Store, *, jitter: float) -> int:
     ]
     rescued = 0
     for batch in batches(outcomes, BATCH):
-        finished = finish.finish(store, batch)
+        finished = results.finish(store, batch)
         rescued += len(finished.stored)
         endings.record_rescues(store, running, finished.stored)
         _log_deaths(running, batch, finished.stored)

@@ -10,7 +10,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import Filters, parse_filters
 from pgqueue.model.records import SearchPage
-from pgqueue.store.reading import read, scan, search
+from pgqueue.store.reading import read, search
 
 
 class Searching(Reading):
@@ -42,7 +42,7 @@ class Searching(Reading):
         ids: list[int] = []
         if (named := _as_id(text)) and before is None:
             ids += search.find_among(store, parse_filters(filters), [named])
-        for stretch in scan.scan(store, selection, before):
+        for stretch in search.scan(store, selection, before):
             found = [id for id in stretch.ids if id != named]
             room = limit - len(ids)
             ids += found[:room]

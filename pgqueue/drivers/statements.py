@@ -1,6 +1,7 @@
 """Loads the files under ``sql/``."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import resources
 from importlib.resources.abc import Traversable
@@ -10,6 +11,7 @@ from pgqueue.drivers.dialects import Dialect, check_portable
 from pgqueue.model import checks
 
 _COMMENT = re.compile(r"^ *--.*\n| *--.*", re.MULTILINE)
+_HEADER = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 _SCHEMA = re.compile("[a-z_][a-z0-9_]{0,47}")
 
@@ -29,12 +31,24 @@ def _root() -> Traversable:
 
 
 @cache
-def _read_query(database: str, name: str) -> tuple[str, bool]:
-    """Its text, and whether that is for PostgreSQL alone. Each new client would read it again."""
-    own, shared = (_root() / folder / "queries" / f"{name}.sql" for folder in (database, "shared"))
-    file = own if own.is_file() else shared
-    query = _COMMENT.sub("", file.read_text("utf-8")).strip()
-    return query, file is own and database == "postgres"
+def named_statements(folder: str) -> dict[str, str]:
+    """The statements in one folder of ``sql/``, by name and without their comments."""
+    found: dict[str, str] = {}
+    for file in _files(_root() / folder):
+        _, *parts = _HEADER.split(file.read_text("utf-8"))
+        for name, text in zip(parts[::2], parts[1::2], strict=True):
+            if name in found:
+                raise ValueError(f"sql/{folder} has two statements named {name}")
+            found[name] = _COMMENT.sub("", text).strip()
+    return found
+
+
+def _files(folder: Traversable) -> Iterator[Traversable]:
+    for entry in folder.iterdir():
+        if entry.is_file() and entry.name != "schema.sql":
+            yield entry
+        elif entry.is_dir() and entry.name != "migrations":
+            yield from _files(entry)
 
 
 @cache
@@ -47,7 +61,7 @@ def _read_migrations(database: str, direction: str) -> dict[int, list[str]]:
 
 
 class Statements(dict[str, str]):
-    """The queries of one database and schema by name, each read when first used.
+    """The queries of one database and schema by name, each compiled when first used.
 
     :param parameter: how the library spells a named parameter, such as ``"%({})s"``.
     """
@@ -57,8 +71,11 @@ class Statements(dict[str, str]):
         self._parameter = parameter.format(r"\1")
 
     def __missing__(self, name: str) -> str:
-        query, postgres_only = _read_query(self.dialect.name, name)
-        self[name] = self._spell(query) if postgres_only else self.compile(query)
+        own = named_statements(self.dialect.name).get(name)
+        if own and self.dialect.name == "postgres":
+            self[name] = self._spell(own)
+        else:
+            self[name] = self.compile(own or named_statements("shared")[name])
         return self[name]
 
     def compile(self, query: str) -> str:

@@ -4,6 +4,7 @@ Shapes are worked out as errors are read, so they hold for any stored job and ca
 """
 
 import re
+from functools import lru_cache
 
 from pgqueue.model.text import headline
 
@@ -28,6 +29,8 @@ _PARTS = re.compile(
 _ERROR_CLASS = re.compile(r"^[A-Z]\w*: ")
 
 
+# Errors repeat, and a dashboard asks about the same ones every few seconds.
+@lru_cache(maxsize=8_000)
 def shape_of(error: str) -> str:
     """Of a headline. One with no part that may differ is its own shape."""
     message = _ERROR_CLASS.sub("", error, count=1)

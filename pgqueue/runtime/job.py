@@ -21,7 +21,7 @@ from pgqueue.runtime.durable.journal import keep_unwinding, needs_database
 from pgqueue.runtime.run import Run, StopReason
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import lost
-from pgqueue.store.jobs import finish
+from pgqueue.store.jobs import results
 from pgqueue.store.reading import read
 
 A = TypeVar("A", covariant=True)
@@ -198,7 +198,7 @@ class Job(Generic[A]):
         outcome = Outcome(self.id, self._run.claim.token, JobState.COMPLETED, output=encoded)
         self._run.open_notes().completed_in = True
         patience = time.monotonic() + 30
-        while (finished := finish.finish(store, [outcome])).busy and time.monotonic() < patience:
+        while (finished := results.finish(store, [outcome])).busy and time.monotonic() < patience:
             time.sleep(0.005)
         if self.id not in finished.stored or self.id in finished.earlier:
             raise lost(Caller(self.id, outcome.token))

@@ -15,7 +15,7 @@ from pgqueue.model.work import Note, Outcome, Token
 from pgqueue.runtime.outcomes import log_death
 from pgqueue.runtime.run import Run
 from pgqueue.store import Store
-from pgqueue.store.jobs import finish
+from pgqueue.store.jobs import results
 from pgqueue.store.jobs.finish import MAX_ERRORS
 from pgqueue.store.reading import statistics
 from pgqueue.worker.pool import Pool
@@ -167,7 +167,7 @@ class Completer:
         claims: dict[Token, list[int]] = defaultdict(list)
         for run in runs:
             claims[run.claim.token].append(run.id)
-        missed, unsettled = finish.complete(
+        missed, unsettled = results.complete(
             self._store,
             runs[0].claim.token.worker,
             {token.claim: ids for token, ids in claims.items()},
@@ -194,7 +194,7 @@ class Completer:
             run.outcome or Outcome(run.id, run.claim.token, JobState.COMPLETED)
             for run in first.values()
         ]
-        finished = finish.finish(self._store, outcomes, _notes_of(first.values()))
+        finished = results.finish(self._store, outcomes, _notes_of(first.values()))
         endings: dict[str, list[Run]] = defaultdict(list)
         requeued, limited = [], []
         for run, outcome in zip(first.values(), outcomes, strict=True):
@@ -230,7 +230,7 @@ class Completer:
             if (notes := run.notes) and notes.version != notes.saved_version
         }
         for runs in _within_size(changed):
-            finish.save_notes(self._store, _notes_of(runs))
+            results.save_notes(self._store, _notes_of(runs))
             for notes, version in map(changed.__getitem__, runs):
                 notes.saved_version = version
 

@@ -12,7 +12,7 @@ from pgqueue.model.states import LIVE, JobState
 from pgqueue.runtime.run import Run
 from pgqueue.store import Store, fleet
 from pgqueue.store.jobs import claim
-from pgqueue.store.reading import counts, search
+from pgqueue.store.reading import counts, indexed, search
 from pgqueue.worker.claiming import Dispatcher
 from pgqueue.worker.lease.heartbeat import Heartbeat
 from pgqueue.worker.maintenance.chores import Maintenance
@@ -71,7 +71,7 @@ class Draining:
         # Each look comes before the last claim, so that no job slips by as it changes state.
         doubted = self._rescues and self._doubts_a_worker()
         caught_up = self._maintenance.catch_up()
-        next_due = search.next_due(
+        next_due = indexed.next_due(
             self._store, self._selection(), micros(self._wait), unreadable=self._reads_all
         )
         delay = dispatcher.step(thorough=True)

@@ -19,7 +19,7 @@ from pgqueue.mux import Mux
 from pgqueue.runtime.logs import watch_log_records
 from pgqueue.runtime.redaction import Redact
 from pgqueue.runtime.run import WorkerContext
-from pgqueue.store import Store, fleet, schema
+from pgqueue.store import Store, fleet, migrations
 from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
 from pgqueue.worker.draining import Draining, live_jobs
@@ -136,9 +136,9 @@ class Engine:
         try:
             if self._conn is None and not self._one_at_a_time:
                 # Where connections are scarce, the heartbeat's comes first.
-                schema.check_schema(self._heartbeats_store)
+                migrations.check_schema(self._heartbeats_store)
             elif check_schema:
-                schema.check_schema(self.store)
+                migrations.check_schema(self.store)
             if not self._one_at_a_time:
                 self._typos.look()
             self._scheduler.declare()

@@ -6,7 +6,7 @@ import pytest
 from pgqueue import JobState, Mux, Request, Worker, Workflow
 from pgqueue.model.errorshapes import shape_of
 from pgqueue.store import action_log
-from pgqueue.store.reading import counts, dead_letters
+from pgqueue.store.reading import counts, indexed
 from tests.support.waiting import eventually
 from tests.web.site import bury
 
@@ -28,7 +28,7 @@ def test_shapes(error, shape):
 
 
 def test_a_group_of_dead_letters_selects_exactly_its_jobs(client, monkeypatch):
-    monkeypatch.setattr(dead_letters, "PAGE", 2)
+    monkeypatch.setattr(indexed, "ERROR_PAGE", 2)
     long = " and so on" * 30
     errors = [f"order {n} has no price" for n in (1, 20, 300)] + ["order x has no price"]
     errors += [f"order 4 has no price{long}", f"order 5000 has no price{long}"]

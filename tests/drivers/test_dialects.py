@@ -1,20 +1,17 @@
 """The markers in shared SQL."""
 
-from pathlib import Path
-
 import pytest
 
 from pgqueue.drivers import POSTGRES, SQLITE, Statements
-
-SQL = Path(__file__).parents[2] / "sql"
+from pgqueue.drivers.statements import named_statements
 
 
 @pytest.mark.parametrize("dialect", [POSTGRES, SQLITE], ids=lambda dialect: dialect.name)
 def test_every_statement_loads(dialect):
     statements = Statements(dialect, "jobs")
     for folder in "shared", dialect.name:
-        for file in (SQL / folder / "queries").iterdir():
-            assert "pgqueue." not in statements[file.stem]
+        for name in named_statements(folder):
+            assert "pgqueue." not in statements[name]
 
 
 def test_markers_nest():

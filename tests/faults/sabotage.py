@@ -6,7 +6,7 @@ from unittest import mock
 
 from pytest import MonkeyPatch
 
-from pgqueue.store.jobs.finish import finish
+from pgqueue.store.jobs.results import finish
 from tests.support.operations import replace_operation
 
 

@@ -10,7 +10,7 @@ from pgqueue import Cancel, MoveToDlq, Retry, Snooze, Worker, events
 from pgqueue.store.fleet import pulse
 from pgqueue.store.jobs import operate
 from pgqueue.store.jobs.claim import claim_jobs
-from pgqueue.store.jobs.finish import complete
+from pgqueue.store.jobs.results import complete
 from pgqueue.store.jobs.timers import promote
 from tests.support.operations import replace_operation
 from tests.support.waiting import eventually

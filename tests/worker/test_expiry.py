@@ -7,7 +7,7 @@ import pytest
 
 from pgqueue import InvalidInput, Mux, Request, Retry, Unique, Worker, current_job
 from pgqueue.store import schedules
-from pgqueue.store.jobs import expiry
+from pgqueue.store.jobs import timers
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 
@@ -79,7 +79,7 @@ def test_a_running_attempt_goes_on_but_no_other_follows(client, mux):
     @mux.task(expires=MINUTE)
     def slow(fail: bool):
         advance_time(client, 2 * MINUTE)
-        expiry.cancel_expired(client.store, 10)
+        timers.cancel_expired(client.store, 10)
         return Retry(0) if fail else None
 
     done = slow.enqueue(False)

@@ -14,7 +14,7 @@ import pytest
 import pgqueue
 from pgqueue import Complete, InvalidInput, Mux, Request, Snooze, Unreadable, Worker, events
 from pgqueue.runtime.job import run_of
-from pgqueue.store.jobs.finish import complete
+from pgqueue.store.jobs.results import complete
 from pgqueue.testing import advance_time
 from pgqueue.worker import completer
 from tests.support.operations import replace_operation

@@ -1,29 +1,22 @@
-"""Applying outcomes: for the completer, ``complete_in``, cancels, rescues and children alike."""
+"""Applying outcomes to locked jobs: for results, cancels, rescues and the settler alike."""
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pgqueue.codec.keys import Keyring
 from pgqueue.codec.plain import to_text
 from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.rules import Hold
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
-from pgqueue.model.work import Caller, Finished, Note, Outcome
+from pgqueue.model.work import Caller, Outcome
 from pgqueue.store import Store
-from pgqueue.store.durable.calls import Parking, owners
-from pgqueue.store.encryption.sealed import HEADLINE, class_of, seal_note, seal_text, show_text
-from pgqueue.store.holds import extend_holds, lock_rules
-from pgqueue.store.jobs import erase
-from pgqueue.store.reading.statistics import Timed, write_timings
+from pgqueue.store.durable.calls import Parking
+from pgqueue.store.encryption.sealed import HEADLINE, class_of, seal_text, show_text
 
 #: How many errors a job keeps: one for each of the default number of attempts.
 MAX_ERRORS = 25
-#: An unreadable job waits for a tenth of the time that it has been so, within these microseconds.
-#: So it soon finds an upgraded worker, and a backlog that none can read costs little.
-UNREADABLE_DELAYS = 2_000_000, 300_000_000
 
 
 class Locked(NamedTuple):
@@ -68,102 +61,6 @@ class Tally:
         columns = ("state", "queue", "kind", "kept", "ended", "waited")
         cells = [(*key, *counts) for key, counts in self._cells.items()]
         session.run_rows("tally", [dict(zip(columns, cell, strict=True)) for cell in cells])
-
-
-def complete(
-    store: Store,
-    worker: int,
-    claims: Mapping[int, Sequence[int]],
-    outputs: Mapping[int, str],
-    keep: bool,
-    notes: Sequence[Note] = (),
-    timed: Timed | None = None,
-) -> tuple[Collection[int], bool]:
-    """The short way to complete jobs, given as the ids of each claim number.
-
-    Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``,
-    and whether other jobs wait on any.
-    """
-    if store.keys:
-        outputs = {id: store.keys.seal(output) for id, output in outputs.items()}
-    with store.session(Mode.ATOMIC if notes or timed else Mode.WRITE) as session:
-        missed, unsettled = session.complete(worker, claims, outputs, keep)
-        _write_notes(session, [note for note in notes if note.id not in missed])
-        if timed:
-            write_timings(session, timed)
-    return missed, unsettled
-
-
-def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()) -> Finished:
-    """Apply each outcome whose token still owns its job, honouring requests to cancel."""
-    with store.session(Mode.ATOMIC) as session:
-        locked = lock(session, _not_kept_waiting(session, outcomes))
-        owned, others = [], {}
-        for outcome in outcomes:
-            job = locked.get(outcome.id)
-            if job and (job.worker, job.claim) == outcome.token:
-                del locked[job.id]
-                if outcome.unreadable:
-                    outcome = _put_off(job, outcome)
-                owned.append((job, _honouring_cancel(job, outcome)))
-            else:
-                others[outcome.id] = outcome.token
-        _store_holds(session, owned)
-        unsettled = apply(session, [(job, outcome) for job, outcome in owned if not job.erasing])
-        stored = {job.id: outcome.state for job, outcome in owned}
-        earlier, busy = {}, set()
-        for id, worker, claim, state in session.run("tokens", ids=list(others)) if others else ():
-            if others[id] != (worker, claim) or id in stored:
-                continue
-            if state == JobState.RUNNING:
-                busy.add(id)
-            else:
-                earlier[id] = JobState(state)
-        # After complete_in, the notes are still to be stored. After a rescue, they are too late.
-        noted = {*stored, *(id for id, state in earlier.items() if state == JobState.COMPLETED)}
-        _write_notes(session, [note for note in notes if note.id in noted])
-        stored |= earlier
-        if erased := [job.id for job, _ in owned if job.erasing]:
-            erase.erase_ended(store, session, erased)
-            unsettled = True
-    return Finished(stored, frozenset(earlier), frozenset(busy), unsettled or bool(earlier))
-
-
-def _not_kept_waiting(session: Session, outcomes: Sequence[Outcome]) -> list[int]:
-    """While another transaction has the rules, the jobs that ask for holds count as busy."""
-    ids = [outcome.id for outcome in outcomes if outcome.hold is None]
-    if len(ids) < len(outcomes) and lock_rules(session):
-        return [outcome.id for outcome in outcomes]
-    return ids
-
-
-def _store_holds(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> None:
-    ends: dict[Hold, int] = {}
-    for job, outcome in changes:
-        if outcome.hold:
-            hold, lasting = outcome.hold
-            ends[hold] = max(ends.get(hold, 0), job.now + lasting)
-    if ends:
-        extend_holds(session, ends)
-
-
-def save_notes(store: Store, notes: Sequence[Note]) -> int:
-    """Store those whose run still has its job; return how many."""
-    ids = list({note.id for note in notes})
-    with store.session(Mode.ATOMIC) as session:
-        session.run("try_fence", ids=ids)
-        runs = owners(session, ids)
-        return _write_notes(session, [note for note in notes if (note.id, note.token) in runs])
-
-
-def _write_notes(session: Session, notes: Sequence[Note]) -> int:
-    rows = {
-        (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": stored}
-        for id, _, topic, name, body in notes
-        for stored in [seal_note(session.keys, topic, body)]
-    }
-    session.run_rows("save_notes", list(rows.values()))
-    return len(rows)
 
 
 def unreadable(store: Store, limit: int) -> list[tuple[int, str, str]]:
@@ -246,28 +143,12 @@ def _changes_of(job: Locked, outcome: Outcome, keys: Keyring) -> dict[str, objec
     if outcome.args is not None:
         row["new_args"] = keys.seal(outcome.args)
     if outcome.unreadable or job.unreadable_since:
-        row["new_unreadable_since"] = _unreadable_since(job, outcome)
+        row["new_unreadable_since"] = unreadable_since(job, outcome)
         row["new_missing_key"] = outcome.missing_key if outcome.started else job.missing_key
     return row
 
 
-def _honouring_cancel(job: Locked, outcome: Outcome) -> Outcome:
-    """Work that was done counts as done. Any other end gives way to a request to cancel."""
-    if job.cancelling and outcome.state != JobState.COMPLETED:
-        return outcome._replace(state=JobState.CANCELLED)
-    return outcome
-
-
-def _put_off(job: Locked, outcome: Outcome) -> Outcome:
-    """An unreadable job waits for another worker, until that has gone on for too long."""
-    lasted = job.now - (_unreadable_since(job, outcome) or job.now)
-    if outcome.dead_after is not None and lasted >= outcome.dead_after:
-        return outcome._replace(state=JobState.DEAD, refund=False)
-    shortest, longest = UNREADABLE_DELAYS
-    return outcome._replace(delay=min(max(lasted // 10, shortest), longest))
-
-
-def _unreadable_since(job: Locked, outcome: Outcome) -> int | None:
+def unreadable_since(job: Locked, outcome: Outcome) -> int | None:
     if not outcome.unreadable:
         return None if outcome.started else job.unreadable_since
     # A wait that may last for ever does not count towards one that may not.

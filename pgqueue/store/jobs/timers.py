@@ -1,7 +1,10 @@
-"""Making jobs available when they are due, and mending the times of a clock that ran ahead."""
+"""What the passing of time does to jobs: they fall due or expire, or the clock steps back."""
 
 from pgqueue.drivers.session import Mode
+from pgqueue.model.states import JobState
+from pgqueue.model.work import EXPIRED, NO_TOKEN, Outcome
 from pgqueue.store import Store
+from pgqueue.store.jobs.finish import apply, lock
 
 #: Comes before every queue and kind.
 FIRST_KIND = ("", "")
@@ -27,6 +30,17 @@ def promote_fairly(store: Store, after: tuple[str, str], limit: int) -> tuple[st
         if due := [{"queue": queue, "kind": kind} for queue, kind, is_due in kinds if is_due]:
             session.announce_rows(session.run_rows("promote_kinds", due, each=limit // len(due)))
     return kinds[-1][:2] if len(kinds) == limit else FIRST_KIND
+
+
+def cancel_expired(store: Store, limit: int) -> int:
+    """Cancel up to so many waiting jobs, of any queue and kind, and return how many."""
+    with store.session(Mode.ATOMIC) as session:
+        jobs = lock(session, session.column("lock_expired_jobs", limit=limit)).values()
+        cancelled = JobState.CANCELLED
+        apply(
+            session, [(job, Outcome(job.id, NO_TOKEN, cancelled, message=EXPIRED)) for job in jobs]
+        )
+    return len(jobs)
 
 
 def time_ahead(store: Store) -> int:

@@ -11,7 +11,7 @@ from pgqueue.model.errors import SchemaError
 from pgqueue.model.filters import Selection
 from pgqueue.model.options import Spec
 from pgqueue.model.unique import Unique
-from pgqueue.store import Store, schema
+from pgqueue.store import Store, migrations
 from pgqueue.store.jobs import enqueue
 from pgqueue.store.reading import search
 from pgqueue.store.upkeep import upkeep_of
@@ -24,15 +24,15 @@ class Connecting:
 
     def test_migrations_go_up_once_and_down_again(self, driver: Driver) -> None:
         store = Store(driver)
-        latest = schema.schema_status(store).latest
-        assert schema.schema_status(store).current == 0
-        assert schema.migration_script(store, 0, None)
-        assert schema.migration_script(store, latest, None) == []
+        latest = migrations.schema_status(store).latest
+        assert migrations.schema_status(store).current == 0
+        assert migrations.migration_script(store, 0, None)
+        assert migrations.migration_script(store, latest, None) == []
         with ThreadPoolExecutor(3) as threads:
-            runs = list(threads.map(schema.migrate, [store] * 3))
+            runs = list(threads.map(migrations.migrate, [store] * 3))
         assert sorted(n for run in runs for n in run) == list(range(1, latest + 1))
-        assert schema.schema_status(store).current == latest
-        assert schema.migrate(store, 0) == list(range(latest, 0, -1))
+        assert migrations.schema_status(store).current == latest
+        assert migrations.migrate(store, 0) == list(range(latest, 0, -1))
         with pytest.raises(SchemaError):
             enqueue.insert(store, [Spec("a")], ["{}"])
 

@@ -4,7 +4,7 @@ from pgqueue.model.filters import Selection
 from pgqueue.model.records import Omitted
 from pgqueue.model.states import JobState
 from pgqueue.store import fleet
-from pgqueue.store.reading import counts, dead_letters, read, search
+from pgqueue.store.reading import counts, dead_letters, indexed, read, search
 from pgqueue.testing.conformance.rig import HOUR, Rig
 
 
@@ -43,10 +43,10 @@ class Inspecting:
 
     def test_next_due_keeps_to_its_selection(self, rig: Rig) -> None:
         rig.add(delay=HOUR)
-        assert HOUR / 2 < (search.next_due(rig.store, Selection(), 2 * HOUR) or 0) <= HOUR
-        assert search.next_due(rig.store, Selection(), HOUR // 2) is None
-        assert search.next_due(rig.store, Selection(kinds=("b",)), 2 * HOUR) is None
-        assert search.next_due(rig.store, Selection(queues=("q",)), 2 * HOUR) is None
+        assert HOUR / 2 < (indexed.next_due(rig.store, Selection(), 2 * HOUR) or 0) <= HOUR
+        assert indexed.next_due(rig.store, Selection(), HOUR // 2) is None
+        assert indexed.next_due(rig.store, Selection(kinds=("b",)), 2 * HOUR) is None
+        assert indexed.next_due(rig.store, Selection(queues=("q",)), 2 * HOUR) is None
 
     def test_the_backlog_and_who_holds_it(self, rig: Rig) -> None:
         running = rig.add()

@@ -10,7 +10,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import START, ClaimedRow, LaneKey, Outcome, Take, Token
 from pgqueue.store import Store, fleet, rules
 from pgqueue.store.flow import settle
-from pgqueue.store.jobs import claim, enqueue, finish
+from pgqueue.store.jobs import claim, enqueue, results
 from pgqueue.store.reading import read
 
 SECOND = 1_000_000
@@ -86,7 +86,7 @@ class Rig:
         return token
 
     def run(self, id: int, state: JobState = JobState.COMPLETED, **outcome: Any) -> int:
-        finished = finish.finish(self.store, [Outcome(id, self.start(id), state, **outcome)])
+        finished = results.finish(self.store, [Outcome(id, self.start(id), state, **outcome)])
         assert finished.stored == {id: state}
         return id
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pytest
 
 from pgqueue.drivers import Driver
-from pgqueue.store import Store, schema
+from pgqueue.store import Store, migrations
 from pgqueue.testing.conformance.connecting import Connecting
 from pgqueue.testing.conformance.inspecting import Inspecting
 from pgqueue.testing.conformance.maintaining import Maintaining
@@ -26,6 +26,6 @@ class DriverConformance(Connecting, Producing, Working, Maintaining, Inspecting,
     @pytest.fixture
     def rig(self, driver: Driver) -> Iterator[Rig]:
         store = Store(driver)
-        schema.migrate(store)
+        migrations.migrate(store)
         yield Rig(store)
         driver.close()

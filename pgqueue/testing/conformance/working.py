@@ -9,7 +9,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import START, Caller, Note, Outcome, Page, Start, Take
 from pgqueue.store import fleet, rules
 from pgqueue.store.durable import calls
-from pgqueue.store.jobs import claim, enqueue, finish, operate
+from pgqueue.store.jobs import claim, enqueue, operate, results
 from pgqueue.store.reading import read
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, LANE, Rig, take
 
@@ -103,12 +103,12 @@ class Working:
         ids, token = [rig.add(), rig.add()], rig.token()
         rig.claim(2, token)
         claims = {token.claim: ids[:1], token.claim + 1: ids[1:]}
-        left, _ = finish.complete(
+        left, _ = results.complete(
             rig.store, token.worker, claims, dict.fromkeys(ids, '"done"'), True
         )
         assert ids[1] in left
         if ids[0] in left:
-            finish.finish(rig.store, [Outcome(ids[0], token, JobState.COMPLETED, output='"done"')])
+            results.finish(rig.store, [Outcome(ids[0], token, JobState.COMPLETED, output='"done"')])
         assert rig.states(*ids) == ["completed", "running"]
         assert [job.output for job in read.records(rig.store, ids)] == ["done", None]
 
@@ -121,7 +121,7 @@ class Working:
             Outcome(ids[2], token, JobState.SCHEDULED, HOUR, refund=True, args="[2]"),
             Outcome(ids[3], token, JobState.AVAILABLE, refund=True, started=False, crashes=2),
         ]
-        assert finish.finish(rig.store, outcomes).stored == {o.id: o.state for o in outcomes}
+        assert results.finish(rig.store, outcomes).stored == {o.id: o.state for o in outcomes}
         dead, retried, snoozed, freed = jobs = read.records(rig.store, ids)
         assert [job.attempt for job in jobs] == [1, 1, 0, 0]
         assert [(e.attempt, e.message, e.traceback) for e in dead.errors] == [(1, "no\nmore", "tb")]
@@ -131,12 +131,12 @@ class Working:
     def test_a_late_result_changes_nothing_and_a_repeat_is_known(self, rig: Rig) -> None:
         id = rig.add()
         old = rig.start(id)
-        finish.finish(rig.store, [Outcome(id, old, JobState.AVAILABLE, refund=True)])
+        results.finish(rig.store, [Outcome(id, old, JobState.AVAILABLE, refund=True)])
         result = Outcome(id, rig.start(id), JobState.COMPLETED)
-        late = finish.finish(rig.store, [Outcome(id, old, JobState.DEAD)])
+        late = results.finish(rig.store, [Outcome(id, old, JobState.DEAD)])
         assert (late.stored, late.busy, rig.states(id)) == ({}, frozenset(), ["running"])
-        assert not finish.finish(rig.store, [result]).earlier
-        assert finish.finish(rig.store, [result]).earlier == {id}
+        assert not results.finish(rig.store, [result]).earlier
+        assert results.finish(rig.store, [result]).earlier == {id}
 
     def test_a_cancel_wins_over_any_result_but_success(self, rig: Rig) -> None:
         ids, token = [rig.add(), rig.add()], rig.token()
@@ -145,7 +145,7 @@ class Working:
         assert sorted(fleet.pulse(rig.store).cancelling) == ids
         assert rig.get(ids[0]).cancel_requested
         ends = zip(ids, (JobState.COMPLETED, JobState.RETRYABLE), strict=True)
-        finish.finish(rig.store, [Outcome(id, token, state, 0) for id, state in ends])
+        results.finish(rig.store, [Outcome(id, token, state, 0) for id, state in ends])
         operate.sweep_cancellations(rig.store)
         assert rig.states(*ids) == ["completed", "cancelled"]
         assert not fleet.pulse(rig.store).cancelling
@@ -155,8 +155,8 @@ class Working:
         token = rig.start(id)
         owner, stranger = Caller(id, token), Caller(id, rig.token())
         step = Call("s", "step", "done", 1, "1")
-        assert finish.save_notes(rig.store, [Note(id, token, "progress", "", '[1,2,"n"]')]) == 1
-        assert finish.save_notes(rig.store, [Note(*stranger, "progress", "", "[2,2,null]")]) == 0
+        assert results.save_notes(rig.store, [Note(id, token, "progress", "", '[1,2,"n"]')]) == 1
+        assert results.save_notes(rig.store, [Note(*stranger, "progress", "", "[2,2,null]")]) == 0
         assert calls.save_calls(rig.store, [(owner, step)]) == {owner}
         assert not calls.save_calls(rig.store, [(stranger, step._replace(body="2"))])
         assert not calls.save_call(rig.store, stranger, step._replace(body="2"))

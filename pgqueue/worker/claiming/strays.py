@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, Token
 from pgqueue.store import Store
-from pgqueue.store.jobs import claim, finish
+from pgqueue.store.jobs import claim, results
 
 #: Seconds for which a claim whose reply was lost might still commit: longer than any timeout.
 DOUBT_FOR = 300.0
@@ -39,7 +39,7 @@ class Strays:
             if job.token in doubtful or job.token.worker == all_of_worker
         ]
         if strays:
-            finish.finish(self._store, strays)
+            results.finish(self._store, strays)
         for token, since in doubtful.items():
             if time.monotonic() > since + DOUBT_FOR:
                 self._doubtful.pop(token, None)

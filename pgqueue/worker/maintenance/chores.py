@@ -10,7 +10,7 @@ from pgqueue.client.rescue import rescue
 from pgqueue.model.work import Pulse
 from pgqueue.store import Store, fleet
 from pgqueue.store.flow import settle
-from pgqueue.store.jobs import expiry, operate, timers
+from pgqueue.store.jobs import operate, timers
 from pgqueue.store.jobs.timers import FIRST_KIND
 from pgqueue.worker.lease.clock import LEAP
 from pgqueue.worker.lease.heartbeat import Heartbeat
@@ -117,7 +117,7 @@ class Maintenance(Chores):
     def catch_up(self) -> bool:
         """Make available all that can be, and return whether that is all done."""
         operate.sweep_cancellations(self._store)
-        while expiry.cancel_expired(self._store, BATCH) == BATCH:
+        while timers.cancel_expired(self._store, BATCH) == BATCH:
             pass
         while all(settled := settle.settle(self._store, BATCH)):
             pass
@@ -154,7 +154,7 @@ class Maintenance(Chores):
     def _cancel_expired(self) -> float:
         if self._heartbeat.clock.has_leapt_far:  # it would cancel jobs before their time
             return math.inf
-        if cancelled := expiry.cancel_expired(self._store, BATCH):
+        if cancelled := timers.cancel_expired(self._store, BATCH):
             self.request(self.settling)
         return 0 if cancelled == BATCH else math.inf
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pgqueue import Complete, JobFailed, MoveToDlq, Mux, Request, Retry, Snooze, WaitTimeout, Worker
 from pgqueue.model.states import LIVE, JobState
 from pgqueue.model.work import Outcome
-from pgqueue.store.jobs import claim, finish
+from pgqueue.store.jobs import claim, results
 from pgqueue.testing import advance_time, clear_jobs
 from tests.runtime.durable.conftest import transaction
 
@@ -131,7 +131,7 @@ class Interpreter:
         store = self.client.store
         for running in claim.running(store) if fault == "rescue" else ():
             if running.id == job.id:
-                finish.finish(
+                results.finish(
                     store, [Outcome(job.id, running.token, JobState.AVAILABLE, refund=True)]
                 )
 

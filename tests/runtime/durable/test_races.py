@@ -14,7 +14,7 @@ from pgqueue.store.durable.calls import save_calls
 from pgqueue.store.durable.children import gather, spawn
 from pgqueue.store.fleet import heartbeat
 from pgqueue.store.flow import settle
-from pgqueue.store.jobs import finish
+from pgqueue.store.jobs import results
 from tests.runtime.durable.conftest import DAY, act, take_away, transaction
 from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
@@ -174,7 +174,7 @@ def test_a_job_that_dies_as_it_is_purged_starts_no_undo(pg, postgres):
         job.undo("release", act("release"))
         with transaction(postgres.connect()) as conn:
             death = Outcome(job.id, run_of(job).claim.token, JobState.DEAD)
-            finish.finish(pg.client.store.on(conn), [death])
+            results.finish(pg.client.store.on(conn), [death])
             pg.client.purge(tags=["gone"])
         settle.settle(pg.client.store, 10)
         pg.ran.append(pg.client.count(kind="act"))

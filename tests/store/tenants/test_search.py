@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pgqueue import InvalidInput, MoveToDlq, Mux, Request, Worker
-from pgqueue.store.reading import scan
+from pgqueue.store.reading import search
 
 ARGS = {
     "order": {"order": 1042, "to": {"mail": "Ada@Example.com", "zip": "10115"}, "items": [1, 2]},
@@ -34,9 +34,9 @@ def change(database, sql, *params):
 
 @pytest.fixture(autouse=True)
 def small_windows(monkeypatch):
-    monkeypatch.setattr(scan, "FIRST_WINDOW", 3)
-    monkeypatch.setattr(scan, "LARGEST_WINDOW", 6)
-    monkeypatch.setattr(scan, "READ_JOBS", 2)
+    monkeypatch.setattr(search, "FIRST_WINDOW", 3)
+    monkeypatch.setattr(search, "LARGEST_WINDOW", 6)
+    monkeypatch.setattr(search, "READ_JOBS", 2)
 
 
 def test_content_filters(database, client):

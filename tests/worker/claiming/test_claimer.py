@@ -11,7 +11,7 @@ from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import LaneKey, Notice, Outcome
 from pgqueue.store import fleet, rules
-from pgqueue.store.jobs import claim, finish
+from pgqueue.store.jobs import claim, results
 from pgqueue.worker.claiming import backlog, claimer, lanes
 from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.engine import Engine
@@ -46,7 +46,7 @@ class Rig:
         return self.claimer.claim(Demand(tasks, tasks), busy=True)
 
     def complete(self, runs):
-        finish.finish(
+        results.finish(
             self.engine.store, [Outcome(r.id, r.claim.token, JobState.COMPLETED) for r in runs]
         )
         self.claimer.hear_of_ended(runs)

@@ -14,7 +14,7 @@ import pgqueue
 from pgqueue import Limit, Mux, Request, Worker
 from pgqueue.store.jobs import claim
 from pgqueue.store.jobs.claim import claim_jobs
-from pgqueue.store.jobs.finish import finish
+from pgqueue.store.jobs.results import finish
 from pgqueue.worker.claiming import backlog, claimer, lanes, prefetch
 from tests.support.operations import replace_operation
 from tests.support.waiting import eventually

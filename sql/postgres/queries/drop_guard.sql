@@ -1,1 +1,0 @@
-DROP TRIGGER IF EXISTS {name} ON pgqueue.{table}

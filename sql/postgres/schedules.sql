@@ -1,0 +1,3 @@
+-- name: limit_idling
+-- The server ends the session, and so frees its locks, if it waits this long for a statement.
+SELECT set_config('idle_in_transaction_session_timeout', :milliseconds, true)

@@ -1,0 +1,85 @@
+-- name: old_snapshots
+-- Whatever holds vacuum back. Another role's times are hidden, so there the age in transactions
+-- decides. A session's query is left out, since it may hold a password.
+SELECT 'session', pid::text, concat_ws(', ', usename, nullif(application_name, ''), state),
+    date_part('epoch', statement_timestamp() - xact_start)
+FROM pg_stat_activity
+WHERE pid <> pg_backend_pid()
+    AND (backend_xid IS NOT NULL OR backend_xmin IS NOT NULL AND coalesce(datname, current_database()) = current_database())
+    AND usename IS NOT NULL
+    AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+    AND coalesce(
+        xact_start < statement_timestamp() - make_interval(secs => :seconds),
+        greatest(age(backend_xmin), age(backend_xid)) > :transactions
+    )
+UNION ALL
+SELECT 'prepared', quote_literal(gid), owner::text, date_part('epoch', statement_timestamp() - prepared)
+FROM pg_prepared_xacts
+WHERE prepared < statement_timestamp() - make_interval(secs => :seconds)
+UNION ALL
+SELECT 'slot', quote_literal(slot_name), slot_type, NULL
+FROM pg_replication_slots
+WHERE age(xmin) > :transactions
+ORDER BY 4 DESC
+LIMIT 5
+
+-- name: unvacuumed_tables
+-- A busy queue always has many dead rows, so they matter only once vacuum has stopped coming.
+SELECT relid::regclass::text, pg_table_size(relid), n_live_tup::float8 / (n_live_tup + n_dead_tup)
+FROM pg_stat_user_tables
+WHERE schemaname = :schema AND relname = ANY(CAST(:tables AS name[]))
+    AND n_dead_tup > greatest(100000, 3 * n_live_tup)
+    AND coalesce(greatest(last_vacuum, last_autovacuum), '-infinity') < statement_timestamp() - interval '10 minutes'
+
+-- name: rebuild_leftovers
+-- What an interrupted REINDEX CONCURRENTLY leaves behind. One that is under way looks the same.
+SELECT i.indexrelid::regclass::text
+FROM pg_index AS i
+JOIN pg_class AS t ON t.oid = i.indrelid
+JOIN pg_namespace AS n ON n.oid = t.relnamespace
+JOIN pg_class AS c ON c.oid = i.indexrelid
+WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
+    AND NOT i.indisvalid AND c.relname ~ '_cc(new|old)[0-9]*$'
+    AND pg_has_role(t.relowner, 'USAGE')
+    AND NOT EXISTS (
+        SELECT FROM pg_stat_progress_create_index AS p
+        WHERE p.datname = current_database() AND coalesce(p.relid, t.oid) = t.oid
+    )
+
+-- name: hollow_tables
+-- The tables that autovacuum may not truncate, and that are far larger than their rows need.
+-- As in index_sizes, it errs towards "not hollow".
+SELECT t.oid::regclass::text
+FROM pg_class AS t
+JOIN pg_namespace AS n ON n.oid = t.relnamespace
+WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
+    AND pg_has_role(t.relowner, 'USAGE') AND t.reloptions @> '{vacuum_truncate=false}'
+    AND pg_relation_size(t.oid) > :least
+    AND pg_relation_size(t.oid) > :factor * greatest(t.reltuples, pg_stat_get_live_tuples(t.oid)) * (
+        SELECT coalesce(28 + sum(avg_width * (1 - null_frac)), 2000) FROM pg_stats
+        WHERE (schemaname, tablename) = (n.nspname, t.relname)
+    )
+
+-- name: index_sizes
+-- Each B-tree's size, and what its table's rows would need. It reads only the catalogue, and errs
+-- towards "not bloated": the larger row count wins, and a column of unknown width counts as wide.
+-- The last column tells whether INSERT ... ON CONFLICT relies on it.
+SELECT i.indexrelid::regclass::text,
+    coalesce(pg_relation_size(i.indexrelid), 0),
+    (greatest(t.reltuples, pg_stat_get_live_tuples(t.oid)) * (
+        SELECT 20 + sum(coalesce(s.avg_width, nullif(a.attlen, -1), 64))
+        FROM pg_attribute AS a
+        LEFT JOIN pg_stats AS s
+            ON (s.schemaname, s.tablename, s.attname) = (n.nspname, t.relname, a.attname)
+        WHERE a.attrelid = i.indexrelid
+    ))::bigint,
+    pg_has_role(t.relowner, 'USAGE'),
+    i.indisunique AND t.relname NOT IN ('job', 'history', 'settler_inbox')
+FROM pg_index AS i
+JOIN pg_class AS t ON t.oid = i.indrelid
+JOIN pg_namespace AS n ON n.oid = t.relnamespace
+JOIN pg_class AS c ON c.oid = i.indexrelid
+JOIN pg_am AS am ON am.oid = c.relam
+WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
+    AND i.indisvalid AND am.amname = 'btree'
+    AND pg_relation_size(i.indexrelid) > :least

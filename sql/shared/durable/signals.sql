@@ -1,0 +1,58 @@
+-- name: first_signal
+SELECT key, payload FROM pgqueue.signal
+WHERE key @in(:keys) AND id + 0 = (SELECT min(id + 0) FROM pgqueue.signal WHERE key @in(:keys))
+
+-- name: expire_signals
+-- A job that has begun a wait may yet ask for any signal that is younger than itself.
+DELETE FROM pgqueue.signal
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.signal AS sent
+    WHERE created_at < (
+        SELECT min(at) FROM (
+            SELECT pgqueue.now() - :keep + 1 AS at
+            UNION ALL
+            SELECT (
+                SELECT created_at FROM pgqueue.job @index(pgqueue.job_waiting)
+                WHERE wait IS NOT NULL ORDER BY created_at LIMIT 1
+            )
+        ) AS cut_off
+    ) AND (SELECT true FROM pgqueue.signal_wait WHERE key = sent.key ORDER BY key LIMIT 1) IS NULL
+    ORDER BY created_at LIMIT :limit @for(UPDATE SKIP LOCKED)
+)
+RETURNING 1
+
+-- name: lock_parked
+SELECT id, wait FROM pgqueue.job
+WHERE id @in(:ids) AND state || '' = 'pending' AND coalesce(wait, '') <> ''
+ORDER BY id @for(UPDATE SKIP LOCKED)
+
+-- name: signal_waits
+-- One snapshot, so that a wait times out only if its signal cannot be seen at that moment.
+SELECT
+    job_id, wanted.key, due_at <= (SELECT pgqueue.now()), sent.id, @bytes(sent.payload)
+FROM pgqueue.signal_wait AS wanted
+LEFT JOIN pgqueue.signal AS sent ON sent.key @probe(wanted.key)
+WHERE job_id @in(:ids)
+
+-- name: deliver_signals
+-- The payload is copied, so that a rerun gets it after the signal has gone.
+UPDATE pgqueue.note
+SET state = 'done', signal = given.sent, ended_at = (SELECT pgqueue.now()),
+    body = (SELECT payload FROM pgqueue.signal WHERE key = given.sent)
+FROM @rows(given, job bigint, call text, sent text)
+WHERE @join(job_id, given.job) AND topic || '' = 'step' AND name = given.call
+    AND (SELECT true FROM pgqueue.signal WHERE key = given.sent)
+RETURNING job_id
+
+-- name: time_out_waits
+UPDATE pgqueue.note SET state = 'failed', ended_at = (SELECT pgqueue.now())
+FROM @rows(given, job bigint, call text)
+WHERE @join(job_id, given.job) AND topic || '' = 'step' AND name = given.call
+RETURNING job_id
+
+-- name: drop_signal_waits
+DELETE FROM pgqueue.signal_wait WHERE job_id @in(:ids)
+
+-- name: wake
+UPDATE pgqueue.job SET state = 'available', run_at = (SELECT pgqueue.now()) WHERE id @in(:ids)
+RETURNING state, queue, priority, grp, kind, run_at

@@ -1,0 +1,111 @@
+-- name: register
+INSERT INTO pgqueue.worker (name, info, started_at, heartbeat_at, expires_at)
+SELECT :name, :info, pgqueue.now(), pgqueue.now(), pgqueue.now() + :lease
+WHERE :keyed OR NOT EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
+RETURNING id
+
+-- name: heartbeat
+-- Of two orders, 'stop' is the greater.
+UPDATE pgqueue.worker
+SET heartbeat_at = pgqueue.now(), expires_at = pgqueue.now() + :lease, state = :state, stuck = :stuck,
+    overdue_since = NULL, info = coalesce(:info, info)
+WHERE id = :worker AND NOT lost
+RETURNING (SELECT max(wanted) FROM pgqueue.worker_order WHERE worker_id = :worker)
+
+-- name: order_workers
+-- Apart from the worker's row, so that an open transaction cannot keep a lease from being renewed.
+INSERT INTO pgqueue.worker_order (worker_id, wanted)
+SELECT id, :wanted FROM pgqueue.worker WHERE NOT lost AND (:all OR id = :worker) ORDER BY id
+ON CONFLICT (worker_id, wanted) DO UPDATE SET wanted = excluded.wanted
+RETURNING worker_id
+
+-- name: set_trial
+-- Two workers may win at once. That is harmless: each is still alone in its own process.
+UPDATE pgqueue.worker SET trying = CAST(:job AS bigint)
+WHERE id = :worker AND NOT lost AND (
+    CAST(:job AS bigint) IS NULL
+    OR NOT EXISTS (SELECT 1 FROM pgqueue.worker WHERE trying IS NOT NULL AND id <> :worker)
+)
+RETURNING 1
+
+-- name: overdue_workers
+SELECT 1 FROM pgqueue.worker WHERE lost OR coalesce(name = :name, expires_at < pgqueue.now() AND heartbeat_at < :silent_since) LIMIT 1
+
+-- name: declare_lost
+-- An outage expires everyone at once. So unless the caller is sure, a worker is lost only if it is
+-- still overdue most of a lease after a write first found it so. That must hold by the caller's
+-- :now as well, or a leap of the clock would pass for the wait.
+-- The row stays until its jobs are rescued, since it tells why they were lost.
+UPDATE pgqueue.worker
+SET overdue_since = CASE WHEN overdue_since < pgqueue.now() THEN overdue_since ELSE pgqueue.now() END,
+    lost = lost OR expires_at BETWEEN :sure_since AND :now OR coalesce(
+        overdue_since + (expires_at - heartbeat_at) * 4 / 5
+            < CASE WHEN :now < pgqueue.now() THEN :now ELSE pgqueue.now() END,
+        false
+    )
+WHERE id @in_query(
+    SELECT id FROM pgqueue.worker
+    WHERE lost OR coalesce(name = :name, expires_at < pgqueue.now() AND heartbeat_at < :silent_since)
+    @for(UPDATE SKIP LOCKED)
+)
+RETURNING lost
+
+-- name: record_endings
+-- A worker that is lost before its lease has run out was released by whoever saw its process exit.
+INSERT INTO pgqueue.ended_worker (id, name, info, ending, started_at, ended_at)
+SELECT
+    id, name, info,
+    CASE
+        WHEN NOT lost THEN 'stopped'
+        WHEN stuck <> '[]' THEN 'stuck'
+        WHEN state = 'stopping' THEN 'interrupted'
+        WHEN expires_at >= pgqueue.now() THEN 'crashed'
+        ELSE 'lost'
+    END,
+    started_at, pgqueue.now()
+FROM pgqueue.worker WHERE id @in(:ids) ORDER BY id
+ON CONFLICT (id) DO NOTHING
+
+-- name: forget_workers
+DELETE FROM pgqueue.worker WHERE id @in(:ids)
+
+-- name: lead
+-- A leader resigns by removing its worker's row.
+UPDATE pgqueue.leader AS leader
+SET term = term + CASE WHEN worker_id = :worker THEN 0 ELSE 1 END,
+    worker_id = :worker, expires_at = pgqueue.now() + :lease
+WHERE id = 2 AND (
+    worker_id = :worker OR expires_at <= pgqueue.now()
+    OR (SELECT true FROM pgqueue.worker AS worker WHERE worker.id = leader.worker_id AND NOT lost) IS NULL
+)
+RETURNING term
+
+-- name: pulse
+SELECT
+    pgqueue.now(),
+    (SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND name = '2'),
+    (SELECT true FROM pgqueue.cancellation LIMIT 1),
+    (
+        SELECT run_at FROM pgqueue.job @index(pgqueue.job_timer)
+        WHERE state IN ('scheduled', 'retryable') ORDER BY run_at LIMIT 1
+    ),
+    coalesce(
+        (SELECT id FROM pgqueue.settler_inbox ORDER BY id LIMIT 1),
+        (SELECT job_id FROM pgqueue.signal_wait WHERE due_at <= pgqueue.now() ORDER BY due_at LIMIT 1)
+    ),
+    (SELECT next_at FROM pgqueue.schedule WHERE next_at IS NOT NULL AND NOT paused ORDER BY next_at LIMIT 1),
+    (SELECT counter FROM pgqueue.gate WHERE scope = 'schedules' AND name = 'deleted'),
+    (
+        SELECT expires_at FROM pgqueue.job @index(pgqueue.job_expiry)
+        WHERE expires_at IS NOT NULL AND state || '' <> 'running' ORDER BY expires_at LIMIT 1
+    )
+
+-- name: cancellations
+SELECT job_id FROM pgqueue.cancellation
+
+-- name: workers
+SELECT
+    id, name, state, lost, expires_at >= pgqueue.now(), started_at, heartbeat_at, stuck, trying, info,
+    id = (SELECT worker_id FROM pgqueue.leader WHERE expires_at > pgqueue.now()),
+    (SELECT max(wanted) FROM pgqueue.worker_order WHERE worker_id = worker.id)
+FROM pgqueue.worker AS worker ORDER BY id

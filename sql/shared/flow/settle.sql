@@ -1,0 +1,232 @@
+-- name: inbox_end
+SELECT coalesce(max(id), 0) FROM pgqueue.settler_inbox
+
+-- name: post_new_children
+-- Children that no settler has seen yet are in the inbox already, but perhaps far back.
+INSERT INTO pgqueue.settler_inbox (job_id)
+SELECT child_id FROM pgqueue.edge WHERE parent_id @in(:ids) AND state = 'new'
+
+-- name: take_inbox
+DELETE FROM pgqueue.settler_inbox
+WHERE id @in_query(SELECT id FROM pgqueue.settler_inbox WHERE id > :after ORDER BY id LIMIT :limit)
+RETURNING job_id, workflow_id, sequence, durable_id, signal
+
+-- name: overdue_waits
+SELECT job_id FROM pgqueue.signal_wait WHERE due_at <= pgqueue.now() ORDER BY due_at LIMIT :limit
+
+-- name: sequence_heads
+-- Each sequence, with the job that keeps it (one that is dead, is being undone, or has begun a wait),
+-- its released job and its first pending one.
+-- One snapshot, so that a job which is just dying is seen as released or as dead.
+-- PostgreSQL rewrites "= false" into a form that the index does not match, hence "<" and ">".
+SELECT
+    given.sequence,
+    coalesce(
+        (SELECT id FROM pgqueue.history WHERE sequence = given.sequence AND state = 'dead' ORDER BY sequence, state, id LIMIT 1),
+        (
+            SELECT id FROM pgqueue.history @index(pgqueue.history_undoing)
+            WHERE sequence = given.sequence AND unwinding IN ('undo', 'undoing') LIMIT 1
+        ),
+        (
+            SELECT id FROM pgqueue.job @index(pgqueue.job_waiting_sequence)
+            WHERE sequence = given.sequence AND wait IS NOT NULL LIMIT 1
+        )
+    ),
+    (
+        SELECT id FROM pgqueue.job WHERE sequence = given.sequence AND (state = 'pending') < true
+        ORDER BY state = 'pending', id LIMIT 1
+    ),
+    (
+        SELECT id FROM pgqueue.job WHERE sequence = given.sequence AND (state = 'pending') > false
+        ORDER BY state = 'pending', id LIMIT 1
+    )
+FROM @rows(given, sequence text)
+
+-- name: break_callbacks
+INSERT INTO pgqueue.edge (parent_id, child_id, state)
+SELECT job, callback, 'broken' FROM (
+    SELECT job, (
+        SELECT id FROM pgqueue.job WHERE workflow_id = workflow AND name = 'on_success'
+    ) AS callback
+    FROM @rows(member, job bigint, workflow bigint)
+) AS lost
+WHERE callback IS NOT NULL
+
+-- name: note_lost_members
+-- The state sorts after 'satisfied', so the edge holds nothing back.
+INSERT INTO pgqueue.edge (parent_id, child_id, state)
+SELECT job, callback, 'vanished' FROM (
+    SELECT job, (
+        SELECT id FROM pgqueue.job WHERE workflow_id = workflow AND name = 'on_failure' AND awaits IS NOT NULL
+    ) AS callback
+    FROM @rows(member, job bigint, workflow bigint)
+) AS lost
+WHERE callback IS NOT NULL
+
+-- name: post_to_inbox
+INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence, durable_id, signal)
+SELECT job, workflow, sequence, durable, signal
+FROM @rows(item, job bigint, workflow bigint, sequence text, durable bigint, signal text)
+
+-- name: pending_among
+SELECT id FROM pgqueue.job WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL ORDER BY id
+
+-- name: watch_parents
+-- The flag is on the parent's own row, so whoever finishes it cannot miss it.
+UPDATE pgqueue.job SET watched = true
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.job
+    WHERE NOT watched AND id @in_query(
+        SELECT parent_id FROM pgqueue.edge WHERE child_id @in(:children) AND state = 'new'
+        ORDER BY child_id LIMIT :limit
+    )
+    ORDER BY id @for(UPDATE SKIP LOCKED)
+)
+
+-- name: check_edges
+-- The first look at a child's parents. A live one counts only once it is watched, and a dead one
+-- may yet be retried. One snapshot, so that a parent moving between the tables is seen in one.
+UPDATE pgqueue.edge AS edge
+SET state = coalesce(
+    (
+        SELECT CASE WHEN watched THEN 'pending' ELSE 'new' END
+        FROM pgqueue.job WHERE id @probe(edge.parent_id) ORDER BY id
+    ),
+    (
+        SELECT CASE parent.state WHEN 'completed' THEN 'satisfied' WHEN 'dead' THEN 'pending' ELSE 'broken' END
+        FROM pgqueue.history AS parent WHERE id @probe(edge.parent_id) ORDER BY id
+    ),
+    'missing'
+)
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.edge WHERE child_id @in(:children) AND state = 'new'
+    ORDER BY child_id LIMIT :limit @for(UPDATE SKIP LOCKED)
+)
+RETURNING state
+
+-- name: unchecked
+SELECT job FROM @rows(item, job bigint)
+WHERE (
+    SELECT true FROM pgqueue.edge WHERE child_id = job AND state @probe('new')
+    ORDER BY state LIMIT 1
+)
+
+-- name: awaited
+-- Those of the jobs that a child waits for: each one's state (NULL if it was deleted), and whether
+-- several do. One snapshot, so that a job which is just moving between the tables is seen in one.
+SELECT
+    job,
+    coalesce(
+        (SELECT state FROM pgqueue.history WHERE id @probe(job) ORDER BY id),
+        (SELECT state FROM pgqueue.job WHERE id @probe(job) ORDER BY id)
+    ),
+    children > 1
+FROM (
+    SELECT job, (
+        SELECT count(*) FROM (
+            SELECT 1 FROM pgqueue.edge WHERE parent_id = job AND state @probe('pending')
+            ORDER BY state LIMIT 2
+        ) AS edge
+    ) AS children
+    FROM @rows(item, job bigint)
+    LIMIT :limit OFFSET 0  -- or the count would be made twice
+) AS parent
+WHERE children > 0
+
+-- name: workflows_behind
+-- The workflows with a job that waits for a dead one of these: in its sequence, or as a descendant.
+WITH RECURSIVE dead (id, sequence) AS (
+    SELECT id, sequence FROM pgqueue.history WHERE id @in(:ids) AND state || '' = 'dead'
+), behind (id) AS (
+    SELECT id FROM dead
+    UNION
+    SELECT id FROM pgqueue.job WHERE sequence @in_query(SELECT sequence FROM dead WHERE sequence IS NOT NULL)
+    UNION
+    SELECT child_id FROM behind
+    JOIN pgqueue.edge ON parent_id @probe(behind.id) AND state IN ('new', 'pending')
+)
+SELECT DISTINCT workflow_id FROM pgqueue.job
+WHERE id @in_query(SELECT id FROM behind) AND workflow_id + 0 IS NOT NULL
+
+-- name: close_edges
+UPDATE pgqueue.edge SET state = :state
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.edge WHERE parent_id @in(:parents) AND state = 'pending'
+    ORDER BY parent_id LIMIT :limit @for(UPDATE SKIP LOCKED)
+)
+RETURNING parent_id, child_id
+
+-- name: release
+-- Releases those whose parents have all completed. A callback, or a job of a sequence, also needs
+-- its turn. A job is due from now on, so that its wait does not count the time that it was pending.
+UPDATE pgqueue.job
+SET state = CASE WHEN run_at > (SELECT pgqueue.now()) THEN 'scheduled' ELSE 'available' END,
+    run_at = CASE WHEN run_at > (SELECT pgqueue.now()) THEN run_at ELSE (SELECT pgqueue.now()) END,
+    expires_at = coalesce(
+        expires_after + CASE WHEN run_at > (SELECT pgqueue.now()) THEN run_at ELSE (SELECT pgqueue.now()) END,
+        expires_at
+    ),
+    expires_after = NULL
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.job
+    WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL
+        AND (:in_turn OR coalesce(sequence, awaits) IS NULL)
+        AND (
+            SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied'
+            ORDER BY state DESC LIMIT 1
+        ) IS NULL
+    ORDER BY id @for(UPDATE SKIP LOCKED)
+)
+RETURNING state, queue, priority, grp, kind, run_at, id
+
+-- name: examine_pending
+-- Why a job is still pending: an edge that can never be satisfied, or one that is not yet.
+-- The second is sought backwards, since the index entries of the parents that ended come first.
+SELECT
+    id, sequence, CASE WHEN awaits IS NOT NULL THEN workflow_id END,
+    (
+        SELECT state || ' ' || parent_id FROM pgqueue.edge WHERE child_id = id AND state < 'new'
+        ORDER BY state LIMIT 1
+    ),
+    (SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied' ORDER BY state DESC LIMIT 1)
+FROM pgqueue.job WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL ORDER BY id
+
+-- name: callbacks
+-- Each pending callback, and whether its workflow has a live, a dead, a cancelled or a deleted member.
+-- A deleted one shows as an edge: a broken one to on_success, and a vanished one to on_failure.
+-- One snapshot, so that a member which adds another and then ends is seen, or else the other is.
+-- Live members are sought backwards, since the index entries of those that ended come first.
+SELECT
+    id, workflow_id, awaits,
+    (
+        SELECT true FROM pgqueue.job AS member
+        WHERE member.workflow_id = callback.workflow_id AND member.awaits IS NULL
+        ORDER BY member.name DESC LIMIT 1
+    ),
+    (
+        SELECT true FROM pgqueue.history AS member
+        WHERE member.workflow_id = callback.workflow_id AND member.state = 'dead' AND member.awaits IS NULL
+        ORDER BY member.name LIMIT 1
+    ),
+    (
+        SELECT id FROM pgqueue.history AS member
+        WHERE member.workflow_id = callback.workflow_id AND member.state = 'cancelled' AND member.awaits IS NULL
+        ORDER BY member.name LIMIT 1
+    ),
+    (SELECT true FROM pgqueue.edge WHERE child_id = callback.id AND state < 'new' ORDER BY state LIMIT 1),
+    (SELECT true FROM pgqueue.edge WHERE child_id = callback.id AND state > 'satisfied' ORDER BY state LIMIT 1)
+FROM pgqueue.job AS callback
+WHERE workflow_id @in(:workflows) AND name IN ('on_failure', 'on_finish', 'on_success')
+    AND awaits IS NOT NULL AND state || '' = 'pending' AND wait IS NULL
+
+-- name: workflows_of
+SELECT workflow_id FROM pgqueue.job WHERE id @in(:ids) AND awaits IS NULL ORDER BY id
+
+-- name: hold_back
+-- An earlier job of the sequence has committed late, so this one gives way, unless it has begun a wait.
+UPDATE pgqueue.job SET state = 'pending'
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.job WHERE id @in(:ids) AND state <> 'running' AND wait IS NULL
+    ORDER BY id @for(UPDATE SKIP LOCKED)
+)
+RETURNING id

@@ -1,0 +1,107 @@
+-- name: tally
+-- A trigger examines the rows that give no version.
+INSERT INTO pgqueue.tally (at, state, queue, kind, kept, ended, waited, version)
+SELECT pgqueue.now(), state, queue, kind, kept, ended, waited, 2
+FROM @rows(cell,
+    state text, queue text, kind text, kept bigint, ended bigint, waited bigint
+)
+
+-- name: tokens
+-- One snapshot, so that a job which is just moving between the tables is seen in one.
+SELECT id, worker_id, claim, state FROM pgqueue.job WHERE id @in(:ids)
+UNION ALL
+SELECT id, worker_id, claim, state FROM pgqueue.history WHERE id @in(:ids)
+
+-- name: try_fence
+-- As fence, for the worker's own threads, which never wait for a job's row.
+SELECT id FROM pgqueue.job WHERE id @in(:ids) ORDER BY id @for(KEY SHARE SKIP LOCKED)
+
+-- name: save_notes
+INSERT INTO pgqueue.note (job_id, topic, name, body)
+SELECT job_id, topic, name, body
+FROM @rows(note, job_id bigint, topic text, name text, body text)
+WHERE true
+ON CONFLICT (job_id, topic, name) DO UPDATE SET body = excluded.body
+
+-- name: unreadable
+SELECT id, kind, errors FROM pgqueue.job @index(pgqueue.job_unreadable)
+WHERE unreadable_since IS NOT NULL AND missing_key IS NULL ORDER BY unreadable_since LIMIT :limit
+
+-- name: lock_jobs
+-- Skips a row that an open transaction holds, which would otherwise stall the whole batch.
+SELECT
+    id, worker_id, claim, state, queue, kind, attempt, errors, watched,
+    CASE WHEN awaits IS NULL THEN workflow_id END, sequence, (started_at - run_at) / 1000,
+    (SELECT true FROM pgqueue.cancellation WHERE job_id = id), pgqueue.now(), unreadable_since,
+    missing_key,
+    parent_id, wait, (SELECT erase FROM pgqueue.cancellation WHERE job_id = id)
+FROM pgqueue.job WHERE id @in(:ids)
+@for(UPDATE SKIP LOCKED)
+
+-- name: archive
+-- Of the sorts of call that leave something to unwind, 'undo' is the greatest.
+INSERT INTO pgqueue.history (
+    id, created_at, run_at, priority, attempt, max_attempts, crashes, watched, state, queue, grp, kind,
+    worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key, sequence,
+    workflow_id, name, awaits, expires_at, parent_id, snoozes, finished_at, output, error, unwinding
+)
+SELECT
+    id, created_at, run_at, priority, attempt - refund, max_attempts, coalesce(new_crashes, crashes),
+    watched, new_state, queue, grp, kind, worker_id, claim, started_at, first_due_at, args, tags, meta,
+    coalesce(new_errors, errors), unique_key, sequence, workflow_id, name, awaits,
+    expires_at, parent_id, coalesce(snoozes, 0), pgqueue.now(),
+    output, error,
+    CASE WHEN new_state <> 'completed' THEN (
+        SELECT max(sort) FROM pgqueue.note AS note
+        WHERE note.job_id = job.id AND topic = 'step' AND sort IN ('call', 'map', 'undo')
+    ) END
+FROM @rows(outcome,
+    job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,
+    output text, error text
+), pgqueue.job AS job
+WHERE @join(job.id, outcome.job_id)
+RETURNING id, unwinding
+
+-- name: drop_jobs
+DELETE FROM pgqueue.job WHERE id @in(:ids)
+
+-- name: drop_cancellations
+-- A request to erase lasts until its job has gone.
+DELETE FROM pgqueue.cancellation
+WHERE job_id @in_query(
+    SELECT job_id FROM pgqueue.cancellation WHERE job_id @in(:ids) AND erase IS NULL @for(UPDATE SKIP LOCKED)
+)
+
+-- name: requeue
+-- Without a delay the job keeps its place. One that has never started goes back to having no start.
+-- A job that is half done must be finished, so it loses its expiry. An undo is no work done.
+UPDATE pgqueue.job AS job
+SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refund,
+    run_at = coalesce(wait_until, pgqueue.now() + delay, run_at),
+    wait = coalesce(new_wait, wait),
+    expires_at = CASE
+        WHEN expires_at IS NULL OR new_wait IS NOT NULL THEN NULL
+        WHEN (
+            SELECT true FROM pgqueue.note AS note
+            WHERE note.job_id = job.id AND topic = 'step' AND coalesce(sort, 'step') <> 'undo' LIMIT 1
+        ) THEN NULL
+        ELSE expires_at
+    END,
+    first_due_at = CASE WHEN started THEN coalesce(first_due_at, run_at) ELSE first_due_at END,
+    started_at = CASE WHEN started OR first_due_at IS NOT NULL THEN started_at END,
+    crashes = coalesce(new_crashes, crashes), errors = coalesce(new_errors, errors),
+    snoozes = CASE WHEN snoozed THEN coalesce(snoozes, 0) + 1 ELSE snoozes END,
+    args = coalesce(new_args, args), unreadable_since = new_unreadable_since,
+    missing_key = new_missing_key
+FROM @rows(outcome,
+    job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,
+    new_wait text, wait_until bigint,
+    delay bigint, started boolean, snoozed boolean, new_args text, new_unreadable_since bigint,
+    new_missing_key text
+)
+WHERE @join(job.id, outcome.job_id)
+RETURNING state, queue, priority, grp, kind, run_at
+
+-- name: fence
+-- Waits for a rescue that is under way, and holds off any other until this transaction has ended.
+SELECT id FROM pgqueue.job WHERE id @in(:ids) ORDER BY id @for(KEY SHARE)

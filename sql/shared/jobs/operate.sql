@@ -1,0 +1,81 @@
+-- name: await_jobs
+-- An operator's action does wait, for any row but a running job's.
+SELECT id FROM pgqueue.job WHERE id @in(:ids) AND state || '' @in(:states) ORDER BY id @for(UPDATE)
+
+-- name: cut_waits
+-- A retry ends a wait for time.
+UPDATE pgqueue.note SET state = 'done', ended_at = pgqueue.now()
+WHERE job_id @in(:ids) AND topic = 'step' AND sort = 'wait' AND state = 'waiting'
+    AND name = (SELECT wait FROM pgqueue.job AS job WHERE id @probe(job_id) AND job.state || '' = 'scheduled' ORDER BY id)
+
+-- name: run_now
+-- An available job keeps its place, and a pending one still waits for the others.
+UPDATE pgqueue.job
+SET state = CASE state WHEN 'pending' THEN 'pending' ELSE 'available' END,
+    run_at = CASE WHEN run_at < pgqueue.now() THEN run_at ELSE pgqueue.now() END,
+    expires_at = NULL, expires_after = NULL
+WHERE id @in(:ids)
+RETURNING state, queue, priority, grp, kind, run_at
+
+-- name: request_cancellations
+-- It does not touch the job's row, which the handler's own transaction may hold.
+INSERT INTO pgqueue.cancellation (job_id)
+SELECT id FROM pgqueue.job WHERE id @in(:ids) AND state || '' @in(:states) ORDER BY id
+ON CONFLICT (job_id) DO UPDATE SET job_id = excluded.job_id
+RETURNING job_id
+
+-- name: await_keys
+-- A period's key counts as held once its job is gone, so a delete must be able to remove it.
+-- Keys are locked before jobs and in order, as producers do.
+SELECT key FROM pgqueue.unique_key
+WHERE key @in_query(
+    SELECT unique_key FROM pgqueue.job WHERE id @in(:ids) AND unique_key IS NOT NULL
+    UNION ALL
+    SELECT unique_key FROM pgqueue.history WHERE id @in(:ids) AND unique_key IS NOT NULL
+) AND job_id @in(:ids) AND coalesce(expires_at > pgqueue.now(), false)
+ORDER BY key
+@for(UPDATE)
+
+-- name: await_history
+SELECT id FROM pgqueue.history WHERE id @in(:ids) AND state || '' @in(:states) ORDER BY id @for(UPDATE)
+
+-- name: remove_jobs
+DELETE FROM pgqueue.job WHERE id @in(:ids)
+RETURNING id, state, queue, kind, watched, workflow_id, awaits, sequence, unique_key, parent_id
+
+-- name: children_among
+SELECT id, parent_id, name FROM pgqueue.history WHERE id @in(:ids) AND coalesce(parent_id, 0) > 0 ORDER BY id
+
+-- name: cancel_dead
+-- A dead job stays a dead letter, unless it holds other jobs back.
+UPDATE pgqueue.history AS job SET state = 'cancelled', finished_at = pgqueue.now()
+WHERE id @in(:ids) AND state || '' = 'dead' AND (
+    sequence IS NOT NULL OR workflow_id IS NOT NULL OR unwinding IN ('call', 'map')
+    OR (SELECT sort = 'undo' FROM pgqueue.note AS note WHERE job_id = job.parent_id AND topic = 'step' AND note.name = job.name)
+    OR (SELECT true FROM pgqueue.edge WHERE parent_id = job.id AND state IN ('new', 'pending') LIMIT 1)
+)
+RETURNING id, queue, kind, CASE WHEN awaits IS NULL THEN workflow_id END, sequence, parent_id, unwinding
+
+-- name: reopen_edges
+-- An undo still waits for its turn.
+UPDATE pgqueue.edge SET state = 'new' WHERE child_id @in(:ids) AND state < 'satisfied' AND state <> 'ordered'
+
+-- name: revive
+-- Always watched, since a child may have found it dead without flagging it. It loses its expiry.
+INSERT INTO pgqueue.job (
+    id, created_at, run_at, priority, attempt, max_attempts, crashes, watched, state, queue, grp, kind,
+    worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key, sequence,
+    workflow_id, name, awaits, parent_id, snoozes
+)
+SELECT
+    id, created_at, pgqueue.now(), priority, attempt,
+    CASE WHEN max_attempts > attempt THEN max_attempts ELSE attempt + 1 END, 0, true,
+    CASE
+        WHEN sequence IS NOT NULL OR awaits IS NOT NULL
+            OR (SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied' LIMIT 1)
+        THEN 'pending' ELSE 'available'
+    END,
+    queue, grp, kind, NULL, NULL, started_at, coalesce(first_due_at, run_at), args, tags, meta, errors,
+    unique_key, sequence, workflow_id, name, awaits, parent_id, snoozes
+FROM pgqueue.history WHERE id @in(:ids)
+RETURNING state, queue, priority, grp, kind, run_at, id

@@ -1,0 +1,11 @@
+-- name: durable_job
+-- A job that has not completed, and is a child or an undo, or has reached a wait, a call or an undo.
+SELECT id FROM pgqueue.job WHERE parent_id IS NOT NULL
+UNION ALL
+SELECT job_id FROM pgqueue.note
+WHERE sort <> 'step'
+    AND (SELECT true FROM pgqueue.history WHERE id @probe(job_id) AND state || '' = 'completed' ORDER BY id) IS NULL
+LIMIT 1
+
+-- name: schema_version
+SELECT coalesce(max(version), 0) FROM pgqueue.migration

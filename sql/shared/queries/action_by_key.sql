@@ -1,1 +1,0 @@
-SELECT id, at, actor, action, target, outcome FROM pgqueue.action_log WHERE key = :key

@@ -1,1 +1,0 @@
-INSERT INTO pgqueue.encryption (name) VALUES (:name) ON CONFLICT DO NOTHING

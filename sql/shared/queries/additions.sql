@@ -1,1 +1,0 @@
-SELECT digest, added_id FROM pgqueue.addition WHERE job_id = :id AND digest @in(:digests) AND run <> :run

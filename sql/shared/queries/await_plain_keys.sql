@@ -1,1 +1,0 @@
-SELECT key FROM pgqueue.unique_key WHERE key @in(:keys) ORDER BY key @for(UPDATE)

@@ -1,1 +1,0 @@
-SELECT job_id FROM pgqueue.cancellation

@@ -1,1 +1,0 @@
-SELECT id, state, output FROM pgqueue.history WHERE id @in(:ids) ORDER BY id

@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.note WHERE topic = 'step' AND sort <> 'step'

@@ -1,1 +1,0 @@
-UPDATE pgqueue.history SET unwinding = NULL WHERE unwinding IS NOT NULL

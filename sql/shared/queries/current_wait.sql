@@ -1,1 +1,0 @@
-SELECT wait FROM pgqueue.job WHERE id = :id AND state || '' IN ('pending', 'scheduled') AND coalesce(wait, '') <> ''

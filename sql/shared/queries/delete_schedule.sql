@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.schedule WHERE name = :name RETURNING next_at IS NULL

@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.kind_mark WHERE kind @in(:kinds) AND at > pgqueue.now()

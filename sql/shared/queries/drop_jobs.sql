@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.job WHERE id @in(:ids)

@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.unique_key WHERE key @in(:keys)

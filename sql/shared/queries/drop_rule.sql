@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.rule WHERE topic = :topic AND name = :name

@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.signal_wait WHERE job_id @in(:ids)

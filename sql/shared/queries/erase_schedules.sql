@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.schedule WHERE name @in(:names) AND next_at IS NOT NULL

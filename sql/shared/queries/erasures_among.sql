@@ -1,1 +1,0 @@
-SELECT job_id FROM pgqueue.cancellation WHERE job_id @in(:ids) AND erase

@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.rule_change WHERE version <= :version

@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.total WHERE kept = 0

@@ -1,2 +1,0 @@
-SELECT key, payload FROM pgqueue.signal
-WHERE key @in(:keys) AND id + 0 = (SELECT min(id + 0) FROM pgqueue.signal WHERE key @in(:keys))

@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.worker WHERE id @in(:ids)

@@ -1,1 +1,0 @@
-UPDATE pgqueue.edge SET state = 'satisfied' WHERE child_id @in(:ids) AND state = 'ordered' RETURNING child_id

@@ -1,1 +1,0 @@
-SELECT id, error FROM pgqueue.history WHERE id @in(:ids) ORDER BY id

@@ -1,1 +1,0 @@
-INSERT INTO pgqueue.rule_change (version, topic, name) VALUES (:version, :topic, :name)

@@ -1,1 +1,0 @@
-SELECT id FROM pgqueue.job WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL ORDER BY id

@@ -1,1 +1,0 @@
-SELECT DISTINCT digest FROM pgqueue.addition WHERE job_id = :id AND digest < 'h'

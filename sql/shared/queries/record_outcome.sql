@@ -1,1 +1,0 @@
-UPDATE pgqueue.action_log SET outcome = :outcome WHERE id = :id AND outcome IS NULL

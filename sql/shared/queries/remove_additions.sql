@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.addition WHERE job_id @in(:ids)

@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.edge WHERE child_id @in(:ids)

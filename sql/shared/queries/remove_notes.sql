@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.note WHERE job_id @in(:ids)

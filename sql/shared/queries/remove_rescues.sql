@@ -1,1 +1,0 @@
-DELETE FROM pgqueue.rescue WHERE job_id @in(:ids)

@@ -1,1 +1,0 @@
-SELECT worker_id FROM pgqueue.rescue WHERE job_id = :job

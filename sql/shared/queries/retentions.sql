@@ -1,1 +1,0 @@
-SELECT topic, name, value FROM pgqueue.rule WHERE topic IN ('keep completed', 'keep cancelled', 'keep dead', 'keep signals')

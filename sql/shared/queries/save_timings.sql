@@ -1,1 +1,0 @@
-INSERT INTO pgqueue.timing (at, body) VALUES (pgqueue.now(), :body)

@@ -1,1 +1,0 @@
-SELECT name FROM pgqueue.schedule WHERE name @in(:names)

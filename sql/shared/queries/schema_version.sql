@@ -1,1 +1,0 @@
-SELECT coalesce(max(version), 0) FROM pgqueue.migration

@@ -1,3 +1,0 @@
-SELECT 1 FROM @rows(given, job bigint, call text), pgqueue.note AS note
-WHERE @join(job_id, given.job) AND topic || '' = 'step' AND name = given.call
-@for(SHARE OF note)

@@ -1,1 +1,0 @@
-SELECT key FROM pgqueue.signal WHERE @has_tags(:tags) LIMIT :limit

@@ -1,1 +1,0 @@
-SELECT id FROM pgqueue.history WHERE id @in(:ids) ORDER BY id @for(UPDATE SKIP LOCKED)

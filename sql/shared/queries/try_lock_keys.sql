@@ -1,1 +1,0 @@
-SELECT key, job_id FROM pgqueue.unique_key WHERE key @in(:keys) @for(UPDATE SKIP LOCKED)

@@ -1,1 +1,0 @@
-SELECT id, name, created_at FROM pgqueue.workflow WHERE id < :before_id ORDER BY id DESC LIMIT :limit

@@ -1,0 +1,10 @@
+-- name: newest_below
+SELECT * FROM (SELECT id, created_at FROM pgqueue.job WHERE id < :before ORDER BY id DESC LIMIT 1) AS live
+UNION ALL
+SELECT * FROM (SELECT id, created_at FROM pgqueue.history WHERE id < :before ORDER BY id DESC LIMIT 1) AS ended
+
+-- name: contents
+-- One snapshot, so that a job which is just moving between the tables is seen in one.
+SELECT id, args, meta, tags, errors FROM pgqueue.job WHERE id @in(:ids)
+UNION ALL
+SELECT * FROM (SELECT id, args, meta, tags, errors FROM pgqueue.history WHERE id @in(:ids) ORDER BY id) AS ended

@@ -1,0 +1,117 @@
+-- name: prunable
+-- A cell's first job is its oldest. The range on the kind leaves only the cells' index for the order.
+SELECT place FROM @rows(cell, place integer, state text, queue text, kind text, cutoff bigint)
+WHERE cutoff > (
+    SELECT created_at FROM pgqueue.history AS job
+    WHERE job.state = cell.state AND job.queue = cell.queue AND job.kind @probe(cell.kind)
+    ORDER BY job.kind, id LIMIT 1
+)
+
+-- name: expiring
+-- Walks a cell in id order, which needs no index on the time: a job that ended before the cut-off
+-- was created before it, so the first younger job ends the walk. Spared are jobs that hold a key
+-- until deleted, and those of a workflow that may yet run.
+-- It gives each id, whether the job is that old, and whether it may go.
+SELECT id, created_at < :before, CASE
+    WHEN finished_at >= :before THEN false
+    WHEN unique_key IS NOT NULL AND (
+        SELECT until = 'deleted' AND job_id = job.id FROM pgqueue.unique_key WHERE key = job.unique_key
+    ) THEN false
+    WHEN workflow_id IS NOT NULL AND coalesce(
+        (SELECT true FROM pgqueue.job AS other WHERE other.workflow_id = job.workflow_id LIMIT 1),
+        (
+            SELECT job.state <> 'dead' FROM pgqueue.history AS other
+            WHERE other.workflow_id = job.workflow_id AND other.state = 'dead' LIMIT 1
+        )
+    ) THEN false
+    ELSE true
+END
+FROM pgqueue.history AS job
+WHERE state = :state AND queue = :queue AND @kind_after(:after_id)
+ORDER BY kind, id LIMIT :limit
+
+-- name: prune_bare
+-- Most jobs leave nothing but their row, and can go without a look at each. That holds below the
+-- first id that has a note or an edge.
+DELETE FROM pgqueue.history
+WHERE @row_id @in_query(
+    SELECT place FROM (
+        SELECT @row_id AS place, id, finished_at, watched, unique_key, parent_id FROM pgqueue.history
+        WHERE state = :state AND queue = :queue AND @kind_after(:after_id)
+        ORDER BY kind, id LIMIT :limit
+        @for(UPDATE SKIP LOCKED)
+    ) AS job
+    WHERE finished_at < :before AND NOT watched AND unique_key IS NULL AND parent_id IS NULL AND id < (
+        SELECT coalesce(min(id), 9223372036854775807) FROM (
+            SELECT (SELECT job_id FROM pgqueue.note WHERE job_id > :after_id ORDER BY job_id LIMIT 1) AS id
+            UNION ALL
+            SELECT (SELECT parent_id FROM pgqueue.edge WHERE parent_id > :after_id ORDER BY parent_id LIMIT 1)
+            UNION ALL
+            SELECT (SELECT child_id FROM pgqueue.edge WHERE child_id > :after_id ORDER BY child_id LIMIT 1)
+        ) AS entangled
+    )
+)
+RETURNING id
+
+-- name: lock_history
+-- Spares a job that one which may yet run depends on. That is checked last, as it may be news.
+-- Spares too a job that is unwinding, and a child whose parent may run again.
+SELECT id FROM pgqueue.history AS job
+WHERE id @in(:ids) AND state || '' = :state AND finished_at < :before AND unwinding IS NULL AND (
+    job.parent_id IS NULL OR NOT coalesce(
+        (SELECT true FROM pgqueue.job AS parent WHERE parent.id = job.parent_id),
+        (SELECT parent.state <> 'completed' FROM pgqueue.history AS parent WHERE parent.id = job.parent_id),
+        false
+    )
+) AND (
+    SELECT true FROM pgqueue.edge
+    WHERE parent_id = job.id AND coalesce(
+        (SELECT true FROM pgqueue.job AS child WHERE child.id = child_id),
+        (SELECT child.state = 'dead' FROM pgqueue.history AS child WHERE child.id = child_id)
+    )
+    LIMIT 1
+) IS NULL
+@for(UPDATE SKIP LOCKED)
+
+-- name: remove_history
+DELETE FROM pgqueue.history WHERE id @in(:ids)
+RETURNING id, state, queue, kind, watched, workflow_id, awaits, sequence, unique_key, parent_id
+
+-- name: remove_notes
+DELETE FROM pgqueue.note WHERE job_id @in(:ids)
+
+-- name: remove_edges
+DELETE FROM pgqueue.edge WHERE child_id @in(:ids)
+
+-- name: orphan_edges
+-- Marks the parent as seen, so that its children are cancelled rather than dead.
+UPDATE pgqueue.edge SET state = 'pending'
+WHERE parent_id @in(:ids) AND state IN ('new', 'pending')
+RETURNING parent_id
+
+-- name: free_keys
+-- A key that a producer holds locked is left to it: it is usually being taken over.
+DELETE FROM pgqueue.unique_key
+WHERE key @in_query(
+    SELECT (
+        SELECT key FROM pgqueue.unique_key
+        WHERE key = gone.stale AND job_id = gone.id
+            AND (:always OR coalesce(expires_at <= pgqueue.now(), true))
+        @for(UPDATE SKIP LOCKED)
+    )
+    FROM @rows(gone, stale text, id bigint)
+)
+
+-- name: remove_additions
+DELETE FROM pgqueue.addition WHERE job_id @in(:ids)
+
+-- name: lock_idle_workflows
+-- A workflow whose row is locked is being extended.
+SELECT id FROM pgqueue.workflow WHERE id @in(:ids) @for(UPDATE SKIP LOCKED)
+
+-- name: remove_workflows
+-- A statement apart from the lock, whose snapshot may be too old to show a job that was just added.
+DELETE FROM pgqueue.workflow AS workflow
+WHERE id @in(:ids)
+    AND (SELECT true FROM pgqueue.job WHERE workflow_id = workflow.id LIMIT 1) IS NULL
+    AND (SELECT true FROM pgqueue.history WHERE workflow_id = workflow.id LIMIT 1) IS NULL

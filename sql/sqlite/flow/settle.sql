@@ -1,0 +1,3 @@
+-- name: lock_settling
+-- The write transaction is the lock.
+SELECT 1

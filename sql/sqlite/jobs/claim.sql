@@ -1,0 +1,133 @@
+-- name: survey
+-- As on PostgreSQL.
+WITH RECURSIVE queues (name, first) AS (
+    SELECT (
+        SELECT max(queue) FROM pgqueue.job
+        WHERE state = 'available' AND queue >= json_extract(value, '$.first') AND queue < json_extract(value, '$.below')
+    ), json_extract(value, '$.first')
+    FROM json_each(:rows)
+    UNION ALL
+    SELECT (SELECT max(queue) FROM pgqueue.job WHERE state = 'available' AND queue >= first AND queue < queues.name), first
+    FROM queues WHERE name IS NOT NULL
+), kinds (queue, first, kind) AS (
+    SELECT page.name, first, (SELECT max(kind) FROM pgqueue.job WHERE state = 'available' AND queue = page.name)
+    FROM (SELECT * FROM queues WHERE name IS NOT NULL LIMIT :limit) AS page
+    UNION ALL
+    SELECT queue, first, (
+        SELECT max(kind) FROM pgqueue.job WHERE state = 'available' AND queue = kinds.queue AND kind < kinds.kind
+    )
+    FROM kinds WHERE kind IS NOT NULL
+)
+SELECT
+    first, queue, kind,
+    (SELECT max(priority) FROM pgqueue.job WHERE state = 'available' AND queue = kinds.queue AND kind = kinds.kind),
+    CASE WHEN kind IN (SELECT key FROM json_each(:kinds)) THEN 0 ELSE (
+        SELECT count(*) FROM (
+            SELECT 1 FROM pgqueue.job WHERE state = 'available' AND queue = kinds.queue AND kind = kinds.kind LIMIT :few
+        )
+    ) END
+FROM kinds WHERE kind IS NOT NULL
+
+-- name: lanes
+-- As on PostgreSQL. SQLite seeks a row value inclusively and then filters, so naming run_at too is
+-- what makes it skip a lane. A plus keeps the value's affinity from spoiling the seek.
+WITH RECURSIVE lane (track, n, queue, kind, priority, grp) AS (
+    SELECT
+        json_extract(value, '$.track'), 0, json_extract(value, '$.queue'), json_extract(value, '$.kind'),
+        json_extract(value, '$.priority'), json_extract(value, '$.grp')
+    FROM json_each(:rows)
+    UNION ALL
+    SELECT track, n + 1, lane.queue, lane.kind, next.priority, next.grp
+    FROM lane CROSS JOIN pgqueue.job AS next
+    WHERE n < :limit AND next.id = CASE WHEN lane.kind IS NULL THEN (
+        SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_turn
+        WHERE state = 'available' AND queue = lane.queue
+            AND (priority, grp, run_at) < (+lane.priority, +lane.grp, -9223372036854775807)
+        ORDER BY priority DESC, grp DESC LIMIT 1
+    ) ELSE (
+        SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_lane
+        WHERE state = 'available' AND queue = lane.queue AND kind = lane.kind
+            AND (priority, grp, run_at) < (+lane.priority, +lane.grp, -9223372036854775807)
+        ORDER BY priority DESC, grp DESC LIMIT 1
+    ) END
+), head (track, priority, grp, ids) AS MATERIALIZED (
+    SELECT track, priority, grp, CASE WHEN lane.kind IS NULL THEN (
+        SELECT json_group_array(id) FROM (
+            SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_turn
+            WHERE state = 'available' AND queue = lane.queue AND priority = lane.priority AND grp = lane.grp
+                AND kind IN (SELECT key FROM json_each(:kinds))
+            ORDER BY run_at, id LIMIT :few
+        )
+    ) ELSE (
+        SELECT json_group_array(id) FROM (
+            SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_lane
+            WHERE state = 'available' AND queue = lane.queue AND kind = lane.kind
+                AND priority = lane.priority AND grp = lane.grp
+            ORDER BY run_at, id LIMIT :few
+        )
+    ) END
+    FROM lane WHERE n > 0
+)
+SELECT track, head.priority, head.grp, first.run_at, first.id, json_array_length(ids)
+FROM head LEFT JOIN pgqueue.job AS first ON first.id = json_extract(ids, '$[0]')
+
+-- name: peek
+-- As on PostgreSQL, but from the start of each lane: SQLite keeps no dead entries to skip.
+-- A LIMIT cannot depend on the row, so each lane is read as deep as the deepest.
+WITH take (n, queue, kind, priority, grp, jobs) AS MATERIALIZED (
+    SELECT
+        key, json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]'),
+        json_extract(value, '$[3]'), json_extract(value, '$[6]')
+    FROM json_each(:takes)
+)
+SELECT job.run_at, job.id, n
+FROM take CROSS JOIN json_each(CASE WHEN take.kind = '' THEN (
+    SELECT json_group_array(id) FROM (
+        SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_turn
+        WHERE state = 'available' AND queue = take.queue AND priority = take.priority AND grp = take.grp
+            AND kind IN (SELECT key FROM json_each(:kinds))
+        ORDER BY run_at, id LIMIT :deepest
+    )
+) ELSE (
+    SELECT json_group_array(id) FROM (
+        SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_lane
+        WHERE state = 'available' AND queue = take.queue AND kind = take.kind
+            AND priority = take.priority AND grp = take.grp
+        ORDER BY run_at, id LIMIT :deepest
+    )
+) END) AS first
+CROSS JOIN pgqueue.job AS job ON job.id = first.value
+WHERE first.key < take.jobs
+
+-- name: lock_limits
+-- The write transaction is the lock.
+SELECT value FROM json_each(:scopes)
+
+-- name: claim
+UPDATE pgqueue.job
+SET state = 'running', worker_id = :worker, claim = :claim, attempt = attempt + 1,
+    started_at = pgqueue.now()
+WHERE id @in(:ids)
+
+-- name: may_claim
+SELECT 1
+WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules' AND name = '2')
+    AND (SELECT NOT lost FROM pgqueue.worker WHERE id = :worker)
+
+-- name: read_lane
+-- What a claim will return. SQLite keeps no dead index entries, so it needs no position to begin at.
+SELECT run_at, id, :n, attempt + 1, max_attempts, args, crashes, first_due_at, tags, meta, workflow_id,
+    expires_at, kind
+FROM pgqueue.job INDEXED BY pgqueue.job_lane
+WHERE state = 'available' AND queue = :queue AND kind = :kind AND priority = :priority AND grp = :group
+    AND run_at <= pgqueue.now()
+ORDER BY run_at, id
+
+-- name: read_mixed_lane
+-- What a claim will return. SQLite keeps no dead index entries, so it needs no position to begin at.
+SELECT run_at, id, :n, attempt + 1, max_attempts, args, crashes, first_due_at, tags, meta, workflow_id,
+    expires_at, kind
+FROM pgqueue.job INDEXED BY pgqueue.job_turn
+WHERE state = 'available' AND queue = :queue AND priority = :priority AND grp = :group
+    AND run_at <= pgqueue.now()
+ORDER BY run_at, id

@@ -1,1 +1,0 @@
-INSERT INTO pgqueue.encryption (name, value) VALUES ('secret', :value)

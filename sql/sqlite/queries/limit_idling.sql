@@ -1,2 +1,0 @@
--- No server can take the write lock from a process that has stalled.
-SELECT 1

@@ -1,2 +1,0 @@
--- The write transaction has the only lock there is.
-SELECT 1

@@ -1,2 +1,0 @@
--- The write transaction is the lock.
-SELECT 1

@@ -1,1 +1,0 @@
-UPDATE pgqueue.history SET output = :output WHERE id = :id
