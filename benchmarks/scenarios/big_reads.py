@@ -9,7 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.big_tables import FILTERS, FINISHED, WAITING, fill
 from benchmarks.report import Check, Table
 from pgqueue import Client
-from pgqueue.store.reading import counts
+from pgqueue.store.upkeep import tidy
 
 REPEATS = 9
 
@@ -25,7 +25,7 @@ def costs(bench: Bench, share: float, sqlite: bool) -> dict[str, float]:
     with bench.database(sqlite=sqlite) as database, Client(database.url) as client:
         client.migrate()
         fill(database, waiting=waiting, finished=finished)
-        while counts.tidy(client.store):  # as a leader would have
+        while tidy.tidy(client.store):  # as a leader would have
             pass
         reads = {"get": partial(client.get, finished), "stats": client.stats}
         reads |= {f"jobs: {name}": partial(client.jobs, **given) for name, given in FILTERS.items()}

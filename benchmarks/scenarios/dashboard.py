@@ -25,7 +25,7 @@ from pgqueue.metrics import DatabaseCollector
 from pgqueue.model.histograms import histogram_of
 from pgqueue.model.kinds import WINDOWS
 from pgqueue.store import fleet
-from pgqueue.store.reading import counts
+from pgqueue.store.upkeep import tidy
 from pgqueue.web import create_app
 
 WITH_METRICS = attrs.evolve(PGQUEUE, program="pgqueue_with_metrics.py")
@@ -93,7 +93,7 @@ def a_week_of_runs(database: Database, client: Client, kinds: int) -> None:
             FROM generate_series(0, {kinds - 1}) AS n
         """)
         database.execute(f"INSERT INTO pgqueue.timing (at, body) VALUES ({at}, '{body}')")
-        counts.tidy(client.store)
+        tidy.tidy(client.store)
     database.analyze()
 
 

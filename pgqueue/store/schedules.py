@@ -85,7 +85,7 @@ def delete_schedule(store: Store, name: str) -> bool:
 def fire_schedule(store: Store, name: str) -> Enqueued | None:
     """Enqueue its job now, paused or not. Its ticks do not move."""
     with store.session(Mode.ATOMIC) as session:
-        for row in session.run("await_schedule", name=name):
+        for row in session.run("lock_schedule_and_wait", name=name):
             schedule = _to_fire(store.keys, row)
             [job] = insert_in(session, [schedule.spec], [schedule.args])
             session.run_rows("record_firings", [{"schedule": name, "job": job.id}])

@@ -25,7 +25,7 @@ DELETE FROM pgqueue.schedule WHERE name = :name RETURNING next_at IS NULL
 INSERT INTO pgqueue.gate AS gate (scope, name, counter) VALUES ('schedules', 'deleted', 1)
 ON CONFLICT (scope, name) DO UPDATE SET counter = gate.counter + 1
 
--- name: await_schedule
+-- name: lock_schedule_and_wait
 SELECT name, timing, spec, args, jitter FROM pgqueue.schedule WHERE name = :name @for(UPDATE)
 
 -- name: record_firings

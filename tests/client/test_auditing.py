@@ -6,7 +6,8 @@ import pytest
 from pgqueue import JobState, Mux, Request, Worker, Workflow
 from pgqueue.model.errorshapes import shape_of
 from pgqueue.store import action_log
-from pgqueue.store.reading import counts, indexed
+from pgqueue.store.reading import indexed
+from pgqueue.store.upkeep import tidy
 from tests.support.waiting import eventually
 from tests.web.site import bury
 
@@ -87,7 +88,7 @@ def test_a_worker_that_falls_silent_is_remembered(database, client):
     mux.handler("other")(lambda job: None)
     with Worker(client, mux, name="heir", lease=1):
         eventually(lambda: client.ended_workers(job=id), timeout=60)
-    counts.tidy(client.store)
+    tidy.tidy(client.store)
     ended = {worker.name: worker for worker in client.ended_workers()}
     assert (ended["heir"].ending, ended["dying"].ending) == ("stopped", "lost")
     [rescue] = ended["dying"].rescued

@@ -3,25 +3,25 @@
 import pytest
 
 from pgqueue import Limit, Mux, Request, Worker
-from pgqueue.store.reading import counts, read, tags
+from pgqueue.store.reading import counts, read
 from pgqueue.store.reading import counts as counting
 from pgqueue.store.reading import search as finding
-from pgqueue.store.upkeep import prune
+from pgqueue.store.upkeep import prune, tidy
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
-def tidy(client):
-    while counts.tidy(client.store):
+def tidy_all(client):
+    while tidy.tidy(client.store):
         pass
 
 
 def test_tags_are_found_before_while_and_after_they_are_indexed(client, work, monkeypatch):
     monkeypatch.setattr(finding, "MAX_WINDOW", 1)
     monkeypatch.setattr(finding, "FEW_JOBS", 0)
-    monkeypatch.setattr(tags, "BATCH", 7)
+    monkeypatch.setattr(tidy, "TAGS_BATCH", 7)
 
     def spread():
         client.enqueue_many(
@@ -45,9 +45,14 @@ def test_tags_are_found_before_while_and_after_they_are_indexed(client, work, mo
     spread(), work(), spread()
     assert client.jobs(tags="c", state="dead")
     check()
-    counts.tidy(client.store), check()
-    tidy(client), spread(), check()
-    client.retry_many(state="dead"), client.delete_many(state="completed"), tidy(client), check()
+    tidy.tidy(client.store), check()
+    tidy_all(client), spread(), check()
+    (
+        client.retry_many(state="dead"),
+        client.delete_many(state="completed"),
+        tidy_all(client),
+        check(),
+    )
 
 
 @on_sqlite
@@ -57,13 +62,13 @@ def test_a_rare_tag_is_found_without_reading_the_others(client, database):
     costs = []
     for count in 2_500, 10_000:
         client.enqueue_many([Request("job", tags="common")] * count)
-        tidy(client), steps.clear()
+        tidy_all(client), steps.clear()
         assert [job.id for job in client.jobs(tags=["common", "rare"], conn=conn)] == [rare]
         costs.append(len(steps))
     assert costs[1] < 1.2 * costs[0]
 
     client.delete_many(state="available")
-    counts.tidy(client.store), tidy(client)
+    tidy.tidy(client.store), tidy_all(client)
     assert conn.execute("SELECT count(*) FROM pgqueue_tag").fetchall() == [(0,)]
 
 

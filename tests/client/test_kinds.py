@@ -9,7 +9,8 @@ from pgqueue import InvalidInput, MoveToDlq, Mux, Request, Worker
 from pgqueue.drivers.session import Mode
 from pgqueue.model.histograms import histogram_of, percentiles
 from pgqueue.store import fleet
-from pgqueue.store.reading import counts, statistics
+from pgqueue.store.reading import statistics
+from pgqueue.store.upkeep import tidy
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
 
@@ -58,7 +59,7 @@ def test_every_end_is_counted_once_before_and_after_a_fold(client, mux):
         assert 6 / 3600 <= stats.throughput <= 6 / 3300
         assert 0 < stats.run.p50 <= stats.run.p95 <= stats.run.p99
         assert sum(step.completed for step in client.kind_history("job", "week")) == 6
-        counts.tidy(client.store)
+        tidy.tidy(client.store)
     assert client.stats(period=None).kinds == {}
     with pytest.raises(InvalidInput, match="'hour', 'day' or 'week'"):
         client.kinds("month")
@@ -92,7 +93,7 @@ def test_each_period_has_its_own_runs_and_storage_is_bounded(client, database):
     ran(client, database, range(9 * DAY, 8 * DAY, -HOUR), 500, kind="retired")
     ran(client, database, range(9 * DAY, 2 * HOUR, -5 * MINUTE), 1)
     ran(client, database, [40 * MINUTE, 20 * MINUTE, 0], 8)
-    while counts.tidy(client.store):
+    while tidy.tidy(client.store):
         pass
     hour, day, week = (client.kinds(period)["a"] for period in ("hour", "day", "week"))
     assert hour.completed == 3
@@ -113,9 +114,9 @@ def test_each_period_has_its_own_runs_and_storage_is_bounded(client, database):
 
 def test_a_clock_that_leapt_ahead_does_not_stop_the_steps(client, database):
     ran(client, database, [-30 * DAY], 1)
-    counts.tidy(client.store)
+    tidy.tidy(client.store)
     ran(client, database, [0], 1)
-    counts.tidy(client.store)
+    tidy.tidy(client.store)
     assert client.kinds()["a"].completed == 1
     assert sum(step.completed for step in client.kind_history("a")) == 1
 

@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 from pgqueue import JobState, Unique, WrongState
 from pgqueue.model.work import START, Outcome
 from pgqueue.store.jobs import operate
-from pgqueue.store.reading import counts
+from pgqueue.store.upkeep import tidy
 from pgqueue.testing import advance_time
 from pgqueue.testing.conformance.rig import HOUR, Rig
 
@@ -138,7 +138,7 @@ class Machine(RuleBasedStateMachine):
     def time_passes_and_the_leader_tidies(self):
         advance_time(self.client, 7200)
         operate.sweep_cancellations(self.client.store)
-        counts.tidy(self.client.store)
+        tidy.tidy(self.client.store)
         for job in self.jobs.values():
             if job.state in WAITING:
                 job.state = "available"

@@ -11,9 +11,9 @@ import pytest
 
 from pgqueue import Batch, Client, MoveToDlq, Omitted, Request, Unique, Worker
 from pgqueue.drivers.sqlite.file import KEPT_LOG
-from pgqueue.store.reading.counts import tidy
 from pgqueue.store.upkeep import postgres as upkeep
 from pgqueue.store.upkeep import upkeep_of
+from pgqueue.store.upkeep.tidy import tidy
 from tests.field.tools import commit, table
 from tests.support.postgres import Postgres
 from tests.support.waiting import eventually

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from playwright.sync_api import expect
 
 from pgqueue import Limit, Mux, Request, Snooze, Worker
-from pgqueue.store.reading import counts
+from pgqueue.store.upkeep import tidy
 from pgqueue.web import finding
 from tests.client.test_kinds import DAY, ran
 from tests.support.waiting import eventually
@@ -55,7 +55,7 @@ def test_the_kind_that_got_slow_comes_first(site, client, database):
     ran(client, database, [DAY, 0, 0, 0], 0.1, kind="busy")
     ran(client, database, [DAY], 0.5, kind="a/b")
     ran(client, database, [0], 4, kind="a/b")
-    counts.tidy(client.store)
+    tidy.tidy(client.store)
     page = site.get("/kinds")
     assert (
         page.text.index("a/b")

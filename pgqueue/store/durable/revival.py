@@ -104,7 +104,7 @@ class Revival:
         children = {id: (parent, name) for id, parent, name in rows if (parent, name) in reopened}
         ids = list(children)
         if ids and self._locks:
-            ids = self._session.column("await_history", ids=ids, states=FAILED)
+            ids = self._session.column("lock_history_and_wait", ids=ids, states=FAILED)
         for id in ids:
             parent, name = children[id]
             root, call = self._roots[parent]

@@ -13,7 +13,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import NO_TOKEN, Outcome, Settled
 from pgqueue.store import Store
 from pgqueue.store.durable.settling import settle_functions
-from pgqueue.store.flow.stalls import stalled_among
+from pgqueue.store.flow.dependants import stalled_among
 from pgqueue.store.jobs.deaths import log_death
 from pgqueue.store.jobs.finish import Locked, apply, lock
 
@@ -139,7 +139,9 @@ class _Round:
             self.session.run("watch_parents", children=children, limit=self.edge_limit)
             states = self.session.column("check_edges", children=children, limit=self.edge_limit)
             self.changed |= any(state != "new" for state in states)
-            self.again.update(id for (id,) in self.session.run_rows("unchecked", _jobs(children)))
+            self.again.update(
+                id for (id,) in self.session.run_rows("with_unchecked_edges", _jobs(children))
+            )
         return set(children)
 
     def _close_edges(self) -> set[int]:
@@ -147,7 +149,9 @@ class _Round:
         ended: dict[str, set[int]] = {}
         posted = _jobs(sorted({id for id, _, _ in self.inbox if id}))
         may_hinder = {id for id, _, sequence in self.inbox if id and sequence}
-        for id, state, several in self.session.run_rows("awaited", posted, limit=self.limit):
+        for id, state, several in self.session.run_rows(
+            "with_dependants", posted, limit=self.limit
+        ):
             if state == JobState.DEAD:
                 may_hinder.add(id)
             elif state in _EDGE_STATES:
@@ -155,7 +159,9 @@ class _Round:
                 if several:  # some of its edges may be locked, or beyond the limit
                     self.again.add(id)
         if may_hinder:  # a dead job can stall workflows other than its own
-            self.workflows.update(self.session.column("workflows_behind", ids=list(may_hinder)))
+            self.workflows.update(
+                self.session.column("workflows_waiting_for_dead", ids=list(may_hinder))
+            )
         children: set[int] = set()
         for state, parents in ended.items():
             edges = self.session.run(
@@ -225,7 +231,7 @@ class _Round:
                 elif first < active:
                     overtaken[active] = name, first
         if overtaken:
-            for id in self.session.column("hold_back", ids=list(overtaken)):
+            for id in self.session.column("return_to_pending", ids=list(overtaken)):
                 heads.append(overtaken.pop(id)[1])
         # A running job posts its sequence when it ends; one that is merely locked will not.
         for id, state, _ in self.session.run("states", ids=list(overtaken)) if overtaken else ():

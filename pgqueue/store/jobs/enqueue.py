@@ -1,5 +1,12 @@
-"""Adding jobs and workflows."""
+"""Adding jobs and workflows.
 
+The unnamed jobs that a running job adds to its workflow are recorded, so that a rerun does not add
+them again. Each is known by the job that added it, its kind and args, and how many like it the run
+has added. A record names the last run that added or matched it, so that this count rolls back with
+the run's transaction.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, repeat
 
@@ -9,7 +16,8 @@ from pgqueue.model.options import Spec, one_if_alike
 from pgqueue.model.records import Enqueued
 from pgqueue.model.work import Caller
 from pgqueue.store import Store
-from pgqueue.store.flow import additions
+from pgqueue.store.durable.calls import lost, owns
+from pgqueue.store.encryption.digests import secret_of
 from pgqueue.store.jobs.unique import insert_unique
 from pgqueue.store.rules import read_retentions
 
@@ -46,11 +54,11 @@ def insert_workflow(
         else:
             id, taken = workflow, _join(session, workflow, specs)
         if caller:
-            digests = additions.as_stored(session, caller, digests)
-            taken |= additions.match(session, caller, digests)
+            digests = _stored_digests(session, caller, digests)
+            taken |= _earlier_additions(session, caller, digests)
         jobs = _insert_untaken(session, specs, args, id, taken)
         if caller:
-            additions.record(session, caller, {jobs[n].id: each for n, each in digests.items()})
+            _record_additions(session, caller, {jobs[n].id: each for n, each in digests.items()})
         _link(session, specs, jobs)
         return id, jobs
 
@@ -139,3 +147,39 @@ def _link(session: Session, specs: Sequence[Spec], jobs: list[Enqueued]) -> None
         inbox: list[dict[str, object]] = [{"job": id} for id in sorted(unsettled)]
         session.run_rows("post_to_inbox", inbox + [{"sequence": s} for s in sorted(sequences)])
         session.announce()
+
+
+def _stored_digests(
+    session: Session, caller: Caller, digests: Mapping[int, str]
+) -> Mapping[int, str]:
+    """With keys they are hidden, and so from now on are those of the caller's earlier runs."""
+    if not digests or not (secret := secret_of(session)):
+        return digests
+    earlier = session.column("plain_additions", id=caller.id)
+    rows = [{"plain": digest, "hidden": secret.hide(digest)} for digest in earlier]
+    session.run_rows("hide_additions", rows, id=caller.id)
+    return {place: secret.hide(digest) for place, digest in digests.items()}
+
+
+def _earlier_additions(
+    session: Session, caller: Caller, digests: Mapping[int, str]
+) -> dict[int, int]:
+    """The id that an earlier run gave each of these jobs, by its place in the call."""
+    if not owns(session, caller):
+        raise lost(caller)
+    earlier: dict[str, list[int]] = defaultdict(list)
+    alike = list(set(digests.values()))
+    rows = session.run("additions", id=caller.id, digests=alike, run=_run_name(caller))
+    for digest, id in sorted(rows, reverse=True):
+        earlier[digest].append(id)
+    return {place: earlier[digest].pop() for place, digest in digests.items() if earlier[digest]}
+
+
+def _record_additions(session: Session, caller: Caller, digests: Mapping[int, str]) -> None:
+    """Note that this run has added the jobs with these ids."""
+    rows = [{"digest": digest, "added": id} for id, digest in digests.items()]
+    session.run_rows("record_additions", rows, id=caller.id, run=_run_name(caller))
+
+
+def _run_name(caller: Caller) -> str:
+    return f"{caller.token.worker} {caller.token.claim}"

@@ -12,8 +12,7 @@ from pgqueue.model.checks import MAX_INT
 from pgqueue.model.states import FINAL, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store import Store
-from pgqueue.store.flow.dependants import read_dependants
-from pgqueue.store.flow.stalls import stalled_among
+from pgqueue.store.flow.dependants import read_dependants, stalled_among
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
 from pgqueue.store.jobs.finish import apply, lock
 from pgqueue.store.upkeep.prune import Removed, forget
@@ -41,9 +40,9 @@ def _erase_at_once(store: Store, ids: Sequence[int]) -> int | None:
         if len(family := _family(session, ids, most)) > len(ids) + most:
             return None
         for part in batches(family, BATCH):
-            session.run("await_keys", ids=part)
-            session.run("await_jobs", ids=part, states=WAITING)
-            session.run("await_history", ids=part, states=FINAL)
+            session.run("lock_keys_and_wait", ids=part)
+            session.run("lock_jobs_and_wait", ids=part, states=WAITING)
+            session.run("lock_history_and_wait", ids=part, states=FINAL)
         # Some may have added children before they were locked.
         return _erase(store, session, _family(session, family), ())
 

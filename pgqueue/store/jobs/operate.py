@@ -31,11 +31,11 @@ _TIMES = {
 @repeated_after_deadlock
 def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
     with store.session(Mode.ATOMIC) as session:
-        waiting = _await(session, "await_jobs", ids, states, WAITING)
+        waiting = _lock_and_wait(session, "lock_jobs_and_wait", ids, states, WAITING)
         if waiting:
-            session.run("cut_waits", ids=waiting)
+            session.run("end_timed_waits", ids=waiting)
             session.announce_rows(session.run("run_now", ids=waiting))
-        failed = _await_failed(session, ids, states)
+        failed = _lock_failed(session, ids, states)
         if failed:
             revived = Revival(session, failed).prepare()
             _revive(session, revived)
@@ -47,7 +47,7 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
 def retry_from(store: Store, id: int, name: str) -> None:
     """Bring back a failed job, without this call and those that were saved after it."""
     with store.session(Mode.ATOMIC) as session:
-        if not _await_failed(session, [id], FAILED):
+        if not _lock_failed(session, [id], FAILED):
             raise WrongState(f"job {id} is not dead or cancelled, so its steps cannot be forgotten")
         _revive(session, forget_from(session, id, name).prepare())
 
@@ -55,7 +55,7 @@ def retry_from(store: Store, id: int, name: str) -> None:
 @repeated_after_deadlock
 def cancel(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
     with store.session(Mode.ATOMIC) as session:
-        done = _cancel(session, _await(session, "await_jobs", ids, states, WAITING))
+        done = _cancel(session, _lock_and_wait(session, "lock_jobs_and_wait", ids, states, WAITING))
         if JobState.RUNNING in states:
             # Also a job that has just stopped running: sweep_cancellations will see to it.
             live = [state for state in states if state in LIVE]
@@ -83,9 +83,9 @@ def sweep_cancellations(store: Store) -> None:
 @repeated_after_deadlock
 def delete(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[int]:
     with store.session(Mode.ATOMIC) as session:
-        session.run("await_keys", ids=ids)
-        waiting = _await(session, "await_jobs", ids, states, WAITING)
-        final = _await(session, "await_history", ids, states, FINAL)
+        session.run("lock_keys_and_wait", ids=ids)
+        waiting = _lock_and_wait(session, "lock_jobs_and_wait", ids, states, WAITING)
+        final = _lock_and_wait(session, "lock_history_and_wait", ids, states, FINAL)
         if kept := undeletable(session, waiting + final):
             waiting, final = ([id for id in each if id not in kept] for each in (waiting, final))
         removed = session.run("remove_jobs", ids=waiting) if waiting else []
@@ -104,7 +104,7 @@ def shift_times(store: Store, by: int) -> None:
         shift_holds(session, by)
 
 
-def _await(
+def _lock_and_wait(
     session: Session,
     statement: str,
     ids: Sequence[int],
@@ -116,14 +116,14 @@ def _await(
     return session.column(statement, ids=ids, states=states) if states else []
 
 
-def _await_failed(session: Session, ids: Sequence[int], wanted: Sequence[JobState]) -> list[int]:
+def _lock_failed(session: Session, ids: Sequence[int], wanted: Sequence[JobState]) -> list[int]:
     """Their parents first, as a purge or a delete of the family would take them."""
     if not set(wanted).intersection(FAILED):
         return []
     if parents := list({parent for _, parent, _ in session.run("children_among", ids=ids)}):
         session.run("fence", ids=parents)
-        session.run("await_history", ids=parents, states=FAILED)
-    return _await(session, "await_history", ids, wanted, FAILED)
+        session.run("lock_history_and_wait", ids=parents, states=FAILED)
+    return _lock_and_wait(session, "lock_history_and_wait", ids, wanted, FAILED)
 
 
 def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[int]:

@@ -40,7 +40,7 @@ def with_keys_locked(session: Session, ids: Sequence[int]) -> list[int]:
 
     Otherwise a period's key would outlive its job, and read as that of a completed one.
     """
-    return session.column("lock_keys", ids=ids)
+    return session.column("with_keys_locked", ids=ids)
 
 
 def _timing(spec: Spec) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def _hidden(session: Session, digests: list[str | None]) -> list[str | None]:
     held: set[str] = set()
     wanted = list(filter(None, digests)) if secret.plain_keys_left else []
     # The locks keep reencrypt from replacing one meanwhile.
-    if wanted and (plain := session.column("await_plain_keys", keys=wanted)):
+    if wanted and (plain := session.column("lock_plain_keys_and_wait", keys=wanted)):
         holders = (Holder(*row) for row in session.run("key_holders", keys=plain, keyed=True))
         held = {holder.key for holder in holders if holder.still_holds()}
         session.run("drop_keys", keys=[key for key in plain if key not in held])
@@ -168,8 +168,12 @@ class _Call:
                 to_hold.append(id)
         missed = {*to_hold, *to_replace}
         if missed:
-            missed -= {id for (id,) in session.run_rows("replace_twins", [*to_replace.values()])}
-            missed -= set(session.column("hold_twins", ids=to_hold) if to_hold else ())
+            missed -= {
+                id for (id,) in session.run_rows("replace_duplicates", [*to_replace.values()])
+            }
+            missed -= set(
+                session.column("lock_unstarted_duplicates", ids=to_hold) if to_hold else ()
+            )
             session.announce()  # a worker may have skipped the locked row
         return {holder.key: holder.id for holder in holders if holder.id not in missed}
 

@@ -41,10 +41,10 @@ def update(
 ) -> bool:
     """Returns whether the job was there to be changed. New args may say which ``kind`` they fit."""
     with store.session(Mode.ATOMIC) as session:
-        waits = bool(session.run("await_jobs", ids=[id], states=WAITING))
-        if not waits and not session.run("await_history", ids=[id], states=FAILED):
+        waits = bool(session.run("lock_jobs_and_wait", ids=[id], states=WAITING))
+        if not waits and not session.run("lock_history_and_wait", ids=[id], states=FAILED):
             return False
-        job = _Job(*session.run("to_update", id=id)[0])
+        job = _Job(*session.run("job_to_update", id=id)[0])
         make_spec(job.kind, {"group": job.group, "queue": job.queue, **fields})
         _check_attempts(job, fields.get("max_attempts"), waits)
         if kind not in (None, job.kind):

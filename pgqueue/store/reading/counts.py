@@ -1,20 +1,16 @@
 """Counts whose cost does not grow with the number of jobs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from operator import attrgetter
 
-from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.checks import MAX_INT
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
 from pgqueue.store import Store
-from pgqueue.store.durable.signals import expire_signals
-from pgqueue.store.holds import drop_ended_holds
-from pgqueue.store.reading import statistics
-from pgqueue.store.reading.tags import tidy_tags
 
 #: A backlog of up to this many jobs is counted whole, which takes a few milliseconds.
 EXACT_BACKLOG = 10_000
@@ -24,8 +20,6 @@ EXACT_QUEUE = 1_000
 MAX_LANES = 1_000
 #: The queues whose backlogs are charted one by one. Each takes a row a minute, for a day.
 CHARTED_QUEUES = 200
-#: Rows of each table that one transaction of ``tidy`` handles, to keep it short.
-TIDY_BATCH = 10_000
 
 _STATES = {state.value: state for state in JobState}
 
@@ -88,28 +82,6 @@ def record_backlog(store: Store, available: Mapping[str, int]) -> None:
         session.run_rows("add_activity", rows)
 
 
-def tidy(store: Store) -> bool:
-    """Fold counters and drop what has expired. Returns whether there is more to do."""
-    with store.session(Mode.ATOMIC) as session:
-        tally = session.run("take_tally", limit=TIDY_BATCH)
-        _fold_tally(session, tally)
-        more = statistics.fold(
-            session, [(at, state, kind, n) for at, state, _, kind, _, n, _ in tally]
-        )
-        session.run("expire_totals")
-        session.run("expire_activity")
-        session.run("expire_rescues")
-        session.run("expire_endings")
-        session.run("expire_orders")
-        more |= expire_signals(session, TIDY_BATCH) == TIDY_BATCH
-        starts = session.run("expire_starts", limit=TIDY_BATCH)
-        if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
-            session.run("expire_keys", keys=keys)
-    more |= drop_ended_holds(store)
-    more |= tidy_tags(store)
-    return more or TIDY_BATCH in (len(tally), len(starts), len(keys))
-
-
 def read_totals(session: Session, selection: Selection) -> list[Cell]:
     """Those of the selected queues and kinds."""
     return _count(session, "totals", **queues_and_kinds(selection))
@@ -157,26 +129,3 @@ def _estimate(
             sizes[kind] = sizes[kind] or 1
             oldest[kind] = min(oldest.setdefault(kind, due), due)
     return [Cell(state, queue, kind, jobs, oldest.get(kind), True) for kind, jobs in sizes.items()]
-
-
-def _fold_tally(session: Session, rows: Sequence[Row]) -> None:
-    kept: Counter[tuple[str, str, str]] = Counter()
-    ended: Counter[tuple[int, str, str]] = Counter()
-    waited: Counter[tuple[int, str, str]] = Counter()
-    for minute, state, queue, kind, *counts in rows:
-        kept[state, queue, kind] += counts[0]
-        ended[minute, queue, state] += counts[1]
-        waited[minute, queue, state] += counts[2]
-    # In key order, so that two leaders cannot deadlock.
-    totals = [
-        {"state": state, "queue": queue, "kind": kind, "kept": jobs}
-        for (state, queue, kind), jobs in sorted(kept.items())
-        if jobs
-    ]
-    activity = [
-        {"minute": key[0], "queue": key[1], "state": key[2], "jobs": jobs, "waited": waited[key]}
-        for key, jobs in sorted(ended.items())
-        if jobs
-    ]
-    session.run_rows("add_totals", totals)
-    session.run_rows("add_activity", activity)

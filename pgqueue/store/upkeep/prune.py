@@ -61,22 +61,22 @@ def prune(
     cell = {"state": state, "queue": queue, "kind": kind}
     batch = {**cell, "before": before, "after_id": after_id}
     # A look at the first job spares an idle database a write.
-    first = store.once(Mode.READ, "expiring", **batch, limit=1)
+    first = store.once(Mode.READ, "prune_candidates", **batch, limit=1)
     _, is_old, has_expired = first[0] if first else (None, False, False)
     if not is_old:
         return None
     if has_expired and state != JobState.DEAD:
         with store.session(Mode.ATOMIC) as session:
-            bare, tally = session.column("prune_bare", **batch, limit=limit), Tally()
+            bare, tally = session.column("prune_plain_jobs", **batch, limit=limit), Tally()
             tally.add(state, queue, kind, -len(bare))
             tally.write(session)
         if len(bare) == limit:
             return int(max(bare))
         limit -= len(bare)
-    rows = store.once(Mode.READ, "expiring", **batch, limit=limit)
+    rows = store.once(Mode.READ, "prune_candidates", **batch, limit=limit)
     if ids := [id for id, _, expired in rows if expired]:
         with store.session(Mode.ATOMIC) as session:
-            ids = session.column("lock_history", ids=ids, state=state, before=before)
+            ids = session.column("lock_prunable", ids=ids, state=state, before=before)
             if state != JobState.COMPLETED:
                 ids = with_keys_locked(session, ids)
             forget(session, session.run("remove_history", ids=ids), deleted=False)
@@ -102,7 +102,7 @@ def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
     uncount(session, rows)
     session.run("remove_notes", ids=ids)
     session.run("remove_edges", ids=ids)
-    parents = set(session.column("orphan_edges", ids=ids) if deleted else ())
+    parents = set(session.column("mark_edges_checked", ids=ids) if deleted else ())
     # A plain job has nothing in the fields from `watched` on, and there may be very many of them.
     jobs = [Removed(*row) for row in rows if any(row[4:]) or row[0] in parents or row[1] == "dead"]
     if deleted:

@@ -7,7 +7,7 @@ from pgqueue.store import fleet
 from pgqueue.store.flow import settle
 from pgqueue.store.jobs import operate, timers
 from pgqueue.store.reading import counts
-from pgqueue.store.upkeep import prune
+from pgqueue.store.upkeep import prune, tidy
 from pgqueue.testing.conformance.rig import ANY_STATE, HOUR, INFO, SECOND, Rig
 
 
@@ -104,4 +104,4 @@ class Maintaining:
                 "available": 7,
             }
             assert counts.activity(rig.store, 0, 2**62, "other") == []
-            assert not counts.tidy(rig.store)
+            assert not tidy.tidy(rig.store)

@@ -11,7 +11,7 @@ from pgqueue.model.states import JobState
 from pgqueue.store import Store
 from pgqueue.store.reading import counts, read
 from pgqueue.store.rules import retentions
-from pgqueue.store.upkeep import prune
+from pgqueue.store.upkeep import prune, tidy
 from pgqueue.worker.maintenance.chores import Chore, Chores
 from pgqueue.worker.maintenance.shrinking import Shrinking
 
@@ -56,10 +56,10 @@ class Housekeeping(Chores):
         batches = self._prune()
         while time.monotonic() < deadline and next(batches, False):
             pass
-        counts.tidy(self._store)
+        tidy.tidy(self._store)
 
     def _tidy(self) -> float:
-        return 0 if counts.tidy(self._store) else TIDY_EVERY
+        return 0 if tidy.tidy(self._store) else TIDY_EVERY
 
     def _shrink(self) -> float:
         self._shrinking.begin()

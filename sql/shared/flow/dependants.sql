@@ -27,3 +27,33 @@ SELECT id FROM pgqueue.job AS job
 WHERE id @in(:ids)
     AND (SELECT true FROM pgqueue.note WHERE job_id = job.id AND topic = 'step' AND sort = 'undo' LIMIT 1)
 ORDER BY id
+
+-- name: idle_workflows
+-- Those of the workflows that have no member but pending ones, and none of these stopped at a wait.
+-- Members are sought backwards, since the index entries of those that ended come first.
+SELECT workflow FROM @rows(given, workflow bigint)
+WHERE (
+    SELECT true FROM pgqueue.job
+    WHERE workflow_id = workflow AND awaits IS NULL AND (state || '' <> 'pending' OR coalesce(wait, '') <> '')
+    ORDER BY name DESC LIMIT 1
+) IS NULL
+
+-- name: members_and_parents
+-- A workflow's live members and some other jobs, each once for each parent that it waits for, and
+-- whether that parent is dead or a dead job halts its sequence.
+-- One snapshot, so that a job which is being retried is seen once.
+SELECT
+    job.id, job.state = 'pending' AND job.wait IS NULL, job.sequence, edge.parent_id,
+    coalesce(
+        (SELECT true FROM pgqueue.history WHERE id @probe(edge.parent_id) AND state || '' = 'dead' ORDER BY id),
+        (
+            SELECT true FROM pgqueue.history WHERE sequence = job.sequence AND state = 'dead'
+            ORDER BY sequence, state, id LIMIT 1
+        )
+    )
+FROM (
+    SELECT id, state, wait, sequence FROM pgqueue.job WHERE workflow_id = :workflow AND awaits IS NULL
+    UNION ALL
+    SELECT id, state, wait, sequence FROM pgqueue.job WHERE id @in(:others)
+) AS job
+LEFT JOIN pgqueue.edge AS edge ON edge.child_id @probe(job.id) AND edge.state IN ('new', 'pending')

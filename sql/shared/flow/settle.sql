@@ -104,14 +104,14 @@ WHERE @row_id @in_query(
 )
 RETURNING state
 
--- name: unchecked
+-- name: with_unchecked_edges
 SELECT job FROM @rows(item, job bigint)
 WHERE (
     SELECT true FROM pgqueue.edge WHERE child_id = job AND state @probe('new')
     ORDER BY state LIMIT 1
 )
 
--- name: awaited
+-- name: with_dependants
 -- Those of the jobs that a child waits for: each one's state (NULL if it was deleted), and whether
 -- several do. One snapshot, so that a job which is just moving between the tables is seen in one.
 SELECT
@@ -133,7 +133,7 @@ FROM (
 ) AS parent
 WHERE children > 0
 
--- name: workflows_behind
+-- name: workflows_waiting_for_dead
 -- The workflows with a job that waits for a dead one of these: in its sequence, or as a descendant.
 WITH RECURSIVE dead (id, sequence) AS (
     SELECT id, sequence FROM pgqueue.history WHERE id @in(:ids) AND state || '' = 'dead'
@@ -222,7 +222,7 @@ WHERE workflow_id @in(:workflows) AND name IN ('on_failure', 'on_finish', 'on_su
 -- name: workflows_of
 SELECT workflow_id FROM pgqueue.job WHERE id @in(:ids) AND awaits IS NULL ORDER BY id
 
--- name: hold_back
+-- name: return_to_pending
 -- An earlier job of the sequence has committed late, so this one gives way, unless it has begun a wait.
 UPDATE pgqueue.job SET state = 'pending'
 WHERE @row_id @in_query(

@@ -6,23 +6,6 @@ FROM @rows(cell,
     state text, queue text, kind text, kept bigint, ended bigint, waited bigint
 )
 
--- name: tokens
--- One snapshot, so that a job which is just moving between the tables is seen in one.
-SELECT id, worker_id, claim, state FROM pgqueue.job WHERE id @in(:ids)
-UNION ALL
-SELECT id, worker_id, claim, state FROM pgqueue.history WHERE id @in(:ids)
-
--- name: try_fence
--- As fence, for the worker's own threads, which never wait for a job's row.
-SELECT id FROM pgqueue.job WHERE id @in(:ids) ORDER BY id @for(KEY SHARE SKIP LOCKED)
-
--- name: save_notes
-INSERT INTO pgqueue.note (job_id, topic, name, body)
-SELECT job_id, topic, name, body
-FROM @rows(note, job_id bigint, topic text, name text, body text)
-WHERE true
-ON CONFLICT (job_id, topic, name) DO UPDATE SET body = excluded.body
-
 -- name: unreadable
 SELECT id, kind, errors FROM pgqueue.job @index(pgqueue.job_unreadable)
 WHERE unreadable_since IS NOT NULL AND missing_key IS NULL ORDER BY unreadable_since LIMIT :limit
@@ -101,7 +84,3 @@ FROM @rows(outcome,
 )
 WHERE @join(job.id, outcome.job_id)
 RETURNING state, queue, priority, grp, kind, run_at
-
--- name: fence
--- Waits for a rescue that is under way, and holds off any other until this transaction has ended.
-SELECT id FROM pgqueue.job WHERE id @in(:ids) ORDER BY id @for(KEY SHARE)

@@ -1,8 +1,8 @@
--- name: await_jobs
+-- name: lock_jobs_and_wait
 -- An operator's action does wait, for any row but a running job's.
 SELECT id FROM pgqueue.job WHERE id @in(:ids) AND state || '' @in(:states) ORDER BY id @for(UPDATE)
 
--- name: cut_waits
+-- name: end_timed_waits
 -- A retry ends a wait for time.
 UPDATE pgqueue.note SET state = 'done', ended_at = pgqueue.now()
 WHERE job_id @in(:ids) AND topic = 'step' AND sort = 'wait' AND state = 'waiting'
@@ -24,7 +24,7 @@ SELECT id FROM pgqueue.job WHERE id @in(:ids) AND state || '' @in(:states) ORDER
 ON CONFLICT (job_id) DO UPDATE SET job_id = excluded.job_id
 RETURNING job_id
 
--- name: await_keys
+-- name: lock_keys_and_wait
 -- A period's key counts as held once its job is gone, so a delete must be able to remove it.
 -- Keys are locked before jobs and in order, as producers do.
 SELECT key FROM pgqueue.unique_key
@@ -36,7 +36,7 @@ WHERE key @in_query(
 ORDER BY key
 @for(UPDATE)
 
--- name: await_history
+-- name: lock_history_and_wait
 SELECT id FROM pgqueue.history WHERE id @in(:ids) AND state || '' @in(:states) ORDER BY id @for(UPDATE)
 
 -- name: remove_jobs

@@ -1,4 +1,4 @@
--- name: lock_keys
+-- name: with_keys_locked
 -- The final jobs that have no key to free, or whose key can be locked without waiting.
 SELECT id FROM pgqueue.history AS job
 WHERE id @in(:ids) AND (
@@ -6,7 +6,7 @@ WHERE id @in(:ids) AND (
     OR (SELECT true FROM pgqueue.unique_key WHERE key = job.unique_key @for(UPDATE SKIP LOCKED))
 )
 
--- name: await_plain_keys
+-- name: lock_plain_keys_and_wait
 SELECT key FROM pgqueue.unique_key WHERE key @in(:keys) ORDER BY key @for(UPDATE)
 
 -- name: key_holders
@@ -55,7 +55,7 @@ FROM @rows(wanted,
 WHERE @join(taken.key, wanted.stale) AND taken.job_id = wanted.old_id
 RETURNING job_id
 
--- name: replace_twins
+-- name: replace_duplicates
 UPDATE pgqueue.job AS job
 SET args = twin.new_args,
     run_at = coalesce(twin.new_run_at, pgqueue.now() + twin.new_delay),
@@ -72,6 +72,6 @@ FROM @rows(twin, job_id bigint, new_args text, new_run_at bigint, new_delay bigi
 WHERE @join(job.id, twin.job_id) AND job.started_at IS NULL
 RETURNING id
 
--- name: hold_twins
+-- name: lock_unstarted_duplicates
 -- Claims skip a locked row, so the twin starts only once the duplicate's transaction has ended.
 SELECT id FROM pgqueue.job WHERE id @in(:ids) AND started_at IS NULL ORDER BY id @for(SHARE)

@@ -1,4 +1,4 @@
--- name: to_update
+-- name: job_to_update
 SELECT
     id, state, queue, kind, grp, attempt, args,
     (SELECT true FROM pgqueue.note WHERE job_id = job.id AND topic = 'step' LIMIT 1),

@@ -2,6 +2,3 @@
 SELECT coalesce(error, ''), finished_at, id FROM pgqueue.history
 WHERE state = 'dead' AND queue = :queue AND @kind_before(:before_id)
 ORDER BY kind DESC, id DESC LIMIT :limit
-
--- name: headlines
-SELECT id, error FROM pgqueue.history WHERE id @in(:ids) ORDER BY id

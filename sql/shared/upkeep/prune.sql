@@ -7,7 +7,7 @@ WHERE cutoff > (
     ORDER BY job.kind, id LIMIT 1
 )
 
--- name: expiring
+-- name: prune_candidates
 -- Walks a cell in id order, which needs no index on the time: a job that ended before the cut-off
 -- was created before it, so the first younger job ends the walk. Spared are jobs that hold a key
 -- until deleted, and those of a workflow that may yet run.
@@ -30,7 +30,7 @@ FROM pgqueue.history AS job
 WHERE state = :state AND queue = :queue AND @kind_after(:after_id)
 ORDER BY kind, id LIMIT :limit
 
--- name: prune_bare
+-- name: prune_plain_jobs
 -- Most jobs leave nothing but their row, and can go without a look at each. That holds below the
 -- first id that has a note or an edge.
 DELETE FROM pgqueue.history
@@ -53,7 +53,7 @@ WHERE @row_id @in_query(
 )
 RETURNING id
 
--- name: lock_history
+-- name: lock_prunable
 -- Spares a job that one which may yet run depends on. That is checked last, as it may be news.
 -- Spares too a job that is unwinding, and a child whose parent may run again.
 SELECT id FROM pgqueue.history AS job
@@ -83,7 +83,7 @@ DELETE FROM pgqueue.note WHERE job_id @in(:ids)
 -- name: remove_edges
 DELETE FROM pgqueue.edge WHERE child_id @in(:ids)
 
--- name: orphan_edges
+-- name: mark_edges_checked
 -- Marks the parent as seen, so that its children are cancelled rather than dead.
 UPDATE pgqueue.edge SET state = 'pending'
 WHERE parent_id @in(:ids) AND state IN ('new', 'pending')

@@ -11,7 +11,7 @@ from pgqueue import Batch, InvalidInput, Limit, MoveToDlq, WaitTimeout, Worker, 
 from pgqueue.store import fleet
 from pgqueue.store.durable import signals
 from pgqueue.store.flow import settle
-from pgqueue.store.reading import counts
+from pgqueue.store.upkeep import tidy
 from pgqueue.testing import advance_time, assert_waiting, clear_jobs, run_all, run_one
 from tests.runtime.durable.conftest import DAY, act, take_away, transaction
 from tests.support.waiting import eventually
@@ -383,7 +383,7 @@ def test_a_callback_may_wait_and_a_waiting_member_holds_it_back(shop):
 def test_signals_are_kept_for_30_days_and_for_older_jobs_that_wait(shop):
     def is_kept(key, *, after):
         advance_time(shop.client, after)
-        counts.tidy(shop.client.store)
+        tidy.tidy(shop.client.store)
         return signals.first_signal(shop.client.store, [key]) is not None
 
     shop.client.signal("old")

@@ -1,3 +1,10 @@
+-- name: rarest_tag
+SELECT value FROM json_each(:tags)
+ORDER BY (SELECT count(*) FROM (SELECT 1 FROM pgqueue.tag WHERE tag = value LIMIT :enough)) LIMIT 1
+
+-- name: tags_indexed_to
+SELECT coalesce(max(id), 0) FROM pgqueue.tag
+
 -- name: sample_backlog
 -- Ids are tried at random, one in each step. A few old jobs would spread the tries over ids that
 -- have long gone, so the ids are first cut into stretches, and the thin ones are counted whole.
@@ -43,3 +50,13 @@ WITH RECURSIVE lane (n, priority, grp, kind, run_at) AS (
     )
 )
 SELECT priority, grp, kind, run_at FROM lane WHERE n > 0
+
+-- name: newest_cells
+-- The places, among these cells, of those that have the newest jobs: one index probe for each.
+SELECT place FROM @rows(cell, place integer, state text, queue text, kind text)
+ORDER BY (
+    SELECT id FROM pgqueue.history
+    WHERE state = cell.state AND queue = cell.queue AND kind = cell.kind AND id < :before_id
+    ORDER BY id DESC LIMIT 1
+) DESC
+LIMIT :limit

@@ -1,3 +1,17 @@
+-- name: file
+-- The path is empty for a database in memory.
+SELECT file, journal_mode, sqlite_version() FROM pragma_database_list, pragma_journal_mode
+WHERE name = 'main'
+
+-- name: checkpoint
+-- Waits for nobody. It returns how many pages the log has, and how many could be copied out.
+PRAGMA wal_checkpoint(PASSIVE)
+
+-- name: file_size
+-- The file's bytes, and those in use. It reads only the header.
+SELECT page_count * page_size, (page_count - freelist_count) * page_size
+FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+
 -- name: tags_to_index
 SELECT id FROM pgqueue.job WHERE tags IS NOT NULL AND id > (SELECT coalesce(max(id), 0) FROM pgqueue.tag)
 UNION ALL
@@ -25,15 +39,3 @@ FROM pgqueue.tag AS tag WHERE id > :after_id ORDER BY id LIMIT :limit
 
 -- name: unindex_tags
 DELETE FROM pgqueue.tag WHERE id @in(:ids)
-
--- name: rarest_tag
-SELECT value FROM json_each(:tags)
-ORDER BY (SELECT count(*) FROM (SELECT 1 FROM pgqueue.tag WHERE tag = value LIMIT :enough)) LIMIT 1
-
--- name: reindex_tags
--- A job that the index has not reached is left to the leader, which fills it in the order of the ids.
-INSERT INTO pgqueue.tag (tag, id)
-SELECT value, :id FROM json_each(:tags) WHERE :id <= (SELECT max(id) FROM pgqueue.tag)
-
--- name: tags_indexed_to
-SELECT coalesce(max(id), 0) FROM pgqueue.tag

@@ -1,3 +1,27 @@
+-- name: insert_job
+INSERT INTO pgqueue.job (
+    id, args, unique_key, kind, queue, priority, grp, max_attempts, tags, meta, sequence,
+    workflow_id, name, awaits, parent_id, watched, created_at, run_at, expires_at, expires_after, state
+)
+VALUES (
+    :id, :args, :key, :kind, :queue, :priority, :group, :max_attempts, :tags, :meta, :sequence,
+    :workflow_id, :name, :awaits, :parent_id, :workflow_id IS NOT NULL OR :sequence IS NOT NULL,
+    :now, coalesce(:run_at, :now + :delay),
+    coalesce(:expires_at, CASE WHEN NOT :pending THEN coalesce(:run_at, :now + :delay) + :expires_after END),
+    CASE WHEN :pending THEN :expires_after END,
+    CASE
+        WHEN :pending THEN 'pending'
+        WHEN coalesce(:run_at, :now + :delay) > :now THEN 'scheduled'
+        ELSE 'available'
+    END
+)
+
+-- name: reserve_ids
+-- It names the table, so that a missing one is an error rather than no row.
+UPDATE sqlite_sequence SET seq = seq + :count
+WHERE name = 'pgqueue.job' AND NOT EXISTS (SELECT 1 FROM pgqueue.job WHERE 0)
+RETURNING seq
+
 -- name: survey
 -- As on PostgreSQL.
 WITH RECURSIVE queues (name, first) AS (
@@ -131,3 +155,80 @@ FROM pgqueue.job INDEXED BY pgqueue.job_turn
 WHERE state = 'available' AND queue = :queue AND priority = :priority AND grp = :group
     AND run_at <= pgqueue.now()
 ORDER BY run_at, id
+
+-- name: archive_completed
+INSERT INTO pgqueue.history (
+    id, created_at, run_at, priority, attempt, max_attempts, crashes, watched, state, queue, grp, kind,
+    worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key, sequence,
+    workflow_id, name, awaits, expires_at, parent_id, snoozes, finished_at
+)
+SELECT
+    id, created_at, run_at, priority, attempt, max_attempts, 0, watched, 'completed', queue, grp,
+    kind, worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key,
+    sequence, workflow_id, name, awaits, expires_at, parent_id, snoozes, pgqueue.now()
+FROM pgqueue.job WHERE id @in(:ids)
+
+-- name: completable
+-- Jobs that must outlive a queue's "keep nothing", or that are to be erased, are left to finish.
+SELECT count(*), json_group_array(id), max(watched OR parent_id IS NOT NULL) FROM pgqueue.job
+WHERE id @in(:ids) AND worker_id = :worker AND claim = :claim
+    AND (:keep OR (NOT watched AND coalesce(unique_key, parent_id, wait) IS NULL))
+    AND id NOT IN (SELECT job_id FROM pgqueue.cancellation WHERE erase)
+
+-- name: post_completed
+INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence, durable_id)
+SELECT id, CASE WHEN awaits IS NULL THEN workflow_id END, sequence, NULL FROM pgqueue.job
+WHERE id @in(:ids) AND watched
+UNION ALL
+SELECT DISTINCT NULL, NULL, NULL, parent_id + 0 FROM pgqueue.job WHERE id @in(:ids) AND parent_id + 0 > 0
+
+-- name: save_output
+UPDATE pgqueue.history SET output = :output WHERE id = :id
+
+-- name: tally_completed
+INSERT INTO pgqueue.tally (at, state, queue, kind, kept, ended, waited)
+SELECT pgqueue.now(), 'completed', queue, kind, count(*) * :keep, count(*), sum((started_at - run_at) / 1000)
+FROM pgqueue.job WHERE id @in(:ids) GROUP BY queue, kind
+
+-- name: share_cancelling
+-- The write transaction has the only lock there is.
+SELECT 1
+
+-- name: lock_cancelling
+-- The write transaction has the only lock there is.
+SELECT 1
+
+-- name: timer_kinds
+-- The next queues and kinds that have timers, and whether any is due: one index probe for each.
+-- SQLite seeks a row value inclusively and then filters. Naming run_at too makes it skip the kind.
+WITH RECURSIVE head (n, queue, kind, run_at) AS (
+    SELECT 0, :queue, :kind, 0
+    UNION ALL
+    SELECT n + 1, next.queue, next.kind, next.run_at
+    FROM head CROSS JOIN pgqueue.job AS next
+    WHERE n < :limit AND next.id = (
+        SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_timer_kind
+        WHERE state IN ('scheduled', 'retryable')
+            AND (queue, kind, run_at) > (+head.queue, +head.kind, 9223372036854775807)
+        ORDER BY queue, kind, run_at LIMIT 1
+    )
+)
+SELECT queue, kind, run_at <= pgqueue.now() FROM head WHERE n > 0
+
+-- name: promote_kinds
+UPDATE pgqueue.job SET state = 'available'
+WHERE id IN (
+    SELECT due.id FROM json_each(:rows) AS given CROSS JOIN pgqueue.job AS due
+    WHERE due.id IN (
+        SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_timer_kind
+        WHERE state IN ('scheduled', 'retryable') AND queue = json_extract(given.value, '$.queue')
+            AND kind = json_extract(given.value, '$.kind') AND run_at <= pgqueue.now()
+        ORDER BY run_at LIMIT :each
+    )
+)
+RETURNING state, queue, priority, grp, kind, run_at
+
+-- name: reindex_tags
+-- A job that the index has not reached is left to the leader, which fills it in the order of the ids.
+INSERT INTO pgqueue.tag (tag, id)
+SELECT value, :id FROM json_each(:tags) WHERE :id <= (SELECT max(id) FROM pgqueue.tag)
