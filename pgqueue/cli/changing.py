@@ -10,7 +10,7 @@ from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import DURATION, ID, JSON, NAME, OBJECT, TIME
 from pgqueue.cli.options import confirm, filter_options, given, yes_option
 from pgqueue.cli.output import say
-from pgqueue.client.purging import check_purge
+from pgqueue.client.purge import check_purge
 
 
 @click.command(cls=Command)

@@ -12,7 +12,7 @@ from pgqueue.cli.app import Command, open_client
 from pgqueue.cli.inputs import FUTURE, NAME
 from pgqueue.cli.options import json_option, rule_page_options, stacked
 from pgqueue.cli.output import cell, display, duration, print_json, print_table, say, table
-from pgqueue.client.reading import MAX_PAGE
+from pgqueue.client.client import MAX_PAGE
 from pgqueue.model.rules import Hold
 
 selectors = stacked(

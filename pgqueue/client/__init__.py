@@ -2,6 +2,6 @@
 
 from pgqueue.client.client import Client
 from pgqueue.client.doctor import Finding
-from pgqueue.client.enqueuing import EnqueueMiddleware
+from pgqueue.client.enqueue import EnqueueMiddleware
 
 __all__ = ["Client", "EnqueueMiddleware", "Finding"]

@@ -5,9 +5,8 @@ from functools import cache
 
 import attrs
 
-from pgqueue.client.monitoring import Monitoring, aliases_of
+from pgqueue.client.stats import aliases_of, snapshot
 from pgqueue.model import checks
-from pgqueue.model.checks import Duration
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.filters import Selection
 from pgqueue.model.operations import EndedWorker
@@ -39,38 +38,23 @@ class Finding:
     advice: str
 
 
-class Doctor(Monitoring):
-    def doctor(
-        self, *, listen: bool = True, old_after: Duration = 300, conn: object = None
-    ) -> list[Finding]:
-        """What is wrong: nothing, if all is well. Its cost does not grow with the number of jobs.
-
-        :param listen: whether to try a wake-up, which opens a connection and may take seconds.
-        :param old_after: the age at which another connection's snapshot is a problem, and so is a
-            wait behind a hold or a group's own limit.
-        """
-        age = checks.micros(checks.seconds(old_after, "old_after"))
-        store = self._on(conn)
-        schema = schema_status(store)
-        if schema.current < schema.latest:
-            problem = f"The tables are at version {schema.current} of {schema.latest}."
-            return [Finding("migration", problem, "Run `pgqueue migrate`.")]
-        stats = self.stats(period=None, conn=conn)
-        workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
-        return [
-            *_fleet(stats, workers),
-            *_held_back(store, stats, aliases_of(workers), age),
-            *_endings(endings.ended_workers(store)),
-            *_unreadable(store),
-            *_halted_undos(store),
-            *_clock(store),
-            *_storage(store, age),
-            *(_wake_ups(store) if listen else ()),
-        ]
-
-    def advice(self, *, conn: object = None) -> list[Finding]:
-        """How the database could be set up better. Unlike ``doctor``'s, these are not faults."""
-        return [Finding("setup", *advice) for advice in upkeep_of(self._on(conn)).advice()]
+def examine(store: Store, age: int, listen: bool) -> list[Finding]:
+    schema = schema_status(store)
+    if schema.current < schema.latest:
+        problem = f"The tables are at version {schema.current} of {schema.latest}."
+        return [Finding("migration", problem, "Run `pgqueue migrate`.")]
+    stats = snapshot(store, None)
+    workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
+    return [
+        *_fleet(stats, workers),
+        *_held_back(store, stats, aliases_of(workers), age),
+        *_endings(endings.ended_workers(store)),
+        *_unreadable(store),
+        *_halted_undos(store),
+        *_clock(store),
+        *_storage(store, age),
+        *(_wake_ups(store) if listen else ()),
+    ]
 
 
 def _fleet(stats: Stats, workers: list[WorkerRecord]) -> Iterator[Finding]:
@@ -208,9 +192,9 @@ def _clock(store: Store) -> Iterator[Finding]:
 
 
 def _storage(store: Store, age: int) -> Iterator[Finding]:
-    for snapshot in upkeep_of(store).old_snapshots(age):
-        problem = f"Old rows cannot be cleared away: a snapshot is held by {snapshot.holder}."
-        yield Finding("snapshot", problem, snapshot.remedy)
+    for old in upkeep_of(store).old_snapshots(age):
+        problem = f"Old rows cannot be cleared away: a snapshot is held by {old.holder}."
+        yield Finding("snapshot", problem, old.remedy)
     for bloat in upkeep_of(store).bloat():
         yield Finding(
             "bloat",

@@ -1,7 +1,18 @@
-"""Waiting for jobs to end, with one query for all the threads that wait."""
+"""Waits for jobs to end, with one query for all the threads that wait."""
 
+import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import takewhile
+
+from pgqueue.client.lookup import record_of, state_of
+from pgqueue.model import checks
+from pgqueue.model.batches import batches
+from pgqueue.model.errors import InvalidInput, WaitTimeout
+from pgqueue.model.records import Encrypted, Enqueued, JobRecord, Omitted
+from pgqueue.store import Store
+from pgqueue.store.reading import read
+from pgqueue.store.rules import retentions
 
 #: Seconds between looks at first, so that the wait for a quick job is hardly longer than the job.
 SHORTEST_PAUSE = 0.005
@@ -9,6 +20,10 @@ SHORTEST_PAUSE = 0.005
 PAUSE_SHARE = 0.1
 #: Seconds. A long wait makes five queries a second, and returns at most this late.
 LONGEST_PAUSE = 0.2
+#: Jobs that are read at once: enough to make the round trips cheap beside building the records.
+PAGE = 500
+#: A job with a value of more bytes is read alone, so that a page's values take tens of megabytes.
+LARGE = 32 * 1024
 
 
 class Waiters:
@@ -40,3 +55,62 @@ class Waiters:
                     return
         finally:
             del self._waiting[ticket]
+
+
+def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float) -> JobRecord:
+    """Look once with ``joined``, on the caller's connection, and from then on with ``store``."""
+    deadline = time.monotonic() + patience
+    state, queue = state_of(joined, id)
+    if state.is_final:
+        return record_of(joined, id, strict=True)
+    if not retentions(joined, [queue]).keeps_completed(queue):
+        raise InvalidInput(
+            f"queue {queue!r} keeps no completed jobs, so there is no result to wait for:"
+            " give it a retention with set_retention()"
+        )
+    if joined is not store and not read.states(store, [id]):
+        raise InvalidInput(f"no worker can see job {id} yet: commit before you wait for it")
+
+    def ended_among(ids: Sequence[int]) -> set[int]:
+        states = read.states(store, ids)
+        return {id for id in ids if id not in states or states[id][0].is_final}
+
+    while True:
+        waiters.wait(id, deadline, ended_among)
+        if (job := record_of(store, id, strict=True)).state.is_final:
+            return job
+        if time.monotonic() >= deadline:
+            raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s")
+
+
+def results(
+    store: Store, ids: Iterator[object], patience: float, wait: Callable[..., JobRecord]
+) -> Iterator[JobRecord]:
+    """``wait`` is ``Client.wait``, which also explains a job that is missing."""
+    deadline = time.monotonic() + patience
+    for page in batches(map(_id_of, ids), PAGE):
+        while page:
+            ended = _ended_prefix(store, page)
+            found = {job.id: job for job in read.records(store, ended, LARGE)}
+            for id in ended or page[:1]:
+                job = found.get(id)
+                if job is None or not job.state.is_final or _has_omissions(job):
+                    left = None if deadline == math.inf else max(0, deadline - time.monotonic())
+                    job = wait(id, timeout=left)
+                yield job
+            del page[: len(ended) or 1]
+
+
+def _id_of(job: object) -> int:
+    return job.id if isinstance(job, Enqueued) else checks.identifier(job)
+
+
+def _ended_prefix(store: Store, ids: list[int]) -> list[int]:
+    states = read.states(store, ids)
+    return list(takewhile(lambda id: id in states and states[id][0].is_final, ids))
+
+
+def _has_omissions(job: JobRecord) -> bool:
+    """Whether a value was too large for the page, or was altered, for which ``wait`` raises."""
+    values = (job.args, job.output, *job.steps.values())
+    return any(isinstance(value, Omitted) or value == Encrypted(None) for value in values)

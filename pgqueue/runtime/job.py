@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from pgqueue.client import Client
+from pgqueue.client.enqueue import add_to_workflow
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
@@ -221,7 +222,8 @@ class Job(Generic[A]):
         if self.workflow_id is None:
             raise InvalidInput(f"job {self.id} is in no workflow: use job.client.start()")
         caller, inherited = Caller(self.id, self._run.claim.token), children.inheritance(self._run)
-        return client.extend_for(caller, self.workflow_id, jobs, conn, inherited)
+        store = client.store.on(client.connection(conn))
+        return add_to_workflow(store, client.middleware, self.workflow_id, jobs, caller, inherited)
 
     def _store(self, feature: str) -> Store:
         return self._run.binding.context.store or needs_database(feature)

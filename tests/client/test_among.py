@@ -3,13 +3,13 @@
 import pytest
 
 from pgqueue import InvalidInput, Request
-from pgqueue.client import operating
+from pgqueue.client import bulk
 
 
 @pytest.fixture
 def ids(client, monkeypatch):
-    monkeypatch.setattr(operating, "BATCH", 2)
-    monkeypatch.setattr(operating, "ID_PAGE", 2)
+    monkeypatch.setattr(bulk, "BATCH", 2)
+    monkeypatch.setattr(bulk, "ID_PAGE", 2)
     return [job.id for job in client.enqueue_many(Request(kind) for kind in "aabaaaa")]
 
 

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from pgqueue import FOREVER, InvalidInput, JobNotFound, Request, Worker, WrongState
-from pgqueue.client import operating
+from pgqueue.client import bulk
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 
@@ -50,7 +50,7 @@ def test_a_running_job_can_only_be_cancelled(client, database, mux, notify):
 
 
 def test_bulk_actions_reach_every_match_and_no_other(client, work, monkeypatch):
-    monkeypatch.setattr(operating, "BATCH", 4)
+    monkeypatch.setattr(bulk, "BATCH", 4)
     client.enqueue_many(Request("job", {"do": "die"}, queue="ab"[n % 2]) for n in range(20))
     work()
     done = []

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from pgqueue import InvalidInput, JobNotFound, Mux, Worker
-from pgqueue.client.results import LARGE, PAGE
+from pgqueue.client.waiting import LARGE, PAGE
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from pgqueue.client import Client
+from pgqueue.client.enqueue import enqueue_through
 from pgqueue.codec import encode_json
 from pgqueue.model.batches import batches
 from pgqueue.model.calls import MAX_CHILDREN, OPEN, Call, Children, Wait
@@ -159,7 +160,9 @@ def _enqueue(
         enqueued, called = insert(specs, args), True
         return enqueued
 
-    client.enqueue_through(items, {"parent_id": this.run.id, "name": this.name}, innermost)
+    enqueue_through(
+        client.middleware, items, {"parent_id": this.run.id, "name": this.name}, innermost
+    )
     if not called:
         raise InvalidInput(f"enqueue middleware must call call_next for {this.method}")
 

@@ -20,7 +20,6 @@ from pgqueue import (
     Workflow,
     WrongState,
 )
-from pgqueue.client import purging
 from pgqueue.store import fleet
 from pgqueue.store.jobs import erase
 from tests.support.programs import postgres_bin
@@ -86,7 +85,7 @@ def mux(ran):
 
 @pytest.mark.parametrize("batch", [2, 2000])
 def test_no_trace_is_left(database, client, mux, ran, monkeypatch, batch):
-    monkeypatch.setattr(purging, "BATCH", batch)
+    monkeypatch.setattr("pgqueue.client.purge.BATCH", batch)
     monkeypatch.setattr(erase, "BATCH", batch)
     kinds = ["send", "die", "retry", "order", "unhandled"]
     client.enqueue_many([about(kind, unique=True) for kind in kinds], tags=TAG, meta={"to": MARKER})

@@ -1,9 +1,8 @@
-"""Why a job has not started."""
+"""Says why a job has not started."""
 
 from operator import itemgetter
 
-from pgqueue.client.monitoring import limits_in_force
-from pgqueue.client.reading import Reading
+from pgqueue.client.stats import limits_in_force
 from pgqueue.model import checks
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import FOREVER, Scope
@@ -19,22 +18,19 @@ from pgqueue.store.reading import read
 NAMED_PARENTS = 10
 
 
-class Explaining(Reading):
-    def why_waiting(self, id: int | str, *, conn: object = None) -> str | None:
-        """Why a job has not started, as a sentence. ``None`` if it is running or final."""
-        job, store = self.get(id, conn=conn, max_bytes=0), self._on(conn)
-        if job.state not in WAITING:
-            return None
-        if call := timeline.current_wait(store, job.id):
-            return f"It waits for {call.describe()}."
-        if job.state == JobState.PENDING:
-            return _why_pending(store, job)
-        workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
-        if key := _lacking_key(store, job, workers):
-            return f"It needs encryption key {key}, which no running worker for it has."
-        if job.state != JobState.AVAILABLE:
-            return f"It is due at {job.run_at:%Y-%m-%d %H:%M:%S} UTC."
-        return _why_available(store, job, [each for each in workers if each.state == "running"])
+def why_waiting(store: Store, job: JobRecord) -> str | None:
+    if job.state not in WAITING:
+        return None
+    if call := timeline.current_wait(store, job.id):
+        return f"It waits for {call.describe()}."
+    if job.state == JobState.PENDING:
+        return _why_pending(store, job)
+    workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
+    if key := _lacking_key(store, job, workers):
+        return f"It needs encryption key {key}, which no running worker for it has."
+    if job.state != JobState.AVAILABLE:
+        return f"It is due at {job.run_at:%Y-%m-%d %H:%M:%S} UTC."
+    return _why_available(store, job, [each for each in workers if each.state == "running"])
 
 
 def _why_pending(store: Store, job: JobRecord) -> str:

@@ -1,44 +1,35 @@
-"""Erasing everything about someone."""
+"""Erases the jobs that match, and everything that they left."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any
 
-from pgqueue.client.base import ClientBase
-from pgqueue.client.operating import BATCH, ID_PAGE, pages_of
+from pgqueue.client.bulk import BATCH, ID_PAGE, pages_of
 from pgqueue.model.content import strings_in
 from pgqueue.model.errors import InvalidInput, WrongState
-from pgqueue.model.filters import Filters, Selection, parse_filters
+from pgqueue.model.filters import Selection, parse_filters
 from pgqueue.store import Store
 from pgqueue.store.flow import settle
 from pgqueue.store.jobs import erase, purge
 from pgqueue.store.reading import search
 
 
-class Purging(ClientBase):
-    def purge(self, *, conn: object = None, **filters: Unpack[Filters]) -> int:
-        """Erase the matches in every state, with their descendants; return how many jobs that is.
-
-        Their notes, keys and emptied workflows go too, and with ``tags``, so do the signals and
-        stored schedules that have them. It starts no undo or callback. A running job is cancelled,
-        and erased when it ends. Without ``conn`` it commits in batches, and can be repeated.
-        """
-        selection, store = check_purge(filters), self._on(conn)
-        for ids in pages_of(store, selection, ID_PAGE):
-            _with_their_elders(store, selection, ids)  # so that a refusal leaves everything
-        if selection.tags:
-            purge.erase_schedules(store, selection.tags)  # first, or they might add more jobs
-        count = 0
-        for ids in _batches(store, selection):
-            place = settle.inbox_end(store)
-            count += erase.erase(store, _with_their_elders(store, selection, ids))
-            if not store.in_transaction():  # dependants hear of it even if no worker runs
-                settle.settle_after(store, ids, place, BATCH)
-        if selection.tags:
-            purge.erase_signals(store, selection.tags)
-        names = [*selection.tags, selection.group, selection.sequence, *selection.content]
-        for name in strings_in(names):
-            purge.erase_from_actions(store, name)
-        return count
+def purge_matches(store: Store, selection: Selection) -> int:
+    for ids in pages_of(store, selection, ID_PAGE):
+        _with_ancestors(store, selection, ids)  # so that a refusal leaves everything
+    if selection.tags:
+        purge.erase_schedules(store, selection.tags)  # first, or they might add more jobs
+    count = 0
+    for ids in _batches(store, selection):
+        place = settle.inbox_end(store)
+        count += erase.erase(store, _with_ancestors(store, selection, ids))
+        if not store.in_transaction():  # dependants hear of it even if no worker runs
+            settle.settle_after(store, ids, place, BATCH)
+    if selection.tags:
+        purge.erase_signals(store, selection.tags)
+    names = [*selection.tags, selection.group, selection.sequence, *selection.content]
+    for name in strings_in(names):
+        purge.erase_from_actions(store, name)
+    return count
 
 
 def check_purge(filters: Mapping[str, Any]) -> Selection:
@@ -65,7 +56,7 @@ def _is_several(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | Mapping | type)
 
 
-def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -> list[int]:
+def _with_ancestors(store: Store, selection: Selection, ids: Sequence[int]) -> list[int]:
     """These matches, and the ancestors that match too: they must not outlast their children.
 
     It refuses a child whose parent is unfinished and would stay.
@@ -77,10 +68,10 @@ def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -
         generation = list(set(found.values()) - parents.keys())
     if not parents:
         return list(ids)
-    elders = set(search.find_among(store, selection, list(set(parents.values()))))
+    ancestors = set(search.find_among(store, selection, list(set(parents.values()))))
 
     def goes(id: int | None) -> bool:
-        while id is not None and id not in elders:
+        while id is not None and id not in ancestors:
             id = parents.get(id)
         return id is not None
 
@@ -90,4 +81,4 @@ def _with_their_elders(store: Store, selection: Selection, ids: Sequence[int]) -
             f"job {staying[parent]} is a child of job {parent}, which is unfinished and does not"
             " match: let that job end, or use filters that match it too"
         )
-    return sorted({*ids, *elders})
+    return sorted({*ids, *ancestors})

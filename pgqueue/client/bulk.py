@@ -1,0 +1,148 @@
+"""Retries, cancels or deletes jobs: one, all that match, or those of a workflow."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import TypeAlias
+
+from pgqueue.client.actions import CANCEL, RETRY, JobAction
+from pgqueue.client.lookup import state_of, workflow_of
+from pgqueue.model import checks
+from pgqueue.model.batches import batches
+from pgqueue.model.errors import InvalidInput, WrongState
+from pgqueue.model.filters import Filters, Selection, parse_filters
+from pgqueue.model.states import FAILED, LIVE, JobState
+from pgqueue.store import Store
+from pgqueue.store.durable import revival, unwinding
+from pgqueue.store.flow import settle
+from pgqueue.store.reading import read, search
+
+logger = logging.getLogger("pgqueue")
+
+#: Called with the number of jobs done so far.
+OnProgress: TypeAlias = Callable[[int], object]
+#: Called with the jobs that a bulk action has passed over, and why it has each.
+OnSkip: TypeAlias = Callable[[Mapping[int, str]], object]
+
+#: Jobs in one transaction of a bulk action, which then holds its locks for tens of milliseconds.
+BATCH = 2_000
+#: How many ids are read at once when nothing is done between the reads.
+ID_PAGE = 100_000
+
+
+def apply(
+    store: Store,
+    action: JobAction,
+    ids: Sequence[int],
+    states: Sequence[JobState] = tuple(JobState),
+) -> list[int]:
+    """Act on those of the jobs that are in one of the states, and return their ids."""
+    if store.in_transaction():
+        # Settling in the caller's transaction would keep every worker from settling until it ends.
+        return action.operation(store, ids, states)
+    place = settle.inbox_end(store)
+    if done := action.operation(store, ids, states):
+        settle.settle_after(store, done, place, BATCH)  # Dependants follow even if no worker runs.
+    return done
+
+
+def apply_to_job(store: Store, action: JobAction, id: int) -> None:
+    """Act on one job, or raise an error that says why that cannot be done."""
+    # An operation passes over a job that changes state just then, so it is tried again.
+    while not apply(store, action, [id]):
+        state, _ = state_of(store, id)
+        if advice := action.refused.get(state) or revival.refusals(store, action.name, [id]).get(
+            id
+        ):
+            raise WrongState(f"cannot {action.name} job {id}, which is {state}: {advice}")
+
+
+def apply_to_matches(
+    store: Store,
+    action: JobAction,
+    filters: Filters,
+    among: Iterable[int] | None = None,
+    progress: OnProgress | None = None,
+    skipped: OnSkip | None = None,
+) -> int:
+    """Work down the ids in short transactions, so that memory is bounded and workers go on."""
+    selection, count = selection_for(action, filters), 0
+    for ids in pages_of(store, selection, BATCH, among):
+        count += _apply_to_batch(store, action, ids, selection.states, skipped)
+        if progress:
+            progress(count)
+    return count
+
+
+def selection_for(action: JobAction, filters: Filters) -> Selection:
+    """Parse the filters, which must name states, and only those that the action applies to."""
+    if filters.get("state") is None:
+        raise InvalidInput(f'{action.name}_many needs a state, such as state="dead"')
+    selection = parse_filters(filters)
+    for state in selection.states:
+        if advice := action.refused.get(state):
+            raise InvalidInput(f"cannot {action.name} a job that is {state}: {advice}")
+    return selection
+
+
+def cancel_workflow(store: Store, id: int) -> int:
+    # Callbacks go first, or the end of the other jobs would release them.
+    count = len(CANCEL.operation(store, _callbacks(store, id), LIVE))
+    return count + apply_to_matches(store, CANCEL, Filters(state=LIVE, workflow=id))
+
+
+def retry_workflow(store: Store, id: int, among: Iterable[int] | None) -> int:
+    callbacks = set(_callbacks(store, id))
+    pages = pages_of(store, Selection(FAILED, workflow=id), ID_PAGE, among)
+    ids = list(chain.from_iterable(pages))
+    # Parents first and callbacks last, or a job would come back to find its parents cancelled.
+    ids.sort(key=lambda id: (id in callbacks, id))
+    parts = batches(ids, BATCH)
+    return sum(_apply_to_batch(store, RETRY, part, FAILED, None) for part in parts)
+
+
+def pages_of(
+    store: Store, selection: Selection, size: int, among: Iterable[int] | None = None
+) -> Iterator[list[int]]:
+    """The ids of the matches, newest first. Each page is read only when it is asked for."""
+    if among is not None:
+        given = sorted(checks.identifiers(among, "among"), reverse=True)
+        pages = batches(given, size)
+        yield from filter(None, (search.find_among(store, selection, page) for page in pages))
+        return
+    before = None
+    while ids := search.find(store, selection, before, size):
+        yield ids
+        if len(ids) < size:
+            return
+        before = ids[-1]
+
+
+def _callbacks(store: Store, workflow: int) -> list[int]:
+    return list(
+        read.workflow_jobs(store, workflow, workflow_of(store, workflow).callbacks).values()
+    )
+
+
+def _apply_to_batch(
+    store: Store,
+    action: JobAction,
+    ids: list[int],
+    states: Sequence[JobState],
+    skipped: OnSkip | None,
+) -> int:
+    """The jobs that it passes over are reported to ``skipped``, or else logged."""
+    undos = set() if action is RETRY else unwinding.undos_among(store, ids)
+    done = apply(store, action, [id for id in ids if id not in undos], states)
+    reasons = dict.fromkeys(undos, f"it is an undo: {action.name} it by its id")
+    reasons |= revival.refusals(store, action.name, sorted(set(ids).difference(done, undos)))
+    if reasons and skipped:
+        skipped(reasons)
+    elif reasons:
+        logger.warning(
+            "A bulk %s skipped %d job(s), such as job %d: %s",
+            action.name,
+            len(reasons),
+            *min(reasons.items()),
+        )
+    return len(done)
