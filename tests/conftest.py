@@ -1,18 +1,29 @@
 """Fixtures for every test: real databases, and checks that a test leaves nothing behind."""
 
 import contextlib
+import fcntl
 import gc
 import os
+import sys
 import threading
 import time
 from pathlib import Path
 
+# Some images switch the bytecode cache off. Each of the hundreds of processes that the tests start
+# would then compile pgqueue and its frameworks anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# ruff: noqa: E402
 import hypothesis
 import psycopg
 import pytest
 
+import pgqueue
 from tests.support.databases import PostgresDatabase, SqliteDatabase
 from tests.support.postgres import Postgres
+from tests.support.statements import StatementCoverage
+from tests.support.templates import PostgresTemplate, SqliteTemplate
 
 THREAD_GRACE_SECONDS = 20
 
@@ -26,6 +37,22 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.pluginmanager.register(StatementCoverage())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session):
+    """The first xdist worker compiles the tests, and the others wait to read its bytecode."""
+    with open(__file__) as lock:
+        if hasattr(session.config, "workerinput"):
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                fcntl.flock(lock, fcntl.LOCK_SH)
+        return (yield)
+
+
 def pytest_collection_finish():
     gc.freeze()  # or every full collection would walk all the imported frameworks
 
@@ -34,8 +61,6 @@ def pytest_collection_finish():
 def installed_wheel():
     """Under tox, what is tested is the wheel."""
     if environment := os.environ.get("TOX_ENV_DIR"):
-        import pgqueue
-
         assert Path(pgqueue.__file__).resolve().is_relative_to(Path(environment).resolve())
 
 
@@ -56,7 +81,10 @@ def no_leaked_threads():
 
 @pytest.fixture(scope="session")
 def postgres_url():
-    """A server that tests share, so they must not restart or reconfigure it."""
+    """A server that tests share, so they must not restart or reconfigure it.
+
+    Each xdist worker has its own, since a test's open transaction would keep another's dead rows.
+    """
     if url := os.environ.get("PGQUEUE_TEST_DATABASE_URL"):
         yield url
     else:
@@ -73,21 +101,32 @@ def own_postgres():
 
 @pytest.fixture(scope="session")
 def schema_cleaner(postgres_url):
-    """One session drops every test's schema, since starting one costs more than the drop."""
+    """One session clears up after every test, since starting one costs more than the work."""
     with psycopg.connect(postgres_url, autocommit=True) as conn:
         conn.execute("SET lock_timeout = '20s'")  # a leaked transaction fails the test
         yield conn
 
 
+@pytest.fixture(scope="session")
+def postgres_template(postgres_url, schema_cleaner):
+    with contextlib.closing(PostgresTemplate(postgres_url, schema_cleaner)) as template:
+        yield template
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    return SqliteTemplate(tmp_path_factory.mktemp("template") / "pgqueue.db")
+
+
 @pytest.fixture
-def postgres(postgres_url, schema_cleaner):
-    with contextlib.closing(PostgresDatabase(postgres_url, schema_cleaner)) as database:
+def postgres(postgres_template):
+    with contextlib.closing(PostgresDatabase(postgres_template)) as database:
         yield database
 
 
 @pytest.fixture
-def sqlite(tmp_path):
-    with contextlib.closing(SqliteDatabase(tmp_path / "pgqueue.db")) as database:
+def sqlite(tmp_path, sqlite_template):
+    with contextlib.closing(SqliteDatabase(tmp_path / "pgqueue.db", sqlite_template)) as database:
         yield database
 
 
@@ -100,9 +139,7 @@ def database(request):
 @pytest.fixture
 def client(database):
     """A client on `database`, migrated."""
-    client = database.client()
-    client.migrate()
-    return client
+    return database.migrated_client()
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ def mux(runs):
 @pytest.fixture
 def site(postgres):
     """A migrated schema on the shared PostgreSQL."""
+    postgres.create_tables()
     with Site(postgres.url, postgres.schema) as site:
         yield site
 

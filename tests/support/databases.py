@@ -1,10 +1,11 @@
 """One test's private place on PostgreSQL or SQLite."""
 
 import contextlib
-import secrets
 import sqlite3
 
 import psycopg
+
+import pgqueue
 
 
 class Database:
@@ -14,6 +15,7 @@ class Database:
         self.url = url
         self.schema = schema
         self._opened = contextlib.ExitStack()
+        self._has_tables = False
 
     def connect(self, **options):
         """A raw connection in its library's default mode."""
@@ -21,9 +23,17 @@ class Database:
 
     def client(self, **options):
         """A client on this database, which is not migrated until the test does so."""
-        import pgqueue
-
         return self._close_later(pgqueue.Client(self.url, **{"schema": self.schema, **options}))
+
+    def migrated_client(self, **options):
+        """A client on migrated tables. This costs far less than `client().migrate()`."""
+        self.create_tables()
+        return self.client(**options)
+
+    def create_tables(self):
+        if not self._has_tables:
+            self._create_tables()
+            self._has_tables = True
 
     def close(self):
         self._opened.close()
@@ -36,9 +46,10 @@ class Database:
 class PostgresDatabase(Database):
     kind = "postgres"
 
-    def __init__(self, url, cleaner):
-        super().__init__(url, schema=f"test_{secrets.token_hex(6)}")
-        self._opened.callback(cleaner.execute, f"DROP SCHEMA IF EXISTS {self.schema} CASCADE")
+    def __init__(self, template):
+        super().__init__(template.url, template.schema)
+        self._create_tables = template.lend
+        self._opened.callback(template.take_back)
 
     def _connect(self, **options):
         return psycopg.connect(self.url, **options)
@@ -47,9 +58,15 @@ class PostgresDatabase(Database):
 class SqliteDatabase(Database):
     kind = "sqlite"
 
-    def __init__(self, path):
+    def __init__(self, path, template):
         super().__init__(f"sqlite:///{path}", schema="pgqueue")
-        self.path = path
+        self.path, self._template = path, template
+
+    def _create_tables(self):
+        if self.path.exists():  # the test has opened it, or put tables of its own there
+            self.client().migrate()
+        else:
+            self._template.copy_to(self.path)
 
     def _connect(self, **options):
         if not self.path.exists():  # as pgqueue would have made it

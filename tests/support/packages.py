@@ -36,10 +36,11 @@ def from_debian(package, programs, suite=None, standalone=True):
         for program in list(root.glob(programs)):
             _add_launcher(program, root, standalone)
 
-    return next(_cached(f"{package}-{suite or 'debian'}", unpack).glob(programs)).parent
+    return next(cached(f"{package}-{suite or 'debian'}", unpack).glob(programs)).parent
 
 
-def _cached(name, fill):
+def cached(name, fill):
+    """A folder that `fill(folder)` fills once, and that later test runs find ready."""
     # Not in the checkout or the home folder: under root, servers run as another user.
     cache = Path(tempfile.gettempdir()) / f"pgqueue-programs-{os.geteuid()}"
     cache.mkdir(mode=0o755, exist_ok=True)

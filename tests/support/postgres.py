@@ -1,15 +1,18 @@
 """A throw-away PostgreSQL server on loopback."""
 
+import contextlib
 import functools
 import hashlib
 import hmac
 import secrets
+import shutil
 import signal
 from base64 import b64encode
 
 import psycopg
 from psycopg import sql
 
+from tests.support.packages import cached
 from tests.support.programs import postgres_bin
 from tests.support.servers import Sandbox, free_port
 from tests.support.waiting import eventually
@@ -39,18 +42,28 @@ def cheap_secret(password):
 @functools.cache
 def _template():
     """A new cluster and its password. Servers copy it, which costs far less than initdb."""
-    sandbox, password = Sandbox("template"), secrets.token_hex(12)
-    sandbox.run(
-        postgres_bin() / "initdb",
-        "--pgdata=data",
-        "--username=postgres",
-        f"--pwfile={sandbox.write('password', password)}",
-        "--auth=scram-sha-256",
-        "--encoding=UTF8",
-        "--locale=C",
-        "--no-sync",
-    )
-    return sandbox, password
+    initdb = postgres_bin() / "initdb"
+    build = hashlib.sha256(f"{initdb} {initdb.stat().st_mtime}".encode()).hexdigest()[:12]
+    folder = cached(f"cluster-{build}", _run_initdb)
+    return folder / "data", (folder / "password").read_text()
+
+
+def _run_initdb(folder):
+    with contextlib.closing(Sandbox("template")) as sandbox:
+        password = sandbox.write("password", secrets.token_hex(12))
+        sandbox.run(
+            postgres_bin() / "initdb",
+            "--pgdata=data",
+            "--username=postgres",
+            f"--pwfile={password}",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--locale=C",
+            "--no-sync",
+        )
+        password.chmod(0o600)
+        shutil.move(password, folder)
+        shutil.move(sandbox.path / "data", folder)
 
 
 class Postgres:
@@ -154,7 +167,7 @@ class Postgres:
         return f"postgresql://postgres:{self.password}@127.0.0.1:{self.port}/{database}"
 
     def _create_cluster(self):
-        self._sandbox.run("cp", "-pR", self._template.path / "data", "data")
+        self._sandbox.run("cp", "-pR", self._template, "data")
 
 
 class Standby(Postgres):

@@ -70,12 +70,6 @@ class Shop:
         return run(job) if callable(run) else run
 
 
-def _shop_on(database):
-    client = database.client()
-    client.migrate()
-    return Shop(client)
-
-
 @pytest.fixture(autouse=True)
 def thorough_pruning(monkeypatch):
     """A drain prunes all that it can, however slow the machine."""
@@ -90,13 +84,13 @@ def shop(client):
 @pytest.fixture
 def lite(sqlite):
     """For what is decided in Python alone."""
-    return _shop_on(sqlite)
+    return Shop(sqlite.migrated_client())
 
 
 @pytest.fixture
 def pg(postgres):
     """For transactions that overlap, which SQLite's one writer rules out."""
-    return _shop_on(postgres)
+    return Shop(postgres.migrated_client())
 
 
 @contextlib.contextmanager

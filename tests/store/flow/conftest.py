@@ -67,6 +67,4 @@ def each_way(request, database, client):
 @pytest.fixture
 def pg_flow(postgres):
     """For transactions that overlap, which SQLite's one writer rules out."""
-    client = postgres.client()
-    client.migrate()
-    return Flow(client)
+    return Flow(postgres.migrated_client())
