@@ -84,9 +84,10 @@ class Statements(dict[str, str]):
         return self._spell(query)
 
     def _spell(self, query: str) -> str:
-        return self._place(_PARAMETER.sub(self._parameter, self.dialect.expand(query)))
+        return self.place(_PARAMETER.sub(self._parameter, self.dialect.expand(query)))
 
-    def _place(self, sql: str) -> str:
+    def place(self, sql: str) -> str:
+        """Put in the schema and the clock."""
         prefix = self.dialect.prefix.format(self.schema)
         return sql.replace("pgqueue.now()", self.dialect.now).replace("pgqueue.", prefix)
 
@@ -97,11 +98,11 @@ class Statements(dict[str, str]):
     def migrations(self, direction: str) -> dict[int, list[str]]:
         """The statements of each version, going "up" or "down"."""
         return {
-            version: [self._place(statement).strip().removesuffix(";") for statement in statements]
+            version: [self.place(statement).strip().removesuffix(";") for statement in statements]
             for version, statements in _read_migrations(self.dialect.name, direction).items()
         }
 
     def record_migration(self, version: int, direction: str) -> str:
         if direction == "up":
-            return self._place(f"INSERT INTO pgqueue.migration VALUES ({version})")
-        return self._place(f"DELETE FROM pgqueue.migration WHERE version = {version}")
+            return self.place(f"INSERT INTO pgqueue.migration (version) VALUES ({version})")
+        return self.place(f"DELETE FROM pgqueue.migration WHERE version = {version}")

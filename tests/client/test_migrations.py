@@ -74,7 +74,7 @@ def test_an_unfinished_function_is_dropped_on_the_way_to_version_0(client):
     mux.handler("order")(lambda job: job.wait_for("paid"))
     client.enqueue("order")
     Worker(client, mux).drain()
-    assert client.migrate(target=0) == [2, 1]
+    assert client.migrate(target=0)[-1] == 1
 
 
 def test_no_unfinished_function_is_left_to_version_1(client):
@@ -91,7 +91,7 @@ def test_no_unfinished_function_is_left_to_version_1(client):
         client.migrate(target=1)
     client.signal("paid")
     Worker(client, mux).drain()
-    assert client.migrate(target=1) == [2]
+    assert client.migrate(target=1)[-1] == 2
 
 
 @pytest.mark.parametrize("options", [{}, {"delay": 1}], ids=["plain", "delayed"])

@@ -34,6 +34,7 @@ def config(url, monkeypatch):
 def test_a_revision_goes_up_and_down_and_autogenerate_keeps_the_tables(url, config):
     with pgqueue.Client(url) as client:
         command.upgrade(config, "head")
+        assert client.migrate() == []
         assert client.get(client.enqueue("job").id).state == "available"
         command.check(config)
         command.downgrade(config, "base")

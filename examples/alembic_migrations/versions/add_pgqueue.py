@@ -10,11 +10,11 @@ down_revision = None
 
 
 def upgrade():
-    migrate(current=0, target=2)
+    migrate(current=0, target=3)
 
 
 def downgrade():
-    migrate(current=2, target=0)
+    migrate(current=3, target=0)
 
 
 def migrate(current, target):
