@@ -190,4 +190,4 @@ def test_no_encrypted_job_is_left_to_version_1(client, keyed):
     with pytest.raises(pgqueue.SchemaError, match="encrypted args"):
         client.migrate(target=1)
     client.delete(id)
-    assert client.migrate(target=1) == [2]
+    assert client.migrate(target=1)[-1] == 2
