@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from pgqueue.model.options import OPTION_COLUMNS
+from pgqueue.model.work import ClaimedRow
+
 # What follows a marker's name, up to the matching parenthesis, is its argument.
 _MARKER = re.compile(r"(?<![\w'])@([a-z_]+)(\()?")
 
@@ -16,6 +19,25 @@ _UNMARKED = {
     r"/\* INDEXED BY": "@index",
     r"\bctid\b": "@row_id",
     r"\boctet_length\b": "@bytes",
+}
+
+#: The columns that are copied unchanged whenever a job moves between ``job`` and ``history``.
+JOB_COLUMNS = (
+    *("id", "created_at", "started_at", "grp", "args", "unique_key", "workflow_id"),
+    *OPTION_COLUMNS,
+)
+
+
+def _options(template: str) -> str:
+    spell = (template or "{name}").format
+    return ", ".join(spell(name=name, type=type) for name, type in OPTION_COLUMNS.items())
+
+
+# Lists of columns, which every database spells alike.
+_COLUMN_MARKERS: dict[str, Callable[[str], str]] = {
+    "options": _options,
+    "job_columns": ", ".join(JOB_COLUMNS).format,
+    "claimed_columns": ", ".join(ClaimedRow._fields[4:]).format,
 }
 
 
@@ -32,14 +54,15 @@ class Dialect(NamedTuple):
     indexes_json: bool
 
     def expand(self, sql: str) -> str:
+        markers = {**_COLUMN_MARKERS, **self.markers}
         while marker := _MARKER.search(sql):
-            if marker[1] not in self.markers:
+            if marker[1] not in markers:
                 raise ValueError(f"@{marker[1]} is not a marker: see sql/README.rst")
             end, argument = marker.end(), ""
             if marker[2]:
                 end = _past_parenthesis(sql, end)
                 argument = sql[marker.end() : end - 1]
-            sql = sql[: marker.start()] + self.markers[marker[1]](argument) + sql[end:]
+            sql = sql[: marker.start()] + markers[marker[1]](argument) + sql[end:]
         return sql
 
 

@@ -2,8 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
+from itertools import repeat
 from typing import Any, TypeAlias
 
 from pgqueue.codec.keys import NO_KEYS, Keyring
@@ -20,6 +21,11 @@ to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circ
 def as_text(row: Iterable[Any]) -> Row:
     """For a caller's connection that gives text as bytes."""
     return tuple(value.decode() if isinstance(value, bytes) else value for value in row)
+
+
+def as_claimed(rows: Iterable[Row]) -> Iterator[ClaimedRow]:
+    """This avoids the constructor of a NamedTuple, which is Python code and would slow a claim."""
+    return map(tuple.__new__, repeat(ClaimedRow), rows)
 
 
 class Mode(Enum):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple, TypedDict
 
 from pgqueue.codec import MAX_META_BYTES, encode_json
@@ -62,8 +63,29 @@ class Spec(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether its row is all that there is to store."""
-        return not (self.unique or self.starts_pending)
+        """Whether it has only the usual options, which the fastest way to enqueue can store."""
+        return bool(_unusual_options(self) == _NO_UNUSUAL_OPTIONS)
+
+
+#: The fields of a ``Spec`` that are stored as they are and never computed, with their types in
+#: PostgreSQL. Each is a column of ``job`` and of ``history``, and a field of ``JobRecord``, under
+#: the same name. The markers ``@options`` and ``@job_columns`` put them into the SQL.
+OPTION_COLUMNS = {
+    "kind": "text",
+    "queue": "text",
+    "priority": "integer",
+    "tags": "text",
+    "meta": "text",
+    "sequence": "text",
+    "name": "text",
+    "awaits": "text",
+    "parent_id": "bigint",
+}
+
+# PostgreSQL's function insert_job takes these columns, and none of the others.
+_USUAL_COLUMNS = {"kind", "queue", "priority", "tags", "meta"}
+_unusual_options = attrgetter("unique", "after", *(OPTION_COLUMNS.keys() - _USUAL_COLUMNS))
+_NO_UNUSUAL_OPTIONS = _unusual_options(Spec(""))
 
 
 def one_if_alike(specs: Sequence[Spec]) -> Sequence[Spec]:

@@ -63,24 +63,26 @@ class Token(NamedTuple):
 
 NO_TOKEN = Token(0, 0)
 
-# A plain tuple, as the database library builds it, since one is made for every job:
-# run_at, id, its Take's index, attempt, max_attempts, args, crashes, first_due_at, tags, meta,
-# workflow_id, expires_at and kind.
-ClaimedRow: TypeAlias = tuple[
-    int,
-    int,
-    int,
-    int,
-    int,
-    str,
-    int,
-    int | None,
-    str | None,
-    str | None,
-    int | None,
-    int | None,
-    str,
-]
+
+class ClaimedRow(NamedTuple):
+    """A job as a claim returns it. Rows sort in the order of their lane.
+
+    Each field after ``attempt`` is the column of that name, which ``@claimed_columns`` selects.
+    """
+
+    run_at: int
+    id: int
+    take: int  # the index of its Take
+    attempt: int
+    kind: str
+    args: str
+    tags: str | None
+    meta: str | None
+    max_attempts: int
+    crashes: int = 0
+    first_due_at: int | None = None
+    workflow_id: int | None = None
+    expires_at: int | None = None
 
 
 class Start(NamedTuple):

@@ -172,31 +172,24 @@ class Run:
         "max_attempts",
         "notes",
         "outcome",
+        "row",
         "run_at",
         "started_at",
         "stop",
-        "take",
         "took",
         "workflow_id",
     )
 
     def __init__(self, row: ClaimedRow, lane: Lane, binding: Binding, claim: Claim) -> None:
-        # This is the layout of a claimed row.
-        (
-            self.run_at,
-            self.id,
-            self.take,
-            self.attempt,
-            self.max_attempts,
-            self.encoded_args,
-            self.crashes,
-            self.first_due_at,
-            self.encoded_tags,
-            self.encoded_meta,
-            self.workflow_id,
-            self.expires_at,
-            _kind,
-        ) = row
+        self.row = row
+        self.id, self.attempt, self.max_attempts = row.id, row.attempt, row.max_attempts
+        self.encoded_args, self.encoded_tags, self.encoded_meta = row.args, row.tags, row.meta
+        self.run_at, self.first_due_at, self.expires_at = (
+            row.run_at,
+            row.first_due_at,
+            row.expires_at,
+        )
+        self.crashes, self.workflow_id = row.crashes, row.workflow_id
         self.lane = lane
         self.binding = binding
         self.claim = claim
@@ -218,21 +211,9 @@ class Run:
     def unstored(cls, spec: Spec, args: str, binding: Binding) -> "Run":
         """A first attempt that starts now, and that no database knows of."""
         now = micros(time.time())
-        row = (
-            now,
-            0,
-            0,
-            1,
-            spec.max_attempts,
-            args,
-            0,
-            None,
-            spec.tags,
-            spec.meta,
-            None,
-            None,
-            spec.kind,
-        )
+        fields = spec._asdict()
+        fields.update(run_at=now, id=0, take=0, attempt=1, args=args, expires_at=None)
+        row = ClaimedRow(**{name: fields[name] for name in ClaimedRow._fields if name in fields})
         run = cls(row, spec, binding, Claim(Term(0, math.inf), NO_TOKEN, 0.0))
         run.started_at = time.monotonic()
         return run

@@ -7,17 +7,13 @@ SELECT count(pgqueue.announce(queue, lane)) FROM @rows(notice, queue text, lane 
 -- In a select list, unnest streams its rows; in FROM, it would store each column's first.
 WITH inserted AS (
     INSERT INTO pgqueue.job (
-        id, args, unique_key, kind, queue, priority, grp, max_attempts, tags, meta, sequence,
-        workflow_id, name, awaits, parent_id, watched, created_at, run_at, expires_at, expires_after,
-        state
+        id, args, unique_key, grp, max_attempts, workflow_id, watched, created_at, run_at,
+        expires_at, expires_after, state, @options
     )
     SELECT
         coalesce(id::bigint, nextval('pgqueue.job_id')), args, key,
-        coalesce(kind, :kind), coalesce(queue, :queue), coalesce(priority::integer, :priority),
         coalesce(grp, :group, ''), coalesce(max_attempts::integer, :max_attempts),
-        coalesce(tags, :tags), coalesce(meta, :meta), coalesce(sequence, :sequence),
-        CAST(:workflow_id AS bigint), coalesce(name, :name), coalesce(awaits, :awaits),
-        coalesce(parent_id::bigint, :parent_id),
+        CAST(:workflow_id AS bigint),
         CAST(:workflow_id AS bigint) IS NOT NULL OR coalesce(sequence, :sequence) IS NOT NULL,
         now, due,
         coalesce(expires_at::bigint, :expires_at, CASE WHEN NOT is_pending THEN due + lifetime END),
@@ -26,33 +22,26 @@ WITH inserted AS (
             WHEN is_pending THEN 'pending'
             WHEN due > now THEN 'scheduled'
             ELSE 'available'
-        END
+        END,
+        @options(coalesce({name}::{type}, :{name}))
     FROM (
         SELECT
             unnest(string_to_array(:each_id, E'\n')) AS id,
             unnest(string_to_array(:each_args, E'\n')) AS args,
             unnest(string_to_array(:each_key, E'\n', '')) AS key,
-            unnest(string_to_array(:each_kind, E'\n')) AS kind,
-            unnest(string_to_array(:each_queue, E'\n')) AS queue,
-            unnest(string_to_array(:each_priority, E'\n')) AS priority,
             unnest(string_to_array(:each_group, E'\n')) AS grp,
             unnest(string_to_array(:each_max_attempts, E'\n')) AS max_attempts,
             unnest(string_to_array(:each_delay, E'\n')) AS delay,
             unnest(string_to_array(:each_run_at, E'\n', '')) AS run_at,
-            unnest(string_to_array(:each_tags, E'\n', '')) AS tags,
-            unnest(string_to_array(:each_meta, E'\n', '')) AS meta,
-            unnest(string_to_array(:each_sequence, E'\n', '')) AS sequence,
-            unnest(string_to_array(:each_name, E'\n', '')) AS name,
-            unnest(string_to_array(:each_awaits, E'\n', '')) AS awaits,
-            unnest(string_to_array(:each_pending, E'\n')) AS pending,
+            unnest(string_to_array(:each_starts_pending, E'\n')) AS pending,
             unnest(string_to_array(:each_expires_at, E'\n', '')) AS expires_at,
             unnest(string_to_array(:each_expires_after, E'\n', '')) AS expires_after,
-            unnest(string_to_array(:each_parent_id, E'\n', '')) AS parent_id
+            @options(unnest(string_to_array(:each_{name}, E'\n', '')) AS {name})
     ) AS line,
     LATERAL (SELECT (SELECT pgqueue.now()) AS now) AS clock,
     LATERAL (
         SELECT coalesce(run_at::bigint, :run_at, now + coalesce(delay::bigint, :delay)) AS due,
-            coalesce(pending::boolean, :pending) AS is_pending,
+            coalesce(pending::boolean, :starts_pending) AS is_pending,
             coalesce(expires_after::bigint, :expires_after) AS lifetime
     ) AS timing
     RETURNING id, run_at, state
@@ -224,8 +213,7 @@ FROM (
 ) AS picked
 WHERE job.ctid = picked.ctid AND picked.bytes < :max_bytes
 RETURNING
-    run_at, id, picked.n::integer - 1, attempt, max_attempts, args, crashes, first_due_at, tags,
-    meta, workflow_id, expires_at, kind
+    run_at, id, picked.n::integer - 1, attempt, @claimed_columns
 
 -- name: complete
 -- What finish does for a completion, in one statement. It returns the ids only if some were missed.
@@ -241,14 +229,12 @@ WITH done AS (
         :keep OR watched OR unique_key IS NOT NULL OR parent_id IS NOT NULL OR wait IS NOT NULL AS kept
 ), archived AS (
     INSERT INTO pgqueue.history (
-        id, created_at, run_at, priority, attempt, max_attempts, crashes, watched, state, queue, grp, kind,
-    worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key, sequence,
-    workflow_id, name, awaits, expires_at, parent_id, snoozes, finished_at, output
+        @job_columns, run_at, first_due_at, expires_at, attempt, max_attempts, watched, worker_id,
+        claim, errors, snoozes, crashes, state, finished_at, output
     )
     SELECT
-        id, created_at, run_at, priority, attempt, max_attempts, 0, watched, 'completed', queue, grp,
-        kind, worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key,
-        sequence, workflow_id, name, awaits, expires_at, parent_id, snoozes, (SELECT pgqueue.now()),
+        @job_columns, run_at, first_due_at, expires_at, attempt, max_attempts, watched, worker_id,
+        claim, errors, snoozes, 0, 'completed', (SELECT pgqueue.now()),
         CASE WHEN CAST(:outputs AS jsonb) IS NOT NULL THEN CAST(:outputs AS jsonb) ->> id::text END
     FROM done WHERE kept
 ), counted AS (

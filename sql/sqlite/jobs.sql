@@ -1,11 +1,10 @@
 -- name: insert_job
 INSERT INTO pgqueue.job (
-    id, args, unique_key, kind, queue, priority, grp, max_attempts, tags, meta, sequence,
-    workflow_id, name, awaits, parent_id, watched, created_at, run_at, expires_at, expires_after, state
+    id, args, unique_key, grp, max_attempts, workflow_id, watched, created_at, run_at,
+    expires_at, expires_after, state, @options
 )
 VALUES (
-    :id, :args, :key, :kind, :queue, :priority, :group, :max_attempts, :tags, :meta, :sequence,
-    :workflow_id, :name, :awaits, :parent_id, :workflow_id IS NOT NULL OR :sequence IS NOT NULL,
+    :id, :args, :key, :group, :max_attempts, :workflow_id, :workflow_id IS NOT NULL OR :sequence IS NOT NULL,
     :now, coalesce(:run_at, :now + :delay),
     coalesce(:expires_at, CASE WHEN NOT :pending THEN coalesce(:run_at, :now + :delay) + :expires_after END),
     CASE WHEN :pending THEN :expires_after END,
@@ -13,7 +12,8 @@ VALUES (
         WHEN :pending THEN 'pending'
         WHEN coalesce(:run_at, :now + :delay) > :now THEN 'scheduled'
         ELSE 'available'
-    END
+    END,
+    @options(:{name})
 )
 
 -- name: reserve_ids
@@ -140,8 +140,7 @@ WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules' AND name 
 
 -- name: read_lane
 -- What a claim will return. SQLite keeps no dead index entries, so it needs no position to begin at.
-SELECT run_at, id, :n, attempt + 1, max_attempts, args, crashes, first_due_at, tags, meta, workflow_id,
-    expires_at, kind
+SELECT run_at, id, :n, attempt + 1, @claimed_columns
 FROM pgqueue.job INDEXED BY pgqueue.job_lane
 WHERE state = 'available' AND queue = :queue AND kind = :kind AND priority = :priority AND grp = :group
     AND run_at <= pgqueue.now()
@@ -149,8 +148,7 @@ ORDER BY run_at, id
 
 -- name: read_mixed_lane
 -- What a claim will return. SQLite keeps no dead index entries, so it needs no position to begin at.
-SELECT run_at, id, :n, attempt + 1, max_attempts, args, crashes, first_due_at, tags, meta, workflow_id,
-    expires_at, kind
+SELECT run_at, id, :n, attempt + 1, @claimed_columns
 FROM pgqueue.job INDEXED BY pgqueue.job_turn
 WHERE state = 'available' AND queue = :queue AND priority = :priority AND grp = :group
     AND run_at <= pgqueue.now()
@@ -158,14 +156,12 @@ ORDER BY run_at, id
 
 -- name: archive_completed
 INSERT INTO pgqueue.history (
-    id, created_at, run_at, priority, attempt, max_attempts, crashes, watched, state, queue, grp, kind,
-    worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key, sequence,
-    workflow_id, name, awaits, expires_at, parent_id, snoozes, finished_at
+    @job_columns, run_at, first_due_at, expires_at, attempt, max_attempts, watched, worker_id,
+    claim, errors, snoozes, crashes, state, finished_at
 )
 SELECT
-    id, created_at, run_at, priority, attempt, max_attempts, 0, watched, 'completed', queue, grp,
-    kind, worker_id, claim, started_at, first_due_at, args, tags, meta, errors, unique_key,
-    sequence, workflow_id, name, awaits, expires_at, parent_id, snoozes, pgqueue.now()
+    @job_columns, run_at, first_due_at, expires_at, attempt, max_attempts, watched, worker_id,
+    claim, errors, snoozes, 0, 'completed', pgqueue.now()
 FROM pgqueue.job WHERE id @in(:ids)
 
 -- name: completable

@@ -3,9 +3,8 @@
 import pytest
 
 from pgqueue import Limit, Mux, Request, Worker
-from pgqueue.store.reading import counts, read
+from pgqueue.store.reading import counts, indexed, read
 from pgqueue.store.reading import counts as counting
-from pgqueue.store.reading import search as finding
 from pgqueue.store.upkeep import prune, tidy
 from tests.field.tools import commit, table
 from tests.support.waiting import eventually
@@ -19,8 +18,8 @@ def tidy_all(client):
 
 
 def test_tags_are_found_before_while_and_after_they_are_indexed(client, work, monkeypatch):
-    monkeypatch.setattr(finding, "MAX_WINDOW", 1)
-    monkeypatch.setattr(finding, "FEW_JOBS", 0)
+    monkeypatch.setattr(indexed, "MAX_WINDOW", 1)
+    monkeypatch.setattr(indexed, "FEW_JOBS", 0)
     monkeypatch.setattr(tidy, "TAGS_BATCH", 7)
 
     def spread():
@@ -123,8 +122,8 @@ def test_many_ids_take_no_statement_for_each_queue_and_kind(client, work, monkey
     jobs = client.enqueue_many(Request("job", {"do": "die"}, queue=f"q{n}") for n in range(120))
     client.enqueue("job", {})
     work()
-    monkeypatch.setattr(finding, "MAX_WINDOW", 1)
-    monkeypatch.setattr(finding, "_merge_cells", None)  # which reads them one by one
+    monkeypatch.setattr(indexed, "MAX_WINDOW", 1)
+    monkeypatch.setattr(indexed, "_merge_cells", None)  # which reads them one by one
     newest_first = [job.id for job in reversed(jobs)]
     assert client.ids(state="dead", limit=1_000) == newest_first
     assert client.ids(state="dead", limit=110) == newest_first[:110]

@@ -8,7 +8,7 @@ import pytest
 import pgqueue
 from pgqueue import InvalidInput, JobNotFound, JobState, Limit, Request, Worker
 from pgqueue.store.reading import counts as counting
-from pgqueue.store.reading import search as finding
+from pgqueue.store.reading import indexed
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 
@@ -50,8 +50,8 @@ def test_filters_and_paging_agree_with_a_plain_search(client, work, monkeypatch)
         ({"error": "no\nand more"}, lambda j: j.state == "dead"),
     ]
     # The narrow windows leave every search to the indexes, as a rare match in a big table does.
-    for window in finding.MAX_WINDOW, 1:
-        monkeypatch.setattr(finding, "MAX_WINDOW", window)
+    for window in indexed.MAX_WINDOW, 1:
+        monkeypatch.setattr(indexed, "MAX_WINDOW", window)
         for filters, matches in cases:
             expected = [job.id for job in everything if matches(job)]
             assert expected and pages(client, 9, **filters) == expected, filters

@@ -142,7 +142,7 @@ def claims(client, monkeypatch):
 
     def watched(*args):
         rows = claim_jobs(*args)
-        claims.append([len(row[5]) for row in rows])
+        claims.append([len(row.args) for row in rows])
         return rows
 
     replace_operation(monkeypatch, claim_jobs, watched)

@@ -7,9 +7,9 @@ from typing import Any
 
 from pgqueue.drivers.postgres import notices
 from pgqueue.drivers.postgres.connection import Fetch
-from pgqueue.drivers.session import Row, Session, to_json
+from pgqueue.drivers.session import Row, Session, as_claimed, to_json
 from pgqueue.drivers.statements import Statements
-from pgqueue.model.options import Spec, one_if_alike
+from pgqueue.model.options import OPTION_COLUMNS, Spec, one_if_alike
 from pgqueue.model.states import JobState
 from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
 
@@ -17,12 +17,9 @@ from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
 INSERT_JOBS = 20_000
 INSERT_BYTES = 32 * 2**20
 
-_COLUMNS = {
-    column: attrgetter("starts_pending" if column == "pending" else column)
-    for column in (
-        *("kind", "queue", "priority", "group", "max_attempts", "delay", "run_at", "tags", "meta"),
-        *("sequence", "name", "awaits", "pending", "expires_at", "expires_after", "parent_id"),
-    )
+_TIMING = ("delay", "run_at", "expires_at", "expires_after", "starts_pending")
+_SPEC_FIELDS = {
+    field: attrgetter(field) for field in (*OPTION_COLUMNS, "group", "max_attempts", *_TIMING)
 }
 _TAKE_COLUMNS = ("queues", "lane_kinds", "priorities", "groups", "run_ats", "ids", "counts")
 _lane_of = attrgetter("queue", "priority", "group", "kind")
@@ -101,7 +98,7 @@ class PostgresSession(Session):
                 "each_args": "\n".join(args[part]),
                 "each_key": _lines(keys[part]),
             }
-            for column, value_of in _COLUMNS.items():
+            for column, value_of in _SPEC_FIELDS.items():
                 values = list(map(value_of, distinct))
                 alike = values.count(values[0]) == len(values)
                 params[column] = values[0] if alike else None  # type: ignore[assignment]
@@ -125,7 +122,8 @@ class PostgresSession(Session):
         fence = {"worker": token.worker, "claim": token.claim, "rules": rules_version}
         columns = dict(zip(_TAKE_COLUMNS, zip(*takes, strict=True), strict=True))
         kinds = to_json(dict.fromkeys(mixed, 0))
-        return self.run("claim", max_bytes=max_bytes, kinds=kinds, **fence, **columns)
+        rows = self.run("claim", max_bytes=max_bytes, kinds=kinds, **fence, **columns)
+        return list(as_claimed(rows))
 
     def complete(
         self,

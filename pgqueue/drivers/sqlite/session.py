@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import Any
 
-from pgqueue.drivers.session import Row, Session, as_text, to_json
+from pgqueue.drivers.session import Row, Session, as_claimed, as_text, to_json
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
@@ -78,9 +78,9 @@ class SqliteSession(Session):
         rows: list[ClaimedRow] = []
         for row in self._read_lanes(takes, mixed):
             rows.append(row)
-            if (max_bytes := max_bytes - len(row[5]) - len(row[9] or "")) <= 0:
+            if (max_bytes := max_bytes - len(row.args) - len(row.meta or "")) <= 0:
                 break
-        self.run("claim", worker=token.worker, claim=token.claim, ids=[row[1] for row in rows])
+        self.run("claim", worker=token.worker, claim=token.claim, ids=[row.id for row in rows])
         return rows
 
     def complete(
@@ -118,8 +118,8 @@ class SqliteSession(Session):
         for n, (queue, kind, priority, group, _, _, jobs) in enumerate(takes):
             lane = {"n": n, "queue": queue, "kind": kind, "priority": priority, "group": group}
             statement = self.statements["read_lane" if kind else "read_mixed_lane"]
-            rows = self._cursor.execute(statement, lane)
-            wanted = (row for row in rows if row[1] not in seen and (kind or row[-1] in mixed))
+            rows = as_claimed(self._cursor.execute(statement, lane))
+            wanted = (row for row in rows if row.id not in seen and (kind or row.kind in mixed))
             for row in islice(wanted, jobs):
-                seen.add(row[1])
+                seen.add(row.id)
                 yield row

@@ -154,7 +154,7 @@ def _opened(keys: Keyring, rows: list[ClaimedRow]) -> list[ClaimedRow]:
     """Args that cannot be opened stay sealed. They are not JSON, so their job alone goes back."""
     for n, row in enumerate(rows if keys else ()):
         try:
-            rows[n] = (*row[:5], keys.open(row[5]), *row[6:])
+            rows[n] = row._replace(args=keys.open(row.args))
         except Unreadable:
             continue
     return rows

@@ -4,10 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.checks import to_datetime
+from pgqueue.model.options import OPTION_COLUMNS
 from pgqueue.model.records import (
     JobError,
     JobRecord,
@@ -24,21 +25,13 @@ class _Stored(NamedTuple):
     """A row of the statement ``records``."""
 
     id: int
-    kind: str
-    queue: str
     state: str
-    priority: int
     attempt: int
     max_attempts: int
     crashes: int
     errors: str | None
-    tags: str | None
-    meta: str | None
     group: str
-    sequence: str | None
     workflow_id: int | None
-    name: str | None
-    awaits: Literal["finish", "success", "failure"] | None
     worker_id: int | None
     created_at: int
     scheduled_at: int
@@ -52,7 +45,13 @@ class _Stored(NamedTuple):
     cancel_requested: bool
     expires_at: int | None
     snoozes: int | None
-    parent_id: int | None
+    #: The remaining columns, by their names in ``OPTION_COLUMNS``.
+    options: dict[str, Any]
+
+    @classmethod
+    def of(cls, row: Row) -> "_Stored":
+        start = -len(OPTION_COLUMNS)
+        return cls._make((*row[:start], dict(zip(OPTION_COLUMNS, row[start:], strict=True))))
 
 
 def records(
@@ -65,9 +64,7 @@ def records(
     parents: dict[int, set[int]] = defaultdict(set)
     reader = Reader(store.keys, max_bytes, strict)
     with store.session(Mode.READ) as session:
-        rows = {
-            row[0]: _Stored._make(row) for row in session.run("records", ids=ids, **reader.sizes)
-        }
+        rows = {row[0]: _Stored.of(row) for row in session.run("records", ids=ids, **reader.sizes)}
         for note in session.run("notes", ids=ids, **reader.sizes):
             notes[note[0]].append(note[1:])
         for child, parent in session.run("parents", ids=ids):
@@ -138,13 +135,14 @@ def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -
                 LogLine(n, to_datetime(at), level, logger, reader.text(message))
                 for n, at, level, logger, message in json.loads(body)
             ]
+    options = job.options
+    options["tags"] = json.loads(options["tags"]) if options["tags"] else []
+    options["meta"] = json.loads(options["meta"]) if options["meta"] else {}
     return JobRecord(
+        **options,
         id=job.id,
-        kind=job.kind,
         args=reader.value(job.args, job.args_size),
-        queue=job.queue,
         state=JobState(job.state),
-        priority=job.priority,
         attempt=job.attempt,
         max_attempts=job.max_attempts,
         crashes=job.crashes,
@@ -157,15 +155,9 @@ def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -
         progress=progress,
         logs=sorted(logs, key=lambda line: line.attempt),
         steps=steps,
-        tags=json.loads(job.tags) if job.tags else [],
-        meta=json.loads(job.meta) if job.meta else {},
         group=job.group or None,
-        sequence=job.sequence,
         after=sorted(parents),
         workflow_id=job.workflow_id,
-        parent_id=job.parent_id,
-        name=job.name,
-        awaits=job.awaits,
         worker_id=job.worker_id,
         cancel_requested=bool(job.cancel_requested),
         created_at=to_datetime(job.created_at),

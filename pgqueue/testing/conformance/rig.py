@@ -82,7 +82,7 @@ class Rig:
         rows = self.claim(
             1, token, lane=LaneKey(job.queue, job.priority, job.group or "", job.kind)
         )
-        assert [row[1] for row in rows] == [id], "it is not the first of its lane"
+        assert [row.id for row in rows] == [id], "it is not the first of its lane"
         return token
 
     def run(self, id: int, state: JobState = JobState.COMPLETED, **outcome: Any) -> int:

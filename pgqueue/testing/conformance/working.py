@@ -6,7 +6,7 @@ from pgqueue.model.calls import Call
 from pgqueue.model.options import Spec
 from pgqueue.model.rules import Scope
 from pgqueue.model.states import JobState
-from pgqueue.model.work import START, Caller, Note, Outcome, Page, Start, Take
+from pgqueue.model.work import START, Caller, ClaimedRow, Note, Outcome, Page, Start, Take
 from pgqueue.store import fleet, rules
 from pgqueue.store.durable import calls
 from pgqueue.store.jobs import claim, enqueue, operate, results
@@ -49,7 +49,7 @@ class Working:
         assert sorted(claim.peek(rig.store, [take(LANE, 9)], ())) == [(5, early, 0), (9, late, 0)]
         token = rig.token()
         [row] = rig.claim(1, token)
-        assert row == (5, early, 0, 1, 25, "[1]", 0, None, None, '{"m":1}', None, None, "a")
+        assert row == ClaimedRow(5, early, 0, 1, "a", "[1]", None, '{"m":1}', max_attempts=25)
         assert claim.running(rig.store) == [(early, token, "default", "a", 1, 25, 0)]
 
     def test_a_take_with_no_kind_is_for_the_mixed_kinds_alone(self, rig: Rig) -> None:
@@ -59,7 +59,7 @@ class Working:
         rows = claim.claim_jobs(
             rig.store, rig.token(), rules.read_rules(rig.store).version, takes, "ab", 2**20
         )
-        assert sorted((row[1], row[-1]) for row in rows) == list(zip(ids[1:4], "bab", strict=True))
+        assert sorted((row.id, row.kind) for row in rows) == list(zip(ids[1:4], "bab", strict=True))
 
     def test_a_claim_stops_at_its_bytes(self, rig: Rig) -> None:
         enqueue.insert(rig.store, [Spec("a")] * 5, ["1" * 100] * 5)
@@ -70,7 +70,7 @@ class Working:
         jobs = enqueue.insert(rig.store, [Spec("a")] * 40, ["{}"] * 40)
         with ThreadPoolExecutor(4) as threads:
             claims = list(threads.map(rig.claim, [5] * 8, [rig.token() for _ in range(8)]))
-        ids = [row[1] for rows in [*claims, rig.claim()] for row in rows]
+        ids = [row.id for rows in [*claims, rig.claim()] for row in rows]
         assert sorted(ids) == [job.id for job in jobs]
 
     def test_stale_rules_and_lost_workers_claim_nothing(self, rig: Rig) -> None:

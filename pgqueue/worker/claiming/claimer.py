@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, repeat
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 
 from pgqueue.model.work import ClaimedRow, Notice, Take, Token
 from pgqueue.runtime.routes import Route
@@ -34,7 +34,7 @@ MAX_BYTES = 8 * 2**20
 #: Notices that wait to be read. Older ones are dropped, and a survey finds their jobs.
 MAX_NOTICES = 1_000
 
-_take_of, _kind_of = itemgetter(2), itemgetter(-1)  # of a claimed row
+_take_of, _kind_of = attrgetter("take"), attrgetter("kind")
 _queue_of = attrgetter("track.queue")
 
 
