@@ -1,8 +1,8 @@
-"""Tasks, handlers, middleware, schedules and the running Job."""
+"""What an application declares: tasks, handlers, middleware and schedules."""
 
 from pgqueue.mux.mux import Mux
 from pgqueue.mux.tasks import Task
 from pgqueue.runtime.job import Job, current_job
-from pgqueue.runtime.routes import CallNext, Middleware, for_chunks
+from pgqueue.runtime.middleware import CallNext, Middleware, for_chunks
 
 __all__ = ["CallNext", "Job", "Middleware", "Mux", "Task", "current_job", "for_chunks"]

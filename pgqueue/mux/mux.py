@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
-import attrs
-
 from pgqueue.client import Client
 from pgqueue.codec import decoder_for, encoder_for
 from pgqueue.events import Event
@@ -21,11 +19,12 @@ from pgqueue.model.results import Result
 from pgqueue.model.schedules import Every, Schedule
 from pgqueue.mux.hooks import Hook, Hooks
 from pgqueue.mux.notebooks import add_or_replace, called_from_a_cell, redefines
-from pgqueue.mux.options import HandlerOptions, TaskOptions, make_route, synchronous
+from pgqueue.mux.options import TaskOptions
 from pgqueue.mux.tasks import Task
 from pgqueue.runtime.calling import dispatch
 from pgqueue.runtime.job import Job
-from pgqueue.runtime.routes import Chunking, Middleware, Route
+from pgqueue.runtime.middleware import Middleware
+from pgqueue.runtime.routes import Chunking, HandlerOptions, Route, synchronous
 
 A = TypeVar("A")
 P = ParamSpec("P")
@@ -89,7 +88,7 @@ class Mux:
         if isinstance(function, str):
             raise InvalidInput(f"give options by keyword, as in @mux.task(name={function!r})")
         task = Task(function, lambda: self.client, options)
-        self._register(task.kinds, task.route())
+        self._register(task.route())
         return task
 
     @overload
@@ -125,17 +124,17 @@ class Mux:
         """Handle every kind that has no handler of its own, with args as plain JSON."""
         if options.get("limit") or options.get("aliases"):
             raise InvalidInput("a fallback has no kind to limit or rename: use client.set_limit()")
-        self._register([None], make_route(handler, options))
+        self._register(Route.of(handler, options))
         return handler
 
     def use(self, middleware: M) -> M:
         """Wrap every handler, those of included Muxes too. The first one added is outermost."""
         synchronous(middleware, "middleware")
-        for mux in self._family():
+        for mux in self._with_included():
             for route in mux._routes.values():
                 route.inside([middleware])  # refuses one that does not suit a chunk handler
         add_or_replace(self._middleware, middleware)
-        self._revise()
+        self._mark_changed()
         return middleware
 
     def on_startup(self, hook: H) -> H:
@@ -144,7 +143,7 @@ class Mux:
         If it raises, so does the worker.
         """
         add_or_replace(self._startup, synchronous(hook, "hook"))
-        self._revise()
+        self._mark_changed()
         return hook
 
     def on_shutdown(self, hook: H) -> H:
@@ -153,7 +152,7 @@ class Mux:
         The last one added runs first. Its errors are only logged.
         """
         add_or_replace(self._shutdown, synchronous(hook, "hook"))
-        self._revise()
+        self._mark_changed()
         return hook
 
     def subscribe(self, callback: Callable[[Any], object], *event_types: type[Event]) -> None:
@@ -162,7 +161,7 @@ class Mux:
 
     def include(self, other: "Mux") -> None:
         """Take in another Mux's handlers and schedules. Its middleware wraps only its own."""
-        if not isinstance(other, Mux) or self in other._family():
+        if not isinstance(other, Mux) or self in other._with_included():
             raise checks.refuse("include", "another Mux that does not include this one", other)
         self._included.append(other)
         try:
@@ -172,7 +171,7 @@ class Mux:
             self._included.pop()
             raise
         other._includers.insert(0, self)
-        self._revise()
+        self._mark_changed()
 
     def cron(
         self, expression: str, item: object, *, tz: str | None = None, name: str | None = None
@@ -216,7 +215,7 @@ class Mux:
     def schedules(self) -> list[Schedule]:
         """Every schedule, those of included Muxes too."""
         schedules: dict[str, Schedule] = {}
-        for mux in self._family():
+        for mux in self._with_included():
             for name, schedule in mux._schedules.copy().items():  # a worker reads as they are added
                 if schedules.setdefault(name, schedule) is not schedule:
                     raise _second_schedule(name)
@@ -224,7 +223,7 @@ class Mux:
 
     def subscriptions(self) -> list[Subscription]:
         """What ``subscribe`` was given, on included Muxes too."""
-        return [each for mux in dict.fromkeys(self._family()) for each in mux._subscriptions]
+        return [each for mux in dict.fromkeys(self._with_included()) for each in mux._subscriptions]
 
     def hooks(self) -> Hooks:
         """The hooks for a new run of a worker, those of included Muxes too."""
@@ -235,27 +234,29 @@ class Mux:
         )
 
     def declared_hooks(self) -> Hooks:
-        """The functions themselves.
+        """The hooks as they were given, without ``call_hook`` around them.
 
         :meta private:
         """
-        family = dict.fromkeys(self._family())
-        startup = [hook for mux in family for hook in mux._startup]
-        return Hooks(startup, [hook for mux in family for hook in mux._shutdown])
+        muxes = dict.fromkeys(self._with_included())
+        startup = [hook for mux in muxes for hook in mux._startup]
+        return Hooks(startup, [hook for mux in muxes for hook in mux._shutdown])
 
     def crons_without_tz(self) -> dict[str, Cron]:
         """The cron schedules that were given no ``tz``, by name."""
-        return {name: c for mux in self._family() for name, c in mux._crons_without_tz.items()}
+        return {
+            name: c for mux in self._with_included() for name, c in mux._crons_without_tz.items()
+        }
 
-    def _revise(self) -> None:
+    def _mark_changed(self) -> None:
         self.revision = object()
         for includer in self._includers:
-            includer._revise()
+            includer._mark_changed()
 
-    def _family(self) -> Iterator["Mux"]:
+    def _with_included(self) -> Iterator["Mux"]:
         yield self
         for other in self._included:
-            yield from other._family()
+            yield from other._with_included()
 
     def _decorator(
         self, kind: str | type, chunking: Chunking | None, options: HandlerOptions
@@ -265,39 +266,38 @@ class Mux:
                 'say what it handles: @mux.handler(ArgsClass) or @mux.handler("kind");'
                 " or write @mux.task"
             )
-        kinds = [kind_name(kind), *checks.names(options.get("aliases", ()), "aliases")]
-        fields: dict[str, Any] = {"chunking": chunking}
+        fields: dict[str, Any] = {"kind": kind_name(kind), "chunking": chunking}
         if isinstance(kind, type):
             fields |= {"args_class": kind, "encode": encoder_for(kind), "decode": decoder_for(kind)}
 
         def register(handler: Any) -> Any:
-            self._register(kinds, make_route(handler, options, **fields))
+            self._register(Route.of(handler, options, **fields))
             return handler
 
         return register
 
-    def _register(self, kinds: Sequence[str | None], route: Route) -> None:
+    def _register(self, route: Route) -> None:
         route.inside(self._middleware)  # refuses middleware that does not suit a chunk handler
         outdated = []
-        for kind in kinds:
+        for kind in route.kinds:
             old = self._routes.get(kind)
             if old and (redefines(route.handler, old.handler) or called_from_a_cell()):
                 outdated.append(old)
-            elif any(kind in mux._routes for mux in self._family()):
+            elif any(kind in mux._routes for mux in self._with_included()):
                 raise _second_handler(kind)
-        new = dict.fromkeys(kinds, attrs.evolve(route, kind=kinds[0]))
-        # Either way in one step, since a running worker may be copying them.
-        if outdated:  # they go with their aliases
+        new = dict.fromkeys(route.kinds, route)
+        # The routes change in one step, since a running worker may be copying them.
+        if outdated:  # the aliases of a replaced route go too
             self._routes = {k: old for k, old in self._routes.items() if old not in outdated} | new
         else:
             self._routes.update(new)
-        self._revise()
+        self._mark_changed()
 
     def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> str:
         schedule = Schedule.of(timing, item, name)
         if schedule.name in self._schedules and called_from_a_cell():
             self._crons_without_tz.pop(schedule.name, None)
-        elif any(schedule.name in mux._schedules for mux in self._family()):
+        elif any(schedule.name in mux._schedules for mux in self._with_included()):
             raise _second_schedule(schedule.name)
         self._schedules[schedule.name] = schedule
         return schedule.name

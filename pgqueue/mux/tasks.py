@@ -22,16 +22,27 @@ from pgqueue.model.requests import Request, TaskKind, Template, make_request
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze
 from pgqueue.model.states import JobState
 from pgqueue.model.unique import Unique
-from pgqueue.mux.habits import unknown_attribute, unknown_option
-from pgqueue.mux.options import HandlerOptions, TaskOptions, make_route, synchronous
+from pgqueue.mux.options import TaskOptions, unknown_option
 from pgqueue.runtime.job import Job, run_of, running_job
-from pgqueue.runtime.routes import Route
+from pgqueue.runtime.routes import HandlerOptions, Route, synchronous
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 T = TypeVar("T")
 
 _RESULTS = (Complete, Retry, Snooze, MoveToDlq, Cancel)
+#: The attributes that users of Celery try first on a task, and what to write instead.
+_CELERY_ATTRIBUTES = {
+    "delay": "{0}.enqueue(...)",
+    "apply_async": "{0}.using(delay=60, queue=...).enqueue(...)",
+    "delay_on_commit": "{0}.enqueue(...), which is a part of the transaction that it joins",
+    "apply": "{0}(...), or mux.dispatch({0}.request(...))",
+    "s": "{0}.request(...)",
+    "si": "{0}.request(...)",
+    "signature": "{0}.request(...)",
+    "retry": "raise pgqueue.Retry()",
+    "AsyncResult": "{0}.result(id), or client.get(id)",
+}
 
 
 class Task(TaskKind, Generic[P, R]):
@@ -54,9 +65,9 @@ class Task(TaskKind, Generic[P, R]):
         self._find_client = find_client
         self._conn: object = None
         self._unique: Unique | None = defaults.get("unique")
-        self._options: Any = _only(options, HandlerOptions.__annotations__)
+        self._route = self._make_route(_only(options, HandlerOptions.__annotations__))
         #: Its name, then its aliases.
-        self.kinds = [kind, *checks.names(options.get("aliases", ()), "aliases")]
+        self.kinds = [kind, *self._route.aliases]
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
@@ -72,7 +83,9 @@ class Task(TaskKind, Generic[P, R]):
     if not TYPE_CHECKING:  # or a type checker would let any attribute pass
 
         def __getattr__(self, name):
-            raise unknown_attribute(name, vars(self).get("__name__", "task"))
+            task, instead = vars(self).get("__name__", "task"), _CELERY_ATTRIBUTES.get(name)
+            advice = f": write {instead.format(task)}" if instead else ""
+            raise AttributeError(f"a pgqueue task has no attribute {name!r}{advice}")
 
     @property
     def name(self) -> str:
@@ -129,6 +142,9 @@ class Task(TaskKind, Generic[P, R]):
 
         :meta private:
         """
+        return self._route
+
+    def _make_route(self, options: Any) -> Route:
         function: Callable[..., Any] = self._function
         parameters, returns = self._parameters, self.template.returns
         all_named, allows_none = parameters.all_named, returns.allows_none
@@ -139,9 +155,10 @@ class Task(TaskKind, Generic[P, R]):
                 return None
             return value if isinstance(value, _RESULTS) else Complete(value)
 
-        return make_route(
+        return Route.of(
             functools.wraps(function)(run_task),
-            self._options,
+            options,
+            kind=self.name,
             decode=self._decode,
             args_class=dict,
             encode=self._encode,
@@ -172,10 +189,11 @@ class Task(TaskKind, Generic[P, R]):
         return client
 
     def _connection(self, client: Client) -> object:
-        """In a job that is worked inside a test's transaction, that one, as for ``job.client``."""
+        """The one given to ``using``, or else that of a test which works the running job."""
         if self._conn is None and (job := running_job.get(None)):
-            workers = run_of(job).binding.context.client
-            return workers.connection() if workers and workers.driver is client.driver else None
+            job_client = run_of(job).binding.context.client
+            if job_client and job_client.driver is client.driver:
+                return job_client.connection()
         return self._conn
 
 
@@ -184,7 +202,7 @@ def _only(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
 
 
 def _default_name(function: Callable[..., Any]) -> str:
-    """A script has the name under which a worker imports it."""
+    """``module.function``, where a script counts as the module that a worker would import."""
     name = getattr(function, "__name__", "")
     if not name.isidentifier():
         raise InvalidInput('a lambda or partial needs a name: write mux.task(name="a_name")(...)')

@@ -1,4 +1,4 @@
-"""Calls a handler: inside its middleware, past its limits, and in the worker's process alone."""
+"""Calls a handler inside its middleware, once its limits allow it to start."""
 
 import logging
 import os
@@ -12,13 +12,14 @@ from pgqueue.model.errors import DatabaseError, Interrupted
 from pgqueue.model.requests import Request
 from pgqueue.model.results import MoveToDlq, Result, Verdict
 from pgqueue.runtime.job import Job, run_of, running_job
+from pgqueue.runtime.middleware import Handler, wrap
 from pgqueue.runtime.outcomes import as_result, given_back
-from pgqueue.runtime.routes import Handler, Route
+from pgqueue.runtime.routes import Route
 from pgqueue.runtime.run import Binding, Claim, Pace, Run, WorkerContext
 
 logger = logging.getLogger("pgqueue")
 
-#: This process, kept up to date, since asking the system after every job would be felt.
+#: The id of this process. It is cached, since it is compared after every job to detect a fork.
 _pid = os.getpid()
 
 
@@ -40,6 +41,7 @@ def bind(
     limited: bool = False,
     keep: bool = True,
 ) -> Binding:
+    """Build the function that runs a kind's jobs. ``keep`` is whether completed ones are kept."""
     handler, pid = route.handler, _pid
 
     def call_handler(subject: Any) -> Any:
@@ -57,7 +59,7 @@ def bind(
         return result
 
     # Middleware takes one job, so call_chunk puts it around each chunk instead.
-    call: Handler = call_handler if route.chunking else route.wrap(call_handler)
+    call: Handler = call_handler if route.chunking else wrap(route.middleware, call_handler)
     capture_logs = context.capture_logs if route.capture_logs is None else route.capture_logs
     return Binding(kind, route, call, context, pace, limited, keep, capture_logs)
 
@@ -69,7 +71,7 @@ def call_chunk(jobs: list[Job[Any]]) -> list[Any]:
     for job in jobs:
         run_of(job).chunk = jobs
     try:
-        result = binding.route.wrap(lambda _: binding.call(list(jobs)))(jobs[0])
+        result = wrap(binding.route.middleware, lambda _: binding.call(list(jobs)))(jobs[0])
     finally:
         for job in jobs:
             run_of(job).chunk = ()  # or the cycle would keep their args in memory

@@ -18,7 +18,7 @@ from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.work import Caller, Outcome
 from pgqueue.model.workflows import Started, Workflow
 from pgqueue.runtime.durable import children, waits
-from pgqueue.runtime.durable.journal import keep_unwinding, needs_database
+from pgqueue.runtime.durable.journal import needs_database, raise_if_stopped
 from pgqueue.runtime.run import Run, StopReason
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import lost
@@ -186,7 +186,7 @@ class Job(Generic[A]):
 
         Raises ``JobLost`` if this run no longer owns the job: let that roll the transaction back.
         """
-        keep_unwinding(self._run)
+        raise_if_stopped(self._run)
         if conn is None:
             raise InvalidInput("complete_in needs the connection of the handler's transaction")
         store = self._store("job.complete_in").on(conn)
@@ -198,8 +198,8 @@ class Job(Generic[A]):
         encoded = None if output is None else self._run.binding.route.returns.encode(output)
         outcome = Outcome(self.id, self._run.claim.token, JobState.COMPLETED, output=encoded)
         self._run.open_notes().completed_in = True
-        patience = time.monotonic() + 30
-        while (finished := results.finish(store, [outcome])).busy and time.monotonic() < patience:
+        deadline = time.monotonic() + 30
+        while (finished := results.finish(store, [outcome])).busy and time.monotonic() < deadline:
             time.sleep(0.005)
         if self.id not in finished.stored or self.id in finished.earlier:
             raise lost(Caller(self.id, outcome.token))

@@ -33,11 +33,11 @@ class Captured:
         self._line: Line | None = None
 
     def line(self) -> Line | None:
-        """What may be stored of it so far."""
+        """The line to store, or ``None`` if a filter has dropped the record or may yet do so."""
         return self._render(record) if (record := self._record) else self._line
 
-    def settle(self) -> None:
-        """Its handlers are done, so let go of the record and the frames that it may hold."""
+    def release(self) -> None:
+        """Render the line, and drop the record with the frames that it may hold."""
         record, self._record = self._record, None  # first, since a filter may log
         self._line = self._render(record) if record else self._line
         if self._line is None:  # dropped, or still on its way through a filter that logs
@@ -94,7 +94,7 @@ class Notes:
         if self.logs is None:
             self.logs = deque(maxlen=MAX_LOG_LINES)
         else:
-            self.logs[-1].settle()
+            self.logs[-1].release()
         self.logs.append(entry)
         self.version += 1
 

@@ -3,7 +3,6 @@
 import inspect
 import logging
 import math
-from contextlib import suppress
 from typing import Any
 
 from pgqueue.codec import decode_json, encode_json
@@ -24,7 +23,7 @@ from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Sn
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
-from pgqueue.runtime.logs import log_failure
+from pgqueue.runtime.failure_log import log_failure
 from pgqueue.runtime.redaction import describe
 from pgqueue.runtime.run import Run, StopReason
 from pgqueue.runtime.stop_signals import ended_by_stop_signal
@@ -68,21 +67,20 @@ def log_swallowed(run: Run, error: BaseException | None) -> None:
     """Warn if a handler that has reached a wait went on to return, or to raise something else."""
     if run.outcome and run.outcome.wait and not isinstance(error, Suspended):
         text = "Job %d (%s) did not let Suspended pass at %r. It waits there all the same"
-        with suppress(Exception):  # the application's log filters may raise
-            log_failure(run, logging.WARNING, text, run.outcome.wait.name, error)
+        log_failure(run, logging.WARNING, text, run.outcome.wait.name, error)
 
 
 def given_back(run: Run, *, started: bool) -> Outcome:
+    """The job goes back to its place in the queue, and uses no attempt."""
     token = run.claim.token
     return Outcome(run.id, token, JobState.AVAILABLE, refund=True, started=started, crashes=None)
 
 
 def log_death(run: Run, outcome: Outcome, error: BaseException | None = None) -> None:
-    """Once for a run: if it can be, in the job's own context, so that no frames need be kept."""
+    """Log it once. The job's own thread does so if it can, while it still has the traceback."""
     if not run.death_logged:
         run.death_logged = True
-        with suppress(Exception):  # the application's log filters may raise
-            log_failure(run, logging.ERROR, "Job %d (%s) is dead: %r", outcome.message, error)
+        log_failure(run, logging.ERROR, "Job %d (%s) is dead: %r", outcome.message, error)
 
 
 def _from_result(run: Run, result: object) -> Outcome:
@@ -105,7 +103,7 @@ def _from_result(run: Run, result: object) -> Outcome:
             due = Outcome(
                 run.id, token, JobState.AVAILABLE, refund=True, args=encoded, snoozed=True
             )
-            if result.hold:  # it waits where it is, behind the hold
+            if result.hold:  # the job keeps its place, and the hold delays it
                 kind = run.binding.route.kind or run.binding.kind  # which covers its aliases
                 return due._replace(hold=(Hold(kind=kind, group=run.lane.group), delay))
             return due._replace(state=JobState.SCHEDULED if delay else due.state, delay=delay)
@@ -150,13 +148,12 @@ def _from_exception(run: Run, error: BaseException) -> Outcome:
     retry = _worth_retrying(error, run.binding.route.retry_on)
     outcome = _fail(run, error) if retry else _end(run, JobState.DEAD, error)
     if not run.death_logged and not isinstance(error, JobLost):
-        with suppress(Exception):  # the application's log filters may raise
-            log_failure(run, logging.WARNING, "Job %d (%s) failed attempt %d", run.attempt, error)
+        log_failure(run, logging.WARNING, "Job %d (%s) failed attempt %d", run.attempt, error)
     return outcome
 
 
 def _worth_retrying(error: BaseException, retry_on: tuple[type[BaseException], ...] | None) -> bool:
-    """A group of exceptions is, if all of them are."""
+    """A group of exceptions is worth retrying only if all of its members are."""
     if retry_on is None or isinstance(error, (*retry_on, JobLost)):
         return True
     return isinstance(error, BaseExceptionGroup) and error.split(retry_on)[1] is None
@@ -172,7 +169,7 @@ def _interrupted(run: Run, error: Interrupted, reason: StopReason) -> Outcome:
 
 
 def _unreadable(run: Run, error: Unreadable) -> Outcome:
-    """The store, which knows for how long this has gone on, sets the delay or ends the job."""
+    """The store sets the delay or ends the job, since it knows how long this has lasted."""
     message, _ = describe(f"Unreadable: {error}", run.binding.context.redact)
     log_failure(run, logging.WARNING, "Job %d (%s) waits for another worker: %r", message)
     key = error.key if isinstance(error, MissingKey) else None
@@ -223,12 +220,12 @@ def _end(
     described, trace = describe(reason, run.binding.context.redact)
     token = run.claim.token
     outcome = Outcome(run.id, token, state, delay, message=message or described, traceback=trace)
-    if state == JobState.DEAD and _has_last_word(run, reason):
+    if state == JobState.DEAD and _outcome_will_stand(run, reason):
         log_death(run, outcome, reason if isinstance(reason, BaseException) else None)
     return outcome
 
 
-def _has_last_word(run: Run, reason: object) -> bool:
+def _outcome_will_stand(run: Run, reason: object) -> bool:
     """Whether the store will take this run's outcome as it is, as far as the worker knows."""
     return not (
         run.binding.context.store is None

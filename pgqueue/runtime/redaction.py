@@ -33,7 +33,7 @@ def describe(reason: object, redact: Redact | None) -> tuple[str, str | None]:
 
 
 def redacted(text: str, redact: Redact | None, limit: int) -> str:
-    """It is cut only afterwards, since half of a secret would not be recognised."""
+    """The text is cut only after redaction, since half of a secret would not be recognised."""
     try:
         return storable(redact(text) if redact else text, limit)
     except Exception as error:
@@ -62,16 +62,16 @@ def filtered(filters: Sequence[Any], record: LogRecord, trace: str) -> tuple[str
     """A record's message and this traceback, without what the filters take out of them."""
     probe = copy.copy(record)
     probe.exc_text = trace
-    probe = _through(filters, probe)
-    message = _lesser(record.getMessage(), probe.getMessage())
+    probe = _apply_filters(filters, probe)
+    message = _if_redacted(record.getMessage(), probe.getMessage())
     if trace := probe.exc_text or trace:  # most filters look only at a message, so make it one
         probe = copy.copy(record)
         probe.msg, probe.args = trace, None
-        trace = _lesser(trace, _through(filters, probe).getMessage())
+        trace = _if_redacted(trace, _apply_filters(filters, probe).getMessage())
     return message, trace
 
 
-def _through(filters: Sequence[Any], record: LogRecord) -> LogRecord:
+def _apply_filters(filters: Sequence[Any], record: LogRecord) -> LogRecord:
     """Each filter gets its turn, even after one that would drop the record."""
     for each in filters:
         with suppress(Exception):
@@ -80,6 +80,6 @@ def _through(filters: Sequence[Any], record: LogRecord) -> LogRecord:
     return record
 
 
-def _lesser(text: str, output: str) -> str:
-    """The output only if it hides something: a prefix that a filter adds is of no use here."""
+def _if_redacted(text: str, output: str) -> str:
+    """The filters' output if it hides a part of the text. One that only adds to it is ignored."""
     return text if text in output else output

@@ -1,47 +1,46 @@
-"""A handler with its options and its middleware."""
+"""A handler and its options.
 
-from collections.abc import Callable
+``HandlerOptions`` gives each option's keyword, and the field of ``Route`` with the same name checks
+its value. Tasks, handlers, fallbacks and Django's tasks all take their options from here.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 import attrs
 
+from pgqueue.codec import decode_json
 from pgqueue.model import checks
-from pgqueue.model.backoff import Backoff
+from pgqueue.model.backoff import Backoff, default_backoff
+from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.outputs import PLAIN_JSON, Returns
 from pgqueue.model.requests import encode_untyped
 from pgqueue.model.results import Result
 from pgqueue.model.rules import Limit
 
-if TYPE_CHECKING:
-    from pgqueue.runtime.job import Job
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-class CallNext(Protocol):
-    """Runs the rest of the middleware, and the handler."""
+class HandlerOptions(TypedDict, total=False):
+    """Keyword options for a handler."""
 
-    def __call__(self, job: "Job[Any]" = ..., /) -> Result: ...
-
-
-#: Wraps each run: ``(job, call_next) -> call_next(job)``. It sees the handler's exception.
-Middleware: TypeAlias = Callable[["Job[Any]", CallNext], Result]
-Handler: TypeAlias = Callable[["Job[Any]"], Any]
-
-
-class _ForChunks(partial[Result]):
-    """Marks a middleware without changing it, which a bound method would not allow."""
-
-
-def for_chunks(middleware: Middleware) -> Middleware:
-    """Declare that a middleware may also wrap chunk handlers.
-
-    It is then called once for a whole chunk, with the first job, and ``job.chunk`` lists them all.
-    They may be different tenants', so it must not act for one as if for all.
-    """
-    if not callable(middleware):
-        raise checks.refuse("middleware", "a function", middleware)
-    return _ForChunks(middleware)
+    #: After this long, ``job.check()`` and ``job.sleep()`` raise, and the attempt has failed.
+    timeout: Duration | None
+    #: The delay after a failed attempt: a duration, or a function of the attempt's number.
+    backoff: Backoff | Duration | None
+    #: The exceptions that are worth another attempt. Any other makes the job dead at once.
+    retry_on: type[BaseException] | Iterable[type[BaseException]] | None
+    #: Other kinds that it handles, such as a former name.
+    aliases: Iterable[str]
+    #: Middleware for this handler alone, inside the Mux's.
+    middleware: Iterable[Callable[[Any, Any], Result]]
+    #: A limit on this kind across the fleet.
+    limit: Limit | None
+    #: Whether its log records are stored with its jobs. The default is the worker's setting.
+    capture_logs: bool | None
 
 
 class Chunking(NamedTuple):
@@ -49,59 +48,110 @@ class Chunking(NamedTuple):
     wait: float
 
 
+class ChunkMiddleware(partial[Result]):
+    """What ``for_chunks`` returns. It is a wrapper, since a bound method takes no attribute."""
+
+
+def synchronous(function: F, what: str) -> F:
+    if not callable(function):
+        raise checks.refuse(what, "a function", function)
+    lazy = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
+    if any(test(f) for test in lazy for f in (function, type(function).__call__)):
+        raise InvalidInput(
+            f"a {what} must be a plain function, not an async def or a generator:"
+            " write a def that calls asyncio.run()"
+        )
+    return function
+
+
+def _timeout(given: Any) -> float | None:
+    return None if given is None else checks.seconds(given, "timeout", positive=True)
+
+
+def _backoff(given: Any) -> Backoff:
+    if given is None or callable(given):
+        return given or default_backoff
+    delay = checks.seconds(given, "backoff")
+    return lambda _: delay
+
+
+def _retry_on(given: Any) -> tuple[type[BaseException], ...] | None:
+    if given is None:
+        return None
+    classes = checks.listed(given, "retry_on") if isinstance(given, Iterable) else [given]
+    if not all(isinstance(each, type) and issubclass(each, BaseException) for each in classes):
+        raise checks.refuse("retry_on", "an exception class, or several", given)
+    return tuple(classes)
+
+
+def _aliases(given: Any) -> tuple[str, ...]:
+    return checks.names(given, "aliases")
+
+
+def _middleware(given: Any) -> tuple[Callable[[Any, Any], Result], ...]:
+    if not isinstance(given, Iterable):
+        raise checks.refuse("middleware", "a list of functions", given)
+    return tuple(synchronous(each, "middleware") for each in given)
+
+
+def _limit(given: Any) -> Limit | None:
+    if given is None or isinstance(given, Limit):
+        return given
+    raise checks.refuse("limit", "a pgqueue.Limit", given)
+
+
 @attrs.frozen(kw_only=True)
 class Route:
+    """All that a worker needs to run one kind of job."""
+
     handler: Callable[[Any], Any]
-    decode: Callable[[str], Any]
-    #: The type of ``job.args``, and what stores one, unless they are plain JSON.
-    args_class: type | None = None
-    encode: Callable[[Any], str] = encode_untyped
-    returns: Returns = PLAIN_JSON
-    timeout: float | None
-    backoff: Backoff
-    #: ``None`` means every exception.
-    retry_on: tuple[type[BaseException], ...] | None = None
-    middleware: tuple[Middleware, ...]
-    limit: Limit | None
-    chunking: Chunking | None = None
-    capture_logs: bool | None = None
     #: The name that it was registered under, which its aliases lead to. A fallback has none.
     kind: str | None = None
+    #: The type of ``job.args``, unless they are plain JSON.
+    args_class: type | None = None
+    decode: Callable[[str], Any] = decode_json
+    encode: Callable[[Any], str] = encode_untyped
+    returns: Returns = PLAIN_JSON
+    chunking: Chunking | None = None
+
+    timeout: float | None = attrs.field(default=None, converter=_timeout)
+    backoff: Backoff = attrs.field(default=None, converter=_backoff)
+    #: ``None`` means every exception.
+    retry_on: tuple[type[BaseException], ...] | None = attrs.field(
+        default=None, converter=_retry_on
+    )
+    aliases: tuple[str, ...] = attrs.field(default=(), converter=_aliases)
+    middleware: tuple[Callable[[Any, Any], Result], ...] = attrs.field(
+        default=(), converter=_middleware
+    )
+    limit: Limit | None = attrs.field(default=None, converter=_limit)
+    capture_logs: bool | None = None
+
+    @classmethod
+    def of(cls, handler: Any, options: HandlerOptions, **fields: Any) -> "Route":
+        """Check a handler and its options. ``fields`` are the fields that are not options."""
+        for option in options.keys() - HandlerOptions.__annotations__.keys():
+            raise checks.unknown("handler option", option, HandlerOptions.__annotations__)
+        return cls(handler=synchronous(handler, "handler"), **options, **fields)
 
     def __attrs_post_init__(self) -> None:
         for middleware in self.middleware if self.chunking else ():
-            if not isinstance(middleware, _ForChunks):
+            if not isinstance(middleware, ChunkMiddleware):
                 raise InvalidInput(
                     f"the middleware {_name(middleware)} would see only the first job of each chunk"
                     f" of {_name(self.handler)}: if it suits a whole chunk, declare that with"
                     " pgqueue.for_chunks(); if not, put the two on separate Muxes, and include both"
                 )
 
-    def inside(self, outer: list[Middleware]) -> "Route":
-        return attrs.evolve(self, middleware=(*outer, *self.middleware)) if outer else self
+    @property
+    def kinds(self) -> list[str | None]:
+        """Its name, then its aliases."""
+        return [self.kind, *self.aliases]
 
-    def wrap(self, innermost: Handler) -> Handler:
-        for middleware in reversed(self.middleware):
-            innermost = _wrap(middleware, innermost)
-        return innermost
+    def inside(self, outer: list[Callable[[Any, Any], Result]]) -> "Route":
+        """This route with more middleware around its own."""
+        return attrs.evolve(self, middleware=(*outer, *self.middleware)) if outer else self
 
 
 def _name(function: object) -> str:
     return getattr(function, "__qualname__", type(function).__qualname__)
-
-
-def _wrap(middleware: Middleware, inner: Handler) -> Handler:
-    def call(job: "Job[Any]") -> Any:
-        passed_on = None
-
-        def call_next(job: "Job[Any]" = job) -> Any:
-            nonlocal passed_on
-            passed_on = None  # an earlier call's result must not outlive a later call's error
-            passed_on = inner(job)
-            return passed_on
-
-        # A forgotten `return` must not turn a retry into a completion.
-        result = middleware(job, call_next)
-        return passed_on if result is None else result
-
-    return call

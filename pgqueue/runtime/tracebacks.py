@@ -1,7 +1,7 @@
 """Formats a traceback as the standard library does, but reads each stack's source only once.
 
-Parsing the source lines takes ten times as long as the rest of a failed job, and when a service
-is down, thousands of jobs fail at the same place.
+When a service is down, thousands of jobs fail at the same place. Without this cache, each costs
+about ten times as much CPU, since the standard library parses the source lines of every frame.
 """
 
 import traceback
@@ -10,21 +10,21 @@ from types import CodeType, TracebackType
 #: How many formatted stacks are remembered: more than an application has places that fail.
 MAX_STACKS = 500
 #: Python adds to the last line of these: sub-exceptions, the source, or "Did you mean".
-ELABORATED = (BaseExceptionGroup, SyntaxError, NameError, AttributeError, ImportError)
+SPECIALLY_FORMATTED = (BaseExceptionGroup, SyntaxError, NameError, AttributeError, ImportError)
 #: A longer chain of causes is left to the standard library, which also finds cycles.
 MAX_CHAIN = 10
 
 CAUSE = "\nThe above exception was the direct cause of the following exception:\n\n"
 CONTEXT = "\nDuring handling of the above exception, another exception occurred:\n\n"
 
-#: By the identity of each frame's code, and the place in it. The code is kept, so that its id is.
+#: Keyed by each frame's code id and offset. An entry holds the code, so that its id is not reused.
 _stacks: dict[tuple[int, ...], tuple[str, list[CodeType]]] = {}
 
 
 def format_traceback(error: BaseException) -> str:
     text, link = "", error
     for _ in range(MAX_CHAIN):
-        if isinstance(link, ELABORATED) or hasattr(link, "__notes__"):
+        if isinstance(link, SPECIALLY_FORMATTED) or hasattr(link, "__notes__"):
             break
         text = _stack(link.__traceback__) + _last_line(link) + text
         if link.__cause__ is not None:

@@ -45,50 +45,50 @@ def run_children(
     *,
     return_errors: bool,
 ) -> list[Any]:
-    this = NamedCall(run, name, sort)
+    named = NamedCall(run, name, sort)
     items = _listed(name, items)
-    call = this.saved
+    call = named.saved
     if call is None:
-        unborn = Children([0] * len(items), [None] * len(items))
-        call = with_children(this.new("waiting"), unborn)
+        placeholders = Children([0] * len(items), [None] * len(items))
+        call = with_children(named.new("waiting"), placeholders)
         if items:
-            _spawn(this, call, range(len(items)), items)
-            this.suspend(Wait(name))
-        call = this.save(call._replace(state="done"))
+            _spawn(named, call, range(len(items)), items)
+            named.suspend(Wait(name))
+        call = named.save(call._replace(state="done"))
     elif call.state == "reopened":
-        _replace_deleted(this, call, items)
+        _replace_deleted(named, call, items)
     if call.state in OPEN:
         try:
-            call = this.read(gather, this.store, this.caller, name)
+            call = named.read(gather, named.store, named.caller, name)
         except InvalidInput as error:
             raise MoveToDlq(error) from None
         if call.state in OPEN:
-            this.suspend(Wait(name))
-    this.end()
-    return _results(this, children_of(call), items, return_errors)
+            named.suspend(Wait(name))
+    named.mark_used()
+    return _results(named, children_of(call), items, return_errors)
 
 
 def record_undo(run: Run, name: str, item: object, conn: object) -> None:
     request = as_request(item)
     if run.binding.context.store is None:
         return
-    this = NamedCall(run, name, "undo", conn)
+    named = NamedCall(run, name, "undo", conn)
 
     def record(specs: list[Spec], args: list[str]) -> list[Enqueued]:
         spec = specs[0]._replace(unique=None, expires_at=None, expires_after=None)
         if spec.after:
             raise MoveToDlq(f"the undo {name!r} has its place among the undos: drop its after=")
         if spec.sequence:
-            own, *ancestors = _lineage(this) or [Ancestor(run.id, None)]
+            own, *ancestors = _lineage(named) or [Ancestor(run.id, None)]
             if spec.sequence == own.sequence:  # the job keeps its place there for its undos
                 spec = spec._replace(sequence=None)
             _refuse_deadlocks(name, [spec], ancestors)
-        this.save(this.new("done", args[0])._replace(detail=json.dumps(spec._asdict())))
+        named.save(named.new("done", args[0])._replace(detail=json.dumps(spec._asdict())))
         return [Enqueued(0)]
 
-    if this.saved is None:
-        _enqueue(this, [request], record)
-    this.end()
+    if named.saved is None:
+        _enqueue(named, [request], record)
+    named.mark_used()
 
 
 def inheritance(run: Run) -> dict[str, Any]:
@@ -113,43 +113,43 @@ def _listed(name: str, items: Iterable[object]) -> list[object]:
     )
 
 
-def _spawn(this: NamedCall, call: Call, places: Sequence[int], items: list[object]) -> None:
+def _spawn(named: NamedCall, call: Call, places: Sequence[int], items: list[object]) -> None:
     def insert(specs: list[Spec], args: list[str]) -> list[Enqueued]:
         distinct = one_if_alike(specs)
         if unique := next((spec for spec in distinct if spec.unique), None):
             raise MoveToDlq(
-                f"the {unique.kind!r} job of {this.name!r} cannot be unique, since its twin would"
+                f"the {unique.kind!r} job of {named.name!r} cannot be unique, since its twin would"
                 " not be this job's child: give it unique=False"
             )
         if any(spec.starts_pending for spec in distinct):
-            _refuse_deadlocks(this.name, distinct, _lineage(this))
-        saved = this.patiently(spawn, this.store, this.caller, call, places, specs, args)
+            _refuse_deadlocks(named.name, distinct, _lineage(named))
+        saved = named.retry_outages(spawn, named.store, named.caller, call, places, specs, args)
         ids = children_of(saved).ids
         return [Enqueued(ids[place]) for place in places]
 
-    _enqueue(this, [items[place] for place in places], insert)
+    _enqueue(named, [items[place] for place in places], insert)
 
 
-def _replace_deleted(this: NamedCall, call: Call, items: list[object]) -> None:
-    """A retry has brought back the failed children. Those that were deleted are enqueued anew."""
+def _replace_deleted(named: NamedCall, call: Call, items: list[object]) -> None:
+    """After a retry, enqueue anew the failed children that were deleted, and so not revived."""
     children = children_of(call)
     failed = children.without_output() if len(items) == len(children.ids) else []
-    kept = this.patiently(read.states, this.store, [children.ids[place] for place in failed])
+    kept = named.retry_outages(read.states, named.store, [children.ids[place] for place in failed])
     if places := [place for place in failed if children.ids[place] not in kept]:
-        _spawn(this, call, places, items)
+        _spawn(named, call, places, items)
     else:
-        this.patiently(spawn, this.store, this.caller, call, [], [], [])
+        named.retry_outages(spawn, named.store, named.caller, call, [], [], [])
 
 
 def _enqueue(
-    this: NamedCall,
+    named: NamedCall,
     items: Sequence[object],
     insert: Callable[[list[Spec], list[str]], list[Enqueued]],
 ) -> None:
-    """Through the client's middleware, with what they inherit."""
-    client: Client | None = this.run.binding.context.client
+    """Pass the items through the client's enqueue middleware, with the options they inherit."""
+    client: Client | None = named.run.binding.context.client
     assert client is not None
-    if inherited := inheritance(this.run):
+    if inherited := inheritance(named.run):
         items = [as_request(item).inheriting(inherited) for item in items]
     if (find_meta := children_meta.get(None)) and (meta := find_meta()):
         items = [_stamped(as_request(item), meta) for item in items]
@@ -161,10 +161,10 @@ def _enqueue(
         return enqueued
 
     enqueue_through(
-        client.middleware, items, {"parent_id": this.run.id, "name": this.name}, innermost
+        client.middleware, items, {"parent_id": named.run.id, "name": named.name}, innermost
     )
     if not called:
-        raise InvalidInput(f"enqueue middleware must call call_next for {this.method}")
+        raise InvalidInput(f"enqueue middleware must call call_next for {named.method}")
 
 
 def _stamped(request: Request, meta: Mapping[str, Any]) -> Request:
@@ -174,8 +174,8 @@ def _stamped(request: Request, meta: Mapping[str, Any]) -> Request:
         return request
 
 
-def _lineage(this: NamedCall) -> list[Ancestor]:
-    return this.patiently(lineage, this.store, this.run.id)
+def _lineage(named: NamedCall) -> list[Ancestor]:
+    return named.retry_outages(lineage, named.store, named.run.id)
 
 
 def _refuse_deadlocks(name: str, specs: Iterable[Spec], ancestors: list[Ancestor]) -> None:
@@ -194,10 +194,10 @@ def _refuse_deadlocks(name: str, specs: Iterable[Spec], ancestors: list[Ancestor
 
 
 def _results(
-    this: NamedCall, children: Children, items: list[object], return_errors: bool
+    named: NamedCall, children: Children, items: list[object], return_errors: bool
 ) -> list[Any]:
     failed = [children.ids[place] for place in children.without_output()]
-    errors = _errors(this, failed if return_errors else failed[:1])
+    errors = _errors(named, failed if return_errors else failed[:1])
     if errors and not return_errors:
         raise errors.pop(failed[0])
     decoders = [_decoder(item) for item in items]
@@ -205,7 +205,7 @@ def _results(
         alike = len(set(decoders)) == 1
         decoders = [decoders[0] if alike else PLAIN_JSON.from_text] * len(children.ids)
     outputs = zip(*children, decoders, strict=True)
-    return this.read(
+    return named.read(
         lambda: [errors[id] if text is None else decode(text) for id, text, decode in outputs]
     )
 
@@ -215,11 +215,11 @@ def _decoder(item: object) -> Callable[[str], Any]:
     return returns.from_text
 
 
-def _errors(this: NamedCall, ids: list[int]) -> dict[int, JobFailed]:
+def _errors(named: NamedCall, ids: list[int]) -> dict[int, JobFailed]:
     errors = {id: JobFailed(None, id) for id in ids}
     for part in batches(ids, RECORDS_AT_ONCE):
-        for record in this.patiently(read.records, this.store, part):
+        for record in named.retry_outages(read.records, named.store, part):
             errors[record.id] = JobFailed(record)
     for error in errors.values():
-        error.saved_as = this.run.id, this.name
+        error.saved_as = named.run.id, named.name
     return errors

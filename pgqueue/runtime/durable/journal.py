@@ -47,7 +47,7 @@ class NamedCall:
     def __init__(self, run: Run, name: str, sort: Sort, conn: object = None) -> None:
         self.run, self.name, self.sort = run, name, sort
         self.caller = Caller(run.id, run.claim.token)
-        keep_unwinding(run)
+        raise_if_stopped(run)
         if (store := run.binding.context.store) is None:
             needs_database(self.method)
         self._joins = conn is not None
@@ -87,20 +87,20 @@ class NamedCall:
             self._journal.open_steps.remove(step)
 
     def save(self, call: Call) -> Call:
-        """Even if another thread has reached a wait meanwhile, or a step would run again."""
+        """It is saved even if another thread has since reached a wait, or a step would repeat."""
         if unreadable := self.run.open_notes().unreadable:  # a step's function may have caught it
             raise unreadable
-        if not self.patiently(self._write, call):
+        if not self.retry_outages(self._write, call):
             raise lost(self.caller)
         if self._joins:
             self._journal.joined = self.store.conn, self.name
         return call
 
-    def end(self) -> None:
+    def mark_used(self) -> None:
         """The handler is about to get the outcome, so the name is used up."""
         self._journal.used.add(self.name)
 
-    def patiently(self, function: Callable[..., T], *args: object) -> T:
+    def retry_outages(self, function: Callable[..., T], *args: object) -> T:
         """Repeat a call to the store while the database is away, however long that lasts.
 
         To give up would repeat a step's effect, and a handler might take the error for an outcome.
@@ -120,7 +120,7 @@ class NamedCall:
     def read(self, function: Callable[..., T], *args: object) -> T:
         """Fetch or decode what is stored. A handler must not take a failure here for an outcome."""
         try:
-            return self.patiently(function, *args)
+            return self.retry_outages(function, *args)
         except Unreadable as error:
             self.run.open_notes().unreadable = error
             raise
@@ -137,7 +137,7 @@ class NamedCall:
         raise _suspended(self.run, wait)
 
     def _write(self, call: Call) -> bool:
-        """In a shared commit if it can be. That passes over a job whose row is held."""
+        """Try a shared commit first. That skips a job whose row is locked, so then wait for it."""
         commits = self.run.binding.context.commits
         shared = not self._joins and commits.save(self.store, self.caller, call)
         return shared or calls.save_call(self.store, self.caller, call)
@@ -161,7 +161,7 @@ class NamedCall:
         return notes.journal
 
     def _refuse_a_second_use(self) -> None:
-        """Of a name in this run, or for another sort of call than it was saved as."""
+        """Refuse a name that this run has used, or that was saved for another sort of call."""
         name = self.name
         if self.saved and name not in self._journal.used:
             raise Unreadable(
@@ -192,7 +192,7 @@ class NamedCall:
             )
 
     def _in_transaction(self) -> bool:
-        """Whether one can be seen to be open, other than a test's around the whole worker."""
+        """Whether the handler visibly has a transaction open. A test's own does not count."""
         notes = self.run.open_notes()
         if notes.completed_in or ((probe := in_transaction.get(None)) and probe()):
             return True
@@ -205,8 +205,8 @@ class NamedCall:
         )
 
 
-def keep_unwinding(run: Run) -> None:
-    """Past a wait or an unreadable outcome, as in ``finally``, a run may do nothing more."""
+def raise_if_stopped(run: Run) -> None:
+    """A run that has met a wait or an unreadable outcome may save nothing, even in ``finally``."""
     if run.outcome and run.outcome.wait:
         raise _suspended(run, run.outcome.wait)
     if run.notes and run.notes.unreadable:

@@ -27,7 +27,10 @@ class _Kept(NamedTuple):
 
 
 class Replays:
-    def __init__(self) -> None:
+    """The cache of one worker."""
+
+    def __init__(self, max_bytes: int = MAX_BYTES) -> None:
+        self._max_bytes = max_bytes
         self._lock = threading.Lock()
         #: By job, the one that has waited longest first.
         self._kept: dict[int, _Kept] = {}
@@ -37,7 +40,7 @@ class Replays:
         return id in self._kept
 
     def keep(self, id: int, attempt: int, saved: dict[str, Call]) -> None:
-        """Of what a run read when it began, the calls up to the first that may yet change."""
+        """Cache the calls that a run read when it began, up to the first that may yet change."""
         if len(saved) <= EARLY_CALLS:
             return
         calls, size = [], 0
@@ -47,11 +50,11 @@ class Replays:
                 break
             calls.append(call)
             size += CALL_BYTES + len(call.body) + len(call.detail or "")
-        if len(calls) > EARLY_CALLS and size <= MAX_BYTES:
+        if len(calls) > EARLY_CALLS and size <= self._max_bytes:
             with self._lock:
                 self._drop(id)
                 self._kept[id], self._size = _Kept(attempt, calls, size), self._size + size
-                while self._size > MAX_BYTES:
+                while self._size > self._max_bytes:
                     self._drop(next(iter(self._kept)))
 
     def read(self, store: Store, id: int, attempt: int) -> dict[str, Call]:

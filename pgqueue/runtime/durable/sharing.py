@@ -16,63 +16,63 @@ from pgqueue.store.durable import calls
 MAX_SHARED = 65_536
 
 
-class _Ticket:
-    __slots__ = ("called", "save", "saved")
+class _PendingSave:
+    __slots__ = ("save", "saved", "turn")
 
     def __init__(self, save: tuple[Caller, Call]) -> None:
         self.save = save
-        #: None while it is in line.
+        #: ``None`` until a commit has been tried.
         self.saved: bool | None = None
         #: Released when it has been dealt with, or its thread is the next to write.
-        self.called = threading.Lock()
-        self.called.acquire()
+        self.turn = threading.Lock()
+        self.turn.acquire()
 
 
 class SharedCommits:
-    """One thread at a time writes for all that are in line. There is no thread of its own."""
+    """A group commit: one of the waiting threads writes for all of them."""
 
     def __init__(self) -> None:
         self._lock, self._pid = threading.Lock(), os.getpid()
-        self._line: list[_Ticket] = []
+        self._queue: list[_PendingSave] = []
         self._writing = False
         #: How many threads were saving at the end of the last commit.
-        self._most = 0
+        self._last_batch_size = 0
 
     def save(self, store: Store, caller: Caller, call: Call) -> bool:
         """Whether it has committed. If not, ``save_call`` can try again, and tell why not."""
-        # Ctrl-C could take the main thread out of the line, and a fork has none of the others.
+        # Ctrl-C could interrupt the main thread as it leads, and a fork lacks the other threads.
         on_main = threading.current_thread() is threading.main_thread()
         if on_main or len(call.body) > MAX_SHARED or os.getpid() != self._pid:
             return bool(calls.save_calls(store, [(caller, call)]))
-        ticket = _Ticket((caller, call))
+        pending = _PendingSave((caller, call))
         with self._lock:
-            self._line.append(ticket)
+            self._queue.append(pending)
             must_wait, self._writing = self._writing, True
         if must_wait:
-            ticket.called.acquire()
-        if ticket.saved is None:
+            pending.turn.acquire()
+        if pending.saved is None:
             self._write(store)
-        return bool(ticket.saved)
+        return bool(pending.saved)
 
     def _write(self, store: Store) -> None:
-        # Threads that the last commit let go are often just about to be in line again.
-        # So give way to them for as long as the line grows, and is shorter than it was then.
+        # The threads of the last commit are often just about to save their next steps.
+        # So yield to them while the queue grows, and is shorter than it was then.
         seen = 0
-        while seen < len(self._line) < self._most:
-            seen = len(self._line)
+        while seen < len(self._queue) < self._last_batch_size:
+            seen = len(self._queue)
             time.sleep(0)
         with self._lock:
-            tickets, self._line = self._line, []
+            batch, self._queue = self._queue, []
         saved: Collection[Caller] = ()
         try:
             with suppress(DatabaseError):  # the cause may lie with only one of them
-                saved = calls.save_calls(store, [ticket.save for ticket in tickets])
+                saved = calls.save_calls(store, [pending.save for pending in batch])
         finally:
-            self._most = len(tickets) + len(self._line)
-            for ticket in tickets:
-                ticket.saved = ticket.save[0] in saved
-                ticket.called.release()
+            self._last_batch_size = len(batch) + len(self._queue)
+            for pending in batch:
+                pending.saved = pending.save[0] in saved
+                pending.turn.release()
             with self._lock:
-                self._writing = bool(self._line)
+                self._writing = bool(self._queue)
                 if self._writing:
-                    self._line[0].called.release()
+                    self._queue[0].turn.release()

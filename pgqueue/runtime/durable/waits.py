@@ -20,18 +20,18 @@ def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any)
     codec = None if returns is None else codec_for(returns, "a step's value")
     if run.binding.context.store is None:
         return fn()
-    this = NamedCall(run, name, "step", conn)
-    if (call := this.saved) is None:
-        value = this.call_step(fn)
+    named = NamedCall(run, name, "step", conn)
+    if (call := named.saved) is None:
+        value = named.call_step(fn)
         try:
             body = (
                 codec.encode(value) if codec else encode_json(value, f"the value of step {name!r}")
             )
         except EncodeError as error:  # a retry would repeat the step's side effects
             raise MoveToDlq(EncodeError(f"step {name!r}: {error}") if codec else error) from None
-        call = this.save(this.new("done", body))
-    this.end()
-    return this.read(codec.decode if codec else decode_json, call.body)
+        call = named.save(named.new("done", body))
+    named.mark_used()
+    return named.read(codec.decode if codec else decode_json, call.body)
 
 
 def wait(run: Run, name: str, until: Duration | datetime) -> None:
@@ -39,14 +39,14 @@ def wait(run: Run, name: str, until: Duration | datetime) -> None:
         due_at, delay = checks.moment(until, "until"), None
     else:
         due_at, delay = None, checks.micros(checks.seconds(until, "until"))
-    this = NamedCall(run, name, "wait")
-    call = this.saved or this.new("waiting")._replace(due_at=due_at)
+    named = NamedCall(run, name, "wait")
+    call = named.saved or named.new("waiting")._replace(due_at=due_at)
     if call.state == "waiting":
         # This run was due at run_at, so that time has come by the database's clock.
         if not (delay == 0 if call.due_at is None else call.due_at <= run.run_at):
-            this.suspend(Wait(name, call, delay))
-        this.save(call._replace(state="done"))
-    this.end()
+            named.suspend(Wait(name, call, delay))
+        named.save(call._replace(state="done"))
+    named.mark_used()
 
 
 def wait_for_any(
@@ -55,19 +55,19 @@ def wait_for_any(
     if not 0 < len(keys) <= MAX_KEYS:
         raise InvalidInput(f"a wait needs from 1 to {MAX_KEYS:,} keys, not {len(keys):,}")
     delay = None if timeout is None else checks.micros(checks.seconds(timeout, "timeout"))
-    this = NamedCall(run, name, "signal")
-    call = this.saved or this.new("waiting")
+    named = NamedCall(run, name, "signal")
+    call = named.saved or named.new("waiting")
     if call.state == "waiting":
         call = call._replace(detail=json.dumps(keys))
-        if sent := this.read(signals.first_signal, this.store, keys):
-            call = this.save(call._replace(state="done", signal=sent[0], body=sent[1]))
+        if sent := named.read(signals.first_signal, named.store, keys):
+            call = named.save(call._replace(state="done", signal=sent[0], body=sent[1]))
         elif delay == 0 and call.due_at is None:
-            call = this.save(call._replace(state="failed"))
+            call = named.save(call._replace(state="failed"))
         else:
-            this.suspend(Wait(name, call, delay, keys))
-    this.end()
+            named.suspend(Wait(name, call, delay, keys))
+    named.mark_used()
     if call.signal is None:
         error = WaitTimeout(f"no signal came for {name!r} in time")
         error.saved_as = run.id, name
         raise error
-    return call.signal, this.read(decode_json, call.body)
+    return call.signal, named.read(decode_json, call.body)
