@@ -56,13 +56,13 @@ from pgqueue.model.schedules import Schedule
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.workflows import Started, Workflow, as_items
-from pgqueue.store import Store, action_log, endings, fleet, rules, schedules
+from pgqueue.store import Store, action_log, fleet, rules, schedules
 from pgqueue.store.durable import revival, signals, timeline
 from pgqueue.store.encryption import requirement
 from pgqueue.store.flow import dependants
-from pgqueue.store.jobs import enqueue, operate, update
+from pgqueue.store.jobs import enqueue, operate
 from pgqueue.store.migrations import check_schema, migrate, migration_script, schema_status
-from pgqueue.store.reading import dead_letters, read, search, statistics
+from pgqueue.store.reading import counts, read, search, statistics
 from pgqueue.store.upkeep import upkeep_of
 
 #: The most records that one call returns, which bounds its memory.
@@ -294,7 +294,7 @@ class Client:
 
     def dead_letters(self, *, sample: int = 10_000, conn: object = None) -> list[DeadLetters]:
         """Dead jobs by kind and error, among the newest ``sample`` of each queue and kind."""
-        return dead_letters.dead_letters(self._on(conn), checks.integer(sample, "sample"))
+        return counts.dead_letters(self._on(conn), checks.integer(sample, "sample"))
 
     def why_waiting(self, id: int | str, *, conn: object = None) -> str | None:
         """Why a job has not started, as a sentence. ``None`` if it is running or final."""
@@ -413,7 +413,7 @@ class Client:
             raise InvalidInput("give update something to change, such as args= or queue=")
         checks.flag(force, "force")
         # An update passes over a job that changes state just then, so it is tried again.
-        while not update.update(store, id, kind, encoded, fields, force):
+        while not operate.update(store, id, kind, encoded, fields, force):
             state, _ = state_of(store, id)
             if advice := _NOT_UPDATED.get(state):
                 raise WrongState(f"cannot update job {id}, which is {state}: {advice}")
@@ -742,7 +742,7 @@ class Client:
 
         :param job: give instead those that this job was rescued from, in the last 30 days.
         """
-        return endings.ended_workers(
+        return fleet.ended_workers(
             self._on(conn), None if job is None else checks.identifier(job, "job")
         )
 
@@ -771,7 +771,7 @@ class Client:
         fleet.declare_lost(self.store, checks.name(name, "name"))
         rescued = rescue(self.store, jitter=0.5)
         if exit is not None:
-            endings.record_exit(self.store, name, checks.name(exit, "exit"))
+            fleet.record_exit(self.store, name, checks.name(exit, "exit"))
         return rescued
 
     # Monitoring

@@ -13,7 +13,7 @@ from pgqueue.model.operations import EndedWorker
 from pgqueue.model.records import Stats, WorkerRecord
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
-from pgqueue.store import Store, endings, fleet, holds
+from pgqueue.store import Store, fleet, rules
 from pgqueue.store.durable import unwinding
 from pgqueue.store.jobs import finish, timers
 from pgqueue.store.migrations import schema_status
@@ -48,7 +48,7 @@ def examine(store: Store, age: int, listen: bool) -> list[Finding]:
     return [
         *_fleet(stats, workers),
         *_held_back(store, stats, aliases_of(workers), age),
-        *_endings(endings.ended_workers(store)),
+        *_endings(fleet.ended_workers(store)),
         *_unreadable(store),
         *_halted_undos(store),
         *_clock(store),
@@ -115,7 +115,7 @@ def _held_back(
                 "If that is not meant, end it with `pgqueue resume`.",
             )
     for own in stats.group_limits:
-        due = holds.oldest_in_group(store, Hold(group=own.group)._replace(**{own.on: own.name}))
+        due = rules.oldest_in_group(store, Hold(group=own.group)._replace(**{own.on: own.name}))
         if due is not None and now - due >= age:
             yield Finding(
                 "limit",

@@ -11,8 +11,8 @@ from pgqueue.store import Store, fleet
 from pgqueue.store.durable import timeline, unwinding
 from pgqueue.store.encryption import requirement
 from pgqueue.store.flow import settle
-from pgqueue.store.holds import rules_for
 from pgqueue.store.reading import read
+from pgqueue.store.rules import rules_for
 
 #: How many of a job's parents a sentence names.
 NAMED_PARENTS = 10

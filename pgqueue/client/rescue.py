@@ -10,9 +10,9 @@ from pgqueue.model.checks import micros
 from pgqueue.model.records import WorkerRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, RunningJob
-from pgqueue.store import Store, endings, fleet
+from pgqueue.store import Store, fleet
 from pgqueue.store.jobs import claim, results
-from pgqueue.store.jobs.deaths import log_death
+from pgqueue.store.jobs.finish import log_death
 
 logger = logging.getLogger("pgqueue")
 
@@ -35,7 +35,7 @@ def rescue(store: Store, *, jitter: float) -> int:
     for batch in batches(outcomes, BATCH):
         finished = results.finish(store, batch)
         rescued += len(finished.stored)
-        endings.record_rescues(store, running, finished.stored)
+        fleet.record_rescues(store, running, finished.stored)
         _log_deaths(running, batch, finished.stored)
         lost -= {outcome.token.worker for outcome in batch if outcome.id in finished.busy}
     if lost:

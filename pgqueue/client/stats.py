@@ -16,10 +16,9 @@ from pgqueue.model.records import (
 from pgqueue.model.rules import Hold, Limit, Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Cell
-from pgqueue.store import Store, fleet, holds
+from pgqueue.store import Store, fleet, rules
 from pgqueue.store.encryption import requirement
-from pgqueue.store.reading import groups, read, statistics
-from pgqueue.store.reading.counts import activity, backlog, totals
+from pgqueue.store.reading import counts, read, statistics
 
 #: The most holds, and the most limits of groups, that ``Stats`` lists.
 LISTED_RULES = 100
@@ -29,12 +28,12 @@ _NO_JOBS = dict.fromkeys(JobState, 0)
 
 
 def snapshot(store: Store, period: Period | None) -> Stats:
-    rules, now = holds.wide_rules(store), read.now(store)
+    stored, now = rules.wide_rules(store), read.now(store)
     workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
-    paused = rules.paused_queues(now)
+    paused = stored.paused_queues(now)
     cells: dict[str, list[Cell]] = defaultdict(list, {queue: [] for queue in paused})
     aliases, running = aliases_of(workers), Counter[Scope]()
-    for cell in backlog(store) + totals(store):
+    for cell in counts.backlog(store) + counts.totals(store):
         cells[cell.queue].append(cell)
         if cell.state == JobState.RUNNING:
             running[Scope("queue", cell.queue)] += cell.jobs
@@ -48,10 +47,10 @@ def snapshot(store: Store, period: Period | None) -> Stats:
                 on=scope.on,
                 name=scope.name,
                 limit=limit,
-                source="run time" if scope in rules.limits else "code",
+                source="run time" if scope in stored.limits else "code",
                 running=running[scope],
             )
-            for scope, limit in sorted(limits_in_force(rules, workers).items())
+            for scope, limit in sorted(limits_in_force(stored, workers).items())
         ],
         kinds={} if period is None else statistics.kinds(store, window_of(period), None),
         workers=len(workers),
@@ -65,7 +64,7 @@ def snapshot(store: Store, period: Period | None) -> Stats:
 def recent_activity(store: Store, span: int, width: int, only: str | None) -> list[Activity]:
     last = read.now(store) // width * width
     starts = range(last - max(0, span // width - 1) * width, last + 1, width)
-    rows = {(row.at, row.state): row for row in activity(store, starts[0], width, only)}
+    rows = {(row.at, row.state): row for row in counts.activity(store, starts[0], width, only)}
 
     def jobs(at: int, state: JobState) -> int:
         return rows[at, state].jobs if (at, state) in rows else 0
@@ -85,7 +84,7 @@ def recent_activity(store: Store, span: int, width: int, only: str | None) -> li
 
 
 def hold_records(store: Store, group: str | None, limit: int, offset: int) -> list[HoldRecord]:
-    rows = holds.holds(store, group, limit, offset)
+    rows = rules.holds(store, group, limit, offset)
     return [
         HoldRecord(*Hold.decode(name), checks.to_datetime(int(end)) if end else None)
         for name, end in rows
@@ -93,8 +92,8 @@ def hold_records(store: Store, group: str | None, limit: int, offset: int) -> li
 
 
 def group_limits(store: Store, group: str | None, limit: int, offset: int) -> list[LimitRecord]:
-    rows = holds.group_limits(store, group, limit, offset)
-    running = groups.running_in_groups(store) if rows else Counter()
+    rows = rules.group_limits(store, group, limit, offset)
+    running = counts.running_in_groups(store) if rows else Counter()
     return [
         LimitRecord(
             on=scope.on,
@@ -110,9 +109,9 @@ def group_limits(store: Store, group: str | None, limit: int, offset: int) -> li
 
 
 def largest_groups(store: Store, limit: int) -> list[GroupStats]:
-    backlogs = groups.largest_groups(store, limit)
+    backlogs = counts.largest_groups(store, limit)
     running: Counter[str | None] = Counter()
-    for scope, jobs in groups.running_in_groups(store).items():
+    for scope, jobs in counts.running_in_groups(store).items():
         running[scope.group] += jobs if scope.on == "queue" else 0
     now = read.now(store)
     return [

@@ -1,11 +1,11 @@
-"""Pauses, limits and retention, and the log through which workers follow their changes."""
+"""Holds, limits and retention, and the log through which workers follow their changes."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import product
 from typing import TypeAlias
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.rules import Rules
+from pgqueue.model.rules import Hold, Rules, Scope
 from pgqueue.model.states import FINAL
 from pgqueue.store import Store
 
@@ -14,6 +14,13 @@ Change: TypeAlias = tuple[str, str, str | None]
 
 #: Changes that stay in the log. A worker that has missed more reads all the rules again.
 LOGGED_CHANGES = 10_000
+#: Holds that one transaction drops. Each takes a few statements, while other writers of rules wait.
+DROP_BATCH = 200
+#: How many of a group's oldest jobs are looked at for one that waits.
+OLDEST_OF_GROUP = 1_000
+
+# A name has a line for each part, and the group is last.
+_OF_A_GROUP = {"hold_of_a_group": "%\n%\n%", "limit_of_a_group": "%\n%"}
 
 
 def read_rules(store: Store) -> Rules:
@@ -84,3 +91,72 @@ def shift_holds(session: Session, by: int) -> None:
     session.run("shift_holds", by=by)
     session.run("raise_rules_version", by=1)
     session.announce()
+
+
+def lock_rules(session: Session) -> bool:
+    """Take the turn to change rules, unless someone has it: that may be an open transaction."""
+    return bool(session.run("lock_rules"))
+
+
+def extend_holds(session: Session, ends: Mapping[Hold, int]) -> None:
+    """Make each hold last at least until its time. The rules must be locked."""
+    wanted = {hold.encode(): until for hold, until in ends.items()}
+    stored = {name: end for _, name, end in rules_among(session, product(["pause"], wanted))}
+    changes: list[Change] = [
+        ("pause", name, str(until))
+        for name, until in wanted.items()
+        if name not in stored or (stored[name] and int(stored[name]) < until)
+    ]
+    if changes:
+        change_rules(session, changes)
+
+
+def drop_ended_holds(store: Store) -> bool:
+    """Returns whether there are more."""
+    if not store.once(Mode.READ, "ended_holds", limit=1):
+        return False  # without taking SQLite's write lock
+    with store.session(Mode.ATOMIC) as session:
+        # Read again under the lock, since one may have been renewed.
+        names = session.column("ended_holds", limit=DROP_BATCH) if lock_rules(session) else []
+        if names:
+            change_rules(session, [("pause", name, None) for name in names])
+    return len(names) == DROP_BATCH
+
+
+def wide_rules(store: Store) -> Rules:
+    """The holds and limits that name no group."""
+    return Rules.of(store.once(Mode.REPORT, "wide_rules", **_OF_A_GROUP))
+
+
+def rules_for(store: Store, queue: str, kinds: Collection[str], group: str) -> Rules:
+    """The holds and limits that cover a job, given the kinds that it counts as."""
+    holds = {Hold(*parts) for parts in product((queue, None), (*kinds, None), (group, None))}
+    wholes = [Scope("queue", queue), *(Scope("kind", kind) for kind in kinds)]
+    scopes = [*wholes, *(whole._replace(group=group) for whole in wholes)]
+    keys = [("pause", hold.encode()) for hold in holds - {Hold()}]
+    keys += [(scope.on, scope.encode()) for scope in scopes]
+    with store.session(Mode.READ) as session:
+        return Rules.of(rules_among(session, keys))
+
+
+def holds(store: Store, group: str | None, limit: int, offset: int) -> list[Row]:
+    """The name and the end of each hold in force: first those that name no group."""
+    page = {"ending": _ending(group), "limit": limit, "offset": offset}
+    return store.once(Mode.REPORT, "holds", **_OF_A_GROUP, **page)
+
+
+def group_limits(store: Store, group: str | None, limit: int, offset: int) -> list[Row]:
+    """The topic, name and value of each group's own limit."""
+    page = {"ending": _ending(group), "limit": limit, "offset": offset}
+    return store.once(Mode.REPORT, "group_limits", **_OF_A_GROUP, **page)
+
+
+def oldest_in_group(store: Store, jobs: Hold) -> int | None:
+    """Since when an available one of these jobs has been due, as far as a short look tells."""
+    [(due,)] = store.once(Mode.READ, "oldest_in_group", **jobs._asdict(), limit=OLDEST_OF_GROUP)
+    return None if due is None else int(due)
+
+
+def _ending(group: str | None) -> str:
+    """How the names of a group's rules end. With no group, it is empty."""
+    return "" if group is None else f"\n{group}"

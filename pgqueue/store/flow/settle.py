@@ -14,8 +14,7 @@ from pgqueue.model.work import NO_TOKEN, Outcome, Settled
 from pgqueue.store import Store
 from pgqueue.store.durable.settling import settle_functions
 from pgqueue.store.flow.dependants import stalled_among
-from pgqueue.store.jobs.deaths import log_death
-from pgqueue.store.jobs.finish import Locked, apply, lock
+from pgqueue.store.jobs.finish import Locked, apply, lock, log_death
 
 #: What a parent's state makes of its edges. A deleted parent has none; a dead one may be retried.
 _EDGE_STATES = {JobState.COMPLETED: "satisfied", JobState.CANCELLED: "broken", None: "broken"}

@@ -1,8 +1,10 @@
 """Applying outcomes to locked jobs: for results, cancels, rescues and the settler alike."""
 
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from pgqueue.codec.keys import Keyring
@@ -10,13 +12,14 @@ from pgqueue.codec.plain import to_text
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
-from pgqueue.model.work import Caller, Outcome
+from pgqueue.model.work import Caller, Outcome, RunningJob
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import Parking
 from pgqueue.store.encryption.sealed import HEADLINE, class_of, seal_text, show_text
 
 #: How many errors a job keeps: one for each of the default number of attempts.
 MAX_ERRORS = 25
+logger = logging.getLogger("pgqueue")
 
 
 class Locked(NamedTuple):
@@ -164,3 +167,11 @@ def _with_error(job: Locked, outcome: Outcome, error: tuple[object, object]) -> 
         errors = errors[:-1]
     errors.append([job.attempt, job.now, *error])
     return to_text(errors[-MAX_ERRORS:])
+
+
+def log_death(job: Locked | RunningJob, reason: str | None) -> None:
+    """So that an error tracker hears of every dead job."""
+    stamp = {"job_id": job.id, "kind": job.kind, "queue": job.queue, "attempt": job.attempt}
+    extra = {f"pgqueue_{name}": value for name, value in stamp.items()}
+    with suppress(Exception):  # the application's log filters may raise
+        logger.error("Job %d (%s) is dead: %r", job.id, job.kind, reason, extra=extra)

@@ -9,10 +9,10 @@ from pgqueue.model.work import Finished, Note, Outcome
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import owners
 from pgqueue.store.encryption.sealed import seal_note
-from pgqueue.store.holds import extend_holds, lock_rules
 from pgqueue.store.jobs import erase
 from pgqueue.store.jobs.finish import Locked, apply, lock, unreadable_since
 from pgqueue.store.reading.statistics import Timed, write_timings
+from pgqueue.store.rules import extend_holds, lock_rules
 
 #: An unreadable job waits for a tenth of the time that it has been so, within these microseconds.
 #: So it soon finds an upgraded worker, and a backlog that none can read costs little.

@@ -1,16 +1,21 @@
-"""Counts whose cost does not grow with the number of jobs."""
+"""Counts of jobs by state, queue, kind, group and error. Their cost does not grow with the jobs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
-from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.checks import MAX_INT
+from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.checks import MAX_ID, MAX_INT, to_datetime
+from pgqueue.model.errorshapes import shape_of
 from pgqueue.model.filters import Selection
+from pgqueue.model.records import DeadLetters
+from pgqueue.model.rules import Scope
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
 from pgqueue.store import Store
+from pgqueue.store.encryption.sealed import HEADLINE
 
 #: A backlog of up to this many jobs is counted whole, which takes a few milliseconds.
 EXACT_BACKLOG = 10_000
@@ -22,6 +27,8 @@ MAX_LANES = 1_000
 CHARTED_QUEUES = 200
 
 _STATES = {state.value: state for state in JobState}
+#: In a large backlog, a group's jobs are counted this far, and estimated beyond.
+EXACT_GROUP = 500
 
 
 def totals(store: Store) -> list[Cell]:
@@ -129,3 +136,68 @@ def _estimate(
             sizes[kind] = sizes[kind] or 1
             oldest[kind] = min(oldest.setdefault(kind, due), due)
     return [Cell(state, queue, kind, jobs, oldest.get(kind), True) for kind, jobs in sizes.items()]
+
+
+class Backlog(NamedTuple):
+    """A group's available jobs."""
+
+    group: str
+    jobs: int
+    oldest: int | None
+    estimated: bool = False
+
+
+def largest_groups(store: Store, limit: int) -> list[Backlog]:
+    with store.session(Mode.READ) as session:
+        if not session.run("backlog_exceeds", jobs=EXACT_BACKLOG):
+            return [Backlog(*row) for row in session.run("count_groups", limit=limit)]
+        sampled: Counter[str] = Counter()
+        for state, _, _, group, jobs in session.run("sample_backlog", by_group=True):
+            if state == JobState.AVAILABLE and group:
+                sampled[group] += jobs
+        groups = [
+            _count_group(session, group, about) for group, about in sampled.most_common(limit)
+        ]
+    return sorted((g for g in groups if g.jobs), key=lambda g: (-g.jobs, g.group))
+
+
+def running_in_groups(store: Store) -> Counter[Scope]:
+    """How many jobs each group runs, in each queue and of each kind."""
+    running: Counter[Scope] = Counter()
+    for queue, kind, group, jobs in store.once(Mode.READ, "running_in_groups"):
+        running[Scope("queue", queue, group)] += jobs
+        running[Scope("kind", kind, group)] += jobs
+    return running
+
+
+def _count_group(session: Session, group: str, about: int) -> Backlog:
+    [(read, jobs, oldest)] = session.run("count_group", group=group, limit=EXACT_GROUP)
+    if read < EXACT_GROUP:
+        return Backlog(group, jobs, oldest)
+    return Backlog(group, max(jobs, about), oldest, estimated=True)
+
+
+def dead_letters(store: Store, sample: int) -> list[DeadLetters]:
+    """Group the newest ``sample`` dead jobs of each queue and kind."""
+    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    cells = [cell for cell in totals(store) if cell.state == JobState.DEAD]
+    with store.session(Mode.READ) as session:
+        for cell in cells:
+            newest = {"queue": cell.queue, "kind": cell.kind, "before_id": MAX_ID, "limit": sample}
+            for stored, ended_at, id in session.run("dead_letters", **newest):
+                error = HEADLINE.show(store.keys, stored)
+                groups[cell.kind, shape_of(error)].append((ended_at, id, error))
+    letters = [_dead_letters(kind, shape, jobs) for (kind, shape), jobs in groups.items()]
+    return sorted(letters, key=lambda group: (-group.count, group.kind, group.error))
+
+
+def _dead_letters(kind: str, shape: str, jobs: list[Row]) -> DeadLetters:
+    ended_at, id, error = max(jobs)
+    return DeadLetters(
+        kind=kind,
+        error=error if all(other == error for *_, other in jobs) else shape,
+        shape=shape,
+        count=len(jobs),
+        latest_id=id,
+        latest_at=to_datetime(ended_at),
+    )

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.store import Store
 from pgqueue.store.durable.signals import expire_signals
-from pgqueue.store.holds import drop_ended_holds
 from pgqueue.store.reading import statistics
+from pgqueue.store.rules import drop_ended_holds
 
 #: Rows of each table that one transaction of ``tidy`` handles, to keep it short.
 TIDY_BATCH = 10_000

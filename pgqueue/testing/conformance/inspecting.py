@@ -4,7 +4,7 @@ from pgqueue.model.filters import Selection
 from pgqueue.model.records import Omitted
 from pgqueue.model.states import JobState
 from pgqueue.store import fleet
-from pgqueue.store.reading import counts, dead_letters, indexed, read, search
+from pgqueue.store.reading import counts, indexed, read, search
 from pgqueue.testing.conformance.rig import HOUR, Rig
 
 
@@ -61,8 +61,7 @@ class Inspecting:
     def test_dead_letters_are_grouped_by_headline(self, rig: Rig) -> None:
         ids = [rig.run(rig.add(), JobState.DEAD, message=m) for m in ("x\n1", "x\n2", "y")]
         groups = [
-            (g.kind, g.error, g.count, g.latest_id)
-            for g in dead_letters.dead_letters(rig.store, 10)
+            (g.kind, g.error, g.count, g.latest_id) for g in counts.dead_letters(rig.store, 10)
         ]
         assert groups == [("a", "x", 2, ids[1]), ("a", "y", 1, ids[2])]
-        assert [group.error for group in dead_letters.dead_letters(rig.store, 1)] == ["y"]
+        assert [group.error for group in counts.dead_letters(rig.store, 1)] == ["y"]

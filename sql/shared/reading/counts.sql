@@ -58,3 +58,23 @@ FROM (
     ORDER BY queue, kind LIMIT :limit
 ) AS job
 GROUP BY state, queue, kind ORDER BY queue
+
+-- name: count_groups
+SELECT grp, count(*), min(run_at) FROM pgqueue.job WHERE state = 'available' AND grp <> ''
+GROUP BY grp ORDER BY count(*) DESC, grp LIMIT :limit
+
+-- name: running_in_groups
+SELECT queue, kind, grp, count(*) FROM pgqueue.job WHERE state = 'running' AND grp || '' <> ''
+GROUP BY queue, kind, grp
+
+-- name: count_group
+-- Reads no more than the group's oldest jobs, and tells how many those were.
+SELECT count(*), count(*) FILTER (WHERE state = 'available'), min(run_at) FILTER (WHERE state = 'available')
+FROM (
+    SELECT state, run_at FROM pgqueue.job WHERE grp <> '' AND grp = :group ORDER BY id LIMIT :limit
+) AS oldest
+
+-- name: dead_letters
+SELECT coalesce(error, ''), finished_at, id FROM pgqueue.history
+WHERE state = 'dead' AND queue = :queue AND @kind_before(:before_id)
+ORDER BY kind DESC, id DESC LIMIT :limit

@@ -8,7 +8,7 @@ import pytest
 
 from pgqueue import Batch, InvalidInput, Limit, Mux, Request, Snooze, Worker, events
 from pgqueue.store import rules
-from pgqueue.store.reading import groups
+from pgqueue.store.reading import counts
 from pgqueue.testing import advance_time
 from tests.support.waiting import eventually
 
@@ -189,7 +189,7 @@ def test_a_groups_own_limit_is_reported(client, mux):
 @pytest.mark.parametrize("sampled", [False, True])
 def test_the_largest_groups(client, monkeypatch, sampled):
     if sampled:
-        monkeypatch.setattr(groups, "EXACT_BACKLOG", 10)
+        monkeypatch.setattr(counts, "EXACT_BACKLOG", 10)
     sizes = {"big": 600, "middle": 60, "small": 1, None: 700}
     client.enqueue_many(Request("call", group=g) for g, size in sizes.items() for _ in range(size))
     client.enqueue_many([Request("call", group="small", delay=3600)] * 100)
