@@ -15,14 +15,14 @@ from pgqueue.model.checks import micros
 from pgqueue.model.errors import Interrupted
 from pgqueue.model.options import Spec
 from pgqueue.model.work import NO_TOKEN, ClaimedRow, Outcome, Token
-from pgqueue.runtime.durable.replays import Replays
-from pgqueue.runtime.durable.sharing import SharedCommits
 from pgqueue.runtime.notes import Notes
 from pgqueue.runtime.redaction import Redact
 from pgqueue.runtime.routes import Route
 from pgqueue.store import Store
+from pgqueue.store.durable.group_commit import GroupCommit
+from pgqueue.store.durable.replay_cache import ReplayCache
 
-#: Seconds. A job that is claimed behind a run this long would be kept waiting.
+#: Seconds after which a run counts as slow, since it keeps the jobs behind it waiting.
 SLOW_AFTER = 0.1
 #: How many of a kind's runs its pace is the mean of. With fewer, one stall of the interpreter
 #: would make a quick kind look slow.
@@ -55,8 +55,8 @@ class WorkerContext:
     interrupt_at: float = math.inf
     #: Notified whenever a run may have to stop.
     alarm: threading.Condition = attrs.Factory(threading.Condition)
-    commits: SharedCommits = attrs.Factory(SharedCommits)
-    replays: Replays = attrs.Factory(Replays)
+    commits: GroupCommit = attrs.Factory(GroupCommit)
+    replays: ReplayCache = attrs.Factory(ReplayCache)
 
     def sound_alarm(self) -> None:
         with self.alarm:
@@ -113,7 +113,7 @@ class Binding:
     capture_logs: bool = False
 
 
-class Permit(Protocol):
+class RatePermit(Protocol):
     """The starts that a claim has counted against rates."""
 
     @property
@@ -121,7 +121,7 @@ class Permit(Protocol):
         """Seconds by which a job can be late."""
 
     def admit(self) -> bool:
-        """Asked just before the handler. On a no, or an error, the job goes back unstarted."""
+        """Whether the job may start now. If not, or after an error, it goes back unstarted."""
 
 
 @attrs.define(eq=False)
@@ -133,15 +133,15 @@ class Claim:
     #: What to add to the monotonic clock to get the database's, in seconds.
     clock_offset: float
     #: Only if some of its jobs are under a rate.
-    permit: Permit | None = None
+    permit: RatePermit | None = None
     ids: list[int] = attrs.Factory(list)
-    #: Once one of its jobs reaches a named call: what each has saved, until it takes that.
+    #: The saved calls of its jobs, read together when the first of them reaches a named call.
     calls: dict[int, dict[str, Call]] | None = None
     reading: threading.Lock = attrs.Factory(threading.Lock)
 
 
-class Lane(Protocol):
-    """Where a job waited. The group is empty if it has none."""
+class LaneFields(Protocol):
+    """The lane that a job was claimed from. The group is empty if it has none."""
 
     @property
     def queue(self) -> str: ...
@@ -180,7 +180,7 @@ class Run:
         "workflow_id",
     )
 
-    def __init__(self, row: ClaimedRow, lane: Lane, binding: Binding, claim: Claim) -> None:
+    def __init__(self, row: ClaimedRow, lane: LaneFields, binding: Binding, claim: Claim) -> None:
         self.row = row
         self.id, self.attempt, self.max_attempts = row.id, row.attempt, row.max_attempts
         self.encoded_args, self.encoded_tags, self.encoded_meta = row.args, row.tags, row.meta
@@ -259,5 +259,5 @@ class Run:
             )
 
     def ask_to_stop(self, reason: StopReason, now: float) -> None:
-        """The first reason stands."""
+        """Record why the run should stop, unless it already has a reason."""
         self.stop = self.stop or Stop(reason, now)

@@ -4,8 +4,9 @@ import pytest
 
 from pgqueue import WaitTimeout, Worker
 from pgqueue.drivers.session import Session
-from pgqueue.runtime.durable import replays
+from pgqueue.model.calls import Call
 from pgqueue.store.durable.calls import EARLY_CALLS
+from pgqueue.store.durable.replay_cache import CALL_BYTES, ReplayCache
 from tests.support.waiting import eventually
 
 WAKE_UPS = 8
@@ -47,12 +48,14 @@ def test_a_wake_up_reads_only_the_new_calls(shop, rows_read):
     assert sum(rows_read) < 2 * 2 * EARLY_CALLS
 
 
-def test_a_function_that_is_too_large_to_keep_is_read_again(lite, rows_read, monkeypatch):
-    monkeypatch.setattr(replays, "MAX_BYTES", EARLY_CALLS * replays.CALL_BYTES)
-    id = lite.client.enqueue(lite.define(polling)).id
-    Worker(lite.client, lite.mux).work_inline(wait=5)
-    assert lite.output(id) == list(range(WAKE_UPS))
-    assert sum(rows_read) > WAKE_UPS * EARLY_CALLS
+def test_the_cache_drops_the_oldest_function_and_refuses_one_that_is_too_large():
+    def calls(count):
+        return {str(n): Call(str(n), "step", "done", n, "") for n in range(1, count + 1)}
+
+    cache = ReplayCache(max_bytes=5 * EARLY_CALLS * CALL_BYTES)
+    for id, hundreds in enumerate([2, 2, 2, 6]):
+        cache.keep(id, 1, calls(hundreds * EARLY_CALLS))
+    assert [id for id in range(4) if id in cache] == [1, 2]
 
 
 def test_what_a_retry_has_forgotten_is_not_replayed(lite):

@@ -28,7 +28,7 @@ class _PendingSave:
         self.turn.acquire()
 
 
-class SharedCommits:
+class GroupCommit:
     """A group commit: one of the waiting threads writes for all of them."""
 
     def __init__(self) -> None:

@@ -26,7 +26,7 @@ class _Kept(NamedTuple):
     size: int
 
 
-class Replays:
+class ReplayCache:
     """The cache of one worker."""
 
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:
