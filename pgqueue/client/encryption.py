@@ -6,14 +6,14 @@ from collections import Counter
 from pgqueue.model.errors import Error, WaitTimeout
 from pgqueue.model.records import KeyUsage
 from pgqueue.store import Store, fleet
-from pgqueue.store.encryption import places, reencrypt, requirement
+from pgqueue.store.encryption import reencrypt, requirement, scan
 
 #: Seconds before rows that a transaction held are tried again. Most are about to commit.
 RETRY_AFTER = 0.2
 
 
 def key_usage(store: Store) -> list[KeyUsage]:
-    usage, own = places.key_usage(store), store.keys.ids
+    usage, own = scan.key_usage(store), store.keys.ids
     workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
     writers = Counter(worker.keys[0] if worker.keys else None for worker in workers)
     others = {*usage, *writers}.difference(own)

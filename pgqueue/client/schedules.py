@@ -13,7 +13,7 @@ from pgqueue.model.options import Options, Spec
 from pgqueue.model.records import ScheduleRecord
 from pgqueue.model.schedules import Every
 from pgqueue.store import Store, fleet, schedules
-from pgqueue.store.encryption.sealed import show_json
+from pgqueue.store.encryption.columns import ARGS, Reader
 from pgqueue.store.reading import read
 
 
@@ -29,7 +29,7 @@ def schedule_records(store: Store, prefix: str, after: str, limit: int) -> list[
             **_timing_fields(schedule.timing),
             kind=schedule.spec.kind,
             queue=schedule.spec.queue,
-            args=show_json(store.keys, schedule.args),
+            args=Reader(store.keys).value(ARGS, schedule.args, kind=schedule.spec.kind),
             options=_options(schedule.spec),
             paused=paused,
             declared=not stored and schedule.name in declared,

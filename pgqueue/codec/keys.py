@@ -6,13 +6,20 @@ JSON never begins so, and therefore nothing that a user gives can be mistaken fo
 The cipher is AES-256-GCM-SIV (RFC 8452) with random nonces. Plain GCM allows a key only 2**32 of
 those, which a busy queue passes in days, and a repeated one would break it. Here a repeat shows
 only whether the two values are equal.
+
+Each value is bound to a context, such as "the output of job 7", and opens only in that context.
+The binding is a keyed hash of the context, which is encrypted after the JSON and written as white
+space. The cipher's associated data would be the usual place, but release 0.2.0 could not open such
+a value, and its web servers go on reading during an upgrade. What 0.2.0 sealed has no binding.
 """
 
 import os
 import re
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from itertools import product
 from typing import TypeAlias, TypeVar
 
 from pgqueue.model.errors import DecryptError, InvalidInput
@@ -26,12 +33,16 @@ SEALED = "enc1:"
 #: The length of all that comes before the Base64. An id is eight hexadecimal digits.
 HEADER = len(SEALED) + 9
 NONCE_BYTES, TAG_BYTES = 12, 16
+#: A binding is a hash of 8 bytes, in base 4 with JSON's four kinds of white space, and then this.
+BINDING_END = "\t\r"
+BINDING_BYTES = 32 + len(BINDING_END)
 #: Each call for random bytes lets go of the GIL, which takes a busy worker milliseconds to regain.
 NONCES_AT_ONCE = 1_024
 
 # The prefix lets a secret scanner find a key, and keeps any other secret from passing for one.
 _KEY = re.compile("pgqk_([0-9a-f]{64})")
 _HEADER = re.compile(SEALED + "([0-9a-f]{8}):")
+_AS_WHITE_SPACE = [a + b + c + d for a, b, c, d in product(" \t\n\r", repeat=4)]
 
 _nonces: list[bytes] = []
 if hasattr(os, "register_at_fork"):  # Windows has no fork
@@ -49,11 +60,11 @@ def key_of(stored: str) -> str | None:
 
 
 def sealed_size(size: int) -> int:
-    return HEADER + (4 * (NONCE_BYTES + size + TAG_BYTES) + 2) // 3
+    return HEADER + (4 * (NONCE_BYTES + size + BINDING_BYTES + TAG_BYTES) + 2) // 3
 
 
 def opened_size(size: int) -> int:
-    return 3 * (size - HEADER) // 4 - NONCE_BYTES - TAG_BYTES
+    return max(0, 3 * (size - HEADER) // 4 - NONCE_BYTES - BINDING_BYTES - TAG_BYTES)
 
 
 class Keyring:
@@ -85,7 +96,7 @@ class Keyring:
         for cached in ("_keys", "_first"):
             vars(self).pop(cached, None)
 
-    def seal(self, text: Text) -> Text:
+    def seal(self, text: Text, context: str) -> Text:
         """What to store for this JSON. One that is sealed already stays as it is."""
         if (key := self._first) is None or text is None or text.startswith(SEALED):
             return text
@@ -93,13 +104,10 @@ class Keyring:
             nonce = _nonces.pop()
         except IndexError:
             nonce = _draw_nonces()
-        sealed = nonce + key.cipher.encrypt(nonce, text.encode(), None)
+        sealed = nonce + key.cipher.encrypt(nonce, (text + key.binding(context)).encode(), None)
         return key.header + b2a_base64(sealed).rstrip(b"=\n").decode()
 
-    def seal_all(self, texts: Sequence[str]) -> Sequence[str]:
-        return list(map(self.seal, texts)) if self._keys else texts
-
-    def open(self, stored: Text) -> Text:
+    def open(self, stored: Text, context: str) -> Text:
         """The JSON of a sealed or plain value. Raises ``MissingKey`` or ``DecryptError``."""
         if stored is None or not stored.startswith(SEALED):
             return stored
@@ -111,13 +119,14 @@ class Keyring:
             sealed = a2b_base64(body + b"==")
             # Base64 overlooks some changes, such as one to the spare bits at its end.
             if b2a_base64(sealed).rstrip(b"=\n") == body:
-                return key.cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], None).decode()
+                text = key.cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], None).decode()
+                if not text.endswith(BINDING_END):
+                    return text
+                if text.endswith(key.binding(context)):
+                    return text[:-BINDING_BYTES]
         except key.refusals:
             pass
         raise DecryptError
-
-    def reseal(self, stored: str) -> str:
-        return self.seal(self.open(stored))
 
     @cached_property
     def _keys(self) -> dict[str, "_Key"]:
@@ -143,6 +152,15 @@ class _Key:
         self.header = f"{SEALED}{self.id}:"
         self.cipher = AESGCMSIV(HKDF(SHA256(), 32, salt=None, info=b"pgqueue enc1").derive(secret))
         self.refusals = InvalidTag, ValueError
+        hash_key = HKDF(SHA256(), 32, salt=None, info=b"pgqueue binding").derive(secret)
+        self._hash = blake2b(key=hash_key, digest_size=8)
+        # The args of a kind all have one context, so a bulk enqueue or a claim hashes it once.
+        self.binding = lru_cache(maxsize=256)(self._binding)
+
+    def _binding(self, context: str) -> str:
+        hashed = self._hash.copy()
+        hashed.update(context.encode())
+        return hashed.digest().decode("latin-1").translate(_AS_WHITE_SPACE) + BINDING_END
 
 
 def _load(given: object) -> dict[str, _Key]:

@@ -6,7 +6,7 @@ from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import micros, to_datetime
 from pgqueue.model.operations import ActionRecord
 from pgqueue.store import Store
-from pgqueue.store.encryption.sealed import show_json
+from pgqueue.store.encryption.columns import ACTION_OUTCOME, ACTION_TARGET, Reader
 
 #: Long enough to look back over a quarter, and few enough that a runaway script fills no disk.
 KEEP_FOR, KEEP_AT_MOST = micros(90 * 86400), 100_000
@@ -16,9 +16,8 @@ def record_action(
     store: Store, actor: str | None, action: str, target: str, key: str | None
 ) -> int | None:
     """Each new entry drops the oldest, so the log stays bounded even with no worker."""
-    target = store.keys.seal(json.dumps(target))  # it may quote a search, or an error
     with store.session(Mode.ATOMIC) as session:
-        entry = {"actor": actor, "action": action, "target": target, "key": key}
+        entry = {"actor": actor, "action": action, "target": json.dumps(target), "key": key}
         for id in session.column("record_action", **entry):
             session.run("expire_actions", age=KEEP_FOR, up_to=id - KEEP_AT_MOST)
             return int(id)
@@ -26,7 +25,7 @@ def record_action(
 
 
 def record_outcome(store: Store, id: int, outcome: str) -> None:
-    store.once(Mode.WRITE, "record_outcome", id=id, outcome=store.keys.seal(json.dumps(outcome)))
+    store.once(Mode.WRITE, "record_outcome", id=id, outcome=json.dumps(outcome))
 
 
 def actions(store: Store, before_id: int, limit: int, key: str | None) -> list[ActionRecord]:
@@ -40,8 +39,8 @@ def actions(store: Store, before_id: int, limit: int, key: str | None) -> list[A
             at=to_datetime(at),
             actor=actor,
             action=action,
-            target=str(show_json(store.keys, target)),
-            outcome=outcome and str(show_json(store.keys, outcome)),
+            target=str(Reader(store.keys).value(ACTION_TARGET, target)),
+            outcome=outcome and str(Reader(store.keys).value(ACTION_OUTCOME, outcome)),
         )
         for id, at, actor, action, target, outcome in rows
     ]

@@ -4,7 +4,8 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, SchemaError
 from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
-from pgqueue.store.encryption.places import PLACES, walk
+from pgqueue.store.encryption.columns import COLUMNS
+from pgqueue.store.encryption.scan import key_ids
 
 
 def schema_status(store: Store) -> SchemaStatus:
@@ -52,13 +53,11 @@ def _check_fit_for_version_1(store: Store) -> None:
             f"version 1 of the tables cannot hold job {id}, which has waits, children or undos, or"
             f" is a child or an undo: let such jobs complete, or purge them. {advice}"
         )
-    for place in PLACES:
+    for column in COLUMNS:
         # The others are dropped, or written anew when a worker declares its schedules.
-        if {"job", "history", "note"}.intersection(place.tables) and any(
-            any(found.key_ids) for page in walk(store, place) for found in page
-        ):
+        if {"job", "history", "note"}.intersection(column.tables) and any(key_ids(store, column)):
             raise SchemaError(
-                f"version 1 of the tables cannot hold encrypted {place.what}: let the jobs that"
+                f"version 1 of the tables cannot hold encrypted {column.what}: let the jobs that"
                 f" have them end, and delete them. {advice}"
             )
 

@@ -13,8 +13,8 @@ from pgqueue.model.errors import Unreadable
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
 from pgqueue.store import Store
+from pgqueue.store.encryption.columns import ARGS, SCHEDULE_SPEC, Reader
 from pgqueue.store.encryption.digests import secret_of
-from pgqueue.store.encryption.sealed import SCHEDULE_SPEC
 from pgqueue.store.jobs.enqueue import insert_in
 
 logger = logging.getLogger("pgqueue")
@@ -135,15 +135,19 @@ def _firing(store: Store, patience: float | None) -> Iterator[Session]:
 def _to_show(keys: Keyring, row: Sequence[Any]) -> Schedule:
     """Its args stay sealed."""
     name, timing, spec, args, jitter = row
-    return Schedule.decode(name, timing, SCHEDULE_SPEC.show(keys, spec), args, jitter)
+    return Schedule.decode(
+        name, timing, Reader(keys).texts(SCHEDULE_SPEC, spec, name=name), args, jitter
+    )
 
 
 def _to_fire(keys: Keyring, row: Sequence[Any]) -> Schedule:
     """Sealed args can be copied to a job as they are, unless it needs their digest."""
     name, timing, spec, args, jitter = row
-    schedule = Schedule.decode(name, timing, SCHEDULE_SPEC.open(keys, spec), args, jitter)
+    schedule = Schedule.decode(
+        name, timing, SCHEDULE_SPEC.open(keys, spec, name=name), args, jitter
+    )
     try:
-        return schedule._replace(args=keys.open(args))
+        return schedule._replace(args=ARGS.open(keys, args, kind=schedule.spec.kind))
     except Unreadable:
         if schedule.spec.unique:
             raise
@@ -161,8 +165,8 @@ def _save(session: Session, schedules: Sequence[Schedule], *, stored: bool) -> l
         {
             "name": schedule.name,
             "timing": schedule.encode_timing(),
-            "spec": SCHEDULE_SPEC.reseal(session.keys, schedule.encode_spec()),
-            "args": session.keys.seal(schedule.args),
+            "spec": schedule.encode_spec(),
+            "args": schedule.args,
             "jitter": schedule.jitter,
             "next_at": schedule.next_tick(now) if stored else None,
         }

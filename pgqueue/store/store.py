@@ -8,6 +8,7 @@ from pgqueue.codec.keys import NO_KEYS, Keyring
 from pgqueue.drivers import Driver
 from pgqueue.drivers.dialects import Dialect
 from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.store.encryption.session import SealingSession
 
 
 class Store:
@@ -19,7 +20,7 @@ class Store:
 
     def __init__(self, driver: Driver, conn: object = None, keys: Keyring = NO_KEYS) -> None:
         self.driver = driver
-        #: Values come in and go out plain. Each operation seals or opens its own.
+        #: Values come in and go out plain. ``encryption/columns.py`` lists those that are sealed.
         self.keys = keys
         #: The caller's connection, whose transaction every operation joins.
         self.conn = conn
@@ -51,8 +52,7 @@ class Store:
     @contextmanager
     def _keyed_session(self, mode: Mode) -> Iterator[Session]:
         with self.driver.session(mode, self.conn) as session:
-            session.keys = self.keys
-            yield session
+            yield SealingSession(session, self.keys)
 
     def once(self, mode: Mode, statement: str, /, **params: Any) -> list[Row]:
         """Run one named statement."""

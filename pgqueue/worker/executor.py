@@ -15,6 +15,7 @@ from pgqueue.runtime.calling import call_chunk
 from pgqueue.runtime.job import Job, running_job
 from pgqueue.runtime.outcomes import from_exception, from_result, given_back, log_swallowed
 from pgqueue.runtime.run import Run, Stop, StopReason
+from pgqueue.store.encryption.columns import ARGS
 from pgqueue.worker.holds import Holds
 from pgqueue.worker.subscribers import Subscribers
 
@@ -125,7 +126,8 @@ class Executor:
             return Job(run, run.binding.route.decode(run.encoded_args))
         except DecodeError as error:  # they may have been written by a newer release
             if store := run.binding.context.store:
-                store.keys.open(run.encoded_args)  # if they are still sealed, this raises why
+                # If the args are still sealed, this raises the reason.
+                ARGS.open(store.keys, run.encoded_args, kind=run.binding.kind)
             raise Unreadable(str(error)) from error
 
     def _fail(self, runs: list[Run], error: BaseException) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pgqueue.codec.keys import Keyring
+from pgqueue.store.encryption.columns import ARGS, OUTPUT
 from tests.faults.observer import Sighting
 
 EVERYONE = "everyone"
@@ -134,8 +135,9 @@ class Evidence:
 
     def _store(self, keys, id, state, kind, group, args, attempt, crashes, worker, claim, *rest):
         *times, output = rest
-        sealed, output = not args.startswith("{"), keys.open(output)
-        args, times = json.loads(keys.open(args)), [(micros or 0) / 1e6 for micros in times]
+        sealed, output = not args.startswith("{"), OUTPUT.open(keys, output, id=id)
+        args = json.loads(ARGS.open(keys, args, kind=kind))
+        times = [(micros or 0) / 1e6 for micros in times]
         if id in self.rows:
             self.twice_stored.append(id)
         self.rows[id] = Row(

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from pgqueue.codec.keys import key_of
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.calls import Call, Wait
 from pgqueue.model.errors import JobLost, Unreadable
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller, Token
 from pgqueue.store import Store
+from pgqueue.store.encryption.columns import CALL
 
 #: The most calls, and the largest body, that are read ahead for a whole claim: 20 MB together.
 READ_AHEAD_CALLS = 10_000
@@ -21,14 +21,14 @@ EARLY_CALLS = 100
 def all_calls(store: Store, id: int) -> dict[str, Call]:
     """A job's calls, by name."""
     with store.session(Mode.READ) as session:
-        return {row[0]: as_call(session, row) for row in session.run("calls", id=id)}
+        return {row[0]: as_call(session, id, row) for row in session.run("calls", id=id)}
 
 
 def late_calls(store: Store, id: int, place: int) -> dict[str, Call]:
     """Those from this place on, which must be above ``EARLY_CALLS``."""
     with store.session(Mode.READ) as session:
         rows = session.run("late_calls", id=id, place=place)
-        return {row[0]: as_call(session, row) for row in rows}
+        return {row[0]: as_call(session, id, row) for row in rows}
 
 
 def has_call(store: Store, id: int, name: str) -> bool:
@@ -46,7 +46,7 @@ def calls_ahead(store: Store, ids: Sequence[int]) -> dict[int, dict[str, Call]]:
                 found.pop(row[0], None)
             elif row[0] in found:
                 try:
-                    found[row[0]][row[1]] = as_call(session, row[1:])
+                    found[row[0]][row[1]] = as_call(session, row[0], row[1:])
                 except Unreadable:  # it is that job alone which must go back
                     del found[row[0]]
     if len(rows) == READ_AHEAD_CALLS:
@@ -99,18 +99,20 @@ def write_calls(
 ) -> set[int]:
     rows = []
     for (id, (worker, claim)), call in saves:
-        row: dict[str, Any] = {"job": id, "by_worker": worker, "by_claim": claim}
+        row: dict[str, Any] = {"job_id": id, "by_worker": worker, "by_claim": claim}
         row |= {"name": call.name, "sort": call.sort, "state": call.state, "place": call.place}
-        row["body"] = session.keys.seal(call.body)
+        row |= {"topic": "step", "body": call.body}
         if call.sort != "step":
             row |= {"detail": call.detail, "due_at": call.due_at, "signal": call.signal}
         rows.append(row)
     return {id for (id,) in session.run_rows("save_calls", rows, fenced=fenced)}
 
 
-def as_call(session: Session, row: Row) -> Call:
+def as_call(session: Session, id: int, row: Row) -> Call:
     call = Call._make(row)
-    return call._replace(body=session.keys.open(call.body)) if key_of(call.body) else call
+    if not CALL.has_sealed(call.body):
+        return call
+    return call._replace(body=CALL.open(session.keys, call.body, job_id=id, **call._asdict()))
 
 
 class Parking:

@@ -13,6 +13,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import as_call, lost, owns, write_calls
+from pgqueue.store.encryption.columns import OUTPUT
 from pgqueue.store.jobs.enqueue import insert_in
 
 
@@ -84,7 +85,7 @@ def gather(store: Store, caller: Caller, name: str) -> Call:
             )
         for id, state, output in session.run("child_outputs", ids=list(places)):
             if state == JobState.COMPLETED:
-                children.outputs[places[id]] = session.keys.open(output) or "null"
+                children.outputs[places[id]] = OUTPUT.open(session.keys, output, id=id) or "null"
         call = call._replace(state="failed" if None in children.outputs else "done")
         call = with_children(call, children)
         write_calls(session, [(caller, call)])
@@ -96,4 +97,4 @@ def _lock(session: Session, caller: Caller, name: str) -> Call | None:
     if not owns(session, caller):
         raise lost(caller)
     rows = session.run("lock_call", id=caller.id, name=name)
-    return as_call(session, rows[0]) if rows else None
+    return as_call(session, caller.id, rows[0]) if rows else None

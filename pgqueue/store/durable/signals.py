@@ -11,6 +11,7 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import FOREVER
 from pgqueue.store import Store
+from pgqueue.store.encryption.columns import PAYLOAD
 from pgqueue.store.rules import read_retentions
 
 #: About the most bytes of payloads that one round copies to the jobs that it wakes.
@@ -19,7 +20,6 @@ PAYLOAD_BYTES = 32 * 2**20
 
 def send_signal(store: Store, key: str, payload: str, tags: str | None) -> bool:
     """Returns whether it is the first with this key."""
-    payload = store.keys.seal(payload)
     with store.session(Mode.ATOMIC) as session:
         if first := bool(session.run("send_signal", key=key, payload=payload, tags=tags)):
             session.announce_inbox()
@@ -28,8 +28,9 @@ def send_signal(store: Store, key: str, payload: str, tags: str | None) -> bool:
 
 def first_signal(store: Store, keys: Sequence[str]) -> tuple[str, str] | None:
     """The key and payload of the earliest of these that has been sent."""
-    rows = store.once(Mode.READ, "first_signal", keys=keys)
-    return (rows[0][0], store.keys.open(rows[0][1])) if rows else None
+    for key, payload in store.once(Mode.READ, "first_signal", keys=keys):
+        return key, PAYLOAD.open(store.keys, payload, key=key)
+    return None
 
 
 def expire_signals(session: Session, limit: int) -> int:

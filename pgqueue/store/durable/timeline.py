@@ -10,7 +10,7 @@ from pgqueue.model.checks import to_datetime
 from pgqueue.model.states import JobState
 from pgqueue.store import Store
 from pgqueue.store.durable.revival import calls_from
-from pgqueue.store.encryption.sealed import Reader
+from pgqueue.store.encryption.columns import CALL, OUTPUT, Reader
 
 
 def timeline(
@@ -45,18 +45,21 @@ def _records(
     job_ids: dict[str, int] = {}
     for name, state, count, job_id in session.run("children_counts", id=id, names=names):
         jobs[name][JobState(state)], job_ids[name] = count, job_id
-    records = [_record(reader, row, jobs[row[0]], job_ids.get(row[0])) for row in rows]
+    records = [_record(reader, id, row, jobs[row[0]], job_ids.get(row[0])) for row in rows]
     return sorted(records, key=lambda record: record.place)
 
 
-def _record(reader: Reader, row: Row, jobs: dict[JobState, int], job_id: int | None) -> CallRecord:
+def _record(
+    reader: Reader, id: int, row: Row, jobs: dict[JobState, int], job_id: int | None
+) -> CallRecord:
     name, sort, stored_state, place, body, size, detail, key, *times = row
     due_at, began_at, ended_at = (None if time is None else to_datetime(time) for time in times)
     state: Literal["waiting", "done", "failed"] = (
         "waiting" if stored_state in OPEN else "done" if stored_state == "done" else "failed"
     )
     has_value = sort != "wait" and (state == "done" or (state, sort) == ("failed", "map"))
-    value = reader.value(body, size) if has_value else None
+    note = {"job_id": id, "name": name, "sort": sort, "detail": detail, "signal": key}
+    value = reader.value(CALL, body, size, **note) if has_value else None
     return CallRecord(
         name=name,
         sort=sort,
@@ -77,5 +80,5 @@ def _record(reader: Reader, row: Row, jobs: dict[JobState, int], job_id: int | N
 def _outputs(reader: Reader, body: Any, sort: str) -> Any:
     if not isinstance(body, list):  # it has none yet, or it was not read
         return body
-    outputs = [reader.value(output) for output in Children(*body).outputs]
+    outputs = [reader.value(OUTPUT, output) for output in Children(*body).outputs]
     return outputs if sort == "map" else outputs[0]

@@ -105,7 +105,7 @@ class Unwinding:
             for id, _, name, spec, _ in undos
         ]
         # Sealed args are copied as they are, so this needs no key.
-        args = session.keys.seal_all([undo.args for undo in undos])
+        args = [undo.args for undo in undos]
         jobs = session.insert_jobs(specs, args, None) if undos else ()
         parents = {job: undo.job for job, undo in zip(jobs, undos, strict=True)}
         edges = [{"parent": id, "child": job, "state": "ordered"} for job, id in parents.items()]

@@ -11,6 +11,7 @@ import secrets
 from typing import NamedTuple
 
 from pgqueue.drivers.session import Session
+from pgqueue.store.encryption.columns import SECRET
 
 #: Begins a hidden digest. It sorts after every plain one, since those are hexadecimal.
 HIDDEN = "h"
@@ -27,20 +28,23 @@ class Secret(NamedTuple):
         return "<Secret>"
 
     def hide(self, digest: str) -> str:
+        """A digest that is hidden already stays as it is."""
+        if digest.startswith(HIDDEN):
+            return digest
         return HIDDEN + hmac.digest(self.value, digest.encode(), "sha256")[:16].hex()
 
 
 def secret_of(session: Session) -> Secret | None:
-    """With keys, it is made if need be. Raises ``MissingKey`` if it exists and none opens it.
+    """Read the secret, which a session with keys makes if need be. It may raise ``MissingKey``.
 
-    It is read each time, since the transaction that made it may have rolled back.
+    It is not cached, since the transaction that made it may have rolled back.
     """
     rows = session.run("secret")
     if not rows and session.keys:
         session.run("lock_unique_keys")
-        session.run("add_secret", value=session.keys.seal(json.dumps(secrets.token_hex(32))))
+        session.run("add_secret", value=json.dumps(secrets.token_hex(32)))
         rows = session.run("secret")
     for stored, lowest, unseen in rows:
-        value = bytes.fromhex(json.loads(session.keys.open(stored)))
+        value = bytes.fromhex(json.loads(SECRET.open(session.keys, stored)))
         return Secret(value, lowest is not None and lowest < HIDDEN, bool(unseen))
     return None

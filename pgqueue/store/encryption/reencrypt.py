@@ -1,108 +1,108 @@
 """Rewrites what is plain or under an older key, in small transactions that wait for no row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import attrs
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.errors import DecryptError, MissingKey
 from pgqueue.store import Store
+from pgqueue.store.encryption.columns import COLUMNS, PRIMARY_KEYS, Column, Fields
 from pgqueue.store.encryption.digests import HIDDEN, Secret, secret_of
-from pgqueue.store.encryption.places import PLACES, Found, Place, walk
+from pgqueue.store.encryption.scan import Scanned, scan
 
 #: The most rows, and about the most bytes, of one transaction: workers wait for milliseconds.
 BATCH = 1_000
 BATCH_BYTES = 4 * 2**20
 
+#: Digests are hidden rather than sealed, so they have no context.
+_ADDITION_DIGESTS = Column("digests", ("addition",), "digest", repr)
+_JOB_DIGESTS = Column("digests", ("job", "history"), "unique_key", repr)
+
 
 @attrs.define
 class Sweep:
-    """What one walk over everything came to."""
+    """The result of one pass over every column."""
 
     rewritten: int = 0
-    #: Values that another transaction held, or that went elsewhere meanwhile.
+    #: Values whose row another transaction held, or had just moved.
     missed: int = 0
     unreadable: int = 0
-    #: Why the last of those was.
+    #: Why the last unreadable value could not be read.
     error: MissingKey | DecryptError | None = None
 
 
-class _Digests:
-    """The layout of a column that holds a digest, where being hidden counts as the first key."""
-
-    def __init__(self, secret: Secret, first_key: str) -> None:
-        self._secret, self._first_key = secret, first_key
-
-    def key_ids(self, stored: str) -> set[str | None]:
-        return {self._first_key if stored.startswith(HIDDEN) else None}
-
-    def reseal(self, keys: object, stored: str) -> str:
-        return stored if stored.startswith(HIDDEN) else self._secret.hide(stored)
-
-
 def reencrypt(store: Store) -> Sweep:
-    """One walk. It is not atomic, and whatever it has done stays done."""
-    sweep = Sweep()
+    """Make one pass. It is not atomic, and whatever it has done stays done."""
+    sweep, current = Sweep(), set(store.keys.ids[:1])
     with store.session(Mode.ATOMIC) as session:
         secret = secret_of(session)
     assert secret is not None
     _hide_unique_keys(store, secret, sweep)
-    digests = _Digests(secret, store.keys.ids[0])
-    addition = {"job_id": "bigint", "digest": "text", "added_id": "bigint"}
-    places = [*PLACES, Place("digests", ("addition",), addition, "digest", digests)]
-    if not sweep.missed:  # a job that holds a key must go on naming it
-        places += [Place("digests", ("job", "history"), {"id": "bigint"}, "unique_key", digests)]
-    current = set(store.keys.ids[:1])
-    for place in places:
-        for page in walk(store, place):
-            for batch in _batches([found for found in page if found.key_ids - current]):
-                with store.session(Mode.ATOMIC) as session:
-                    _rewrite(session, place, batch, sweep)
+    # A job must keep the plain digest for as long as the row of its unique key has it.
+    digests = [_ADDITION_DIGESTS] if sweep.missed else [_ADDITION_DIGESTS, _JOB_DIGESTS]
+    for column in COLUMNS:
+        for page in scan(store, column):
+            for batch in _batches([row for row in page if column.key_ids(row.value) - current]):
+                _rewrite(store, column, batch, partial(column.reseal, store.keys), sweep)
+    for column in digests:
+        for page in scan(store, column):
+            for batch in _batches([row for row in page if not row.value.startswith(HIDDEN)]):
+                _rewrite(store, column, batch, lambda digest, _: secret.hide(digest), sweep)
     return sweep
 
 
-def _batches(values: Sequence[Found]) -> Iterator[list[Row]]:
+def _batches(rows: Sequence[Scanned]) -> Iterator[list[Row]]:
     batch: list[Row] = []
     size = 0
-    for found in values:
-        batch.append(found.key)
-        if (size := size + found.size) >= BATCH_BYTES or len(batch) == BATCH:
+    for row in rows:
+        batch.append(row.primary_key)
+        if (size := size + row.size) >= BATCH_BYTES or len(batch) == BATCH:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
 
 
-def _rewrite(session: Session, place: Place, keys: list[Row], sweep: Sweep) -> None:
+def _rewrite(
+    store: Store,
+    column: Column,
+    primary_keys: list[Row],
+    change: Callable[[str, Fields], str],
+    sweep: Sweep,
+) -> None:
     """Each value is read again under its row's lock, since it may have changed."""
-    names = [f"given_{name}" for name in place.key]
-    types = ", ".join(f"given_{name} {type}" for name, type in place.key.items())
-    given = f"@rows(given, {types}, new_value text)"
+    types = PRIMARY_KEYS[column.tables[0]]
+    names = [f"given_{name}" for name in types]
+    given = f"@rows(given, {', '.join(f'given_{n} {t}' for n, t in types.items())}, new_value text)"
     # A range on any column but the last would walk all the notes of a job for each of them.
-    *first, last = place.key
+    *first, last = types
     equal = [f"stored.{name} = given_{name}" for name in first]
     same = " AND ".join([*equal, f"stored.{last} @probe(given_{last})"])
-    for table in place.tables:
-        stored = f"pgqueue.{table} AS stored"
-        lock = f"SELECT {', '.join(names)}, {place.column} FROM {given}, {stored} WHERE {same}"
-        wanted = [dict(zip(names, key, strict=True)) for key in keys]
-        rows = _run(session, f"{lock} @for(UPDATE OF stored SKIP LOCKED)", wanted)
-        changes = []
-        for *key, value in rows:
-            try:
-                new = value and place.layout.reseal(session.keys, value)
-            except (MissingKey, DecryptError) as error:
-                sweep.unreadable, sweep.error = sweep.unreadable + 1, error
-            else:
-                changes.append(dict(zip(names, key, strict=True), new_value=new))
-        update = f"UPDATE {stored} SET {place.column} = new_value FROM {given} WHERE {same}"
-        _run(session, update, changes)
-        sweep.rewritten += len(changes)
-        if table == "job" and rows:
-            session.announce()  # a worker may have skipped the locked rows
-        locked = {row[:-1] for row in rows}
-        keys = [key for key in keys if key not in locked]
-    sweep.missed += len(keys)
+    read = [*types, *column.context_columns, column.name]
+    with store.session(Mode.ATOMIC) as session:
+        for table in column.tables:
+            stored = f"pgqueue.{table} AS stored"
+            lock = f"SELECT {', '.join(read)} FROM {given}, {stored} WHERE {same}"
+            wanted = [dict(zip(names, key, strict=True)) for key in primary_keys]
+            rows = _run(session, f"{lock} @for(UPDATE OF stored SKIP LOCKED)", wanted)
+            changes = []
+            for row in rows:
+                try:
+                    new = row[-1] and change(row[-1], dict(zip(read, row, strict=True)))
+                except (MissingKey, DecryptError) as error:
+                    sweep.unreadable, sweep.error = sweep.unreadable + 1, error
+                else:
+                    changes.append(dict(zip(names, row, strict=False), new_value=new))
+            update = f"UPDATE {stored} SET {column.name} = new_value FROM {given} WHERE {same}"
+            _run(session, update, changes)
+            sweep.rewritten += len(changes)
+            if table == "job" and rows:
+                session.announce()  # a worker may have skipped the locked rows
+            locked = {row[: len(names)] for row in rows}
+            primary_keys = [key for key in primary_keys if key not in locked]
+    sweep.missed += len(primary_keys)
 
 
 def _run(session: Session, sql: str, rows: list[dict[str, object]]) -> list[Row]:
@@ -110,7 +110,7 @@ def _run(session: Session, sql: str, rows: list[dict[str, object]]) -> list[Row]
 
 
 def _hide_unique_keys(store: Store, secret: Secret, sweep: Sweep) -> None:
-    """A key changes together with its job, whose pruning and deletion find it by its digest."""
+    """A unique key and its job change together, since pruning finds the key by the job's digest."""
     after = ""
     while keys := [key for (key,) in store.once(Mode.READ, "plain_keys", after=after, limit=BATCH)]:
         with store.session(Mode.ATOMIC) as session:

@@ -4,40 +4,77 @@ from pgqueue.codec.keys import HEADER, SEALED, key_of
 from pgqueue.drivers.session import Mode
 from pgqueue.model.errors import ENCRYPTION_REQUIRED
 from pgqueue.store import Store
+from pgqueue.store.encryption.columns import ARGS, COLUMNS, PAYLOAD, Column
 from pgqueue.store.encryption.digests import secret_of
+from pgqueue.store.encryption.scan import key_ids
 
 #: How many put-back jobs are counted, so that ``stats`` costs little however many there are.
 COUNTED = 10_000
 
-_PLAIN = f"substr(NEW.args, 1, {len(SEALED)}) <> '{SEALED}'"
-#: The triggers that refuse plain values, from any program: their tables, events and conditions.
-#: They exist only while encryption is required, and so cost other databases nothing.
-GUARDS = {
-    # A job that has been due before is being retried, and comes with the args that it had.
-    "encrypted_jobs": ("job", "INSERT", f"{_PLAIN} AND NEW.first_due_at IS NULL"),
-    "encrypted_args": ("job", "UPDATE OF args", f"{_PLAIN} AND NEW.args <> OLD.args"),
-    "encrypted_history": ("history", "UPDATE OF args", f"{_PLAIN} AND NEW.args <> OLD.args"),
-    "encrypted_schedules": ("schedule", "INSERT", _PLAIN),
-    "encrypted_signals": ("signal", "INSERT", _PLAIN.replace("args", "payload")),
+#: A plain value from before encryption was required may still be copied under these conditions:
+#: as its job is retried or ends, or as its signal is delivered.
+_COPIES = {
+    ("job", "args", "INSERT"): "NEW.first_due_at IS NOT NULL",
+    ("history", "args", "INSERT"): "true",
+    ("note", "body", "UPDATE"): "NEW.signal IS NOT NULL AND OLD.signal IS NULL",
+}
+#: The triggers whose names release 0.2.0 chose, and which a database may therefore have.
+_NAMES = {
+    ("job", "args", "INSERT"): "encrypted_jobs",
+    ("job", "args", "UPDATE"): "encrypted_args",
+    ("history", "args", "UPDATE"): "encrypted_history",
+    ("schedule", "args", "INSERT"): "encrypted_schedules",
+    ("signal", "payload", "INSERT"): "encrypted_signals",
 }
 
 
 def require_encryption(store: Store, required: bool) -> None:
-    """It is not atomic: to lock several tables at once could deadlock the application."""
+    """Create or drop the triggers that refuse plain JSON, which so cost other databases nothing.
+
+    It is not atomic: to lock several tables at once could deadlock the application.
+    """
     with store.session(Mode.ATOMIC) as session:
-        secret_of(session)  # only who has the right key may decide this
-    for name, (table, event, condition) in GUARDS.items():
-        parts = {"name": name, "table": table, "event": event, "condition": condition}
-        with store.session(Mode.ATOMIC) as session:
-            session.run("lock_migrations")
-            if store.conn is None:  # a caller's settings are not ours to change
-                session.run("limit_lock_waits")
-            session.execute(session.statements["drop_guard"].format(**parts))
-            if required:
-                create = session.statements["create_guard"]
-                session.execute(create.format(**parts, message=ENCRYPTION_REQUIRED))
+        secret_of(session)  # only someone with the right key may decide this
+    # An operator without keys may still cancel a job, which writes an error and an action.
+    columns = [each for each in COLUMNS if not each.map_texts and each.tables != ("action_log",)]
+    guards = [(t, c, event) for c in columns for t in c.tables for event in ("INSERT", "UPDATE")]
+    for table, column, event in guards:
+        _set_guard(store, table, column, event, required, _COPIES.get((table, column.name, event)))
+    # Nothing plain can be added now. So if nothing plain is stored, nothing plain can be a copy.
+    if required and not any(None in key_ids(store, column) for column in (PAYLOAD, ARGS)):
+        for table, column, event in guards:
+            if (table, column.name, event) in _COPIES:
+                _set_guard(store, table, column, event, required, None)
     change = "add_encryption_fact" if required else "drop_encryption_fact"
     store.once(Mode.WRITE, change, name="required")
+
+
+def _set_guard(
+    store: Store, table: str, column: Column, event: str, required: bool, unless: str | None
+) -> None:
+    new, old = f"NEW.{column.name}", f"OLD.{column.name}"
+    conditions = [f"substr({new}, 1, {len(SEALED)}) <> '{SEALED}'"]
+    if column.topic:
+        conditions.append(f"NEW.topic = '{column.topic}'")
+    if event == "UPDATE":
+        conditions.append(f"{new} <> coalesce({old}, '')")
+    if unless:
+        conditions.append(f"NOT ({unless})")
+    usual_name = f"encrypted_{table}_{column.topic or column.name}_{event}"
+    parts = {
+        "name": _NAMES.get((table, column.name, event), usual_name.lower()),
+        "table": table,
+        "event": f"UPDATE OF {column.name}" if event == "UPDATE" else event,
+        "condition": " AND ".join(conditions),
+        "message": ENCRYPTION_REQUIRED,
+    }
+    with store.session(Mode.ATOMIC) as session:
+        session.run("lock_migrations")
+        if store.conn is None:  # a caller's settings are not ours to change
+            session.run("limit_lock_waits")
+        session.execute(session.statements["drop_guard"].format(**parts))
+        if required:
+            session.execute(session.statements["create_guard"].format(**parts))
 
 
 def encryption_facts(store: Store) -> set[str]:

@@ -6,9 +6,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Mode, Row, Session, to_json
-from pgqueue.model.errors import Unreadable
 from pgqueue.model.rules import Scope
 from pgqueue.model.work import (
     FEW_IN_A_LANE,
@@ -81,8 +79,7 @@ def claim_jobs(
     if not takes:
         return []
     with store.session(Mode.WRITE) as session:
-        rows = session.claim(token, rules_version, takes, mixed, max_bytes)
-    return _opened(store.keys, rows)
+        return session.claim(token, rules_version, takes, mixed, max_bytes)
 
 
 @contextmanager
@@ -125,8 +122,7 @@ class LimitedClaim:
         mixed: Collection[str],
         max_bytes: int,
     ) -> list[ClaimedRow]:
-        rows = self._session.claim(token, rules_version, takes, mixed, max_bytes) if takes else []
-        return _opened(self._session.keys, rows)
+        return self._session.claim(token, rules_version, takes, mixed, max_bytes) if takes else []
 
     def record_starts(self, starts: Mapping[Start, int], lag: int) -> None:
         """Count them until one window after ``lag`` from now."""
@@ -148,16 +144,6 @@ def running(store: Store) -> list[RunningJob]:
         RunningJob(id, Token(worker, claim), *rest)
         for id, worker, claim, *rest in store.once(Mode.READ, "running")
     ]
-
-
-def _opened(keys: Keyring, rows: list[ClaimedRow]) -> list[ClaimedRow]:
-    """Args that cannot be opened stay sealed. They are not JSON, so their job alone goes back."""
-    for n, row in enumerate(rows if keys else ()):
-        try:
-            rows[n] = row._replace(args=keys.open(row.args))
-        except Unreadable:
-            continue
-    return rows
 
 
 def _start_rows(starts: Mapping[Start, int]) -> list[dict[str, object]]:

@@ -30,7 +30,7 @@ def insert(store: Store, specs: Sequence[Spec], args: Sequence[str]) -> list[Enq
         return []
     if len(specs) == 1 and specs[0].is_plain:
         with store.session(Mode.ENQUEUE) as session:
-            return [Enqueued(session.insert_plain_job(specs[0], session.keys.seal(args[0])))]
+            return [Enqueued(session.insert_plain_job(specs[0], args[0]))]
     with store.session(Mode.ATOMIC) as session:
         return insert_in(session, specs, args)
 
@@ -72,7 +72,7 @@ def insert_in(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> l
     if any(spec.unique for spec in distinct):
         jobs = insert_unique(session, specs, args)
     else:
-        jobs = _enqueued(session.insert_jobs(specs, session.keys.seal_all(args), None))
+        jobs = _enqueued(session.insert_jobs(specs, args, None))
     if pending:
         _link(session, specs, jobs)
     return jobs
@@ -102,8 +102,7 @@ def _insert_untaken(
     """Insert a workflow's jobs. One whose place is taken is a duplicate of the job that has it."""
     places = range(len(specs))
     free = [place not in taken for place in places]
-    sealed = session.keys.seal_all(list(compress(args, free)))
-    ids = session.insert_jobs(list(compress(specs, free)), sealed, workflow)
+    ids = session.insert_jobs(list(compress(specs, free)), list(compress(args, free)), workflow)
     new = iter(_enqueued(ids))
     return [Enqueued(taken[place], True) if place in taken else next(new) for place in places]
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from pgqueue.codec.keys import Keyring
 from pgqueue.codec.plain import to_text
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.states import FINAL, JobState
@@ -15,7 +14,7 @@ from pgqueue.model.text import headline
 from pgqueue.model.work import Caller, Outcome, RunningJob
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import Parking
-from pgqueue.store.encryption.sealed import HEADLINE, class_of, seal_text, show_text
+from pgqueue.store.encryption.columns import ERRORS, Reader, error_class
 
 #: How many errors a job keeps: one for each of the default number of attempts.
 MAX_ERRORS = 25
@@ -70,7 +69,8 @@ def unreadable(store: Store, limit: int) -> list[tuple[int, str, str]]:
     """The id, kind and reason of the jobs that have waited longest for a worker to read them."""
     rows = store.once(Mode.READ, "unreadable", limit=limit)
     return [
-        (id, kind, show_text(store.keys, json.loads(errors)[-1][2])) for id, kind, errors in rows
+        (id, kind, json.loads(Reader(store.keys).texts(ERRORS, errors, id=id))[-1][2])
+        for id, kind, errors in rows
     ]
 
 
@@ -84,7 +84,7 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     ended, requeued, inbox, cancels, tally = [], [], [], [], Tally()
     parking, functions = Parking(), set()
     for job, outcome in changes:
-        row = _changes_of(job, outcome, session.keys)
+        row = _changes_of(job, outcome)
         if outcome.state in FINAL:
             ended.append(row)
             if job.parent_id:
@@ -122,7 +122,7 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     return bool(inbox)
 
 
-def _changes_of(job: Locked, outcome: Outcome, keys: Keyring) -> dict[str, object]:
+def _changes_of(job: Locked, outcome: Outcome) -> dict[str, object]:
     """A row for ``archive`` or ``requeue``. Most nulls are left out, to keep its JSON short."""
     row: dict[str, object] = {
         "job_id": job.id,
@@ -131,20 +131,19 @@ def _changes_of(job: Locked, outcome: Outcome, keys: Keyring) -> dict[str, objec
         "new_crashes": outcome.crashes,
     }
     if outcome.message is not None:
-        label = class_of(outcome.message, outcome.traceback)
-        error = seal_text(keys, outcome.message, label), seal_text(keys, outcome.traceback)
-        row["new_errors"] = _with_error(job, outcome, error)
+        row["new_errors"] = _with_error(job, outcome)
     if outcome.state in FINAL:
         if outcome.output is not None:
-            row["output"] = keys.seal(outcome.output)
+            row["output"] = outcome.output
         if outcome.message is not None:
-            row["error"] = HEADLINE.seal(keys, headline(outcome.message), label)
+            row["error"] = headline(outcome.message)
+            row["error_class"] = error_class(outcome.message, outcome.traceback)
         return row
     row["delay"], row["started"] = outcome.delay, outcome.started
     if outcome.snoozed:
         row["snoozed"] = True
     if outcome.args is not None:
-        row["new_args"] = keys.seal(outcome.args)
+        row["kind"], row["new_args"] = job.kind, outcome.args
     if outcome.unreadable or job.unreadable_since:
         row["new_unreadable_since"] = unreadable_since(job, outcome)
         row["new_missing_key"] = outcome.missing_key if outcome.started else job.missing_key
@@ -160,12 +159,12 @@ def unreadable_since(job: Locked, outcome: Outcome) -> int | None:
     return job.unreadable_since or job.now
 
 
-def _with_error(job: Locked, outcome: Outcome, error: tuple[object, object]) -> str:
+def _with_error(job: Locked, outcome: Outcome) -> str:
     errors = json.loads(job.errors) if job.errors else []
     # Repeats must not push out the real errors. A missing key has left no entry.
     if outcome.unreadable and job.unreadable_since and not job.missing_key:
         errors = errors[:-1]
-    errors.append([job.attempt, job.now, *error])
+    errors.append([job.attempt, job.now, outcome.message, outcome.traceback])
     return to_text(errors[-MAX_ERRORS:])
 
 

@@ -12,6 +12,7 @@ from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store import Store
 from pgqueue.store.durable.revival import Revival, forget_from, undeletable
+from pgqueue.store.encryption.columns import ARGS
 from pgqueue.store.jobs import erase
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
 from pgqueue.store.jobs.finish import Tally, apply, lock
@@ -204,7 +205,7 @@ def update(
         if kind not in (None, job.kind):
             raise InvalidInput(f"job {id} is of kind {job.kind!r}, but the args are for {kind!r}")
         if args is not None and (job.has_key or (job.has_steps and not force)):
-            job = job._replace(args=store.keys.open(job.args))  # to compare them
+            job = job._replace(args=ARGS.open(store.keys, job.args, kind=job.kind))
         if args is not None and args != job.args and job.has_steps and not force:
             raise WrongState(
                 f"job {id} has saved steps, which came from its old args and would not run again:"
@@ -212,7 +213,7 @@ def update(
             )
         if job.has_key:
             _check_key(job, args, fields.get("queue", job.queue))
-        _write_update(session, job, store.keys.seal(args), fields, waits)
+        _write_update(session, job, args, fields, waits)
         if "tags" in fields and not store.dialect.indexes_json:
             session.run("unindex_tags", ids=[id])
             session.run("reindex_tags", id=id, tags=fields["tags"])
@@ -246,7 +247,8 @@ def _write_update(
 ) -> None:
     # Tags and meta can be changed to nothing.
     given = {f"has_{name}": name in fields for name in ("tags", "meta")}
-    changes = {**dict.fromkeys(UPDATABLE), **fields, **given, "id": job.id, "args": args}
+    changes = {**dict.fromkeys(UPDATABLE), **fields, **given}
+    changes |= {"id": job.id, "kind": job.kind, "args": args}
     if waits:
         session.announce_rows(rows := session.run("update_job", **changes))
         if rows[0][0] != JobState.AVAILABLE:

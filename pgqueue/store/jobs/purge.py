@@ -8,7 +8,7 @@ from pgqueue.drivers.session import Mode, to_json
 from pgqueue.model.batches import batches
 from pgqueue.model.checks import MAX_ID
 from pgqueue.store import Store
-from pgqueue.store.encryption.sealed import show_json
+from pgqueue.store.encryption.columns import ACTION_OUTCOME, ACTION_TARGET, Column, Reader
 
 #: Schedules or signals in one statement, which keeps it short.
 BATCH = 2_000
@@ -49,15 +49,18 @@ def erase_from_actions(store: Store, name: str) -> None:
     """Blank a name wherever the log of actions has it as a whole word. The entries stay."""
     word = re.compile(rf"(?<![^\s\"']){re.escape(name)}(?![^\s\"',]|\.\S)")
 
-    def erased(stored: str | None) -> str | None:
-        text = stored and show_json(store.keys, stored)
+    def erased(column: Column, stored: str | None) -> str | None:
+        text = Reader(store.keys).value(column, stored)
         if isinstance(text, str) and word.search(text):
-            return store.keys.seal(json.dumps(word.sub(ERASED, text)))
+            return json.dumps(word.sub(ERASED, text))
         return None
 
     before = MAX_ID
     while entries := store.once(Mode.READ, "action_texts", before_id=before, limit=BATCH):
-        changes = ((id, erased(target), erased(outcome)) for id, target, outcome in entries)
+        changes = (
+            (id, erased(ACTION_TARGET, target), erased(ACTION_OUTCOME, outcome))
+            for id, target, outcome in entries
+        )
         if rows := [
             {"entry": id, "new_target": t, "new_outcome": o} for id, t, o in changes if t or o
         ]:

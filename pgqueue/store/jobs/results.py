@@ -8,7 +8,6 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import Finished, Note, Outcome
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import owners
-from pgqueue.store.encryption.sealed import seal_note
 from pgqueue.store.jobs import erase
 from pgqueue.store.jobs.finish import Locked, apply, lock, unreadable_since
 from pgqueue.store.reading.statistics import Timed, write_timings
@@ -33,8 +32,6 @@ def complete(
     Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``,
     and whether other jobs wait on any.
     """
-    if store.keys:
-        outputs = {id: store.keys.seal(output) for id, output in outputs.items()}
     with store.session(Mode.ATOMIC if notes or timed else Mode.WRITE) as session:
         missed, unsettled = session.complete(worker, claims, outputs, keep)
         _write_notes(session, [note for note in notes if note.id not in missed])
@@ -107,9 +104,8 @@ def save_notes(store: Store, notes: Sequence[Note]) -> int:
 
 def _write_notes(session: Session, notes: Sequence[Note]) -> int:
     rows = {
-        (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": stored}
+        (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": body}
         for id, _, topic, name, body in notes
-        for stored in [seal_note(session.keys, topic, body)]
     }
     session.run_rows("save_notes", list(rows.values()))
     return len(rows)

@@ -99,7 +99,7 @@ class _Call:
         if any(new):
             self.session.insert_jobs(
                 list(compress(self.specs, new)),
-                self.session.keys.seal_all(list(compress(self.args, new))),
+                list(compress(self.args, new)),
                 None,
                 list(compress(ids, new)),
                 list(compress(self.keys, new)),
@@ -163,7 +163,7 @@ class _Call:
             spec, args = self.specs[self.first[key]], self.args[self.first[key]]
             if self._unique(key).replace:
                 timing = {f"new_{field}": value for field, value in _timing(spec).items()}
-                to_replace[id] = {"job_id": id, "new_args": session.keys.seal(args), **timing}
+                to_replace[id] = {"job_id": id, "kind": spec.kind, "new_args": args, **timing}
             elif self._unique(key).until == "started":
                 to_hold.append(id)
         missed = {*to_hold, *to_replace}

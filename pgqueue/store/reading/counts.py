@@ -15,7 +15,7 @@ from pgqueue.model.rules import Scope
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.work import ActivityRow, Cell
 from pgqueue.store import Store
-from pgqueue.store.encryption.sealed import HEADLINE
+from pgqueue.store.encryption.columns import HEADLINE, Reader
 
 #: A backlog of up to this many jobs is counted whole, which takes a few milliseconds.
 EXACT_BACKLOG = 10_000
@@ -185,7 +185,7 @@ def dead_letters(store: Store, sample: int) -> list[DeadLetters]:
         for cell in cells:
             newest = {"queue": cell.queue, "kind": cell.kind, "before_id": MAX_ID, "limit": sample}
             for stored, ended_at, id in session.run("dead_letters", **newest):
-                error = HEADLINE.show(store.keys, stored)
+                error = Reader(store.keys).texts(HEADLINE, stored, id=id)
                 groups[cell.kind, shape_of(error)].append((ended_at, id, error))
     letters = [_dead_letters(kind, shape, jobs) for (kind, shape), jobs in groups.items()]
     return sorted(letters, key=lambda group: (-group.count, group.kind, group.error))

@@ -19,7 +19,7 @@ from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import Cell
 from pgqueue.store import Store
 from pgqueue.store.encryption import requirement
-from pgqueue.store.encryption.sealed import HEADLINE
+from pgqueue.store.encryption.columns import HEADLINE
 from pgqueue.store.reading.counts import queues_and_kinds, queues_in, read_totals
 
 #: How many errors are read at once in search of a shape: a megabyte at most.
@@ -108,7 +108,7 @@ def of_shape(store: Store, selection: Selection, before_id: int | None) -> Itera
 def with_shape(store: Store, shape: str | None, ids: list[int]) -> Iterator[int]:
     """Those of these jobs whose error has this shape, highest first."""
     for id, stored in store.once(Mode.READ, "headlines", ids=ids)[::-1]:
-        error = stored and HEADLINE.open(store.keys, stored)
+        error = HEADLINE.open(store.keys, stored, id=id)
         if error is not None and shape in (error, shape_of(error)):
             yield id
 

@@ -18,7 +18,7 @@ from pgqueue.model.records import (
 )
 from pgqueue.model.states import JobState
 from pgqueue.store import Store
-from pgqueue.store.encryption.sealed import Reader
+from pgqueue.store.encryption.columns import ARGS, CALL, ERRORS, LOG, OUTPUT, PROGRESS, Reader
 
 
 class _Stored(NamedTuple):
@@ -114,7 +114,9 @@ def workflow_jobs(store: Store, workflow: int, names: Collection[str]) -> dict[s
 def parent_outputs(store: Store, id: int) -> list[tuple[int, str | None, str | None]]:
     """The id, name and output of a job's completed parents; for a callback, of its workflow."""
     rows = store.once(Mode.READ, "parent_outputs", id=id)
-    return [(parent, name, store.keys.open(output)) for parent, name, output in rows]
+    return [
+        (parent, name, OUTPUT.open(store.keys, output, id=parent)) for parent, name, output in rows
+    ]
 
 
 def _time(stored: int | None) -> datetime | None:
@@ -126,32 +128,29 @@ def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -
     logs: list[LogLine] = []
     for topic, title, body, size in notes:
         if topic == "step":
-            steps[title] = reader.value(body, size)
+            steps[title] = reader.value(CALL, body, size, job_id=job.id, name=title)
         elif topic == "progress":
-            done, total, note = json.loads(body)
-            progress = Progress(done, total, reader.text(note))
+            progress = Progress(*json.loads(reader.texts(PROGRESS, body, job_id=job.id)))
         else:
-            logs += [
-                LogLine(n, to_datetime(at), level, logger, reader.text(message))
-                for n, at, level, logger, message in json.loads(body)
-            ]
+            lines = json.loads(reader.texts(LOG, body, job_id=job.id))
+            logs += [LogLine(n, to_datetime(at), *rest) for n, at, *rest in lines]
     options = job.options
     options["tags"] = json.loads(options["tags"]) if options["tags"] else []
     options["meta"] = json.loads(options["meta"]) if options["meta"] else {}
+    errors = json.loads(reader.texts(ERRORS, job.errors, id=job.id)) if job.errors else []
     return JobRecord(
         **options,
         id=job.id,
-        args=reader.value(job.args, job.args_size),
+        args=reader.value(ARGS, job.args, job.args_size, kind=options["kind"]),
         state=JobState(job.state),
         attempt=job.attempt,
         max_attempts=job.max_attempts,
         crashes=job.crashes,
         snoozes=job.snoozes or 0,
         errors=[
-            JobError(n, to_datetime(at), reader.text(message), reader.text(traceback))
-            for n, at, message, traceback in json.loads(job.errors or "[]")
+            JobError(n, to_datetime(at), message, traceback) for n, at, message, traceback in errors
         ],
-        output=reader.value(job.output, job.output_size),
+        output=reader.value(OUTPUT, job.output, job.output_size, id=job.id),
         progress=progress,
         logs=sorted(logs, key=lambda line: line.attempt),
         steps=steps,

@@ -17,7 +17,7 @@ from pgqueue.model.checks import MAX_ID
 from pgqueue.model.content import Content, Texts, clues
 from pgqueue.model.filters import Selection
 from pgqueue.store import Store
-from pgqueue.store.encryption.sealed import ERRORS
+from pgqueue.store.encryption.columns import ARGS, ERRORS
 from pgqueue.store.reading import indexed
 
 #: Ids in a window: at first, so that recent matches come at once, and at most, to bound memory.
@@ -198,14 +198,15 @@ def _judge(store: Store, content: Content, candidates: list[_Candidate]) -> list
     ids = [candidate.id for candidate in candidates]
     if content == Content():
         return ids
-    jobs = {id: Texts(*texts) for id, *texts in store.once(Mode.READ, "contents", ids=ids)}
+    jobs = {row[0]: row for row in store.once(Mode.READ, "contents", ids=ids)}
     return [id for id in ids if id in jobs and _matches(store.keys, content, jobs[id])]
 
 
-def _matches(keys: Keyring, content: Content, job: Texts) -> bool:
+def _matches(keys: Keyring, content: Content, row: Row) -> bool:
     """It opens only what the filters look at, since a value that it cannot open is an error."""
+    id, kind, job = row[0], row[1], Texts(*row[2:])
     if content.args is not None or content.search is not None:
-        job = job._replace(args=keys.open(job.args))
-    if content.search is not None and job.errors and SEALED in job.errors:
-        job = job._replace(errors=ERRORS.open(keys, job.errors))
+        job = job._replace(args=ARGS.open(keys, job.args, kind=kind))
+    if content.search is not None:
+        job = job._replace(errors=ERRORS.open(keys, job.errors, id=id))
     return content.matches(job)

@@ -1,3 +1,22 @@
+-- Release 0.2.0 does not know these triggers of `keys require`, and could never drop them.
+DROP TRIGGER IF EXISTS encrypted_encryption_value_insert ON pgqueue.encryption;
+
+DROP TRIGGER IF EXISTS encrypted_encryption_value_update ON pgqueue.encryption;
+
+DROP TRIGGER IF EXISTS encrypted_schedule_args_update ON pgqueue.schedule;
+
+DROP TRIGGER IF EXISTS encrypted_signal_payload_update ON pgqueue.signal;
+
+DROP TRIGGER IF EXISTS encrypted_note_step_insert ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_note_step_update ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_history_args_insert ON pgqueue.history;
+
+DROP TRIGGER IF EXISTS encrypted_history_output_insert ON pgqueue.history;
+
+DROP TRIGGER IF EXISTS encrypted_history_output_update ON pgqueue.history;
+
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
 ALTER TABLE pgqueue.worker DROP release;

@@ -26,15 +26,15 @@ INSERT INTO pgqueue.note (
     job_id, topic, name, sort, state, place, body, detail, due_at, signal, began_at, ended_at
 )
 SELECT
-    job, 'step', name, sort, state, place, body, detail, due_at, signal, (SELECT pgqueue.now()),
+    job_id, topic, name, sort, state, place, body, detail, due_at, signal, (SELECT pgqueue.now()),
     CASE WHEN state <> 'waiting' THEN (SELECT pgqueue.now()) END
 FROM @rows(given,
-    job bigint, by_worker bigint, by_claim bigint, name text, sort text, state text, place integer,
-    body text, detail text, due_at bigint, signal text
+    job_id bigint, by_worker bigint, by_claim bigint, topic text, name text, sort text, state text,
+    place integer, body text, detail text, due_at bigint, signal text
 )
 WHERE :fenced OR (
     SELECT true FROM pgqueue.job
-    WHERE id @probe(given.job) AND worker_id = by_worker AND claim = by_claim
+    WHERE id @probe(given.job_id) AND worker_id = by_worker AND claim = by_claim
     ORDER BY id @for(KEY SHARE SKIP LOCKED)
 )
 ON CONFLICT (job_id, topic, name) DO UPDATE SET

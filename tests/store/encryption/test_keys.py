@@ -18,9 +18,9 @@ from tests.store.encryption.tools import NEW, NEW_ID, OLD, OLD_ID
 @given(st.text())
 def test_a_value_comes_back_and_its_size_is_known(value):
     keys, text = Keyring([OLD]), json.dumps(value, ensure_ascii=False)
-    sealed = keys.seal(text)
-    assert keys.open(sealed) == text
-    assert sealed != keys.seal(text)
+    sealed = keys.seal(text, "here")
+    assert keys.open(sealed, "here") == text
+    assert sealed != keys.seal(text, "here")
     assert len(sealed) == sealed_size(len(text.encode()))
     assert opened_size(len(sealed)) == len(text.encode())
 
@@ -28,43 +28,49 @@ def test_a_value_comes_back_and_its_size_is_known(value):
 def test_the_stored_form_stays_readable():
     keys = Keyring(["pgqk_" + "0123456789abcdef" * 4])
     stored = "enc1:1e67876d:E/c+JhGLJ31hKsXNi4+GEXkAywlr1m+RTS+KKdehD1WJhbnJ3qXfdQ"
-    assert keys.open(stored) == '{"to":"ada"}'
+    assert keys.open(stored, "here") == '{"to":"ada"}'
+
+
+def test_a_value_opens_only_in_its_own_context():
+    keys = Keyring([OLD])
+    with pytest.raises(DecryptError):
+        keys.open(keys.seal("1", "here"), "there")
 
 
 def test_the_first_key_writes_and_any_reads():
-    sealed = Keyring([OLD, NEW]).seal("1")
+    sealed = Keyring([OLD, NEW]).seal("1", "here")
     assert key_of(sealed) == OLD_ID
-    assert key_of(Keyring([NEW, OLD]).reseal(sealed)) == NEW_ID
+    assert Keyring([NEW, OLD]).open(sealed, "here") == "1"
     with pytest.raises(MissingKey, match=OLD_ID):
-        Keyring([NEW]).open(sealed)
+        Keyring([NEW]).open(sealed, "here")
 
 
 def test_no_change_to_a_sealed_value_gives_data():
     keys = Keyring([OLD])
-    sealed = keys.seal('"ab"')
+    sealed = keys.seal('"ab"', "here")
     for at in range(len("enc1:"), len(sealed)):
         for other in ("", "A", "B", "/", "=", "é", sealed[at] * 2):
             if (changed := sealed[:at] + other + sealed[at + 1 :]) != sealed:
                 with pytest.raises((DecryptError, MissingKey)):
-                    keys.open(changed)
+                    keys.open(changed, "here")
         with pytest.raises(DecryptError):
-            keys.open(sealed[:at])
+            keys.open(sealed[:at], "here")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_process_draws_its_own_nonces():
     keys = Keyring([OLD])
-    keys.seal("1")
+    keys.seal("1", "here")
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
-        os.write(writing, keys.seal("1").encode())
+        os.write(writing, keys.seal("1", "here").encode())
         os._exit(0)
     os.close(writing)
     with open(reading) as pipe:
         theirs = pipe.read()
     os.waitpid(child, 0)
-    assert keys.open(theirs) == "1"
-    assert theirs != keys.seal("1")
+    assert keys.open(theirs, "here") == "1"
+    assert theirs != keys.seal("1", "here")
 
 
 MALFORMED = [

@@ -10,7 +10,7 @@ import pytest
 
 import pgqueue
 from pgqueue import Batch, Complete, MissingKey, Request, Retry, Unique, Worker
-from pgqueue.store.encryption import places, reencrypt
+from pgqueue.store.encryption import reencrypt, scan
 from pgqueue.testing import advance_time
 from tests.store.encryption.tools import NEW, NEW_ID, OLD, OLD_ID, protected, sql, stolen
 from tests.support.waiting import eventually
@@ -139,7 +139,7 @@ def test_a_rerun_with_keys_repeats_no_job_that_was_added_without(client, keyed, 
 
 
 def test_reencrypt_reads_in_pages_and_says_what_it_cannot_read(database, keyed, mux, monkeypatch):
-    monkeypatch.setattr(places, "PAGE", 3)
+    monkeypatch.setattr(scan, "PAGE", 3)
     monkeypatch.setattr(reencrypt, "BATCH", 2)
     mux.handler("done")(lambda job: Complete([job.step(name, lambda: 1) for name in "ab"]))
     keyed.enqueue_many(

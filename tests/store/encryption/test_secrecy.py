@@ -207,7 +207,7 @@ def test_purge_finds_encrypted_args_and_blanks_the_encrypted_log(keyed):
 def test_text_that_looks_encrypted_is_only_text(sqlite, mux, keys):
     client = sqlite.client(keys=keys)
     client.migrate()
-    lookalike = sqlite.client(keys=[NEW]).store.keys.seal('"other"')
+    lookalike = sqlite.client(keys=[NEW]).store.keys.seal('"other"', "args of echo")
 
     @mux.handler("echo")
     def echo(job):
