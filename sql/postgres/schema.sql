@@ -330,8 +330,10 @@ CREATE TABLE pgqueue.rule (topic text, name text, value text NOT NULL, PRIMARY K
 -- Each change of a rule, so that a worker reads only what is new. The oldest are dropped.
 CREATE TABLE pgqueue.rule_change (version bigint PRIMARY KEY, topic text NOT NULL, name text NOT NULL);
 
--- Rows that transactions lock to take turns: the version of the rules, each limit's count of the
--- jobs that it has let through, and a mark that unique keys may still be plain digests.
+-- Three single rows, which stay in one table because processes of release 0.2.0 write each of them.
+-- ('rules', '2') is the version of the rules, which their writers lock to take turns.
+-- ('schedules', 'deleted') counts the deletions of declared schedules, so that workers restore them.
+-- ('digests', 'plain') exists on PostgreSQL for as long as unique keys may be plain digests.
 CREATE TABLE pgqueue.gate (scope text, name text, counter bigint NOT NULL, PRIMARY KEY (scope, name));
 
 -- Recent starts under a rate limit. A limit that is not for each group counts them under ''.
@@ -435,3 +437,18 @@ CREATE TABLE pgqueue.action_log (
 );
 
 CREATE INDEX action_log_time ON pgqueue.action_log (at);
+
+-- Truncating a table takes a lock that a standby replays, which cancels a backup that runs there.
+-- So autovacuum truncates none, and the leader does it where there is no standby.
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY ARRAY[
+        'history', 'note', 'cancellation', 'unique_key', 'workflow', 'edge', 'addition', 'signal',
+        'worker', 'leader', 'worker_order', 'ended_worker', 'rescue', 'rule', 'rule_change', 'gate',
+        'rate_start', 'schedule', 'total', 'activity', 'kind_total', 'kind_mark', 'action_log'
+    ] LOOP
+        EXECUTE 'ALTER TABLE pgqueue.' || name || ' SET (vacuum_truncate = false)';
+    END LOOP;
+END $$;

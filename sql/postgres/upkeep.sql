@@ -47,17 +47,23 @@ WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
     )
 
 -- name: hollow_tables
--- The tables that autovacuum may not truncate, and that are far larger than their rows need.
--- As in index_sizes, it errs towards "not hollow".
-SELECT t.oid::regclass::text
+-- The tables that are far larger than their rows need, with both sizes. As in index_sizes, it errs
+-- towards "not hollow". The history is costly to vacuum, and its end empties only as jobs are pruned,
+-- so it and the tables that grow with it are left for an hour after each try.
+SELECT t.oid::regclass::text, size, needed::bigint
 FROM pg_class AS t
-JOIN pg_namespace AS n ON n.oid = t.relnamespace
+JOIN pg_namespace AS n ON n.oid = t.relnamespace,
+pg_relation_size(t.oid) AS size,
+LATERAL (
+    SELECT greatest(t.reltuples, pg_stat_get_live_tuples(t.oid))
+        * coalesce(28 + sum(avg_width * (1 - null_frac)), 2000) AS needed
+    FROM pg_stats WHERE (schemaname, tablename) = (n.nspname, t.relname)
+) AS contents
 WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
-    AND pg_has_role(t.relowner, 'USAGE') AND t.reloptions @> '{vacuum_truncate=false}'
-    AND pg_relation_size(t.oid) > :least
-    AND pg_relation_size(t.oid) > :factor * greatest(t.reltuples, pg_stat_get_live_tuples(t.oid)) * (
-        SELECT coalesce(28 + sum(avg_width * (1 - null_frac)), 2000) FROM pg_stats
-        WHERE (schemaname, tablename) = (n.nspname, t.relname)
+    AND pg_has_role(t.relowner, 'USAGE') AND size > :least AND size > :factor * needed
+    AND NOT (
+        t.relname IN ('history', 'note', 'unique_key', 'edge')
+        AND coalesce(pg_stat_get_last_vacuum_time(t.oid) > statement_timestamp() - interval '1 hour', false)
     )
 
 -- name: index_sizes
@@ -83,3 +89,11 @@ JOIN pg_am AS am ON am.oid = c.relam
 WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
     AND i.indisvalid AND am.amname = 'btree'
     AND pg_relation_size(i.indexrelid) > :least
+
+-- name: has_standby
+-- A standby that is connected, or that has a slot and may come back. A subscriber to logical
+-- replication is no standby, since it replays no locks. Every role may see these columns.
+SELECT EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'physical') OR EXISTS (
+    SELECT FROM pg_stat_replication AS sender
+    WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE active_pid = sender.pid)
+)

@@ -155,6 +155,38 @@ def test_a_rebuild_blocks_nobody_and_its_leftovers_are_dropped(own_postgres, blo
             eventually(lambda: not found(client, "bloat") and not invalid_indexes(bloated), 60)
 
 
+def test_a_reader_on_a_standby_is_spared(own_postgres, bloated):
+    standby = own_postgres.standby()
+    with Client(own_postgres.url) as client, psycopg.connect(standby.url) as backup:
+        backup.execute("SELECT count(*) FROM pgqueue.job")  # locks the table and its indexes
+        upkeep = upkeep_of(client.store)
+        assert not upkeep.rebuild_index("pgqueue.job_lane", lambda: True)
+        upkeep.truncate_tables(lambda: True)
+        job = client.enqueue("later")
+        eventually(lambda: standby.execute("SELECT 1 FROM pgqueue.job WHERE id = %s", [job.id]))
+        advice = [finding.advice for finding in found(client, "bloat")]
+        assert all("standby" in each and "leader" not in each for each in advice)
+        assert "CONCURRENTLY pgqueue.job_lane;" in advice[0]
+        assert "VACUUM (TRUNCATE) pgqueue.job;" in advice[-1]
+
+
+def test_without_a_standby_a_hollow_table_is_truncated(own_postgres, bloated):
+    with Client(own_postgres.url) as client:
+        upkeep_of(client.store).truncate_tables(lambda: True)
+    assert bloated.execute("SELECT pg_relation_size('pgqueue.job')").fetchone() == (0,)
+
+
+@on_postgres
+def test_autovacuum_truncates_no_table_whose_rows_change(client, database):
+    with psycopg.connect(database.url) as conn:
+        truncated = conn.execute(
+            "SELECT relname FROM pg_class WHERE relnamespace = %s::regnamespace AND relkind = 'r'"
+            " AND coalesce(reloptions::text, '') !~ 'vacuum_truncate=(false|off)'",
+            [database.schema],
+        )
+        assert {name for (name,) in truncated} <= {"migration", "encryption", "inbox"}
+
+
 def test_a_role_that_owns_nothing_only_advises(own_postgres, bloated):
     bloated.execute("CREATE ROLE app LOGIN PASSWORD 'app' IN ROLE pg_read_all_data")
     with Client(make_conninfo(own_postgres.url, user="app", password="app")) as client:

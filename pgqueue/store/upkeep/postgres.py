@@ -1,4 +1,10 @@
-"""The upkeep of PostgreSQL's tables and indexes."""
+"""The upkeep of PostgreSQL's tables and indexes.
+
+Truncating a table, and rebuilding or dropping an index, each take an exclusive lock, even if they
+are done concurrently. A standby replays that lock, so it first waits for its own readers of the
+table, such as a backup, and then cancels them. The primary cannot see those readers. So where there
+is a standby nothing is shrunk, and ``bloat`` tells the operator what to run.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -36,6 +42,8 @@ REBUILD_TIMEOUT = 600.0
 BRIEF_REBUILD = 8 * 2**20
 _BRIEFLY = "BEGIN; SET LOCAL lock_timeout = 100; SET LOCAL statement_timeout = 500; {}; COMMIT"
 
+_SPARE_STANDBY = "Choose a time when no backup or long query runs on a standby. "
+
 _HOLDERS = {
     "session": ("session", "End its transaction, or run SELECT pg_terminate_backend({});"),
     "prepared": ("prepared transaction", "Commit it, or run ROLLBACK PREPARED {};"),
@@ -58,10 +66,12 @@ class _Index(NamedTuple):
     def reindex(self) -> str:
         return f"REINDEX INDEX {'' if self.upserted else 'CONCURRENTLY '}{self.name}"
 
-    def as_bloat(self) -> Bloat:
+    def as_bloat(self, has_standby: bool) -> Bloat:
         when = " and at a quiet time, since it blocks writers" if self.upserted else ""
-        remedy = f"As its owner{when}, run {self.reindex};"
-        return Bloat(self.name, self.size, self.needed, remedy, self.rebuildable)
+        remedy = f"{_SPARE_STANDBY if has_standby else ''}As its owner{when}, run {self.reindex};"
+        return Bloat(
+            self.name, self.size, self.needed, remedy, self.rebuildable and not has_standby
+        )
 
 
 class PostgresUpkeep:
@@ -78,17 +88,20 @@ class PostgresUpkeep:
         return found
 
     def bloat(self) -> list[Bloat]:
-        indexes = [
-            index.as_bloat()
+        has_standby = self._has_standby()
+        found = [
+            index.as_bloat(has_standby)
             for index in self._indexes(larger_than=LEAST_BLOAT)
             if index.size > BLOAT_FACTOR * index.needed
         ]
-        return indexes + [
-            Bloat(
-                name, size, round(size * live), f"Check that autovacuum is on; run VACUUM {name};"
+        for name, size, live in self._catalogue("unvacuumed_tables"):
+            remedy = f"Check that autovacuum is on; run VACUUM {name};"
+            found.append(Bloat(name, size, round(size * live), remedy))
+        for name, size, needed in self._hollow_tables() if has_standby else ():
+            found.append(
+                Bloat(name, size, needed, f"{_SPARE_STANDBY}Run VACUUM (TRUNCATE) {name};")
             )
-            for name, size, live in self._catalogue("unvacuumed_tables")
-        ]
+        return found
 
     def advice(self) -> Iterator[Advice]:
         yield from ()
@@ -123,8 +136,14 @@ class PostgresUpkeep:
 
         That takes a lock, which vacuum gives up within about 20 ms of another session's asking.
         """
-        for (name,) in self._catalogue("hollow_tables", least=LEAST_BLOAT, factor=BLOAT_FACTOR):
+        for name, _, _ in self._hollow_tables():
             self._run_alone(f"VACUUM (TRUNCATE, SKIP_LOCKED) {name}", go_on)
+
+    def _hollow_tables(self) -> list[Row]:
+        return self._catalogue("hollow_tables", least=LEAST_BLOAT, factor=BLOAT_FACTOR)
+
+    def _has_standby(self) -> bool:
+        return bool(self._store.once(Mode.REPORT, "has_standby")[0][0])
 
     def _indexes(self, larger_than: int) -> list[_Index]:
         return [_Index(*row) for row in self._catalogue("index_sizes", least=larger_than)]
@@ -134,10 +153,12 @@ class PostgresUpkeep:
         return self._store.once(Mode.REPORT, statement, schema=schema, tables=TABLES, **params)
 
     def _run_alone(self, statement: str, go_on: Callable[[], bool]) -> bool:
-        """Run it outside any transaction, and return whether it ran to its end.
+        """Run it outside any transaction, unless there is a standby. Returns whether it finished.
 
         Behind a pooler no timeout can be set for such a statement, so it is cancelled from here.
         """
+        if self._has_standby():
+            return False
         deadline = time.monotonic() + REBUILD_TIMEOUT
         rows = self._driver.run_alone(statement, lambda: go_on() and time.monotonic() < deadline)
         return rows is not None

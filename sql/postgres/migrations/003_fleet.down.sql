@@ -20,3 +20,16 @@ DROP TRIGGER IF EXISTS encrypted_history_output_update ON pgqueue.history;
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
 ALTER TABLE pgqueue.worker DROP release;
+
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY ARRAY[
+        'history', 'note', 'cancellation', 'unique_key', 'workflow', 'edge', 'addition', 'signal',
+        'worker', 'leader', 'worker_order', 'ended_worker', 'rescue', 'rule', 'rule_change', 'gate',
+        'rate_start', 'schedule', 'total', 'activity', 'kind_total', 'kind_mark', 'action_log'
+    ] LOOP
+        EXECUTE 'ALTER TABLE pgqueue.' || name || ' RESET (vacuum_truncate)';
+    END LOOP;
+END $$;

@@ -14,7 +14,8 @@ BEGIN
                 pgqueue.ended_worker, pgqueue.rate_start, pgqueue.note, pgqueue.unique_key,
                 pgqueue.cancellation, pgqueue.tally, pgqueue.edge, pgqueue.workflow, pgqueue.addition,
                 pgqueue.signal, pgqueue.signal_wait, pgqueue.action_log, pgqueue.encryption,
-                pgqueue.migration;
+                pgqueue.worker_order, pgqueue.rescue, pgqueue.total, pgqueue.activity, pgqueue.kind_total,
+                pgqueue.kind_mark, pgqueue.migration;
             EXIT;
         EXCEPTION WHEN lock_not_available THEN
             IF clock_timestamp() > deadline THEN
@@ -38,6 +39,21 @@ SELECT set_config('pgqueue_migration.existing', ARRAY(
 ALTER TABLE pgqueue.worker ADD release text;
 
 ALTER TABLE pgqueue.migration ADD oldest_release text;
+
+-- Truncating a table takes a lock that a standby replays, which cancels a backup that runs there.
+-- So autovacuum truncates none, and the leader does it where there is no standby.
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY ARRAY[
+        'history', 'note', 'cancellation', 'unique_key', 'workflow', 'edge', 'addition', 'signal',
+        'worker', 'leader', 'worker_order', 'ended_worker', 'rescue', 'rule', 'rule_change', 'gate',
+        'rate_start', 'schedule', 'total', 'activity', 'kind_total', 'kind_mark', 'action_log'
+    ] LOOP
+        EXECUTE 'ALTER TABLE pgqueue.' || name || ' SET (vacuum_truncate = false)';
+    END LOOP;
+END $$;
 
 -- Keep this last. Whoever may use the table of jobs may use the new tables and views in the same
 -- ways, and may call the new functions.
