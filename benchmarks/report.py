@@ -10,7 +10,7 @@ import rich.box
 import rich.table
 from rich.console import Console
 
-from benchmarks.roster import BARE_INSERT, PGQUEUE
+from benchmarks.roster import PGQUEUE
 
 Samples = Mapping[str, Sequence[float]]
 
@@ -71,7 +71,7 @@ def versus_peers(
     """pgqueue against the best peer, and against `named` contenders with targets of their own."""
     if PGQUEUE.name not in samples:
         return []
-    peers = [name for name in samples if name not in (PGQUEUE.name, BARE_INSERT.name)]
+    peers = [name for name in samples if name != PGQUEUE.name]
     peers.sort(key=lambda name: median(samples[name]), reverse=not at_most)
     targets = [(best, target) for best in peers[:1]]
     targets += [(name, wanted) for name, wanted in (named or {}).items() if name in samples]

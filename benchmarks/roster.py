@@ -1,6 +1,8 @@
 """Who competes, and how each is installed and started."""
 
 import enum
+import fcntl
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import attrs
 
 ROOT = Path(__file__).resolve().parent.parent
-CACHE = ROOT / ".cache" / "benchmarks"
+CACHE = Path(os.environ.get("PGQUEUE_BENCHMARK_CACHE") or ROOT / ".cache" / "benchmarks")
 
 
 class Store(enum.Enum):
@@ -65,7 +67,10 @@ class Contender:
     def command(self) -> list[str]:
         """Return the command that starts it from `ROOT`, installing it first if need be."""
         if self.packages:
-            self._install()
+            CACHE.mkdir(parents=True, exist_ok=True)
+            with (CACHE / "install.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # Several checkouts may share the cache.
+                self._install()
         if self.is_node:
             script = ROOT / "benchmarks" / "contenders" / self.program
             return ["env", f"NODE_PATH={self.home / 'node_modules'}", "node", str(script)]
@@ -89,7 +94,6 @@ class Contender:
 
 PGQUEUE = Contender("pgqueue", "pgqueue.py", "pgqueue.job")
 PGQUEUE_ON_SQLITE = attrs.evolve(PGQUEUE, unfinished="pgqueue_job", store=Store.SQLITE)
-BARE_INSERT = Contender("bare-insert", "bare_insert.py", "bare")
 GRAPHILE_WORKER = Contender(
     "graphile-worker",
     "graphile_worker.cjs",
@@ -102,42 +106,18 @@ PGQUEUER = Contender(
     "pgqueuer",
     ("pgqueuer==1.6.0", "asyncpg==0.32.0", "uvloop==0.24.0"),
 )
-PROCRASTINATE = Contender(
-    "procrastinate",
-    "procrastinate.py",
-    "procrastinate_jobs WHERE status IN ('todo', 'doing')",
-    ("procrastinate==3.10.0", "psycopg[binary,pool]==3.3.11", "uvloop==0.24.0"),
-    share=0.01,
-)
 HUEY = Contender("huey", "huey.py", "task", ("huey==3.6.1",), share=0.05, store=Store.SQLITE)
 
-_REDIS_CLIENT = ("redis==8.2.1", "hiredis==3.5.0")
 CELERY = Contender(
     "celery",
     "celery.py",
     "redis.call('LLEN', 'celery') + redis.call('HLEN', 'unacked')",
-    ("celery[redis]==5.7.0", *_REDIS_CLIENT),
+    ("celery[redis]==5.7.0", "redis==8.2.1", "hiredis==3.5.0"),
     share=0.04,
     store=Store.REDIS,
 )
 DURABLE_CELERY = attrs.evolve(
     CELERY, name="celery-durable", share=0.01, store=Store.DURABLE_REDIS, arguments=("durable",)
-)
-DRAMATIQ = Contender(
-    "dramatiq",
-    "dramatiq.py",
-    "redis.call('HLEN', 'dramatiq:default.msgs')",
-    ("dramatiq==2.2.1", *_REDIS_CLIENT),
-    share=0.075,
-    store=Store.REDIS,
-)
-RQ = Contender(
-    "rq",
-    "rq.py",
-    "redis.call('LLEN', 'rq:queue:default') + redis.call('ZCARD', 'rq:wip:default')",
-    ("rq==3.1.0", *_REDIS_CLIENT),
-    share=0.01,
-    store=Store.REDIS,
 )
 
 PGQUEUE_DURABLE = attrs.evolve(PGQUEUE, program="pgqueue_durable.py")
@@ -157,10 +137,17 @@ ABSURD = Contender(
     share=0.06,
 )
 
-FASTEST = (PGQUEUE, GRAPHILE_WORKER, PGQUEUER)
-ON_POSTGRES = (*FASTEST, PROCRASTINATE)
+DJANGO_OX = Contender(
+    "django-ox",
+    "django_backends.py",
+    "django_ox_oxtask WHERE status <> 'SUCCESSFUL'",
+    ("django-ox==1.9.1", "django==6.1.4", "psycopg[binary,pool]==3.3.11"),
+    share=0.05,
+)
+
+ON_POSTGRES = (PGQUEUE, GRAPHILE_WORKER, PGQUEUER)
 ON_SQLITE = (PGQUEUE_ON_SQLITE, HUEY)
-ON_REDIS = (CELERY, DURABLE_CELERY, DRAMATIQ, RQ)
+ON_REDIS = (CELERY, DURABLE_CELERY)
 NAMES = sorted(
-    {each.name for each in (*ON_POSTGRES, *ON_SQLITE, *ON_REDIS, DBOS, ABSURD, BARE_INSERT)}
+    {each.name for each in (*ON_POSTGRES, *ON_SQLITE, *ON_REDIS, DBOS, ABSURD, DJANGO_OX)}
 )

@@ -1,6 +1,6 @@
 """Helpers for scenarios that compare pgqueue with itself."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
@@ -17,12 +17,20 @@ from pgqueue import Client, Mux, Request
 MuxFactory = Callable[[Record], Mux]
 """A module-level function. Its handlers call `record` once per job, with numbers from 0."""
 
+DAY = 86_400
 THREADS = 10
 """A worker's default."""
 
 
 def noops(count: int) -> Iterator[Noop]:
     return map(Noop, range(count))
+
+
+def held_mux(record: Record) -> Mux:
+    """It also knows the kind "held", for jobs that a scenario keeps from running."""
+    mux = noop_mux(record)
+    mux.handler("held")(lambda job: None)
+    return mux
 
 
 def in_groups(count: int, groups: int) -> Iterator[Request]:
@@ -37,10 +45,10 @@ def migrated(bench: Bench) -> Iterator[tuple[Database, Client]]:
 
 
 def worker_processes(
-    database: Database, mux: MuxFactory = noop_mux, count: int = 1, *, queues: Sequence[str] = ()
+    database: Database, mux: MuxFactory = noop_mux, count: int = 1
 ) -> AbstractContextManager[list[Process]]:
     """Workers with default settings, imported and waiting to be told to work."""
-    return processes(count, PGQUEUE, database.url, f"{mux.__module__}:{mux.__name__}", *queues)
+    return processes(count, PGQUEUE, database.url, f"{mux.__module__}:{mux.__name__}")
 
 
 def drain(
@@ -75,7 +83,7 @@ def plain_drain(bench: Bench) -> float:
 
 
 def versus_plain_drain(
-    bench: Bench, title: str, cases: Mapping[str, Callable[[Bench], float]], *, target: float
+    bench: Bench, title: str, cases: Mapping[str, Callable[[Bench], float]], *, target: float | None
 ) -> Table:
     """Interleave the cases, each returning jobs a second, with a plain drain."""
     runs = {"plain drain": plain_drain, **cases}

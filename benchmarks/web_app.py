@@ -17,11 +17,9 @@ from benchmarks.measure import PATIENCE
 from pgqueue import Client
 from pgqueue.django import client as django_client
 
-PROCESSES = 48
 PAUSE = (0.02, 0.04)
 """Seconds between a process's requests: about 1,500 a second in all, if commits are quick."""
 ORDER = "INSERT INTO orders (number) VALUES (%s)"
-ENQUEUE = "SELECT pgqueue.enqueue('noop', json_build_object('number', %s::integer))"
 
 Request = Callable[[int], None]
 
@@ -35,7 +33,7 @@ def through_psycopg(url: str, second: str) -> Request:
             if second == "job":
                 client.enqueue(Noop(number), conn=conn)
             else:
-                conn.execute(ORDER if second == "row" else ENQUEUE, [number])
+                conn.execute(ORDER, [number])
 
     return request
 
@@ -53,7 +51,11 @@ def through_django(url: str, second: str) -> Request:
 
 
 def serve(
-    connect: Callable[[], Request], ready: threading.Barrier, seconds: float, first: int
+    connect: Callable[[], Request],
+    ready: threading.Barrier,
+    seconds: float,
+    processes: int,
+    first: int,
 ) -> list[float]:
     """Return the milliseconds that each transaction took."""
     request, pauses, milliseconds = connect(), random.Random(first), []
@@ -62,18 +64,20 @@ def serve(
     start = time.monotonic()
     time.sleep(pauses.uniform(0, max(PAUSE)))
     while (began := time.monotonic()) < start + seconds:
-        request(first + PROCESSES * (1 + len(milliseconds)))
+        request(first + processes * (1 + len(milliseconds)))
         milliseconds.append(1000 * (time.monotonic() - began))
         time.sleep(pauses.uniform(*PAUSE))
     return milliseconds
 
 
 def serve_all(
-    url: str, way: Callable[[str, str], Request], second: str, seconds: float
+    url: str, way: Callable[[str, str], Request], second: str, seconds: float, processes: int
 ) -> list[float]:
-    """Fork the processes, as a web server does. `second` is "row", "job" or "function"."""
+    """Fork the processes, as a web server does. `second` is "row" or "job"."""
     set_up(url, ["pgqueue.django"])
     forking = multiprocessing.get_context("fork")
-    with forking.Manager() as manager, ProcessPoolExecutor(PROCESSES, forking) as pool:
-        each = partial(serve, partial(way, url, second), manager.Barrier(PROCESSES), seconds)
-        return [taken for process in pool.map(each, range(PROCESSES)) for taken in process]
+    with forking.Manager() as manager, ProcessPoolExecutor(processes, forking) as pool:
+        each = partial(
+            serve, partial(way, url, second), manager.Barrier(processes), seconds, processes
+        )
+        return [taken for process in pool.map(each, range(processes)) for taken in process]

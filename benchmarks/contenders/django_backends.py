@@ -1,7 +1,6 @@
-"""A no-op task through ``django.tasks``: on pgqueue, django-ox or django-tasks-db.
+"""A no-op task through ``django.tasks``, on pgqueue or django-ox.
 
-Each uses its own worker. django-ox runs four tasks at once; django-tasks-db has one thread, and no
-such setting.
+Each uses its own worker. django-ox runs four tasks at once.
 """
 
 import sys
@@ -20,7 +19,6 @@ from benchmarks.contenders.protocol import Record, Work, serve
 BACKENDS = {
     "pgqueue.django.Backend": ("pgqueue.django", ["pgqueue", "work"]),
     "django_ox.backend.OxBackend": ("django_ox", ["ox_worker", "--concurrency=4"]),
-    "django_tasks_db.DatabaseBackend": ("django_tasks_db", ["db_worker", "--no-startup-delay"]),
 }
 
 

@@ -53,19 +53,6 @@ const commands = {
     return began;
   },
   // The SQL function is its documented way to join a transaction.
-  async enqueue_in_transactions(start, stop) {
-    const add = { name: "add", text: "SELECT id FROM graphile_worker.add_job('noop', $1::json)" };
-    const { withPgClient } = await producer();
-    const began = monotonic();
-    await withPgClient(async (client) => {
-      for (let number = start; number < stop; number++) {
-        await client.query("BEGIN");
-        await client.query({ ...add, values: [JSON.stringify({ number })] });
-        await client.query("COMMIT");
-      }
-    });
-    return began;
-  },
   async enqueue_at(arrivals) {
     const { addJob } = await producer();
     const commits = [];

@@ -49,9 +49,8 @@ def everyday_mux(record: Record) -> Mux:
 
 
 class Pgqueue:
-    def __init__(self, url: str, mux_factory: str | None = None, *queues: str) -> None:
+    def __init__(self, url: str, mux_factory: str | None = None) -> None:
         self.client = Client(url)
-        self.queues = queues or None
         self.make_mux = pkgutil.resolve_name(mux_factory) if mux_factory else noop_mux
 
     def migrate(self) -> None:
@@ -65,7 +64,7 @@ class Pgqueue:
         return self.client.enqueue_many(map(Noop, numbers))
 
     def worker(self, record: Record) -> Work:
-        return Worker(self.client, self.make_mux(record), queues=self.queues).run
+        return Worker(self.client, self.make_mux(record)).run
 
     def enqueue_everyday(self, specs: Sequence[everyday.Spec]) -> None:
         requests = (

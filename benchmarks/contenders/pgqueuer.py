@@ -48,16 +48,6 @@ class PgQueuer:
 
         self.run(enqueue())
 
-    def enqueue_in_transactions(self, numbers: range) -> None:
-        queries = self.queries
-
-        async def enqueue() -> None:
-            for number in numbers:
-                async with self.connection.transaction():
-                    await queries.enqueue("noop", payload(number))
-
-        self.run(enqueue())
-
     def enqueue_many(self, numbers: range) -> Sequence[object]:
         count = len(numbers)
         payloads = [payload(number) for number in numbers]

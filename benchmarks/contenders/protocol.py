@@ -27,9 +27,6 @@ class JobQueue(Protocol):
     def enqueue_each(self, numbers: range) -> None:
         """Enqueue with one call and one commit per job."""
 
-    def enqueue_in_transactions(self, numbers: range) -> None:
-        """The same, on the caller's connection. Only ``caller_enqueue`` needs it."""
-
     def enqueue_many(self, numbers: range) -> Sequence[object]:
         """Enqueue in bulk and return the ids."""
 
@@ -63,12 +60,6 @@ class Server:
         """Return when the first call began, on the clock that all processes share."""
         began = time.monotonic()
         self._queue.enqueue_each(range(start, stop))
-        return began
-
-    def enqueue_in_transactions(self, start: int, stop: int) -> float:
-        """The same, each in a transaction on a connection that the caller owns."""
-        began = time.monotonic()
-        self._queue.enqueue_in_transactions(range(start, stop))
         return began
 
     def enqueue_at(self, arrivals: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:

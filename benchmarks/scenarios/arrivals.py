@@ -10,7 +10,7 @@ from benchmarks.bench import Bench, Database
 from benchmarks.measure import check_ran_once, installed, wait_for_finish
 from benchmarks.process import Process, processes
 from benchmarks.report import Table, versus_peers
-from benchmarks.roster import FASTEST, Contender
+from benchmarks.roster import ON_POSTGRES, Contender
 from benchmarks.scenarios.pickup import p99
 
 PRODUCERS = 48
@@ -22,6 +22,8 @@ TRIAL = 2
 FIRST_RATE = 500
 LOWEST_RATE = 50
 """Jobs a second below which the search gives up."""
+HIGHEST_RATE = 100_000
+"""Jobs a second at which it stops. A run at a tiny scale reaches this at once."""
 PRECISION = 1.1
 """The search ends when a rate that fails is within this factor of one that holds."""
 HEAD_START = 0.1
@@ -50,10 +52,12 @@ class Fleet:
         kept_up = max(commits.values()) < start + seconds + 2 * PROMPT
         return kept_up and p99([starts[number] - commits[number] for number in commits]) < PROMPT
 
-    def highest_rate(self, seconds: float) -> float:
+    def highest_rate(self, seconds: float, limit: float) -> float:
         """Double the rate until it fails, then close in. A failure must happen twice to count."""
         good, bad, rate = 0.0, math.inf, FIRST_RATE
         while bad > max(good * PRECISION, LOWEST_RATE):
+            if good >= limit:
+                break
             if self.holds(rate, seconds) or self.holds(rate, seconds):
                 good = rate
             else:
@@ -67,18 +71,18 @@ def prompt_rate(bench: Bench, contender: Contender) -> float:
     with (
         installed(bench, contender) as (database, _),
         processes(bench.scaled(PRODUCERS), contender, database.url) as producers,
-        processes(WORKERS, contender, database.url) as workers,
+        processes(bench.scaled(WORKERS), contender, database.url) as workers,
     ):
         for worker in workers:
             worker.start_working(with_start_times=True)
         fleet = Fleet(database, producers, workers)
         fleet.holds(FIRST_RATE, seconds)  # Everyone connects and warms up.
-        rate = fleet.highest_rate(seconds)
+        rate = fleet.highest_rate(seconds, HIGHEST_RATE * bench.scale)
         check_ran_once(workers, fleet.sent)
     return rate
 
 
 def run(bench: Bench) -> Iterator[Table]:
-    rates = bench.race(FASTEST, prompt_rate, usual=1)
+    rates = bench.race(ON_POSTGRES, prompt_rate, usual=1)
     title = f"Single jobs from {bench.scaled(PRODUCERS)} processes, with p99 to start under 50 ms"
     yield Table(title, "jobs/s", rates, versus_peers(rates, 2))

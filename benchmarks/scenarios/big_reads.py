@@ -34,11 +34,16 @@ def costs(bench: Bench, share: float, sqlite: bool) -> dict[str, float]:
         }
 
 
-def run(bench: Bench, *, sqlite: bool = False) -> Iterator[Table]:
+def compare_sizes(bench: Bench, *, sqlite: bool) -> Table:
     runs = {"tenth": partial(costs, bench, 0.1, sqlite), "all": partial(costs, bench, 1, sqlite)}
     results = bench.rounds(runs, usual=1)
     names = list(results["all"][0])
     samples = {f"{n} ({size})": [r[n] for r in results[size]] for n in names for size in runs}
     checks = [Check.ratio(samples, f"{n} (all)", f"{n} (tenth)", 3, at_most=True) for n in names]
     sizes = f"{bench.scaled(WAITING):,} waiting and {bench.scaled(FINISHED):,} finished jobs"
-    yield Table(f"Reads {'on SQLite ' if sqlite else ''}with {sizes}", "ms", samples, checks)
+    return Table(f"Reads {'on SQLite ' if sqlite else ''}with {sizes}", "ms", samples, checks)
+
+
+def run(bench: Bench) -> Iterator[Table]:
+    yield compare_sizes(bench, sqlite=False)
+    yield compare_sizes(bench, sqlite=True)

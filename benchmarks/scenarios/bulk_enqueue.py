@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from benchmarks.bench import Bench
 from benchmarks.measure import check_stored, installed
 from benchmarks.report import Table, versus_peers
-from benchmarks.roster import ON_POSTGRES, PROCRASTINATE, Contender
-
-SLOW_SHARE = 0.1
+from benchmarks.roster import ON_POSTGRES, Contender
 
 
 def enqueue_rate(bench: Bench, contender: Contender) -> float:
-    jobs = max(1, round(bench.jobs * SLOW_SHARE)) if contender is PROCRASTINATE else bench.jobs
+    jobs = bench.jobs
     with installed(bench, contender) as (database, producer):
         began = time.monotonic()
         producer.load(jobs)
@@ -28,5 +26,4 @@ def run(bench: Bench) -> Iterator[Table]:
         "jobs/s",
         rates,
         versus_peers(rates, 2),
-        f"Procrastinate is slow, so it gets {SLOW_SHARE:.0%} of the jobs.",
     )

@@ -11,15 +11,15 @@ from benchmarks.measure import check_ran_once, wait_for_finish
 from benchmarks.process import in_fresh_process
 from benchmarks.report import Check, Table
 from benchmarks.solo import migrated, worker_processes
-from benchmarks.web_app import PROCESSES, serve_all, through_django, through_psycopg
+from benchmarks.web_app import serve_all, through_django, through_psycopg
 
+PROCESSES = 48
 SECONDS = 5
-SHORTEST = 0.5
+SHORTEST = 0.2
 """Seconds in which every process commits several times, however small the scale."""
 WAYS = {
     "two rows": (through_psycopg, "row"),
     "a row and a job, conn=": (through_psycopg, "job"),
-    "a row and a job, SQL function": (through_psycopg, "function"),
     "two rows, Django": (through_django, "row"),
     "a row and a job, Django": (through_django, "job"),
 }
@@ -30,7 +30,9 @@ def transaction_times(bench: Bench, seconds: float, way: Callable, second: str) 
     with migrated(bench) as (database, _), worker_processes(database) as [worker]:
         database.execute("CREATE TABLE orders (id bigserial PRIMARY KEY, number integer)")
         worker.start_working()
-        times = in_fresh_process(serve_all, database.url, way, second, seconds)
+        times = in_fresh_process(
+            serve_all, database.url, way, second, seconds, bench.scaled(PROCESSES)
+        )
         if second != "row":
             jobs = database.value("SELECT count(*) FROM orders")
             wait_for_finish(database, [worker], jobs)
@@ -50,6 +52,8 @@ def run(bench: Bench) -> Iterator[Table]:
         for label, (way, second) in WAYS.items()
         if second != "row"
     ]
-    yield Table(f"{PROCESSES} web processes with 2 ms commits", "commits/s", rates, checks)
+    yield Table(
+        f"{bench.scaled(PROCESSES)} web processes with 2 ms commits", "commits/s", rates, checks
+    )
     medians = {label: [median(each) for each in times[label]] for label in WAYS}
     yield Table("Their median transaction", "ms", medians)

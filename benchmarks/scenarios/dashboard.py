@@ -99,15 +99,16 @@ def a_week_of_runs(database: Database, client: Client, kinds: int) -> None:
 
 def costs(bench: Bench, share: float) -> dict[str, list[float]]:
     """A share of the jobs and the groups. The kinds are the application's, and stay."""
+    kinds = bench.scaled(KINDS)
     with migrated(bench) as (database, client):
         big_tables.fill(
             database,
             waiting=bench.scaled(big_tables.WAITING * share),
             finished=bench.scaled(big_tables.FINISHED * share),
-            kinds=KINDS,
+            kinds=kinds,
             groups=bench.scaled(GROUPS * share),
         )
-        a_week_of_runs(database, client, KINDS)
+        a_week_of_runs(database, client, kinds)
         client.set_schedule("nightly", Request("kind-1"), cron="0 3 * * *")
         client.start(Batch("batch", noops(100)))
         runs = {name: partial(milliseconds, call) for name, call in requests(client).items()}
@@ -147,7 +148,7 @@ def run(bench: Bench) -> Iterator[Table]:
     waiting, finished = bench.scaled(big_tables.WAITING), bench.scaled(big_tables.FINISHED)
     yield Table(
         f"Pages and scrapes with {waiting:,} waiting and {finished:,} finished jobs,"
-        f" {KINDS:,} kinds and {bench.scaled(GROUPS):,} groups",
+        f" {bench.scaled(KINDS):,} kinds and {bench.scaled(GROUPS):,} groups",
         "ms",
         full,
         [

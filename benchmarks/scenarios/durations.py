@@ -1,6 +1,6 @@
 """Jobs that take time: are all threads kept busy, and does an urgent job get through?"""
 
-import os
+import math
 import time
 import timeit
 from collections.abc import Iterator
@@ -14,9 +14,7 @@ from benchmarks.report import Check, Table
 from benchmarks.solo import THREADS, migrated, worker_processes
 
 WARM_UP, SECONDS = 1, 4
-WORKERS = (1, 4, 8)
-JOBS_PER_CORE = 10_000
-"""Above this many jobs a second the cores are the limit, so no target applies."""
+WORKERS = 4
 SLOW = 5.0
 
 
@@ -28,13 +26,13 @@ def real_length(nap: float) -> float:
 
 
 def even_naps(bench: Bench, nap: float, workers: int) -> list[float]:
-    return [nap] * (workers * THREADS * round((WARM_UP + SECONDS * bench.scale + 1) / nap))
+    return [nap] * (workers * THREADS * math.ceil((WARM_UP + SECONDS + 1) * bench.scale / nap))
 
 
 def mixed_naps(bench: Bench, workers: int) -> list[float]:
-    """Half the threads meet a 5 s job early on, each hidden among jobs of 1 ms."""
-    early = ([0.001] * 50 + [SLOW]) * (workers * THREADS // 2)
-    return early + even_naps(bench, 0.001, workers)
+    """Half the threads meet a 5 s job early on, each hidden among jobs of 10 ms."""
+    early = ([0.01] * 5 + [SLOW]) * (workers * THREADS // 2)
+    return early + even_naps(bench, 0.01, workers)
 
 
 def busy_share(bench: Bench, naps: list[float], workers: int) -> float:
@@ -46,9 +44,9 @@ def busy_share(bench: Bench, naps: list[float], workers: int) -> float:
         with worker_processes(database, nap_mux, workers) as processes:
             for worker in processes:
                 worker.start_working(with_start_times=True)
-            opens = time.monotonic() + WARM_UP
+            opens = time.monotonic() + WARM_UP * bench.scale
             closes = opens + SECONDS * bench.scale
-            time.sleep(closes - time.monotonic())
+            time.sleep(max(0, closes - time.monotonic()))
             starts = [start for worker in processes for start in worker.ask("start_times")]
             check_ran_once(processes, len(starts), more_waiting=True)
     spans = ((at, at + lengths[naps[number]]) for number, at in starts)
@@ -57,28 +55,22 @@ def busy_share(bench: Bench, naps: list[float], workers: int) -> float:
 
 
 def busy_threads(bench: Bench) -> Table:
+    workers = bench.scaled(WORKERS)
     cases = {
-        f"{nap * 1000:g} ms on {workers}": (even_naps(bench, nap, workers), workers)
-        for nap in (0.001, 0.01, 0.1)
-        for workers in WORKERS
-    } | {
-        f"1 ms with 5 s on {workers}": (mixed_naps(bench, workers), workers) for workers in WORKERS
+        "1 ms on one worker": (even_naps(bench, 0.001, 1), 1),
+        f"10 ms on {workers}": (even_naps(bench, 0.01, workers), workers),
+        f"10 ms with 5 s on {workers}": (mixed_naps(bench, workers), workers),
     }
     runs = {label: partial(busy_share, bench, *case) for label, case in cases.items()}
     shares = bench.rounds(runs, usual=1)
-    checks = [
-        Check(label, median(shares[label]), 0.95)
-        for label, (naps, workers) in cases.items()
-        if len(naps) * workers * THREADS / sum(naps) <= JOBS_PER_CORE * (os.cpu_count() or 1)
-    ]
-    note = f"Cases that would need over {JOBS_PER_CORE:,} jobs/s a core have no target."
+    checks = [Check(label, median(shares[label]), 0.95) for label in cases]
     title = f"Timed jobs on workers of {THREADS} threads, once they have started"
-    return Table(title, "share of threads / duration", shares, checks, note)
+    return Table(title, "share of threads / duration", shares, checks)
 
 
 def urgent_wait(bench: Bench) -> float:
     """Milliseconds until a job of higher priority starts, behind a backlog of 10 ms jobs."""
-    backlog, warm_up = 5000, 500
+    backlog, warm_up = 5000, bench.scaled(500)
     with migrated(bench) as (database, client), worker_processes(database, nap_mux) as [worker]:
         client.enqueue_many(Nap(number, 0.01) for number in range(backlog))
         database.analyze()

@@ -11,12 +11,12 @@ from benchmarks.contenders.pgqueue import Noop
 from benchmarks.process import RunFailed
 from benchmarks.report import Check, Table
 from benchmarks.solo import migrated, noops
-from pgqueue import Complete, Job, MoveToDlq, Mux, Request, Result, Retry, Snooze, Worker, events
+from pgqueue import Complete, Job, Mux, Request, Result, Retry, Worker
 
 JOBS = 40_000
-SIZES = {"100 B": 100, "10 kB": 10_000, "1 MB": 1_000_000}
+SIZES = {"10 kB": 10_000, "1 MB": 1_000_000}
 PAYLOAD_BYTES = 100_000_000
-TARGETS = dict.fromkeys(["progress", "one retry each", "one snooze each", "dead letters"], 0.5)
+TARGETS = dict.fromkeys(["progress", "one retry each"], 0.5)
 
 
 def jobs_per_second(
@@ -24,7 +24,6 @@ def jobs_per_second(
     items: Iterable[object],
     handler: Callable[[Job[Any]], Result] = lambda job: None,
     work: Callable[[Worker], object] = Worker.drain,
-    prepare: Callable[[Worker], object] = lambda worker: None,
 ) -> float:
     mux = Mux()
     mux.handler(Noop)(handler)
@@ -33,7 +32,6 @@ def jobs_per_second(
         jobs = len(client.enqueue_many(items))
         database.analyze()
         worker = Worker(client, mux)
-        prepare(worker)
         began = time.monotonic()
         work(worker)
         seconds = time.monotonic() - began
@@ -73,19 +71,14 @@ def drains(bench: Bench) -> Table:
 
     cases = {
         "plain drain": case(),
-        "untyped args": untyped(jobs, lambda n: {"number": n}),
         "tags and meta": untyped(jobs, lambda n: {"n": n}, tags=["a"], meta={"tenant": "b"}),
+        "unique jobs": untyped(jobs, lambda n: {"n": n}, unique=True),
         "an output": case(handler=lambda job: Complete({"number": job.args.number})),
-        "middleware": case(prepare=lambda w: w.mux.use(lambda job, call_next: call_next(job))),
-        "a subscriber": case(prepare=lambda w: w.subscribe(lambda _: None, events.JobEvent)),
         "progress": case(0.5, handler=lambda job: job.progress(1, 1)),
         "one retry each": lambda: case(0.5, handler=once_then_done(Retry(0)))(),
-        "one snooze each": lambda: case(0.5, handler=once_then_done(Snooze(0)))(),
-        "dead letters": case(0.5, handler=lambda job: MoveToDlq("no")),
         "dead by an exception": lambda: jobs_per_second(
             bench, (Request(job, max_attempts=1) for job in noops(jobs // 10 + 1)), fail
         ),
-        "work_inline": case(work=Worker.work_inline),
         "work_one": case(0.005, work=one_by_one),
     }
     for label, size in SIZES.items():

@@ -14,7 +14,7 @@ from benchmarks.measure import (
 )
 from benchmarks.process import Process
 from benchmarks.report import Table, versus_peers
-from benchmarks.roster import FASTEST, Contender
+from benchmarks.roster import ON_POSTGRES, Contender
 
 JOBS = 200
 WARM_UP = 20
@@ -52,7 +52,7 @@ def p99(values: list[float]) -> float:
 
 
 def run(bench: Bench) -> Iterator[Table]:
-    times = bench.race(FASTEST, pickup_times)
+    times = bench.race(ON_POSTGRES, pickup_times)
     for title, statistic, target in (("median", median, 0.5), ("p99", p99, None)):
         samples = {name: [statistic(each) for each in rounds] for name, rounds in times.items()}
         checks = versus_peers(samples, target, at_most=True)

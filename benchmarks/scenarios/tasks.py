@@ -8,7 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.measure import drain_rate
 from benchmarks.report import Check, Table
 from benchmarks.roster import PGQUEUE
-from benchmarks.scenarios import bulk_enqueue, single_enqueue
+from benchmarks.scenarios import bulk_enqueue
 
 TARGETS = {"task": 0.9, "pydantic": 0.5}
 STYLES = [
@@ -24,7 +24,6 @@ def run(bench: Bench) -> Iterator[Table]:
     for title, measure in {
         f"Drain {bench.jobs:,} jobs": drain_rate,
         f"Enqueue {bench.jobs:,} jobs in bulk": bulk_enqueue.enqueue_rate,
-        "Enqueue jobs one by one": single_enqueue.enqueue_rate,
     }.items():
         rates = attrs.evolve(bench, only=frozenset()).race(STYLES, measure)
         checks = [Check.ratio(rates, style, "args class", at) for style, at in TARGETS.items()]

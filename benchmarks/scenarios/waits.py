@@ -75,7 +75,7 @@ def beside_waiting(bench: Bench, waiting: int) -> tuple[float, float, float]:
         park(database, client, [f"key-{n}" if n % 2 else None for n in range(waiting)])
         with worker_processes(database, waiting_mux) as [idle]:
             idle.start_working()
-            time.sleep(2)
+            time.sleep(2 * bench.scale)
             status = dict(
                 re.findall(r"(\w+):\s*(\d+)", Path(f"/proc/{idle.pid}/status").read_text())
             )

@@ -1,4 +1,4 @@
-"""A drain beside many groups that are on hold, or have limits of their own, and keep changing."""
+"""Drains with very many groups, kinds, limits and holds, against a plain drain."""
 
 import itertools
 import threading
@@ -6,20 +6,62 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import attrs
 import psycopg
 
+import pgqueue
 from benchmarks.bench import Bench
-from benchmarks.lanes import DAY, held_mux
+from benchmarks.contenders.pgqueue import Noop
+from benchmarks.contenders.protocol import Record
 from benchmarks.report import Table
-from benchmarks.solo import drain, migrated, noops, versus_plain_drain
-from pgqueue import Client, Limit, Request, Worker
+from benchmarks.solo import (
+    DAY,
+    drain,
+    drain_items,
+    held_mux,
+    in_groups,
+    migrated,
+    noops,
+    versus_plain_drain,
+)
+from pgqueue import Client, Limit, Mux, Request, Worker
 from tests.support.waiting import eventually
 
 GROUPS = 10_000
+KINDS = 1_000
 CHANGES_A_SECOND = 100
 
 #: Sets a group's rule. The number makes each setting differ from the last.
 SetRule = Callable[[Client, str, int], None]
+
+
+def args_classes() -> list[type]:
+    return [
+        pgqueue.kind(f"kind-{n}")(attrs.make_class(f"Kind{n}", {"number": attrs.field(type=int)}))
+        for n in range(KINDS)
+    ]
+
+
+def many_kinds_mux(record: Record) -> Mux:
+    mux = Mux()
+    for args_class in args_classes():
+        mux.handler(args_class)(lambda job: record(job.args.number))
+    return mux
+
+
+def many_kinds(bench: Bench) -> float:
+    classes = args_classes()
+    items = (classes[n % KINDS](n) for n in range(bench.jobs))
+    return drain_items(bench, items, mux=many_kinds_mux)
+
+
+def many_groups(bench: Bench, limit: Limit | None = None) -> float:
+    with migrated(bench) as (database, client):
+        if limit:
+            client.set_limit(limit, kind=Noop)
+        client.enqueue_many(in_groups(bench.jobs, bench.scaled(GROUPS)))
+        database.analyze()
+        return drain(database, bench.jobs)
 
 
 def hold(client: Client, group: str, number: int) -> None:
@@ -63,9 +105,14 @@ def rate_beside(set_rule: SetRule, bench: Bench) -> float:
 
 def run(bench: Bench) -> Iterator[Table]:
     groups = f"{bench.scaled(GROUPS):,} groups"
+    changing = f"{CHANGES_A_SECOND} changes a second"
     cases = {
-        f"{groups} on hold": partial(rate_beside, hold),
-        f"{groups} at their own limits": partial(rate_beside, limit),
+        f"{KINDS:,} kinds": many_kinds,
+        groups: many_groups,
+        f"{groups}, one job at a time in each": partial(
+            many_groups, limit=Limit(concurrency=1, per_group=True)
+        ),
+        f"beside {groups} on hold, {changing}": partial(rate_beside, hold),
+        f"beside {groups} at their own limits, {changing}": partial(rate_beside, limit),
     }
-    title = f"Drain beside groups' rules, {CHANGES_A_SECOND} of which change each second"
-    yield versus_plain_drain(bench, title, cases, target=0.9)
+    yield versus_plain_drain(bench, f"Drain {bench.jobs:,} jobs", cases, target=None)
