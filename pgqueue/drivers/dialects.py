@@ -27,15 +27,35 @@ JOB_COLUMNS = (
     *OPTION_COLUMNS,
 )
 
+#: What an edge says of the parent that its child waits for.
+EDGE_STATES = (
+    "new",  # the settler has not looked at it yet
+    "pending",  # it has not ended, or is dead and may be retried
+    "ordered",  # the child is an undo that waits for its turn
+    "satisfied",  # it has completed
+    "broken",  # it was cancelled or deleted
+    "missing",  # it never existed
+    "vanished",  # it was deleted from the workflow whose failure the child waits for
+)
+
 
 def _options(template: str) -> str:
     spell = (template or "{name}").format
     return ", ".join(spell(name=name, type=type) for name, type in OPTION_COLUMNS.items())
 
 
-# Lists of columns, which every database spells alike.
-_COLUMN_MARKERS: dict[str, Callable[[str], str]] = {
+def _edge_states(argument: str) -> str:
+    """A range, since an index gives the rows of a range in order, but not those of a list."""
+    states = sorted(map(str.strip, argument.split(",")))
+    if states != sorted(state for state in EDGE_STATES if states[0] <= state <= states[-1]):
+        raise ValueError(f"the states {argument} of an edge are not neighbours in the alphabet")
+    return f"BETWEEN '{states[0]}' AND '{states[-1]}'"
+
+
+# Every database spells these alike.
+_COMMON_MARKERS: dict[str, Callable[[str], str]] = {
     "options": _options,
+    "edge_states": _edge_states,
     "job_columns": ", ".join(JOB_COLUMNS).format,
     "claimed_columns": ", ".join(ClaimedRow._fields[4:]).format,
 }
@@ -54,7 +74,7 @@ class Dialect(NamedTuple):
     indexes_json: bool
 
     def expand(self, sql: str) -> str:
-        markers = {**_COLUMN_MARKERS, **self.markers}
+        markers = {**_COMMON_MARKERS, **self.markers}
         while marker := _MARKER.search(sql):
             if marker[1] not in markers:
                 raise ValueError(f"@{marker[1]} is not a marker: see sql/README.rst")

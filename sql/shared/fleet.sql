@@ -5,12 +5,15 @@ WHERE :keyed OR NOT EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'requi
 RETURNING id
 
 -- name: heartbeat
--- Of two orders, 'stop' is the greater.
+-- It returns the operator's order, if there is one. An order to stop outranks any other.
 UPDATE pgqueue.worker
 SET heartbeat_at = pgqueue.now(), expires_at = pgqueue.now() + :lease, state = :state, stuck = :stuck,
     overdue_since = NULL, info = coalesce(:info, info)
 WHERE id = :worker AND NOT lost
-RETURNING (SELECT max(wanted) FROM pgqueue.worker_order WHERE worker_id = :worker)
+RETURNING (
+    SELECT coalesce(max(wanted) FILTER (WHERE wanted = 'stop'), max(wanted))
+    FROM pgqueue.worker_order WHERE worker_id = :worker
+)
 
 -- name: order_workers
 -- Apart from the worker's row, so that an open transaction cannot keep a lease from being renewed.
@@ -107,7 +110,10 @@ SELECT job_id FROM pgqueue.cancellation
 SELECT
     id, name, state, lost, expires_at >= pgqueue.now(), started_at, heartbeat_at, stuck, trying, info,
     id = (SELECT worker_id FROM pgqueue.leader WHERE expires_at > pgqueue.now()),
-    (SELECT max(wanted) FROM pgqueue.worker_order WHERE worker_id = worker.id)
+    (
+        SELECT coalesce(max(wanted) FILTER (WHERE wanted = 'stop'), max(wanted))
+        FROM pgqueue.worker_order WHERE worker_id = worker.id
+    )
 FROM pgqueue.worker AS worker ORDER BY id
 
 -- name: record_rescues

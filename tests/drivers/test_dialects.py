@@ -1,9 +1,12 @@
 """The markers in shared SQL."""
 
+from itertools import chain
+
 import pytest
 
 from pgqueue.drivers import POSTGRES, SQLITE, Statements
 from pgqueue.drivers.statements import named_statements
+from pgqueue.store.durable.calls import EARLY_CALLS
 
 
 @pytest.mark.parametrize("dialect", [POSTGRES, SQLITE], ids=lambda dialect: dialect.name)
@@ -12,6 +15,15 @@ def test_every_statement_loads(dialect):
     for folder in "shared", dialect.name:
         for name in named_statements(folder):
             assert "pgqueue." not in statements[name]
+
+
+@pytest.mark.parametrize("dialect", [POSTGRES, SQLITE], ids=lambda dialect: dialect.name)
+def test_late_calls_are_those_that_their_index_holds(dialect):
+    statements = Statements(dialect, "jobs")
+    migrations = chain.from_iterable(statements.migrations("up").values())
+    *_, index = (sql for sql in migrations if "CREATE INDEX" in sql and "note_late" in sql)
+    assert index.endswith(f"WHERE place > {EARLY_CALLS}")
+    assert f" place > {EARLY_CALLS} " in statements["late_calls"]
 
 
 def test_markers_nest():
@@ -28,6 +40,7 @@ def test_markers_nest():
         ("SELECT 1 FOR UPDATE", "write @for"),
         ("id @among(:ids)", "not a marker"),
         ("id @in(:ids", "not closed"),
+        ("state @edge_states(new, pending)", "not neighbours"),
     ],
 )
 def test_a_mistake_is_named(sql, told):

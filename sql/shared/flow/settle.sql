@@ -53,7 +53,7 @@ SELECT job, callback, 'broken' FROM (
 WHERE callback IS NOT NULL
 
 -- name: note_lost_members
--- The state sorts after 'satisfied', so the edge holds nothing back.
+-- Such an edge holds nothing back.
 INSERT INTO pgqueue.edge (parent_id, child_id, state)
 SELECT job, callback, 'vanished' FROM (
     SELECT job, (
@@ -85,7 +85,7 @@ WHERE @row_id @in_query(
 
 -- name: check_edges
 -- The first look at a child's parents. A live one counts only once it is watched, and a dead one
--- may yet be retried. One snapshot, so that a parent moving between the tables is seen in one.
+-- may yet be retried.
 UPDATE pgqueue.edge AS edge
 SET state = coalesce(
     (
@@ -113,7 +113,7 @@ WHERE (
 
 -- name: with_dependants
 -- Those of the jobs that a child waits for: each one's state (NULL if it was deleted), and whether
--- several do. One snapshot, so that a job which is just moving between the tables is seen in one.
+-- several do.
 SELECT
     job,
     coalesce(
@@ -172,7 +172,7 @@ WHERE @row_id @in_query(
     WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL
         AND (:in_turn OR coalesce(sequence, awaits) IS NULL)
         AND (
-            SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied'
+            SELECT true FROM pgqueue.edge WHERE child_id = id AND state @edge_states(new, pending, ordered, broken, missing)
             ORDER BY state DESC LIMIT 1
         ) IS NULL
     ORDER BY id @for(UPDATE SKIP LOCKED)
@@ -185,10 +185,11 @@ RETURNING state, queue, priority, grp, kind, run_at, id
 SELECT
     id, sequence, CASE WHEN awaits IS NOT NULL THEN workflow_id END,
     (
-        SELECT state || ' ' || parent_id FROM pgqueue.edge WHERE child_id = id AND state < 'new'
+        SELECT state || ' ' || parent_id FROM pgqueue.edge WHERE child_id = id AND state @edge_states(broken, missing)
         ORDER BY state LIMIT 1
     ),
-    (SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied' ORDER BY state DESC LIMIT 1)
+    (SELECT true FROM pgqueue.edge WHERE child_id = id
+        AND state @edge_states(new, pending, ordered, broken, missing) ORDER BY state DESC LIMIT 1)
 FROM pgqueue.job WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL ORDER BY id
 
 -- name: callbacks
@@ -213,8 +214,8 @@ SELECT
         WHERE member.workflow_id = callback.workflow_id AND member.state = 'cancelled' AND member.awaits IS NULL
         ORDER BY member.name LIMIT 1
     ),
-    (SELECT true FROM pgqueue.edge WHERE child_id = callback.id AND state < 'new' ORDER BY state LIMIT 1),
-    (SELECT true FROM pgqueue.edge WHERE child_id = callback.id AND state > 'satisfied' ORDER BY state LIMIT 1)
+    (SELECT true FROM pgqueue.edge WHERE child_id = callback.id AND state @edge_states(broken, missing) ORDER BY state LIMIT 1),
+    (SELECT true FROM pgqueue.edge WHERE child_id = callback.id AND state @probe('vanished') ORDER BY state LIMIT 1)
 FROM pgqueue.job AS callback
 WHERE workflow_id @in(:workflows) AND name IN ('on_failure', 'on_finish', 'on_success')
     AND awaits IS NOT NULL AND state || '' = 'pending' AND wait IS NULL

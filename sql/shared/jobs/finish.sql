@@ -22,7 +22,8 @@ FROM pgqueue.job WHERE id @in(:ids)
 @for(UPDATE SKIP LOCKED)
 
 -- name: archive
--- Of the sorts of call that leave something to unwind, 'undo' is the greatest.
+-- A job that fails is marked as unwinding: with 'undo' if it has undos to run, or else with 'call' or
+-- 'map' if it has only children to cancel.
 INSERT INTO pgqueue.history (
     @job_columns, run_at, first_due_at, expires_at, max_attempts, watched, worker_id, claim,
     state, attempt, crashes, errors, snoozes, finished_at, output, error, unwinding
@@ -32,7 +33,7 @@ SELECT
     new_state, attempt - refund, coalesce(new_crashes, crashes), coalesce(new_errors, errors),
     coalesce(snoozes, 0), pgqueue.now(), output, error,
     CASE WHEN new_state <> 'completed' THEN (
-        SELECT max(sort) FROM pgqueue.note AS note
+        SELECT coalesce(max(sort) FILTER (WHERE sort = 'undo'), max(sort)) FROM pgqueue.note AS note
         WHERE note.job_id = job.id AND topic = 'step' AND sort IN ('call', 'map', 'undo')
     ) END
 FROM @rows(outcome,

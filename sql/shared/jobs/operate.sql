@@ -58,7 +58,8 @@ RETURNING id, queue, kind, CASE WHEN awaits IS NULL THEN workflow_id END, sequen
 
 -- name: reopen_edges
 -- An undo still waits for its turn.
-UPDATE pgqueue.edge SET state = 'new' WHERE child_id @in(:ids) AND state < 'satisfied' AND state <> 'ordered'
+UPDATE pgqueue.edge SET state = 'new'
+WHERE child_id @in(:ids) AND state @edge_states(new, pending, ordered, broken, missing) AND state <> 'ordered'
 
 -- name: revive
 -- Always watched, since a child may have found it dead without flagging it. It loses its expiry.
@@ -70,7 +71,8 @@ SELECT
     CASE WHEN max_attempts > attempt THEN max_attempts ELSE attempt + 1 END,
     CASE
         WHEN sequence IS NOT NULL OR awaits IS NOT NULL
-            OR (SELECT true FROM pgqueue.edge WHERE child_id = id AND state < 'satisfied' LIMIT 1)
+            OR (SELECT true FROM pgqueue.edge WHERE child_id = id
+                AND state @edge_states(new, pending, ordered, broken, missing) LIMIT 1)
         THEN 'pending' ELSE 'available'
     END
 FROM pgqueue.history WHERE id @in(:ids)

@@ -4,7 +4,6 @@ UNION ALL
 SELECT * FROM (SELECT id, created_at FROM pgqueue.history WHERE id < :before ORDER BY id DESC LIMIT 1) AS ended
 
 -- name: contents
--- One snapshot, so that a job which is just moving between the tables is seen in one.
 SELECT id, kind, args, meta, tags, errors FROM pgqueue.job WHERE id @in(:ids)
 UNION ALL
 SELECT * FROM (SELECT id, kind, args, meta, tags, errors FROM pgqueue.history WHERE id @in(:ids) ORDER BY id) AS ended
