@@ -72,7 +72,7 @@ def _why_available(store: Store, job: JobRecord, workers: list[WorkerRecord]) ->
     kinds = dict.fromkeys([job.kind, *(w.aliases.get(job.kind, job.kind) for w in serving)])
     group = job.group or ""
     rules = rules_for(store, job.queue, kinds, group)
-    holds = filter(None, (rules.longest_hold(job.queue, kind, group) for kind in kinds))
+    holds = [hold for of_group in rules.holds.values() for hold in of_group.items()]
     hold, until = max(holds, key=itemgetter(1), default=(None, 0))
     if until > read.now(store):
         what, end = str(hold), None if until == FOREVER else checks.to_datetime(int(until))

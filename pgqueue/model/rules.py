@@ -3,8 +3,9 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
@@ -112,6 +113,14 @@ class Hold(NamedTuple):
         return cls(queue or None, kind or None, group)
 
 
+def covering(queue: str, kinds: Iterable[str], *groups: str | None) -> Iterator[Any]:
+    """The fields of each hold that would apply to a job of this queue that counts as these kinds.
+
+    Only holds that name one of ``groups`` are given. ``None`` stands for those that name no group.
+    """
+    return product((queue, None), (*kinds, None), groups)
+
+
 @attrs.define
 class Rules:
     """The stored rules. Every change raises ``version``, and a claim under an old one fails.
@@ -163,21 +172,10 @@ class Rules:
         """Whether any hold names this kind."""
         return kind in self._holds_of_kind
 
-    def held_until(self, queue: str, kind: str | None, group: str | None) -> float:
-        """When the last hold on this group ends, or 0. With no group: the last on every group."""
-        if not (holds := self.holds.get(group)):
-            return 0
-        return max(holds.get(Hold(q, k, group), 0) for q in (queue, None) for k in (kind, None))
-
-    def longest_hold(self, queue: str, kind: str, group: str) -> tuple[Hold, float] | None:
-        """Of the holds on such a job, the one that ends last, and when."""
-        covering = [
-            (hold, until)
-            for holds in (self.holds.get(None, {}), self.holds.get(group, {}))
-            for hold, until in holds.items()
-            if hold.queue in (None, queue) and hold.kind in (None, kind)
-        ]
-        return max(covering, key=lambda pair: pair[1], default=None)
+    def held_until(self, queue: str, kinds: Iterable[str], *groups: str | None) -> float:
+        """When the last of the ``covering`` holds ends, or 0 if there is none."""
+        ends = [self.holds.get(key[2], {}).get(key, 0) for key in covering(queue, kinds, *groups)]
+        return max(ends)
 
     def paused_queues(self, now: int) -> set[str]:
         holds = self.holds.get(None, {}).items()

@@ -5,7 +5,7 @@ from itertools import product
 from typing import TypeAlias
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.rules import Hold, Rules, Scope
+from pgqueue.model.rules import Hold, Rules, Scope, covering
 from pgqueue.model.states import FINAL
 from pgqueue.store import Store
 
@@ -130,7 +130,7 @@ def wide_rules(store: Store) -> Rules:
 
 def rules_for(store: Store, queue: str, kinds: Collection[str], group: str) -> Rules:
     """The holds and limits that cover a job, given the kinds that it counts as."""
-    holds = {Hold(*parts) for parts in product((queue, None), (*kinds, None), (group, None))}
+    holds = {Hold(*parts) for parts in covering(queue, kinds, group, None)}
     wholes = [Scope("queue", queue), *(Scope("kind", kind) for kind in kinds)]
     scopes = [*wholes, *(whole._replace(group=group) for whole in wholes)]
     keys = [("pause", hold.encode()) for hold in holds - {Hold()}]

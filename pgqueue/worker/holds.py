@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from pgqueue.model.rules import Hold, Rules
+from pgqueue.model.rules import Hold, Rules, covering
 from pgqueue.runtime.run import Run
 
 
@@ -31,17 +31,13 @@ class Holds:
 
     def keep_back(self, run: Run) -> bool:
         """Whether this run must be given back."""
-        queue, group, until = run.lane.queue, run.lane.group, 0.0
+        queue, group = run.lane.queue, run.lane.group
         if not (self.asked or group in self.rules.holds or None in self.rules.holds):
             return False
-        for kind in {run.binding.kind, run.binding.route.kind or run.binding.kind}:
-            # In this order, since a hold enters the rules before it leaves ``asked``.
-            until = max(
-                until,
-                self.asked.get(Hold(kind=kind, group=group), 0) if self.asked else 0,
-                self.rules.held_until(queue, kind, group),
-                self.rules.held_until(queue, kind, None),
-            )
+        kinds = {run.binding.kind, run.binding.route.kind or run.binding.kind}
+        # A hold enters the rules before it leaves ``asked``, so ``asked`` is read first.
+        asked = [self.asked.get(hold, 0) for hold in covering(queue, kinds, group)]
+        until = max(*asked, self.rules.held_until(queue, kinds, group, None))
         held = bool(until) and until > self._now()
         if held and run.claim.permit:
             self.unused_starts.append(run)

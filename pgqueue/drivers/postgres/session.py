@@ -1,7 +1,7 @@
 """Statements on one PostgreSQL connection, ours or the caller's."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -9,11 +9,12 @@ from pgqueue.drivers.postgres import notices
 from pgqueue.drivers.postgres.connection import Fetch
 from pgqueue.drivers.session import Row, Session, as_claimed, to_json
 from pgqueue.drivers.statements import Statements
+from pgqueue.model.batches import batches_by_bytes
 from pgqueue.model.options import OPTION_COLUMNS, Spec, one_if_alike
 from pgqueue.model.states import JobState
 from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
 
-#: The most jobs and bytes in one statement, which then takes well under a second.
+#: The most jobs, and about the most bytes, in one statement, which then takes well under a second.
 INSERT_JOBS = 20_000
 INSERT_BYTES = 32 * 2**20
 
@@ -91,11 +92,12 @@ class PostgresSession(Session):
     ) -> Sequence[int]:
         inserted: list[int] = []
         lanes: dict[LaneKey, int] = {}
-        for part in _parts(args):
+        for texts in batches_by_bytes(args, len, INSERT_BYTES, INSERT_JOBS):
+            part = slice(len(inserted), len(inserted) + len(texts))
             distinct = one_if_alike(specs[part])
             params = {
                 "each_id": _lines(ids[part]),
-                "each_args": "\n".join(args[part]),
+                "each_args": "\n".join(texts),
                 "each_key": _lines(keys[part]),
             }
             for column, value_of in _SPEC_FIELDS.items():
@@ -152,14 +154,3 @@ def _array(values: Sequence[object]) -> str:
 
 def _lines(values: Sequence[object]) -> str:
     return "\n".join(["" if value is None else str(value) for value in values])
-
-
-def _parts(args: Sequence[str]) -> Iterator[slice]:
-    """Slices that keep each statement small."""
-    start = 0
-    while start < len(args):
-        jobs = INSERT_JOBS
-        while jobs > 1 and sum(map(len, args[start : start + jobs])) > INSERT_BYTES:
-            jobs //= 2
-        yield slice(start, start + jobs)
-        start += jobs

@@ -6,6 +6,7 @@ from functools import partial
 import attrs
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
+from pgqueue.model.batches import batches_by_bytes
 from pgqueue.model.errors import DecryptError, MissingKey
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import COLUMNS, PRIMARY_KEYS, Column, Fields
@@ -54,15 +55,8 @@ def reencrypt(store: Store) -> Sweep:
 
 
 def _batches(rows: Sequence[Scanned]) -> Iterator[list[Row]]:
-    batch: list[Row] = []
-    size = 0
-    for row in rows:
-        batch.append(row.primary_key)
-        if (size := size + row.size) >= BATCH_BYTES or len(batch) == BATCH:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    for batch in batches_by_bytes(rows, lambda row: row.size, BATCH_BYTES, BATCH):
+        yield [row.primary_key for row in batch]
 
 
 def _rewrite(

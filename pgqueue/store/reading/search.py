@@ -9,10 +9,12 @@ the answers are the same on every database.
 import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pgqueue.codec.keys import SEALED, Keyring
 from pgqueue.drivers.session import Mode, Row
+from pgqueue.model.batches import batches_by_bytes
 from pgqueue.model.checks import MAX_ID
 from pgqueue.model.content import Content, Texts, clues
 from pgqueue.model.filters import Selection
@@ -183,15 +185,7 @@ def _may_hold(column: str, patterns: Sequence[str]) -> str:
 
 
 def _parts(candidates: list[_Candidate]) -> Iterator[list[_Candidate]]:
-    part: list[_Candidate] = []
-    size = 0
-    for candidate in candidates:
-        part.append(candidate)
-        if (size := size + candidate.size) >= READ_BYTES or len(part) == READ_JOBS:
-            yield part
-            part, size = [], 0
-    if part:
-        yield part
+    return batches_by_bytes(candidates, attrgetter("size"), READ_BYTES, READ_JOBS)
 
 
 def _judge(store: Store, content: Content, candidates: list[_Candidate]) -> list[int]:

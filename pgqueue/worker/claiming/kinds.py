@@ -51,8 +51,7 @@ class Kinds:
         """As ``Rules.held_until``, but a hold on a handler's kind holds its aliases too."""
         if group not in self.rules.holds:
             return 0
-        names = self._names(kind) if kind else [None]
-        return max(self.rules.held_until(queue, name, group) for name in names)
+        return self.rules.held_until(queue, self._names(kind) if kind else (), group)
 
     def aliases(self, kind: str) -> list[str]:
         """Every name whose jobs count against a limit on this one."""
