@@ -3,11 +3,13 @@
 import click
 
 from pgqueue import KeyUsage, new_key
-from pgqueue.actions import counted
 from pgqueue.cli.app import Topic, open_client
+from pgqueue.cli.audit import logged
 from pgqueue.cli.inputs import DURATION
 from pgqueue.cli.options import json_option
 from pgqueue.cli.output import print_json, print_table, say
+from pgqueue.client import actions
+from pgqueue.model.text import counted
 
 
 @click.group(cls=Topic)
@@ -63,13 +65,20 @@ def _values(key: KeyUsage) -> str:
 def reencrypt(patience: float) -> None:
     """Put everything under the first key, beside running workers. It can be interrupted."""
     client = open_client()
-    rewritten = client.reencrypt(patience=patience)
-    say(f"Rewrote {counted(rewritten, 'value')}. All are under key {client.store.keys.ids[0]}.")
+    with logged(client, actions.REENCRYPT) as tell:
+        rewritten = counted(client.reencrypt(patience=patience), "value")
+        tell(actions.REENCRYPT.report(rewritten, client.store.keys.ids[0]))
 
 
 @keys.command()
 @click.option("--off", is_flag=True, help="Accept them again.")
 def require(off: bool) -> None:
     """Refuse enqueues, signals and workers that have no key."""
-    open_client().require_encryption(not off)
-    say("Encryption is no longer required." if off else "Encryption is required from now on.")
+    client = open_client()
+    with logged(client, actions.REQUIRE_ENCRYPTION) as tell:
+        client.require_encryption(not off)
+        tell(
+            actions.REQUIRE_ENCRYPTION.report(
+                "no longer required" if off else "required from now on"
+            )
+        )

@@ -1,18 +1,97 @@
-"""``limits`` and ``retention``: what the whole fleet is told."""
+"""``pause``, ``resume``, ``holds``, ``limits`` and ``retention``: the rules of the whole fleet."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import click
 from rich.table import Table
 
-from pgqueue import FOREVER, Limit, LimitRecord
-from pgqueue.actions import counted
-from pgqueue.cli.app import Topic, open_client
-from pgqueue.cli.inputs import DURATION, NAME, RETENTION
+from pgqueue import FOREVER, Client, HoldRecord, Limit, LimitRecord
+from pgqueue.cli.app import Command, Topic, open_client
+from pgqueue.cli.audit import logged
+from pgqueue.cli.inputs import DURATION, FUTURE, NAME, RETENTION
 from pgqueue.cli.options import confirm, given, json_option, rule_page_options, stacked, yes_option
-from pgqueue.cli.output import display, duration, print_json, print_table, say, table
-from pgqueue.model.rules import Scope
+from pgqueue.cli.output import cell, display, duration, print_json, print_table, say, table
+from pgqueue.client import actions
+from pgqueue.client.client import MAX_PAGE
+from pgqueue.model.rules import Hold, Scope
+from pgqueue.model.text import counted
+
+selectors = stacked(
+    click.argument("queues", type=NAME, nargs=-1),
+    click.option("-q", "--queue", type=NAME, multiple=True, help="The same as an argument."),
+    click.option("-k", "--kind", type=NAME, help="Only the jobs of this kind."),
+    click.option("--group", type=NAME, help="Only this group's jobs; '' for those with none."),
+)
+
+
+def _holds(
+    queues: Sequence[str], queue: Sequence[str], kind: str | None, group: str | None
+) -> list[Hold]:
+    names: list[str | None] = [*queues, *queue]
+    if not names and kind is None and group is None:
+        raise click.UsageError("say which jobs: give a queue, --kind, --group, or several of them")
+    return [Hold(name, kind, group) for name in names or [None]]
+
+
+@click.command(cls=Command)
+@selectors
+@click.option("--until", "--for", "until", type=FUTURE, help="A time, or a duration such as 10m.")
+def pause(until: float | datetime | None, **which: Any) -> None:
+    """Hold back, on every worker, the jobs that match all that is given. Running jobs finish."""
+    chosen, client = _holds(**which), open_client()
+    with logged(client, actions.PAUSE) as tell:
+        for hold in chosen:
+            client.pause(hold.queue, kind=hold.kind, group=hold.group, until=until)
+            known = client.ids(queue=hold.queue, kind=hold.kind, group=hold.group or None, limit=1)
+            paused = actions.PAUSE.report(f"{hold}{_lasting(until)}")
+            tell(paused if known else f"{paused} It has no jobs yet.")
+
+
+def _lasting(until: float | datetime | None) -> str:
+    if until is None:
+        return ""
+    return f" until {cell(until)}" if isinstance(until, datetime) else f" for {duration(until)}"
+
+
+@click.command(cls=Command)
+@selectors
+def resume(**which: Any) -> None:
+    """End the pause that was made with exactly these options."""
+    chosen, client = _holds(**which), open_client()
+    with logged(client, actions.RESUME) as tell:
+        for hold in chosen:
+            was_paused, what = _is_in_force(client, hold), str(hold)
+            client.resume(hold.queue, kind=hold.kind, group=hold.group)
+            not_paused = (
+                f"{what[0].upper()}{what[1:]} was not paused: `pgqueue holds` lists what is."
+            )
+            tell(actions.RESUME.report(what) if was_paused else not_paused)
+
+
+def _is_in_force(client: Client, hold: Hold) -> bool:
+    in_force = client.holds(group=hold.group, limit=MAX_PAGE)
+    return any(hold == (each.queue, each.kind, each.group) for each in in_force)
+
+
+def holds_table(records: Sequence[HoldRecord]) -> Table:
+    return table(["PAUSED", "UNTIL"], [(str(hold), hold.until or "resumed") for hold in records])
+
+
+@click.command(cls=Command)
+@rule_page_options
+@json_option
+def holds(group: str | None, limit: int, offset: int, as_json: bool) -> None:
+    """List the pauses in force, from operators and from handlers."""
+    records = open_client().holds(group=group, limit=limit, offset=offset)
+    if as_json:
+        print_json(records)
+        return
+    display(holds_table(records) if records else "Nothing is paused.")
+    if len(records) == limit:
+        say(f"For more, add --offset {offset + limit}", err=True)
+
 
 scope_options = stacked(
     click.option("-q", "--queue", type=NAME, help="The limit is on this queue."),
@@ -58,8 +137,10 @@ def set_limit(queue: str | None, kind: str | None, group: str | None, **options:
     if options["per"] is not None and options["rate"] is None:
         raise click.UsageError("--per needs a --rate")
     limit = Limit(**given(options))
-    open_client().set_limit(limit, queue=queue, kind=kind, group=group)
-    say(f"Limited {_scope(queue, kind, group)} to {limit}.")
+    client = open_client()
+    with logged(client, actions.SET_LIMIT) as tell:
+        client.set_limit(limit, queue=queue, kind=kind, group=group)
+        tell(actions.SET_LIMIT.report(_scope(queue, kind, group), limit))
 
 
 @limits.command()
@@ -69,8 +150,13 @@ def clear(queue: str | None, kind: str | None, group: str | None) -> None:
     client, scope = open_client(), _scope(queue, kind, group)
     stored = client.stats(period=None).limits if group is None else client.group_limits(group=group)
     before = {_scope_of(record) for record in stored if record.source == "run time"}
-    client.set_limit(None, queue=queue, kind=kind, group=group)
-    say(f"Cleared the limit on {scope}." if scope in before else f"No limit was set on {scope}.")
+    with logged(client, actions.CLEAR_LIMIT) as tell:
+        client.set_limit(None, queue=queue, kind=kind, group=group)
+        tell(
+            actions.CLEAR_LIMIT.report(scope)
+            if scope in before
+            else f"No limit was set on {scope}."
+        )
 
 
 def _scope(queue: str | None, kind: str | None, group: str | None) -> str:
@@ -126,6 +212,11 @@ def set_retention(queue: str | None, yes: bool, **options: float | None) -> None
     shorter = [state for state in before if state in keep and keep[state] < before[state]]
     if shorter and not yes and (count := client.count(state=shorter, queue=queue)):
         confirm(f"Up to {counted(count, 'job')} will be deleted sooner. Go on?", yes)
-    client.set_retention(queue=queue, **keep)
-    spans = ", ".join(f"{state} {duration(seconds)}" for state, seconds in keep.items())
-    say(f"Retention {'by default' if queue is None else f'in queue {queue}'}: {spans}.")
+    with logged(client, actions.SET_RETENTION) as tell:
+        client.set_retention(queue=queue, **keep)
+        spans = ", ".join(f"{state} {duration(seconds)}" for state, seconds in keep.items())
+        tell(
+            actions.SET_RETENTION.report(
+                "by default" if queue is None else f"in queue {queue}", spans
+            )
+        )

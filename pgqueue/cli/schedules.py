@@ -6,10 +6,12 @@ import click
 
 from pgqueue import Request, ScheduleRecord
 from pgqueue.cli.app import Topic, open_client
-from pgqueue.cli.enqueuing import say_enqueued
+from pgqueue.cli.audit import logged
 from pgqueue.cli.inputs import DURATION, JSON, NAME
 from pgqueue.cli.options import given, job_options, json_option
-from pgqueue.cli.output import print_json, print_table, relative, say
+from pgqueue.cli.output import print_json, print_table, relative
+from pgqueue.cli.producer import describe_enqueued
+from pgqueue.client import actions
 
 name_argument = click.argument("name", type=NAME)
 
@@ -67,36 +69,46 @@ def set_schedule(
 ) -> None:
     """Create or replace one that any running worker fires. ARGS is JSON; the default is {}."""
     item = Request(kind, args, unique=unique, **given(options))
-    open_client().set_schedule(name, item, cron=cron, every=every, tz=tz, jitter=jitter)
-    say(f"Set schedule {name}.")
+    client = open_client()
+    with logged(client, actions.SAVE_SCHEDULE) as tell:
+        client.set_schedule(name, item, cron=cron, every=every, tz=tz, jitter=jitter)
+        tell(actions.SAVE_SCHEDULE.report(name))
 
 
 @schedules.command()
 @name_argument
 def pause(name: str) -> None:
     """Stop one from firing."""
-    open_client().pause_schedule(name)
-    say(f"Paused schedule {name}.")
+    client = open_client()
+    with logged(client, actions.PAUSE_SCHEDULE) as tell:
+        client.pause_schedule(name)
+        tell(actions.PAUSE_SCHEDULE.report(name))
 
 
 @schedules.command()
 @name_argument
 def resume(name: str) -> None:
     """Let one fire again, from its next tick on."""
-    open_client().resume_schedule(name)
-    say(f"Resumed schedule {name}.")
+    client = open_client()
+    with logged(client, actions.RESUME_SCHEDULE) as tell:
+        client.resume_schedule(name)
+        tell(actions.RESUME_SCHEDULE.report(name))
 
 
 @schedules.command()
 @name_argument
 def fire(name: str) -> None:
     """Enqueue its job now. Its ticks do not move."""
-    say_enqueued(open_client().fire_schedule(name))
+    client = open_client()
+    with logged(client, actions.FIRE_SCHEDULE) as tell:
+        tell(describe_enqueued(client.fire_schedule(name)))
 
 
 @schedules.command()
 @name_argument
 def delete(name: str) -> None:
     """Forget one. A worker that still declares it brings it back."""
-    open_client().delete_schedule(name)
-    say(f"Deleted schedule {name}.")
+    client = open_client()
+    with logged(client, actions.DELETE_SCHEDULE) as tell:
+        client.delete_schedule(name)
+        tell(actions.DELETE_SCHEDULE.report(name))

@@ -3,10 +3,11 @@
 import click
 from rich.text import Text
 
-from pgqueue import JobState, WorkflowRecord
-from pgqueue.actions import FAILED, cancel_workflow, counted, report
+from pgqueue import WorkflowRecord
 from pgqueue.cli.app import Topic, open_client
+from pgqueue.cli.audit import logged
 from pgqueue.cli.inputs import ID
+from pgqueue.cli.jobs import LISTED_BYTES, print_jobs, reasons_to_wait
 from pgqueue.cli.options import confirm, json_option, page_options, yes_option
 from pgqueue.cli.output import (
     STATE_STYLES,
@@ -17,10 +18,11 @@ from pgqueue.cli.output import (
     print_json,
     print_table,
     relative,
-    say,
     state_cell,
 )
-from pgqueue.cli.reading import LISTED_BYTES, print_jobs, reasons_to_wait
+from pgqueue.client import actions
+from pgqueue.client.operators import cancel_workflow, report
+from pgqueue.model.text import counted
 
 
 @click.group(cls=Topic)
@@ -71,11 +73,14 @@ def show(id: int, limit: int, before_id: int | None, as_json: bool) -> None:
 def cancel(id: int, yes: bool) -> None:
     """Cancel it as a whole: every job that is not final by then."""
     client = open_client()
-    live = [state for state in JobState if not state.is_final]
-    name, count = client.workflow(id).name, client.count(workflow=id, state=live)
+    name, count = (
+        client.workflow(id).name,
+        client.count(workflow=id, state=actions.CANCEL_WORKFLOW.states),
+    )
     # Its running jobs may add more, and a workflow that kept those would not be cancelled.
     confirm(f"Cancel all of workflow {id} ({name}), with {counted(count, 'job')} left now?", yes)
-    say(cancel_workflow(client, id))
+    with logged(client, actions.CANCEL_WORKFLOW) as tell:
+        tell(cancel_workflow(client, id))
 
 
 @workflows.command()
@@ -84,9 +89,13 @@ def cancel(id: int, yes: bool) -> None:
 def retry(id: int, yes: bool) -> None:
     """Bring back its dead and cancelled jobs."""
     client = open_client()
-    name, ids = client.workflow(id).name, client.ids(workflow=id, state=FAILED)
+    name, ids = (
+        client.workflow(id).name,
+        client.ids(workflow=id, state=actions.RETRY_WORKFLOW.states),
+    )
     confirm(f"Retry {counted(len(ids), 'job')} of workflow {id} ({name})?", yes or not ids)
-    say(report({"retry": client.retry_workflow(id, among=ids)}))
+    with logged(client, actions.RETRY_WORKFLOW) as tell:
+        tell(report({actions.RETRIED: client.retry_workflow(id, among=ids)}))
 
 
 def _plain(workflow: WorkflowRecord) -> dict[str, object]:

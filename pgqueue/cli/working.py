@@ -12,7 +12,6 @@ import attrs
 import click
 
 from pgqueue import Worker
-from pgqueue.actions import counted
 from pgqueue.cli.app import Command, embedding_app
 from pgqueue.cli.health import health_file_option
 from pgqueue.cli.inputs import DURATION, SIZE, Parsed
@@ -20,6 +19,7 @@ from pgqueue.cli.loading import load_worker
 from pgqueue.cli.logs import flush_each_line, set_up_logging
 from pgqueue.cli.options import flatten, given
 from pgqueue.cli.services import reloading, reporting_health, serving_metrics
+from pgqueue.model.text import counted
 from pgqueue.worker.processes.child import Child
 from pgqueue.worker.processes.link import Link
 from pgqueue.worker.processes.plan import Launch, Plan, default_stall_timeout

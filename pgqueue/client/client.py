@@ -13,7 +13,7 @@ from itertools import chain, islice
 from typing import Any, Never, Self, Unpack
 
 from pgqueue.client import bulk, doctor, encryption, explain, lookup, stats, waiting
-from pgqueue.client.actions import CANCEL, DELETE, RETRY
+from pgqueue.client.actions import CANCEL, DELETE, EDIT, RETRY
 from pgqueue.client.bulk import OnProgress, OnSkip
 from pgqueue.client.doctor import Finding
 from pgqueue.client.enqueue import EnqueueMiddleware, add_to_workflow, enqueue_through
@@ -69,11 +69,6 @@ from pgqueue.store.upkeep import upkeep_of
 MAX_PAGE = 10_000
 #: The most groups that are listed. Each costs a statement.
 MAX_GROUPS = 1_000
-
-_NOT_UPDATED = {
-    JobState.RUNNING: "wait for it, or cancel it first",
-    JobState.COMPLETED: "enqueue a new job instead",
-}
 
 
 class Client:
@@ -415,7 +410,7 @@ class Client:
         # An update passes over a job that changes state just then, so it is tried again.
         while not operate.update(store, id, kind, encoded, fields, force):
             state, _ = state_of(store, id)
-            if advice := _NOT_UPDATED.get(state):
+            if advice := EDIT.refused.get(state):
                 raise WrongState(f"cannot update job {id}, which is {state}: {advice}")
         return record_of(store, id)
 

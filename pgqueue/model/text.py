@@ -12,6 +12,10 @@ def storable(text: str, limit: int) -> str:
     return text.replace("\0", "\\x00").encode("utf-8", "backslashreplace").decode()
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def headline(message: str) -> str:
     """The short form of an error, by which dead jobs are grouped."""
     line = message.partition("\n")[0][:200]

@@ -7,33 +7,15 @@ import attrs
 from werkzeug import Request
 
 from pgqueue import InvalidInput
+from pgqueue.client.actions import PERMISSIONS
 
 logger = logging.getLogger("pgqueue")
-
-#: The ``action`` of each form, and the permission that it needs.
-PERMISSIONS = {
-    "retry": "retry",
-    "cancel": "cancel",
-    "delete": "delete",
-    "pause": "pause",
-    "resume": "resume",
-    "fire": "fire",
-    "set": "limit",
-    "clear": "limit",
-    "edit": "edit",
-    "save": "schedule",
-    "forget": "schedule",
-    "signal": "signal",
-    "quiet": "stop",
-    "stop": "stop",
-}
-ACTIONS = frozenset(PERMISSIONS.values())
 
 
 def _actions(given: str | Iterable[str]) -> frozenset[str]:
     actions = frozenset([given] if isinstance(given, str) else given)
-    for unknown in actions - ACTIONS:
-        raise InvalidInput(f"there is no action {unknown!r}: use {', '.join(sorted(ACTIONS))}")
+    for unknown in actions - PERMISSIONS:
+        raise InvalidInput(f"there is no action {unknown!r}: use {', '.join(sorted(PERMISSIONS))}")
     return actions
 
 
@@ -48,7 +30,7 @@ class Access:
     """
 
     name: str | None = attrs.field(default=None, converter=attrs.converters.optional(str))
-    actions: frozenset[str] = attrs.field(default=ACTIONS, converter=_actions, kw_only=True)
+    actions: frozenset[str] = attrs.field(default=PERMISSIONS, converter=_actions, kw_only=True)
 
 
 def access_of(verdict: object, request: Request) -> Access | None:

@@ -16,28 +16,30 @@ from werkzeug.exceptions import NotFound as NoSuchPage
 from werkzeug.routing import Map, Rule
 
 import pgqueue
+from pgqueue.client import actions
+from pgqueue.client.actions import Action
+from pgqueue.model.masking import MASK
 from pgqueue.web import (
-    actions,
     audit,
     display,
-    editing,
-    finding,
+    durable,
     forms,
-    functions,
-    kinds,
-    pages,
-    questions,
-    scheduling,
+    jobs,
+    rules,
+    schedules,
     search,
+    stats,
+    workers,
+    workflows,
 )
-from pgqueue.web.access import PERMISSIONS, access_of
-from pgqueue.web.masking import MASK
-from pgqueue.web.visit import Notice, Visit
+from pgqueue.web.access import access_of
+from pgqueue.web.visit import Flash, Visit
 
 logger = logging.getLogger("pgqueue")
 
 #: Room for the ids of a bulk action, and no more than Flask lets a form have by default.
 MAX_FORM = 500_000
+NO_PAGE = "The dashboard has no page at this address."
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
@@ -49,41 +51,58 @@ HEADERS = {
 }
 ASSETS = {"style.css": "text/css", "app.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
-#: A view of a GET returns a page, and one of a POST a notice, unless it is a preview.
-ROUTES: list[tuple[str, str, Callable[..., Response | Notice]]] = [
-    ("GET", "/", pages.overview),
-    ("GET", "/jobs", pages.jobs),
-    ("GET", "/jobs/<id>", pages.job),
-    ("GET", "/jobs/<id>/edit", editing.edit_job),
-    ("GET", "/find", finding.find),
-    ("GET", "/kinds", kinds.kinds),
-    ("GET", "/kind", kinds.kind),
-    ("GET", "/groups", pages.groups),
-    ("GET", "/dead", pages.dead),
-    ("GET", "/workers", pages.workers),
-    ("GET", "/schedules", pages.schedules),
-    ("GET", "/schedules/edit", scheduling.edit_schedule),
-    ("GET", "/limits", pages.limits),
-    ("GET", "/log", pages.log),
-    ("GET", "/workflows", pages.workflows),
-    ("GET", "/workflows/<id>", pages.workflow),
-    ("GET", "/confirm", questions.confirm),
-    ("GET", "/confirm/workflow", questions.confirm_workflow),
-    ("GET", "/confirm/worker", questions.confirm_worker),
-    ("GET", "/confirm/schedule", questions.confirm_schedule),
-    ("GET", "/confirm/step", functions.confirm_step),
-    ("POST", "/do/step", functions.change_step),
-    ("POST", "/do/signal", functions.change_signal),
-    ("POST", "/preview/schedule", scheduling.preview_schedule),
-    ("POST", "/do/job", editing.change_job),
-    ("POST", "/do/jobs", actions.change_jobs),
-    ("POST", "/do/hold", actions.change_hold),
-    ("POST", "/do/worker", actions.change_worker),
-    ("POST", "/do/limit", actions.change_limit),
-    ("POST", "/do/schedule", actions.change_schedule),
-    ("POST", "/do/stored-schedule", scheduling.change_stored_schedule),
-    ("POST", "/do/workflow", actions.change_workflow),
-]
+PAGES: dict[str, Callable[..., Response]] = {
+    "/": stats.overview,
+    "/kinds": stats.kinds,
+    "/kind": stats.kind,
+    "/jobs": jobs.jobs,
+    "/jobs/<id>": jobs.job,
+    "/jobs/<id>/edit": jobs.edit_job,
+    "/dead": jobs.dead,
+    "/find": search.find,
+    "/groups": rules.groups,
+    "/limits": rules.limits,
+    "/workers": workers.workers,
+    "/schedules": schedules.schedules,
+    "/schedules/edit": schedules.edit_schedule,
+    "/workflows": workflows.workflows,
+    "/workflows/<id>": workflows.workflow,
+    "/log": audit.log,
+}
+#: The view that takes each action, once it is permitted and logged.
+FORMS: dict[Action, Callable[[Visit, Any], Flash]] = {
+    actions.RETRY: jobs.change_jobs,
+    actions.CANCEL: jobs.change_jobs,
+    actions.DELETE: jobs.change_jobs,
+    actions.EDIT: jobs.change_job,
+    actions.SIGNAL: durable.send_signal,
+    actions.RETRY_FROM_STEP: durable.retry_from_step,
+    actions.RETRY_WORKFLOW: workflows.change_workflow,
+    actions.CANCEL_WORKFLOW: workflows.change_workflow,
+    actions.PAUSE: rules.change_hold,
+    actions.RESUME: rules.change_hold,
+    actions.SET_LIMIT: rules.change_limit,
+    actions.CLEAR_LIMIT: rules.change_limit,
+    actions.FIRE_SCHEDULE: schedules.fire_schedule,
+    actions.PAUSE_SCHEDULE: schedules.pause_or_resume_schedule,
+    actions.RESUME_SCHEDULE: schedules.pause_or_resume_schedule,
+    actions.SAVE_SCHEDULE: schedules.save_schedule,
+    actions.DELETE_SCHEDULE: schedules.delete_schedule,
+    actions.QUIET_WORKER: workers.change_worker,
+    actions.STOP_WORKER: workers.change_worker,
+}
+#: The page that asks before an action. A retry has one too, for when it takes several jobs.
+QUESTIONS: dict[Action, Callable[[Visit, Any], Response]] = {
+    actions.RETRY: jobs.confirm_jobs,
+    actions.CANCEL: jobs.confirm_jobs,
+    actions.DELETE: jobs.confirm_jobs,
+    actions.RETRY_FROM_STEP: durable.confirm_step,
+    actions.RETRY_WORKFLOW: workflows.confirm_workflow,
+    actions.CANCEL_WORKFLOW: workflows.confirm_workflow,
+    actions.DELETE_SCHEDULE: schedules.confirm_schedule,
+    actions.QUIET_WORKER: workers.confirm_worker,
+    actions.STOP_WORKER: workers.confirm_worker,
+}
 
 #: The first that matches gives the status and the heading.
 FAILURES: list[tuple[type[pgqueue.Error], int, str]] = [
@@ -122,11 +141,24 @@ class Dashboard:
         # An action commits by itself, whatever transaction a framework has open.
         self._client = client.joining(None)
         self._authorize, self._read_only, self._refusal = authorize, read_only, refusal
-        self._views: dict[str, Callable[..., Any]] = {view.__name__: view for *_, view in ROUTES}
-        self._views["asset"] = self._asset
-        rules = [Rule(path, endpoint=view.__name__, methods=[verb]) for verb, path, view in ROUTES]
-        rules.append(Rule("/assets/<name>", endpoint="asset", methods=["GET"]))
-        self._routes = Map(rules, strict_slashes=False, merge_slashes=False)
+        views = [*PAGES.values(), schedules.preview_schedule, do, confirm, self.asset]
+        self._views: dict[str, Any] = {view.__name__: view for view in views}
+        self._routes = Map(
+            [
+                *(
+                    Rule(path, endpoint=view.__name__, methods=["GET"])
+                    for path, view in PAGES.items()
+                ),
+                Rule("/confirm", endpoint="confirm", methods=["GET"], defaults={"subject": "jobs"}),
+                Rule("/confirm/<subject>", endpoint="confirm", methods=["GET"]),
+                Rule("/do/<subject>", endpoint="do", methods=["POST"]),
+                Rule("/preview/schedule", endpoint="preview_schedule", methods=["POST"]),
+                Rule("/assets/<name>", endpoint="asset", methods=["GET"]),
+            ],
+            strict_slashes=False,
+            merge_slashes=False,
+            redirect_defaults=False,
+        )
         self._assets = {
             name: (files(__package__) / "static" / name).read_bytes() for name in ASSETS
         }
@@ -142,10 +174,8 @@ class Dashboard:
         self._templates.globals.update(
             version=hashlib.sha256(b"".join(self._assets.values())).hexdigest()[:12],
             states=list(pgqueue.JobState),
-            allowed=search.ALLOWED,
-            editable=search.EDITABLE,
+            actions=actions,
             mask=MASK,
-            permissions=PERMISSIONS,
         )
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -175,17 +205,10 @@ class Dashboard:
         try:
             endpoint, values = visit.urls.match(request.path, request.method)
         except NoSuchPage:
-            raise NoSuchPage("The dashboard has no page at this address.") from None
-        view = self._views[endpoint]
-        if request.method == "POST":
-            if not _is_same_origin(request):
-                raise Forbidden("Changes are accepted only from the dashboard's own pages.")
-            _permit(visit, request.form)
-            if not endpoint.startswith("preview"):
-                return visit.done(audit.recorded(visit, view))
-        if endpoint.startswith("confirm"):
-            _permit(visit, request.args)
-        page: Response = view(visit, **values)
+            raise NoSuchPage(NO_PAGE) from None
+        if request.method == "POST" and not _is_same_origin(request):
+            raise Forbidden("Changes are accepted only from the dashboard's own pages.")
+        page: Response = self._views[endpoint](visit, **values)
         return page
 
     def _failure(self, visit: Visit, status: int, title: str, message: str) -> Response:
@@ -203,17 +226,33 @@ class Dashboard:
                     return response
         return visit.failure(status, title, message)
 
-    def _asset(self, visit: Visit, name: str) -> Response:
+    def asset(self, visit: Visit, name: str) -> Response:
         if name not in ASSETS:
             raise NoSuchPage("The dashboard has no such file.")
         headers = {"Cache-Control": "private, max-age=31536000"}  # its address holds a version
         return Response(self._assets[name], mimetype=ASSETS[name], headers=headers)
 
 
-def _permit(visit: Visit, fields: forms.Fields) -> None:
+def do(visit: Visit, subject: str) -> Response:
+    action = _permitted_action(visit, FORMS, subject, visit.request.form)
+    return visit.done(audit.recorded(visit, action, FORMS[action]))
+
+
+def confirm(visit: Visit, subject: str) -> Response:
+    action = _permitted_action(visit, QUESTIONS, subject, visit.request.args)
+    return QUESTIONS[action](visit, action)
+
+
+def _permitted_action(
+    visit: Visit, offered: Iterable[Action], subject: str, fields: forms.Fields
+) -> Action:
+    if not (by_name := {action.name: action for action in offered if action.subject == subject}):
+        raise NoSuchPage(NO_PAGE)
     if not visit.access.actions:
         raise Forbidden("This dashboard is read-only.")
-    visit.require(PERMISSIONS[forms.choice(fields, "action", PERMISSIONS)])
+    action = by_name[forms.choice(fields, "action", by_name)]
+    visit.require(action)
+    return action
 
 
 def _is_same_origin(request: Request) -> bool:

@@ -1,67 +1,69 @@
-"""Records who did what, which also makes a form that is sent twice act once."""
+"""The log of who did what, which also makes a form that is sent twice act once."""
 
 import time
 from collections.abc import Callable
 
+from werkzeug import Response
 from werkzeug.exceptions import Forbidden
 
 from pgqueue import Client, DatabaseError, Error, WrongState
-from pgqueue.web import forms, masking
-from pgqueue.web.visit import Notice, Visit
+from pgqueue.client.actions import Action
+from pgqueue.client.operators import DATA_FIELDS, logged_refusal, logged_target
+from pgqueue.web import forms
+from pgqueue.web.visit import PAGE, Flash, Visit, paged
 
 #: The fields of a form that say nothing about what it acts on.
 PLUMBING = ("action", "among", "back", "editing", "previewed", "seen")
-#: Those that hold a job's data, which has no place in a log that outlives the job.
-DATA = ("args", "meta", "payload")
 #: Seconds that a repeat waits for the outcome of the first, and between its looks.
 PATIENCE, LOOK_EVERY = 10.0, 0.1
-REFUSED = "Refused: "
 
 
-def recorded(visit: Visit, act: Callable[[Visit], Notice]) -> Notice:
+def log(visit: Visit) -> Response:
+    before = forms.number(visit.request.args, "before")
+    rows, older = paged(visit.client.actions(limit=PAGE + 1, before_id=before))
+    return visit.page("log.html", entries=rows, before=before, older=older)
+
+
+def recorded(visit: Visit, action: Action, act: Callable[[Visit, Action], Flash]) -> Flash:
     """The entry is written first, so that an action which is cut off still leaves one."""
-    client, form = visit.client, visit.request.form
-    action, key = forms.required(form, "action").lower(), _key(visit)
+    client, key, target = visit.client, _key(visit), _target(visit, action)
     try:
-        entry = client.record_action(action, _target(visit), actor=visit.access.name, key=key)
+        entry = client.record_action(action.name, target, actor=visit.access.name, key=key)
     except WrongState:
         return _repeated(client, key)
     try:
-        notice = act(visit)
+        notice = act(visit, action)
     except DatabaseError:
-        raise  # nobody knows how much of it was done
+        raise  # Nobody knows how much was done, so the entry gets no outcome.
     except (Error, Forbidden) as error:
-        client.record_outcome(entry, REFUSED + masking.scrub(str(error)))
+        client.record_outcome(entry, logged_refusal(error))
         raise
     client.record_outcome(entry, notice.text)
     return notice
 
 
 def _key(visit: Visit) -> str | None:
-    """The same for one form of one showing of a page. It does not depend on a job's data."""
+    """Identifies one form on one showing of a page, without depending on a job's data."""
     once = forms.text(visit.request.args, "once")
-    fields = [field for field in visit.request.form.lists() if field[0] not in DATA]
+    fields = [field for field in visit.request.form.lists() if field[0] not in DATA_FIELDS]
     return once and forms.digest([once, visit.request.path, fields])
 
 
-def _repeated(client: Client, key: str | None) -> Notice:
+def _repeated(client: Client, key: str | None) -> Flash:
     """The browser shows the answer to the repeat, so that must say what the first one did."""
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         for first in client.actions(key=key):
             if first.outcome is not None:
-                return Notice(
+                return Flash(
                     f"That was sent twice, and only the first counts. {first.outcome}", True
                 )
         time.sleep(LOOK_EVERY)
-    return Notice("That was sent twice. The first is under way, or was cut off: see the Log.", True)
+    return Flash("That was sent twice. The first is under way, or was cut off: see the Log.", True)
 
 
-def _target(visit: Visit) -> str:
-    """Such as ``jobs: state dead, kind charge``."""
-    fields = [
-        f"{name} {' '.join(values)}"
-        for name, values in visit.request.form.lists()
-        if name not in (*PLUMBING, *DATA) and any(values)
-    ]
-    return masking.scrub(f"{visit.request.path.rpartition('/')[2]}: {', '.join(fields)}")
+def _target(visit: Visit, action: Action) -> str:
+    left_out, fields = (*PLUMBING, *DATA_FIELDS), visit.request.form.lists()
+    return logged_target(
+        action, {n: values for n, values in fields if n not in left_out and any(values)}
+    )

@@ -19,7 +19,7 @@ Values = Sequence[float | None]
 
 
 @attrs.frozen
-class Shape:
+class Series:
     name: str
     fill: str
     line: str = ""
@@ -30,7 +30,7 @@ class Chart:
     title: str
     figure: str
     caption: str
-    shapes: list[Shape]
+    shapes: list[Series]
     #: The labels of the top and middle grid lines, unless there is nothing to draw.
     scale: tuple[str, str] | None
     times: list[datetime]
@@ -113,7 +113,7 @@ def _chart(
     figure: str,
     caption: str,
     series: Mapping[str, Values],
-    draw: Callable[[Mapping[str, Values], float], list[Shape]],
+    draw: Callable[[Mapping[str, Values], float], list[Series]],
     in_seconds: bool = False,
 ) -> Chart:
     columns = list(zip(*series.values(), strict=True))
@@ -143,7 +143,7 @@ def _round_seconds(highest: float) -> float:
     return next(top for top in ROUND_SECONDS + days if top >= highest)
 
 
-def _bars(series: Mapping[str, Values], top: float) -> list[Shape]:
+def _bars(series: Mapping[str, Values], top: float) -> list[Series]:
     shapes = []
     floors: dict[int, float] = {}
     for name, values in series.items():
@@ -154,11 +154,11 @@ def _bars(series: Mapping[str, Values], top: float) -> list[Shape]:
                 floor = floors.get(place, 100)
                 path += f"M{place * STEP + 1} {floor:.1f}v{-height:.1f}h{STEP - 2}v{height:.1f}z"
                 floors[place] = floor - height
-        shapes.append(Shape(name, path))
+        shapes.append(Series(name, path))
     return shapes
 
 
-def _areas(series: Mapping[str, Values], top: float) -> list[Shape]:
+def _areas(series: Mapping[str, Values], top: float) -> list[Series]:
     shapes = []
     for name, values in series.items():
         runs: list[list[tuple[int, float]]] = [[]]  # unbroken stretches of data
@@ -173,5 +173,5 @@ def _areas(series: Mapping[str, Values], top: float) -> list[Shape]:
             outline = f"M{run[0][0]} {run[0][1]:.1f}{middles}h{STEP // 2}"
             line += outline
             fill += f"{outline}V100H{run[0][0]}z"
-        shapes.append(Shape(name, fill, line))
+        shapes.append(Series(name, fill, line))
     return shapes

@@ -11,8 +11,9 @@ from jinja2.filters import do_filesizeformat
 from jinja2.runtime import Context
 
 from pgqueue import Encrypted, JobRecord, Omitted
-from pgqueue.actions import counted
-from pgqueue.web import masking, quoted
+from pgqueue.model import masking
+from pgqueue.model.text import counted
+from pgqueue.web.secrets import secrets_around
 
 UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 
@@ -70,7 +71,7 @@ def sentence(message: str) -> str:
 def last_error(context: Context, job: JobRecord) -> str:
     """The first line of a job's last error. It is masked whole, since a cut may split a secret."""
     message = job.errors[-1].message if job.errors else ""
-    secrets = quoted.secrets_around(context["visit"].client, job)
+    secrets = secrets_around(context["visit"].client, job)
     return cut(masking.scrub(message, secrets).partition("\n")[0], 200)
 
 

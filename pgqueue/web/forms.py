@@ -1,17 +1,29 @@
-"""Reads what people type into addresses and forms."""
+"""Reads what people type into addresses and forms, and what forms carry hidden."""
 
+import base64
 import hashlib
+import json
 import re
 import reprlib
-from collections.abc import Callable, Collection
+import struct
+import zlib
+from collections.abc import Callable, Collection, Sequence
+from itertools import accumulate, pairwise
 from typing import TypeAlias, TypeVar
 
 from werkzeug.datastructures import MultiDict
 
 from pgqueue import InvalidInput
 
+#: One confirmation covers at most this many jobs, which keeps the form and the request short.
+MAX_CONFIRMED = 100_000
+
 Fields: TypeAlias = MultiDict[str, str]
+
+
 T = TypeVar("T")
+
+
 S = TypeVar("S", bound=str)
 
 
@@ -83,3 +95,30 @@ def seconds(fields: Fields, name: str, default: float) -> float:
 
 def refuse(name: str, expected: str, value: str) -> InvalidInput:
     return InvalidInput(f"{name} must be {expected}, not {reprlib.repr(value)}")
+
+
+def as_text(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+_ID = struct.Struct("<q")
+
+
+def pack_ids(ids: Sequence[int]) -> str:
+    """The jobs that a page has counted travel in its form, so that its button acts on no others.
+
+    The gaps between ids are small and alike, so they compress to a byte or two each.
+    """
+    gaps = b"".join(_ID.pack(id - before) for before, id in pairwise([0, *sorted(ids)]))
+    return base64.urlsafe_b64encode(zlib.compress(gaps)).decode()
+
+
+def unpack_ids(text: str | None) -> list[int]:
+    reader = zlib.decompressobj()
+    try:
+        gaps = reader.decompress(base64.urlsafe_b64decode(text or ""), MAX_CONFIRMED * _ID.size + 1)
+        if reader.eof:
+            return list(accumulate(gap for (gap,) in _ID.iter_unpack(gaps)))
+    except (ValueError, zlib.error, struct.error):
+        pass
+    raise InvalidInput("the form does not say which jobs were confirmed: go back and reload")

@@ -23,12 +23,12 @@ MAX_EDGES = 1_000
 
 
 @attrs.define(eq=False)
-class Node:
+class Box:
     """A job's box, or with no job, the lane by which a job's edges cross a column."""
 
     job: JobRecord | None
     column: int
-    sources: list["Node"]
+    sources: list["Box"]
     x: float = 0
     y: float = 0
     width: float = 0
@@ -59,7 +59,7 @@ class Edge:
 
 @attrs.frozen
 class Graph:
-    nodes: list[Node]
+    nodes: list[Box]
     edges: list[Edge]
     width: float
     height: float
@@ -79,25 +79,25 @@ def lay_out(members: Sequence[JobRecord]) -> Graph | None:
     )
 
 
-def _connect(members: Sequence[JobRecord]) -> list[Node]:
+def _connect(members: Sequence[JobRecord]) -> list[Box]:
     # A parent has a lower id than its children. Callbacks go last, after the jobs with no child.
     jobs = sorted(members, key=lambda job: (job.awaits is not None, job.id))
     followed = {parent for job in jobs for parent in job.after}
     leaves = [job.id for job in jobs if not job.awaits and job.id not in followed]
-    trails: dict[int, list[Node]] = {}  # each job's box, and then its lanes
+    trails: dict[int, list[Box]] = {}  # each job's box, and then its lanes
     for job in jobs:
         parents = [trails[id] for id in (leaves if job.awaits else job.after) if id in trails]
         column = max((trail[0].column + 1 for trail in parents), default=0)
         for trail in parents:
             while trail[-1].column < column - 1:
-                trail.append(Node(None, trail[-1].column + 1, [trail[-1]]))
+                trail.append(Box(None, trail[-1].column + 1, [trail[-1]]))
         sources = [trail[column - 1 - trail[0].column] for trail in parents]
-        trails[job.id] = [Node(job, column, sources)]
+        trails[job.id] = [Box(job, column, sources)]
     return [node for trail in trails.values() for node in trail]
 
 
-def _place(nodes: Sequence[Node]) -> None:
-    columns: dict[int, list[Node]] = defaultdict(list)
+def _place(nodes: Sequence[Box]) -> None:
+    columns: dict[int, list[Box]] = defaultdict(list)
     for node in nodes:
         columns[node.column].append(node)
     heights = {n: sum(node.height + ROW_GAP for node in column) for n, column in columns.items()}
@@ -112,13 +112,13 @@ def _place(nodes: Sequence[Node]) -> None:
         x += width + COLUMN_GAP
 
 
-def _rank(node: Node) -> tuple[float, bool]:
+def _rank(node: Box) -> tuple[float, bool]:
     """Near its parents, so that few edges cross, and among equals a dead job first."""
     dead = node.job is not None and node.job.state == JobState.DEAD
     return fmean([source.middle for source in node.sources] or [0]), not dead
 
 
-def _curve(source: Node, node: Node) -> str:
+def _curve(source: Box, node: Box) -> str:
     start, end, bend = source.middle, node.middle, node.x - COLUMN_GAP / 2
     curve = f"M{source.x + source.width} {start}C{bend} {start} {bend} {end} {node.x - 2} {end}"
     return curve if node.job else f"{curve}H{node.x + node.width}"

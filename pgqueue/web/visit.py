@@ -1,9 +1,9 @@
 """One request: its links, and the ways to answer it."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 import attrs
@@ -15,6 +15,7 @@ from werkzeug.routing import Map, MapAdapter
 from werkzeug.utils import redirect
 
 from pgqueue import Client, Error, Limit, Stats
+from pgqueue.client.actions import Action
 from pgqueue.web.access import Access
 
 NOTICE_COOKIE = "pgqueue_notice"
@@ -24,10 +25,14 @@ MAX_NOTICE = 320
 NOTICE_LIFE = 30
 #: How many holds ``stats`` lists, and how many are looked through for a row when there are more.
 HOLDS_IN_STATS, MAX_HOLDS = 100, 1_000
+#: Rows in a list: a screen or two.
+PAGE = 50
+#: The most bytes of one value that are read for a row of a list, and for a job's own page.
+ROW_BYTES, PAGE_BYTES = 8 * 1024, 64 * 1024
 
 
-class Notice(NamedTuple):
-    """What came of an action."""
+class Flash(NamedTuple):
+    """The message that says what came of an action, on the next page."""
 
     text: str
     warning: bool = False
@@ -80,20 +85,26 @@ class Visit:
         rows = self.stats.limits if group is None else self.client.group_limits(group=group)
         return next((row.limit for row in rows if (row.on, row.name) == (on, name)), None)
 
-    def may(self, action: str) -> bool:
-        return action in self.access.actions
+    def may(self, action: Action) -> bool:
+        return action.permission in self.access.actions
 
-    def require(self, action: str) -> None:
+    def require(self, action: Action) -> None:
         if not self.may(action):
-            raise Forbidden(f"You do not have the permission to {action}.")
+            raise Forbidden(f"You do not have the permission to {action.permission}.")
 
     def path(self, endpoint: str, /, **values: object) -> str:
         return self.urls.build(endpoint, values)
 
     def url(self, endpoint: str, /, **values: object) -> str:
-        if endpoint.startswith("change_"):
-            values["once"] = self._showing
         return self._prefix + self.path(endpoint, **values)
+
+    def form_url(self, action: Action) -> str:
+        """Where the form of an action is posted."""
+        return self.url("do", subject=action.subject, once=self._showing)
+
+    def question_url(self, action: Action, /, **values: object) -> str:
+        """The page that asks before an action."""
+        return self.url("confirm", subject=action.subject, action=action.name, **values)
 
     def url_back(self) -> str:
         return self._prefix + (self.back or "/")
@@ -112,12 +123,23 @@ class Visit:
     def page(self, template: str, /, **context: Any) -> Response:
         return self._with_notice(template, 200, stats=self.stats, **context)
 
+    def question(
+        self,
+        action: Action,
+        question: str,
+        fields: Mapping[str, object],
+        template: str = "question.html",
+        **context: Any,
+    ) -> Response:
+        """The page that asks before an action, and then posts these fields."""
+        return self.page(template, action=action, question=question, fields=fields, **context)
+
     def refused(self, template: str, error: Error, /, **context: Any) -> Response:
         """A page whose own fields are wrong."""
         self.problem = str(error)
         return self._with_notice(template, 400, stats=self.stats, **context)
 
-    def done(self, notice: Notice) -> Response:
+    def done(self, notice: Flash) -> Response:
         """Go back after an action. The notice is in a cookie, so that no link can forge one."""
         response = redirect(self._prefix + notice.page if notice.page else self.url_back(), 303)
         response.set_cookie(
@@ -166,3 +188,16 @@ class Visit:
 
 def with_query(path: str, pairs: Iterable[tuple[str, str]]) -> str:
     return f"{path}?{query}" if (query := urlencode(list(pairs))) else path
+
+
+class HasId(Protocol):
+    @property
+    def id(self) -> int: ...
+
+
+T = TypeVar("T", bound=HasId)
+
+
+def paged(found: Sequence[T]) -> tuple[Sequence[T], int | None]:
+    """A page, and the id that the next one starts before, if there is a next."""
+    return found[:PAGE], found[PAGE - 1].id if len(found) > PAGE else None

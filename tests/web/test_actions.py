@@ -1,7 +1,7 @@
 import random
 
 from pgqueue import Batch, Limit, Request
-from pgqueue.web import app, confirmed
+from pgqueue.web import app, forms
 from tests.support.waiting import eventually
 from tests.web.site import bury
 
@@ -58,7 +58,7 @@ def test_a_confirmation_covers_only_the_jobs_that_it_counted(site, client):
 
 
 def test_a_confirmation_says_when_it_covers_only_the_newest(site, client, monkeypatch):
-    monkeypatch.setattr(confirmed, "MAX_JOBS", 2)
+    monkeypatch.setattr(forms, "MAX_CONFIRMED", 2)
     oldest, *_ = bury(client, "declined", 3)
     question = site.get("/confirm", action="delete", state="dead")
     assert "Delete 2 jobs?" in question.text
@@ -68,10 +68,10 @@ def test_a_confirmation_says_when_it_covers_only_the_newest(site, client, monkey
 
 
 def test_the_most_jobs_fit_in_a_form_however_far_apart():
-    ids = sorted(random.Random(1).sample(range(1, 10**10), confirmed.MAX_JOBS))
-    packed = confirmed.pack(ids)
+    ids = sorted(random.Random(1).sample(range(1, 10**10), forms.MAX_CONFIRMED))
+    packed = forms.pack_ids(ids)
     assert len(packed) < app.MAX_FORM - 10_000
-    assert confirmed.unpack(packed) == ids
+    assert forms.unpack_ids(packed) == ids
 
 
 def test_a_doubtful_bulk_action_changes_nothing(site, client):
@@ -87,11 +87,11 @@ def test_a_doubtful_bulk_action_changes_nothing(site, client):
         {"id": [id, "x"]},
         {"state": "dead"},
         {"state": "dead", "among": "é"},
-        {"state": "dead", "among": confirmed.pack([id])[:-4]},
-        {"state": "dead", "among": confirmed.pack(range(confirmed.MAX_JOBS + 1))},
+        {"state": "dead", "among": forms.pack_ids([id])[:-4]},
+        {"state": "dead", "among": forms.pack_ids(range(forms.MAX_CONFIRMED + 1))},
     ]:
         assert site.post("/do/jobs", action="delete", **form).status == 400, form
-    stale = {"state": "dead", "error": "0123456789abcdef", "among": confirmed.pack([id])}
+    stale = {"state": "dead", "error": "0123456789abcdef", "among": forms.pack_ids([id])}
     assert "No job was changed. Skipped 1" in site.post("/do/jobs", action="delete", **stale).text
     assert client.count(state="dead") == 1
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from pgqueue import Limit, Mux, Request, Snooze, Worker
 from pgqueue.store.upkeep import tidy
-from pgqueue.web import finding
+from pgqueue.web import search
 from tests.client.test_kinds import DAY, ran
 from tests.support.waiting import eventually
 from tests.web.browsing import press
@@ -40,7 +40,7 @@ def test_one_box_finds_an_id_a_tag_a_value_or_an_error(site, client):
 
 
 def test_a_long_search_says_how_far_it_has_looked_and_goes_on(site, client, monkeypatch):
-    monkeypatch.setattr(finding, "PATIENCE", 0)
+    monkeypatch.setattr(search, "PATIENCE", 0)
     needle = client.enqueue("a", {"order": "needle"}).id
     client.enqueue_many([Request("a")] * 1500)
     page = site.get("/find", q="needle")
@@ -115,7 +115,7 @@ def test_a_worker_is_quieted_and_then_stopped(site, client):
     with Worker(client, mux, name="shop-1", poll=0.05):
         [id] = [worker.id for worker in client.workers()]
         question = site.get("/confirm/worker", action="quiet", id=id)
-        assert "take no more jobs" in site.submit(question, "Quiet shop-1").text
+        assert "to go quiet." in site.submit(question, "Quiet shop-1").text
         eventually(lambda: client.workers()[0].state == "quiet")
         assert "Quiet" not in site.get("/workers").text
         site.submit(site.get("/confirm/worker", action="stop", id=id), "Stop shop-1")

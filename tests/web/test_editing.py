@@ -5,9 +5,9 @@ import json
 import pytest
 
 from pgqueue import InvalidInput, Mux, Request, Unique, Worker, new_key
+from pgqueue.model.masking import MASK, masked
 from pgqueue.web import Access
-from pgqueue.web.masking import MASK, masked
-from pgqueue.web.unmasking import check_still_masked, restored
+from pgqueue.web.secrets import check_still_masked, restored
 from tests.web.site import PAGES, Site, bury
 
 TOKEN = "tok_51Hx9aa2"
@@ -81,7 +81,9 @@ def test_a_schedule_is_saved_only_once_its_next_runs_were_shown(site, client):
     assert "Created schedule report. No worker handles" in site.submit(changed, "Save").text
     assert client.schedules()[0].timing == "0 4 1 7 * (Europe/Rome)"
     assert "already a schedule" in site.submit(preview, "Save", queue="other").text
-    site.submit(site.get("/confirm/schedule", action="forget", name="report"), "Delete schedule")
+    site.submit(
+        site.get("/confirm/stored-schedule", action="forget", name="report"), "Delete schedule"
+    )
     assert client.schedules() == []
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from pgqueue import MoveToDlq, Mux, Request, Worker, current_job
-from pgqueue.web import Access, pages
+from pgqueue.web import Access
 from tests.web.site import Site
 
 
@@ -46,7 +46,7 @@ def test_a_waiting_function_is_signalled_and_then_retried_from_a_step(site, clie
     refused = site.submit(waiting, "Send signal", payload="{parcels}")
     assert (refused.status, refused.values("value", name="payload")) == (400, ["{parcels}"])
     payload = '{"parcels": [1, 2], "token": "tok_51Hx9aa2"}'
-    assert "Sent the signal paid:7." in site.submit(refused, "Send signal", payload=payload).text
+    assert "Signalled paid:7." in site.submit(refused, "Send signal", payload=payload).text
     assert "Nothing was sent" in site.submit(waiting, "Send signal", key="paid:7 ").text
     work()
 
@@ -96,7 +96,7 @@ def test_a_cancel_says_that_it_stops_children_and_starts_undos(site, client, wor
 
 
 def test_a_long_timeline_has_pages(site, client, work, monkeypatch):
-    monkeypatch.setattr(pages, "MAX_CALLS", 2)
+    monkeypatch.setattr("pgqueue.web.jobs.MAX_CALLS", 2)
     client.signal("paid:7", PAYMENT)
     id = client.enqueue("fulfil").id
     work()

@@ -9,12 +9,13 @@ from werkzeug.utils import redirect
 
 import pgqueue
 from pgqueue import Batch, Client, Complete, Limit, Mux, Request, Worker, Workflow
-from pgqueue.web import Access, app, confirmed, create_app, masking, search
+from pgqueue.model import masking
+from pgqueue.web import Access, app, create_app, forms, search
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 from tests.web.site import PAGES, PREFIX, SAME_ORIGIN, Site, bury
 
-POSTS = [path for method, path, _ in app.ROUTES if method == "POST"]
+POSTS = [*sorted({f"/do/{action.subject}" for action in app.FORMS}), "/preview/schedule"]
 PAUSE = {"action": "pause", "queue": "mail"}
 
 
@@ -28,7 +29,9 @@ def test_authorize_is_required(client):
 @pytest.mark.parametrize("verdict", [False, None, redirect("/login")])
 def test_a_refusal_is_a_403_everywhere(sqlite, verdict):
     site = Site(sqlite.client(), authorize=lambda request: verdict)
-    for method, path, _ in [*app.ROUTES, ("GET", "/assets/app.js", None), ("GET", "/none", None)]:
+    questions = {f"/confirm/{action.subject}" for action in app.QUESTIONS}
+    for path in [*app.PAGES, *questions, *POSTS, "/confirm", "/assets/app.js", "/none"]:
+        method = "POST" if path in POSTS else "GET"
         page = site.open(path.replace("<id>", "1"), method=method, headers=SAME_ORIGIN)
         assert page.status == 403
 
@@ -262,7 +265,7 @@ VALUES = st.one_of(
     st.text(max_size=8),
 )
 #: For each address, a request that works, and the further fields that it reads.
-RETRY = {"action": "retry", "among": confirmed.pack([1])}
+RETRY = {"action": "retry", "among": forms.pack_ids([1])}
 REQUESTS = {
     "/": ({}, ["period", "queue"]),
     "/jobs": ({}, [*search.FILTERS, "before"]),

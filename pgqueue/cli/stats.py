@@ -1,28 +1,17 @@
-"""``stats``, ``workers`` and ``doctor``."""
+"""``stats``, ``kinds``, ``groups`` and ``doctor``."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import click
 from rich.console import Group, RenderableType
 from rich.live import Live
 
-from pgqueue import (
-    Client,
-    DatabaseUnavailable,
-    EndedWorker,
-    JobState,
-    QueueStats,
-    Stats,
-    WorkerRecord,
-)
-from pgqueue.actions import counted
-from pgqueue.cli.app import Command, Topic, open_client
-from pgqueue.cli.holds import holds_table
-from pgqueue.cli.inputs import DURATION, IDS
-from pgqueue.cli.kinds import kinds_table
-from pgqueue.cli.options import confirm, flatten, json_option, stacked, yes_option
+from pgqueue import Client, DatabaseUnavailable, JobState, KindStats, Percentiles, QueueStats, Stats
+from pgqueue.cli.app import Command, open_client
+from pgqueue.cli.inputs import DURATION
+from pgqueue.cli.options import json_option
 from pgqueue.cli.output import (
     STATE_STYLES,
     cell,
@@ -33,15 +22,16 @@ from pgqueue.cli.output import (
     fields,
     print_json,
     print_table,
-    relative,
     say,
     table,
 )
-from pgqueue.cli.rules import limits_table
+from pgqueue.cli.rules import holds_table, limits_table
+from pgqueue.model.kinds import WINDOWS, Period
+from pgqueue.model.text import counted
 
 #: How many of the busiest kinds fit under the queues, on a screen that is being watched.
 BUSIEST = 10
-#: Likewise for holds, and for groups' own limits.
+#: How many holds fit there, and how many of the groups' own limits.
 SHOWN_RULES = 10
 
 
@@ -121,101 +111,73 @@ def _count(queue: QueueStats, state: JobState) -> object:
     return cell(f"{about}{jobs:,}", STATE_STYLES[state] if jobs else "dim")
 
 
-@click.group(cls=Topic)
-def workers() -> None:
-    """List the workers, or make them go quiet or stop."""
-
-
-which_workers = stacked(
-    click.argument("ids", type=IDS, nargs=-1, callback=flatten),
-    click.option("--all", "every", is_flag=True, help="Every worker that there is now."),
-    yes_option,
+@click.command(cls=Command)
+@click.option(
+    "--period",
+    type=click.Choice(list(WINDOWS), case_sensitive=False),
+    default="hour",
+    show_default=True,
+    help="How far back to look.",
 )
-
-
-@workers.command()
-@which_workers
-def quiet(ids: list[int], every: bool, yes: bool) -> None:
-    """Make workers finish their jobs and claim no more."""
-    client = open_client()
-    _order("go quiet", client.quiet_worker, client.quiet_all_workers, ids, every, yes)
-
-
-@workers.command()
-@which_workers
-def stop(ids: list[int], every: bool, yes: bool) -> None:
-    """Make workers stop, as SIGTERM would. A supervisor does not replace them."""
-    client = open_client()
-    _order("stop", client.stop_worker, client.stop_all_workers, ids, every, yes)
-
-
-def _order(
-    verb: str,
-    tell_one: Callable[[int], None],
-    tell_all: Callable[[], int],
-    ids: list[int],
-    every: bool,
-    yes: bool,
-) -> None:
-    if bool(ids) == every:
-        raise click.UsageError("give either the workers' ids, as `workers` lists them, or --all")
-    if every:
-        confirm(f"Tell every worker to {verb}?", yes)
-        say(f"Told {counted(tell_all(), 'worker')} to {verb}.")
-    for id in ids:
-        tell_one(id)
-        say(f"Told worker {id} to {verb}.")
-
-
-@workers.command("list")
-@click.option("--ended", is_flag=True, help="Only those that ended in the last day.")
 @json_option
-def list_workers(ended: bool, as_json: bool) -> None:
-    """List the workers and what they hold, and those that ended in the last day."""
-    client = open_client()
+def kinds(period: Period, as_json: bool) -> None:
+    """Show each kind's throughput, failures, and p50, p95 and p99 of run and wait time.
+
+    CHANGE is the p95 of run time as a multiple of what it was in the rest of the week.
+    """
+    records = list(open_client().kinds(period).values())
     if as_json:
-        print_json(client.ended_workers() if ended else client.workers())
-    elif ended:
-        _print_ended(client.ended_workers())
+        print_json(records)
     else:
-        _print_workers(client.workers())
-        if gone := client.ended_workers():
-            say("")
-            _print_ended(gone)
+        display(kinds_table(records) if records else cell(f"No job has run in the last {period}."))
 
 
-def _print_ended(records: list[EndedWorker]) -> None:
+def kinds_table(records: Iterable[KindStats]) -> RenderableType:
     rows = [
         (
-            w.id,
-            w.name,
-            relative(w.ended_at),
-            cell(w.how, "red" if w.failed else ""),
-            [job.job_id for job in w.rescued],
+            record.kind,
+            f"{record.completed:,}",
+            f"{record.throughput * 60:,.2f}",
+            cell(f"{record.failure_rate:.1%}", "red") if record.failure_rate else None,
+            _times(record.run),
+            _times(record.wait),
+            record.slowdown and f"{record.slowdown:.1f}x",
         )
-        for w in records
+        for record in records
     ]
-    headings = [">ID", "NAME", "ENDED", "HOW", "RESCUED"]
-    print_table(headings, rows, "No worker has ended in the last day.")
+    times = [">RUN p50/95/99", ">WAIT p50/95/99"]
+    return table(["KIND", ">COMPLETED", ">A MINUTE", ">FAILED", *times, ">CHANGE"], rows)
 
 
-def _print_workers(records: list[WorkerRecord]) -> None:
+def _times(times: Percentiles | None) -> str | None:
+    return "/".join(map(_time, (times.p50, times.p95, times.p99))) if times else None
+
+
+def _time(seconds: float) -> str:
+    if seconds >= 60:
+        return duration(seconds, 2)
+    return f"{seconds:.2g}s" if seconds >= 0.0995 else f"{seconds * 1000:.2g}ms"
+
+
+@click.command(cls=Command)
+@click.option("-n", "--limit", default=50, show_default=True, help="How many to list.")
+@json_option
+def groups(limit: int, as_json: bool) -> None:
+    """List the groups with the most available jobs. A count with ~ is an estimate."""
+    records = open_client().groups(limit=limit)
+    if as_json:
+        print_json(records)
+        return
     rows = [
         (
-            w.id,
-            w.name,
-            f"{w.state}{', leader' if w.leader else ''}" if w.alive else cell("silent", "red"),
-            w.order,
-            "(all)" if w.queues is None else w.queues,
-            w.threads,
-            len(w.running),
-            cell(w.stuck, "red"),
-            relative(w.heartbeat_at),
+            group.name,
+            f"{'~' if group.estimated else ''}{group.backlog:,}",
+            group.running,
+            None if group.oldest_due_age is None else duration(group.oldest_due_age, 1),
         )
-        for w in records
+        for group in records
     ]
-    headings = [">ID", "NAME", "STATE", "TOLD", "QUEUES", ">THREADS", ">JOBS", "STUCK", "SEEN"]
-    print_table(headings, rows, "There are no workers.")
+    print_table(["GROUP", ">AVAILABLE", ">RUNNING", ">OLDEST"], rows, "No group has a backlog.")
 
 
 @click.command(cls=Command)

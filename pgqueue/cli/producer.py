@@ -1,4 +1,4 @@
-"""``enqueue``."""
+"""``enqueue`` and ``signal``, which do what an application does."""
 
 import sys
 import time
@@ -8,9 +8,12 @@ import click
 
 from pgqueue import Client, EncodeError, Enqueued, JobState, Request, Unique
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.inputs import DURATION, IDS, NAME, TIME
+from pgqueue.cli.audit import logged
+from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME
 from pgqueue.cli.options import flatten, given, job_options, json_option
 from pgqueue.cli.output import fields, print_json, say
+from pgqueue.client import actions
+from pgqueue.model.text import counted
 from pgqueue.parsing import parse_json, parse_json_lines
 
 #: A file is held whole in memory. This leaves room for 16 MiB of args, indented or in UTF-16.
@@ -49,10 +52,13 @@ def enqueue(
         options["unique"] = Unique(key=unique_key)
     requests = _read_requests(kind, args, file)
     client = open_client()
-    jobs = client.enqueue_many(requests, **given(options))
+    with logged(client, actions.ENQUEUE, quiet=True) as note:
+        jobs = client.enqueue_many(requests, **given(options))
+        added = counted(sum(not job.duplicate for job in jobs), "job")
+        note(describe_enqueued(jobs[0]) if len(jobs) == 1 else actions.ENQUEUE.report(added))
     if not as_json:
         for job in jobs:
-            say_enqueued(job)
+            say(describe_enqueued(job))
     if wait is not None:
         _wait_for(client, jobs, wait, as_json)
     elif as_json:
@@ -77,10 +83,10 @@ def _wait_for(client: Client, jobs: list[Enqueued], timeout: float, as_json: boo
         say("It has completed." if len(jobs) == 1 else "All have completed.")
 
 
-def say_enqueued(job: Enqueued) -> None:
-    say(
-        f"Job {job.id} is the same: nothing was added." if job.duplicate else f"Added job {job.id}."
-    )
+def describe_enqueued(job: Enqueued) -> str:
+    if job.duplicate:
+        return f"Job {job.id} is the same: nothing was added."
+    return actions.ENQUEUE.report(f"job {job.id}")
 
 
 def _read_requests(kind: str, args: str | None, file: BinaryIO | None) -> list[Request]:
@@ -118,3 +124,22 @@ def _read_file(file: BinaryIO) -> dict[int, Any]:
     if len(data := file.read(MAX_INPUT + 1)) > MAX_INPUT:
         raise ValueError("it is too large: the limit is 16 MiB for a job's args, and 64 MiB in all")
     return parse_json_lines(data)
+
+
+@click.command(cls=Command)
+@click.argument("key", type=NAME)
+@click.argument("payload", type=JSON, required=False)
+@click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="For purge. Repeatable.")
+@json_option
+def signal(key: str, payload: object, tags: tuple[str, ...], as_json: bool) -> None:
+    """State a fact, with a JSON payload, for the jobs that wait for KEY now or later."""
+    client = open_client()
+    with logged(client, actions.SIGNAL, quiet=as_json) as tell:
+        first = client.signal(key, payload, tags=tags)
+        tell(
+            actions.SIGNAL.report(key)
+            if first
+            else f"{key} was signalled before: that payload stands."
+        )
+    if as_json:
+        print_json({"key": key, "duplicate": not first})

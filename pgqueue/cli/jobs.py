@@ -1,4 +1,4 @@
-"""``jobs``, ``show`` and ``dead``."""
+"""``jobs``, ``show`` and ``dead``, which read jobs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -7,11 +7,11 @@ from typing import Any
 import click
 from rich.console import RenderableType
 from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
 from pgqueue import CallRecord, Client, JobNotFound, JobRecord, JobState
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.functions import calls_table
 from pgqueue.cli.inputs import ID
 from pgqueue.cli.options import filter_options, given, json_option, page_options
 from pgqueue.cli.output import (
@@ -182,3 +182,32 @@ def dead(as_json: bool) -> None:
         return
     rows = [(f"{g.count:,}", g.kind, g.latest_id, relative(g.latest_at), g.error) for g in groups]
     print_table([">JOBS", "KIND", ">LATEST", "WHEN", "ERROR"], rows, "No job is dead.")
+
+
+def calls_table(calls: Sequence[CallRecord]) -> Table:
+    rows = [
+        (call.name, call.sort, _call_state(call), _call_about(call), _call_value(call))
+        for call in calls
+    ]
+    return table(["NAME", "SORT", "STATE", "ABOUT", "VALUE"], rows)
+
+
+def _call_state(call: CallRecord) -> str:
+    if call.sort == "undo":
+        return "".join(call.jobs) or "recorded"
+    return "timed out" if (call.sort, call.state) == ("signal", "failed") else call.state
+
+
+def _call_about(call: CallRecord) -> str:
+    counts = [f"{jobs:,} {state}" for state, jobs in call.jobs.items() if call.sort == "map"]
+    parts = [call.kind or call.key or " or ".join(call.keys[:5])]
+    if call.job_id:
+        parts.append(f"job {call.job_id}")
+    if call.due_at and call.state == "waiting":
+        parts.append(f"until {cell(call.due_at)}")
+    return ", ".join(filter(None, parts + counts))
+
+
+def _call_value(call: CallRecord) -> Text | None:
+    has_none = call.value is None and (call.state != "done" or call.sort == "wait")
+    return None if has_none else value_cell(call.value)

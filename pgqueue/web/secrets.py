@@ -1,11 +1,43 @@
-"""Lets people edit values in which secrets are masked, and never stores a mask."""
+"""Finds the secrets that a job's errors may quote, and lets people edit values that have masks."""
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
-from pgqueue import InvalidInput
-from pgqueue.web.masking import MASK, masked
+import attrs
+
+from pgqueue import Client, InvalidInput, JobNotFound, JobRecord
+from pgqueue.model import masking
+from pgqueue.model.checks import MAX_INT
+from pgqueue.model.masking import MASK, masked
+
+#: How many of a job's latest calls are looked in, and the most bytes of each. Every row of a list
+#: that shows an error pays for this.
+MAX_CALLS, MAX_BYTES = 200, 64 * 1024
+
+
+def secrets_around(client: Client, job: JobRecord) -> list[str] | None:
+    """The secrets in the record, and in the job's signals, children and undos."""
+    calls = []
+    with suppress(JobNotFound):
+        calls = client.timeline(job.id, limit=MAX_CALLS, max_bytes=MAX_BYTES)
+    return masking.secrets_of(job, {call.name: call.value for call in calls})
+
+
+def all_secrets(client: Client, job: JobRecord, **changes: Any) -> list[str] | None:
+    """``secrets_around``, even if that takes reading values which were too large for this record.
+
+    ``changes`` are fields that an edit is about to replace.
+    """
+    if (secrets := secrets_around(client, attrs.evolve(job, **changes))) is None:
+        return secrets_around(client, attrs.evolve(whole_record(client, job), **changes))
+    return secrets
+
+
+def whole_record(client: Client, job: JobRecord) -> JobRecord:
+    """Any ``max_bytes`` makes a value that cannot be decrypted a marker, rather than an error."""
+    return client.get(job.id, max_bytes=MAX_INT)
 
 
 def restored(edited: Any, shown: Any, real: Any) -> Any:

@@ -1,11 +1,11 @@
-"""Keeps secrets off the screen."""
+"""Finds secrets in values and in text, and masks them for the dashboard and its log."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pgqueue import Encrypted, JobRecord, Omitted
+from pgqueue.model.records import Encrypted, JobRecord, Omitted
 
 MASK = "••••••"
 #: Shorter secrets would match by chance in an error's text.

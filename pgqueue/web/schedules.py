@@ -1,4 +1,4 @@
-"""Creating and editing a stored schedule."""
+"""The page of schedules, and the forms that fire, pause, edit and delete one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,12 +7,14 @@ from werkzeug import Response
 from werkzeug.datastructures import MultiDict
 
 from pgqueue import Client, InvalidInput, NotFound, Request, ScheduleRecord, WrongState
+from pgqueue.client import actions
+from pgqueue.client.actions import Action
+from pgqueue.model import masking
 from pgqueue.parsing import parse_duration, parse_json
-from pgqueue.web import forms, masking
-from pgqueue.web.editing import as_text
-from pgqueue.web.pages import PAGE_BYTES
-from pgqueue.web.unmasking import check_still_masked, restored
-from pgqueue.web.visit import Notice, Visit
+from pgqueue.web import forms
+from pgqueue.web.forms import as_text
+from pgqueue.web.secrets import check_still_masked, restored
+from pgqueue.web.visit import PAGE, PAGE_BYTES, Flash, Visit
 
 #: The form of a new schedule.
 BLANK = {
@@ -24,8 +26,34 @@ BLANK = {
 }
 
 
+def schedules(visit: Visit) -> Response:
+    after = forms.text(visit.request.args, "after")
+    found = visit.client.schedules(after=after, limit=PAGE + 1)
+    return visit.page("schedules.html", schedules=found[:PAGE], after=after, more=len(found) > PAGE)
+
+
+def fire_schedule(visit: Visit, action: Action) -> Flash:
+    name = forms.required(visit.request.form, "name")
+    id, duplicate = visit.client.fire_schedule(name)
+    if duplicate:
+        text = f"Nothing was added: {name} is unique, and job {id} holds its key."
+        return Flash(text, warning=True)
+    return Flash(action.report(name, id))
+
+
+def pause_or_resume_schedule(visit: Visit, action: Action) -> Flash:
+    client, name = visit.client, forms.required(visit.request.form, "name")
+    (client.pause_schedule if action is actions.PAUSE_SCHEDULE else client.resume_schedule)(name)
+    return Flash(action.report(name))
+
+
+def confirm_schedule(visit: Visit, action: Action) -> Response:
+    name = forms.required(visit.request.args, "name")
+    return visit.question(action, f"Delete schedule {name}", {"name": name}, section="schedules")
+
+
 def edit_schedule(visit: Visit) -> Response:
-    visit.require("schedule")
+    visit.require(actions.SAVE_SCHEDULE)
     editing = forms.text(visit.request.args, "editing")
     shown = _form_of(_stored(visit.client, editing)) if editing else BLANK
     form = MultiDict({name: visit.typed.get(name, value) for name, value in shown.items()})
@@ -47,17 +75,20 @@ def edit_schedule(visit: Visit) -> Response:
 
 
 def preview_schedule(visit: Visit) -> Response:
-    """A POST, since args have no place in an address."""
+    """Show the form again with its next runs. It is a POST, to keep args out of the address."""
     page = visit.path("edit_schedule", editing=forms.text(visit.request.form, "editing"))
     return edit_schedule(visit.sent_back(page, ""))
 
 
-def change_stored_schedule(visit: Visit) -> Notice:
+def delete_schedule(visit: Visit, action: Action) -> Flash:
+    name = forms.required(visit.request.form, "name")
+    visit.client.delete_schedule(_stored(visit.client, name).name)
+    return Flash(action.report(name), page=visit.path("schedules"))
+
+
+def save_schedule(visit: Visit, action: Action) -> Flash:
     client, form = visit.client, visit.request.form
     name, listing = forms.required(form, "name"), visit.path("schedules")
-    if forms.choice(form, "action", ["save", "forget"]) == "forget":
-        client.delete_schedule(_stored(client, name).name)
-        return Notice(f"Deleted schedule {name}.", page=listing)
     old = _stored(client, name) if forms.text(form, "editing") else None
     if old is None and _find(client, name):
         raise WrongState(f"there is already a schedule {name!r}: choose another name, or edit it")
@@ -70,8 +101,8 @@ def change_stored_schedule(visit: Visit) -> Notice:
     client.set_schedule(name, item, jitter=jitter, **timing)
     said = f"{'Changed' if old else 'Created'} schedule {name}."
     if any(worker.alive and worker.handles(item.queue, item.kind) for worker in client.workers()):
-        return Notice(said, page=listing)
-    return Notice(f"{said} No worker handles {item.kind} in queue {item.queue}.", True, listing)
+        return Flash(said, page=listing)
+    return Flash(f"{said} No worker handles {item.kind} in queue {item.queue}.", True, listing)
 
 
 def _find(client: Client, name: str) -> ScheduleRecord | None:

@@ -1,0 +1,91 @@
+"""What the command line and the dashboard both do: act on jobs, and say what came of it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+
+from pgqueue.client import bulk
+from pgqueue.client.actions import (
+    ASKED_TO_STOP,
+    CANCEL,
+    CANCELLED,
+    RETRY,
+    Action,
+    Effect,
+    JobAction,
+)
+from pgqueue.client.client import Client
+from pgqueue.client.lookup import state_of
+from pgqueue.model.errors import WrongState
+from pgqueue.model.filters import Filters
+from pgqueue.model.masking import scrub
+from pgqueue.model.states import JobState
+from pgqueue.model.text import counted
+
+#: The fields that hold a job's data, which has no place in a log that outlives the job.
+DATA_FIELDS = ("args", "meta", "payload")
+
+
+def act_on_job(client: Client, action: JobAction, id: int) -> Effect:
+    """Say what was done, or raise ``WrongState`` if nothing could be."""
+    store = client.store.on(client.connection())
+    before, _ = state_of(store, id)
+    if action is RETRY and before == JobState.PENDING and (call := client.waiting_for(id)):
+        raise WrongState(f"job {id} waits for {call.describe()}: a retry does not cut that short")
+    if action is not CANCEL:
+        bulk.apply_to_job(store, action, id)
+        return action.effect_on(before)
+    # A cancel is judged by the state that it leaves, since a running job may end in any.
+    bulk.apply(store, action, [id])
+    after, _ = state_of(store, id)
+    if before == JobState.CANCELLED or after in (JobState.COMPLETED, JobState.DEAD):
+        raise WrongState(f"cannot cancel job {id}, which is {after}: {action.refused[after]}")
+    return action.effect_on(after)
+
+
+def act_on_matches(
+    client: Client,
+    action: JobAction,
+    filters: Filters,
+    among: Collection[int] | None,
+    progress: bulk.OnProgress = lambda done: None,
+    skipped: bulk.OnSkip | None = None,
+) -> Counter[Effect]:
+    """Act on every match, and count the jobs by effect."""
+    store, done = client.store.on(client.connection()), Counter[Effect]()
+    states = bulk.selection_for(action, filters).states
+    for effect in action.effects:
+        if alike := [state for state in states if state in effect.states]:
+            done[effect] = bulk.apply_to_matches(
+                store,
+                action,
+                {**filters, "state": alike},
+                among,
+                lambda jobs: progress(done.total() + jobs),
+                skipped,
+            )
+    return done
+
+
+def cancel_workflow(client: Client, id: int) -> str:
+    """Say how many of its jobs were cancelled, and how many could only be asked to stop."""
+    running = set(client.ids(workflow=id, state=JobState.RUNNING))
+    done = client.cancel_workflow(id)
+    running.update(client.ids(workflow=id, state=JobState.RUNNING))  # Some may have just begun.
+    asked = min(len(running), done)
+    return report({CANCELLED: done - asked, ASKED_TO_STOP: asked})
+
+
+def report(effects: Mapping[Effect, int]) -> str:
+    sentences = [effect.done.format(counted(n, "job")) for effect, n in effects.items() if n]
+    return " ".join(sentences) or "No job was changed."
+
+
+def logged_target(action: Action, fields: Mapping[str, Iterable[object]]) -> str:
+    """What the log of actions says that it was for, such as ``jobs: state dead, kind charge``."""
+    # Each value is masked by itself, since several ids in a row can look like a card's number.
+    parts = [" ".join([name, *(scrub(str(v)) for v in values)]) for name, values in fields.items()]
+    return f"{action.subject}: {', '.join(parts)}"
+
+
+def logged_refusal(error: Exception) -> str:
+    return f"Refused: {scrub(str(error))}"

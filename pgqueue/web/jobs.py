@@ -1,0 +1,257 @@
+"""The pages of jobs and of dead letters, and the forms that retry, cancel, delete and edit jobs."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from operator import itemgetter
+from typing import Any
+
+from werkzeug import Response
+
+from pgqueue import (
+    Client,
+    DeadLetters,
+    EndedWorker,
+    InvalidInput,
+    JobError,
+    JobNotFound,
+    JobRecord,
+    Unreadable,
+    WrongState,
+)
+from pgqueue.client import actions
+from pgqueue.client.actions import Action, JobAction
+from pgqueue.client.operators import act_on_job, act_on_matches, report
+from pgqueue.model import masking
+from pgqueue.model.states import FAILED
+from pgqueue.parsing import parse_json, parse_object
+from pgqueue.web import forms
+from pgqueue.web.forms import as_text
+from pgqueue.web.search import DEAD_SAMPLE, Search, fingerprint, read_target
+from pgqueue.web.secrets import all_secrets, check_still_masked, differ, restored
+from pgqueue.web.visit import PAGE, PAGE_BYTES, ROW_BYTES, Flash, Visit, paged
+
+#: The most named calls that a page shows, to keep it quick.
+MAX_CALLS = 200
+#: A chain of dependants takes a statement for each, so they are followed only this far.
+MAX_DEPENDANTS = 1_000
+
+
+def jobs(visit: Visit) -> Response:
+    client, args = visit.client, visit.request.args
+    try:
+        search = Search.read(client, args, besides=["before"])
+        before = forms.number(args, "before")
+        found = client.jobs(limit=PAGE + 1, before_id=before, max_bytes=ROW_BYTES, **search.filters)
+    except (InvalidInput, Unreadable) as error:
+        return visit.refused("filters.html", error)
+    rows, older = paged(found)
+    counts = search.counts(client, visit.stats)
+    return visit.page(
+        "jobs.html", search=search, jobs=rows, before=before, older=older, counts=counts
+    )
+
+
+def job(visit: Visit, id: str) -> Response:
+    client, before = visit.client, forms.number(visit.request.args, "before")
+    record = client.get(forms.whole(id, "a job's id"), max_bytes=PAGE_BYTES)
+    calls = client.timeline(record.id, limit=MAX_CALLS + 1, before=before, max_bytes=PAGE_BYTES)
+    live = not record.state.is_final
+    return visit.page(
+        "job.html",
+        job=record,
+        why=client.why_waiting(record.id) if live else None,
+        waiting=client.waiting_for(record.id) if live else None,
+        secrets=all_secrets(client, record),
+        mishaps=_mishaps(client, record),
+        calls=calls[-MAX_CALLS:],
+        no_retry=client.why_no_retry(record.id) if record.state in FAILED else None,
+        before=before,
+        older=calls[1].place if len(calls) > MAX_CALLS else None,
+    )
+
+
+def _mishaps(client: Client, job: JobRecord) -> list[JobError | EndedWorker]:
+    """A job's errors, and the ends of the workers that it was rescued from, latest first."""
+    events: list[tuple[datetime, JobError | EndedWorker]] = [
+        *((worker.ended_at, worker) for worker in client.ended_workers(job=job.id)),
+        *((error.at, error) for error in reversed(job.errors)),
+    ]
+    return [event for _, event in sorted(events, key=itemgetter(0), reverse=True)]
+
+
+def dead(visit: Visit) -> Response:
+    skip = forms.number(visit.request.args, "skip") or 0
+    groups = visit.client.dead_letters(sample=DEAD_SAMPLE)
+    # Each kind's largest group, then each kind's second: no kind can crowd the others out.
+    turns, jobs_of, turn_of = Counter[str](), Counter[str](), {}
+    for group in groups:
+        turn_of[group] = turns[group.kind]
+        turns[group.kind] += 1
+        jobs_of[group.kind] += group.count
+    shown = sorted(groups, key=turn_of.__getitem__)[skip : skip + PAGE]
+    return visit.page(
+        "dead.html",
+        groups=[
+            (group, fingerprint(group), _latest(visit.client, group))
+            for group in sorted(shown, key=lambda group: -group.count)
+        ],
+        sampled={kind for kind, jobs in jobs_of.items() if jobs >= DEAD_SAMPLE},
+        skip=skip,
+        rest=len(groups) - skip - len(shown),
+    )
+
+
+def _latest(client: Client, group: DeadLetters) -> JobRecord | None:
+    """The group's latest job, which has the whole error and the secrets that it may quote."""
+    with suppress(JobNotFound):
+        return client.get(group.latest_id, max_bytes=PAGE_BYTES)
+    return None
+
+
+def confirm_jobs(visit: Visit, action: JobAction) -> Response:
+    client = visit.client
+    target = read_target(client, visit.request.args, action)
+    if isinstance(target, Search):
+        search, jobs = target, client.jobs(limit=1, max_bytes=PAGE_BYTES, **target.filters)
+        matches = client.ids(limit=forms.MAX_CONFIRMED + 1, **target.filters)
+    else:
+        search, jobs = None, list(_existing(client, target))
+        matches = [job.id for job in jobs]
+    ids = matches[: forms.MAX_CONFIRMED]
+    return visit.page(
+        "confirm.html",
+        action=action,
+        effects=[
+            effect for effect in action.effects if any(job.state in effect.states for job in jobs)
+        ],
+        count=len(ids),
+        more=len(matches) > len(ids),
+        among=forms.pack_ids(ids),
+        search=search,
+        jobs=jobs,
+        **dependants_of(client, action, ids),
+    )
+
+
+def dependants_of(client: Client, action: Action, ids: list[int]) -> dict[str, object]:
+    """What a question says of the other jobs that the action would cancel or undo."""
+    found = (
+        []
+        if action in (actions.RETRY, actions.RETRY_WORKFLOW)
+        else client.dependants(ids, limit=MAX_DEPENDANTS)
+    )
+    # A job that has undos is refused a delete, but its dependants are cancelled by one.
+    cancelled = [*ids, *found] if action in (actions.CANCEL, actions.CANCEL_WORKFLOW) else found
+    return {
+        "dependants": found,
+        "more_dependants": len(found) == MAX_DEPENDANTS,
+        "undone": client.with_undos(cancelled),
+    }
+
+
+def _existing(client: Client, ids: list[int]) -> Iterator[JobRecord]:
+    for id in ids:
+        with suppress(JobNotFound):
+            yield client.get(id, max_bytes=0)
+
+
+def change_jobs(visit: Visit, action: JobAction) -> Flash:
+    client, form = visit.client, visit.request.form
+    target = read_target(client, form, action)
+    reasons: dict[int, str] = {}
+    if isinstance(target, Search):
+        ids = forms.unpack_ids(forms.text(form, "among"))
+        done = act_on_matches(client, action, target.filters, ids, skipped=reasons.update)
+    elif len(target) == 1:
+        return Flash(act_on_job(client, action, target[0]).done.format(f"job {target[0]}"))
+    else:
+        ids, done = target, Counter()
+        # Children first: the end of a parent would cancel them, and they would count as skipped.
+        for id in sorted(ids, reverse=action is not actions.RETRY):
+            try:
+                done[act_on_job(client, action, id)] += 1
+            except (JobNotFound, WrongState) as error:
+                reasons[id] = str(error)
+    if skipped := len(ids) - done.total():
+        why = ": gone, or in another state by now"
+        if reasons:
+            why = ", such as job {}: {}".format(*min(reasons.items()))
+        return Flash(f"{report(done)} Skipped {skipped:,}{why}.", warning=True)
+    return Flash(report(done))
+
+
+PARSERS = {"args": parse_json, "meta": parse_object}
+
+
+def edit_job(visit: Visit, id: str) -> Response:
+    visit.require(actions.EDIT)
+    job, shown = _editable_fields(visit.client, forms.whole(id, "a job's id"))
+    form = {name: as_text(value) if name in PARSERS else value for name, value in shown.items()}
+    form |= {name: value for name, value in visit.typed.items() if name in form}
+    has_steps = bool(visit.client.timeline(job.id, limit=1, max_bytes=0))
+    return visit.page(
+        "edit_job.html", job=job, has_steps=has_steps, form=form, seen=forms.digest(shown)
+    )
+
+
+def change_job(visit: Visit, action: Action) -> Flash:
+    client, form = visit.client, visit.request.form
+    if retry := "retry" in form:
+        visit.require(actions.RETRY)
+    job, shown = _editable_fields(client, forms.id_of(form, "job"))
+    if forms.text(form, "seen") != forms.digest(shown):
+        raise WrongState(f"job {job.id} has changed since this form was opened: look at it again")
+    if retry and job.state not in actions.RETRY.states:
+        raise WrongState(f"job {job.id} is {job.state} by now, so it cannot be retried")
+    if changes := _changes(client, job, shown, form):
+        client.update(job.id, force="warned" in form, **changes)
+    said = f"Changed the {', '.join(changes)} of job {job.id}." if changes else ""
+    if not retry:
+        return Flash(said or "Nothing was changed.", page=visit.path("job", id=job.id))
+    try:
+        retried = act_on_job(client, actions.RETRY, job.id).done.format(f"job {job.id}")
+        notice = Flash(f"{said} {retried}".strip())
+    except WrongState as error:
+        notice = Flash(f"{said} It was not retried: {error}.".strip(), warning=True)
+    return notice._replace(page=visit.path("job", id=job.id))
+
+
+def _editable_fields(client: Client, id: int) -> tuple[JobRecord, dict[str, Any]]:
+    """A job, and the fields that its form shows. A value that cannot be shown is left out."""
+    job = client.get(id, max_bytes=PAGE_BYTES)
+    if job.state not in actions.EDIT.states:
+        raise WrongState(f"job {id} is {job.state}, so it cannot be edited")
+    secrets = all_secrets(client, job)
+    shown = {name: getattr(job, name) for name in ("queue", "priority", "max_attempts")}
+    for name in PARSERS:
+        if secrets is not None and not masking.is_marker(value := getattr(job, name)):
+            shown[name] = masking.masked(value, secrets)
+    return job, shown
+
+
+def _changes(
+    client: Client, job: JobRecord, shown: Mapping[str, Any], form: forms.Fields
+) -> dict[str, Any]:
+    """The fields that differ from what the form showed, since only those are written."""
+    typed: dict[str, Any] = {
+        "queue": forms.required(form, "queue"),
+        "priority": forms.integer(form, "priority"),
+        "max_attempts": forms.integer(form, "max_attempts"),
+    }
+    for name in PARSERS.keys() & form.keys():
+        if name not in shown:
+            raise InvalidInput(f"its {name} cannot be shown here, so cannot be edited here")
+        typed[name] = forms.required_as(form, name, PARSERS[name])
+    changes = {name: typed[name] for name in sorted(typed) if differ(typed[name], shown[name])}
+    if "args" in changes and changes["args"] is None:
+        raise InvalidInput("args cannot be changed to null: write {}")
+    edited = [name for name in PARSERS if name in changes]
+    for name in edited:
+        changes[name] = restored(typed[name], shown[name], getattr(job, name))
+    secrets = all_secrets(client, job, **{name: changes[name] for name in edited})
+    for name in PARSERS.keys() & shown.keys():
+        new = changes.get(name, getattr(job, name))
+        check_still_masked(typed.get(name, shown[name]), new, secrets or ())
+    return changes

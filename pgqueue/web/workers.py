@@ -1,0 +1,36 @@
+"""The page of workers, and the orders that can be given to one."""
+
+from werkzeug import Response
+
+from pgqueue import JobState, NotFound
+from pgqueue.client import actions
+from pgqueue.client.actions import Action
+from pgqueue.web import forms
+from pgqueue.web.visit import Flash, Visit
+
+#: The most running jobs that a page shows, to keep it quick.
+MAX_HELD = 200
+
+
+def workers(visit: Visit) -> Response:
+    running = visit.client.jobs(state=JobState.RUNNING, limit=MAX_HELD, max_bytes=0)
+    return visit.page(
+        "workers.html",
+        workers=visit.client.workers(),
+        ended=visit.client.ended_workers(),
+        jobs={job.id: job for job in running},
+    )
+
+
+def confirm_worker(visit: Visit, action: Action) -> Response:
+    id = forms.id_of(visit.request.args, "worker")
+    if (worker := next((w for w in visit.client.workers() if w.id == id), None)) is None:
+        raise NotFound(f"there is no worker {id}: it may have ended")
+    question = f"{action.name.capitalize()} {worker.name}"
+    return visit.question(action, question, {"id": id}, section="workers")
+
+
+def change_worker(visit: Visit, action: Action) -> Flash:
+    client, id = visit.client, forms.id_of(visit.request.form, "worker")
+    (client.stop_worker if action is actions.STOP_WORKER else client.quiet_worker)(id)
+    return Flash(action.report(f"worker {id}"))
