@@ -452,3 +452,20 @@ BEGIN
         EXECUTE 'ALTER TABLE pgqueue.' || name || ' SET (vacuum_truncate = false)';
     END LOOP;
 END $$;
+
+-- Statistics hold samples of a column's values, which would outlive a purge or `keys reencrypt`.
+ALTER TABLE pgqueue.job
+    ALTER args SET STATISTICS 0, ALTER errors SET STATISTICS 0, ALTER tags SET STATISTICS 0,
+    ALTER meta SET STATISTICS 0;
+ALTER TABLE pgqueue.history
+    ALTER args SET STATISTICS 0, ALTER errors SET STATISTICS 0, ALTER tags SET STATISTICS 0,
+    ALTER meta SET STATISTICS 0, ALTER output SET STATISTICS 0, ALTER error SET STATISTICS 0;
+ALTER TABLE pgqueue.note ALTER body SET STATISTICS 0, ALTER detail SET STATISTICS 0;
+ALTER TABLE pgqueue.signal ALTER payload SET STATISTICS 0, ALTER tags SET STATISTICS 0;
+ALTER TABLE pgqueue.schedule ALTER args SET STATISTICS 0, ALTER spec SET STATISTICS 0;
+ALTER TABLE pgqueue.action_log ALTER target SET STATISTICS 0, ALTER outcome SET STATISTICS 0;
+ALTER TABLE pgqueue.encryption ALTER value SET STATISTICS 0;
+ALTER INDEX pgqueue.job_tags ALTER 1 SET STATISTICS 0;
+ALTER INDEX pgqueue.history_tags ALTER 1 SET STATISTICS 0;
+ALTER INDEX pgqueue.history_failed_tags ALTER 1 SET STATISTICS 0;
+ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS 0;

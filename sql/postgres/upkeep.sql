@@ -56,7 +56,11 @@ JOIN pg_namespace AS n ON n.oid = t.relnamespace,
 pg_relation_size(t.oid) AS size,
 LATERAL (
     SELECT greatest(t.reltuples, pg_stat_get_live_tuples(t.oid))
-        * coalesce(28 + sum(avg_width * (1 - null_frac)), 2000) AS needed
+        * coalesce(28 + sum(avg_width * (1 - null_frac)) + (
+            -- The columns of a job's data have no statistics. No row has more than four times this.
+            SELECT 500 * least(count(*), 1) FROM pg_attribute
+            WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped AND attstattarget = 0
+        ), 2000) AS needed
     FROM pg_stats WHERE (schemaname, tablename) = (n.nspname, t.relname)
 ) AS contents
 WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
@@ -66,6 +70,21 @@ WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
         AND coalesce(pg_stat_get_last_vacuum_time(t.oid) > statement_timestamp() - interval '1 hour', false)
     )
 
+-- name: sampled_columns
+-- The columns of jobs' data whose statistics migration 3 could not clear, each with the names and
+-- definitions of its indexes. Only a role that may read a column sees its statistics.
+SELECT t.oid::regclass::text, a.attname::text, (
+    SELECT json_object_agg(c.oid::regclass::text, pg_get_indexdef(c.oid))::text
+    FROM pg_class AS c
+    WHERE c.relkind = 'i' AND c.oid IN (SELECT objid FROM pg_depend WHERE (refobjid, refobjsubid) = (t.oid, a.attnum))
+)
+FROM pg_class AS t
+JOIN pg_namespace AS n ON n.oid = t.relnamespace
+JOIN pg_attribute AS a ON a.attrelid = t.oid
+WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[])) AND a.attstattarget = 0
+    AND EXISTS (SELECT FROM pg_stats AS s WHERE (s.schemaname, s.tablename, s.attname) = (n.nspname, t.relname, a.attname))
+ORDER BY 1, 2
+
 -- name: index_sizes
 -- Each B-tree's size, and what its table's rows would need. It reads only the catalogue, and errs
 -- towards "not bloated": the larger row count wins, and a column of unknown width counts as wide.
@@ -73,7 +92,7 @@ WHERE n.nspname = :schema AND t.relname = ANY(CAST(:tables AS name[]))
 SELECT i.indexrelid::regclass::text,
     coalesce(pg_relation_size(i.indexrelid), 0),
     (greatest(t.reltuples, pg_stat_get_live_tuples(t.oid)) * (
-        SELECT 20 + sum(coalesce(s.avg_width, nullif(a.attlen, -1), 64))
+        SELECT 20 + sum(coalesce(s.avg_width, nullif(a.attlen, -1), CASE a.attname WHEN 'error' THEN 200 ELSE 64 END))
         FROM pg_attribute AS a
         LEFT JOIN pg_stats AS s
             ON (s.schemaname, s.tablename, s.attname) = (n.nspname, t.relname, a.attname)

@@ -6,6 +6,7 @@ table, such as a backup, and then cancels them. The primary cannot see those rea
 is a standby nothing is shrunk, and ``bloat`` tells the operator what to run.
 """
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.storage import Advice, Bloat, OldSnapshot
 from pgqueue.store import Store
+from pgqueue.store.encryption.columns import PRIMARY_KEYS
 
 # The tables whose rows come and go. The schema may hold the application's tables too.
 TABLES = (
@@ -104,7 +106,14 @@ class PostgresUpkeep:
         return found
 
     def advice(self) -> Iterator[Advice]:
-        yield from ()
+        schema, tables = self._driver.statements.schema, list(PRIMARY_KEYS)
+        sampled = self._store.once(Mode.REPORT, "sampled_columns", schema=schema, tables=tables)
+        for table, column, indexes in sampled:
+            steps = "; ".join(_clear_samples(table, column, json.loads(indexes or "{}")))
+            yield Advice(
+                f"The statistics of {table}.{column} hold old samples, which no purge erases.",
+                f"As its owner, with no view on that column, run one at a time: {steps};",
+            )
 
     def hears_notices(self) -> bool:
         """Whether a listener hears a notice that is sent now."""
@@ -162,3 +171,13 @@ class PostgresUpkeep:
         deadline = time.monotonic() + REBUILD_TIMEOUT
         rows = self._driver.run_alone(statement, lambda: go_on() and time.monotonic() < deadline)
         return rows is not None
+
+
+def _clear_samples(table: str, column: str, indexes: dict[str, str]) -> Iterator[str]:
+    """Setting a column's type drops its statistics. That is instant while it has no index."""
+    yield from (f"DROP INDEX CONCURRENTLY {name}" for name in indexes)
+    yield f"ALTER TABLE {table} ALTER {column} TYPE text"
+    for name, definition in indexes.items():
+        yield definition.replace("CREATE INDEX", "CREATE INDEX CONCURRENTLY", 1)
+        if column == "tags":  # an index on an expression has statistics of its own
+            yield f"ALTER INDEX {name} ALTER 1 SET STATISTICS 0"

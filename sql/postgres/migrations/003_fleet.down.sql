@@ -1,3 +1,29 @@
+ALTER TABLE pgqueue.job
+    ALTER args SET STATISTICS -1, ALTER errors SET STATISTICS -1, ALTER tags SET STATISTICS -1,
+    ALTER meta SET STATISTICS -1;
+
+ALTER TABLE pgqueue.history
+    ALTER args SET STATISTICS -1, ALTER errors SET STATISTICS -1, ALTER tags SET STATISTICS -1,
+    ALTER meta SET STATISTICS -1, ALTER output SET STATISTICS -1, ALTER error SET STATISTICS -1;
+
+ALTER TABLE pgqueue.note ALTER body SET STATISTICS -1, ALTER detail SET STATISTICS -1;
+
+ALTER TABLE pgqueue.signal ALTER payload SET STATISTICS -1, ALTER tags SET STATISTICS -1;
+
+ALTER TABLE pgqueue.schedule ALTER args SET STATISTICS -1, ALTER spec SET STATISTICS -1;
+
+ALTER TABLE pgqueue.action_log ALTER target SET STATISTICS -1, ALTER outcome SET STATISTICS -1;
+
+ALTER TABLE pgqueue.encryption ALTER value SET STATISTICS -1;
+
+ALTER INDEX pgqueue.job_tags ALTER 1 SET STATISTICS -1;
+
+ALTER INDEX pgqueue.history_tags ALTER 1 SET STATISTICS -1;
+
+ALTER INDEX pgqueue.history_failed_tags ALTER 1 SET STATISTICS -1;
+
+ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS -1;
+
 -- Release 0.2.0 does not know these triggers of `keys require`, and could never drop them.
 DROP TRIGGER IF EXISTS encrypted_encryption_value_insert ON pgqueue.encryption;
 

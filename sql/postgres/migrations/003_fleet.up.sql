@@ -35,6 +35,77 @@ SELECT set_config('pgqueue_migration.existing', ARRAY(
         AND refobjid = (SELECT relnamespace FROM pg_class WHERE oid = 'pgqueue.job'::regclass)
 )::text, false);
 
+-- Statistics hold samples of a column's values, which would outlive a purge or `keys reencrypt`.
+ALTER TABLE pgqueue.job
+    ALTER args SET STATISTICS 0, ALTER errors SET STATISTICS 0, ALTER tags SET STATISTICS 0,
+    ALTER meta SET STATISTICS 0;
+
+ALTER TABLE pgqueue.history
+    ALTER args SET STATISTICS 0, ALTER errors SET STATISTICS 0, ALTER tags SET STATISTICS 0,
+    ALTER meta SET STATISTICS 0, ALTER output SET STATISTICS 0, ALTER error SET STATISTICS 0;
+
+ALTER TABLE pgqueue.note ALTER body SET STATISTICS 0, ALTER detail SET STATISTICS 0;
+
+ALTER TABLE pgqueue.signal ALTER payload SET STATISTICS 0, ALTER tags SET STATISTICS 0;
+
+ALTER TABLE pgqueue.schedule ALTER args SET STATISTICS 0, ALTER spec SET STATISTICS 0;
+
+ALTER TABLE pgqueue.action_log ALTER target SET STATISTICS 0, ALTER outcome SET STATISTICS 0;
+
+ALTER TABLE pgqueue.encryption ALTER value SET STATISTICS 0;
+
+-- That keeps the samples that exist. Only a superuser may delete them, but setting a column's type
+-- to what it is already drops them too, without reading the table. It does rebuild the column's
+-- indexes, so such a column of a large table is left alone, and `pgqueue doctor` says what to run.
+DO $$
+DECLARE
+    tables regclass[] := ARRAY[
+        'pgqueue.job', 'pgqueue.history', 'pgqueue.note', 'pgqueue.signal', 'pgqueue.schedule',
+        'pgqueue.action_log', 'pgqueue.encryption'
+    ];
+    sampled record;
+    statement text;
+BEGIN
+    IF has_table_privilege('pg_catalog.pg_statistic', 'DELETE') THEN
+        DELETE FROM pg_statistic USING pg_attribute
+        WHERE (starelid, staattnum) = (attrelid, attnum) AND (
+            attrelid = ANY (tables) AND attstattarget = 0
+            OR attrelid IN (SELECT indexrelid FROM pg_index WHERE indrelid = ANY (tables))
+        );
+        RETURN;
+    END IF;
+    FOR sampled IN
+        SELECT attrelid::regclass AS name, attname, attcompression FROM pg_attribute
+        WHERE attrelid = ANY (tables) AND attnum > 0 AND NOT attisdropped AND attstattarget = 0
+            AND (attname NOT IN ('tags', 'error') OR pg_relation_size(attrelid) < 8 * 2 ^ 20)
+    LOOP
+        BEGIN
+            -- The triggers of `keys require` would forbid the change, and it resets the compression.
+            FOREACH statement IN ARRAY (
+                SELECT array_agg(format('DROP TRIGGER %I ON %s', tgname, sampled.name))
+                    || format('ALTER TABLE %s ALTER %I TYPE text', sampled.name, sampled.attname)
+                    || array_agg(pg_get_triggerdef(oid))
+                FROM pg_trigger WHERE tgrelid = sampled.name AND tgname LIKE 'encrypted%'
+            ) LOOP
+                EXECUTE statement;
+            END LOOP;
+            IF sampled.attcompression = 'l' THEN
+                EXECUTE format('ALTER TABLE %s ALTER %I SET COMPRESSION lz4', sampled.name, sampled.attname);
+            END IF;
+        EXCEPTION WHEN feature_not_supported THEN
+            NULL;  -- a view or a policy of the application's uses the column, and doctor reports it
+        END;
+    END LOOP;
+END $$;
+
+ALTER INDEX pgqueue.job_tags ALTER 1 SET STATISTICS 0;
+
+ALTER INDEX pgqueue.history_tags ALTER 1 SET STATISTICS 0;
+
+ALTER INDEX pgqueue.history_failed_tags ALTER 1 SET STATISTICS 0;
+
+ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS 0;
+
 -- The release whose code a worker runs, and the oldest whose workers may run once a migration has.
 ALTER TABLE pgqueue.worker ADD release text;
 
