@@ -219,6 +219,7 @@ RETURNING
 -- What finish does for a completion, in one statement. It returns the ids only if some were missed.
 -- A row that another transaction has touched since its claim is left to finish. Reading xmax tells
 -- that for nothing, whereas SKIP LOCKED would write a lock on every row. So is a job to be erased.
+-- Without :keep, a job that has rows in other tables is still archived, so that pruning removes them.
 WITH done AS (
     DELETE FROM pgqueue.job AS job
     USING json_to_recordset(:rows) AS lot (claim bigint, ids bigint[])
@@ -226,7 +227,10 @@ WITH done AS (
         AND (job.xmax = job.xmin OR job.xmax = 0)
         AND job.id <> ALL(ARRAY(SELECT job_id FROM pgqueue.cancellation WHERE erase))
     RETURNING job.*,
-        :keep OR watched OR unique_key IS NOT NULL OR parent_id IS NOT NULL OR wait IS NOT NULL AS kept
+        :keep OR watched OR unique_key IS NOT NULL OR parent_id IS NOT NULL OR wait IS NOT NULL
+        OR workflow_id IS NOT NULL
+        OR (SELECT true FROM pgqueue.note WHERE job_id = job.id ORDER BY job_id, topic LIMIT 1) IS NOT NULL
+        OR (SELECT true FROM pgqueue.edge WHERE child_id = job.id ORDER BY child_id, state LIMIT 1) IS NOT NULL AS kept
 ), archived AS (
     INSERT INTO pgqueue.history (
         @job_columns, run_at, first_due_at, expires_at, attempt, max_attempts, watched, worker_id,

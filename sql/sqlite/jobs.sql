@@ -168,7 +168,11 @@ FROM pgqueue.job WHERE id @in(:ids)
 -- Jobs that must outlive a queue's "keep nothing", or that are to be erased, are left to finish.
 SELECT count(*), json_group_array(id), max(watched OR parent_id IS NOT NULL) FROM pgqueue.job
 WHERE id @in(:ids) AND worker_id = :worker AND claim = :claim
-    AND (:keep OR (NOT watched AND coalesce(unique_key, parent_id, wait) IS NULL))
+    AND (:keep OR (
+        NOT watched AND coalesce(unique_key, parent_id, wait, workflow_id) IS NULL
+        AND NOT EXISTS (SELECT 1 FROM pgqueue.note WHERE job_id = id)
+        AND NOT EXISTS (SELECT 1 FROM pgqueue.edge WHERE child_id = id)
+    ))
     AND id NOT IN (SELECT job_id FROM pgqueue.cancellation WHERE erase)
 
 -- name: post_completed
