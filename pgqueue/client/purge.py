@@ -4,18 +4,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pgqueue.client.bulk import BATCH, ID_PAGE, pages_of
+from pgqueue.model.batches import batches
 from pgqueue.model.content import strings_in
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.filters import Selection, parse_filters
 from pgqueue.store import Store
 from pgqueue.store.flow import settle
-from pgqueue.store.jobs import erase, purge
+from pgqueue.store.jobs import copies, erase, purge
 from pgqueue.store.reading import search
 
 
 def purge_matches(store: Store, selection: Selection) -> int:
     for ids in pages_of(store, selection, ID_PAGE):
         _with_ancestors(store, selection, ids)  # so that a refusal leaves everything
+    calls = purge.tagged_calls(store, selection.tags) if selection.tags else []
+    for part in batches(calls, ID_PAGE):
+        _check_holders(store, selection, {id: f"the call {name!r}" for id, name in part})
     if selection.tags:
         purge.erase_schedules(store, selection.tags)  # first, or they might add more jobs
     count = 0
@@ -25,6 +29,7 @@ def purge_matches(store: Store, selection: Selection) -> int:
         if not store.in_transaction():  # dependants hear of it even if no worker runs
             settle.settle_after(store, ids, place, BATCH)
     if selection.tags:
+        copies.erase_calls(store, calls)
         purge.erase_signals(store, selection.tags)
     names = [*selection.tags, selection.group, selection.sequence, *selection.content]
     for name in strings_in(names):
@@ -57,28 +62,32 @@ def _is_several(value: object) -> bool:
 
 
 def _with_ancestors(store: Store, selection: Selection, ids: Sequence[int]) -> list[int]:
-    """These matches, and the ancestors that match too: they must not outlast their children.
+    """These matches, and the ancestors that match too: they must not outlast their children."""
+    parents = {parent: f"job {id}" for id, parent in purge.parents_of(store, ids).items()}
+    return sorted({*ids, *_check_holders(store, selection, parents)}) if parents else list(ids)
 
-    It refuses a child whose parent is unfinished and would stay.
+
+def _check_holders(store: Store, selection: Selection, holders: Mapping[int, str]) -> set[int]:
+    """Refuse if one of these jobs or of their ancestors is unfinished and would not be erased.
+
+    ``holders`` says what each has a copy of. Returns the jobs among them all that match.
     """
     parents: dict[int, int] = {}
-    generation = list(ids)
+    held, generation = dict(holders), list(holders)
     while generation:
         parents |= (found := purge.parents_of(store, generation))
-        generation = list(set(found.values()) - parents.keys())
-    if not parents:
-        return list(ids)
-    ancestors = set(search.find_among(store, selection, list(set(parents.values()))))
+        generation = list(set(found.values()) - held.keys())
+        held = {parent: held[child] for child, parent in found.items()} | held
+    matches = set(search.find_among(store, selection, list(held)))
 
-    def goes(id: int | None) -> bool:
-        while id is not None and id not in ancestors:
+    def is_erased(id: int | None) -> bool:
+        while id is not None and id not in matches:
             id = parents.get(id)
         return id is not None
 
-    staying = {parents[id]: id for id in ids if id in parents and not goes(parents[id])}
-    for parent in purge.unfinished_among(store, list(staying)):
+    for id in purge.unfinished_among(store, [id for id in held if not is_erased(id)]):
         raise WrongState(
-            f"job {staying[parent]} is a child of job {parent}, which is unfinished and does not"
-            " match: let that job end, or use filters that match it too"
+            f"{held[id]} is needed by job {id}, which is unfinished and does not match:"
+            " let that job end, or use filters that match it too"
         )
-    return sorted({*ids, *ancestors})
+    return matches

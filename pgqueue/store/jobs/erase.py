@@ -1,6 +1,6 @@
-"""Erasing jobs with their descendants, so that nothing follows from their end.
+"""Erasing jobs with their descendants, without starting their undos or callbacks.
 
-What cannot be removed now, such as a running job, gets a request to cancel that is marked
+A job that cannot be removed now, such as a running one, gets a request to cancel that is marked
 ``erase``. It is then removed in the transaction that would have stored its result, or by a sweep.
 """
 
@@ -13,6 +13,7 @@ from pgqueue.model.states import FINAL, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store import Store
 from pgqueue.store.flow.dependants import read_dependants, stalled_among
+from pgqueue.store.jobs.copies import erase_copies
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
 from pgqueue.store.jobs.finish import apply, lock
 from pgqueue.store.upkeep.prune import Removed, forget
@@ -34,7 +35,7 @@ def erase(store: Store, ids: Sequence[int]) -> int:
 
 @repeated_after_deadlock
 def _erase_at_once(store: Store, ids: Sequence[int]) -> int | None:
-    """Unless they are several, and have too many descendants for one transaction."""
+    """Returns ``None`` if there are several jobs, and too many descendants for one transaction."""
     most = BATCH if len(ids) > 1 else MAX_INT
     with store.session(Mode.ATOMIC) as session:
         if len(family := _family(session, ids, most)) > len(ids) + most:
@@ -43,20 +44,21 @@ def _erase_at_once(store: Store, ids: Sequence[int]) -> int | None:
             session.run("lock_keys_and_wait", ids=part)
             session.run("lock_jobs_and_wait", ids=part, states=WAITING)
             session.run("lock_history_and_wait", ids=part, states=FINAL)
-        # Some may have added children before they were locked.
-        return _erase(store, session, _family(session, family), ())
+        family = _family(session, family)  # some may have added children before they were locked
+        erase_copies(session, family)
+        return _erase(session, family)
 
 
 def erase_ended(store: Store, session: Session, ids: Sequence[int]) -> None:
     """Erase these running jobs, which the session has locked, in place of storing their results."""
-    _erase(store, session, _family(session, ids), set(ids))
+    _erase(session, _family(session, ids), set(ids))
 
 
 def sweep_erasures(store: Store) -> None:
     """Erase the marked jobs that were locked at the time, or that ended just then."""
     if ids := [id for (id,) in store.once(Mode.READ, "erasures", limit=BATCH)]:
         with store.session(Mode.ATOMIC) as session:
-            _erase(store, session, _family(session, ids), ())
+            _erase(session, _family(session, ids))
 
 
 def _family(session: Session, ids: Sequence[int], most: int = MAX_INT) -> list[int]:
@@ -72,41 +74,39 @@ def _family(session: Session, ids: Sequence[int], most: int = MAX_INT) -> list[i
     return sorted(family)
 
 
-def _erase(store: Store, session: Session, ids: list[int], ended: Collection[int]) -> int:
-    """It waits for no job's row. The count leaves out the jobs that were marked already."""
-    count = 0
-    workflows: set[int] = set()
-    unfinished: set[int] = set()
-    falling: set[int] = set()
-    for part in batches(ids, BATCH):
-        dependants = read_dependants(session, part, MAX_INT)
-        falling.update(dependants)
-        marked = set(session.column("erasures_among", ids=part))
-        removed = _remove(store, session, part, ended)
-        count += sum(job.id not in marked for job in removed)
-        members = [(job.workflow, job.state) for job in removed if job.workflow and not job.awaits]
-        workflows.update(workflow for workflow, _ in members)
-        unfinished.update(workflow for workflow, state in members if state != JobState.COMPLETED)
+def _erase(session: Session, ids: list[int], ended: Collection[int] = ()) -> int:
+    """Remove each job, or else mark it. Returns how many, apart from those marked earlier.
 
-        left = set(part).difference(job.id for job in removed)
-        remaining = {id for id, _, _ in session.run("states", ids=list(left))} if left else set()
-        if new := sorted(remaining - marked):
-            session.run("share_cancelling", ids=new)
-            session.run_rows("request_erasures", [{"job": id} for id in new])
+    It waits for no job's row. ``ended`` are running jobs whose handlers have returned.
+    """
+    count = 0
+    members: list[Removed] = []
+    dependants: set[int] = set()
+    for part in batches(ids, BATCH):
+        dependants.update(read_dependants(session, part, MAX_INT))
+        marked = set(session.column("erasures_among", ids=part))
+        removed = _remove(session, part, ended)
+        members += [job for job in removed if job.workflow and not job.awaits]
+        gone = {job.id for job in removed}
+        left = list(set(part) - gone)
+        remaining = set(session.column("states", ids=left)) if left else set()
+        if unmarked := sorted(remaining - marked):
+            session.run("share_cancelling", ids=unmarked)
+            session.run_rows("request_erasures", [{"job": id} for id in unmarked])
             session.announce()
-            count += len(new)
         if done := list(marked - remaining):
             session.run("drop_erasures", ids=done)
-    if unfinished or falling:
-        _cancel_callbacks(session, unfinished, falling)
-    if workflows and (alone := session.column("lone_callbacks", workflows=list(workflows))):
-        count += _erase(store, session, _family(session, alone), ended)
+        count += len(gone - marked) + len(unmarked)
+    unfinished = {job.workflow for job in members if job.state != JobState.COMPLETED}
+    if unfinished or dependants:
+        _cancel_callbacks(session, list(unfinished), dependants)
+    workflows = list({job.workflow for job in members})
+    if workflows and (callbacks := session.column("lone_callbacks", workflows=workflows)):
+        count += _erase(session, _family(session, callbacks), ended)
     return count
 
 
-def _remove(
-    store: Store, session: Session, ids: list[int], ended: Collection[int]
-) -> list[Removed]:
+def _remove(session: Session, ids: list[int], ended: Collection[int]) -> list[Removed]:
     jobs = lock(session, ids).values()
     live = [job.id for job in jobs if job.state != JobState.RUNNING or job.id in ended]
     rows = session.run("remove_jobs", ids=live) if live else []
@@ -116,15 +116,15 @@ def _remove(
     if gone := live + final:
         session.run("drop_cancellations", ids=gone)
         session.run("remove_rescues", ids=gone)
-        if not store.dialect.indexes_json:
+        if not session.statements.dialect.indexes_json:
             session.run("unindex_tags", ids=gone)
     return [Removed(*row) for row in rows]
 
 
-def _cancel_callbacks(session: Session, workflows: set[int], falling: set[int]) -> None:
-    """Cancel the callbacks that wait only for jobs which are about to fall, or cannot run."""
-    rows = session.run("callbacks_let_loose", workflows=list(workflows), falling=list(falling))
-    stalled = stalled_among(session, {workflow for _, workflow, waits in rows if waits}, falling)
+def _cancel_callbacks(session: Session, workflows: list[int | None], dependants: set[int]) -> None:
+    """Cancel the callbacks that would start once the erased jobs' dependants are cancelled."""
+    rows = session.run("affected_callbacks", workflows=workflows, dependants=list(dependants))
+    stalled = stalled_among(session, {workflow for _, workflow, waits in rows if waits}, dependants)
     ids = [id for id, workflow, waits in rows if not waits or workflow in stalled]
     jobs = lock(session, ids).values()
     apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])

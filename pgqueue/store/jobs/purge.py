@@ -1,4 +1,4 @@
-"""What a purge erases beside jobs, and what it must know before it begins."""
+"""What a purge erases apart from jobs: signals, schedules, stray notes and names in the log."""
 
 import json
 import re
@@ -9,13 +9,14 @@ from pgqueue.model.batches import batches
 from pgqueue.model.checks import MAX_ID
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import ACTION_OUTCOME, ACTION_TARGET, Column, Reader
+from pgqueue.store.jobs.copies import ERASED
 
 #: Schedules or signals in one statement, which keeps it short.
 BATCH = 2_000
 #: Keys that are read at once. On SQLite each such read goes through all the signals.
 SIGNALS_PAGE = 100_000
-#: What the log of actions says in place of a name that was purged.
-ERASED = "(erased)"
+#: Notes that one statement looks through.
+NOTES_PAGE = 20_000
 
 
 def parents_of(store: Store, ids: Sequence[int]) -> dict[int, int]:
@@ -25,6 +26,25 @@ def parents_of(store: Store, ids: Sequence[int]) -> dict[int, int]:
 
 def unfinished_among(store: Store, ids: Sequence[int]) -> list[int]:
     return [id for (id,) in store.once(Mode.READ, "unfinished_among", ids=ids)]
+
+
+def tagged_calls(store: Store, tags: Sequence[str]) -> list[tuple[int, str]]:
+    """The job and name of each undo that has all these tags, and each wait that got such a signal.
+
+    No index serves this, so it reads every note. On the way it deletes the notes whose job has
+    gone, which earlier releases left behind in queues that kept no completed jobs.
+    """
+    calls, after = [], 0
+    while after < MAX_ID:
+        with store.session(Mode.READ) as session:
+            [end] = session.column("end_of_notes_page", after=after, size=NOTES_PAGE) or [MAX_ID]
+            rows = session.run("tagged_calls", after=after, up_to=end, tags=to_json(tags))
+            orphans = session.column("orphaned_notes", after=after, up_to=end)
+        calls += [(id, name) for id, name, undo in rows if not undo or _has_tags(undo, tags)]
+        if orphans:
+            store.once(Mode.WRITE, "remove_notes", ids=orphans)
+        after = end
+    return calls
 
 
 def erase_signals(store: Store, tags: Sequence[str]) -> None:
@@ -39,8 +59,7 @@ def erase_schedules(store: Store, tags: Collection[str]) -> None:
     """Erase the stored schedules whose job has all these tags."""
     after = ""
     while rows := store.once(Mode.READ, "stored_specs", after=after, limit=BATCH):
-        tags_of = {name: json.loads(json.loads(spec)["tags"] or "[]") for name, spec in rows}
-        if names := [name for name, has in tags_of.items() if set(tags).issubset(has)]:
+        if names := [name for name, spec in rows if _has_tags(spec, tags)]:
             store.once(Mode.WRITE, "erase_schedules", names=names)
         after = rows[-1][0]
 
@@ -67,3 +86,7 @@ def erase_from_actions(store: Store, name: str) -> None:
             with store.session(Mode.WRITE) as session:
                 session.run_rows("rewrite_actions", rows)
         before = entries[-1][0]
+
+
+def _has_tags(spec: str, tags: Collection[str]) -> bool:
+    return set(tags).issubset(json.loads(json.loads(spec).get("tags") or "[]"))

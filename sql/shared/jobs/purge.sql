@@ -10,6 +10,22 @@ SELECT id FROM pgqueue.job WHERE id @in(:ids)
 UNION ALL
 SELECT * FROM (SELECT id FROM pgqueue.history WHERE id @in(:ids) AND unwinding || '' <> '' ORDER BY id) AS ended
 
+-- name: end_of_notes_page
+SELECT job_id FROM pgqueue.note WHERE job_id > :after ORDER BY job_id LIMIT 1 OFFSET :size
+
+-- name: tagged_calls
+-- An undo's tags are inside its detail, which the caller reads.
+SELECT job_id, name, CASE WHEN sort = 'undo' THEN detail END FROM pgqueue.note AS note
+WHERE job_id > :after AND job_id <= :up_to AND (
+    sort = 'undo'
+    OR signal IS NOT NULL AND (SELECT @has_tags(:tags) FROM pgqueue.signal WHERE key = note.signal)
+)
+
+-- name: orphaned_notes
+SELECT job_id FROM (SELECT DISTINCT job_id FROM pgqueue.note WHERE job_id > :after AND job_id <= :up_to) AS noted
+WHERE (SELECT true FROM pgqueue.history WHERE id @probe(job_id) ORDER BY id) IS NULL
+    AND (SELECT true FROM pgqueue.job WHERE id @probe(job_id) ORDER BY id) IS NULL
+
 -- name: tagged_signals
 SELECT key FROM pgqueue.signal WHERE @has_tags(:tags) LIMIT :limit
 

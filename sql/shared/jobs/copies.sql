@@ -1,0 +1,52 @@
+-- name: readers
+-- Each job's parent with the name of its call, its dependants, and its workflow's ended callbacks.
+WITH source AS (
+    SELECT id, parent_id, name, CAST(NULL AS bigint) AS workflow_id FROM pgqueue.job WHERE id @in(:ids)
+    UNION ALL
+    SELECT * FROM (SELECT id, parent_id, name, workflow_id FROM pgqueue.history WHERE id @in(:ids) ORDER BY id) AS ended
+)
+SELECT id, parent_id, name FROM source WHERE parent_id IS NOT NULL
+UNION ALL
+SELECT parent_id, child_id, NULL FROM pgqueue.edge
+WHERE parent_id @in(:ids) AND (SELECT true FROM pgqueue.history WHERE id @probe(child_id) ORDER BY id)
+UNION ALL
+SELECT source.id, callback.id, NULL
+FROM source, pgqueue.history AS callback
+WHERE callback.workflow_id = source.workflow_id AND callback.state IN ('completed', 'cancelled', 'dead')
+    AND callback.name IN ('on_failure', 'on_finish', 'on_success') AND callback.awaits IS NOT NULL
+    AND callback.workflow_id @in_query(SELECT workflow_id FROM source)
+
+-- name: other_sources
+-- Some of the jobs that these readers have read, apart from the erased ones.
+SELECT id FROM (
+    SELECT id FROM pgqueue.history WHERE parent_id @in(:ids)
+    UNION ALL
+    SELECT parent_id FROM pgqueue.edge WHERE child_id @in(:ids)
+    UNION ALL
+    SELECT id FROM pgqueue.history WHERE awaits IS NULL
+        AND workflow_id @in_query(SELECT workflow_id FROM pgqueue.history WHERE id @in(:ids) AND coalesce(awaits, '') <> '')
+) AS source
+WHERE NOT (id @in(:erased)) AND NOT (id @in(:ids))
+LIMIT :limit
+
+-- name: job_values
+SELECT id, kind, args, NULL, errors FROM pgqueue.job WHERE id @in(:ids)
+UNION ALL
+SELECT * FROM (SELECT id, kind, args, output, errors FROM pgqueue.history WHERE id @in(:ids) ORDER BY id) AS ended
+
+-- name: lock_results
+SELECT id, output, errors, error IS NOT NULL FROM pgqueue.history WHERE id @in(:ids) ORDER BY id @for(UPDATE)
+
+-- name: rewrite_results
+UPDATE pgqueue.history AS job
+SET output = coalesce(new_output, output), errors = coalesce(new_errors, errors), error = coalesce(new_error, error)
+FROM @rows(given, job_id bigint, new_output text, new_errors text, new_error text)
+WHERE @join(job.id, given.job_id)
+
+-- name: all_notes
+SELECT job_id, topic, name, sort, state, detail, signal, body FROM pgqueue.note WHERE job_id @in(:ids)
+
+-- name: rewrite_notes
+UPDATE pgqueue.note AS note SET body = given.body, state = given.state, detail = given.detail
+FROM @rows(given, job_id bigint, topic text, name text, body text, state text, detail text)
+WHERE @join(note.job_id, given.job_id) AND note.topic || '' = given.topic AND note.name = given.name
