@@ -1,4 +1,4 @@
-"""Who did what."""
+"""The log of what operators have done."""
 
 import json
 
@@ -15,7 +15,10 @@ KEEP_FOR, KEEP_AT_MOST = micros(90 * 86400), 100_000
 def record_action(
     store: Store, actor: str | None, action: str, target: str, key: str | None
 ) -> int | None:
-    """Each new entry drops the oldest, so the log stays bounded even with no worker."""
+    """Add an entry and return its id, unless another entry has this key.
+
+    It also drops the oldest entries, so that the log stays bounded even if no worker runs.
+    """
     with store.session(Mode.ATOMIC) as session:
         entry = {"actor": actor, "action": action, "target": json.dumps(target), "key": key}
         for id in session.column("record_action", **entry):

@@ -15,7 +15,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import Pulse, RunningJob
 from pgqueue.store import Store
 
-#: A fleet that fails all day, or a script that is run every second, must not fill a page.
+#: The most ended workers to list, since a script that runs every second would fill the page.
 MAX_LISTED = 200
 
 
@@ -56,7 +56,7 @@ def order_workers(store: Store, order: Order, worker: int | None) -> int:
 
 
 def set_trial(store: Store, worker: int, job: int | None) -> bool:
-    """Record the job that a worker runs alone. Fails while another worker has one."""
+    """Record the suspect job that a worker runs alone. It fails while another worker has one."""
     return bool(store.once(Mode.WRITE, "set_trial", worker=worker, job=job))
 
 
@@ -68,11 +68,11 @@ def declare_lost(
     silent_since: int = MAX_ID,
     sure_since: int = 0,
 ) -> int:
-    """End for good the overdue leases, or those of this name; return how many are lost.
+    """Mark the overdue workers, or those of this name, as lost. Returns how many are lost.
 
-    It spares a worker that has beaten after ``silent_since``. A lease that ran out between
-    ``sure_since`` and ``now`` ends at once. Any other ends only if an earlier call found it
-    overdue, most of a lease before ``now``.
+    A worker that has sent a heartbeat after ``silent_since`` is spared. One whose lease ran out
+    between ``sure_since`` and ``now`` is lost at once. Any other is lost only if an earlier call
+    found it overdue, most of a lease before ``now``.
     """
     which = {"name": name, "silent_since": silent_since}
     if not store.once(Mode.READ, "overdue_workers", **which):
@@ -137,7 +137,7 @@ def workers(store: Store, with_jobs: bool = True) -> list[WorkerRecord]:
 def record_rescues(
     store: Store, jobs: Sequence[RunningJob], states: Mapping[int, JobState]
 ) -> None:
-    """Of the jobs that were found running, those that have been given one of these states."""
+    """Record which worker each job was taken from. A job with no new state was not rescued."""
     rows = [
         {"worker": job.token.worker, "job": job.id, "attempt": job.attempt, "state": states[job.id]}
         for job in jobs
@@ -152,7 +152,7 @@ def record_exit(store: Store, name: str, exit: str) -> None:
 
 
 def ended_workers(store: Store, job: int | None = None) -> list[EndedWorker]:
-    """Those of the last day, or those that a job was rescued from. The latest first."""
+    """The workers that ended in the last day, or that this job was rescued from, latest first."""
     rescued: dict[int, list[Rescue]] = defaultdict(list)
     with store.session(Mode.READ) as session:
         if job is None:

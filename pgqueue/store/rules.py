@@ -19,7 +19,8 @@ DROP_BATCH = 200
 #: How many of a group's oldest jobs are looked at for one that waits.
 OLDEST_OF_GROUP = 1_000
 
-# A name has a line for each part, and the group is last.
+# Patterns for the rules that name a group. A rule's name has a line for each of its parts, and the
+# group is the last.
 _OF_A_GROUP = {"hold_of_a_group": "%\n%\n%", "limit_of_a_group": "%\n%"}
 
 
@@ -42,13 +43,16 @@ def read_retentions(session: Session, queues: Collection[str] | None = None) -> 
 
 
 def rules_among(session: Session, keys: Iterable[tuple[str, str]]) -> list[Row]:
-    """The topic, name and value of those that exist, with one index probe for each."""
+    """The topic, name and value of those of these rules that exist. Each takes one index probe."""
     rows = session.run_rows("rules_among", [{"topic": topic, "name": name} for topic, name in keys])
     return [row for row in rows if row[2] is not None]
 
 
 def update_rules(store: Store, known: Rules) -> set[str] | None:
-    """Bring these rules up to date. Returns the groups, if only some groups' rules have changed."""
+    """Bring these rules up to date.
+
+    If only the rules of some groups have changed, it returns those groups, and otherwise ``None``.
+    """
     with store.session(Mode.READ) as session:
         if known.version >= 0:
             rows = session.run("rule_changes", version=known.version)
@@ -74,7 +78,10 @@ def set_rules(store: Store, changes: Sequence[Change]) -> None:
 
 
 def change_rules(session: Session, changes: Sequence[Change]) -> None:
-    """The version's row makes writers take turns, so changes commit in the order of the log."""
+    """Apply and log the changes.
+
+    Raising the version locks its row. Writers therefore take turns, and commit in the log's order.
+    """
     [last] = session.column("raise_rules_version", by=len(changes))
     for version, (topic, name, value) in enumerate(changes, last - len(changes) + 1):
         if value is None:
@@ -87,14 +94,14 @@ def change_rules(session: Session, changes: Sequence[Change]) -> None:
 
 
 def shift_holds(session: Session, by: int) -> None:
-    """Move the ends of pauses back. A version with no logged change makes workers start afresh."""
+    """Make holds end earlier. It logs no change, so workers read all the rules again."""
     session.run("shift_holds", by=by)
     session.run("raise_rules_version", by=1)
     session.announce()
 
 
 def lock_rules(session: Session) -> bool:
-    """Take the turn to change rules, unless someone has it: that may be an open transaction."""
+    """Try to lock the rules. It does not wait, as a caller's long transaction may have them."""
     return bool(session.run("lock_rules"))
 
 
@@ -112,7 +119,7 @@ def extend_holds(session: Session, ends: Mapping[Hold, int]) -> None:
 
 
 def drop_ended_holds(store: Store) -> bool:
-    """Returns whether there are more."""
+    """Delete a batch of the holds that have ended, and return whether there may be more."""
     if not store.once(Mode.READ, "ended_holds", limit=1):
         return False  # without taking SQLite's write lock
     with store.session(Mode.ATOMIC) as session:
@@ -152,11 +159,11 @@ def group_limits(store: Store, group: str | None, limit: int, offset: int) -> li
 
 
 def oldest_in_group(store: Store, jobs: Hold) -> int | None:
-    """Since when an available one of these jobs has been due, as far as a short look tells."""
+    """When the oldest available one of these jobs fell due, among the group's first jobs."""
     [(due,)] = store.once(Mode.READ, "oldest_in_group", **jobs._asdict(), limit=OLDEST_OF_GROUP)
     return None if due is None else int(due)
 
 
 def _ending(group: str | None) -> str:
-    """How the names of a group's rules end. With no group, it is empty."""
+    """The suffix of the names of a group's rules, which is empty if no group is given."""
     return "" if group is None else f"\n{group}"

@@ -16,14 +16,16 @@ RETURNING (
 )
 
 -- name: order_workers
--- Apart from the worker's row, so that an open transaction cannot keep a lease from being renewed.
+-- An order is not kept in the worker's row. The caller's transaction would lock that row, and so
+-- keep the worker from renewing its lease.
 INSERT INTO pgqueue.worker_order (worker_id, wanted)
 SELECT id, :wanted FROM pgqueue.worker WHERE NOT lost AND (:all OR id = :worker) ORDER BY id
 ON CONFLICT (worker_id, wanted) DO UPDATE SET wanted = excluded.wanted
 RETURNING worker_id
 
 -- name: set_trial
--- Two workers may win at once. That is harmless: each is still alone in its own process.
+-- Two workers may both succeed at once. That is harmless, as each runs its suspect in its own
+-- process.
 UPDATE pgqueue.worker SET trying = CAST(:job AS bigint)
 WHERE id = :worker AND NOT lost AND (
     CAST(:job AS bigint) IS NULL
@@ -35,10 +37,10 @@ RETURNING 1
 SELECT 1 FROM pgqueue.worker WHERE lost OR coalesce(name = :name, expires_at < pgqueue.now() AND heartbeat_at < :silent_since) LIMIT 1
 
 -- name: declare_lost
--- An outage expires everyone at once. So unless the caller is sure, a worker is lost only if it is
--- still overdue most of a lease after a write first found it so. That must hold by the caller's
--- :now as well, or a leap of the clock would pass for the wait.
--- The row stays until its jobs are rescued, since it tells why they were lost.
+-- An outage makes every lease expire at once. So unless the caller is sure, a worker is first
+-- marked as overdue, and is lost only if it is still overdue most of a lease later. That time must
+-- have passed by the caller's :now too, or a leap of the clock would count as the wait. A lost
+-- worker's row stays until its jobs are rescued, since it tells why they were lost.
 UPDATE pgqueue.worker
 SET overdue_since = CASE WHEN overdue_since < pgqueue.now() THEN overdue_since ELSE pgqueue.now() END,
     lost = lost OR expires_at BETWEEN :sure_since AND :now OR coalesce(
@@ -124,12 +126,13 @@ WHERE true
 ON CONFLICT (worker_id, job_id) DO NOTHING
 
 -- name: record_exit
--- Within a minute, since a name may have been used before.
+-- Only a worker that ended in the last minute is updated, since its name may have been used before.
 UPDATE pgqueue.ended_worker SET exit = :exit
 WHERE name = :name AND ended_at > pgqueue.now() - 60000000 AND ending <> 'stopped' AND exit IS NULL
 
 -- name: recent_endings
--- Of the last day. Clean stops must not crowd out the failures.
+-- The workers that ended in the last day. Failures come first, so that clean stops cannot crowd
+-- them out.
 SELECT id FROM pgqueue.ended_worker WHERE ended_at > pgqueue.now() - 86400000000
 ORDER BY ending IN ('stopped', 'interrupted'), ended_at DESC LIMIT :limit
 

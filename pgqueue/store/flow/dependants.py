@@ -26,7 +26,7 @@ def read_dependants(
     given = set(ids)
     seen, generation = set(given), list(given)
     while generation and len(seen) - len(given) < limit:
-        # Room for those already seen, which the statements cannot tell from the rest.
+        # The limit leaves room for the jobs already seen, which the statements return again.
         page = {"ids": generation, "limit": len(seen) + limit}
         found = [id for statement in links for id in session.column(statement, **page)]
         generation = list(set(found) - seen)
@@ -37,7 +37,7 @@ def read_dependants(
 def stalled_among(
     session: Session, workflows: Collection[int], leaving: Collection[int] = ()
 ) -> set[int]:
-    """Those whose live members, but for the ones that are ``leaving``, all wait for a dead job."""
+    """The workflows whose live members all wait for a dead job, ignoring those ``leaving``."""
     idle = session.run_rows("idle_workflows", [{"workflow": id} for id in workflows])
     return {workflow for (workflow,) in idle if _is_stalled(session, workflow, leaving)}
 
@@ -57,7 +57,7 @@ def _is_stalled(session: Session, workflow: int, leaving: Collection[int]) -> bo
         ):
             stuck.add(id)
             halted.update([sequence] if sequence else [])
-    # With no member left, a retry may have completed: its end brings another round.
+    # If no member is left, a retried job may have just completed. The settler then looks again.
     return bool(members) and members <= stuck
 
 

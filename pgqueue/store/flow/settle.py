@@ -34,7 +34,7 @@ def settle(store: Store, limit: int, after: int = 0) -> Settled:
 
 
 def inbox_end(store: Store) -> int:
-    """The place beyond which whatever is posted from now on will be."""
+    """The id of the inbox's last row. Whatever is posted from now on has a higher one."""
     return int(store.once(Mode.READ, "inbox_end")[0][0])
 
 
@@ -77,16 +77,16 @@ def _settle(
 
 
 def sequence_head(store: Store, sequence: str) -> int | None:
-    """The job that a sequence is at: the one that halts or keeps it, or else its first."""
+    """The job that the rest of a sequence waits for: one that blocks it, or else its first."""
     with store.session(Mode.READ) as session:
         [(_, *heads)] = session.run_rows("sequence_heads", _sequences([sequence]))
     return next((id for id in heads if id), None)
 
 
 def lose_members(session: Session, members: Mapping[int, int]) -> None:
-    """Tell the callbacks of these workflows of the member that each has lost.
+    """Tell the callbacks of these workflows that a member was deleted.
 
-    A deletion must do this itself, since it leaves nothing else for the settler to find.
+    The deletion must do this itself, since it leaves no row for the settler to find.
     """
     session.run_rows("break_callbacks", _members(members))
     session.run_rows("note_lost_members", _members(members))
@@ -97,7 +97,7 @@ class _Round:
 
     def __init__(self, session: Session, inbox: list[Row], limit: int) -> None:
         self.session, self.inbox, self.limit = session, inbox, limit
-        # Above the number of rows, so that one large family does not use up the whole round.
+        # More edges than rows, so that one job with many edges does not use up the round.
         self.edge_limit = 3 * limit
         self.workflows = {workflow for _, workflow, _ in inbox if workflow}
         self.sequences = {sequence for _, _, sequence in inbox if sequence}
@@ -131,7 +131,7 @@ class _Round:
 
     def _check_new_edges(self) -> set[int]:
         """Look at the parents of new and retried jobs, and return those jobs."""
-        # A pending job is always posted alone, so the end of a member costs nothing here.
+        # A pending job is posted with no workflow or sequence, so other rows can be skipped.
         alone = [id for id, workflow, sequence in self.inbox if not (workflow or sequence)]
         children = self.session.column("pending_among", ids=alone) if alone else []
         if children:
@@ -174,8 +174,8 @@ class _Round:
     def _release(self, ids: set[int], *, in_turn: bool) -> list[Row]:
         """Release the jobs that may run, and note those that never can.
 
-        Returns the id, sequence and workflow of the others that no parent holds back: they are
-        locked, or need their turn.
+        Returns the id, sequence and workflow of the others that wait for no parent. Each of these
+        is locked, or must wait for its turn.
         """
         released = self.session.run("release", ids=list(ids), in_turn=in_turn) if ids else []
         self.session.announce_rows(released)
@@ -232,7 +232,8 @@ class _Round:
         if overtaken:
             for id in self.session.column("return_to_pending", ids=list(overtaken)):
                 heads.append(overtaken.pop(id)[1])
-        # A running job posts its sequence when it ends; one that is merely locked will not.
+        # A running job posts its sequence when it ends. One that was only locked will not, so its
+        # sequence is posted again here.
         for id, state, _ in self.session.run("states", ids=list(overtaken)) if overtaken else ():
             if state != JobState.RUNNING:
                 self.sequences_again.add(overtaken[id][0])

@@ -1,6 +1,7 @@
 """Finding the lanes that have jobs, and claiming from them.
 
-``mixed`` is always the kinds that a page or a take with no kind stands for.
+``mixed`` holds the kinds that share their queue's lanes. A page or a take that names no kind is for
+all of those.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -25,7 +26,10 @@ from pgqueue.store import Store
 def survey(
     store: Store, spans: Mapping[str, str], mixed: Collection[str], queues: int, few: int
 ) -> list[SurveyedKind]:
-    """The kinds in up to so many queues, whose names go downwards in each range."""
+    """The kinds that have available jobs, in at most ``queues`` queues.
+
+    ``spans`` maps the first name of each range to its end. A range is read from its end downwards.
+    """
     rows = [{"first": first, "below": below} for first, below in spans.items()]
     with store.session(Mode.READ) as session:
         sizes = {"spans": len(rows), "limit": queues, "few": few}
@@ -95,7 +99,7 @@ class LimitedClaim:
         self._session = session
 
     def lock(self, scopes: Collection[Scope]) -> set[Scope]:
-        """Those that no other worker has locked."""
+        """Lock and return those of the limits that no other worker has locked."""
         by_name = {str(scope): scope for scope in scopes}
         return {by_name[name] for name in self._session.column("lock_limits", scopes=[*by_name])}
 
@@ -104,7 +108,7 @@ class LimitedClaim:
         return self._session.run("running_counts", queues=queues, kinds=kinds)
 
     def recent_starts(self, buckets: Sequence[Scope]) -> dict[Scope, tuple[int, int]]:
-        """For those that have any: how many, and in how long the first stops counting."""
+        """For each bucket with recent starts: their number, and how long the first counts."""
         rows = [
             {"n": n, "scope": on, "name": name, "grp": group or ""}
             for n, (on, name, group) in enumerate(buckets)
@@ -125,7 +129,7 @@ class LimitedClaim:
         return self._session.claim(token, rules_version, takes, mixed, max_bytes) if takes else []
 
     def record_starts(self, starts: Mapping[Start, int], lag: int) -> None:
-        """Count them until one window after ``lag`` from now."""
+        """Count these starts against their rates, until a window after ``lag`` from now."""
         self._session.run_rows("record_starts", _start_rows(starts), lag=lag)
 
 
@@ -147,7 +151,7 @@ def running(store: Store) -> list[RunningJob]:
 
 
 def _start_rows(starts: Mapping[Start, int]) -> list[dict[str, object]]:
-    """In the order of their keys, so that two writers cannot deadlock."""
+    """The rows are sorted by key, so that two writers cannot deadlock."""
     rows = sorted(
         (on, name, group or "", slot, jobs, window)
         for ((on, name, group), slot, window), jobs in starts.items()
@@ -158,5 +162,5 @@ def _start_rows(starts: Mapping[Start, int]) -> list[dict[str, object]]:
 
 
 def _set(kinds: Collection[str]) -> str:
-    """An object, since the database searches its keys faster than an array."""
+    """The kinds as the keys of a JSON object, which the database searches faster than an array."""
     return to_json(dict.fromkeys(kinds, 0))

@@ -1,7 +1,8 @@
-"""Operators' actions wait for rows, where workers pass them over.
+"""Operators' actions wait for locked rows, which workers skip, so they can deadlock.
 
-They lock unique keys, then live jobs, then final ones, each by id, and notes last. A family shows
-itself only as it is locked, though, so two actions on one can still meet in different orders.
+To avoid that, they lock unique keys, then live jobs, then final jobs, each by id, and notes last.
+But an action learns of a job's relatives only once it has locked the job. Two actions on one family
+can therefore still deadlock, and then the loser is repeated.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,10 @@ TRIES = 5
 
 
 def repeated_after_deadlock(operation: Callable[P, T]) -> Callable[P, T]:
-    """For one transaction. On a caller's connection the error is the library's, and passes."""
+    """Repeat an operation of one transaction if it loses a deadlock.
+
+    On a caller's connection the error is the database library's own, and reaches the caller.
+    """
 
     @wraps(operation)
     def repeated(*args: P.args, **kwargs: P.kwargs) -> T:

@@ -79,12 +79,15 @@ def insert_in(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> l
 
 
 def _enqueued(ids: Iterable[int]) -> list[Enqueued]:
-    """The constructor of a NamedTuple is Python code, which a bulk enqueue would feel."""
+    """This avoids the constructor of a NamedTuple, which is Python code and would be slow."""
     return list(map(tuple.__new__, repeat(Enqueued), zip(ids, repeat(False))))
 
 
 def _join(session: Session, workflow: int, specs: Sequence[Spec]) -> dict[int, int]:
-    """Lock a workflow for adding these jobs. Returns the ids of the names that it has, by place."""
+    """Lock a workflow for adding these jobs.
+
+    Returns the ids of the members whose names they repeat, by each job's position in the call.
+    """
     places = {spec.name: place for place, spec in enumerate(specs) if spec.name}
     if not session.run("lock_workflow" if places else "share_workflow", id=workflow):
         raise NotFound(f"there is no workflow {workflow} to add jobs to")
@@ -99,7 +102,7 @@ def _insert_untaken(
     workflow: int,
     taken: Mapping[int, int],
 ) -> list[Enqueued]:
-    """Insert a workflow's jobs. One whose place is taken is a duplicate of the job that has it."""
+    """Insert a workflow's jobs. Those at the positions in ``taken`` are duplicates of its ids."""
     places = range(len(specs))
     free = [place not in taken for place in places]
     ids = session.insert_jobs(list(compress(specs, free)), list(compress(args, free)), workflow)
@@ -120,7 +123,7 @@ def _check_parents(session: Session, specs: Iterable[Spec]) -> None:
 
 
 def _link(session: Session, specs: Sequence[Spec], jobs: list[Enqueued]) -> None:
-    """Record what the pending jobs wait for, and ask for a look at those that may be ready."""
+    """Record what the pending jobs wait for, and post those that may be ready to the inbox."""
     edges: list[dict[str, object]] = []
     unsettled: set[int] = set()
     sequences: set[str] = set()
@@ -130,7 +133,8 @@ def _link(session: Session, specs: Sequence[Spec], jobs: list[Enqueued]) -> None
         for reference in spec.after:
             parent, older = jobs[-reference - 1] if reference < 0 else (reference, True)
             if older:
-                # An id that was not given out yet could be the job's own, or close a cycle.
+                # A parent must be older than its child. Otherwise it could be the child itself, or
+                # close a cycle.
                 state = "new" if parent < child else "missing"
                 unsettled.add(child)
             else:
@@ -151,7 +155,7 @@ def _link(session: Session, specs: Sequence[Spec], jobs: list[Enqueued]) -> None
 def _stored_digests(
     session: Session, caller: Caller, digests: Mapping[int, str]
 ) -> Mapping[int, str]:
-    """With keys they are hidden, and so from now on are those of the caller's earlier runs."""
+    """Hide the digests if encryption is on, along with those of the caller's earlier runs."""
     if not digests or not (secret := secret_of(session)):
         return digests
     earlier = session.column("plain_additions", id=caller.id)

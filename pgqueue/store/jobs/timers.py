@@ -8,7 +8,7 @@ from pgqueue.store.jobs.finish import apply, lock
 
 #: Comes before every queue and kind.
 FIRST_KIND = ("", "")
-#: How many of the newest jobs are looked at for a time ahead, since no index has it.
+#: How many of the newest jobs are checked for a time in the future, as no index finds them.
 NEWEST_JOBS = 1_000
 
 
@@ -21,9 +21,9 @@ def promote(store: Store, limit: int) -> int:
 
 
 def promote_fairly(store: Store, after: tuple[str, str], limit: int) -> tuple[str, str]:
-    """Share ``limit`` among the queues and kinds that follow ``after``; return where to go on.
+    """Promote up to ``limit`` jobs, shared among the queues and kinds that follow ``after``.
 
-    A flood of one kind's timers then delays no other's, and each kind keeps its own order.
+    A flood of one kind's timers then delays no other kind. Returns the next call's ``after``.
     """
     with store.session(Mode.ATOMIC) as session:
         kinds = session.run("timer_kinds", queue=after[0], kind=after[1], limit=limit)
@@ -44,7 +44,7 @@ def cancel_expired(store: Store, limit: int) -> int:
 
 
 def time_ahead(store: Store) -> int:
-    """By how much the latest stored time that holds something up is ahead of the clock."""
+    """How far the stored times that hold work up are ahead of the clock, after it went back."""
     [(now, *times)] = store.once(Mode.READ, "times_ahead", newest=NEWEST_JOBS)
     return int(max(now, *(time or 0 for time in times)) - now)
 

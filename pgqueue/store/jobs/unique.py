@@ -32,13 +32,14 @@ class Holder(NamedTuple):
 
 
 def insert_unique(session: Session, specs: Sequence[Spec], args: Sequence[str]) -> list[Enqueued]:
-    return _Call(session, specs, args).insert()
+    return _UniqueInsert(session, specs, args).insert()
 
 
 def with_keys_locked(session: Session, ids: Sequence[int]) -> list[int]:
-    """Those of these final jobs whose key no producer has locked, so that it can be freed.
+    """Lock the unique keys of these final jobs, and leave out a job whose key a producer has.
 
-    Otherwise a period's key would outlive its job, and read as that of a completed one.
+    Such a job must not be removed yet: a key with a period would outlive it, and would then be
+    taken for the key of a completed job.
     """
     return session.column("with_keys_locked", ids=ids)
 
@@ -65,8 +66,8 @@ def _hidden(session: Session, digests: list[str | None]) -> list[str | None]:
     return [key if key is None or key in held else secret.hide(key) for key in digests]
 
 
-class _Call:
-    """The jobs of one call. They stay in columns: an object for each would be much slower."""
+class _UniqueInsert:
+    """The jobs of one enqueue, as parallel lists, since an object for each would be much slower."""
 
     def __init__(self, session: Session, specs: Sequence[Spec], args: Sequence[str]) -> None:
         self.session, self.specs, self.args = session, list(specs), list(args)
@@ -109,7 +110,7 @@ class _Call:
 
     def _acquire(self, wanted: dict[str, int]) -> dict[str, int]:
         """Take every key that is free, and return the jobs that hold the others."""
-        twins: dict[str, int] = {}
+        duplicates: dict[str, int] = {}
         # Go round again for a key whose holder started, ended or was replaced meanwhile.
         while wanted and (wanted := self._take_new(wanted)):
             rows = self.session.run("key_holders", keys=list(wanted), keyed=self.keyed)
@@ -117,9 +118,11 @@ class _Call:
                 secret_of(self.session)  # raises, if that is why
             holders = sorted(Holder(*row) for row in rows)
             taken = self._take_over({h.key: h.id for h in holders if not h.still_holds()})
-            twins |= self._join([holder for holder in holders if holder.still_holds()])
-            wanted = {key: id for key, id in wanted.items() if key not in twins and id not in taken}
-        return twins
+            duplicates |= self._join([holder for holder in holders if holder.still_holds()])
+            wanted = {
+                key: id for key, id in wanted.items() if key not in duplicates and id not in taken
+            }
+        return duplicates
 
     def _take_new(self, wanted: dict[str, int]) -> dict[str, int]:
         """Insert the keys that have no row, and return the rest."""
@@ -127,7 +130,7 @@ class _Call:
         session, usual = self.session, self._unique(key)
         terms = {"until": usual.held_until, "period": usual.period_micros, "basis": usual.basis}
         terms["keyed"] = self.keyed
-        # A lone key needs no lock, unless the call goes on to write its twin's row.
+        # A lone key needs no lock, unless the call goes on to write its holder's row.
         if len(self.first) == 1 and not usual.replace:
             taken = set(session.column("insert_key", key=key, id=id, **terms))
         else:
@@ -157,7 +160,11 @@ class _Call:
         return {id for (id,) in self.session.run_rows("take_over_keys", rows)}
 
     def _join(self, holders: list[Holder]) -> dict[str, int]:
-        """Accept the holders as twins. One that must see this transaction's data is held back."""
+        """Resolve each duplicate to the job that holds its key, and return those ids by key.
+
+        A holder that has not started may be given the new args, or be locked so that it sees this
+        transaction's data. One that starts meanwhile is left out, and its key is tried again.
+        """
         session, to_hold, to_replace = self.session, [], {}
         for key, id, *_ in sorted((h for h in holders if h.unstarted), key=lambda h: h.id):
             spec, args = self.specs[self.first[key]], self.args[self.first[key]]

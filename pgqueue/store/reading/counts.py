@@ -78,7 +78,7 @@ def activity(store: Store, since: int, step: int, queue: str | None) -> list[Act
 
 
 def record_backlog(store: Store, available: Mapping[str, int]) -> None:
-    """The smaller queues count only in the total, as one that has no name."""
+    """Record a sample of the largest queues. The rest are added up under an empty name."""
     charted = dict(Counter(available).most_common(CHARTED_QUEUES))
     charted[""] = sum(available.values()) - sum(charted.values())
     rows = [
@@ -90,12 +90,12 @@ def record_backlog(store: Store, available: Mapping[str, int]) -> None:
 
 
 def read_totals(session: Session, selection: Selection) -> list[Cell]:
-    """Those of the selected queues and kinds."""
+    """How many final jobs are kept of the selected queues and kinds."""
     return _count(session, "totals", **queues_and_kinds(selection))
 
 
 def queues_and_kinds(selection: Selection) -> dict[str, object]:
-    """As the parameters of a statement."""
+    """The selected queues and kinds, as the parameters of a statement."""
     return {
         "any_queue": selection.queues is None,
         "queues": selection.queues or (),
@@ -109,7 +109,7 @@ def _count(session: Session, statement: str, **params: object) -> list[Cell]:
 
 
 def _count_queues(session: Session, state: JobState) -> Iterator[tuple[str, int, list[Cell]]]:
-    """Each queue, its jobs and its cells. Only a count above ``EXACT_QUEUE`` may be cut short."""
+    """Each queue, with its number of jobs and its cells. A count may stop past ``EXACT_QUEUE``."""
     after, limit = "", 2 * (EXACT_QUEUE + 1)
     while True:
         page = _count(session, "count_queues", state=state, after=after, limit=limit)
@@ -138,7 +138,7 @@ def _estimate(
     return [Cell(state, queue, kind, jobs, oldest.get(kind), True) for kind, jobs in sizes.items()]
 
 
-class Backlog(NamedTuple):
+class GroupBacklog(NamedTuple):
     """A group's available jobs."""
 
     group: str
@@ -147,10 +147,10 @@ class Backlog(NamedTuple):
     estimated: bool = False
 
 
-def largest_groups(store: Store, limit: int) -> list[Backlog]:
+def largest_groups(store: Store, limit: int) -> list[GroupBacklog]:
     with store.session(Mode.READ) as session:
         if not session.run("backlog_exceeds", jobs=EXACT_BACKLOG):
-            return [Backlog(*row) for row in session.run("count_groups", limit=limit)]
+            return [GroupBacklog(*row) for row in session.run("count_groups", limit=limit)]
         sampled: Counter[str] = Counter()
         for state, _, _, group, jobs in session.run("sample_backlog", by_group=True):
             if state == JobState.AVAILABLE and group:
@@ -170,11 +170,11 @@ def running_in_groups(store: Store) -> Counter[Scope]:
     return running
 
 
-def _count_group(session: Session, group: str, about: int) -> Backlog:
+def _count_group(session: Session, group: str, about: int) -> GroupBacklog:
     [(read, jobs, oldest)] = session.run("count_group", group=group, limit=EXACT_GROUP)
     if read < EXACT_GROUP:
-        return Backlog(group, jobs, oldest)
-    return Backlog(group, max(jobs, about), oldest, estimated=True)
+        return GroupBacklog(group, jobs, oldest)
+    return GroupBacklog(group, max(jobs, about), oldest, estimated=True)
 
 
 def dead_letters(store: Store, sample: int) -> list[DeadLetters]:

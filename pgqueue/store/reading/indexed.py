@@ -1,7 +1,10 @@
 """Finding and counting jobs by the filters that an index serves, and by their error.
 
 A common match is among the newest jobs, and a rare one is in a small part of some index. The
-planner cannot tell which it has, so each search tries the first and then the second.
+database's planner cannot tell which a filter is. So a search first reads a window of the newest
+ids, and uses an index only if that does not fill its page.
+
+A cell is the jobs of one state, queue and kind, which the history's index keeps in id order.
 """
 
 import heapq
@@ -27,17 +30,17 @@ ERROR_PAGE = 2_000
 
 #: How many of the newest ids are looked through for each match that is wanted.
 WINDOW = 30
-#: More for a tag, whose index must read and sort every match, however common.
+#: The same for a tag. It is larger, since a tag's index must read and sort every match.
 TAGS_WINDOW = 300
-#: Bounds that look for a very large page.
+#: The most ids in a window, however large the page is.
 MAX_WINDOW = 100_000
-#: So few jobs that it costs little to read them all.
+#: Up to this many jobs, it costs little to read them all.
 FEW_JOBS = 2_000
-#: A part of the history that is not worth an index holds at least one job in this many.
+#: Cells that hold over one job in this many are too common to narrow a search by their index.
 COMMON = 10
 #: Each queue and kind takes a statement to read, which costs as much as sorting so many rows.
 ROWS_PER_READ = 300
-#: So many such statements are quick in any case. A default page of jobs needs no more.
+#: Up to this many of those statements are quick anyway. A default page needs no more.
 FEW_READS = 100
 
 LIVE_TABLE, HISTORY = "pgqueue.job", "pgqueue.history"
@@ -90,7 +93,7 @@ def find_among(store: Store, selection: Selection, ids: Sequence[int]) -> list[i
 
 
 def is_judged_here(store: Store, error: str | None) -> bool:
-    """Whether this filter is beyond SQL, since it is a shape or errors may be encrypted."""
+    """Whether Python must match this error, as it has a wildcard or errors may be encrypted."""
     return error is not None and bool(
         WILDCARD in error or store.keys or requirement.encryption_facts(store)
     )
@@ -142,7 +145,7 @@ def next_due(
 
 
 def _in_window(session: Session, selection: Selection, where: Where) -> list[int] | None:
-    """The page, if the newest ids fill it or there are no others."""
+    """The page, if the newest ids fill it or are all that there is. Otherwise ``None``."""
     if selection.tags and not session.statements.dialect.indexes_json:
         # Our own index of tags is in the order of the ids, so it serves a common one too.
         return None
@@ -181,7 +184,7 @@ def _in_history(session: Session, selection: Selection, where: Where) -> list[in
 
     if not cells or not _has_own_index(selection):
         before, limit = where.params["before"], where.params["limit"]
-        reads = min(len(cells), limit)
+        reads = min(len(cells), limit) if selection.error is None else len(cells)
         if reads > FEW_READS and jobs_in(states) <= reads * ROWS_PER_READ:
             by_state = where.also("state @in(:final) AND queue IS NOT NULL")
             return _sorted(session, by_state)
@@ -234,7 +237,10 @@ def _sorted(session: Session, where: Where) -> list[int]:
 
 
 def _where(selection: Selection, table: str, by_state: bool) -> Where | None:
-    """``None`` if nothing in the table can match. ``by_state`` offers the state's index."""
+    """The filters as SQL, or ``None`` if nothing in the table can match.
+
+    With ``by_state``, the condition is written so that the index of states can be used.
+    """
     if not (states := _states(selection, table)):
         return None
     name = "live" if table == LIVE_TABLE else "final"
@@ -273,7 +279,7 @@ def _states(selection: Selection, table: str) -> list[JobState]:
 def _merge_cells(
     session: Session, cells: list[Cell], error: str | None, before: int, limit: int
 ) -> list[int]:
-    """Each state, queue and kind has its own run of ids, read only as far as it is needed."""
+    """Merge the cells' ids, highest first, reading each cell only as far as the page needs."""
     statement = "cell_ids" if error is None else "cell_ids_with_error"
     if error is None and len(cells) > limit:  # no more than that can have a job on the page
         rows = [{"place": place, **cell._asdict()} for place, cell in enumerate(cells)]

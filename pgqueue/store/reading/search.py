@@ -24,7 +24,7 @@ from pgqueue.store.reading import indexed
 
 #: Ids in a window: at first, so that recent matches come at once, and at most, to bound memory.
 FIRST_WINDOW, LARGEST_WINDOW = 1_000, 50_000
-#: At least, so that a slow network cannot shrink it to nothing.
+#: The fewest ids in a window, which a slow network would otherwise shrink to nothing.
 SMALLEST_WINDOW = 100
 #: Seconds that a window should take, and so about how long an interruption waits.
 WINDOW_TIME = 0.1
@@ -112,7 +112,7 @@ def _start(store: Store, selection: Selection, before: int) -> int:
 
 
 class _Windows:
-    """Ranges of ids or, if other filters are given, runs of the ids that those match."""
+    """Reads the ids of a scan a window at a time: a range, or the matches of its other filters."""
 
     def __init__(self, store: Store, selection: Selection) -> None:
         self._store, self._selection = store, selection
@@ -178,7 +178,7 @@ def _prefilter(selection: Selection) -> tuple[list[str], dict[str, Any]]:
 
 
 def _may_hold(column: str, patterns: Sequence[str]) -> str:
-    """The column has every clue, or is written in a way that could hide one."""
+    """A condition that the column has every clue, or is escaped or encrypted, which hides them."""
     has_clues = " AND ".join(f"@lower({column}) LIKE :{pattern}" for pattern in patterns)
     hides = f"{column} LIKE :escaped ESCAPE '!' OR {column} LIKE :sealed OR @not_ascii({column})"
     return f"{has_clues} OR {hides}"

@@ -1,6 +1,7 @@
-"""The statistics of each kind: a running total, and marks of where it stood at earlier times.
+"""The statistics of each kind, kept as a running total and marks of its value at earlier times.
 
-A period is the total less the mark at its start, so a week costs no more to read than an hour.
+A period's counts are the total less the mark at its start, so a week costs no more to read than an
+hour. The differences between the marks are the kind's history.
 """
 
 import json
@@ -56,7 +57,10 @@ def write_timings(session: Session, timed: Timed) -> None:
 
 
 def fold(session: Session, tally: Iterable[Row]) -> bool:
-    """Add these rows of time, state, kind and runs, and some timings. Returns if more remain."""
+    """Add tally rows and saved timings to the totals, and return whether more timings remain.
+
+    Each row of ``tally`` is a time, a state, a kind and a number of runs.
+    """
     saves = session.run("take_timings", limit=MAX_SAVES, bytes=MAX_BYTES)
     if news := _by_kind(tally, saves):
         _add(session, news)
@@ -121,7 +125,10 @@ def _stats(kind: str, counts: Counts, since: int, until: int, before: Histogram)
 
 
 def _unfolded(session: Session, since: int, kind: str | None) -> dict[str, dict[int, Counts]]:
-    """Read after the totals, so that a fold in between counts nothing twice."""
+    """The counts that are not in the totals yet.
+
+    Call it after reading the totals, so that a fold between the two counts nothing twice.
+    """
     news = _by_kind(
         session.run("unfolded_ends", since=since, step=STEP, kind=kind),
         session.run("unfolded_timings", since=since, limit=MAX_SAVES, bytes=MAX_BYTES),
@@ -172,5 +179,5 @@ def _add(session: Session, news: Mapping[str, Mapping[int, Counts]]) -> None:
 
 
 def _spans_begun(previous: int, step: int) -> Iterator[int]:
-    """A window needs only the first mark in each of its own steps."""
+    """The spans of the windows for which this mark is the first in a step, and so is needed."""
     return (span for span, width in WINDOWS.values() if previous // width != step // width)

@@ -42,7 +42,7 @@ class Removed(NamedTuple):
 
 
 def prunable(store: Store, cutoffs: Mapping[Cell, int]) -> list[Cell]:
-    """The cells that have a job from before their times. Most have none, and there may be many."""
+    """The cells that have a job which was enqueued before their cut-off. Most have none."""
     found = []
     for cells in batches(cutoffs, CELLS_AT_ONCE):
         rows = [
@@ -87,6 +87,7 @@ def prune(
 
 
 def uncount(session: Session, rows: list[Row]) -> None:
+    """Take removed jobs off the counts of final jobs."""
     tally = Tally()
     for (state, queue, kind), jobs in Counter(row[1:4] for row in rows).items():
         if state in FINAL:
@@ -95,7 +96,10 @@ def uncount(session: Session, rows: list[Row]) -> None:
 
 
 def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
-    """Clear up after removed jobs: ``deleted`` by an operator, or else pruned from one cell."""
+    """Remove all else that is stored about removed jobs, and tell the jobs that waited for them.
+
+    The jobs were either ``deleted`` by an operator, or pruned from one cell.
+    """
     if not rows:
         return
     ids = [row[0] for row in rows]

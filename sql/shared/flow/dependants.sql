@@ -16,7 +16,8 @@ WHERE name = 'on_success' AND awaits IS NOT NULL AND state || '' = 'pending' AND
 LIMIT :limit
 
 -- name: unfinished_children
--- Those of a parent that has ended are its undos, or are being cancelled already.
+-- The live children of live parents. Those of a parent that has ended are its undos, or are being
+-- cancelled.
 SELECT id FROM pgqueue.job AS child @index(pgqueue.job_parent)
 WHERE parent_id IS NOT NULL AND parent_id @in(:ids)
     AND (SELECT true FROM pgqueue.job WHERE id @probe(child.parent_id) ORDER BY id)
@@ -29,8 +30,8 @@ WHERE id @in(:ids)
 ORDER BY id
 
 -- name: idle_workflows
--- Those of the workflows that have no member but pending ones, and none of these stopped at a wait.
--- Members are sought backwards, since the index entries of those that ended come first.
+-- The workflows whose live members are all pending, and wait for other jobs rather than for a
+-- signal.
 SELECT workflow FROM @rows(given, workflow bigint)
 WHERE (
     SELECT true FROM pgqueue.job
@@ -39,9 +40,8 @@ WHERE (
 ) IS NULL
 
 -- name: members_and_parents
--- A workflow's live members and some other jobs, each once for each parent that it waits for, and
--- whether that parent is dead or a dead job halts its sequence.
--- One snapshot, so that a job which is being retried is seen once.
+-- A workflow's live members and the jobs in :others, with a row for each parent that one waits for.
+-- The last column tells whether that parent is dead, or a dead job blocks the job's sequence.
 SELECT
     job.id, job.state = 'pending' AND job.wait IS NULL, job.sequence, edge.parent_id,
     coalesce(

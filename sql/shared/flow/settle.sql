@@ -2,7 +2,8 @@
 SELECT coalesce(max(id), 0) FROM pgqueue.settler_inbox
 
 -- name: post_new_children
--- Children that no settler has seen yet are in the inbox already, but perhaps far back.
+-- Posts the children that the settler has not seen yet. They are in the inbox already, but may be
+-- far back.
 INSERT INTO pgqueue.settler_inbox (job_id)
 SELECT child_id FROM pgqueue.edge WHERE parent_id @in(:ids) AND state = 'new'
 
@@ -15,10 +16,10 @@ RETURNING job_id, workflow_id, sequence, durable_id, signal
 SELECT job_id FROM pgqueue.signal_wait WHERE due_at <= pgqueue.now() ORDER BY due_at LIMIT :limit
 
 -- name: sequence_heads
--- Each sequence, with the job that keeps it (one that is dead, is being undone, or has begun a wait),
--- its released job and its first pending one.
--- One snapshot, so that a job which is just dying is seen as released or as dead.
--- PostgreSQL rewrites "= false" into a form that the index does not match, hence "<" and ">".
+-- For each sequence: the job that blocks it (one that is dead, is being undone, or has begun a
+-- wait), its released job, and its first pending job. They are read in one snapshot, so that a job
+-- which is just dying is seen as released or as dead. PostgreSQL rewrites "= false" into a form
+-- that the index does not match, so the comparisons are "<" and ">".
 SELECT
     given.sequence,
     coalesce(
@@ -43,6 +44,8 @@ SELECT
 FROM @rows(given, sequence text)
 
 -- name: break_callbacks
+-- A workflow that has lost a member cannot succeed. A broken edge has the settler cancel its
+-- on_success.
 INSERT INTO pgqueue.edge (parent_id, child_id, state)
 SELECT job, callback, 'broken' FROM (
     SELECT job, (
@@ -53,7 +56,7 @@ SELECT job, callback, 'broken' FROM (
 WHERE callback IS NOT NULL
 
 -- name: note_lost_members
--- Such an edge holds nothing back.
+-- Tells on_failure that a member was deleted. A vanished edge holds nothing back.
 INSERT INTO pgqueue.edge (parent_id, child_id, state)
 SELECT job, callback, 'vanished' FROM (
     SELECT job, (
@@ -84,8 +87,8 @@ WHERE @row_id @in_query(
 )
 
 -- name: check_edges
--- The first look at a child's parents. A live one counts only once it is watched, and a dead one
--- may yet be retried.
+-- Gives new edges the state of their parents. An edge stays new until its live parent is watched.
+-- One to a dead parent is pending, since that parent may be retried.
 UPDATE pgqueue.edge AS edge
 SET state = coalesce(
     (
@@ -180,8 +183,8 @@ WHERE @row_id @in_query(
 RETURNING state, queue, priority, grp, kind, run_at, id
 
 -- name: examine_pending
--- Why a job is still pending: an edge that can never be satisfied, or one that is not yet.
--- The second is sought backwards, since the index entries of the parents that ended come first.
+-- Why each job is still pending: an edge that can never be satisfied, or any that is not satisfied
+-- yet.
 SELECT
     id, sequence, CASE WHEN awaits IS NOT NULL THEN workflow_id END,
     (
@@ -224,7 +227,8 @@ WHERE workflow_id @in(:workflows) AND name IN ('on_failure', 'on_finish', 'on_su
 SELECT workflow_id FROM pgqueue.job WHERE id @in(:ids) AND awaits IS NULL ORDER BY id
 
 -- name: return_to_pending
--- An earlier job of the sequence has committed late, so this one gives way, unless it has begun a wait.
+-- An earlier job of the sequence has committed late. This one waits for it, unless it has begun a
+-- wait.
 UPDATE pgqueue.job SET state = 'pending'
 WHERE @row_id @in_query(
     SELECT @row_id FROM pgqueue.job WHERE id @in(:ids) AND state <> 'running' AND wait IS NULL

@@ -2,8 +2,8 @@
 INSERT INTO pgqueue.workflow (name, created_at) VALUES (:name, pgqueue.now()) RETURNING id
 
 -- name: lock_workflow
--- Those who add named jobs take turns. It is a write, so that a transaction whose snapshot is too
--- old to show the names fails to serialize.
+-- Transactions that add named jobs take turns. The lock is a write, so that a transaction whose
+-- snapshot is too old to show the other's names fails to serialize.
 UPDATE pgqueue.workflow SET name = name WHERE id = :id RETURNING id
 
 -- name: share_workflow

@@ -54,8 +54,9 @@ WHERE job_id @in_query(
 )
 
 -- name: requeue
--- Without a delay the job keeps its place. One that has never started goes back to having no start.
--- A job that is half done must be finished, so it loses its expiry. An undo is no work done.
+-- Without a delay, the job keeps its place in its lane. If it has never really started, its start
+-- time is cleared. A job that has saved a step or begun a wait must be finished, so it loses its
+-- expiry. Registering an undo does not count as a step.
 UPDATE pgqueue.job AS job
 SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refund,
     run_at = coalesce(wait_until, pgqueue.now() + delay, run_at),

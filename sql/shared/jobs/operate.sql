@@ -1,5 +1,5 @@
 -- name: lock_jobs_and_wait
--- An operator's action does wait, for any row but a running job's.
+-- Operators' actions wait for a locked row, where workers skip it.
 SELECT id FROM pgqueue.job WHERE id @in(:ids) AND state || '' @in(:states) ORDER BY id @for(UPDATE)
 
 -- name: end_timed_waits
@@ -9,7 +9,7 @@ WHERE job_id @in(:ids) AND topic = 'step' AND sort = 'wait' AND state = 'waiting
     AND name = (SELECT wait FROM pgqueue.job AS job WHERE id @probe(job_id) AND job.state || '' = 'scheduled' ORDER BY id)
 
 -- name: run_now
--- An available job keeps its place, and a pending one still waits for the others.
+-- An available job keeps its place in its lane, and a pending one still waits for its parents.
 UPDATE pgqueue.job
 SET state = CASE state WHEN 'pending' THEN 'pending' ELSE 'available' END,
     run_at = CASE WHEN run_at < pgqueue.now() THEN run_at ELSE pgqueue.now() END,
@@ -25,8 +25,9 @@ ON CONFLICT (job_id) DO UPDATE SET job_id = excluded.job_id
 RETURNING job_id
 
 -- name: lock_keys_and_wait
--- A period's key counts as held once its job is gone, so a delete must be able to remove it.
--- Keys are locked before jobs and in order, as producers do.
+-- Locks the unique keys that these jobs hold for a period. Such a key still counts as held once its
+-- job has gone, so a delete must remove it too. Keys are locked before jobs and in order, as
+-- producers do.
 SELECT key FROM pgqueue.unique_key
 WHERE key @in_query(
     SELECT unique_key FROM pgqueue.job WHERE id @in(:ids) AND unique_key IS NOT NULL
@@ -57,12 +58,13 @@ WHERE id @in(:ids) AND state || '' = 'dead' AND (
 RETURNING id, queue, kind, CASE WHEN awaits IS NULL THEN workflow_id END, sequence, parent_id, unwinding
 
 -- name: reopen_edges
--- An undo still waits for its turn.
+-- The settler looks at a retried job's parents afresh. An undo still waits for its turn.
 UPDATE pgqueue.edge SET state = 'new'
 WHERE child_id @in(:ids) AND state @edge_states(new, pending, ordered, broken, missing) AND state <> 'ordered'
 
 -- name: revive
--- Always watched, since a child may have found it dead without flagging it. It loses its expiry.
+-- Moves failed jobs back to the live table, without their expiry. They are marked as watched,
+-- because a child that was added while they were dead could not mark them.
 INSERT INTO pgqueue.job (
     @job_columns, attempt, errors, snoozes, run_at, first_due_at, crashes, watched, max_attempts, state
 )
@@ -90,7 +92,8 @@ FROM (
 ) AS job
 
 -- name: update_job
--- A pending job still waits for the others. Workers get a fresh try at reading new args.
+-- A pending job stays pending, whatever its new time. New args may be readable, so they clear
+-- unreadable_since.
 UPDATE pgqueue.job
 SET args = coalesce(:args, args), queue = coalesce(:queue, queue), priority = coalesce(:priority, priority),
     max_attempts = coalesce(:max_attempts, max_attempts),

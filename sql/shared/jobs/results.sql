@@ -4,7 +4,7 @@ UNION ALL
 SELECT id, worker_id, claim, state FROM pgqueue.history WHERE id @in(:ids)
 
 -- name: try_fence
--- As fence, for the worker's own threads, which never wait for a job's row.
+-- As fence, but it skips locked rows, since a worker's own threads must never wait for one.
 SELECT id FROM pgqueue.job WHERE id @in(:ids) ORDER BY id @for(KEY SHARE SKIP LOCKED)
 
 -- name: save_notes
@@ -15,5 +15,6 @@ WHERE true
 ON CONFLICT (job_id, topic, name) DO UPDATE SET body = excluded.body
 
 -- name: fence
--- Waits for a rescue that is under way, and holds off any other until this transaction has ended.
+-- Keeps these jobs from being rescued until this transaction ends, and waits for a rescue under
+-- way.
 SELECT id FROM pgqueue.job WHERE id @in(:ids) ORDER BY id @for(KEY SHARE)

@@ -13,8 +13,8 @@ WHERE expires_at <= (SELECT pgqueue.now()) AND state || '' <> 'running'
 ORDER BY expires_at LIMIT :limit @for(UPDATE SKIP LOCKED)
 
 -- name: times_ahead
--- The clock, and the latest of each sort of time that should never be after it. A schedule that
--- will next be looked at within its gap is not held up.
+-- The clock, and the latest heartbeat, start, tick and due time. Any of these that is ahead of the
+-- clock holds work up. A schedule is left out if its next look comes before its gap ends.
 SELECT
     pgqueue.now(),
     (SELECT max(heartbeat_at) FROM pgqueue.worker),
@@ -27,7 +27,8 @@ SELECT
     )
 
 -- name: rewind_jobs
--- A job that has never started, and waits for no other, keeps a time that its caller may have meant.
+-- Makes available jobs with a future time due now. It spares a job whose time its enqueuer may have
+-- chosen: one that was not enqueued in the future, has never started, and waited for no other job.
 UPDATE pgqueue.job
 SET run_at = pgqueue.now(),
     created_at = CASE WHEN run_at = created_at THEN pgqueue.now() ELSE created_at END,
@@ -42,7 +43,8 @@ WHERE id @in_query(
 )
 
 -- name: rewind_schedules
--- A tick that has fired stays spent. A schedule that has never fired counts its ticks from now.
+-- A tick that has fired does not fire again. A schedule that has never fired counts its ticks from
+-- now.
 UPDATE pgqueue.schedule
 SET next_at = CASE WHEN next_at IS NOT NULL THEN pgqueue.now() END,
     fired_until = CASE WHEN last_run_at IS NULL THEN pgqueue.now() ELSE fired_until END

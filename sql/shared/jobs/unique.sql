@@ -27,7 +27,8 @@ WHERE key @in(:keys)
 DELETE FROM pgqueue.unique_key WHERE key @in(:keys)
 
 -- name: insert_key
--- DO NOTHING leaves a twin's key unlocked, so duplicates of a busy key do not wait for each other.
+-- DO NOTHING leaves an existing key unlocked, so duplicates of a busy key do not wait for each
+-- other.
 INSERT INTO pgqueue.unique_key (key, job_id, until, expires_at, basis)
 SELECT :key, :id, :until, pgqueue.now() + :period, :basis
 WHERE :keyed OR NOT EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'secret')
@@ -73,5 +74,6 @@ WHERE @join(job.id, twin.job_id) AND job.started_at IS NULL
 RETURNING id
 
 -- name: lock_unstarted_duplicates
--- Claims skip a locked row, so the twin starts only once the duplicate's transaction has ended.
+-- Claims skip a locked row, so the job starts only once the transaction that enqueued it again has
+-- ended.
 SELECT id FROM pgqueue.job WHERE id @in(:ids) AND started_at IS NULL ORDER BY id @for(SHARE)

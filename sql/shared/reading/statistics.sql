@@ -21,15 +21,15 @@ DELETE FROM pgqueue.kind_mark WHERE @row_id @in_query(
 )
 
 -- name: expire_kind_totals
--- By then all of its marks have expired.
+-- Drops the total of a kind that has not run for so long that all its marks have expired.
 DELETE FROM pgqueue.kind_total WHERE @row_id @in_query(
     SELECT @row_id FROM pgqueue.kind_total WHERE latest < (SELECT pgqueue.now()) - :age
     @for(UPDATE SKIP LOCKED)
 )
 
 -- name: kind_periods
--- Each total, and where it stood when the period began, and the week. A mark is written at a
--- kind's first run in a step, so with none since a time, it has not run since.
+-- Each kind's total, and its marks at the start of the period and of the week. A mark is written at
+-- a kind's first run in each step, so a kind with no mark since a time has not run since then.
 SELECT kind, counts,
     (SELECT counts FROM pgqueue.kind_mark WHERE kind = total.kind AND at >= :since ORDER BY at LIMIT 1),
     (SELECT counts FROM pgqueue.kind_mark WHERE kind = total.kind AND at >= :week ORDER BY at LIMIT 1)

@@ -31,8 +31,8 @@ WHERE state = :state AND queue = :queue AND @kind_after(:after_id)
 ORDER BY kind, id LIMIT :limit
 
 -- name: prune_plain_jobs
--- Most jobs leave nothing but their row, and can go without a look at each. That holds below the
--- first id that has a note or an edge.
+-- Most jobs have nothing but their row, so one statement can delete them. It stops at the first id
+-- that has a note or an edge.
 DELETE FROM pgqueue.history
 WHERE @row_id @in_query(
     SELECT place FROM (
@@ -54,8 +54,9 @@ WHERE @row_id @in_query(
 RETURNING id
 
 -- name: lock_prunable
--- Spares a job that one which may yet run depends on. That is checked last, as it may be news.
--- Spares too a job that is unwinding, and a child whose parent may run again.
+-- Locks the jobs that may be pruned. It spares a job that is unwinding, a child whose parent may
+-- run again, and a job that a live or dead one depends on. This is checked under the lock, since a
+-- dependant may have been added a moment ago.
 SELECT id FROM pgqueue.history AS job
 WHERE id @in(:ids) AND state || '' = :state AND finished_at < :before AND unwinding IS NULL AND (
     job.parent_id IS NULL OR NOT coalesce(
@@ -84,13 +85,13 @@ DELETE FROM pgqueue.note WHERE job_id @in(:ids)
 DELETE FROM pgqueue.edge WHERE child_id @in(:ids)
 
 -- name: mark_edges_checked
--- Marks the parent as seen, so that its children are cancelled rather than dead.
+-- Records that the deleted parent did exist, so that its children are cancelled rather than dead.
 UPDATE pgqueue.edge SET state = 'pending'
 WHERE parent_id @in(:ids) AND state IN ('new', 'pending')
 RETURNING parent_id
 
 -- name: free_keys
--- A key that a producer holds locked is left to it: it is usually being taken over.
+-- It skips a key that a producer has locked, since that producer is usually taking it over.
 DELETE FROM pgqueue.unique_key
 WHERE key @in_query(
     SELECT (
@@ -110,7 +111,8 @@ DELETE FROM pgqueue.addition WHERE job_id @in(:ids)
 SELECT id FROM pgqueue.workflow WHERE id @in(:ids) @for(UPDATE SKIP LOCKED)
 
 -- name: remove_workflows
--- A statement apart from the lock, whose snapshot may be too old to show a job that was just added.
+-- This is a separate statement from the lock, whose snapshot may be too old to show a job just
+-- added.
 DELETE FROM pgqueue.workflow AS workflow
 WHERE id @in(:ids)
     AND (SELECT true FROM pgqueue.job WHERE workflow_id = workflow.id LIMIT 1) IS NULL

@@ -11,7 +11,8 @@ WHERE true
 ON CONFLICT (state, queue, kind) DO UPDATE SET kept = total.kept + excluded.kept
 
 -- name: add_activity
--- The backlog is a level, not a flow, so its last sample stands.
+-- Counts of ended runs add up. The backlog, under the state 'available', keeps only its latest
+-- sample.
 INSERT INTO pgqueue.activity AS activity (minute, queue, state, jobs, waited)
 SELECT coalesce(minute, pgqueue.now() / 60000000 * 60000000), queue, state, jobs, waited
 FROM @rows(cell, minute bigint, queue text, state text, jobs bigint, waited bigint)
@@ -58,7 +59,8 @@ WHERE expires_at <= pgqueue.now() AND (SELECT true FROM pgqueue.job WHERE id = j
 LIMIT :limit @for(UPDATE SKIP LOCKED)
 
 -- name: expire_keys
--- A statement apart from the lock, whose snapshot may be too old to show a key's new job.
+-- This is a separate statement from the lock, whose snapshot may be too old to show a key's new
+-- job.
 DELETE FROM pgqueue.unique_key
 WHERE key @in(:keys) AND (SELECT true FROM pgqueue.job WHERE id = job_id) IS NULL
     AND (SELECT unwinding FROM pgqueue.history WHERE id = job_id) IS NULL
