@@ -7,6 +7,7 @@ import attrs
 
 from pgqueue.client.stats import aliases_of, snapshot
 from pgqueue.model import checks
+from pgqueue.model.calls import Unstorable
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.filters import Selection
 from pgqueue.model.operations import EndedWorker
@@ -31,7 +32,7 @@ class Finding:
     """Something that needs an operator's attention."""
 
     #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``, ``key``,
-    #: ``undo``, ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or ``ended``;
+    #: ``unstorable``, ``undo``, ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or ``ended``;
     #: or ``setup``, from ``Client.advice``.
     check: str
     problem: str
@@ -126,9 +127,19 @@ def _held_back(
 
 
 def _unreadable(store: Store) -> Iterator[Finding]:
-    oldest_of_kind = {
-        kind: (id, why) for id, kind, why in reversed(finish.unreadable(store, UNREADABLE))
-    }
+    oldest_of_kind, stopped = {}, []
+    for id, kind, why in reversed(finish.unreadable(store, UNREADABLE)):
+        if why.startswith(Unstorable.__name__):
+            stopped.append((id, kind, why))
+        else:
+            oldest_of_kind[kind] = id, why
+    for id, kind, why in sorted(stopped):
+        yield Finding(
+            "unstorable",
+            f"Job {id} ({kind}) is stopped until an operator acts. {why}.",
+            "Mend the code that returns the value, and check what it has done already. Then retry"
+            " the job from that step, or cancel it, which runs its undos.",
+        )
     for kind, (id, why) in sorted(oldest_of_kind.items()):
         yield Finding(
             "unreadable",

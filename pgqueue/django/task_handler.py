@@ -21,7 +21,6 @@ from pgqueue import (
     Job,
     MoveToDlq,
     Mux,
-    Request,
     Result,
     Retry,
     Snooze,
@@ -132,13 +131,11 @@ def _storable(value: object) -> Any:
         return None
     if isinstance(value, Retry | Snooze | MoveToDlq | Cancel):
         raise value
+    output = value.output if isinstance(value, Complete) else value
     try:
-        output = plain(value.output if isinstance(value, Complete) else value)
-        # Encoded here too, so that the task's result names the error's class.
-        Request(SHARED_KIND, {"return_value": output})
-    except (TypeError, ValueError, RecursionError) as error:
-        raise MoveToDlq(error) from error  # a retry would repeat the task's side effects
-    return output
+        return plain(output)
+    except (TypeError, ValueError, RecursionError):
+        return output  # the job completes all the same, and the worker reports the cause
 
 
 def _backend_class(alias: str) -> type:

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from pgqueue import Encrypted, Error, Job, JobError, JobRecord, JobState
+from pgqueue import EncodeError, Encrypted, Error, Job, JobError, JobRecord, JobState
 from pgqueue.django.task_api import Task, TaskError, TaskResult, TaskResultStatus
 
 #: Only the latest attempt's worker is stored, but Django counts attempts by this list.
@@ -26,6 +26,14 @@ _STATUSES = {
 
 class NotATask(Error):
     """What a job names is no ``Task``, so it is never called."""
+
+
+class _ResultWithoutValue(TaskResult):
+    """The result of a task that has succeeded, but whose return value could not be stored."""
+
+    @property
+    def return_value(self) -> Any:
+        raise EncodeError(f"task {self.id} has succeeded. {self.errors[-1].traceback}")
 
 
 def stored_task(job: Job[Any] | JobRecord, facts: Mapping[str, str]) -> Any:
@@ -63,7 +71,7 @@ def result_of_record(record: JobRecord) -> Any:
     facts = facts_of(record)
     task = stored_task(record, facts)
     worker = UNKNOWN_WORKER if record.worker_id is None else str(record.worker_id)
-    result = TaskResult(
+    result = (TaskResult if record.output_error is None else _ResultWithoutValue)(
         task=task,
         id=str(record.id),
         status=_STATUSES.get(record.state, TaskResultStatus.READY),

@@ -9,6 +9,7 @@ from pgqueue.drivers.connections import (
     SQLALCHEMY_CONNECTION,
     SQLALCHEMY_SESSION,
     class_names,
+    raw_connection,
 )
 
 #: libpq's PQTRANS_INTRANS, which psycopg 2 and 3 both pass on.
@@ -39,6 +40,12 @@ def holds_writes(conn: Any) -> bool:
     if isinstance(raw, sqlite3.Connection):
         return _began_with_a_write(raw)
     return bool(conn.exec_driver_sql("SELECT pg_current_xact_id_if_assigned()").scalar())
+
+
+def may_hold_write_lock(conn: object) -> bool:
+    """Whether a write on another connection might wait for this one, as it can on SQLite."""
+    with raw_connection(conn) as raw:
+        return isinstance(raw, sqlite3.Connection) and raw.in_transaction
 
 
 def _began_with_a_write(conn: Any) -> bool:

@@ -1,11 +1,13 @@
 """A job's named calls: its steps, waits, children and undos."""
 
+import shlex
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
 
+from pgqueue.model.errors import Unreadable
 from pgqueue.model.states import JobState
 
 #: Named calls of one job. Each wake-up reads them all, which at this many takes about a second.
@@ -19,11 +21,33 @@ MAX_KEYS = 10_000
 
 #: ``wait`` is for time, and ``signal`` is ``wait_for`` or ``wait_for_any``.
 Sort: TypeAlias = Literal["step", "wait", "signal", "call", "map", "undo"]
-#: ``uncaught`` is a failure that made the job dead. A retry makes such a call ``reopened``.
-State: TypeAlias = Literal["waiting", "reopened", "done", "failed", "uncaught"]
+#: ``uncaught`` is a failure that made the job dead. A retry forgets it, or makes it ``reopened``.
+#: ``unstorable`` is a step that is done, but whose value could not be stored.
+State: TypeAlias = Literal["waiting", "reopened", "done", "unstorable", "failed", "uncaught"]
 
 #: The states of a call that has no outcome yet.
 OPEN = ("waiting", "reopened")
+
+#: Each failure of a step is a call of its own, whose name is the step's, this, and a count.
+#: No name that an application gives can contain it, and JSON writes it without an escape.
+SEPARATOR = "\x7f"
+
+
+def step_name(stored_name: str) -> str:
+    """The name that the application gave, also for a call that is one of a step's failures."""
+    return stored_name.partition(SEPARATOR)[0]
+
+
+class Unstorable(Unreadable):
+    """A job needs a value that could not be stored, so it waits for an operator."""
+
+    def __init__(self, problem: str, id: int, from_step: str | None = None) -> None:
+        again = (
+            f"`pgqueue retry {id} --from-step {shlex.quote(from_step)}` does that work again, and "
+            if from_step
+            else ""
+        )
+        super().__init__(f"{problem}. {again}`pgqueue cancel {id}` ends the job", wait_forever=True)
 
 
 class Call(NamedTuple):
@@ -34,7 +58,8 @@ class Call(NamedTuple):
     state: State
     #: The order in which its job's calls were first saved.
     place: int
-    #: A step's value, a signal's payload, a ``Children``, or an undo's args.
+    #: A step's value or exception, a signal's payload, a ``Children``, or an undo's args. For an
+    #: ``unstorable`` step, the cause.
     body: str = "null"
     #: JSON that holds only names: the keys that it waits for, or an undo's ``Spec``.
     detail: str | None = None
@@ -74,7 +99,8 @@ class CallRecord:
     name: str
     #: ``step``, ``wait`` for time, ``signal``, ``call``, ``map`` or ``undo``.
     sort: Sort
-    #: ``failed`` is a timeout, or a child's failure. An undo is ``done`` once it is recorded.
+    #: ``failed`` is a step's exception, a timeout, or a child's failure. A step is listed once for
+    #: each failure that is saved. An undo is ``done`` once it is recorded.
     state: Literal["waiting", "done", "failed"]
     #: Its place among the job's calls. Give it as ``before`` for those that came earlier.
     place: int
@@ -95,6 +121,8 @@ class CallRecord:
     job_id: int | None
     began_at: datetime | None
     ended_at: datetime | None
+    #: The exception of a step that failed, or why the value of a step could not be stored.
+    error: str | None = None
 
     def describe(self) -> str:
         """What it is, in words that can follow "it waits for"."""

@@ -118,6 +118,8 @@ class JobRecord:
     snoozes: int = 0
     errors: list[JobError]
     output: Any
+    #: If it has completed with an output that could not be stored, the cause.
+    output_error: str | None = None
     progress: Progress | None
     logs: list[LogLine]
     steps: dict[str, Any]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from pgqueue.model.calls import Wait
+from pgqueue.model.calls import Call, Wait
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
 
@@ -115,6 +115,8 @@ class Outcome(NamedTuple):
     dead_after: int | None = None  # for how long it may stay unreadable
     wait: Wait | None = None  # where it stops, until something wakes it
     uncaught: str | None = None  # the named call whose failure made it dead
+    calls: tuple[Call, ...] = ()  # named calls to save with it
+    forgotten: tuple[str, ...] = ()  # the stored names of steps' failures to delete
     missing_key: str | None = None  # the id of the key that it is unreadable without
     snoozed: bool = False
     hold: tuple[Hold, int] | None = None  # which jobs to hold back, and for how long

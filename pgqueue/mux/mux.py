@@ -193,7 +193,8 @@ class Mux:
         """Run one job now, through JSON and middleware, and store nothing.
 
         It returns the handler's result, also a raised one, or ``MoveToDlq`` for one that a worker
-        would refuse. Any other exception propagates.
+        would refuse. An output that could not be stored raises ``EncodeError``, and any other
+        exception propagates.
         """
         request, routes = as_request(item, args), self.routes()
         route = routes.get(request.kind) or routes.get(None)

@@ -124,7 +124,8 @@ class Task(TaskKind, Generic[P, R]):
     ) -> T:
         """Wait for one of its jobs, as ``Client.wait`` does, and return what the function did.
 
-        Raises ``JobFailed`` if the job is dead or cancelled.
+        Raises ``JobFailed`` if the job is dead or cancelled, and ``EncodeError`` if what the
+        function returned could not be stored.
         """
         client = self._client()
         job = client.wait(id, timeout=timeout, conn=self._connection(client))
@@ -132,6 +133,8 @@ class Task(TaskKind, Generic[P, R]):
             raise InvalidInput(f"job {job.id} is of kind {job.kind!r}, not {self.name!r}")
         if job.state is not JobState.COMPLETED:
             raise JobFailed(job)
+        if job.output_error is not None:
+            raise EncodeError(f"job {job.id} has completed. {job.output_error}")
         if isinstance(job.output, Encrypted):
             raise job.output.as_error()
         output: T = self.template.returns.decode(json.dumps(job.output))

@@ -11,14 +11,16 @@ from pgqueue.client import Client
 from pgqueue.client.enqueue import add_to_workflow
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
+from pgqueue.model.calls import Unstorable
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.work import Caller, Outcome
 from pgqueue.model.workflows import Started, Workflow
-from pgqueue.runtime.durable import children, waits
-from pgqueue.runtime.durable.journal import needs_database, raise_if_stopped
+from pgqueue.runtime.durable import children, steps, waits
+from pgqueue.runtime.durable.journal import needs_database, raise_if_stopped, stop_as_unreadable
+from pgqueue.runtime.outcomes import completed
 from pgqueue.runtime.run import Run, StopReason
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import lost
@@ -130,10 +132,12 @@ class Job(Generic[A]):
     ) -> T:
         """Run ``fn`` and save its value; once that is saved, a rerun gets it instead.
 
+        If ``fn`` raises and the handler goes on to another named call, the exception is saved too.
+
         :param conn: save the value in this transaction, together with what ``fn`` wrote.
         :param returns: the value's type, such as a dataclass. Without it, the value must be JSON.
         """
-        value: T = waits.step(self._run, checks.name(name, "a step's name"), fn, conn, returns)
+        value: T = steps.step(self._run, checks.name(name, "a step's name"), fn, conn, returns)
         return value
 
     def wait(self, name: str, until: Duration | datetime) -> None:
@@ -195,8 +199,9 @@ class Job(Generic[A]):
                 "complete_in needs a transaction, but this connection commits each statement:"
                 " call it inside `with conn.transaction():` or `atomic()`"
             )
-        encoded = None if output is None else self._run.binding.route.returns.encode(output)
-        outcome = Outcome(self.id, self._run.claim.token, JobState.COMPLETED, output=encoded)
+        outcome = Outcome(self.id, self._run.claim.token, JobState.COMPLETED)
+        if output is not None:
+            outcome = completed(self._run, output)
         self._run.open_notes().completed_in = True
         deadline = time.monotonic() + 30
         while (finished := results.finish(store, [outcome])).busy and time.monotonic() < deadline:
@@ -209,7 +214,10 @@ class Job(Generic[A]):
 
         For a workflow's callback, those of all the workflow's completed jobs.
         """
-        rows = read.parent_outputs(self._store("job.parent_outputs"), self.id)
+        try:
+            rows = read.parent_outputs(self._store("job.parent_outputs"), self.id)
+        except Unstorable as error:
+            stop_as_unreadable(self._run, error)
         return {name or id: output and decode_json(output) for id, name, output in rows}
 
     def extend(self, jobs: Workflow | Iterable[object], *, conn: object = None) -> Started:

@@ -2,8 +2,10 @@
 
 import json
 import logging
+import threading
 from collections import deque
 from contextlib import suppress
+from typing import NamedTuple
 
 import attrs
 
@@ -57,18 +59,36 @@ class Captured:
         return None
 
 
+class OpenStep(NamedTuple):
+    """A step whose function is running."""
+
+    thread: int
+    name: str
+    #: The name under which its failure would be saved.
+    failure_name: str
+
+
 @attrs.define
 class Journal:
     """What a run knows of its job's named calls."""
 
     #: Those that earlier runs have saved.
     saved: dict[str, Call]
-    #: The place of the newest call.
+    #: The place of the newest call, and of the newest that is not a step.
     last_place: int
+    last_non_step: int
     #: The names whose outcomes this run has been given.
     used: set[str] = attrs.Factory(set)
-    #: The steps whose functions are running, each with its thread.
-    open_steps: list[tuple[int, str]] = attrs.Factory(list)
+    open_steps: list[OpenStep] = attrs.Factory(list)
+    #: The failures that steps have raised in this run, saved or new, and how many each step has.
+    raised: list[tuple[Call, BaseException]] = attrs.Factory(list)
+    failure_counts: dict[str, int] = attrs.Factory(dict)
+    #: New failures, which the next named call saves before it begins.
+    unsaved: list[Call] = attrs.Factory(list)
+    #: Calls that must outlast the handler's transaction in which they were saved. They are saved
+    #: again by the next named call, or with the run's outcome.
+    uncommitted: list[Call] = attrs.Factory(list)
+    saving: threading.Lock = attrs.Factory(threading.Lock)
     #: The handler's connection on which a call was last saved, and that call's name.
     joined: tuple[object, str] | None = None
 

@@ -8,8 +8,9 @@ from typing import Any
 from pgqueue.codec import decode_json, encode_json
 from pgqueue.model import checks
 from pgqueue.model.backoff import default_backoff
+from pgqueue.model.calls import Unstorable
 from pgqueue.model.errors import (
-    Error,
+    EncodeError,
     Interrupted,
     JobFailed,
     JobLost,
@@ -23,8 +24,9 @@ from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Sn
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
+from pgqueue.runtime.durable.steps import with_failures
 from pgqueue.runtime.failure_log import log_failure
-from pgqueue.runtime.redaction import describe
+from pgqueue.runtime.redaction import describe, encoding_problem
 from pgqueue.runtime.run import Run, StopReason
 from pgqueue.runtime.stop_signals import ended_by_stop_signal
 
@@ -33,19 +35,38 @@ logger = logging.getLogger("pgqueue")
 ASKED_FOR_RETRY = "The handler asked for a retry"
 #: For how long a job may be unreadable before it is dead: longer than a rolling deployment takes.
 UNREADABLE_FOR = checks.micros(24 * 3600)
+#: How long a job that waits for an operator rests between runs, each of which logs an error.
+UNSTORABLE_DELAY = checks.micros(3600)
 
 
 def from_result(run: Run, result: object) -> Outcome:
     try:
-        return _from_result(run, result)
+        outcome = _from_result(run, result)
     except Exception as error:  # a retry would repeat the handler's side effects
-        problem = error if isinstance(error, Error) else type(error).__name__
-        return _end(run, JobState.DEAD, f"The handler's result cannot be stored: {problem}")
+        problem = encoding_problem(error)
+        outcome = _end(run, JobState.DEAD, f"The handler's result cannot be stored: {problem}")
+    return with_failures(run, outcome, result)
+
+
+def completed(run: Run, output: object) -> Outcome:
+    """The work is done, so the job completes even if its output cannot be stored."""
+    token = run.claim.token
+    try:
+        return Outcome(
+            run.id, token, JobState.COMPLETED, output=run.binding.route.returns.encode(output)
+        )
+    except Exception as error:
+        if _has_not_run(output):
+            raise
+        problem = f"The output cannot be stored: {encoding_problem(error)}"
+    message, _ = describe(problem, run.binding.context.redact)
+    log_failure(run, logging.ERROR, "Job %d (%s) has completed without its output: %r", message)
+    return Outcome(run.id, token, JobState.COMPLETED, message=message)
 
 
 def from_exception(run: Run, error: BaseException) -> Outcome:
     try:
-        return _from_exception(run, error)
+        return with_failures(run, _from_exception(run, error), error)
     except Exception as problem:  # from the error's own methods
         return _fail(run, f"{type(error).__name__} (reporting it raised {type(problem).__name__})")
     except BaseException:  # from the application's backoff, __str__ or log handler
@@ -59,6 +80,8 @@ def as_result(run: Run, returned: Any) -> Result:
         outcome = from_result(run, returned)
         if outcome.state == JobState.DEAD:
             return MoveToDlq(outcome.message)
+        if outcome.state == JobState.COMPLETED and outcome.message:
+            raise EncodeError(outcome.message)
     result: Result = returned
     return result
 
@@ -91,8 +114,9 @@ def _from_result(run: Run, result: object) -> Outcome:
         if run.notes and run.notes.completed_in:
             # If that transaction did commit, the job is no longer ours and this changes nothing.
             return _fail(run, "complete_in was called, but its transaction did not commit")
-        output = None if result is None else run.binding.route.returns.encode(result.output)
-        return Outcome(run.id, token, JobState.COMPLETED, output=output)
+        if result is None:
+            return Outcome(run.id, token, JobState.COMPLETED)
+        return completed(run, result.output)
     match result:
         case Retry():
             reason = result.__cause__ if result.error is None else result.error
@@ -152,6 +176,12 @@ def _from_exception(run: Run, error: BaseException) -> Outcome:
     return outcome
 
 
+def _has_not_run(output: object) -> bool:
+    """Whether it is the work itself, as a wrapped ``async def`` or generator function returns."""
+    is_generator = inspect.isgenerator(output) and output.gi_code.co_name != "<genexpr>"
+    return is_generator or inspect.iscoroutine(output) or inspect.isasyncgen(output)
+
+
 def _worth_retrying(error: BaseException, retry_on: tuple[type[BaseException], ...] | None) -> bool:
     """A group of exceptions is worth retrying only if all of its members are."""
     if retry_on is None or isinstance(error, (*retry_on, JobLost)):
@@ -170,15 +200,20 @@ def _interrupted(run: Run, error: Interrupted, reason: StopReason) -> Outcome:
 
 def _unreadable(run: Run, error: Unreadable) -> Outcome:
     """The store sets the delay or ends the job, since it knows how long this has lasted."""
-    message, _ = describe(f"Unreadable: {error}", run.binding.context.redact)
-    log_failure(run, logging.WARNING, "Job %d (%s) waits for another worker: %r", message)
+    if isinstance(error, Unstorable):
+        message, trace = describe(error, run.binding.context.redact)
+        log_failure(run, logging.ERROR, "Job %d (%s) waits for an operator: %r", message)
+    else:
+        message, trace = describe(f"Unreadable: {error}", run.binding.context.redact)
+        log_failure(run, logging.WARNING, "Job %d (%s) waits for another worker: %r", message)
     key = error.key if isinstance(error, MissingKey) else None
     return Outcome(
         run.id,
         run.claim.token,
         JobState.SCHEDULED,
-        delay=0,
+        delay=UNSTORABLE_DELAY if isinstance(error, Unstorable) else 0,
         refund=True,
+        traceback=trace,
         message=None if key else message,  # it would be sealed under what may be a wrong key
         missing_key=key,
         unreadable=True,

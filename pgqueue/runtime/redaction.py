@@ -11,12 +11,15 @@ from logging import LogRecord
 from logging.handlers import MemoryHandler, QueueHandler
 from typing import Any, TypeAlias
 
+from pgqueue.model.errors import Error
 from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK, storable
 from pgqueue.runtime.tracebacks import format_traceback, text_of
 
 logger = logging.getLogger("pgqueue")
 
 Redact: TypeAlias = Callable[[str], str]
+
+_REDACT_FAILED = "[not stored: redact failed with {}]"
 
 
 def describe(reason: object, redact: Redact | None) -> tuple[str, str | None]:
@@ -32,12 +35,29 @@ def describe(reason: object, redact: Redact | None) -> tuple[str, str | None]:
     return message, redacted(trace, redact, MAX_TRACEBACK) if trace else None
 
 
+def without_secrets(text: str, redact: Redact | None) -> str:
+    """The whole text after the filters and ``redact``, neither cut nor escaped."""
+    if filters := filters_of(logger):
+        text, _ = filtered(
+            filters, LogRecord(logger.name, logging.ERROR, "", 0, text, None, None), ""
+        )
+    try:
+        return redact(text) if redact else text
+    except Exception as error:
+        return _REDACT_FAILED.format(type(error).__name__)
+
+
+def encoding_problem(error: Exception) -> str:
+    """Why a value could not be encoded. The message of an application's error may quote it."""
+    return str(error) if isinstance(error, Error) else type(error).__name__
+
+
 def redacted(text: str, redact: Redact | None, limit: int) -> str:
     """The text is cut only after redaction, since half of a secret would not be recognised."""
     try:
         return storable(redact(text) if redact else text, limit)
     except Exception as error:
-        return f"[not stored: redact failed with {type(error).__name__}]"
+        return _REDACT_FAILED.format(type(error).__name__)
 
 
 def handlers_of(source: logging.Logger) -> list[logging.Handler]:

@@ -1,1 +1,1 @@
-from tests.runtime.conftest import mux, run  # noqa: F401
+from tests.runtime.conftest import mux, run, run_again  # noqa: F401

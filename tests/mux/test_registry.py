@@ -190,9 +190,8 @@ def test_dispatch_returns_a_raised_result_and_lets_errors_out(mux):
         mux.dispatch("fail", {})
 
 
-@pytest.mark.parametrize("result", ["done", Complete(object())])
-def test_dispatch_refuses_the_results_that_a_worker_would(mux, result):
-    mux.handler("job")(lambda job: result)
+def test_dispatch_refuses_the_results_that_a_worker_would(mux):
+    mux.handler("job")(lambda job: "done")
     assert isinstance(mux.dispatch("job", {}), MoveToDlq)
 
 

@@ -13,6 +13,7 @@ from pgqueue import (
     Batch,
     Cancel,
     Complete,
+    EncodeError,
     InvalidInput,
     JobFailed,
     Limit,
@@ -191,12 +192,13 @@ def test_results_keep_their_meaning(client, mux, work):
 
 
 @pytest.mark.parametrize("value", ["text", None])
-def test_a_return_value_of_the_wrong_type_is_dead_at_once(value):
+def test_a_return_value_of_the_wrong_type_is_an_error(value):
     @(mux := Mux()).task
     def count() -> int:
         return value
 
-    assert "the return value of count" in mux.dispatch(count).reason
+    with pytest.raises(EncodeError, match="the return value of count"):
+        mux.dispatch(count)
 
 
 @pytest.mark.parametrize("value", [{7: 2}, {"by_id": {7: 2}}])
@@ -205,7 +207,9 @@ def test_int_keys_under_a_bare_dict_are_refused_with_the_type_to_write(value):
     def tally() -> dict:
         return value
 
-    assert mux.dispatch(tally).reason.endswith(
+    with pytest.raises(EncodeError) as raised:
+        mux.dispatch(tally)
+    assert str(raised.value).endswith(
         "is a dict[int, ...], but JSON keys are str; convert its keys, or annotate it with its type"
     )
 

@@ -151,17 +151,10 @@ def test_a_step_with_conn_is_saved_only_with_its_transaction(run, run_again, led
     assert ledger.committed() == 1
 
 
-@pytest.mark.parametrize(
-    ("handler", "message"),
-    [
-        (lambda job: job.step("open", object), "step 'open'"),
-        (lambda job: [job.step("same", int) for _ in range(2)], "'same' was used twice"),
-    ],
-)
-def test_a_misused_step_makes_the_job_dead(run, handler, message):
-    job = run(handler)
+def test_a_step_that_is_used_twice_makes_the_job_dead(run):
+    job = run(lambda job: [job.step("same", int) for _ in range(2)])
     assert (job.state, job.attempt) == ("dead", 1)
-    assert message in job.errors[0].message
+    assert "'same' was used twice" in job.errors[0].message
 
 
 def test_progress_and_logs_show_while_the_job_runs_and_the_last_are_kept(client, run):

@@ -97,8 +97,6 @@ def test_a_job_is_dead_when_its_attempts_run_out(client, mux, handler):
     [
         (True, "returned a bool: return None, Complete(output)"),
         (Complete, "returned a type"),
-        (Complete({"when": object()}), "when"),
-        (Complete(float("nan")), "output"),
         (Snooze(1, args={"when": object()}), "when"),
     ],
 )

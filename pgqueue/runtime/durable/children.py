@@ -58,10 +58,7 @@ def run_children(
     elif call.state == "reopened":
         _replace_deleted(named, call, items)
     if call.state in OPEN:
-        try:
-            call = named.read(gather, named.store, named.caller, name)
-        except InvalidInput as error:
-            raise MoveToDlq(error) from None
+        call = named.read(gather, named.store, named.caller, name)
         if call.state in OPEN:
             named.suspend(Wait(name))
     named.mark_used()

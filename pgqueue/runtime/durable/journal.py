@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
-from pgqueue.drivers.transactions import holds_writes, is_open
+from pgqueue.drivers.transactions import holds_writes, is_open, may_hold_write_lock
 from pgqueue.model.calls import MAX_CALLS, OPEN, Call, Sort, State, Wait
 from pgqueue.model.errors import (
     DatabaseUnavailable,
@@ -18,7 +18,7 @@ from pgqueue.model.errors import (
 from pgqueue.model.results import MoveToDlq
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller, Outcome
-from pgqueue.runtime.notes import Journal
+from pgqueue.runtime.notes import Journal, OpenStep
 from pgqueue.runtime.run import Run
 from pgqueue.store import Store
 from pgqueue.store.durable import calls
@@ -42,7 +42,7 @@ _METHODS = {"wait": "job.wait", "signal": "job.wait_for"}
 class NamedCall:
     """One named call of a run, from when the handler reaches it until it has an outcome."""
 
-    __slots__ = ("_joins", "_journal", "caller", "name", "run", "saved", "sort", "store")
+    __slots__ = ("_joins", "caller", "journal", "name", "run", "saved", "sort", "store")
 
     def __init__(self, run: Run, name: str, sort: Sort, conn: object = None) -> None:
         self.run, self.name, self.sort = run, name, sort
@@ -52,18 +52,20 @@ class NamedCall:
             needs_database(self.method)
         self._joins = conn is not None
         self.store: Store = store.on(conn) if self._joins else store
-        self._journal: Journal = run.open_notes().journal or self.read(self._open_journal)
+        self.journal: Journal = run.open_notes().journal or self.read(self._open_journal)
         #: What an earlier run has saved of it.
-        self.saved: Call | None = self._journal.saved.get(name)
-        if name in self._journal.used or (self.saved and self.saved.sort != sort):
+        self.saved: Call | None = self.journal.saved.get(name)
+        if name in self.journal.used or (self.saved and self.saved.sort != sort):
             self.read(self._refuse_a_second_use)
-        if self.saved is None and self._journal.last_place >= MAX_CALLS:
+        if self.saved is None and self.journal.last_place >= MAX_CALLS:
             raise MoveToDlq(
                 f"a job has at most {MAX_CALLS:,} steps, waits, calls and undos, and"
                 f" {name!r} would be one more: give each more work, or go on in a new job"
             )
         if sort not in ("step", "undo"):
             self._refuse_unless_it_can_wait()
+        if self.journal.unsaved or self.journal.uncommitted:
+            self._save_failures()
 
     def __str__(self) -> str:
         return f"{self.method}({self.name!r})"
@@ -73,18 +75,17 @@ class NamedCall:
         return _METHODS.get(self.sort) or f"job.{self.sort}"
 
     def new(self, state: State, body: str = "null") -> Call:
-        self._journal.last_place = place = self._journal.last_place + 1
+        self.journal.last_place = place = self.journal.last_place + 1
+        if self.sort != "step":
+            self.journal.last_non_step = place
         return Call(self.name, self.sort, state, place, body)
 
-    def call_step(self, fn: Callable[[], Any]) -> Any:
-        """Call a step's function, in which the job cannot wait."""
-        if self.run.claim.term.lost:  # another worker may be doing this very step, or undoing it
-            raise lost(self.caller)
-        self._journal.open_steps.append(step := (threading.get_ident(), self.name))
-        try:
-            return fn()
-        finally:
-            self._journal.open_steps.remove(step)
+    def enclosing_step(self) -> OpenStep | None:
+        """The innermost step whose function this thread is running."""
+        for step in self.journal.open_steps[::-1]:
+            if step.thread == threading.get_ident():
+                return step
+        return None
 
     def save(self, call: Call) -> Call:
         """It is saved even if another thread has since reached a wait, or a step would repeat."""
@@ -93,12 +94,12 @@ class NamedCall:
         if not self.retry_outages(self._write, call):
             raise lost(self.caller)
         if self._joins:
-            self._journal.joined = self.store.conn, self.name
+            self.journal.joined = self.store.conn, self.name
         return call
 
     def mark_used(self) -> None:
         """The handler is about to get the outcome, so the name is used up."""
-        self._journal.used.add(self.name)
+        self.journal.used.add(self.name)
 
     def retry_outages(self, function: Callable[..., T], *args: object) -> T:
         """Repeat a call to the store while the database is away, however long that lasts.
@@ -122,19 +123,41 @@ class NamedCall:
         try:
             return self.retry_outages(function, *args)
         except Unreadable as error:
-            self.run.open_notes().unreadable = error
-            raise
+            stop_as_unreadable(self.run, error)
         except DecodeError as error:  # it may have been saved by a newer release
-            unreadable = Unreadable(f"the outcome of {self.name!r} cannot be read: {error}")
-            self.run.open_notes().unreadable = unreadable
-            raise unreadable from error
+            problem = f"the outcome of {self.name!r} cannot be read: {error}"
+            stop_as_unreadable(self.run, Unreadable(problem))
 
     def suspend(self, wait: Wait) -> NoReturn:
         """The outcome is set here, so that a handler which swallows the exception still waits."""
         state = JobState.SCHEDULED if self.sort == "wait" else JobState.PENDING
         self.run.outcome = Outcome(*self.caller, state, refund=True, wait=wait)
-        self.run.binding.context.replays.keep(self.run.id, self.run.attempt, self._journal.saved)
+        self.run.binding.context.replays.keep(self.run.id, self.run.attempt, self.journal.saved)
+        self.journal.raised.clear()  # their tracebacks refer to the run
         raise _suspended(self.run, wait)
+
+    def _save_failures(self) -> None:
+        """The handler has gone on after a step's failure, so that failure is now an outcome.
+
+        It is saved on the worker's own connection, where no rollback can undo it, unless that
+        would wait for the handler's transaction.
+        """
+        journal, store = self.journal, self.run.binding.context.store
+        must_join = self._joins and (
+            self.run.open_notes().completed_in or may_hold_write_lock(self.store.conn)
+        )
+        with journal.saving:
+            new, earlier = journal.unsaved[:], journal.uncommitted
+            intact = (
+                must_join and earlier and calls.has_call(self.store, self.run.id, earlier[-1].name)
+            )
+            for call in new if intact else earlier + new:
+                if not self.retry_outages(
+                    calls.save_call, self.store if must_join else store, self.caller, call
+                ):
+                    raise lost(self.caller)
+            journal.uncommitted = earlier + new if must_join else []
+            del journal.unsaved[: len(new)]
 
     def _write(self, call: Call) -> bool:
         """Try a shared commit first. That skips a job whose row is locked, so then wait for it."""
@@ -156,14 +179,15 @@ class NamedCall:
         if saved is None:
             saved = replays.read(self.store, run.id, run.attempt)
         last = max([call.place for call in saved.values()], default=0)
+        last_non_step = max([c.place for c in saved.values() if c.sort != "step"], default=0)
         notes = run.open_notes()
-        notes.journal = notes.journal or Journal(saved, last)
+        notes.journal = notes.journal or Journal(saved, last, last_non_step)
         return notes.journal
 
     def _refuse_a_second_use(self) -> None:
         """Refuse a name that this run has used, or that was saved for another sort of call."""
         name = self.name
-        if self.saved and name not in self._journal.used:
+        if self.saved and name not in self.journal.used:
             raise Unreadable(
                 f"{name!r} was saved as a {self.saved.sort}, and now names {self.method}:"
                 " give the new call a name of its own"
@@ -179,12 +203,11 @@ class NamedCall:
     def _refuse_unless_it_can_wait(self) -> None:
         if self.run.binding.route.chunking:
             raise MoveToDlq(f"a chunk handler cannot wait, as {self} would: use a plain handler")
-        for thread, step in self._journal.open_steps[:]:
-            if thread == threading.get_ident():
-                raise MoveToDlq(
-                    f"{self} is inside the step {step!r}, whose first half would run again at each"
-                    " wake-up: move it out of the step"
-                )
+        if step := self.enclosing_step():
+            raise MoveToDlq(
+                f"{self} is inside the step {step.name!r}, whose first half would run again at each"
+                " wake-up: move it out of the step"
+            )
         if (self.saved is None or self.saved.state in OPEN) and self._in_transaction():
             raise MoveToDlq(
                 f"{self} is inside an open transaction, which a wait would roll back:"
@@ -196,7 +219,7 @@ class NamedCall:
         notes = self.run.open_notes()
         if notes.completed_in or ((probe := in_transaction.get(None)) and probe()):
             return True
-        conn, name = self._journal.joined or (None, "")
+        conn, name = self.journal.joined or (None, "")
         if conn is None or conn is self.store.conn:
             return False
         # A pool may have lent the connection to another thread since, so its state proves nothing.
@@ -211,6 +234,12 @@ def raise_if_stopped(run: Run) -> None:
         raise _suspended(run, run.outcome.wait)
     if run.notes and run.notes.unreadable:
         raise run.notes.unreadable
+
+
+def stop_as_unreadable(run: Run, error: Unreadable) -> NoReturn:
+    """The job goes back even if the handler catches this, so it cannot take another branch."""
+    run.open_notes().unreadable = error
+    raise error
 
 
 def needs_database(feature: str) -> NoReturn:

@@ -1,37 +1,17 @@
-"""Steps, and waits for time and for signals."""
+"""Waits for time and for signals."""
 
 import json
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from pgqueue.codec import codec_for, decode_json, encode_json
+from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.calls import MAX_KEYS, Wait
 from pgqueue.model.checks import Duration
-from pgqueue.model.errors import EncodeError, InvalidInput, WaitTimeout
-from pgqueue.model.results import MoveToDlq
+from pgqueue.model.errors import InvalidInput, WaitTimeout
 from pgqueue.runtime.durable.journal import NamedCall
 from pgqueue.runtime.run import Run
 from pgqueue.store.durable import signals
-
-
-def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any) -> Any:
-    codec = None if returns is None else codec_for(returns, "a step's value")
-    if run.binding.context.store is None:
-        return fn()
-    named = NamedCall(run, name, "step", conn)
-    if (call := named.saved) is None:
-        value = named.call_step(fn)
-        try:
-            body = (
-                codec.encode(value) if codec else encode_json(value, f"the value of step {name!r}")
-            )
-        except EncodeError as error:  # a retry would repeat the step's side effects
-            raise MoveToDlq(EncodeError(f"step {name!r}: {error}") if codec else error) from None
-        call = named.save(named.new("done", body))
-    named.mark_used()
-    return named.read(codec.decode if codec else decode_json, call.body)
 
 
 def wait(run: Run, name: str, until: Duration | datetime) -> None:

@@ -7,7 +7,7 @@ from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.calls import Call, Wait
 from pgqueue.model.errors import JobLost, Unreadable
 from pgqueue.model.states import JobState
-from pgqueue.model.work import Caller, Token
+from pgqueue.model.work import Caller, Outcome, Token
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import CALL
 
@@ -115,14 +115,15 @@ def as_call(session: Session, id: int, row: Row) -> Call:
     return call._replace(body=CALL.open(session.keys, call.body, job_id=id, **call._asdict()))
 
 
-class Parking:
-    """What a batch of outcomes changes about calls: waits that begin, are cut short, or kill."""
+class CallChanges:
+    """What a batch of outcomes changes about their jobs' named calls, written together."""
 
     def __init__(self) -> None:
         self._calls: list[tuple[Caller, Call]] = []
         self._keys: list[dict[str, object]] = []
         self._abandoned: list[int] = []
         self._uncaught: list[dict[str, object]] = []
+        self._forgotten: dict[int, list[str]] = {}
 
     def park(self, caller: Caller, wait: Wait, now: int) -> int | None:
         """The job stops at this wait. Returns when that is due, if ever."""
@@ -138,14 +139,21 @@ class Parking:
         """The job has ended in the middle of a wait."""
         self._abandoned.append(id)
 
-    def blame(self, id: int, name: str) -> None:
-        """The job has died of this call's failure, which a retry will therefore forget."""
-        self._uncaught.append({"job": id, "call": name})
+    def add(self, outcome: Outcome) -> None:
+        """The calls that the run has left to be saved or forgotten, or has died of."""
+        id = outcome.id
+        self._calls += [(Caller(id, outcome.token), call) for call in outcome.calls]
+        if outcome.forgotten:
+            self._forgotten[id] = list(outcome.forgotten)
+        if outcome.uncaught:
+            self._uncaught.append({"job": id, "call": outcome.uncaught})
 
     def write(self, session: Session) -> None:
         write_calls(session, self._calls)
         session.run_rows("insert_signal_waits", self._keys)
         session.run_rows("mark_uncaught", self._uncaught)
+        for id, names in self._forgotten.items():
+            session.run("forget_calls", id=id, names=names)
         if self._abandoned:
             session.run("drop_signal_waits", ids=self._abandoned)
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from pgqueue.codec.keys import opened_size
 from pgqueue.drivers.session import Mode, Session, to_json
-from pgqueue.model.calls import MAX_OUTPUT_BYTES, OPEN, Call, Children
-from pgqueue.model.errors import InvalidInput
+from pgqueue.model.calls import MAX_OUTPUT_BYTES, OPEN, Call, Children, Unstorable
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller
@@ -79,12 +78,16 @@ def gather(store: Store, caller: Caller, name: str) -> Call:
         [size] = session.column("output_bytes", ids=list(places))
         size = opened_size(size) if session.keys else size
         if size + len(call.body) > MAX_OUTPUT_BYTES:
-            raise InvalidInput(
+            problem = (
                 f"the outputs of {name!r} have {size:,} bytes: the limit is"
                 f" {MAX_OUTPUT_BYTES // 2**20} MiB, so store them elsewhere and return their keys"
             )
-        for id, state, output in session.run("child_outputs", ids=list(places)):
+            raise Unstorable(problem, caller.id, name)
+        for id, state, output, has_error in session.run("child_outputs", ids=list(places)):
             if state == JobState.COMPLETED:
+                if has_error:
+                    problem = f"{name!r} needs the output of job {id}, which could not be stored"
+                    raise Unstorable(problem, caller.id, name)
                 children.outputs[places[id]] = OUTPUT.open(session.keys, output, id=id) or "null"
         call = call._replace(state="failed" if None in children.outputs else "done")
         call = with_children(call, children)

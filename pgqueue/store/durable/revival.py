@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model import checks
-from pgqueue.model.calls import OPEN
+from pgqueue.model.calls import OPEN, step_name
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.states import FAILED, FINAL
 from pgqueue.store import Store
@@ -58,7 +58,7 @@ class Revival:
         session = self._session
         ids = [id for id, (root, _) in self._roots.items() if root not in self.refused]
         if callers := list(self._with_calls.intersection(ids)):
-            session.run("forget_timeouts", ids=callers)
+            session.run("forget_uncaught", ids=callers)
             session.run("reopen_calls", ids=callers)
             if live := session.column("children_asked_to_stop", ids=callers):
                 session.run("drop_cancellations", ids=live)
@@ -113,13 +113,15 @@ class Revival:
 
 
 def calls_from(session: Session, id: int, name: str) -> list[str]:
-    """The names of this call of a job, and of those that were saved after it."""
+    """The stored names of this call of a job, of its failures, and of all saved after them."""
     places: dict[str, int] = dict(session.run("call_places", id=id))
-    if name not in places:
+    own = {each: place for each, place in places.items() if step_name(each) == name}
+    if not own:
         if 0 < len(places) <= checks.MAX_SUGGESTIONS:
-            raise checks.unknown(f"step of job {id}", name, places)
+            raise checks.unknown(f"step of job {id}", name, dict.fromkeys(map(step_name, places)))
         raise InvalidInput(f"job {id} has saved no step named {name!r}")
-    return [each for each, place in places.items() if place > places[name] or each == name]
+    first = min(own.values())
+    return [each for each, place in places.items() if place > first or each in own]
 
 
 def forget_from(session: Session, id: int, name: str) -> Revival:
@@ -128,6 +130,12 @@ def forget_from(session: Session, id: int, name: str) -> Revival:
     revival = Revival(session, [id], set(names))
     if id in revival.refused:
         raise WrongState(f"cannot retry job {id}: {revival.refused[id]}")
+    forget_calls(session, id, name, names)
+    return revival
+
+
+def forget_calls(session: Session, id: int, name: str, names: list[str]) -> None:
+    """Delete the calls that ``calls_from`` gave for ``name``, unless a child of one is at work."""
     if busy := session.column("busy_child", id=id, names=names):
         raise WrongState(
             f"cannot retry job {id} from {name!r} while its child, job {busy[0]}, or that job's"
@@ -135,7 +143,6 @@ def forget_from(session: Session, id: int, name: str) -> Revival:
         )
     session.run("forget_calls", id=id, names=names)
     session.run("disown_children", id=id, names=names)
-    return revival
 
 
 def undeletable(session: Session, ids: Sequence[int]) -> dict[int, str]:

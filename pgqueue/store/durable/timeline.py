@@ -5,12 +5,21 @@ from collections import defaultdict
 from typing import Any, Literal
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.calls import OPEN, CallRecord, Children
+from pgqueue.model.calls import CallRecord, Children, step_name
 from pgqueue.model.checks import to_datetime
+from pgqueue.model.records import Omitted
 from pgqueue.model.states import JobState
+from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.store import Store
 from pgqueue.store.durable.revival import calls_from
 from pgqueue.store.encryption.columns import CALL, OUTPUT, Reader
+
+_SHOWN_STATES: dict[str, Literal["waiting", "done", "failed"]] = {
+    "waiting": "waiting",
+    "reopened": "waiting",
+    "done": "done",
+    "unstorable": "done",
+}
 
 
 def timeline(
@@ -54,14 +63,13 @@ def _record(
 ) -> CallRecord:
     name, sort, stored_state, place, body, size, detail, key, *times = row
     due_at, began_at, ended_at = (None if time is None else to_datetime(time) for time in times)
-    state: Literal["waiting", "done", "failed"] = (
-        "waiting" if stored_state in OPEN else "done" if stored_state == "done" else "failed"
-    )
-    has_value = sort != "wait" and (state == "done" or (state, sort) == ("failed", "map"))
+    state = _SHOWN_STATES.get(stored_state, "failed")
+    has_value = sort != "wait" and (stored_state == "done" or (state, sort) == ("failed", "map"))
+    has_error = sort == "step" and stored_state != "done"
     note = {"job_id": id, "name": name, "sort": sort, "detail": detail, "signal": key}
     value = reader.value(CALL, body, size, **note) if has_value else None
     return CallRecord(
-        name=name,
+        name=step_name(name),
         sort=sort,
         state=state,
         place=place,
@@ -74,7 +82,16 @@ def _record(
         job_id=None if sort == "map" else job_id,
         began_at=began_at,
         ended_at=ended_at,
+        error=_error(reader.value(CALL, body, size, **note)) if has_error else None,
     )
+
+
+def _error(body: Any) -> str | None:
+    """From a saved exception, a cause in words, or the marker of one that was not read."""
+    if isinstance(body, dict):
+        name = body["class"].rpartition(".")[2]
+        body = f"{name}: {body['message']}" if body["message"] else name
+    return None if isinstance(body, Omitted) else storable(str(body), MAX_MESSAGE)
 
 
 def _outputs(reader: Reader, body: Any, sort: str) -> Any:

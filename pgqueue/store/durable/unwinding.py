@@ -19,8 +19,8 @@ from pgqueue.store.jobs.finish import apply, lock
 ORPHANED = "Job {}, its parent, was cancelled or deleted"
 
 
-class Family(NamedTuple):
-    """A failed job's children, which include its undos."""
+class ChildrenSummary(NamedTuple):
+    """How far a failed job's children have got. They include its undos."""
 
     id: int
     first_live: int | None
@@ -158,5 +158,7 @@ def undos_among(store: Store, ids: Sequence[int]) -> set[int]:
         return set(session.column("undos_among", ids=ids))
 
 
-def _families(session: Session, ids: Collection[int]) -> list[Family]:
-    return list(map(Family._make, session.run_rows("families", [{"job": id} for id in ids])))
+def _families(session: Session, ids: Collection[int]) -> list[ChildrenSummary]:
+    return list(
+        map(ChildrenSummary._make, session.run_rows("families", [{"job": id} for id in ids]))
+    )

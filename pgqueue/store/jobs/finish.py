@@ -13,7 +13,7 @@ from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import headline
 from pgqueue.model.work import Caller, Outcome, RunningJob
 from pgqueue.store import Store
-from pgqueue.store.durable.calls import Parking
+from pgqueue.store.durable.calls import CallChanges
 from pgqueue.store.encryption.columns import ERRORS, Reader, error_class
 
 #: How many errors a job keeps: one for each of the default number of attempts.
@@ -82,7 +82,7 @@ def lock(session: Session, ids: Sequence[int]) -> dict[int, Locked]:
 def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     """Write outcomes to locked jobs, and return whether other jobs may wait on any."""
     ended, requeued, inbox, cancels, tally = [], [], [], [], Tally()
-    parking, functions = Parking(), set()
+    call_changes, functions = CallChanges(), set()
     for job, outcome in changes:
         row = _changes_of(job, outcome)
         if outcome.state in FINAL:
@@ -90,21 +90,21 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
             if job.parent_id:
                 functions.add(job.parent_id)
             if job.wait and job.state == JobState.PENDING:
-                parking.abandon(job.id)
-            if outcome.uncaught:
-                parking.blame(job.id, outcome.uncaught)
+                call_changes.abandon(job.id)
             tally.add(outcome.state, job.queue, job.kind, 1, 1, max(0, job.waited or 0))
         else:
             requeued.append(row)
             if wait := outcome.wait:
                 row["new_wait"] = wait.name
-                due_at = parking.park(Caller(job.id, outcome.token), wait, job.now)
+                due_at = call_changes.park(Caller(job.id, outcome.token), wait, job.now)
                 if outcome.state == JobState.SCHEDULED:
                     row["wait_until"] = due_at
                 else:  # what it waits for may have come already
                     functions.add(job.id)
             if not outcome.refund:
                 tally.add(JobState.RETRYABLE, job.queue, job.kind, 0, 1)
+        if outcome.calls or outcome.forgotten or outcome.uncaught:
+            call_changes.add(outcome)
         if job.watched:
             inbox.append({"job": job.id, "workflow": job.member_of, "sequence": job.sequence})
         if job.cancelling:
@@ -115,7 +115,7 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     if cancels:
         session.run("drop_cancellations", ids=cancels)
     session.announce_rows(session.run_rows("requeue", requeued))
-    parking.write(session)
+    call_changes.write(session)
     inbox += [{"durable": id} for id in functions]
     session.run_rows("post_to_inbox", inbox)
     tally.write(session)

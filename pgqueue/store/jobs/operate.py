@@ -11,7 +11,13 @@ from pgqueue.model.options import make_spec
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store import Store
-from pgqueue.store.durable.revival import Revival, forget_from, undeletable
+from pgqueue.store.durable.revival import (
+    Revival,
+    calls_from,
+    forget_calls,
+    forget_from,
+    undeletable,
+)
 from pgqueue.store.encryption.columns import ARGS
 from pgqueue.store.jobs import erase
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
@@ -52,11 +58,19 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
 
 @repeated_after_deadlock
 def retry_from(store: Store, id: int, name: str) -> None:
-    """Bring back a failed job, without this call and those that were saved after it."""
+    """Run a failed or unreadable job again, without this call and those saved after it."""
     with store.session(Mode.ATOMIC) as session:
-        if not _lock_failed(session, [id], FAILED):
-            raise WrongState(f"job {id} is not dead or cancelled, so its steps cannot be forgotten")
-        _revive(session, forget_from(session, id, name).prepare())
+        if _lock_failed(session, [id], FAILED):
+            _revive(session, forget_from(session, id, name).prepare())
+            return
+        waiting = _lock_and_wait(session, "lock_jobs_and_wait", [id], WAITING, WAITING)
+        if not (waiting and session.run("is_unreadable", id=id)):
+            raise WrongState(
+                f"job {id} is not dead or cancelled, nor stopped at a value that it cannot read,"
+                " so its steps cannot be forgotten"
+            )
+        forget_calls(session, id, name, calls_from(session, id, name))
+        session.announce_rows(session.run("run_now", ids=[id]))
 
 
 @repeated_after_deadlock

@@ -124,4 +124,4 @@ def _put_off(job: Locked, outcome: Outcome) -> Outcome:
     if outcome.dead_after is not None and lasted >= outcome.dead_after:
         return outcome._replace(state=JobState.DEAD, refund=False)
     shortest, longest = UNREADABLE_DELAYS
-    return outcome._replace(delay=min(max(lasted // 10, shortest), longest))
+    return outcome._replace(delay=outcome.delay or min(max(lasted // 10, shortest), longest))

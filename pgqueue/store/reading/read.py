@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
+from pgqueue.model.calls import Unstorable
 from pgqueue.model.checks import to_datetime
 from pgqueue.model.options import OPTION_COLUMNS
 from pgqueue.model.records import (
@@ -45,6 +46,7 @@ class _Stored(NamedTuple):
     cancel_requested: bool
     expires_at: int | None
     snoozes: int | None
+    has_output_error: bool
     #: The remaining columns, by their names in ``OPTION_COLUMNS``.
     options: dict[str, Any]
 
@@ -114,8 +116,11 @@ def workflow_jobs(store: Store, workflow: int, names: Collection[str]) -> dict[s
 def parent_outputs(store: Store, id: int) -> list[tuple[int, str | None, str | None]]:
     """The id, name and output of a job's completed parents; for a callback, of its workflow."""
     rows = store.once(Mode.READ, "parent_outputs", id=id)
+    if unstored := [parent for parent, *_, has_error in rows if has_error]:
+        raise Unstorable(f"it needs the output of job {unstored[0]}, which could not be stored", id)
     return [
-        (parent, name, OUTPUT.open(store.keys, output, id=parent)) for parent, name, output in rows
+        (parent, name, OUTPUT.open(store.keys, output, id=parent))
+        for parent, name, output, _ in rows
     ]
 
 
@@ -151,6 +156,7 @@ def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -
             JobError(n, to_datetime(at), message, traceback) for n, at, message, traceback in errors
         ],
         output=reader.value(OUTPUT, job.output, job.output_size, id=job.id),
+        output_error=errors[-1][2] if job.has_output_error else None,
         progress=progress,
         logs=sorted(logs, key=lambda line: line.attempt),
         steps=steps,

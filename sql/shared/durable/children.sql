@@ -17,7 +17,8 @@ ORDER BY parent_id DESC, id DESC LIMIT 1
 SELECT coalesce(sum(@bytes(output)), 0) FROM pgqueue.history WHERE id @in(:ids)
 
 -- name: child_outputs
-SELECT id, state, output FROM pgqueue.history WHERE id @in(:ids) ORDER BY id
+-- A completed job has an error only if its output could not be stored.
+SELECT id, state, output, error IS NOT NULL FROM pgqueue.history WHERE id @in(:ids) ORDER BY id
 
 -- name: lock_call
 SELECT name, sort, state, place, body, detail, due_at, signal, began_at

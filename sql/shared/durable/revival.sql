@@ -1,5 +1,5 @@
--- name: forget_timeouts
-DELETE FROM pgqueue.note WHERE job_id @in(:ids) AND topic = 'step' AND sort = 'signal' AND state = 'uncaught'
+-- name: forget_uncaught
+DELETE FROM pgqueue.note WHERE job_id @in(:ids) AND topic = 'step' AND sort IN ('signal', 'step') AND state = 'uncaught'
 
 -- name: reopen_calls
 UPDATE pgqueue.note SET state = 'reopened', ended_at = NULL
@@ -34,6 +34,9 @@ SELECT id FROM pgqueue.job WHERE parent_id = :id AND name || '' @in(:names)
 UNION ALL
 SELECT id FROM pgqueue.history WHERE parent_id = :id AND unwinding IS NOT NULL AND name || '' @in(:names)
 LIMIT 1
+
+-- name: is_unreadable
+SELECT 1 FROM pgqueue.job WHERE id = :id AND coalesce(unreadable_since, 0) <> 0
 
 -- name: forget_calls
 DELETE FROM pgqueue.note WHERE job_id = :id AND topic = 'step' AND name @in(:names)

@@ -6,7 +6,7 @@ SELECT
     workflow_id, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
     CAST(NULL AS bigint), CASE WHEN @bytes(args) <= :max_bytes THEN args ELSE substr(args, 1, CAST(:header AS integer)) END, @bytes(args),
     NULL, CAST(NULL AS integer), (SELECT true FROM pgqueue.cancellation WHERE job_id = id) IS NOT NULL,
-    expires_at, snoozes, @options
+    expires_at, snoozes, false, @options
 FROM pgqueue.job WHERE id @in(:ids)
 UNION ALL
 SELECT
@@ -14,14 +14,15 @@ SELECT
     workflow_id, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
     finished_at, CASE WHEN @bytes(args) <= :max_bytes THEN args ELSE substr(args, 1, CAST(:header AS integer)) END, @bytes(args),
     CASE WHEN @bytes(output) <= :max_bytes THEN output ELSE substr(output, 1, CAST(:header AS integer)) END, @bytes(output), false,
-    expires_at, snoozes, @options
+    expires_at, snoozes, state = 'completed' AND error IS NOT NULL, @options
 FROM pgqueue.history WHERE id @in(:ids)
 
 -- name: notes
 SELECT
     job_id, topic, name,
-    CASE WHEN topic <> 'step' OR @bytes(body) <= :max_bytes THEN body ELSE substr(body, 1, CAST(:header AS integer)) END, @bytes(body)
+    CASE WHEN state = 'unstorable' THEN NULL WHEN topic <> 'step' OR @bytes(body) <= :max_bytes THEN body ELSE substr(body, 1, CAST(:header AS integer)) END, @bytes(body)
 FROM pgqueue.note WHERE job_id @in(:ids) AND coalesce(sort, 'step') = 'step'
+    AND coalesce(state, 'done') IN ('done', 'unstorable')
 ORDER BY job_id, coalesce(place, 0), name
 
 -- name: parents
@@ -56,10 +57,10 @@ SELECT name, id FROM pgqueue.history
 WHERE workflow_id = :workflow AND state IN ('completed', 'cancelled', 'dead') AND name @in(:names)
 
 -- name: parent_outputs
-SELECT id, name, output FROM pgqueue.history
+SELECT id, name, output, error IS NOT NULL FROM pgqueue.history
 WHERE id @in_query(SELECT parent_id FROM pgqueue.edge WHERE child_id = :id) AND state || '' = 'completed'
 UNION ALL
-SELECT id, name, output FROM pgqueue.history
+SELECT id, name, output, error IS NOT NULL FROM pgqueue.history
 WHERE workflow_id = (SELECT workflow_id FROM pgqueue.job WHERE id = :id AND awaits IS NOT NULL)
     AND state || '' = 'completed' AND awaits IS NULL
 ORDER BY id

@@ -275,9 +275,10 @@ def test_too_many_children_are_refused(lite):
     assert lite.ran == []
 
 
-def test_too_much_output_is_refused(lite, monkeypatch):
+def test_too_much_output_stops_the_job(lite, monkeypatch):
     monkeypatch.setattr("pgqueue.store.durable.children.MAX_OUTPUT_BYTES", 10)
-    assert "store them elsewhere" in lite.error(lite.start(three))
+    job = lite.client.get(lite.start(three))
+    assert (job.state, "store them elsewhere" in job.errors[-1].message) == ("scheduled", True)
 
 
 def test_a_cancel_waits_for_the_retry_of_a_child(pg, postgres):

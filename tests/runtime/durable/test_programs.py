@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from functools import partial
 
 import pytest
 from hypothesis import example, given, settings
@@ -15,7 +16,9 @@ from pgqueue.testing import advance_time, clear_jobs
 from tests.runtime.durable.conftest import transaction
 
 HOUR = 3600
-SIMPLE = st.sampled_from(["step", "undo", "wait", "early", "late", "timeout", "fail"])
+SIMPLE = st.sampled_from(
+    ["step", "undo", "wait", "early", "late", "timeout", "fail", "flaky", "fallback", "unstorable"]
+)
 PROGRAMS = st.recursive(
     st.lists(SIMPLE, max_size=3),
     lambda programs: st.lists(
@@ -46,6 +49,7 @@ class Interpreter:
         with transaction(self.conn):
             self.conn.execute(f"DELETE FROM {self.table}")
         self._faults, self._order = iter(faults), itertools.count()
+        self._passed = set()
         self.client.signal("early", "early")
         id = self.client.enqueue(_request("", program)).id
         while self.client.count(state=LIVE):
@@ -83,6 +87,10 @@ class Interpreter:
                     value = job.step(name, lambda: self._write(path, name), conn=self.conn)
                     self._maybe_interrupt(job, may_rescue=False)
                 return value
+            case "flaky" | "fallback":
+                return self._charge(job, path, name, failures=1 if instruction == "flaky" else 2)
+            case "unstorable":  # a child's would stop its parent until an operator acts
+                return None if path else {42: "no JSON"}
             case "undo":
                 return job.undo(name, Request("undo", {"path": path, "what": f"undo {name}"}))
             case "wait":
@@ -106,6 +114,24 @@ class Interpreter:
             self._maybe_rescue(job, next(self._faults, None))  # between the spawn and the parking
             raise
         return ["failed" if isinstance(result, JobFailed) else result for result in results]
+
+    def _charge(self, job, path, name, failures):
+        """Try twice, and then fall back. A failure that the function has passed never recurs."""
+
+        def charge(number):
+            if (path, name, number) in self._passed or number >= failures:
+                return "charged"
+            raise LookupError(number)
+
+        trace = []
+        for number in range(2):
+            try:
+                return [*trace, job.step(name, partial(charge, number))]
+            except LookupError as error:
+                trace.append(error.args[0])
+            self._maybe_interrupt(job)
+            job.step(f"{name}-after-{number}", partial(self._passed.add, (path, name, number)))
+        return [*trace, self._execute(job, path, f"{name}-invoice", "step")]
 
     def _undo(self, job):
         self._maybe_interrupt(job)
@@ -156,10 +182,14 @@ def test_an_interrupted_program_ends_as_it_does_in_peace(interpreter, database):
     @given(PROGRAMS, FAULTS)
     @example([("raise", [])], ["error", "snooze"])
     @example(["undo", "step", "fail"], ["rescue", None, "error"])
+    @example(["fallback", "flaky", "wait"], [None, "rescue", None, None, "error", None, "snooze"])
+    @example(["undo", "step", "unstorable"], [None, None, "error", None, None, None, "rescue"])
     def check(program, faults):
         in_peace = interpreter.run(program, [])
         assert interpreter.run(program, faults) == in_peace
         ends[in_peace[0]] += 1
+        if "fail" not in str(program):
+            assert in_peace[0] == "completed" and "undo" not in str(in_peace[2])
 
     check()
     assert ends["completed"] and ends["dead"]

@@ -49,9 +49,9 @@ def test_an_outcome_that_cannot_be_read_is_not_taken_for_a_failure(lite):
     assert lite.state(id) == "completed"
 
 
-def test_a_value_of_another_type_is_fatal(lite):
+def test_a_value_of_another_type_stops_the_job(lite):
     id = lite.start(lambda job: job.step("charge", lambda: "text", returns=Receipt))
-    assert "step 'charge'" in lite.error(id)
+    assert "step 'charge' is done" in lite.client.get(id).errors[-1].message
 
 
 def test_too_many_calls_are_refused_before_the_function_runs(lite, monkeypatch):

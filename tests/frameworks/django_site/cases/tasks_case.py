@@ -123,12 +123,6 @@ class Tasks(TestCase):
         later = tasks.echo.using(run_after=timezone.now() + timedelta(hours=1))
         assert client.get(client.enqueue(task_request(later, delay=0)).id).state == "available"
 
-    def test_an_unstorable_return_value_fails_at_once(self):
-        result = worked(tasks.unstorable.enqueue())
-        assert (result.status, result.attempts) == ("FAILED", 1)
-        assert result.errors[0].exception_class is TypeError
-        assert self.heard[-1] == ("task_finished", Backend, "FAILED")
-
     def test_unstorable_arguments_store_nothing(self):
         self.assertRaises(TypeError, tasks.echo.enqueue, timezone.now())
         self.assertRaises(pgqueue.EncodeError, tasks.echo.enqueue, float("nan"))
