@@ -81,7 +81,9 @@ class Schedule(NamedTuple):
         unique = self.spec.unique
         period = unique and unique.period_micros
         stored = unique and {**attrs.asdict(unique), "period": period and period / 1e6}
-        return json.dumps({**self.spec._asdict(), "unique": stored})
+        # An older release refuses a field that it does not know, so unset ones are left out.
+        fields = {name: value for name, value in self.spec._asdict().items() if value is not None}
+        return json.dumps({**fields, "unique": stored})
 
     @classmethod
     def decode(cls, name: str, timing: str, spec: str, args: str, jitter: int) -> "Schedule":
