@@ -17,7 +17,8 @@ from hypothesis.stateful import (
 
 from pgqueue import JobState, Unique, WrongState
 from pgqueue.model.work import START, Outcome
-from pgqueue.store.jobs import operate
+from pgqueue.store import rules
+from pgqueue.store.jobs import claim, operate, results
 from pgqueue.store.upkeep import tidy
 from pgqueue.testing import advance_time
 from pgqueue.testing.conformance.rig import HOUR, Rig
@@ -44,8 +45,10 @@ class Machine(RuleBasedStateMachine):
         self.jobs, self.keys, self.claims, self.last_id = {}, {}, [], 0
 
     def teardown(self):
-        driver = self.client.store
-        driver.finish([Outcome(job.id, job.token, JobState.COMPLETED) for job in driver.running()])
+        store = self.client.store
+        results.finish(
+            store, [Outcome(job.id, job.token, JobState.COMPLETED) for job in claim.running(store)]
+        )
         self.client.delete_many(state=WAITING + FINAL)
 
     def pick(self, n):
@@ -82,10 +85,10 @@ class Machine(RuleBasedStateMachine):
 
     @rule(each=st.integers(1, 3))
     def claim(self, each):
-        driver, token = self.client.store, self.rig.token()
-        found = driver.survey({"": "~"}, (), 10, 1)
+        store, token = self.client.store, self.rig.token()
+        found = claim.survey(store, {"": "~"}, (), 10, 1)
         takes = [(row.queue, row.kind, row.priority, "", *START, each) for row in found]
-        rows = driver.claim(token, driver.rules().version, takes, (), 2**20)
+        rows = claim.claim_jobs(store, token, rules.read_rules(store).version, takes, (), 2**20)
         available = Counter(job.queue for job in self.jobs.values() if job.state == "available")
         assert len(rows) == sum(min(each, jobs) for jobs in available.values())
         for _, id, *_ in sorted(rows):
@@ -99,10 +102,13 @@ class Machine(RuleBasedStateMachine):
         id, token = self.claims[-1 - n % len(self.claims)]
         refund = state in ("scheduled", "available")
         delay = HOUR if state in ("scheduled", "retryable") else None
-        driver = self.client.store
+        store = self.client.store
         outcome = Outcome(id, token, JobState(state), delay, refund)
-        if state != "completed" or driver.complete(token.worker, {token.claim: [id]}, {}, True)[0]:
-            driver.finish([outcome])
+        if (
+            state != "completed"
+            or results.complete(store, token.worker, {token.claim: [id]}, {}, True)[0]
+        ):
+            results.finish(store, [outcome])
         if (job := self.jobs.get(id)) and job.token == token:
             job.state = "cancelled" if job.cancelling and state != "completed" else state
             job.token, job.cancelling, job.attempt = None, False, job.attempt - refund

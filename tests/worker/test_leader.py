@@ -2,7 +2,8 @@
 
 from pgqueue import Cancel, MoveToDlq, Mux, Request, Worker, events
 from pgqueue.model.work import Token
-from pgqueue.store.jobs import operate
+from pgqueue.store import fleet, rules
+from pgqueue.store.jobs import claim, operate
 from tests.support.waiting import eventually
 from tests.worker.helpers import PATIENCE, SHORT_LEASE, seen, until_count, until_state
 
@@ -68,11 +69,13 @@ def test_the_leader_follows_the_stored_retention_of_each_queue(client, start):
 
 def test_workers_that_each_live_for_less_than_a_lease_still_rescue(client, mux):
     mux.handler("job")(lambda job: None)
-    job, driver = client.enqueue("job"), client.store
+    job, store = client.enqueue("job"), client.store
     info = dict(host="h", pid=1, threads=1, queues=None, kinds=[], schedules=[], limits={})  # noqa: C408
-    gone = driver.register("gone", info, 500_000)
+    gone = fleet.register(store, "gone", info, 500_000)
     take = ("default", "job", 0, "", 0, 0, 1)
-    assert driver.claim(Token(gone, 1), driver.rules().version, [take], [], 1000)
+    assert claim.claim_jobs(
+        store, Token(gone, 1), rules.read_rules(store).version, [take], [], 1000
+    )
 
     def one_short_life():
         with Worker(client, mux, lease=60) as worker:

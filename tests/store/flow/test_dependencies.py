@@ -2,6 +2,7 @@ import pytest
 
 import pgqueue
 from pgqueue import Cancel, MoveToDlq, Retry, Worker
+from pgqueue.store.flow import settle
 from tests.store.flow.conftest import step
 
 
@@ -116,8 +117,8 @@ def test_a_family_larger_than_one_round_is_settled(flow):
     root = flow.enqueue("root")
     middle = flow.client.enqueue_many([step("middle")] * 40, after=[root])
     flow.enqueue("last", after=[job.id for job in middle])
-    driver = flow.client.store
-    while driver.settle(2).more:
+    store = flow.client.store
+    while settle.settle(store, 2).more:
         pass
     assert flow.client.count(state="pending") == 41
     flow.work()
