@@ -143,12 +143,6 @@ def client(database):
 
 
 @pytest.fixture
-def quick_beats(monkeypatch):
-    """Workers beat often. A short lease would do that too, but a busy machine can outlast one."""
-    monkeypatch.setattr("pgqueue.worker.lease.heartbeat.BEAT_EVERY", 0.1)
-
-
-@pytest.fixture
 def kept_claims(monkeypatch):
     """Jobs that were claimed ahead stay in line, even if the machine stalls."""
     monkeypatch.setattr("pgqueue.worker.claiming.dispatcher.SLOW_AFTER", 3600)

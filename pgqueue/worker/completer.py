@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pgqueue import events
 from pgqueue.model.errors import DatabaseUnavailable
+from pgqueue.model.histograms import histogram_of
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK
 from pgqueue.model.work import Note, Outcome, Token
@@ -20,13 +21,12 @@ from pgqueue.store.jobs.finish import MAX_ERRORS
 from pgqueue.store.reading import statistics
 from pgqueue.worker.pool import Pool
 from pgqueue.worker.subscribers import Subscribers
-from pgqueue.worker.timings import Timings
+from pgqueue.worker.tunings import Tunings
 
 logger = logging.getLogger("pgqueue")
 
-#: The most jobs, and about the most text, in one batch: it is stored well within a second.
+#: The most jobs in one batch, which is then stored well within a second.
 MAX_JOBS = 5_000
-MAX_BYTES = 16 * 2**20
 #: Seconds between saves of running jobs' progress and logs, which are promised within one.
 NOTES_EVERY = 0.5
 #: Seconds until a row that a transaction held is tried again. Most are about to commit.
@@ -35,6 +35,8 @@ BUSY_RETRY = 0.02
 REFUSED_RETRY = 1.0
 #: Seconds between batches on a busy worker. A commit for each result would slow the claims.
 GATHER = 0.02
+#: Seconds between saves of the timings. Each save writes a row for every kind.
+TIMINGS_EVERY = 2.0
 
 DROPPED = "Job %d was no longer this worker's, so its result is dropped"
 ENDINGS: dict[str, type[events.JobEnded]] = {
@@ -59,32 +61,62 @@ class Stored(NamedTuple):
     limited: list[Run]
 
 
-class Batch(NamedTuple):
-    """Runs, and the way to store them."""
+class Write(NamedTuple):
+    """A batch of runs, and the method that stores them."""
 
     store: Callable[[list[Run]], None]
     runs: list[Run]
+
+
+class Timings:
+    """Gathers how long runs took and waited, for the statistics of their kinds."""
+
+    def __init__(self, monotonic: Callable[[], float]) -> None:
+        self._monotonic = monotonic
+        self._seconds: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+        self._due = 0.0
+
+    def add(self, runs: Iterable[Run]) -> None:
+        """This runs for every job, so it saves a call by spelling out ``Run.waited``."""
+        seconds = self._seconds
+        for run in runs:
+            took, waited = seconds[run.binding.kind]
+            took.append(run.took)
+            waited.append(run.started_at + run.claim.clock_offset - run.run_at / 1e6)
+
+    def take(self, *, at_once: bool = False) -> statistics.Timed:
+        """What has been gathered, if it is time to save it."""
+        if not self._seconds or not (at_once or self._monotonic() >= self._due):
+            return {}
+        seconds, self._seconds = self._seconds, defaultdict(lambda: ([], []))
+        self._due = self._monotonic() + TIMINGS_EVERY
+        return {
+            kind: (histogram_of(took), histogram_of(waited))
+            for kind, (took, waited) in seconds.items()
+        }
 
 
 class Completer:
     def __init__(
         self,
         store: Store,
+        tunings: Tunings,
         pool: Pool,
         subscribers: Subscribers,
         on_stored: Callable[[Stored], bool],
     ) -> None:
         """``on_stored`` returns whether other jobs are waiting for such results."""
         self._store, self._pool = store, pool
+        self._monotonic, self._max_bytes = tunings.monotonic, tunings.result_batch_bytes
         self._subscribers, self._on_stored = subscribers, on_stored
         #: Kept through any error, until they are stored.
-        self._batches: deque[Batch] = deque()
+        self._batches: deque[Write] = deque()
         #: Batches to try again, each with its time.
-        self._postponed: list[tuple[float, Batch]] = []
+        self._postponed: list[tuple[float, Write]] = []
         self._collected = 0
         self._awaited = False
         self._notes_due = 0.0
-        self._timings = Timings()
+        self._timings = Timings(tunings.monotonic)
         self.endings: Counter[str] = Counter()
         #: How many runs it has finished with, whether stored or lost.
         self.handled = 0
@@ -100,7 +132,7 @@ class Completer:
         return self.backlog > sum(len(batch.runs) for _, batch in self._postponed)
 
     def step(self) -> float:
-        began = time.monotonic()
+        began = self._monotonic()
         if not self._batches:
             self._collect()
         self._batches += [batch for due, batch in self._postponed if due <= began]
@@ -113,7 +145,7 @@ class Completer:
             self._save_notes_of_running_jobs()
             self.save_timings()
         if not self._awaited and 2 * self._pool.busy > self._pool.size:
-            time.sleep(max(0, began + GATHER - time.monotonic()))
+            time.sleep(max(0, began + GATHER - self._monotonic()))
         return 0 if self._pool.done else BUSY_RETRY if self._postponed else NOTES_EVERY
 
     def save_timings(self, *, at_once: bool = False) -> None:
@@ -131,7 +163,7 @@ class Completer:
         for _ in range(count):
             run = done.popleft()
             outcome, keep = run.outcome, run.binding.keep
-            # Only the long way keeps the history that notes are pruned with.
+            # Notes are pruned with the history, which only the general path keeps for them.
             if outcome is None or (outcome.state is JobState.COMPLETED and (keep or not run.notes)):
                 completed[run.claim.term.worker, keep].append(run)
             else:
@@ -140,10 +172,10 @@ class Completer:
         for runs in completed.values():
             self._timings.add(runs)
         self._timings.add(run for run in others if run.outcome and run.outcome.started)
-        batches = [Batch(self._complete, runs) for runs in completed.values()]
-        for store, runs in [*batches, Batch(self._finish, others)] if others else batches:
-            parts = _within_size(runs) if size > MAX_BYTES else [runs]
-            self._batches += [Batch(store, part) for part in parts]
+        batches = [Write(self._complete, runs) for runs in completed.values()]
+        for store, runs in [*batches, Write(self._finish, others)] if others else batches:
+            parts = _within_size(runs, self._max_bytes) if size > self._max_bytes else [runs]
+            self._batches += [Write(store, part) for part in parts]
 
     def _store_next(self) -> None:
         """A batch that fails is halved, since its size or one of its runs may be the cause."""
@@ -153,17 +185,17 @@ class Completer:
         except BaseException as error:
             unavailable = isinstance(error, DatabaseUnavailable) or not isinstance(error, Exception)
             if half := len(runs) // 2:
-                self._batches.extendleft([Batch(store, runs[half:]), Batch(store, runs[:half])])
+                self._batches.extendleft([Write(store, runs[half:]), Write(store, runs[:half])])
             else:  # behind newer results, in case it is this one that always times out
                 self._postpone(batch, 0 if unavailable else REFUSED_RETRY)
             if unavailable or not half:
                 raise
 
-    def _postpone(self, batch: Batch, seconds: float) -> None:
-        self._postponed = [*self._postponed, (time.monotonic() + seconds, batch)]
+    def _postpone(self, batch: Write, seconds: float) -> None:
+        self._postponed = [*self._postponed, (self._monotonic() + seconds, batch)]
 
     def _complete(self, runs: list[Run]) -> None:
-        """The short way, for completions under one lease that are all kept, or all not."""
+        """The fast path: completions under one lease, either all kept in the history or none."""
         claims: dict[Token, list[int]] = defaultdict(list)
         for run in runs:
             claims[run.claim.token].append(run.id)
@@ -177,7 +209,7 @@ class Completer:
             self._timings.take(),
         )
         if missed:
-            self._batches.append(Batch(self._finish, [run for run in runs if run.id in missed]))
+            self._batches.append(Write(self._finish, [run for run in runs if run.id in missed]))
             runs = [run for run in runs if run.id not in missed]
         self.endings["completed"] += len(runs)
         self._emit("completed", runs)
@@ -186,7 +218,7 @@ class Completer:
         self._awaited |= self._on_stored(Stored(unsettled, [], limited))
 
     def _finish(self, runs: list[Run]) -> None:
-        """The long way, for any outcome."""
+        """The general path, for any outcome."""
         # A stale run of a job may meet its next run here. The store takes one of each at a time.
         first: dict[int, Run] = {}
         later = [run for run in runs if first.setdefault(run.id, run) is not run]
@@ -218,7 +250,7 @@ class Completer:
             self.endings[ending] += len(ended)
             self._emit(ending, ended)
         if later:
-            self._postpone(Batch(self._finish, later), BUSY_RETRY)
+            self._postpone(Write(self._finish, later), BUSY_RETRY)
         if handled := len(runs) - len(later):
             self.handled += handled
             self._awaited |= self._on_stored(Stored(finished.unsettled, requeued, limited))
@@ -229,7 +261,7 @@ class Completer:
             for run in self._pool.runs()
             if (notes := run.notes) and notes.version != notes.saved_version
         }
-        for runs in _within_size(changed):
+        for runs in _within_size(changed, self._max_bytes):
             results.save_notes(self._store, _notes_of(runs))
             for notes, version in map(changed.__getitem__, runs):
                 notes.saved_version = version
@@ -275,12 +307,12 @@ def _size(run: Run) -> int:
     return size
 
 
-def _within_size(runs: Iterable[Run]) -> Iterator[list[Run]]:
+def _within_size(runs: Iterable[Run], max_bytes: int) -> Iterator[list[Run]]:
     part: list[Run] = []
     size = 0
     for run in runs:
         part.append(run)
-        if (size := size + _size(run)) >= MAX_BYTES:
+        if (size := size + _size(run)) >= max_bytes:
             yield part
             part, size = [], 0
     if part:

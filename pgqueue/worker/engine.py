@@ -1,4 +1,10 @@
-"""One run of a worker: its parts, wired together, from its first heartbeat to its last."""
+"""One run of a worker: its parts, and the threads that they run on.
+
+A job passes from the dispatcher, which claims it, to the pool, which runs it, and on to the
+completer, which stores its outcome. The heartbeat, the maintenance, the scheduler, the
+housekeeping and the watchdog work beside those three. Each part has a ``step``, which its thread
+calls in a loop. The last methods of ``Engine`` pass the news of one part on to the others.
+"""
 
 import logging
 import math
@@ -10,9 +16,9 @@ from functools import cached_property
 
 from pgqueue.client import Client
 from pgqueue.drivers import Listener
+from pgqueue.drivers.outages import is_outage
 from pgqueue.events import WorkerQuiet, WorkerStarted, WorkerStopped, WorkerStopping
 from pgqueue.model.errors import DatabaseError
-from pgqueue.model.filters import Selection
 from pgqueue.model.schedules import Schedule
 from pgqueue.model.work import Notice, Pulse
 from pgqueue.mux import Mux
@@ -22,20 +28,19 @@ from pgqueue.runtime.run import WorkerContext
 from pgqueue.store import Store, fleet, migrations
 from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
-from pgqueue.worker.draining import Draining, live_jobs
 from pgqueue.worker.handlers import Handlers
 from pgqueue.worker.holds import Holds
 from pgqueue.worker.lease.heartbeat import Heartbeat
-from pgqueue.worker.loop import LONGEST_WAIT, Loop, Signal
-from pgqueue.worker.maintenance.chores import Chore, Maintenance
+from pgqueue.worker.loop import MIN_BACKOFF, Loops, Signal
+from pgqueue.worker.maintenance.chores import Maintenance
 from pgqueue.worker.maintenance.housekeeping import Housekeeping
 from pgqueue.worker.maintenance.scheduler import Scheduler
-from pgqueue.worker.pool import Pool
+from pgqueue.worker.maintenance.typos import QueueTypos
+from pgqueue.worker.memory import MemoryTrimmer
+from pgqueue.worker.pool import Pool, Watchdog
 from pgqueue.worker.reports import Health
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
-from pgqueue.worker.typos import LOOK_EVERY, Typos
-from pgqueue.worker.watchdog import Watchdog
 
 logger = logging.getLogger("pgqueue")
 
@@ -46,13 +51,21 @@ WATCH_STOP_EVERY = 0.005
 LISTEN_SLICE = 0.2
 #: Seconds that even a stop "now" leaves to store the results that it has.
 SHORTEST_STOP = 0.25
-#: Seconds within which ``work_one`` needs no heartbeat. Its threads cost more than most jobs do.
-QUICK_JOB = 0.05
+#: The most seconds between tries of what has failed, so that work resumes soon after an outage.
+LONGEST_BACKOFF = 2.0
+#: The threads that jobs depend on. Without the others, a worker only polls and does not prune.
+VITAL = ("dispatcher", "maintenance", "scheduler", "completer", "heartbeat", "watchdog")
 
 
 class Engine:
-    #: There is one once it is open.
-    last_pulse: Pulse
+    """``Worker.run`` and ``start`` call ``serve``. ``draining`` and ``inline`` drive the rest.
+
+    :param threads: how many jobs run at once.
+    :param schedules: returns the Mux's schedules. Without it, no schedule is fired.
+    :param inline: whether handlers run on the calling thread.
+    :param one_at_a_time: whether that thread also claims and stores, a job at a time.
+    :param conn: a connection in whose transaction everything happens.
+    """
 
     def __init__(
         self,
@@ -69,80 +82,82 @@ class Engine:
         one_at_a_time: bool = False,
         conn: object = None,
     ) -> None:
-        self._client, self._settings, self._subscribers = client, settings, subscribers
-        self._fires_schedules, self._conn = schedules is not None, conn
+        self.settings, self._client, self._subscribers = settings, client, subscribers
+        self._threads = 0 if inline else threads
+        self._fires_schedules, self._one_at_a_time = schedules is not None, one_at_a_time
+        self.in_transaction = conn is not None
+
+        # The worker has its own connections, so that handlers cannot exhaust them.
         self._timeout = max(settings.lease / 2, 10)
-        self._one_at_a_time = one_at_a_time
-        #: Handlers cannot exhaust these stores' connections, and a stalled one is soon replaced.
         self._own_stores: list[Store] = []
         if conn is None:
             # A single job is not worth new connections.
-            self.store = client.store if one_at_a_time else self._separate(self._timeout)
+            self.store = store = client.store if one_at_a_time else self._connect(self._timeout)
             for_handlers = client.joining(None), client.store
         else:
-            self.store = client.store.on(conn)
-            for_handlers = client.joining(lambda: conn), self.store
-        self._context = WorkerContext(*for_handlers, settings.capture_logs, redact)
-        store, self._handlers, self.hooks = self.store, Handlers(mux), mux.hooks()
-        routes, self._typos = self._handlers.routes, Typos(store, settings)
-        self._described = routes()
+            self.store = store = client.store.on(conn)
+            for_handlers = client.joining(lambda: conn), store
+        self._context = context = WorkerContext(*for_handlers, settings.capture_logs, redact)
+
+        self.handlers, self.hooks = Handlers(mux), mux.hooks()
+        self._described_routes = self.handlers.routes()
         info = {"threads": threads, "schedules": [], "keys": store.keys.ids}
-        info |= self._handlers.describe()
-        self.heartbeat = heart = Heartbeat(
-            store, settings, info, self._context, subscribers, self._hear
+        info |= self.handlers.describe()
+        self.heartbeat = heartbeat = Heartbeat(
+            store, settings, info, context, subscribers, self._on_pulse
         )
-        holds = Holds(heart.database_now)
+
+        # The parts that a job passes through.
+        holds = Holds(heartbeat.clock.now)
         self.pool = pool = Pool(
-            self._context, store, subscribers, holds, inline=inline, raise_errors=raise_errors
+            context, store, subscribers, holds, inline=inline, raise_errors=raise_errors
         )
-        self.completer = completer = Completer(store, pool, subscribers, self._stored)
-        self.claimer = claimer = Claimer(store, settings, routes, pool, heart, subscribers, threads)
+        self.completer = Completer(store, settings.tunings, pool, subscribers, self._on_stored)
+        self.claimer = claimer = Claimer(
+            store, settings, self.handlers.routes, pool, heartbeat, subscribers, threads
+        )
         self.dispatcher = Dispatcher(
-            store,
-            settings,
-            claimer,
-            pool,
-            completer,
-            claim_ahead=not one_at_a_time,
+            store, settings, claimer, pool, self.completer, claim_ahead=not one_at_a_time
         )
-        proofreading = Chore(self._typos.look, time.monotonic() + LOOK_EVERY)
+
+        # The parts that work beside them.
+        self._typos = QueueTypos(store, settings)
         self.maintenance = Maintenance(
-            store, heart, settings.lease, self._new_work, claimer.give_back_strays, proofreading
+            store, settings, heartbeat, self._on_work, claimer.give_back_strays, self._typos
         )
-        self._scheduler = Scheduler(store, heart, schedules or list, self._new_work)
-        # A clock that has leapt ahead would prune jobs before their time.
+        self._scheduler = Scheduler(
+            store, settings.tunings, heartbeat, schedules or list, self._on_work
+        )
         self.housekeeping = Housekeeping(
-            store, lambda: heart.leads and not heart.clock.has_leapt_far, lambda: claimer.rules
+            store, settings.tunings, self._may_prune, lambda: claimer.rules
         )
-        self._watchdog = Watchdog(settings, pool, subscribers, heart.report_stuck)
-        self._watch = Signal()
-        self._loops: dict[str, Loop] = {}
-        self._deferred: threading.Timer | None = None
-        self._draining: Draining | None = None
-        #: Whether other jobs wait on one that was run in step.
-        self.left_unsettled = False
-        self._first_stop, self._closing = threading.Lock(), threading.Lock()
-        #: Why it has not started yet, while it waits for its database.
-        self._cannot_start: Exception | None = None
+        self._watchdog = Watchdog(settings, pool, subscribers, heartbeat.report_stuck)
+        self._memory = MemoryTrimmer(pool)
+
+        backoff = min(LONGEST_BACKOFF, settings.lease / 10)
+        self.loops = Loops(subscribers.report_error, backoff, settings.tunings.longest_wait)
+        self._stored_callbacks: list[Callable[[Stored], None]] = []
+        #: Why it has not started: an outage that it waits out, or a mistake that it gave up on.
+        self.start_error: Exception | None = None
         #: When, by the monotonic clock, callers stop waiting for it to close.
         self.stop_by = math.inf
-        self.stopping, self.closed = threading.Event(), threading.Event()
+        self.closed = threading.Event()
+        self._stopping, self._wake_watchdog = threading.Event(), Signal()
+        self._first_stop, self._first_close = threading.Lock(), threading.Lock()
 
-    def selection(self) -> Selection:
-        return live_jobs(self.store, self._settings.queues, self._handlers.routes())
+    # Starting
 
     def open(self, *, check_schema: bool = True) -> None:
         """Connect and register. After a failure it may be called again."""
         try:
-            if self._conn is None and not self._one_at_a_time:
+            if not self._one_at_a_time:
                 # Where connections are scarce, the heartbeat's comes first.
-                migrations.check_schema(self._heartbeats_store)
+                migrations.check_schema(self._heartbeat_store)
+                self._typos.look()
             elif check_schema:
                 migrations.check_schema(self.store)
-            if not self._one_at_a_time:
-                self._typos.look()
             self._scheduler.declare()
-            if time.monotonic() >= self.heartbeat.term.valid_until:  # not if an earlier try did
+            if not self.heartbeat.has_lease:  # an earlier try may have registered it
                 self.heartbeat.register()
             self.claimer.follow_rules()
             self.heartbeat.pulse()
@@ -152,67 +167,88 @@ class Engine:
         watch_log_records()
         self._subscribers.emit(WorkerStarted())
 
-    def draining(self, wait: float) -> Draining:
-        self.maintenance.rescue_without_jitter()
-        parts = (self.store, self.dispatcher, self.maintenance, self.heartbeat, self.selection)
-        aliases, rescues = self._handlers.aliases, self._conn is None
-        self._draining = Draining(*parts, aliases, wait=wait, rescues=rescues)
-        return self._draining
+    def serve(self, *, give_up: bool) -> None:
+        """Work until stopped, beginning now or once the database is up.
 
-    def keep_alive(self, *, only_if_slow: bool = False) -> None:
-        """Start the threads that even one job on the calling thread needs, unless it is quick."""
-        if self._conn is not None:  # no thread can use this connection, so nothing renews the lease
-            self.heartbeat.never_expire()
-            return
-        if only_if_slow:
-            delay = min(QUICK_JOB, self._settings.lease / 10)
-            self._deferred = threading.Timer(delay, self.keep_alive)
-            self._deferred.name, self._deferred.daemon = "pgqueue-deferred", True
-            self._deferred.start()
-            return
-        self._start("completer", self.completer.step, self.pool.has_done)
-        after = self.heartbeat.move_to(self._heartbeats_store)
-        self._start("heartbeat", self.heartbeat.step, self.heartbeat.signal, after=after)
-        self._start("watchdog", self._keep_watch, self._watch)
+        A mistake, such as a wrong password, is raised if the first try meets it. If it shows only
+        after an outage, the engine keeps trying, unless it may ``give_up`` and close.
+        """
+        try:
+            self.open()
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            self.start_error = error
+            threading.Thread(
+                target=self._serve_later, args=[error, give_up], name="pgqueue-start", daemon=True
+            ).start()
+        else:
+            self._serve_now()
 
-    def start(self, dispatch: Callable[[], float], *, lead: bool) -> None:
-        """Start every background thread. The pool's are the caller's to add."""
-        listener = self.store.driver.listener()
-        if lead:
-            self.heartbeat.stand_for_leader()
-            self._start("housekeeping", self.housekeeping.step, self.housekeeping.signal)
-        self._start("dispatcher", dispatch, self.pool.runs_low)
-        self._start("listener", lambda: self._listen(listener), Signal(), on_end=listener.close)
-        self._start("maintenance", self.maintenance.step, self.maintenance.signal)
+    def start_threads(self, dispatch: Callable[[], float]) -> None:
+        """Start all but the leader's thread. ``dispatch`` is the step of the dispatcher's."""
+        for _ in range(self._threads):
+            self.pool.add_thread()
+        listener, start = self.store.driver.listener(), self.loops.start
+        start("dispatcher", dispatch, self.pool.runs_low)
+        start("listener", lambda: self._listen(listener), Signal(), on_end=listener.close)
+        start("maintenance", self.maintenance.step, self.maintenance.signal)
         if self._fires_schedules:
-            self._start("scheduler", self._scheduler.step, self._scheduler.signal)
+            start("scheduler", self._scheduler.step, self._scheduler.signal)
         self.keep_alive()
 
-    def store_results(self) -> None:
-        """Return once the outcome of every job that has ended is stored."""
-        if self.completer.backlog and self._cancel_deferred():
-            try:
-                with suppress(Exception):  # the completer's thread will meet it, and report it
-                    self.completer.step()
-            finally:
-                if self.completer.backlog:
-                    self.keep_alive()
-        while self.completer.backlog:
-            delay = 0.001 if "completer" in self._loops else self.completer.step()
-            time.sleep(delay if self.completer.backlog else 0)
+    def keep_alive(self) -> None:
+        """Start the threads that even one long job on the calling thread needs."""
+        self.loops.start("completer", self.completer.step, self.pool.has_done)
+        after = self.heartbeat.move_to(self._heartbeat_store)
+        self.loops.start("heartbeat", self.heartbeat.step, self.heartbeat.signal, after=after)
+        self.loops.start("watchdog", self._keep_watch, self._wake_watchdog)
 
-    def is_own_thread(self) -> bool:
-        here = threading.current_thread()
-        return (
-            any(loop.thread is here for loop in self._loops.values())
-            or self.pool.owns_current_thread()
-        )
+    def _serve_now(self) -> None:
+        self.heartbeat.stand_for_leader()
+        self.loops.start("housekeeping", self.housekeeping.step, self.housekeeping.signal)
+        self.start_threads(self.dispatcher.step)
+        self.start_error = None
+        logger.info("Worker %d has started", self.heartbeat.term.worker)
+
+    def _serve_later(self, error: Exception, give_up: bool) -> None:
+        delay = MIN_BACKOFF
+        while is_outage(error) or not give_up:
+            with suppress(Exception):  # the application's log filters may raise
+                self._subscribers.report_error("start-up", error)
+            if self._stopping.wait(delay):
+                self.start_error = None
+                break
+            try:
+                self.open()
+            except Exception as latest:
+                self.start_error = error = latest
+                delay = min(2 * delay, LONGEST_BACKOFF)
+            else:
+                self._serve_now()
+                return
+        self.hooks.stop()
+        self.closed.set()
+
+    @cached_property
+    def _heartbeat_store(self) -> Store:
+        return self._connect(max(self.settings.lease / 4, 0.5))
+
+    def _connect(self, timeout: float) -> Store:
+        self._own_stores.append(self._client.store.separate(timeout))
+        return self._own_stores[-1]
+
+    # Stopping
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._first_stop.locked()
 
     def quiet(self) -> None:
         if not self.dispatcher.quiet:
-            self._fall_quiet("quiet")
-            if self._first_stop.locked():  # a stop on another thread has crossed this
-                self._fall_quiet("stopping")
+            self._stop_claiming("quiet")
+            if self.is_stopping:  # another thread has begun a stop meanwhile
+                self._stop_claiming("stopping")
             self._subscribers.emit(WorkerQuiet())
 
     def begin_stop(self, timeout: float) -> None:
@@ -220,27 +256,25 @@ class Engine:
         now, to_unwind = time.monotonic(), min(2.0, timeout / 4)
         self.stop_by = min(self.stop_by, now + max(timeout, SHORTEST_STOP))
         if first := self._first_stop.acquire(blocking=False):
-            self._fall_quiet("stopping")  # or it could claim a job that it has just interrupted
+            self._stop_claiming("stopping")  # or it could claim a job that it has just interrupted
         self._context.interrupt_by(now + timeout - to_unwind)
         try:
             if first:
                 self._subscribers.emit(WorkerStopping())  # before the watchdog's WorkerStopped
         finally:
-            self.stopping.set()
-            self._watch.set()
+            self._stopping.set()
+            self._wake_watchdog.set()
 
     def close(self) -> None:
         """Remove the worker's row and end its threads. No handler is running by now."""
-        if not self._closing.acquire(blocking=False):
+        if not self._first_close.acquire(blocking=False):
             self.closed.wait(self._timeout)
             return
-        self._cancel_deferred()
-        for loop in self._loops.values():
-            loop.stop()
+        self.loops.stop()
         self.pool.dismiss()
         try:
-            if heartbeat := self._loops.get("heartbeat"):
-                heartbeat.join(self._timeout)  # or it would find its row gone, and register again
+            # A heartbeat that found its row gone would register again.
+            self.loops.join(time.monotonic() + self._timeout, "heartbeat")
             self.claimer.give_back_strays(everything=self.dispatcher.in_hand > 0)
             fleet.forget_workers(self.store, [self.heartbeat.term.worker])
             with suppress(DatabaseError):  # they are only statistics
@@ -251,9 +285,7 @@ class Engine:
             self.heartbeat.step_down()
             deadline = time.monotonic() + 1
             self.pool.join(deadline)
-            for name, loop in self._loops.items():
-                if name not in ("watchdog", "listener"):
-                    loop.join(deadline - time.monotonic())
+            self.loops.join(deadline, *(self.loops.by_name.keys() - {"watchdog", "listener"}))
             self._disconnect()
             try:
                 self.hooks.stop()
@@ -261,74 +293,60 @@ class Engine:
             finally:
                 self.closed.set()
 
-    def report_start(self, obstacle: Exception | None) -> None:
-        """Say why it has not started yet, or ``None`` once it has."""
-        self._cannot_start = obstacle
-
-    def health(self) -> Health:
-        if error := self._cannot_start:
-            return Health(problems=[f"it cannot start yet: {error}"])
-        now, stuck = time.monotonic(), self._watchdog.stuck_threads
-        problems = [
-            f"the {name} is failing" if loop.failures else f"the {name} has stalled"
-            for name, loop in self._loops.items()
-            if name not in ("housekeeping", "listener")
-            and (loop.failures > 2 or now - loop.progressed_at > self._timeout + 2 * LONGEST_WAIT)
-        ]
-        if now > self.heartbeat.term.valid_until:
-            problems.append("its lease has run out")
-        if stuck:
-            problems.append(f"{stuck} handler(s) are stuck")
-        running = len(self.pool.running())
-        return Health(problems=problems, running=running, stuck=stuck, leader=self.heartbeat.leads)
-
-    def _start(
-        self,
-        name: str,
-        step: Callable[[], float],
-        signal: Signal,
-        *,
-        after: float = 0,
-        on_end: Callable[[], None] = lambda: None,
-    ) -> None:
-        report, backoff = self._subscribers.report_error, min(2.0, self._settings.lease / 10)
-        loop = Loop(name, step, signal, on_error=report, max_backoff=backoff, on_end=on_end)
-        self._loops = {**self._loops, name: loop}
-        loop.start(after)
-
-    @cached_property
-    def _heartbeats_store(self) -> Store:
-        return self._separate(max(self._settings.lease / 4, 0.5))
-
-    def _cancel_deferred(self) -> bool:
-        """Returns whether that has kept the threads of ``keep_alive`` from starting."""
-        timer, self._deferred = self._deferred, None
-        if timer is None:
-            return False
-        timer.cancel()
-        timer.join()
-        return not self._loops
-
-    def _separate(self, timeout: float) -> Store:
-        self._own_stores.append(self._client.store.separate(timeout))
-        return self._own_stores[-1]
+    def _stop_claiming(self, state: str) -> None:
+        self.heartbeat.report_state(state)
+        self.dispatcher.fall_quiet()
 
     def _disconnect(self) -> None:
         for store in self._own_stores:
             store.close()
 
-    def _fall_quiet(self, state: str) -> None:
-        self.heartbeat.report_state(state)
-        self.dispatcher.fall_quiet()
+    # Watching
+
+    def health(self) -> Health:
+        if error := self.start_error:
+            return Health(problems=[f"it cannot start yet: {error}"])
+        loops = {name: loop for name, loop in self.loops.by_name.items() if name in VITAL}
+        long_ago = time.monotonic() - self._timeout - 2 * self.settings.tunings.longest_wait
+        # A restart would not mend the database, and would lose the results that wait for it.
+        blames_database = any(loop.database_error_at > long_ago for loop in loops.values())
+        problems, fatal = [], []
+        for name, loop in loops.items():
+            if loop.failures > 2 or loop.progressed_at < long_ago:
+                problems.append(f"the {name} {'is failing' if loop.failures else 'has stalled'}")
+                if loop.progressed_at < long_ago and not blames_database:
+                    fatal.append(problems[-1])
+        if not self.heartbeat.has_lease:
+            problems.append("its lease has run out")
+        if stuck := self._watchdog.stuck_threads:
+            problems.append(f"{stuck} handler(s) are stuck")
+            fatal.append(problems[-1])
+        running, leader = len(self.pool.running()), self.heartbeat.leads
+        return Health(problems=problems, fatal=fatal, running=running, stuck=stuck, leader=leader)
+
+    def owns_current_thread(self) -> bool:
+        return self.loops.owns_current_thread() or self.pool.owns_current_thread()
 
     def _keep_watch(self) -> float:
         self._watchdog.step()
-        if not self.stopping.is_set():
+        self._memory.step()
+        if not self._stopping.is_set():
             return WATCH_EVERY
         if not self.dispatcher.has_let_go or self.pool.busy or self.completer.backlog:
             return WATCH_STOP_EVERY if time.monotonic() < self.stop_by else WATCH_EVERY
+        self._memory.trim()  # the script or notebook may live on
         self.close()
         return math.inf
+
+    def _may_prune(self) -> bool:
+        # A clock that has leapt ahead would prune jobs before their time.
+        return self.heartbeat.leads and not self.heartbeat.clock.has_leapt_far
+
+    # Passing on news
+
+    def after_storing(self, callback: Callable[[Stored], None]) -> None:
+        """Have the completer call this after each batch of outcomes."""
+        self._stored_callbacks.append(callback)
 
     def _listen(self, listener: Listener) -> float:
         for notice in listener.wait(LISTEN_SLICE):
@@ -340,32 +358,33 @@ class Engine:
                 self.heartbeat.signal.set()
         return 0
 
-    def _hear(self, pulse: Pulse) -> None:
-        self.last_pulse = pulse
+    def _on_pulse(self, pulse: Pulse) -> None:
         self.maintenance.hear(pulse)
         self._scheduler.hear(pulse)
         self.pool.cancel(pulse.cancelling)
         self.dispatcher.hear_of_rules(pulse.rules_version)
-        if (routes := self._handlers.routes()) is not self._described:
-            self._described = routes
-            self.heartbeat.tell(**self._handlers.describe())
-            self._new_work()
+        if self.heartbeat.leads:  # a new leader begins at once, since it may live for seconds
+            self.housekeeping.signal.set()
+        if (routes := self.handlers.routes()) is not self._described_routes:
+            self._described_routes = routes
+            self.heartbeat.tell(**self.handlers.describe())
+            self._on_work()
 
-    def _stored(self, stored: Stored) -> bool:
+    def _on_stored(self, stored: Stored) -> bool:
+        """Returns whether other jobs wait for such outcomes, so that the next are not delayed."""
         self.claimer.hear_of_ended(stored.limited)
-        if self._draining:
-            self._draining.hear_of_requeued(stored.requeued)
+        for callback in self._stored_callbacks:
+            callback(stored)
         if self._one_at_a_time:  # the calling thread looks for itself
-            self.left_unsettled |= stored.unsettled
             return True
         if stored.unsettled:
             self.maintenance.request(self.maintenance.settling)
         if stored.requeued:
             self.heartbeat.signal.set()  # its next pulse tells when they are due
             self.dispatcher.hear_of_requeued(stored.requeued)
-        if stored.limited or (self._draining and not self.dispatcher.in_hand):
+        if stored.limited:
             self.dispatcher.wake()
         return stored.unsettled or (bool(stored.limited) and self.claimer.short_of_room)
 
-    def _new_work(self) -> None:
+    def _on_work(self) -> None:
         self.dispatcher.notify(Notice())

@@ -1,15 +1,18 @@
 """The one loop that every background thread runs."""
 
+import math
 import random
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
+import attrs
+
+from pgqueue.model.errors import DatabaseError
+
 #: Seconds after a first failure: about what a dropped connection needs. Then it doubles.
 MIN_BACKOFF = 0.05
-#: Seconds between steps at most, so that the health check can tell idle from stalled.
-LONGEST_WAIT = 5.0
 
 
 class Signal:
@@ -32,54 +35,78 @@ class Signal:
         self._lock.acquire(timeout=max(0, timeout))
 
 
+@attrs.define
 class Loop:
-    """Calls ``step``, which returns how long to wait, until stopped. No error ends it."""
+    """A thread, and how its steps have gone. Times are by the monotonic clock."""
+
+    signal: Signal
+    thread: threading.Thread = attrs.field(init=False)
+    progressed_at: float = attrs.Factory(time.monotonic)
+    database_error_at: float = -math.inf
+    #: Steps in a row that have raised.
+    failures: int = 0
+
+
+class Loops:
+    """A worker's background threads. Each calls a step until stopped, and no error ends it."""
 
     def __init__(
+        self,
+        on_error: Callable[[str, BaseException], None],
+        max_backoff: float,
+        longest_wait: float,
+    ) -> None:
+        self._on_error, self._max_backoff, self._longest_wait = on_error, max_backoff, longest_wait
+        self._stopped = threading.Event()
+        #: Replaced, never changed, so that it is read without a lock.
+        self.by_name: dict[str, Loop] = {}
+
+    def start(
         self,
         name: str,
         step: Callable[[], float],
         signal: Signal,
         *,
-        on_error: Callable[[str, BaseException], None],
-        max_backoff: float,
+        after: float = 0,
         on_end: Callable[[], None] = lambda: None,
     ) -> None:
-        self.name = name
-        self._step, self._signal = step, signal
-        self._on_error, self._max_backoff, self._on_end = on_error, max_backoff, on_end
-        self._stopped = threading.Event()
-        self.thread = threading.Thread(target=self._run, name=f"pgqueue-{name}", daemon=True)
-        self.progressed_at = time.monotonic()
-        self.failures = 0
-        self._first_delay = 0.0
+        """``step`` returns how long to wait for the next, and ``signal`` cuts that wait short."""
 
-    def start(self, after: float = 0) -> None:
-        self._first_delay = after
-        self.thread.start()
+        def run() -> None:
+            signal.wait(after)
+            while not self._stopped.is_set():
+                self._take_step(name, loop, step)
+            on_end()
+
+        loop = Loop(signal)
+        loop.thread = threading.Thread(target=run, name=f"pgqueue-{name}", daemon=True)
+        self.by_name = {**self.by_name, name: loop}
+        loop.thread.start()
 
     def stop(self) -> None:
         self._stopped.set()
-        self._signal.set()
+        for loop in self.by_name.values():
+            loop.signal.set()
 
-    def join(self, timeout: float) -> bool:
-        """Whether it has ended."""
-        self.thread.join(max(0, timeout))
-        return not self.thread.is_alive()
+    def join(self, deadline: float, *names: str) -> None:
+        for name in self.by_name.keys() & names:
+            self.by_name[name].thread.join(max(0, deadline - time.monotonic()))
 
-    def _run(self) -> None:
-        self._signal.wait(self._first_delay)
-        while not self._stopped.is_set():
-            try:
-                delay = self._step()
-            except BaseException as error:
-                self.failures += 1
-                if not self._stopped.is_set():
-                    with suppress(Exception):  # the application's log filters may raise
-                        self._on_error(self.name, error)
-                backoff = min(MIN_BACKOFF * 2 ** min(self.failures - 1, 10), self._max_backoff)
-                self._stopped.wait(backoff * random.uniform(0.5, 1))
-            else:
-                self.failures, self.progressed_at = 0, time.monotonic()
-                self._signal.wait(min(delay, LONGEST_WAIT))
-        self._on_end()
+    def owns_current_thread(self) -> bool:
+        return any(loop.thread is threading.current_thread() for loop in self.by_name.values())
+
+    def _take_step(self, name: str, loop: Loop, step: Callable[[], float]) -> None:
+        try:
+            delay = step()
+        except BaseException as error:
+            if isinstance(error, DatabaseError):
+                loop.database_error_at = time.monotonic()
+            loop.failures += 1
+            if not self._stopped.is_set():
+                with suppress(Exception):  # the application's log filters may raise
+                    self._on_error(name, error)
+            backoff = min(MIN_BACKOFF * 2 ** min(loop.failures - 1, 10), self._max_backoff)
+            self._stopped.wait(backoff * random.uniform(0.5, 1))
+        else:
+            loop.failures, loop.progressed_at = 0, time.monotonic()
+            loop.signal.wait(min(delay, self._longest_wait))

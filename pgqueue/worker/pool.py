@@ -1,13 +1,15 @@
-"""The threads that run handlers.
+"""The threads that run handlers, and the watchdog that replaces those that are stuck.
 
-Not concurrent.futures, which blocks exit on a stuck job and costs more than a short job does.
+The pool is not built on concurrent.futures, which blocks exit on a stuck job and costs more than a
+short job does.
 """
 
 import contextvars
 import itertools
+import logging
 import threading
 from collections import defaultdict, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from time import monotonic
@@ -15,7 +17,7 @@ from typing import TypeAlias
 
 import attrs
 
-from pgqueue.events import ThreadEnding
+from pgqueue.events import JobStuck, ThreadEnding
 from pgqueue.model.errors import DatabaseError
 from pgqueue.runtime.calling import bind
 from pgqueue.runtime.outcomes import given_back
@@ -25,7 +27,10 @@ from pgqueue.store import Store, fleet
 from pgqueue.worker.executor import Executor
 from pgqueue.worker.holds import Holds
 from pgqueue.worker.loop import Signal
+from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
+
+logger = logging.getLogger("pgqueue")
 
 #: What one thread takes on at a time: one job, or a chunk.
 Task: TypeAlias = Run | list[Run]
@@ -37,7 +42,7 @@ def runs_of(task: Task) -> list[Run]:
 
 @attrs.define(eq=False)
 class PoolThread:
-    """What one thread is doing and has done. It alone counts, so counting takes no lock."""
+    """What one thread is doing and has done. Only that thread writes it, so it has no lock."""
 
     thread: threading.Thread = attrs.field(init=False)
     task: Task | None = None
@@ -85,7 +90,7 @@ class Pool:
         self._retired = PoolThread()
         #: Replaced, never changed, so that it is read without a lock.
         self._threads: list[PoolThread] = []
-        self._deserted = False
+        self._abandoned = False
         if inline:
             self._threads = [PoolThread()]
             self._threads[0].thread = threading.current_thread()
@@ -109,7 +114,7 @@ class Pool:
     @property
     def busy(self) -> int:
         """Tasks that are waiting or running."""
-        return 0 if self._deserted else self._submitted - self.work_done()[0]
+        return 0 if self._abandoned else self._submitted - self.work_done()[0]
 
     def work_done(self) -> tuple[int, float]:
         """How many tasks have ended, and the seconds that they took."""
@@ -203,7 +208,7 @@ class Pool:
         try:
             self._work(self._threads[0], contextvars.copy_context(), until_empty=until_empty)
         except BaseException:
-            self._deserted = True  # no thread is left to finish anything
+            self._abandoned = True  # no thread is left to finish anything
             self._threads[0].task = None
             self.has_done.set()
             raise
@@ -220,7 +225,7 @@ class Pool:
     def _work(
         self, thread: PoolThread, variables: contextvars.Context, *, until_empty: bool
     ) -> None:
-        """Run tasks until dismissed. Every line here is paid for by every job."""
+        """Run tasks until dismissed. This loop runs for every job, so it avoids calls."""
         get, waiting, counted = self._tasks.get, self._tasks.qsize, self._counted
         execute, execute_chunk = self._executor.execute, self._executor.execute_chunk
         has_done, runs_low = self.has_done, self.runs_low
@@ -249,3 +254,40 @@ class Pool:
             return fleet.pulse(self._store).cancelling
         except DatabaseError:  # an outage does not keep a claimed job from running
             return ()
+
+
+class Watchdog:
+    """Notices handlers that go on past their timeout. Nothing is injected into a thread."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        pool: Pool,
+        subscribers: Subscribers,
+        on_change: Callable[[list[int]], None],
+    ) -> None:
+        """``on_change`` gets the ids of all the stuck jobs."""
+        self._settings, self._pool = settings, pool
+        self._subscribers, self._on_change = subscribers, on_change
+        self._stuck: set[int] = set()
+        self.stuck_threads = 0
+
+    def step(self) -> None:
+        # A job that ignores a cancel is not stuck: a new process would cost its neighbours.
+        overdue = monotonic() - self._settings.stuck_after
+        tasks = [task for task in self._pool.running() if runs_of(task)[0].deadline <= overdue]
+        for task in tasks:  # spare threads take their place, up to as many again
+            if self._pool.size < 2 * self._settings.threads:
+                self._pool.replace(task)
+        self.stuck_threads = len(tasks)
+        self._report([run for task in tasks for run in runs_of(task)])
+
+    def _report(self, stuck: list[Run]) -> None:
+        known, self._stuck = self._stuck, {run.id for run in stuck}
+        if known != self._stuck:
+            self._on_change(sorted(self._stuck))
+        for run in stuck:
+            if run.id not in known:
+                kind = run.binding.kind
+                logger.error("Job %d (%s) is stuck: it ignores its timeout", run.id, kind)
+                self._subscribers.emit(JobStuck(run.id, kind, run.lane.queue, run.attempt))

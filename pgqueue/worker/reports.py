@@ -24,6 +24,8 @@ class Health:
     """A worker's condition, read from memory. It is true when there are no ``problems``."""
 
     problems: list[str]
+    #: Those of the problems that a restart would mend. A database that is down causes none.
+    fatal: list[str] = attrs.Factory(list)
     running: int = 0
     stuck: int = 0
     leader: bool = False

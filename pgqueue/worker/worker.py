@@ -18,24 +18,22 @@ from pgqueue.model.errors import Error, InvalidInput
 from pgqueue.model.records import JobRecord
 from pgqueue.mux import Mux
 from pgqueue.store.reading import search
-from pgqueue.worker import foreground
-from pgqueue.worker.draining import live_jobs
+from pgqueue.worker import inline
+from pgqueue.worker.draining import Drain, live_jobs
 from pgqueue.worker.engine import SHORTEST_STOP, Engine
 from pgqueue.worker.logger import keep_logger_enabled
+from pgqueue.worker.maintenance.housekeeping import PRUNE_EVERY
 from pgqueue.worker.processes.crew import Crew, Member
 from pgqueue.worker.progress import progress_bar, unwatched
 from pgqueue.worker.reports import Health, Summary
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.signals import caught_signals, log_stacks
-from pgqueue.worker.starting import Start
 from pgqueue.worker.subscribers import Subscribers
 
 E = TypeVar("E", bound=Event)
 
 #: Seconds that jobs get to finish at a stop: within the 30 that most hosts allow before a kill.
 STOP_TIMEOUT = 25
-#: Seconds that a script which forgot ``stop()`` waits at exit for its results to be stored.
-EXIT_TIMEOUT = 2.0
 #: As for ``pgqueue work``: more than any machine has cores.
 MAX_PROCESSES = 1000
 
@@ -90,6 +88,7 @@ class Worker:
         self._engine: Engine | None = None
         self._crew: Crew | None = None
         self._schema_checked = False
+        self._prune_at = -math.inf
         self._pid = os.getpid()
         self._stop_timeout: float = STOP_TIMEOUT
         self.subscribe(self._obey, WorkerOrdered)
@@ -141,7 +140,7 @@ class Worker:
         """
         timeout = self._stop_timeout = checks.seconds(stop_timeout, "stop_timeout")
         with caught_signals() as signals:
-            engine, start = self._start(watched=True)
+            engine = self._serve(give_up=True)
             try:
                 while not engine.closed.is_set() and time.monotonic() < engine.stop_by:
                     with suppress(Empty):
@@ -156,8 +155,8 @@ class Worker:
             except BaseException:  # from a signal handler of the application's
                 self.stop(0)
                 raise
-        if start.mistake:
-            raise start.mistake
+        if engine.closed.is_set() and engine.start_error:
+            raise engine.start_error
 
     def start(self) -> None:
         """Work in the background. It touches no signal handler.
@@ -165,7 +164,7 @@ class Worker:
         A mistake such as a wrong password is raised. If the database is down, it returns, and the
         worker begins once that is up.
         """
-        self._start(watched=False)
+        self._serve(give_up=False)
 
     def stop(self, timeout: Duration = STOP_TIMEOUT) -> bool:
         """Stop claiming, let running jobs finish, and return within ``timeout`` whether all did.
@@ -177,9 +176,11 @@ class Worker:
         if crew := self._working_crew():
             return crew.stop(patience)
         if (engine := self._running()) is None:
+            if self._engine and self._engine.is_stopping and self._pid == os.getpid():
+                self._engine.begin_stop(patience)  # a drain prunes after its engine has closed
             return True
         self._begin_stop(engine, patience)
-        if engine.is_own_thread():  # a handler or subscriber would be waiting for itself
+        if engine.owns_current_thread():  # a handler or subscriber would be waiting for itself
             return False
         return engine.closed.wait(max(patience, SHORTEST_STOP))
 
@@ -212,8 +213,7 @@ class Worker:
         checks.integer(processes, "processes", 1, MAX_PROCESSES)
         with progress_bar(self._count_remaining) if progress else nullcontext(unwatched) as watch:
             if processes == 1:
-                engine = self._open(threads=threads)
-                return foreground.drain(engine, patience, threads=threads, watch=watch)
+                return Drain(self._open(threads=threads), patience).run(watch)
             self._refuse_a_second_run()
             self.client.joining(None).check_schema()
             self._crew = crew = Crew(self.client, processes, self.name)
@@ -237,15 +237,21 @@ class Worker:
             raise_errors=raise_errors,
         )
         if conn is None:
-            return foreground.drain(engine, patience, threads=0)
-        return foreground.drain_in_transaction(engine, patience)
+            return Drain(engine, patience).run(unwatched)
+        return inline.drain_in_transaction(engine, patience)
 
     def work_one(self, *, conn: object = None, raise_errors: bool = False) -> JobRecord | None:
         """Run one due job on the calling thread and return it, or ``None`` if none is due."""
         engine = self._open(
             threads=1, one_at_a_time=True, conn=conn, inline=True, raise_errors=raise_errors
         )
-        return foreground.work_one(engine)
+        job = inline.work_one(engine)
+        # A loop of these calls may be the application's only worker, so it prunes when it is idle.
+        if job is None and conn is None and time.monotonic() >= self._prune_at:
+            self._prune_at = time.monotonic() + PRUNE_EVERY
+            for _ in engine.housekeeping.catch_up():
+                pass
+        return job
 
     def _running(self) -> Engine | None:
         engine = self._engine
@@ -266,13 +272,8 @@ class Worker:
         self.subscribe(member.announce, WorkerStarted)
         self.subscribe(member.count, JobEnded)
         engine = self._open(threads=threads)
-        foreground.drain(
-            engine,
-            wait,
-            threads=threads,
-            watch=lambda _: member.follow_orders(engine),
-            around=member.step,
-        )
+        drain = Drain(engine, wait)
+        drain.run(lambda _: member.follow_orders(engine), lambda: member.step(drain.claim))
 
     def _count_remaining(self) -> int:
         store = self.client.store
@@ -301,15 +302,14 @@ class Worker:
         self._schema_checked = True
         return engine
 
-    def _start(self, *, watched: bool) -> tuple[Engine, Start]:
+    def _serve(self, *, give_up: bool) -> Engine:
         threads = self._settings.threads
         with self._new_engine(threads=threads, schedules=self.mux.schedules) as engine:
-            start = Start(engine, threads, self._subscribers.report_error, watched=watched)
-            start.begin()
+            engine.serve(give_up=give_up)
         # A script that forgets stop() still stores the results that it has.
         atexit.unregister(self._at_exit)
         atexit.register(self._at_exit)
-        return engine, start
+        return engine
 
     def _obey(self, event: WorkerOrdered) -> None:
         """An order is for this process alone, even if it is one of a drain's."""
@@ -321,7 +321,7 @@ class Worker:
     def _at_exit(self) -> None:
         if engine := self._running():
             engine.begin_stop(0)
-            engine.closed.wait(EXIT_TIMEOUT)
+            engine.closed.wait(self._settings.tunings.exit_timeout)
 
     def _begin_stop(self, engine: Engine, timeout: float) -> None:
         engine.begin_stop(timeout)

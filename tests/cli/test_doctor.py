@@ -10,8 +10,8 @@ from psycopg.conninfo import make_conninfo
 
 from pgqueue import Client, Mux, Request, Worker
 from pgqueue.store.upkeep import upkeep_of
-from pgqueue.worker.maintenance import housekeeping
 from tests.support.pgbouncer import PgBouncer
+from tests.support.tuning import tuned
 from tests.support.waiting import eventually
 
 on_postgres = pytest.mark.parametrize("database", ["postgres"], indirect=True)
@@ -103,10 +103,8 @@ def test_a_table_that_vacuum_does_not_visit(own_postgres):
 
 
 @pytest.fixture
-def bloated(own_postgres, monkeypatch):
+def bloated(own_postgres):
     """A connection to a server whose index job_lane is bloated. No other test holds it back."""
-    monkeypatch.setattr(housekeeping, "FIRST_SHRINK", 0)
-    monkeypatch.setattr(housekeeping, "SHRINK_EVERY", 0.1)
     with (
         Client(own_postgres.url) as client,
         psycopg.connect(own_postgres.url, autocommit=True) as conn,
@@ -142,7 +140,7 @@ def test_a_rebuild_blocks_nobody_and_its_leftovers_are_dropped(own_postgres, blo
         client.set_retention(completed=0.1)
         producer = stack.enter_context(psycopg.connect(own_postgres.url))
         client.enqueue("greet", {}, conn=producer)  # the rebuild has to wait for its commit
-        with Worker(client, mux) as worker:
+        with tuned(Worker(client, mux), first_shrink=0, shrink_every=0.1) as worker:
             eventually(lambda: invalid_indexes(bloated))
             client.enqueue_many([Request("greet", {})] * 3)
             eventually(lambda: client.count() == 0)  # run, and then pruned
@@ -151,7 +149,7 @@ def test_a_rebuild_blocks_nobody_and_its_leftovers_are_dropped(own_postgres, blo
         eventually(lambda: not bloated.execute(rebuilds).rowcount)
         producer.commit()
         assert invalid_indexes(bloated) and found(client, "bloat")
-        with Worker(client, mux):
+        with tuned(Worker(client, mux), first_shrink=0, shrink_every=0.1):
             eventually(lambda: not found(client, "bloat") and not invalid_indexes(bloated), 60)
 
 

@@ -4,8 +4,8 @@ import threading
 
 from pgqueue import Cancel, MoveToDlq, Request, Worker
 from pgqueue.store.upkeep import postgres as upkeep
-from pgqueue.worker.maintenance import housekeeping
 from tests.field.tools import notes
+from tests.support.tuning import tuned
 from tests.support.waiting import eventually
 
 JOBS = 20_000
@@ -38,8 +38,6 @@ def test_the_table_of_jobs_shrinks_after_a_backlog(own_site, mux, monkeypatch):
     def size():
         return own_site.sql("SELECT pg_relation_size('pgqueue.job')")[0][0]
 
-    monkeypatch.setattr(housekeeping, "FIRST_SHRINK", 0)
-    monkeypatch.setattr(housekeeping, "SHRINK_EVERY", 0.1)
     monkeypatch.setattr(upkeep, "LEAST_BLOAT", 100_000)
     client = own_site.client()
     later = client.enqueue("note", delay=3600)
@@ -47,7 +45,7 @@ def test_the_table_of_jobs_shrinks_after_a_backlog(own_site, mux, monkeypatch):
     Worker(client, mux).drain()
     own_site.sql("VACUUM ANALYZE pgqueue.job")  # as autovacuum does
     assert size() > 500_000
-    with Worker(client, mux):
+    with tuned(Worker(client, mux), first_shrink=0, shrink_every=0.1):
         eventually(lambda: size() < 100_000, timeout=60)
     assert client.get(later.id).state == "scheduled"
 
@@ -69,8 +67,7 @@ def test_no_transaction_stays_open_while_a_handler_runs(site, mux):
         finish.set()
 
 
-def test_retention_removes_every_final_state_but_the_dead(client, mux, monkeypatch):
-    monkeypatch.setattr("pgqueue.worker.maintenance.housekeeping.BATCH", 50)
+def test_retention_removes_every_final_state_but_the_dead(client, mux):
     mux.handler("cancels")(lambda job: Cancel())
     mux.handler("dies")(lambda job: MoveToDlq("no"))
     mux.handler("tick")(lambda job: None)
@@ -79,7 +76,7 @@ def test_retention_removes_every_final_state_but_the_dead(client, mux, monkeypat
     client.set_retention(completed=0.1, cancelled=0.1)
     client.set_retention(completed=3600, queue="ticks")
     mux.every(0.1, Request("tick", {}, queue="ticks"))
-    with Worker(client, mux):
+    with tuned(Worker(client, mux), prune_batch=50):
         eventually(lambda: client.count(queue="default") == 5, timeout=60)
         eventually(lambda: client.count(queue="ticks", state="completed"))
         assert client.count(state="dead") == 5

@@ -20,6 +20,7 @@ from pgqueue.flask import PgQueue
 from tests.field.tools import NEVER, errors_of, notes
 from tests.support.pgbouncer import PgBouncer
 from tests.support.postgres import cheap_secret
+from tests.support.tuning import QUICK_BEATS, tuned
 from tests.support.waiting import eventually
 
 
@@ -150,13 +151,12 @@ def test_an_idle_worker_keeps_three_connections(site, mux, monkeypatch):
         eventually(lambda: len(site.sessions()) <= 3)
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_a_worker_works_and_beats_within_a_limit_of_four(site, login, mux):
     site.sql(f"ALTER ROLE {login.name} CONNECTION LIMIT 4")
     mux.handler("busy")(lambda job: job.step("count", job.client.count) and None)
     driver = PsycopgDriver(login.url, schema=site.schema, role=login.owner)
     with Client(driver) as client, Client(site.url, schema=site.schema) as producer:
-        worker = Worker(client, mux, poll=0.1)
+        worker = tuned(Worker(client, mux, poll=0.1), **QUICK_BEATS)
         errors = errors_of(worker)
         with worker:
             [before] = producer.workers()

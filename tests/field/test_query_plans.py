@@ -6,6 +6,7 @@ import pytest
 
 from pgqueue import MoveToDlq, Mux, Request, Retry, Unique, Worker
 from tests.field.tools import commit, notes, table
+from tests.support.tuning import tuned
 
 FEW, MANY = 2_000, 20_000
 #: The state, queue, kind and priority of rows that a worker of the default queue must not walk.
@@ -36,10 +37,9 @@ def misled(site):
     return site
 
 
-@pytest.fixture(autouse=True)
-def no_heartbeats(monkeypatch):
+def without_heartbeats(worker):
     """On a slow machine `work_one` would begin to beat, and those reads would count."""
-    monkeypatch.setattr("pgqueue.worker.engine.QUICK_JOB", 3600)
+    return tuned(worker, quick_job=3600)
 
 
 def assert_level(costs, unit, within):
@@ -50,7 +50,10 @@ def assert_level(costs, unit, within):
 def work_ten(client, mux, conn=None):
     client.enqueue_many(notes(10), conn=conn)
     for _ in range(10):
-        assert Worker(client, mux, queues=["default"]).work_one(conn=conn).state == "completed"
+        assert (
+            without_heartbeats(Worker(client, mux, queues=["default"])).work_one(conn=conn).state
+            == "completed"
+        )
 
 
 @pytest.mark.parametrize("ballast", BALLAST.values(), ids=BALLAST)
@@ -94,7 +97,7 @@ def test_each_kind_of_write_finds_its_rows_by_key(misled, mux):
         client.enqueue("note", {}, after=[parent.id], sequence="one by one")
         flaky = client.enqueue("flaky", {}, max_attempts=2)
         for _ in range(4):
-            assert Worker(client, mux, queues=["default"]).work_one()
+            assert without_heartbeats(Worker(client, mux, queues=["default"])).work_one()
         assert client.retry(flaky.id).state == "available"
         assert client.cancel(flaky.id).state == "cancelled"
         client.delete(flaky.id)

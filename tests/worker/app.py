@@ -11,8 +11,8 @@ import sys
 import time
 from pathlib import Path
 
-import pgqueue.worker.worker
 from pgqueue import Cancel, Client, Complete, JobLost, MoveToDlq, Mux, Retry, Snooze, Worker, events
+from pgqueue.worker.tunings import Tunings
 
 url, schema, method, call, options = json.loads(sys.argv[1])
 mux = Mux()
@@ -146,10 +146,10 @@ def fork(job):
     return Complete(exit_code)
 
 
-pgqueue.worker.worker.EXIT_TIMEOUT = 20  # a busy machine can outlast the usual
 logging.basicConfig(level=logging.INFO)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
 worker = Worker(Client(url, schema=schema), mux, **options)
+worker._settings.tunings = Tunings(exit_timeout=20)  # a busy machine can outlast the usual
 worker.subscribe(lambda event: say(type(event).__name__), events.Event)
 try:
     say(f"returned {getattr(worker, method)(**call)}")

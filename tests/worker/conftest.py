@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pgqueue import Mux, Worker
+from tests.support.tuning import tuned
 from tests.worker.helpers import PATIENCE, Process
 
 
@@ -27,8 +28,8 @@ def start(client, mux, gate):
     """Starts a worker, whose events are gathered in `worker.events`."""
     workers = []
 
-    def start(handlers=mux, **options):
-        worker = Worker(client, handlers, **options)
+    def start(handlers=mux, tunings=None, **options):
+        worker = tuned(Worker(client, handlers, **options), **tunings or {})
         worker.events = []
         worker.subscribe(worker.events.append)
         workers.append(worker)

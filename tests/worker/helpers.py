@@ -39,7 +39,7 @@ def until_started(worker, jobs=1):
 
 
 def until_beats(client, name, beats):
-    """Let time pass by a worker's own pulse. It needs `quick_beats` or a short lease."""
+    """Let time pass by a worker's own pulse. It needs `QUICK_BEATS` or a short lease."""
     times = set()
 
     def enough():

@@ -12,9 +12,12 @@ from pgqueue.store.jobs import operate
 from pgqueue.store.jobs.timers import promote
 from pgqueue.store.reading import counts, read
 from pgqueue.store.rules import read_rules
+from pgqueue.store.upkeep.prune import prune
 from pgqueue.testing import advance_time
-from pgqueue.worker.maintenance import chores, housekeeping
+from pgqueue.worker.maintenance.housekeeping import Housekeeping
+from pgqueue.worker.tunings import Tunings
 from tests.support.operations import replace_operation
+from tests.support.tuning import tuned
 from tests.support.waiting import eventually
 
 
@@ -33,7 +36,6 @@ def statements():
 
 
 def test_a_flood_of_due_timers_delays_no_other_queue_or_kind(client, monkeypatch):
-    monkeypatch.setattr(chores, "BATCH", 10)
     client.pause("paused")
     client.enqueue_many([Request("flood")] * 300, queue="paused", delay=100)
     others = [client.enqueue("flood", delay=200), client.enqueue("z", queue="paused", delay=200)]
@@ -46,13 +48,12 @@ def test_a_flood_of_due_timers_delays_no_other_queue_or_kind(client, monkeypatch
         return promote(store, limit)
 
     replace_operation(monkeypatch, promote, look_and_promote)
-    with Worker(client, Mux()):
+    with tuned(Worker(client, Mux()), chore_batch=10):
         eventually(lambda: client.ids(state="scheduled") == [later.id])
     assert seen[1] == ["available", "available"]
 
 
 def test_a_flood_of_unsettled_jobs_delays_no_newer_one(client, monkeypatch):
-    monkeypatch.setattr(chores, "BATCH", 10)
     client.enqueue_many([Request("flood")] * 300, after=[client.enqueue("parent").id])
     newest = client.enqueue("newest", sequence="s")
     seen = []
@@ -62,7 +63,7 @@ def test_a_flood_of_unsettled_jobs_delays_no_newer_one(client, monkeypatch):
         return settle(store, *args)
 
     replace_operation(monkeypatch, settle, look_and_settle)
-    with Worker(client, Mux()):
+    with tuned(Worker(client, Mux()), chore_batch=10):
         eventually(lambda: len(seen) > 2)
     assert seen[2] == "available"
 
@@ -117,16 +118,38 @@ def test_a_tick_that_waits_for_a_unique_key_delays_no_timer(postgres):
         conn.rollback()
 
 
-def test_a_long_prune_lets_the_other_chores_in(client, monkeypatch):
-    monkeypatch.setattr(housekeeping, "BATCH", 5)
+def test_a_long_prune_lets_the_other_chores_in(client):
     client.enqueue_many([Request("job")] * 50)
     client.cancel_many(state="available")
     client.set_retention(cancelled=0)
-    chores = housekeeping.Housekeeping(client.store, lambda: True, lambda: read_rules(client.store))
+    chores = Housekeeping(
+        client.store, Tunings(prune_batch=5), lambda: True, lambda: read_rules(client.store)
+    )
     chores.step()
     assert client.count() == 45
     eventually(lambda: chores.step() > 0)
     assert client.count() == 0
+
+
+@pytest.mark.parametrize("method", ["drain", "work_inline", "work_one"])
+def test_a_script_catches_up_on_pruning_and_tidying(client, method):
+    client.enqueue_many([Request("job")] * 50)
+    client.cancel_many(state="available")
+    client.set_retention(cancelled=0)
+    worker = tuned(Worker(client, Mux()), prune_batch=5)
+    with statements() as names:
+        getattr(worker, method)()
+    assert client.count() == 0 and "take_tally" in names
+
+
+def test_a_stop_ends_the_pruning_after_a_drain(client, monkeypatch):
+    client.enqueue_many([Request("job")] * 50)
+    client.cancel_many(state="available")
+    client.set_retention(cancelled=0)
+    worker = tuned(Worker(client, Mux()), prune_batch=5)
+    replace_operation(monkeypatch, prune, lambda *args: worker.stop() and prune(*args))
+    worker.drain()
+    assert client.count() == 45
 
 
 def test_a_long_wait_makes_a_few_queries_a_second_and_is_never_far_behind(sqlite, monkeypatch):

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -13,13 +12,15 @@ from pgqueue.model.checks import MAX_ID
 from pgqueue.model.options import Spec
 from pgqueue.model.schedules import Every, Fired, Schedule
 from pgqueue.store.fleet import declare_lost, heartbeat, pulse, register
-from pgqueue.worker.lease import clock, witness
+from pgqueue.worker.lease import clock
+from pgqueue.worker.lease.detector import FailureDetector
+from pgqueue.worker.tunings import Tunings
 from tests.field.tools import commit
-from tests.support.operations import replace_operation
 from tests.support.waiting import eventually
 
 DAY = 86_400
 LEASE = 30_000_000
+TUNINGS = Tunings()
 INFO = {"host": "h", "pid": 1, "threads": 1, "queues": None, "kinds": []}
 
 
@@ -44,47 +45,41 @@ def clock_findings(client):
     return [finding for finding in client.doctor(listen=False) if finding.check == "clock"]
 
 
-def test_a_leap_ahead_makes_no_worker_lost(client, set_clock, monkeypatch):
-    looks, losses = [], []
-
-    def look(store, **testimony):
-        lost = declare_lost(store, **testimony)
-        looks.append((testimony["sure_since"] < MAX_ID, lost))
-        losses.extend([time.monotonic()] * lost)
-        return lost
-
-    replace_operation(monkeypatch, declare_lost, look)
-    other = register(client.store, "other", {**INFO, "schedules": [], "limits": {}}, LEASE)
-    with Worker(client, Mux(), lease=1.5):
-        eventually(lambda: any(sure for sure, _ in looks))
-        leapt_at = time.monotonic()
-        set_clock(35)
-        before = len(looks)
-        eventually(lambda: len(looks) >= before + 2)
-        kept = heartbeat(client.store, other, LEASE, "running", [], None)
-    # Only a stall makes this last for a lease, after which the new time rightly counts.
-    assert all(at > leapt_at + 1.5 for at in losses)
-    assert kept or losses
+def test_a_leap_ahead_makes_no_worker_lost(client, set_clock):
+    passed = 0
+    judge = Judge(client.store, 30, Tunings(monotonic=lambda: time.monotonic() + passed))
+    for passed in range(0, 48, 6):  # both clocks run through a calm lease
+        set_clock(passed)
+        judge.pulse()
+        judge.look()
+    assert judge.cutoffs().sure_since < MAX_ID
+    other = register(client.store, "other", INFO, LEASE)
+    set_clock(passed + 35)
+    assert judge.look() == 0
+    judge.pulse()
+    assert judge.look() == 0
+    assert heartbeat(client.store, other, LEASE, "running", [], None)
 
 
 class Judge:
     """The parts of a worker that declare others lost, stepped by the test."""
 
-    def __init__(self, store, lease):
-        self._store, self._clock = store, clock.DatabaseClock(lease)
-        self._witness = witness.Witness(self._clock, lease, lease / 5)
+    def __init__(self, store, lease, tunings=TUNINGS):
+        self._store, self._clock = store, clock.DatabaseClock(lease, tunings.monotonic)
+        self._monotonic = tunings.monotonic
+        self._detector = FailureDetector(self._clock, lease, lease / 5, tunings)
         self.pulse()
 
     def pulse(self):
-        began = time.monotonic()
+        began = self._monotonic()
         self._clock.saw(pulse(self._store).now, began)
 
-    def testify(self):
-        self._witness.saw_beat(time.monotonic())
-        return self._witness.testify()
+    def cutoffs(self):
+        self._detector.saw_beat(self._monotonic())
+        return self._detector.cutoffs()
 
     def look(self):
-        return declare_lost(self._store, **self.testify()._asdict())
+        return declare_lost(self._store, **self.cutoffs()._asdict())
 
 
 @pytest.mark.parametrize("seen", [(), (1,), (2,), (1, 2)])
@@ -100,7 +95,7 @@ def test_a_second_leap_does_not_pass_for_the_wait_after_the_first(client, set_cl
 
 def test_a_beat_while_the_clock_is_briefly_behind_makes_no_worker_lost(client, set_clock):
     other, judge = register(client.store, "other", INFO, LEASE), Judge(client.store, 0.5)
-    eventually(lambda: judge.testify().sure_since < MAX_ID)
+    eventually(lambda: judge.cutoffs().sure_since < MAX_ID)
     set_clock(-DAY)
     heartbeat(client.store, other, LEASE, "running", [], None)
     set_clock(0)
@@ -127,13 +122,12 @@ def test_a_clock_that_keeps_leaping_only_delays_a_rescue(client, set_clock):
     eventually(leap_and_look)
 
 
-def test_a_slow_pulse_puts_the_estimate_neither_ahead_nor_back(monkeypatch):
+def test_a_slow_pulse_puts_the_estimate_neither_ahead_nor_back():
     """The database's clock is 1,000 seconds ahead of the monotonic one."""
-    ours, seen = SimpleNamespace(monotonic=lambda: 12), clock.DatabaseClock(30)
-    monkeypatch.setattr(clock, "time", ours)
+    now, seen = 12, clock.DatabaseClock(30, lambda: now)
     seen.saw(1_012_000_000, began=10)  # the request was slow
     assert (seen.now(), seen.monotonic_at(1_013_000_000)) == (1_012_000_000, 13)
-    ours.monotonic = lambda: 15
+    now = 15
     seen.saw(1_013_000_000, began=13)  # the reply was slow
     assert seen.now() == 1_015_000_000
     assert seen.is_steady
@@ -141,9 +135,9 @@ def test_a_slow_pulse_puts_the_estimate_neither_ahead_nor_back(monkeypatch):
 
 @pytest.mark.parametrize(("step", "far"), [(2, False), (-DAY, False), (DAY, True)])
 def test_only_a_long_leap_ahead_holds_up_pruning_and_expiry(step, far):
-    seen, began = clock.DatabaseClock(30), time.monotonic()
-    seen.saw(10**15, began)
-    seen.saw(10**15 + step * 10**6, time.monotonic())
+    seen = clock.DatabaseClock(30, lambda: 0)
+    seen.saw(10**15, began=0)
+    seen.saw(10**15 + step * 10**6, began=0)
     assert seen.has_leapt_far is far
 
 
@@ -210,15 +204,16 @@ def test_no_tick_fires_twice_and_none_is_lost_to_a_leap():
 
 
 def test_after_a_stall_only_silence_through_many_chances_counts():
-    seen = witness.Witness(clock.DatabaseClock(30), lease=30, interval=2)
-    seen.saw_beat(time.monotonic())
-    assert seen.testify().silent_since == MAX_ID
+    tunings = Tunings(monotonic=itertools.count(100, 0.001).__next__)
+    seen = FailureDetector(clock.DatabaseClock(30, tunings.monotonic), 30, 2, tunings)
+    seen.saw_beat(tunings.monotonic())
+    assert seen.cutoffs().silent_since == MAX_ID
     for _ in range(50):
-        seen.saw_beat(time.monotonic() - 2)
-    assert seen.testify().silent_since == 0
+        seen.saw_beat(tunings.monotonic() - 2)
+    assert seen.cutoffs().silent_since == 0
     for _ in range(12):
-        seen.saw_beat(time.monotonic())
-    assert seen.testify().silent_since == MAX_ID
+        seen.saw_beat(tunings.monotonic())
+    assert seen.cutoffs().silent_since == MAX_ID
 
 
 def test_a_writer_that_hogs_sqlite_makes_no_worker_lost(sqlite, caplog):

@@ -66,8 +66,7 @@ def test_a_dead_workers_job_is_due_again_within_two_leases(
         return 0
 
     monkeypatch.setattr(Maintenance, "_rescue", look_and_skip_the_wait)
-    monkeypatch.setattr("pgqueue.worker.lease.witness.SLOW_BEAT", 3600)  # or a stall is an outage
-    start(Mux())
+    start(Mux(), tunings={"slow_beat": 3600})  # or a stall would pass for an outage
     eventually(lambda: due_in, PATIENCE)
     assert waits and sum(waits) + due_in[0] <= 2 * DEFAULT_LEASE
     until_state(client, id, "available")

@@ -16,8 +16,8 @@ from pgqueue import Complete, InvalidInput, Mux, Request, Snooze, Unreadable, Wo
 from pgqueue.runtime.job import run_of
 from pgqueue.store.jobs.results import complete
 from pgqueue.testing import advance_time
-from pgqueue.worker import completer
 from tests.support.operations import replace_operation
+from tests.support.tuning import tuned
 from tests.support.waiting import eventually
 from tests.worker.helpers import enqueue, seen, until_started, until_state
 
@@ -208,9 +208,8 @@ def test_a_batch_of_results_is_bounded_in_bytes_with_its_logs(client, mux, monke
         together.wait()
 
     replace_operation(monkeypatch, complete, measured)
-    monkeypatch.setattr(completer, "MAX_BYTES", 40_000)
     ids = enqueue(client, "job", 8)
-    assert Worker(client, mux).drain().completed == 8
+    assert tuned(Worker(client, mux), result_batch_bytes=40_000).drain().completed == 8
     assert max(sizes) < 45_000 and all(len(client.get(id).logs) == 10 for id in ids)
 
 

@@ -9,6 +9,7 @@ from datetime import timedelta
 import pytest
 
 from pgqueue import Complete, Mux, Worker, events
+from tests.support.tuning import QUICK_BEATS
 from tests.support.waiting import eventually
 from tests.worker.helpers import (
     PATIENCE,
@@ -74,12 +75,11 @@ def test_a_saved_step_is_not_repeated_after_a_crash(client, spawn):
     assert second.output.count("charged") == 1
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_a_job_may_outlast_many_leases(database, client, mux, start, gate):
     runs = []
     mux.handler("long")(lambda job: runs.append(gate.wait()))
     id = client.enqueue("long", {}).id
-    start(name="holder")
+    start(name="holder", tunings=QUICK_BEATS)
     holder = until_state(client, id, "running").worker_id
     start_rescuer(start)
     outlast_leases(database, client, "holder")
@@ -140,7 +140,6 @@ def test_late_results_from_a_worker_that_lost_its_jobs_change_nothing(
     until_state(client, client.enqueue("quick", {}).id, "completed")
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_a_late_result_is_fenced_even_when_the_same_worker_has_the_job_again(
     client, mux, start, gate
 ):
@@ -153,7 +152,7 @@ def test_a_late_result_is_fenced_even_when_the_same_worker_has_the_job_again(
         return Complete(run)
 
     id = client.enqueue("slow", {}).id
-    worker = start(name="presumed dead")
+    worker = start(name="presumed dead", tunings=QUICK_BEATS)
     eventually(lambda: runs)
     client.release_worker("presumed dead")
     eventually(lambda: len(runs) == 2)
@@ -164,7 +163,6 @@ def test_a_late_result_is_fenced_even_when_the_same_worker_has_the_job_again(
     assert until_state(client, id, "completed").output == 2
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_a_job_hears_that_its_worker_has_lost_the_lease(client, mux, start):
     heard = []
 
@@ -177,7 +175,7 @@ def test_a_job_hears_that_its_worker_has_lost_the_lease(client, mux, start):
             raise
 
     id = client.enqueue("long", {}).id
-    worker = start(name="presumed dead")
+    worker = start(name="presumed dead", tunings=QUICK_BEATS)
     eventually(lambda: seen(worker, events.JobStarted))
     client.release_worker("presumed dead")
     eventually(lambda: heard)
@@ -247,7 +245,6 @@ def test_jobs_that_were_in_three_crashes_run_alone(client, mux, spawn):
     assert trials == [(True, 1)] * 3
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_a_worker_that_loses_its_lease_lets_go_of_the_suspects_it_held(
     client, mux, spawn, start, gate
 ):
@@ -256,7 +253,7 @@ def test_a_worker_that_loses_its_lease_lets_go_of_the_suspects_it_held(
     until = max(client.get(id).run_at for id in ids)
     eventually(lambda: client.stats().at > until)
     mux.handler("gated")(lambda job: gate.wait() and None)
-    worker = start(name="presumed dead")
+    worker = start(name="presumed dead", tunings=QUICK_BEATS)
     eventually(lambda: seen(worker, events.JobStarted))
     until_count(client, 2, state="running")
     [first_term] = client.workers()
@@ -302,11 +299,10 @@ def test_a_stuck_handler_is_reported_and_replaced_and_keeps_its_job(client, mux,
     eventually(lambda: seen(worker, events.ThreadEnding))  # so that it is back to one thread
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_spare_threads_have_a_cap(client, mux, start, gate):
     mux.handler("deaf", timeout=0.01)(lambda job: gate.wait() and None)
     enqueue(client, "deaf", 5)
-    worker = start(threads=1, stuck_after=0, name="stuck")
+    worker = start(threads=1, stuck_after=0, name="stuck", tunings=QUICK_BEATS)
     eventually(lambda: worker.health().stuck == 2)
     until_beats(client, "stuck", 6)
     assert len(seen(worker, events.JobStarted)) == 2

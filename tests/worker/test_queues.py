@@ -163,10 +163,9 @@ def test_a_claim_is_capped_in_bytes(client, mux, claims):
 
 
 def test_a_notice_wakes_an_idle_worker(client, mux, start, monkeypatch):
-    monkeypatch.setattr("pgqueue.worker.loop.LONGEST_WAIT", 3600)
     monkeypatch.setattr("pgqueue.worker.claiming.dispatcher.FIRST_PAUSE", 3600)
     mux.handler("job")(lambda job: None)
-    start(poll=3600)
+    start(poll=3600, tunings={"longest_wait": 3600})
     for _ in range(3):
         until_state(client, client.enqueue("job", {}).id, "completed")
 

@@ -20,8 +20,10 @@ from pgqueue import (
     events,
 )
 from pgqueue.runtime.job import run_of
+from pgqueue.runtime.run import Pace
 from pgqueue.store.fleet import heartbeat
 from tests.support.operations import replace_operation
+from tests.support.tuning import QUICK_BEATS, tuned
 from tests.support.waiting import eventually
 from tests.worker.helpers import end_lease, enqueue, until_beats, until_state
 
@@ -80,10 +82,9 @@ def test_drain_uses_the_whole_pool(client, mux):
     assert Worker(client, mux, threads=4).drain() == Summary(completed=8)
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_drain_does_not_end_while_its_lease_has_lapsed(client, mux, monkeypatch):
     """A worker claims nothing then, which is not the same as there being nothing."""
-    worker = Worker(client, mux, threads=1)
+    worker = tuned(Worker(client, mux, threads=1), **QUICK_BEATS)
     stalled = threading.Event()
     blocked, recovered = threading.Event(), threading.Event()
 
@@ -152,7 +153,6 @@ def test_work_one_returns_a_job_that_its_queue_does_not_keep(client, mux):
 
 
 @every_way
-@pytest.mark.usefixtures("quick_beats")
 def test_it_heartbeats_promotes_and_stores_progress_but_fires_no_schedule(client, mux, method):
     @mux.handler("job")
     def job(job):
@@ -164,7 +164,7 @@ def test_it_heartbeats_promotes_and_stores_progress_but_fires_no_schedule(client
     id = client.enqueue("job", {}, delay=0.001).id
     due = client.get(id).run_at
     eventually(lambda: client.stats().at > due)
-    getattr(Worker(client, mux, name="script"), method)()
+    getattr(tuned(Worker(client, mux, name="script"), **QUICK_BEATS), method)()
     assert (client.get(id).state, client.count()) == ("completed", 1)
 
 
@@ -231,7 +231,6 @@ def test_a_second_ctrl_c_gives_back_a_job_that_does_not_listen(client, spawn):
 
 
 @drains
-@pytest.mark.usefixtures("quick_beats")
 def test_a_script_that_was_killed_finishes_when_run_again(database, client, mux, spawn, method):
     enqueue(client, "gated", 5, max_attempts=1)
     killed = spawn(method, threads=2, name="killed")
@@ -240,16 +239,15 @@ def test_a_script_that_was_killed_finishes_when_run_again(database, client, mux,
     end_lease(database, "killed")
 
     mux.handler("gated")(lambda job: None)
-    assert getattr(Worker(client, mux), method)() == Summary(completed=5)
+    assert getattr(tuned(Worker(client, mux), **QUICK_BEATS), method)() == Summary(completed=5)
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_drain_does_not_wait_for_the_job_of_a_live_worker(client, mux, start, gate):
     mux.handler("job")(lambda job: gate.wait() and None)
     id = client.enqueue("job", {}).id
-    start()
+    start(tunings=QUICK_BEATS)
     until_state(client, id, "running")
-    assert Worker(client, mux).drain() == Summary(remaining=1)
+    assert tuned(Worker(client, mux), **QUICK_BEATS).drain() == Summary(remaining=1)
 
 
 def test_a_subscriber_may_stop_work_one_before_it_claims(client):
@@ -260,3 +258,23 @@ def test_a_subscriber_may_stop_work_one_before_it_claims(client):
     worker.subscribe(lambda _: worker.stop(0), events.WorkerStarted)
     assert worker.work_one() is None
     assert (client.get(id).state, client.workers()) == ("available", [])
+
+
+@pytest.mark.parametrize("method", ["drain", "work_inline"])
+def test_it_goes_on_if_a_result_is_stored_before_its_thread_is_free(
+    client, mux, monkeypatch, method
+):
+    worker, record, stopping = Worker(client, mux, threads=1), Pace.record, threading.Event()
+    worker.subscribe(lambda _: stopping.set(), events.WorkerStopping)
+
+    def record_late(pace, seconds):
+        """The thread calls this after it has handed over its result, and before it is free."""
+        if client.count(state="available"):
+            eventually(lambda: client.count(state="completed"))
+            stopping.wait(0.2)
+        record(pace, seconds)
+
+    monkeypatch.setattr(Pace, "record", record_late)
+    mux.handler("job")(lambda job: None)
+    client.enqueue_many([Request("job")] * 2)
+    assert getattr(worker, method)() == Summary(completed=2)

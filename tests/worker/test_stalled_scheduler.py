@@ -7,16 +7,19 @@ import pytest
 
 from pgqueue import Mux, Request, Worker
 from pgqueue.store import schedules
-from pgqueue.worker.maintenance import scheduler
+from tests.support.tuning import tuned
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
-def client(postgres, monkeypatch):
-    monkeypatch.setattr(scheduler, "LEAST_PATIENCE", 0.1)
+def client(postgres):
     client = postgres.client()
     client.migrate()
     return client
+
+
+def impatient(*args, **options):
+    return tuned(Worker(*args, **options), scheduler_patience=0.1)
 
 
 def on_firing(monkeypatch, action):
@@ -39,7 +42,7 @@ def test_a_frozen_worker_keeps_no_schedule_from_the_others(client, mux, monkeypa
         client.set_schedule("tick", Request("tick"), every=0.1)
     else:
         mux.every(0.1, Request("tick"))
-    with Worker(client, mux, lease=3600), Worker(client, mux, lease=3600):
+    with impatient(client, mux, lease=3600), impatient(client, mux, lease=3600):
         try:
             eventually(lambda: client.count(kind="tick"))
         finally:
@@ -49,5 +52,5 @@ def test_a_frozen_worker_keeps_no_schedule_from_the_others(client, mux, monkeypa
 def test_a_worker_that_is_always_slow_still_fires(client, monkeypatch):
     on_firing(monkeypatch, lambda: time.sleep(0.2))
     client.set_schedule("tick", Request("tick"), every=0.1)
-    with Worker(client, Mux()):
+    with impatient(client, Mux()):
         eventually(lambda: client.count(kind="tick"))

@@ -8,6 +8,7 @@ import pytest
 
 import pgqueue
 from pgqueue import Complete, Mux, Worker, events
+from tests.support.tuning import QUICK_BEATS
 from tests.support.waiting import eventually
 from tests.worker.helpers import (
     PATIENCE,
@@ -92,17 +93,16 @@ def test_check_raises_only_as_the_time_to_stop_runs_out(client, mux, start, gate
     assert (client.get(endless).state, client.get(endless).attempt) == ("available", 0)
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_stop_returns_on_time_and_a_handler_that_outlasts_it_stays_leased(
     database, client, mux, start, gate
 ):
     mux.handler("job")(lambda job: gate.wait(PATIENCE) and Complete("late"))
     id = client.enqueue("job", {}).id
-    worker = start(name="stopping")
+    worker = start(name="stopping", tunings=QUICK_BEATS)
     holder = until_state(client, id, "running").worker_id
     until_started(worker)
     assert worker.stop(0.05) is False
-    start(Mux(), lease=SHORT_LEASE)
+    start(Mux(), lease=SHORT_LEASE, tunings=QUICK_BEATS)
     outlast_leases(database, client, "stopping")
     assert (client.get(id).state, client.get(id).worker_id) == ("running", holder)
     gate.set()
@@ -118,11 +118,10 @@ def test_a_handler_may_stop_its_own_worker(client, mux):
     assert (client.get(first).output, client.get(second).state) == (False, "available")
 
 
-@pytest.mark.usefixtures("quick_beats")
 def test_quiet_finishes_running_jobs_and_claims_no_more(client, mux, start, gate):
     mux.handler("job")(lambda job: gate.wait() and None)
     first, second = enqueue(client, "job", 2)
-    worker = start(threads=1, name="quiet")
+    worker = start(threads=1, name="quiet", tunings=QUICK_BEATS)
     until_started(worker)
     worker.quiet()
     gate.set()

@@ -1,7 +1,7 @@
 """What a worker knows of the database's clock between two readings of it."""
 
 import threading
-import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pgqueue.model.checks import micros
@@ -21,8 +21,8 @@ class DatabaseClock:
     A reading is taken at some moment during a round trip, so it gives only bounds on the offset.
     """
 
-    def __init__(self, lease: float) -> None:
-        self._lease = lease
+    def __init__(self, lease: float, monotonic: Callable[[], float]) -> None:
+        self._lease, self._monotonic = lease, monotonic
         self.most_offset = self._least_offset = 0.0
         self.leaps_back = 0
         self._leaps: tuple[_Leap, ...] = ()
@@ -41,25 +41,25 @@ class DatabaseClock:
 
     def now(self) -> int:
         """Never ahead of the database, so that nothing is thought due before it is."""
-        return micros(time.monotonic() + self._least_offset)
+        return micros(self._monotonic() + self._least_offset)
 
     def now_without_leaps(self) -> int:
         """The time, less any leap ahead within the last lease, and any that is yet to be seen."""
         offset = self.most_offset
         before = [leap.offset_before for leap in self._recent_leaps()]
-        return micros(time.monotonic() + min([offset, *before]))
+        return micros(self._monotonic() + min([offset, *before]))
 
     def monotonic_at(self, database_time: float) -> float:
         """When ``now`` will reach this time."""
         return database_time / 1e6 - self._least_offset
 
     def is_leap_ahead(self, reading: int) -> bool:
-        return reading / 1e6 - time.monotonic() > self.most_offset + LEAP
+        return reading / 1e6 - self._monotonic() > self.most_offset + LEAP
 
     def saw(self, reading: int, began: float) -> None:
         """The database read its clock at some moment since ``began``."""
         with self._reading:
-            now = time.monotonic()
+            now = self._monotonic()
             most, least = reading / 1e6 - began, reading / 1e6 - now
             if self._was_read:
                 back = most < self._least_offset - LEAP
@@ -72,5 +72,5 @@ class DatabaseClock:
             self.most_offset, self._least_offset, self._was_read = most, least, True
 
     def _recent_leaps(self) -> list[_Leap]:
-        since = time.monotonic() - self._lease
+        since = self._monotonic() - self._lease
         return [leap for leap in self._leaps if leap.seen_at > since]

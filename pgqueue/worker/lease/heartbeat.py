@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import socket
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from pgqueue.model.work import Pulse
 from pgqueue.runtime.run import Term, WorkerContext
 from pgqueue.store import Store, fleet
 from pgqueue.worker.lease.clock import DatabaseClock
-from pgqueue.worker.lease.witness import Witness
+from pgqueue.worker.lease.detector import FailureDetector
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.subscribers import Subscribers
@@ -23,12 +22,10 @@ logger = logging.getLogger("pgqueue")
 
 #: Seconds between reads of the pulse: often enough that a cancel is heard within a second.
 PULSE_EVERY = 0.25
-#: Seconds between beats at most, whatever the lease, so that an operator's order is soon heard.
-BEAT_EVERY = 2.0
 
 
-class News(NamedTuple):
-    """What the fleet must hear of at once when it changes, rather than at the next beat."""
+class WorkerRow(NamedTuple):
+    """What the fleet knows of a worker. A change is stored at once, not at the next beat."""
 
     queues: Queues
     info: Mapping[str, Any]
@@ -49,23 +46,27 @@ class Heartbeat:
     ) -> None:
         self._store, self._settings, self._info = store, settings, info
         self._context, self._subscribers, self._on_pulse = context, subscribers, on_pulse
-        self._lease = settings.lease
+        self._lease, self._monotonic = settings.lease, settings.tunings.monotonic
         # Several beats may fail within a lease.
-        self.interval = min(settings.lease / 5, BEAT_EVERY)
+        self.interval = min(settings.lease / 5, settings.tunings.beat_every)
         self.signal = Signal()
         self.term = Term(0, -math.inf)
-        self.clock = DatabaseClock(self._lease)
-        self.witness = Witness(self.clock, self._lease, self.interval)
+        self.clock = DatabaseClock(self._lease, self._monotonic)
+        self.detector = FailureDetector(self.clock, self._lease, self.interval, settings.tunings)
         self.state, self.may_lead = "running", False
         self.stuck: Sequence[int] = ()
-        self._told = News(settings.queues, info)
+        self._told = WorkerRow(settings.queues, info)
         self._beat_at = -math.inf
         self._last_order: str | None = None
         self._leading_until: float | None = None
 
     @property
+    def has_lease(self) -> bool:
+        return self._monotonic() < self.term.valid_until
+
+    @property
     def leads(self) -> bool:
-        return self._leading_until is not None and time.monotonic() < self._leading_until
+        return self._leading_until is not None and self._monotonic() < self._leading_until
 
     @property
     def clock_offset(self) -> float:
@@ -106,9 +107,9 @@ class Heartbeat:
         return min(PULSE_EVERY, self.interval)
 
     def register(self) -> None:
-        began, host, pid = time.monotonic(), socket.gethostname(), os.getpid()
+        began, host, pid = self._monotonic(), socket.gethostname(), os.getpid()
         name = self._settings.name or f"{host}:{pid}"
-        self._told = News(self._settings.queues, self._info)
+        self._told = WorkerRow(self._settings.queues, self._info)
         worker = fleet.register(self._store, name, self._describe(), micros(self._lease))
         self.term = Term(worker, began + self._lease)
         self._succeeded(began)
@@ -116,19 +117,19 @@ class Heartbeat:
     def step(self) -> float:
         if self.term.lost:
             self.register()
-        if time.monotonic() >= self._beat_at + self.interval or self._told != self._news():
+        if self._monotonic() >= self._beat_at + self.interval or self._told != self._row():
             self._beat()
         self.pulse()
-        return min(PULSE_EVERY, self._beat_at + self.interval - time.monotonic())
+        return min(PULSE_EVERY, self._beat_at + self.interval - self._monotonic())
 
     def pulse(self) -> None:
-        began = time.monotonic()
+        began = self._monotonic()
         pulse = fleet.pulse(self._store)
         self.clock.saw(pulse.now, began)
         self._on_pulse(pulse)
 
     def _campaign(self) -> None:
-        began = time.monotonic()
+        began = self._monotonic()
         term = (
             fleet.lead(self._store, self.term.worker, micros(self._lease))
             if self.may_lead
@@ -146,16 +147,18 @@ class Heartbeat:
             self._leading_until = None
             self._subscribers.emit(LeaderLost())
 
-    def _news(self) -> News:
-        return News(self._settings.queues, self._info, self.state, tuple(self.stuck), self.may_lead)
+    def _row(self) -> WorkerRow:
+        return WorkerRow(
+            self._settings.queues, self._info, self.state, tuple(self.stuck), self.may_lead
+        )
 
     def _describe(self) -> dict[str, Any]:
         here = {"host": socket.gethostname(), "pid": os.getpid()}
         return {**self._info, **here, "queues": self._settings.queues.names}
 
     def _beat(self) -> None:
-        began, news, term = time.monotonic(), self._news(), self.term
-        same = news.queues is self._told.queues and news.info is self._told.info
+        began, row, term = self._monotonic(), self._row(), self.term
+        same = row.queues is self._told.queues and row.info is self._told.info
         info = None if same else self._describe()
         if not self.leads:
             self.step_down()
@@ -164,10 +167,10 @@ class Heartbeat:
                 self._store, term.worker, micros(self._lease), self.state, self.stuck, info
             )
         except BaseException:
-            self.witness.saw_beat_fail()
+            self.detector.saw_beat_fail()
             raise
         if kept:
-            term.valid_until, self._told = began + self._lease, news
+            term.valid_until, self._told = began + self._lease, row
             self._succeeded(began)
             if kept.order and kept.order != self._last_order:
                 self._last_order = kept.order
@@ -181,5 +184,5 @@ class Heartbeat:
             self.register()
 
     def _succeeded(self, began: float) -> None:
-        self.witness.saw_beat(began)
+        self.detector.saw_beat(began)
         self._beat_at = began

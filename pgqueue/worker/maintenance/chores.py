@@ -1,7 +1,6 @@
 """The chores that jobs wait for. Every worker does them, so none needs a leader."""
 
 import math
-import time
 from collections.abc import Callable
 
 import attrs
@@ -15,9 +14,9 @@ from pgqueue.store.jobs.timers import FIRST_KIND
 from pgqueue.worker.lease.clock import LEAP
 from pgqueue.worker.lease.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
+from pgqueue.worker.maintenance.typos import LOOK_EVERY, QueueTypos
+from pgqueue.worker.settings import Settings
 
-#: Jobs in one step of a chore, which then keeps the others waiting for tens of milliseconds.
-BATCH = 2_000
 #: Seconds until the settler tries again what was locked. Most transactions are shorter.
 SOON = 0.02
 #: Seconds until a chore that failed is tried again, so that it cannot crowd out the others.
@@ -38,8 +37,8 @@ class Chore:
 class Chores:
     """Runs each chore when it is due, a bounded step at a time, so that none holds up another."""
 
-    def __init__(self, *chores: Chore) -> None:
-        self._chores = chores
+    def __init__(self, monotonic: Callable[[], float], *chores: Chore) -> None:
+        self._monotonic, self._chores = monotonic, chores
         self.signal = Signal()
 
     def request(self, chore: Chore) -> None:
@@ -49,48 +48,61 @@ class Chores:
     def step(self) -> float:
         failure = None
         for chore in self._chores:
-            if chore.requested or time.monotonic() >= chore.due:
+            if chore.requested or self._monotonic() >= chore.due:
                 chore.requested, chore.due = False, math.inf
                 try:
                     delay = chore.run()
                 except Exception as error:
                     failure, delay = error, FAILED_RETRY
-                chore.due = min(chore.due, time.monotonic() + delay)
+                chore.due = min(chore.due, self._monotonic() + delay)
         if failure:
             raise failure
-        return min(chore.due for chore in self._chores) - time.monotonic()
+        return min(chore.due for chore in self._chores) - self._monotonic()
 
 
 class Maintenance(Chores):
     def __init__(
         self,
         store: Store,
+        settings: Settings,
         heartbeat: Heartbeat,
-        lease: float,
         on_work: Callable[[], None],
         give_back_strays: Callable[[], None],
-        *others: Chore,
+        typos: QueueTypos,
     ) -> None:
-        self._store, self._heartbeat, self._lease = store, heartbeat, lease
+        self._store, self._heartbeat, self._lease = store, heartbeat, settings.lease
+        self._batch, monotonic = settings.tunings.chore_batch, settings.tunings.monotonic
         self._on_work, self._give_back_strays = on_work, give_back_strays
         self._next_kind, self._leaps_back = FIRST_KIND, 0
         self._sweep_at, self._posted = 0.0, False
-        self.jitter = min(1.0, lease / 4)
-        self.promoting = Chore(self._promote, math.inf)
+        self._jitter = min(1.0, settings.lease / 4)
+        #: Whether the last pulse showed anything for ``catch_up``, which costs several writes.
+        self.is_behind = False
+        self._promoting = Chore(self._promote, math.inf)
         self.settling = Chore(self._settle, math.inf)
         self._cancelling = Chore(self._sweep_cancellations, math.inf)
         self._expiring = Chore(self._cancel_expired, math.inf)
         self._rewinding = Chore(self._rewind)
-        chores = (self._rewinding, self.promoting, self.settling, self._cancelling)
-        super().__init__(Chore(self._rescue), *chores, self._expiring, *others)
+        super().__init__(
+            monotonic,
+            Chore(self._rescue),
+            self._rewinding,
+            self._promoting,
+            self.settling,
+            self._cancelling,
+            self._expiring,
+            Chore(typos.look, monotonic() + LOOK_EVERY),
+        )
 
     def rescue_without_jitter(self) -> None:
         """For a drain, which would end before a job that was put off is due."""
-        self.jitter = 0
+        self._jitter = 0
 
     def hear(self, pulse: Pulse) -> None:
-        now = time.monotonic()
-        for chore, at in (self.promoting, pulse.next_due), (self._expiring, pulse.next_expiry):
+        now, times = self._monotonic(), (pulse.next_due, pulse.next_expiry)
+        is_due = any(at is not None and at <= pulse.now for at in times)
+        self.is_behind = bool(is_due or pulse.unsettled or pulse.cancelling)
+        for chore, at in (self._promoting, pulse.next_due), (self._expiring, pulse.next_expiry):
             due = math.inf if at is None else now + max((at - pulse.now) / 1e6, 0)
             if due < chore.due - 0.001:
                 chore.due = due
@@ -108,27 +120,21 @@ class Maintenance(Chores):
         self._posted = True
         self.request(self.settling)
 
-    def catch_up_if_behind(self, pulse: Pulse) -> None:
-        """A pulse is one read, where ``catch_up`` is several writes."""
-        due = any(at is not None and at <= pulse.now for at in (pulse.next_due, pulse.next_expiry))
-        if due or pulse.unsettled or pulse.cancelling:
-            self.catch_up()
-
     def catch_up(self) -> bool:
         """Make available all that can be, and return whether that is all done."""
         operate.sweep_cancellations(self._store)
-        while timers.cancel_expired(self._store, BATCH) == BATCH:
+        while timers.cancel_expired(self._store, self._batch) == self._batch:
             pass
-        while all(settled := settle.settle(self._store, BATCH)):
+        while all(settled := settle.settle(self._store, self._batch)):
             pass
-        while timers.promote(self._store, BATCH) == BATCH:
+        while timers.promote(self._store, self._batch) == self._batch:
             pass
         return not settled.more
 
     def _promote(self) -> float:
-        promoted = timers.promote(self._store, BATCH)
-        if promoted == BATCH:
-            self._next_kind = timers.promote_fairly(self._store, self._next_kind, BATCH)
+        promoted = timers.promote(self._store, self._batch)
+        if promoted == self._batch:
+            self._next_kind = timers.promote_fairly(self._store, self._next_kind, self._batch)
             self._on_work()
             return 0
         if promoted:
@@ -139,10 +145,10 @@ class Maintenance(Chores):
     def _settle(self) -> float:
         # Of several commits at one moment, only one sends a notice. So look twice after each.
         posted, self._posted = self._posted, False
-        progressed, more = settle.settle(self._store, BATCH)
+        progressed, more = settle.settle(self._store, self._batch)
         # Under a flood, also settle the newest posts, so that they do not wait for all the rest.
-        if progressed and more and (newest := settle.inbox_end(self._store) - BATCH) > 0:
-            settle.settle(self._store, BATCH, newest)
+        if progressed and more and (newest := settle.inbox_end(self._store) - self._batch) > 0:
+            settle.settle(self._store, self._batch, newest)
         if progressed:
             self._on_work()
         return 0 if more and progressed else SOON if more or posted else math.inf
@@ -154,9 +160,9 @@ class Maintenance(Chores):
     def _cancel_expired(self) -> float:
         if self._heartbeat.clock.has_leapt_far:  # it would cancel jobs before their time
             return math.inf
-        if cancelled := timers.cancel_expired(self._store, BATCH):
+        if cancelled := timers.cancel_expired(self._store, self._batch):
             self.request(self.settling)
-        return 0 if cancelled == BATCH else math.inf
+        return 0 if cancelled == self._batch else math.inf
 
     def _rewind(self) -> float:
         """Mend stored times after a leap back, and at the start in case no worker saw that leap."""
@@ -167,13 +173,13 @@ class Maintenance(Chores):
         return math.inf if self._heartbeat.clock.is_steady else self._lease
 
     def _rescue(self) -> float:
-        began = time.monotonic()
-        lost = fleet.declare_lost(self._store, **self._heartbeat.witness.testify()._asdict())
+        began = self._monotonic()
+        lost = fleet.declare_lost(self._store, **self._heartbeat.detector.cutoffs()._asdict())
         # The sweep finds jobs that were claimed just as their worker's row was removed.
         if lost or began >= self._sweep_at:
-            if rescue(self._store, jitter=self.jitter):
+            if rescue(self._store, jitter=self._jitter):
                 self._on_work()
             # With very many running jobs, sweeps take at most a twentieth of the time.
-            self._sweep_at = began + max(self._lease / 2, 20 * (time.monotonic() - began))
+            self._sweep_at = began + max(self._lease / 2, 20 * (self._monotonic() - began))
         self._give_back_strays()
         return self._heartbeat.interval / 2

@@ -1,7 +1,6 @@
 """The leader's chores, which no job waits for. They use only what is stored."""
 
 import math
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -14,9 +13,8 @@ from pgqueue.store.rules import retentions
 from pgqueue.store.upkeep import prune, tidy
 from pgqueue.worker.maintenance.chores import Chore, Chores
 from pgqueue.worker.maintenance.shrinking import Shrinking
+from pgqueue.worker.tunings import Tunings
 
-#: Jobs that one transaction prunes, which on SQLite keeps other writers waiting briefly.
-BATCH = 5_000
 #: Seconds between looks at the leadership and the retention, which cost no query.
 LOOK_EVERY = 1.0
 #: Seconds between folds of the counters. Every read of them adds up the rows not yet folded.
@@ -25,59 +23,60 @@ TIDY_EVERY = 5.0
 PRUNE_EVERY = 30.0
 #: Under a minute, so that each minute of the chart has a sample of the backlog.
 SAMPLE_EVERY = 55.0
-#: Seconds until the first look for bloat, so that a short-lived worker starts no rebuild.
-FIRST_SHRINK = 60.0
-#: Seconds between later looks, which read only the catalogue: two of autovacuum's visits.
-SHRINK_EVERY = 120.0
 
 
 class Housekeeping(Chores):
-    def __init__(self, store: Store, leads: Callable[[], bool], rules: Callable[[], Rules]) -> None:
+    def __init__(
+        self, store: Store, tunings: Tunings, leads: Callable[[], bool], rules: Callable[[], Rules]
+    ) -> None:
         self._store, self._leads, self._rules = store, leads, rules
+        self._tunings, now = tunings, tunings.monotonic()
         self._pruned_at, self._prune_cost = -math.inf, 0.0
         self._pruning: Iterator[bool] | None = None
         self._shrinking = Shrinking(store, leads)
         super().__init__(
-            Chore(self._tidy, time.monotonic() + LOOK_EVERY),
+            tunings.monotonic,
+            Chore(self._tidy),
             Chore(self._prune_when_due),
-            Chore(self._sample_backlog, time.monotonic() + TIDY_EVERY),
-            Chore(self._shrink, time.monotonic() + FIRST_SHRINK),
+            Chore(self._sample_backlog, now + TIDY_EVERY),
+            Chore(self._shrink, now + tunings.first_shrink),
         )
 
     def step(self) -> float:
         if self._leads():
             return super().step()
         self._pruning = None  # its rules would be stale by the next term
-        return LOOK_EVERY / 2
+        return math.inf
 
-    def once(self, budget: float) -> None:
-        """A short round, for a script that may never have a leader."""
-        deadline = time.monotonic() + budget
-        batches = self._prune()
-        while time.monotonic() < deadline and next(batches, False):
-            pass
-        tidy.tidy(self._store)
+    def catch_up(self) -> Iterator[bool]:
+        """Prune and tidy all that is due, for a script whose application may have no leader.
+
+        It pauses after each batch, so that its caller can stop.
+        """
+        yield from self._prune()
+        while self._tidy() == 0:
+            yield True
 
     def _tidy(self) -> float:
         return 0 if tidy.tidy(self._store) else TIDY_EVERY
 
     def _shrink(self) -> float:
         self._shrinking.begin()
-        return SHRINK_EVERY
+        return self._tunings.shrink_every
 
     def _prune_when_due(self) -> float:
         shortest = min(self._rules().retentions.values(), default=FOREVER)
         interval = min(max(shortest / 2, LOOK_EVERY / 2), PRUNE_EVERY)
         # Slow rounds come less often, but not so seldom that the retention is overrun by much.
         rest = max(interval, min(10 * self._prune_cost, 2 * interval))
-        began = time.monotonic()
+        began = self._monotonic()
         if self._pruning is None:
             if began < self._pruned_at + rest:
                 return LOOK_EVERY / 2
             self._pruning, self._prune_cost = self._prune(), 0.0
         if not next(self._pruning, False):
-            self._pruning, self._pruned_at = None, time.monotonic()
-        self._prune_cost += time.monotonic() - began
+            self._pruning, self._pruned_at = None, self._monotonic()
+        self._prune_cost += self._monotonic() - began
         return 0
 
     def _prune(self) -> Iterator[bool]:
@@ -91,7 +90,9 @@ class Housekeeping(Chores):
         for cell in prune.prunable(self._store, cutoffs):
             after: int | None = 0
             while after is not None:
-                after = prune.prune(self._store, *cell[:3], cutoffs[cell], after, BATCH)
+                after = prune.prune(
+                    self._store, *cell[:3], cutoffs[cell], after, self._tunings.prune_batch
+                )
                 yield True
 
     def _sample_backlog(self) -> float:

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import time
 from collections.abc import Callable, Sequence
 
 from pgqueue.model.errors import InvalidInput
@@ -18,6 +17,7 @@ from pgqueue.store.schedules import (
 )
 from pgqueue.worker.lease.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
+from pgqueue.worker.tunings import Tunings
 
 #: Schedules in one transaction, which then lasts about a tenth of a second.
 BATCH = 1_000
@@ -27,10 +27,7 @@ LOOK_EVERY = 1.0
 HELD_RETRY = 200_000
 #: Seconds. A schedule that is due, but could not be fired, must not make it spin.
 SHORTEST_WAIT = 0.001
-#: Seconds for which it may stall with schedules locked, before the server frees them for other
-#: workers. A tick that is held up until the next one is lost, so this is far less than a lease.
-LEAST_PATIENCE = 1.0
-#: The same, after firings that were slow: no batch needs this long.
+#: The most seconds that it may stall with schedules locked, after firings that were slow.
 MOST_PATIENCE = 30.0
 
 
@@ -40,11 +37,13 @@ class Scheduler:
     def __init__(
         self,
         store: Store,
+        tunings: Tunings,
         heartbeat: Heartbeat,
         declared: Callable[[], Sequence[Schedule]],
         on_work: Callable[[], None],
     ) -> None:
         self._store, self._heartbeat = store, heartbeat
+        self._monotonic, self._least_patience = tunings.monotonic, tunings.scheduler_patience
         self._declared, self._on_work = declared, on_work
         self.signal = Signal()
         self._schedules: dict[str, Schedule] = {}
@@ -54,7 +53,7 @@ class Scheduler:
         self._deletions_heard = self._deletions_undone = 0
         self._leaps_back = 0
         self._look_at = 0.0
-        self._patience = LEAST_PATIENCE
+        self._patience = self._least_patience
 
     def declare(self) -> None:
         """Record the Mux's new schedules. Raises if a stored one has the name of any."""
@@ -81,8 +80,8 @@ class Scheduler:
             self.signal.set()
 
     def step(self) -> float:
-        if time.monotonic() >= self._look_at:
-            self._look_at = time.monotonic() + LOOK_EVERY
+        if self._monotonic() >= self._look_at:
+            self._look_at = self._monotonic() + LOOK_EVERY
             self.declare()
         if (deletions := self._deletions_heard) != self._deletions_undone:
             self._bring_back(list(self._schedules))
@@ -91,21 +90,21 @@ class Scheduler:
             self._leaps_back, self._due = leaps, [(0, name) for name in sorted(self._schedules)]
         self._fire()
         soonest = min(self._stored_due, self._due[0][0] if self._due else math.inf)
-        wait = (soonest - self._heartbeat.database_now()) / 1e6
+        wait = (soonest - self._heartbeat.clock.now()) / 1e6
         return min(max(wait, SHORTEST_WAIT), LOOK_EVERY)
 
     def _fire(self) -> None:
-        began = time.monotonic()
+        began = self._monotonic()
         try:
             self._fire_stored()
             self._fire_declared()
         finally:
             # A worker that is merely slow gets further at each try.
-            took = time.monotonic() - began
-            self._patience = min(max(2 * took, LEAST_PATIENCE), MOST_PATIENCE)
+            took = self._monotonic() - began
+            self._patience = min(max(2 * took, self._least_patience), MOST_PATIENCE)
 
     def _fire_stored(self) -> None:
-        if self._stored_due > self._heartbeat.database_now():
+        if self._stored_due > self._heartbeat.clock.now():
             return
         firing = fire_stored(self._store, BATCH, self._patience)
         self._fired(firing)
@@ -114,7 +113,7 @@ class Scheduler:
             self._stored_due = min(firing.next_ticks.values(), default=math.inf)
 
     def _fire_declared(self) -> None:
-        now = self._heartbeat.database_now()
+        now = self._heartbeat.clock.now()
         names: list[str] = []
         while self._due and self._due[0][0] <= now and len(names) < BATCH:
             names.append(heapq.heappop(self._due)[1])
@@ -136,7 +135,7 @@ class Scheduler:
             self._on_work()
         if self._heartbeat.clock.is_leap_ahead(firing.now):
             # The clock may come back before any pulse has seen it ahead.
-            self._heartbeat.clock.saw(firing.now, time.monotonic())
+            self._heartbeat.clock.saw(firing.now, self._monotonic())
 
     def _bring_back(self, names: Sequence[str]) -> None:
         if names and (absent := absent_schedules(self._store, names)):

@@ -26,8 +26,8 @@ from pgqueue.events import JobEnded, WorkerStarted
 from pgqueue.model.errors import DatabaseError, Error, InvalidInput
 from pgqueue.model.states import JobState
 from pgqueue.worker.completer import ENDINGS
+from pgqueue.worker.draining import CTRL_C_TIMEOUT, WATCH_EVERY
 from pgqueue.worker.engine import Engine
-from pgqueue.worker.foreground import CTRL_C_TIMEOUT, WATCH_EVERY
 from pgqueue.worker.progress import Watch
 from pgqueue.worker.reports import how_it_exited
 

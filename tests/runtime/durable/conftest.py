@@ -70,12 +70,6 @@ class Shop:
         return run(job) if callable(run) else run
 
 
-@pytest.fixture(autouse=True)
-def thorough_pruning(monkeypatch):
-    """A drain prunes all that it can, however slow the machine."""
-    monkeypatch.setattr("pgqueue.worker.foreground.HOUSEKEEPING_BUDGET", 60)
-
-
 @pytest.fixture
 def shop(client):
     return Shop(client)

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from pgqueue import Client, Limit, Mux, Request, Retry, Worker
-from pgqueue.worker.lease import heartbeat
+from pgqueue.worker.tunings import Tunings
 
 CONCURRENCY = 3
 RATE, PER = 10, 0.25
@@ -46,8 +46,9 @@ def main(url, schema, path):
     mux.handler("plain")(run)
     mux.handler("limited", limit=Limit(concurrency=CONCURRENCY))(run)
     mux.handler("rated", limit=Limit(rate=RATE, per=PER))(run)
-    heartbeat.BEAT_EVERY = 0.4
-    Worker(Client(url, schema=schema), mux, threads=6, poll=0.1, name=str(os.getpid())).run()
+    worker = Worker(Client(url, schema=schema), mux, threads=6, poll=0.1, name=str(os.getpid()))
+    worker._settings.tunings = Tunings(beat_every=0.4)
+    worker.run()
 
 
 if __name__ == "__main__":

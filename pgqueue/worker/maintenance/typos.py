@@ -21,7 +21,7 @@ LOOK_EVERY = 60.0
 ALIKE = 0.75
 
 
-class Typos:
+class QueueTypos:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         #: The names and patterns that have had jobs, or have been reported.

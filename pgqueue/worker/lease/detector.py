@@ -1,46 +1,48 @@
-"""What a worker's own heartbeats say about the silence of others.
+"""Decides when another worker's silence means that it has died, by this worker's own heartbeats.
 
 An overdue lease proves a death only if its worker could have renewed it. An outage, a leap of the
 database's clock or a writer that hogs SQLite makes every lease overdue at once.
 """
 
 import math
-import time
 from collections import deque
 from typing import NamedTuple
 
 from pgqueue.model.checks import MAX_ID, micros
 from pgqueue.worker.lease.clock import DatabaseClock
+from pgqueue.worker.tunings import Tunings
 
-#: Seconds. A beat is slow once it takes this long and a twentieth of the lease: less may be the
-#: fault of this process alone.
-SLOW_BEAT = 0.5
 #: A beat that got through at once counts for this many that had to fight for their turn.
 QUICK_BEAT_WEIGHT = 8
 
 
-class Testimony(NamedTuple):
-    """The arguments of ``fleet.declare_lost``."""
+class Cutoffs(NamedTuple):
+    """The arguments of ``fleet.declare_lost``, by the database's clock."""
 
+    #: A lease that ended before this is overdue.
     now: int
+    #: Only a worker whose last heartbeat came before this can be lost.
     silent_since: int
+    #: A worker whose lease ended after this is lost at once. Any other gets time to beat again.
     sure_since: int
 
 
-class Witness:
+class FailureDetector:
     """The heartbeat's thread tells it what happens. Times are the monotonic clock's."""
 
-    def __init__(self, clock: DatabaseClock, lease: float, interval: float) -> None:
+    def __init__(
+        self, clock: DatabaseClock, lease: float, interval: float, tunings: Tunings
+    ) -> None:
         self._clock, self._lease, self._interval = clock, lease, interval
-        self._slow = max(SLOW_BEAT, lease / 20)
+        self._monotonic, self._slow = tunings.monotonic, max(tunings.slow_beat, lease / 20)
         self._stalled_at = self._beat_at = self._steady_since = -math.inf
-        #: The latest chances that others had to beat: as many as most of a calm lease gives.
+        #: When our latest beats got through, as others' could have. It spans most of a lease.
         self._chances: deque[float] = deque(maxlen=QUICK_BEAT_WEIGHT * int(0.8 * lease / interval))
         #: By the database's clock: it has already judged the leases that ran out before this.
         self._judged_until = 0
 
     def saw_beat(self, began: float) -> None:
-        now = time.monotonic()
+        now = self._monotonic()
         if now - self._beat_at > self._lease / 2 or self._steady_since == math.inf:
             self._steady_since = now
         if slow := now - began >= self._slow:
@@ -49,27 +51,28 @@ class Witness:
         self._beat_at = now
 
     def saw_beat_fail(self) -> None:
-        self._steady_since, self._stalled_at = math.inf, time.monotonic()
+        self._steady_since, self._stalled_at = math.inf, self._monotonic()
 
-    def testify(self) -> Testimony:
+    def cutoffs(self) -> Cutoffs:
+        """Which overdue workers may be declared lost now."""
         now, silent_since = self._clock.now_without_leaps(), self._silent_since()
         if not self._has_beaten_for_a_lease():
-            return Testimony(now, silent_since, sure_since=MAX_ID)
+            return Cutoffs(now, silent_since, sure_since=MAX_ID)
         # A lease that turns up long overdue was renewed while the clock was briefly behind.
         sure_since = self._judged_until
         if silent_since == MAX_ID:
             self._judged_until = now - micros(self._slow)  # a slow pulse puts ``now`` ahead
-        return Testimony(now, silent_since, sure_since)
+        return Cutoffs(now, silent_since, sure_since)
 
     def _has_beaten_for_a_lease(self) -> bool:
-        now = time.monotonic()
+        now = self._monotonic()
         return now - self._beat_at < self._lease / 2 and now - self._steady_since >= self._lease
 
     def _silent_since(self) -> int:
         """If its own beats have stalled lately, only a worker that missed every chance counts."""
         chances = self._chances
         first_chance = chances[0] if len(chances) == chances.maxlen else -math.inf
-        waiting = time.monotonic() - self._beat_at > self._interval + self._slow
+        waiting = self._monotonic() - self._beat_at > self._interval + self._slow
         if not waiting and self._stalled_at <= first_chance:
             return MAX_ID
         return micros(max(first_chance + self._clock.most_offset, 0))

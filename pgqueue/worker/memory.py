@@ -1,0 +1,40 @@
+"""Returns the memory that jobs have freed to the operating system.
+
+glibc keeps freed memory for the thread that used it. Without a trim, a worker would grow to the
+peak of its largest job times the number of its threads.
+"""
+
+import ctypes
+import sys
+import time
+
+from pgqueue.worker.pool import Pool
+
+#: After a trim, the next waits for this many times as long as that one took. A busy worker waits
+#: longer, because its next jobs pay several times as much to get the same pages back.
+IDLE_REST, BUSY_REST = 10, 200
+
+# Only glibc has this function.
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+
+
+class MemoryTrimmer:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._ended_tasks = 0
+        self._trimmed_at = self._cost = 0.0
+
+    def step(self) -> None:
+        """Trim, unless the last trim was too recent."""
+        rest = BUSY_REST if self._pool.busy else IDLE_REST
+        if time.monotonic() >= self._trimmed_at + rest * self._cost:
+            self.trim()
+
+    def trim(self) -> None:
+        """Trim, if any job has ended since the last time."""
+        ended_tasks, _ = self._pool.work_done()
+        if _malloc_trim and ended_tasks != self._ended_tasks:
+            began = time.thread_time()  # the wall clock would count the wait for the GIL too
+            _malloc_trim(ctypes.c_size_t(0))
+            self._cost, self._trimmed_at = time.thread_time() - began, time.monotonic()
+            self._ended_tasks = ended_tasks
