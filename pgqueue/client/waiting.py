@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import takewhile
 
+from pgqueue.client import blocking
 from pgqueue.client.lookup import record_of, state_of
 from pgqueue.model import checks
 from pgqueue.model.batches import batches
@@ -20,6 +21,9 @@ SHORTEST_PAUSE = 0.005
 PAUSE_SHARE = 0.1
 #: Seconds. A long wait makes five queries a second, and returns at most this late.
 LONGEST_PAUSE = 0.2
+#: Seconds until a handler that waits first checks for a deadlock, and the most between checks.
+FIRST_CHECK = 0.25
+MAX_BETWEEN_CHECKS = 8.0
 #: Jobs that are read at once: enough to make the round trips cheap beside building the records.
 PAGE = 500
 #: A job with a value of more bytes is read alone, so that a page's values take tens of megabytes.
@@ -63,24 +67,49 @@ def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float
     state, queue = state_of(joined, id)
     if state.is_final:
         return record_of(joined, id, strict=True)
+    advice = f". {blocking.ADVICE}" if blocking.running_job.get(None) else ""
     if not retentions(joined, [queue]).keeps_completed(queue):
         raise InvalidInput(
             f"queue {queue!r} keeps no completed jobs, so there is no result to wait for:"
             " give it a retention with set_retention()"
         )
     if joined is not store and not read.states(store, [id]):
-        raise InvalidInput(f"no worker can see job {id} yet: commit before you wait for it")
+        raise InvalidInput(f"no worker can see job {id} yet: commit before you wait for it{advice}")
 
     def ended_among(ids: Sequence[int]) -> set[int]:
         states = read.states(store, ids)
         return {id for id in ids if id not in states or states[id][0].is_final}
 
-    while True:
-        waiters.wait(id, deadline, ended_among)
-        if (job := record_of(store, id, strict=True)).state.is_final:
+    def wait_until(moment: float) -> JobRecord:
+        while True:
+            waiters.wait(id, moment, ended_among)
+            job = record_of(store, id, strict=True)
+            if job.state.is_final or time.monotonic() >= moment:
+                return job
+
+    if advice and patience == math.inf:  # a wait with a timeout is no deadlock, since it ends
+        if (job := wait_until(time.monotonic() + FIRST_CHECK)).state.is_final:
             return job
-        if time.monotonic() >= deadline:
-            raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s")
+        if handler := blocking.current_handler(store):
+            return _wait_unless_deadlocked(handler, id, wait_until)
+    if not (job := wait_until(deadline)).state.is_final:
+        raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s{advice}")
+    return job
+
+
+def _wait_unless_deadlocked(
+    handler: blocking.Handler, id: int, wait_until: Callable[[float], JobRecord]
+) -> JobRecord:
+    pause = FIRST_CHECK
+    with blocking.blocked(handler, id):
+        while not blocking.is_deadlocked(handler.store, id):
+            pause = min(2 * pause, MAX_BETWEEN_CHECKS)
+            if (job := wait_until(time.monotonic() + pause)).state.is_final:
+                return job
+    raise InvalidInput(
+        f"this wait would never end: job {id} needs a thread, a limit's slot or a turn that is held"
+        f" by handlers which wait as this one does. {blocking.ADVICE}"
+    )
 
 
 def results(

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
-from pgqueue.client import Client
+from pgqueue.client import Client, blocking
 from pgqueue.client.enqueue import add_to_workflow
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
@@ -233,6 +233,12 @@ class Job(Generic[A]):
         store = client.store.on(client.connection(conn))
         return add_to_workflow(store, client.middleware, self.workflow_id, jobs, caller, inherited)
 
+    def _as_handler(self) -> blocking.Handler | None:
+        context, caller = self._run.binding.context, Caller(self.id, self._run.claim.token)
+        if context.store is None:
+            return None
+        return blocking.Handler(context.store, caller, context.queue_threads(self.queue))
+
     def _store(self, feature: str) -> Store:
         return self._run.binding.context.store or needs_database(feature)
 
@@ -242,8 +248,8 @@ def run_of(job: Job[Any]) -> Run:
     return job._run
 
 
-#: The job whose handler is running. In a chunk, the first.
-running_job: ContextVar[Job[Any]] = ContextVar("pgqueue_job")
+#: The job whose handler is running. The client defines it, since its waits need it too.
+running_job = cast("ContextVar[Job[Any]]", blocking.running_job)
 
 
 def current_job() -> Job[Any]:

@@ -51,6 +51,8 @@ class WorkerContext:
     store: Store | None = None
     capture_logs: bool = False
     redact: Redact | None = None
+    #: The most threads that the worker gives to a queue, if it has such a cap.
+    queue_threads: Callable[[str], int | None] = lambda _: None
     #: When, by the monotonic clock, a stopping worker interrupts its jobs.
     interrupt_at: float = math.inf
     #: Notified whenever a run may have to stop.

@@ -1,0 +1,153 @@
+"""Finds the deadlock of a handler that blocks its thread until another job has ended.
+
+Each such handler records its wait in the database. Its wait can never end if the other job needs a
+thread, a limit's slot or a turn that only blocked handlers hold, on whichever workers they run.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, cached_property
+from typing import NamedTuple, Protocol
+
+from pgqueue.client.stats import limits_in_force
+from pgqueue.model.errors import DatabaseError
+from pgqueue.model.filters import Selection
+from pgqueue.model.records import JobRecord, WorkerRecord
+from pgqueue.model.rules import Scope
+from pgqueue.model.states import LIVE, JobState
+from pgqueue.model.work import Caller
+from pgqueue.store import Store, fleet
+from pgqueue.store.flow import settle
+from pgqueue.store.jobs import blocking
+from pgqueue.store.jobs.blocking import BlockedRun
+from pgqueue.store.reading import read, search
+from pgqueue.store.rules import rules_for
+
+ADVICE = "In a handler, use job.call() or job.map(), which hold no thread while they wait"
+#: How many of a pending job's children, or of its workflow's jobs, are followed.
+MAX_FOLLOWED = 20
+
+
+class Handler(NamedTuple):
+    """The run that is about to block."""
+
+    store: Store
+    caller: Caller
+    #: The most threads that its worker gives to its queue, if it has such a cap.
+    queue_threads: int | None
+
+
+class _Job(Protocol):
+    def _as_handler(self) -> Handler | None: ...
+
+
+#: The job whose handler is running. In a chunk, the first.
+running_job: ContextVar[_Job] = ContextVar("pgqueue_job")
+
+
+def current_handler(store: Store) -> Handler | None:
+    """The run that this code is in, if its job is in the same database as ``store``."""
+    handler = (job := running_job.get(None)) and job._as_handler()
+    return handler if handler and blocking.is_running(store, handler.caller) else None
+
+
+@contextmanager
+def blocked(handler: Handler, awaited: int) -> Iterator[None]:
+    """Let other handlers see, meanwhile, that this one waits for a job."""
+    name = blocking.record_wait(handler.store, handler.caller, awaited, handler.queue_threads)
+    try:
+        yield
+    finally:
+        with suppress(DatabaseError):  # the note is ignored once either job has moved on
+            blocking.end_wait(handler.store, handler.caller.id, name)
+
+
+def is_deadlocked(store: Store, awaited: int) -> bool:
+    return _WaitGraph(store).is_deadlocked(awaited)
+
+
+class _WaitGraph:
+    """One look at the fleet. Each job is read only when it is needed, and only once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        #: The blocked runs that have not yet been shown to be able to go on.
+        self._stuck = blocking.blocked_runs(store)
+        self._record = cache(lambda id: next(iter(read.records(store, [id], 0)), None))
+        self._rules_for = cache(lambda *lane: rules_for(store, *lane))
+
+    @cached_property
+    def _workers(self) -> list[WorkerRecord]:
+        workers = fleet.workers(self._store, with_jobs=False)
+        return [worker for worker in workers if worker.alive and worker.state == "running"]
+
+    def is_deadlocked(self, id: int) -> bool:
+        """Assume that every blocked run is stuck, and strike out those whose jobs can go on."""
+        while self._waits_for_stuck(id, set()):
+            stuck = [run for run in self._stuck if self._waits_for_stuck(run.awaited, set())]
+            if len(stuck) == len(self._stuck):
+                return True
+            self._stuck = stuck
+        return False
+
+    def _waits_for_stuck(self, id: int, seen: set[int]) -> bool:
+        """Whether this job cannot end until a stuck run has."""
+        if id in seen or (job := self._record(id)) is None:
+            return False
+        seen.add(id)
+        if job.state == JobState.RUNNING:
+            return any(run.id == id for run in self._stuck)
+        if job.state == JobState.PENDING:
+            return any(self._waits_for_stuck(other, seen) for other in self._jobs_ahead(job))
+        if job.state != JobState.AVAILABLE:
+            return False
+        serving = [worker for worker in self._workers if worker.handles(job.queue, job.kind)]
+        return bool(serving) and (
+            all(self._has_no_thread(worker, job) for worker in serving)
+            or self._has_no_slot(job, serving)
+        )
+
+    def _jobs_ahead(self, job: JobRecord) -> Iterator[int]:
+        """The jobs that a pending one waits for."""
+        if job.sequence and (head := settle.sequence_head(self._store, job.sequence)):
+            yield head
+        yield from job.after[-MAX_FOLLOWED:]
+        others = (
+            Selection(LIVE, workflow=job.workflow_id)
+            if job.awaits
+            else Selection(LIVE, parent=job.id)
+        )
+        yield from search.find(self._store, others, None, MAX_FOLLOWED)
+
+    def _stuck_runs(self) -> list[BlockedRun]:
+        """One for each job, though several threads of its handler may be waiting."""
+        return list({run.id: run for run in self._stuck}.values())
+
+    def _has_no_thread(self, worker: WorkerRecord, job: JobRecord) -> bool:
+        runs = [run for run in self._stuck_runs() if run.worker == worker.id]
+        caps = [run.queue_threads for run in runs if run.queue == job.queue]
+        return len(runs) >= worker.threads or any(cap and len(caps) >= cap for cap in caps)
+
+    def _has_no_slot(self, job: JobRecord, serving: list[WorkerRecord]) -> bool:
+        """Whether stuck runs fill a limit on concurrency that covers the job."""
+        aliases = {alias: kind for worker in serving for alias, kind in worker.aliases.items()}
+        kind, group = aliases.get(job.kind, job.kind), job.group or ""
+        used: Counter[Scope] = Counter()
+        for run in self._stuck_runs():
+            for scope in Scope("kind", aliases.get(run.kind, run.kind)), Scope("queue", run.queue):
+                used.update([scope, scope._replace(group=run.group)])
+        rules = self._rules_for(job.queue, (kind,), group)
+        limits = limits_in_force(rules, self._workers)
+        for scope in Scope("kind", kind), Scope("queue", job.queue):
+            whole, in_group = limits.get(scope), scope._replace(group=group)
+            own = rules.group_limits.get(scope, {}).get(group)
+            is_per_group = whole is not None and whole.per_group
+            for limit, bucket in (
+                (own or (whole if is_per_group else None), in_group),
+                (None if is_per_group else whole, scope),
+            ):
+                if limit and limit.concurrency and used[bucket] >= limit.concurrency:
+                    return True
+        return False
