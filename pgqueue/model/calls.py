@@ -23,7 +23,10 @@ MAX_KEYS = 10_000
 Sort: TypeAlias = Literal["step", "wait", "signal", "call", "map", "undo"]
 #: ``uncaught`` is a failure that made the job dead. A retry forgets it, or makes it ``reopened``.
 #: ``unstorable`` is a step that is done, but whose value could not be stored.
-State: TypeAlias = Literal["waiting", "reopened", "done", "unstorable", "failed", "uncaught"]
+#: ``erased`` is a call from whose value a purge has removed something, so it cannot be replayed.
+State: TypeAlias = Literal[
+    "waiting", "reopened", "done", "unstorable", "failed", "uncaught", "erased"
+]
 
 #: The states of a call that has no outcome yet.
 OPEN = ("waiting", "reopened")
@@ -73,6 +76,7 @@ class Call(NamedTuple):
 class Children(NamedTuple):
     """The body of a ``call`` or ``map``. A child has no output here until it has completed."""
 
+    #: The id of a child that was purged is negative. A retry does not enqueue that child again.
     ids: list[int]
     outputs: list[str | None]
 

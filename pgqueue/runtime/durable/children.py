@@ -132,7 +132,7 @@ def _replace_deleted(named: NamedCall, call: Call, items: list[object]) -> None:
     children = children_of(call)
     failed = children.without_output() if len(items) == len(children.ids) else []
     kept = named.retry_outages(read.states, named.store, [children.ids[place] for place in failed])
-    if places := [place for place in failed if children.ids[place] not in kept]:
+    if places := [place for place in failed if (id := children.ids[place]) > 0 and id not in kept]:
         _spawn(named, call, places, items)
     else:
         named.retry_outages(spawn, named.store, named.caller, call, [], [], [])
@@ -213,7 +213,7 @@ def _decoder(item: object) -> Callable[[str], Any]:
 
 
 def _errors(named: NamedCall, ids: list[int]) -> dict[int, JobFailed]:
-    errors = {id: JobFailed(None, id) for id in ids}
+    errors = {id: JobFailed(None, abs(id)) for id in ids}
     for part in batches(ids, RECORDS_AT_ONCE):
         for record in named.retry_outages(read.records, named.store, part):
             errors[record.id] = JobFailed(record)

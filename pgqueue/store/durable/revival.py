@@ -15,6 +15,7 @@ _CHILD_UNDONE = (
     "job {child}, which it called, recorded undos and cannot be brought back:"
     " retry it from the step {name!r}, which starts new children"
 )
+_ERASED = "a purge has erased data that the step {!r} saved: retry it from that step"
 _THROUGH_PARENT = "it is a child of job {}, which no longer waits for it: retry that job instead"
 _KEPT = {
     "recorded": "it has recorded undos: cancel it first, so that they run",
@@ -92,10 +93,12 @@ class Revival:
     def _failed_children(self, ids: list[int], forgotten: Collection[str]) -> list[int]:
         """Lock the failed children of those calls of these jobs that a retry reopens."""
         reopened = set()
-        for id, name, sort in self._session.run("unfinished_calls", ids=ids):
+        for id, name, sort, state in self._session.run("unfinished_calls", ids=ids):
             root, call = self._roots[id]
             if sort == "undo":
                 self.refused[root] = _CHILD_UNDONE.format(child=id, name=call) if call else _UNDONE
+            elif state == "erased" and name not in forgotten:
+                self.refused[root] = _ERASED.format(call or step_name(name))
             elif name not in forgotten:
                 self._with_calls.add(id)
                 reopened.add((id, name))

@@ -18,6 +18,7 @@ _SHOWN_STATES: dict[str, Literal["waiting", "done", "failed"]] = {
     "waiting": "waiting",
     "reopened": "waiting",
     "done": "done",
+    "erased": "done",
     "unstorable": "done",
 }
 
@@ -64,8 +65,9 @@ def _record(
     name, sort, stored_state, place, body, size, detail, key, *times = row
     due_at, began_at, ended_at = (None if time is None else to_datetime(time) for time in times)
     state = _SHOWN_STATES.get(stored_state, "failed")
-    has_value = sort != "wait" and (stored_state == "done" or (state, sort) == ("failed", "map"))
-    has_error = sort == "step" and stored_state != "done"
+    is_done = stored_state in ("done", "erased")
+    has_value = sort != "wait" and (is_done or (state, sort) == ("failed", "map"))
+    has_error = sort == "step" and not is_done
     note = {"job_id": id, "name": name, "sort": sort, "detail": detail, "signal": key}
     value = reader.value(CALL, body, size, **note) if has_value else None
     return CallRecord(

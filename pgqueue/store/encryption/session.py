@@ -8,7 +8,7 @@ sealed here. Its row must also give what the column's context reads, such as the
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pgqueue.codec.keys import Keyring
@@ -27,7 +27,7 @@ class SealingSession(Session):
 
     def run(self, statement: str, /, **params: Any) -> list[Row]:
         prefix = self.statements.dialect.prefix.format(self.statements.schema)
-        if fields := sealed_fields(self.statements[statement], prefix):
+        if fields := _sealed_fields(self.statements[statement], prefix):
             if "rows" in params:
                 rows = json.loads(params["rows"])
                 params["rows"] = to_json([self._seal(row, fields) for row in rows])
@@ -43,7 +43,7 @@ class SealingSession(Session):
         return row
 
     def insert_plain_job(self, spec: Spec, args: str) -> int:
-        return self._session.insert_plain_job(spec, ARGS.seal(self.keys, args, {"kind": spec.kind}))
+        return self._session.insert_plain_job(spec, self.keys.seal(args, _args_context(spec.kind)))
 
     def insert_jobs(
         self,
@@ -53,8 +53,7 @@ class SealingSession(Session):
         ids: Sequence[int] = (),
         keys: Sequence[str | None] = (),
     ) -> Sequence[int]:
-        contexts = {kind: ARGS.context({"kind": kind}) for kind in {spec.kind for spec in specs}}
-        sealed = list(map(self.keys.seal, args, [contexts[spec.kind] for spec in specs]))
+        sealed = list(map(self.keys.seal, args, [_args_context(spec.kind) for spec in specs]))
         return self._session.insert_jobs(specs, sealed, workflow, ids, keys)
 
     def claim(
@@ -69,7 +68,7 @@ class SealingSession(Session):
         rows = self._session.claim(token, rules_version, takes, mixed, max_bytes)
         for n, row in enumerate(rows):
             try:
-                rows[n] = row._replace(args=ARGS.open(self.keys, row.args, kind=row.kind))
+                rows[n] = row._replace(args=self.keys.open(row.args, _args_context(row.kind)))
             except Unreadable:
                 continue
         return rows
@@ -97,8 +96,13 @@ class SealingSession(Session):
         return self._session.reserve_ids(count)
 
 
+@lru_cache
+def _args_context(kind: str) -> str:
+    return ARGS.context({"kind": kind})
+
+
 @cache
-def sealed_fields(sql: str, prefix: str) -> dict[str, list[Column]]:
+def _sealed_fields(sql: str, prefix: str) -> dict[str, list[Column]]:
     """The names under which a statement may be given a job's data, and the columns of each."""
     tables = set(re.findall(rf"(?:INSERT INTO|UPDATE)\s+{re.escape(prefix)}(\w+)", sql))
     fields: dict[str, list[Column]] = {}

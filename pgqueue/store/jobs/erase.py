@@ -49,7 +49,7 @@ def _erase_at_once(store: Store, ids: Sequence[int]) -> int | None:
         return _erase(session, family)
 
 
-def erase_ended(store: Store, session: Session, ids: Sequence[int]) -> None:
+def erase_ended(session: Session, ids: Sequence[int]) -> None:
     """Erase these running jobs, which the session has locked, in place of storing their results."""
     _erase(session, _family(session, ids), set(ids))
 

@@ -10,6 +10,7 @@ from pgqueue.model.checks import MAX_ID
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import ACTION_OUTCOME, ACTION_TARGET, Column, Reader
 from pgqueue.store.jobs.copies import ERASED
+from pgqueue.store.rules import read_retentions
 
 #: Schedules or signals in one statement, which keeps it short.
 BATCH = 2_000
@@ -32,14 +33,17 @@ def tagged_calls(store: Store, tags: Sequence[str]) -> list[tuple[int, str]]:
     """The job and name of each undo that has all these tags, and each wait that got such a signal.
 
     No index serves this, so it reads every note. On the way it deletes the notes whose job has
-    gone, which earlier releases left behind in queues that kept no completed jobs.
+    gone, which earlier releases left behind in queues that keep no completed jobs.
     """
+    with store.session(Mode.READ) as session:
+        may_have_orphans = 0 in read_retentions(session).retentions.values()
     calls, after = [], 0
     while after < MAX_ID:
         with store.session(Mode.READ) as session:
             [end] = session.column("end_of_notes_page", after=after, size=NOTES_PAGE) or [MAX_ID]
-            rows = session.run("tagged_calls", after=after, up_to=end, tags=to_json(tags))
-            orphans = session.column("orphaned_notes", after=after, up_to=end)
+            page = {"after": after, "up_to": end}
+            rows = session.run("tagged_calls", **page, tags=to_json(tags))
+            orphans = session.column("orphaned_notes", **page) if may_have_orphans else []
         calls += [(id, name) for id, name, undo in rows if not undo or _has_tags(undo, tags)]
         if orphans:
             store.once(Mode.WRITE, "remove_notes", ids=orphans)

@@ -70,7 +70,7 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
         _write_notes(session, [note for note in notes if note.id in noted])
         stored |= earlier
         if erased := [job.id for job, _ in owned if job.erasing]:
-            erase.erase_ended(store, session, erased)
+            erase.erase_ended(session, erased)
             unsettled = True
     return Finished(stored, frozenset(earlier), frozenset(busy), unsettled or bool(earlier))
 

@@ -19,8 +19,8 @@ SELECT job_id, name, sort, state FROM @rows(given, job bigint, call text), pgque
 WHERE @join(job_id, given.job) AND topic || '' = 'step' AND name = given.call
 
 -- name: unfinished_calls
-SELECT job_id, name, sort FROM pgqueue.note
-WHERE job_id @in(:ids) AND topic = 'step' AND (sort = 'undo' OR state IN ('waiting', 'reopened', 'uncaught'))
+SELECT job_id, name, sort, state FROM pgqueue.note
+WHERE job_id @in(:ids) AND topic = 'step' AND (sort = 'undo' OR state IN ('waiting', 'reopened', 'uncaught', 'erased'))
 
 -- name: failed_children
 SELECT id, parent_id, name FROM pgqueue.history @index(pgqueue.history_parent)

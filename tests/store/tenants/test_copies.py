@@ -72,6 +72,36 @@ def test_an_output_goes_from_every_ancestor(database, owner, mux):
     assert owner.get(monthly).output == [{"results": ["(erased)", bobs], "currency": "EUR"}]
 
 
+@pytest.mark.parametrize("length", [1, 3000])
+def test_an_error_goes_from_the_parent_whose_retry_skips_that_child(
+    database, owner, mux, billed, length
+):
+    nightly = owner.enqueue("nightly", length, max_attempts=1).id
+    work(owner, mux)
+    assert MARKER in owner.get(nightly).errors[0].message
+    assert owner.purge(tags=TAG) == 1
+    assert MARKER not in left(database, owner)
+    billed.clear()
+    owner.retry(nightly)
+    work(owner, mux)
+    assert billed == [BOB]
+    assert "was deleted" in owner.get(nightly).errors[-1].message
+
+
+def test_a_step_that_was_erased_is_never_replayed(client, mux):
+    @mux.handler("listed")
+    def listed(job):
+        job.map("bills", [bill(to, fail=1) for to in job.step("list", lambda: [MARKER, BOB])])
+
+    id = client.enqueue("listed", max_attempts=1).id
+    work(client, mux)
+    client.purge(tags=TAG)
+    assert client.timeline(id)[0].value == ["(erased)", BOB]
+    with pytest.raises(WrongState, match="purge has erased"):
+        client.retry(id)
+    assert client.retry(id, from_step="list").state == "available"
+
+
 def test_an_unfinished_grandparent_is_named(client, mux):
     @mux.handler("yearly")
     def yearly(job):
@@ -149,6 +179,7 @@ def test_notes_that_an_earlier_release_left_without_a_job_go(database, client, m
     mux.handler("look")(lambda job: job.step("up", lambda: job.args) and None)
     kept, gone, _ = client.enqueue_many([Request("look", to) for to in (BOB, MARKER, MARKER)])
     work(client, mux)
+    client.set_retention(completed=0, queue="brief")
     sql(client, "DELETE FROM pgqueue.history WHERE id >= :id", id=gone.id)
     client.purge(tags=TAG)
     assert MARKER not in dump(database)
