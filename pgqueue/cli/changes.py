@@ -188,11 +188,14 @@ def _progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
 def _retry_from(client: Client, id: int, name: str, yes: bool) -> None:
     """Show what will run again, and ask."""
-    state = client.get(id, max_bytes=0).state
-    if state not in actions.RETRY_FROM_STEP.states:
-        raise WrongState(f"job {id} is {state}: --from-step is for a dead or cancelled job")
+    job = client.get(id, max_bytes=0)
+    if not (job.state in actions.RETRY_FROM_STEP.states or job.unreadable):
+        raise WrongState(
+            f"job {id} is {job.state}: --from-step is for a dead or cancelled job, or for one that"
+            " is stopped at a value"
+        )
     calls = client.forgotten_by(id, name, max_bytes=200)
-    if any(call.sort == "undo" for call in client.timeline(id, max_bytes=0)):
+    if job.state.is_final and any(call.sort == "undo" for call in client.timeline(id, max_bytes=0)):
         raise WrongState(f"cannot retry job {id}: {client.why_no_retry(id)}")
     console().print(calls_table(calls))
     confirm(f"Forget {counted(len(calls), 'outcome')}, and run all of that again?", yes)

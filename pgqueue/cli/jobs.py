@@ -209,5 +209,7 @@ def _call_about(call: CallRecord) -> str:
 
 
 def _call_value(call: CallRecord) -> Text | None:
+    if call.error:
+        return value_cell(call.error)
     has_none = call.value is None and (call.state != "done" or call.sort == "wait")
     return None if has_none else value_cell(call.value)

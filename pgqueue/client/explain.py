@@ -4,6 +4,7 @@ from operator import itemgetter
 
 from pgqueue.client.stats import limits_in_force
 from pgqueue.model import checks
+from pgqueue.model.calls import Unstorable
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import FOREVER, Scope
 from pgqueue.model.states import WAITING, JobState
@@ -21,6 +22,8 @@ NAMED_PARENTS = 10
 def why_waiting(store: Store, job: JobRecord) -> str | None:
     if job.state not in WAITING:
         return None
+    if job.unreadable and job.errors and job.errors[-1].message.startswith(Unstorable.__name__):
+        return f"It is stopped until an operator acts. {job.errors[-1].message}."
     if call := timeline.current_wait(store, job.id):
         return f"It waits for {call.describe()}."
     if job.state == JobState.PENDING:

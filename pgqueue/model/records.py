@@ -138,6 +138,8 @@ class JobRecord:
     awaits: Literal["finish", "success", "failure"] | None
     worker_id: int | None
     cancel_requested: bool
+    #: Whether its last run stopped at a value that could not be read or stored.
+    unreadable: bool = False
     created_at: datetime
     #: When it was first due.
     scheduled_at: datetime

@@ -39,9 +39,11 @@ def retry_from_step(visit: Visit, action: Action) -> Flash:
 
 def _forgotten(visit: Visit, fields: forms.Fields) -> tuple[int, str, list[CallRecord]]:
     id = forms.id_of(fields, "job")
-    if (state := visit.client.get(id, max_bytes=0).state) not in actions.RETRY_FROM_STEP.states:
+    job = visit.client.get(id, max_bytes=0)
+    if not (job.state in actions.RETRY_FROM_STEP.states or job.unreadable):
         raise WrongState(
-            f"job {id} is {state}: only a dead or cancelled job is retried from a step"
+            f"job {id} is {job.state}: only a dead or cancelled job is retried from a step,"
+            " or one that is stopped at a value"
         )
     step = forms.required(fields, "step")
     return id, step, visit.client.forgotten_by(id, step, max_bytes=0)

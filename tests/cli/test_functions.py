@@ -38,6 +38,20 @@ def test_show_signal_and_retry_from_a_step(cli, client):
     assert [call.name for call in client.timeline(id)] == ["reserve"]
 
 
+def test_a_job_that_is_stopped_at_a_value_is_retried_from_its_step(cli, client):
+    shop, values = Shop(client), ["fine", {1, 2}]
+
+    def order(job):
+        job.undo("refund", act("refund"))
+        return job.step("charge", values.pop)
+
+    id = shop.start(order)
+    assert "stopped until an operator acts" in cli("show", id)
+    assert "Retried job" in cli("retry", id, "--from-step", "charge", "--yes")
+    shop.work()
+    assert shop.output(id) == "fine"
+
+
 def test_a_bulk_retry_says_what_it_skipped(cli, client):
     id = Shop(client).start(lambda job: [job.undo("undo", act("undo")), 1 / 0], max_attempts=1)
     said = cli("retry", "--state", "dead", "--yes")

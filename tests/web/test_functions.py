@@ -67,6 +67,26 @@ def test_a_waiting_function_is_signalled_and_then_retried_from_a_step(site, clie
     assert site.submit(stale, "Retry job").status == 409
 
 
+def test_a_step_that_failed_is_shown_and_a_stopped_job_is_retried(site, client):
+    mux, values = Mux(), ["fine", {1, 2}]
+
+    @mux.handler("order")
+    def order(job):
+        try:
+            job.step("charge", lambda: int("<b>"))
+        except ValueError:
+            job.step("invoice", values.pop)
+
+    id = client.enqueue("order").id
+    Worker(client, mux).drain()
+    page = site.get(f"/jobs/{id}")
+    for words in ["charge step that failed", "ValueError: invalid literal", "Retry from here"]:
+        assert words in page.text
+    assert "<b>" not in page.source
+    site.submit(site.get("/confirm/step", action="retry", id=id, step="invoice"), "Retry job")
+    assert Worker(client, mux).drain().completed == 1
+
+
 def test_a_function_whose_undos_have_run_offers_no_retry(site, client, work):
     client.signal("paid:7", PAYMENT)
     id = client.enqueue("fulfil", {"undo": True}).id

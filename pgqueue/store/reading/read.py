@@ -46,6 +46,7 @@ class _Stored(NamedTuple):
     cancel_requested: bool
     expires_at: int | None
     snoozes: int | None
+    unreadable: bool
     has_output_error: bool
     #: The remaining columns, by their names in ``OPTION_COLUMNS``.
     options: dict[str, Any]
@@ -164,6 +165,7 @@ def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -
         after=sorted(parents),
         workflow_id=job.workflow_id,
         worker_id=job.worker_id,
+        unreadable=bool(job.unreadable),
         cancel_requested=bool(job.cancel_requested),
         created_at=to_datetime(job.created_at),
         scheduled_at=to_datetime(job.scheduled_at),

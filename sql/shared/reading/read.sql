@@ -6,7 +6,7 @@ SELECT
     workflow_id, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
     CAST(NULL AS bigint), CASE WHEN @bytes(args) <= :max_bytes THEN args ELSE substr(args, 1, CAST(:header AS integer)) END, @bytes(args),
     NULL, CAST(NULL AS integer), (SELECT true FROM pgqueue.cancellation WHERE job_id = id) IS NOT NULL,
-    expires_at, snoozes, false, @options
+    expires_at, snoozes, unreadable_since IS NOT NULL, false, @options
 FROM pgqueue.job WHERE id @in(:ids)
 UNION ALL
 SELECT
@@ -14,7 +14,7 @@ SELECT
     workflow_id, worker_id, created_at, coalesce(first_due_at, run_at), run_at, started_at,
     finished_at, CASE WHEN @bytes(args) <= :max_bytes THEN args ELSE substr(args, 1, CAST(:header AS integer)) END, @bytes(args),
     CASE WHEN @bytes(output) <= :max_bytes THEN output ELSE substr(output, 1, CAST(:header AS integer)) END, @bytes(output), false,
-    expires_at, snoozes, state = 'completed' AND error IS NOT NULL, @options
+    expires_at, snoozes, false, state = 'completed' AND error IS NOT NULL, @options
 FROM pgqueue.history WHERE id @in(:ids)
 
 -- name: notes
