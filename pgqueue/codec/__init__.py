@@ -1,8 +1,8 @@
 """Values to JSON text and back: exactly as given, or an error that names the field.
 
-``plain`` handles values with no declared type. For the others, ``annotations`` turns a type into
-a tree of shapes (``shapes``, ``records``, ``models``, ``custom``), each of which converts its part
-both ways, and ``typed`` makes an encoder and a decoder of that tree.
+``plain`` handles values with no declared type, and the limits. For the others, ``types`` says how
+an annotation is stored, ``reading`` and ``writing`` build its hooks with cattrs, and ``typed``
+joins them into an encoder and a decoder.
 """
 
 from pgqueue.codec.custom import register_type

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import attrs
 
-from pgqueue.codec.misfit import Misfit, refuse_django_rows, type_name
+from pgqueue.codec.errors import Mismatch, refuse_django_rows, type_name
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 #: Args, an output or a step. Each is held whole in memory, and travels in one statement.
@@ -22,12 +22,13 @@ MAX_META_BYTES = 64 * 1024
 MAX_DEPTH = 200
 
 SCALARS: frozenset[type] = frozenset({str, int, float, bool, NoneType})
+JSON_TYPES: frozenset[type] = SCALARS | {list, dict}
 
 _MAX_DIGITS = 4300  # Python refuses to read a longer integer.
 _TOO_MANY_DIGITS = 10**_MAX_DIGITS
 _WORTH_REMEMBERING = 256  # Bytes. A smaller container is as quick to measure again.
 
-find_surrogate_pair = re.compile("[\ud800-\udbff][\udc00-\udfff]").search
+_find_surrogate_pair = re.compile("[\ud800-\udbff][\udc00-\udfff]").search
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -35,7 +36,7 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def _make_writer(*, sort_keys: bool) -> Callable[[object, int], Sequence[str]]:
-    """Build once the C encoder that ``json.dumps`` builds anew, at most of its cost, per call."""
+    """``json.dumps`` spends most of a small call on building this encoder, so build it once."""
     return json.encoder.c_make_encoder(  # type: ignore[attr-defined, no-any-return]
         None, None, json.encoder.encode_basestring_ascii, None, ":", ",", sort_keys, False, False
     )
@@ -54,9 +55,9 @@ def encode_json(value: object, what: str, max_bytes: int = MAX_BYTES) -> str:
     """
     try:
         return write(value, max_bytes, tuples=True)
-    except Misfit as misfit:
+    except Mismatch as mismatch:
         how_to_declare = "declare its type in an args class" if what == "args" else ""
-        raise EncodeError(misfit.describe(what, how_to_declare)) from None
+        raise EncodeError(mismatch.describe(what, how_to_declare)) from None
 
 
 def decode_json(text: str) -> Any:
@@ -110,7 +111,7 @@ def as_plain(value: Any) -> Any:
         return int.__int__(value)
     if issubclass(cls, float):
         return float.__float__(value)
-    for base in (dict, list, tuple):
+    for base in (dict, list, tuple, set, frozenset):
         if cls is not base and issubclass(cls, base):
             # A web form's multi-dict holds more than its items show, so it equals no such copy.
             copy = base(value.items() if base is dict else value)
@@ -118,25 +119,39 @@ def as_plain(value: Any) -> Any:
     return value
 
 
-def write(value: object, limit: int, *, depth: int = 1, tuples: bool = False) -> str:
-    check(value, limit, depth=depth, tuples=tuples)
+def write_flat(to_scalars: Callable[[Any], dict[str, Any]], value: object) -> str:
+    """As ``write(to_scalars(value))``, but quicker: the checks run only if the text needs them."""
+    scalars = to_scalars(value)
+    for item in scalars.values():
+        if type(item) is str and (len(item) > MAX_BYTES or not item.isascii()):
+            return write(scalars)
+    try:
+        if len(text := "".join(_write(scalars, 0))) <= MAX_BYTES:
+            return text
+    except ValueError:  # A number is not finite, or has too many digits.
+        pass
+    return write(scalars)
+
+
+def write(value: object, limit: int = MAX_BYTES, *, tuples: bool = False) -> str:
+    check(value, limit, tuples=tuples)
     text = "".join(_write(value, 0))
     if len(text) > limit:
-        raise _too_large(limit)
+        raise too_large(limit)
     return text
 
 
-def check(value: object, limit: int, *, depth: int = 1, tuples: bool = False) -> None:
-    """Raise ``Misfit`` unless JSON gives the value back, and its size is of the limit's order.
+def check(value: object, limit: int = MAX_BYTES, *, tuples: bool = False) -> None:
+    """Raise ``Mismatch`` unless JSON gives the value back, and its size is of the limit's order.
 
     :param tuples: whether a tuple may come back as a list.
     """
     try:
-        size = _measure(value, depth, limit, tuples, {})
+        size = _measure(value, 1, limit, tuples, {})
     except RecursionError:
         raise too_deep() from None
     if size > limit:
-        raise _too_large(limit)
+        raise too_large(limit)
 
 
 def _measure(
@@ -172,9 +187,9 @@ def _measure(
                     size += _measure(item, depth + 1, limit, tuples, sizes)
                 if size > limit:
                     break
-    except Misfit as misfit:
+    except Mismatch as mismatch:
         steps = container.items() if keyed else enumerate(container)
-        raise misfit.at(next(step for step, other in steps if other is item)) from None
+        raise mismatch.at(next(step for step, other in steps if other is item)) from None
     if size > _WORTH_REMEMBERING:
         sizes[id(value), depth] = size
     return size
@@ -182,30 +197,30 @@ def _measure(
 
 def _measure_key(key: object) -> int:
     if not issubclass(type(key), str):
-        raise key_misfit(key)
+        raise wrong_key(key)
     return _measure_scalar(as_plain(key))
 
 
 def _measure_scalar(value: object) -> int:
     if type(value) is float:
         if not isfinite(value):
-            raise Misfit(f"is {value}, which JSON cannot hold; use None or a string")
+            raise Mismatch(f"is {value}, which JSON cannot hold; use None or a string")
         return 3
     if type(value) is bool or value is None:
         return 4
     if type(value) is str:
-        if not value.isascii() and find_surrogate_pair(value):
-            raise Misfit(
+        if not value.isascii() and _find_surrogate_pair(value):
+            raise Mismatch(
                 "holds two surrogates that would come back as one character; "
                 'join them with .encode("utf-16", "surrogatepass").decode("utf-16")'
             )
         return len(value) + 2
     if type(value) is int:
         if abs(value) >= _TOO_MANY_DIGITS:
-            raise Misfit(f"has more than the limit of {_MAX_DIGITS} digits; store it as a string")
+            raise Mismatch(f"has more than the limit of {_MAX_DIGITS} digits; store it as a string")
         return value.bit_length() // 4
     refuse_django_rows(value.__class__)  # not type(): request.user is a proxy
-    raise Misfit(
+    raise Mismatch(
         f"is of type {type_name(value)}, which would not come back from JSON as it is; "
         f"convert it {_conversion(value)}",
         declarable=True,
@@ -222,19 +237,21 @@ def _conversion(value: object) -> str:
     return "to a plain dict, list, str, int, float, bool or None"
 
 
-def key_misfit(key: object) -> Misfit:
+def wrong_key(key: object) -> Mismatch:
     """For a key that is no str, in a dict whose annotation names no other type of key."""
     problem = f"is a dict[{type_name(key)}, ...], but JSON keys are str; convert its keys"
-    return Misfit(problem, declarable=True)
+    return Mismatch(problem, declarable=True)
 
 
-def too_deep() -> Misfit:
-    return Misfit(f"contains itself or is nested past the limit of {MAX_DEPTH} levels; flatten it")
+def too_deep() -> Mismatch:
+    return Mismatch(
+        f"contains itself or is nested past the limit of {MAX_DEPTH} levels; flatten it"
+    )
 
 
-def _too_large(limit: int) -> Misfit:
+def too_large(limit: int = MAX_BYTES) -> Mismatch:
     named = {MAX_BYTES: " (16 MiB)", MAX_META_BYTES: " (64 KiB)"}.get(limit, "")
-    return Misfit(
+    return Mismatch(
         f"is larger as JSON than the limit of {limit} bytes{named}; "
         "keep the data elsewhere and pass a reference to it"
     )

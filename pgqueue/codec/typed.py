@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from pgqueue.codec import generated, hints, plain
-from pgqueue.codec.annotations import Survey
-from pgqueue.codec.misfit import Field, Misfit
-from pgqueue.codec.models import is_model, is_root_model
-from pgqueue.codec.records import Record, slots_of
-from pgqueue.codec.shapes import Entries, Items, OneOf, Shape
+from typing_extensions import is_typeddict
+
+from pgqueue.codec import hints, plain, pydantic
+from pgqueue.codec.errors import Mismatch, RefusedByClass
+from pgqueue.codec.types import StoredType, TypeResolver, retire
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 T = TypeVar("T")
@@ -20,7 +19,7 @@ class Codec(NamedTuple):
 
     #: From a value to JSON text, or ``EncodeError``.
     encode: Callable[[Any], str]
-    #: From JSON text to the value, or ``DecodeError``.
+    #: From JSON text to the value, or ``DecodeError``. Args raise what their class raises.
     decode: Callable[[str], Any]
 
 
@@ -56,107 +55,78 @@ def parameters_codec(function: Callable[..., Any], retired: Iterable[str] = ()) 
     whose default is ``None`` takes ``None``. An unknown or missing name is an error both ways,
     except that the stored values of ``retired`` names are ignored.
     """
-    return _build(Survey.of_parameters, function, hints.name_of(function), "args do", retired)
+    return _build(TypeResolver.of_parameters, function, hints.name_of(function), retired)
 
 
 @cache
 def _class_codec(cls: type) -> Codec:
-    if not isinstance(cls, type) or is_root_model(cls) or not _has_fields(cls):
+    if not isinstance(cls, type) or pydantic.is_root(cls) or not _has_fields(cls):
         raise InvalidInput(
             f"{hints.name_of(cls)} is not an attrs class or a dataclass, nor a pydantic 2 model "
             "with named fields; decorate it with @attrs.frozen"
         )
     retired = vars(cls).get("__pgqueue_retired__", ())  # from @pgqueue.kind, and never a parent's
-    return _build(Survey.of_annotation, cls, cls.__name__, "args do", retired)
+    return _build(TypeResolver.of_annotation, cls, cls.__name__, retired)
 
 
 def _has_fields(cls: type) -> bool:
-    return is_model(cls) or slots_of(cls) is not None
+    return pydantic.is_model(cls) or (hints.fields_of(cls) is not None and not is_typeddict(cls))
 
 
 @lru_cache(maxsize=1024)  # bounded, since a handler may define a class on every run
 def _annotation_codec(annotation: Any, what: str) -> Codec:
-    return _build(Survey.of_annotation, annotation, what, "value does", (), tuples=True)
+    return _build(TypeResolver.of_annotation, annotation, what, (), is_args=False)
 
 
 def _build(
-    find_shape: Callable[[Survey, Any], Shape],
+    resolve: Callable[[TypeResolver, Any], StoredType],
     source: Any,
     name: str,
-    subject: str,
     retired: Iterable[str],
     *,
-    tuples: bool = False,
+    is_args: bool = True,
 ) -> Codec:
-    survey = Survey()
+    # cattrs takes a while to import, and a program with no typed values does not need it.
+    from pgqueue.codec.reading import TypeReaders
+    from pgqueue.codec.writing import TypeWriters, check_unchanged
+
+    resolver = TypeResolver()
     try:
-        root = find_shape(survey, source)
-    except Misfit as misfit:
-        raise InvalidInput(misfit.describe(name)) from None
+        root = resolve(resolver, source)
+    except Mismatch as mismatch:
+        raise InvalidInput(mismatch.describe(name)) from None
     for path in retired:
-        if not _retire(root, *path.split(".")):
+        if not retire(root, *path.split(".")):
             raise InvalidInput(
                 f"{name} cannot retire {path!r}: name a field that it no longer has, as in "
                 '"fax", or one that a nested dataclass or attrs class had, as in "address.fax"'
             )
-    runs_own_code = survey.runs_own_code
+    readers = TypeReaders()
+    read, write = readers.of(root), TypeWriters(readers).to_text(root, tuples=not is_args)
+    runs_own_code = resolver.runs_own_code
 
     def encode(value: Any) -> str:
         try:
-            text = root.to_text(value, tuples=tuples)
-            if runs_own_code:
-                _rehearse(root, text)
-        except Misfit as misfit:
-            raise EncodeError(misfit.describe(name, "annotate it with its type")) from None
+            text = write(value)
+            if runs_own_code and (again := write(read(plain.decode_json(text)))) != text:
+                check_unchanged(plain.decode_json(text), plain.decode_json(again))
+        except Mismatch as mismatch:
+            raise EncodeError(mismatch.describe(name, "annotate it with its type")) from None
         except RecursionError:
             raise EncodeError(plain.too_deep().describe(name)) from None
         return text
 
     def decode(text: str) -> Any:
         try:
-            return root.load(plain.decode_json(text))
-        except (Misfit, RecursionError) as error:
-            misfit = error if isinstance(error, Misfit) else plain.too_deep()
-            raise DecodeError(f"stored {subject} not fit: {misfit.describe(name)}") from None
+            return read(plain.decode_json(text))
+        except Mismatch as error:
+            mismatch = error
+        except RecursionError:
+            mismatch = plain.too_deep()
+        # The stored data fits the class, so what its code raises is the job's own failure.
+        if is_args and isinstance(mismatch, RefusedByClass):
+            raise mismatch.error
+        subject = "args do" if is_args else "value does"
+        raise DecodeError(f"stored {subject} not fit: {mismatch.describe(name)}")
 
-    return Codec(encode if runs_own_code else generated.encoder(root, encode), decode)
-
-
-def _retire(shape: Shape, name: str, *below: str) -> bool:
-    """Have the records at the end of a path ignore its last name. Return whether there were any."""
-    if isinstance(shape, Record):
-        if below:
-            return name in shape.fields and _retire(shape.fields[name], *below)
-        if name not in shape.fields:
-            shape.retired.add(name)
-        return name in shape.retired
-    parts: list[Shape] = []
-    if isinstance(shape, OneOf):
-        parts = shape.members
-    elif isinstance(shape, Entries):
-        parts = [shape.value]
-    elif isinstance(shape, Items):
-        parts = [shape.items] if isinstance(shape.items, Shape) else shape.items
-    outcomes = [_retire(part, name, *below) for part in parts]
-    return any(outcomes)
-
-
-def _rehearse(shape: Shape, text: str) -> None:
-    """Rebuild the value now, so that the caller and not the worker learns if it would change."""
-    again = shape.to_text(shape.load(plain.decode_json(text)))
-    if again != text:
-        _compare(plain.decode_json(text), plain.decode_json(again))
-
-
-def _compare(before: Any, after: Any) -> None:
-    if type(before) is type(after) is dict and before.keys() == after.keys():
-        for name in before:
-            try:
-                _compare(before[name], after[name])
-            except Misfit as misfit:
-                raise misfit.at(Field(name) if name.isidentifier() else name) from None
-    elif plain.sorted_text(before) != plain.sorted_text(after):
-        raise Misfit(
-            "would come back changed by its class's converter or initialiser; "
-            "make that code leave a finished value as it is, or move it to a classmethod"
-        )
+    return Codec(encode, decode)

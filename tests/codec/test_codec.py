@@ -4,6 +4,8 @@ import collections
 import dataclasses
 import enum
 import json
+import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -28,8 +30,6 @@ from pgqueue.codec import (
     encode_json,
     encoder_for,
 )
-from pgqueue.codec.annotations import Survey
-from pgqueue.codec.misfit import Misfit
 from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -399,16 +399,14 @@ nesteds = st.deferred(
 def outcome(function, argument):
     try:
         return ascii(function(argument))
-    except (EncodeError, DecodeError, Misfit):
+    except (EncodeError, DecodeError):
         return "refused"
 
 
 @seeded
 @given(flats | nesteds)
-def test_the_generated_encoder_agrees_with_the_shapes(value):
-    shape, encode = Survey().of_annotation(type(value)), encoder_for(type(value))
-    assert outcome(encode, value) == outcome(shape.to_text, value)
-    if outcome(encode, value) != "refused":
+def test_a_value_is_refused_or_comes_back_exactly(value):
+    if outcome(encoder_for(type(value)), value) != "refused":
         assert ascii(round_trip(value)) == ascii(value)
 
 
@@ -449,3 +447,45 @@ def test_canonical():
     assert canonical(text, ["a"]) == '{"a":1}'
     with pytest.raises(InvalidInput, match="'c'"):
         canonical(text, ["c"])
+
+
+CAPPED = """
+import dataclasses, pydantic, resource, typing
+import pgqueue
+from pgqueue.codec import codec_for
+
+@dataclasses.dataclass
+class Tree:
+    left: "Tree | None" = None
+    right: "Tree | None" = None
+    blob: bytes = b""
+
+class Model(pydantic.BaseModel):
+    rows: typing.Any
+
+class Rows(list): pass
+pgqueue.register_type(Rows, encode=list, decode=Rows, stored_as=list[Tree])
+
+blob, tree, chain, rows = b"x" * 10_000_000, Tree(), Tree(), ["x"]
+for _ in range(150):
+    tree, chain, rows = Tree(tree, tree), Tree(chain, None, blob), [rows, rows]
+cases = [
+    (Tree, tree), (Tree, chain), (Rows, Rows([tree])), (Model, Model(rows=rows)),
+    (list[Tree], [Tree(blob=blob) for _ in range(1000)]), (list[typing.Any], rows),
+    (list[list[int]], [[1] * 100_000] * 100_000), (list[str], [blob.decode()] * 1000),
+]
+codecs = [codec_for(hint) for hint, _ in cases]
+size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + 100 * 2**20,) * 2)
+for codec, (hint, value) in zip(codecs, cases):
+    try:
+        codec.encode(value)
+    except pgqueue.EncodeError as error:
+        assert "16 MiB" in str(error), error
+    else:
+        raise AssertionError(hint)
+"""
+
+
+def test_a_shared_value_is_refused_before_it_is_expanded():
+    subprocess.run([sys.executable, "-c", CAPPED], check=True)

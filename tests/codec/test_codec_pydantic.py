@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from pydantic import (
+    AliasChoices,
+    AliasPath,
     BaseModel,
     ConfigDict,
     Field,
@@ -140,3 +142,38 @@ def test_args_are_named_fields():
 def test_pgqueue_does_not_import_pydantic():
     code = "import sys, pgqueue.codec as c; c.codec_for(int); sys.exit('pydantic' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+class Fee(BaseModel):
+    amount: int = Field(0, validation_alias=AliasChoices("amount", "cents", AliasPath("sum", 0)))
+
+
+@pytest.mark.parametrize("extra", ["ignore", "forbid"])
+@pytest.mark.parametrize("retired", [[], ["cents"]])
+def test_a_model_is_read_by_any_name_that_it_accepts(extra, retired):
+    @pgqueue.kind("payment", retired=retired)
+    class Payment(Fee, extra=extra, populate_by_name=True):
+        all_fees: dict[str, list[Fee | Cat]] = Field({}, alias="allFees")
+
+    decode = decoder_for(Payment)
+    payment = decode('{"cents":500,"all_fees":{"card":[{"cents":7},{"sum":[8]}]}}')
+    assert payment == Payment(amount=500, allFees={"card": [Fee(amount=7), Fee(amount=8)]})
+    with pytest.raises(DecodeError, match="vat"):
+        decode('{"all_fees":{"card":[{"cents":7,"vat":1}]}}')
+
+
+def test_a_union_finds_a_model_by_an_alias():
+    assert codec_for(Fee | Line).decode('{"cents":7}') == Fee(amount=7)
+
+
+def test_what_a_validator_raises_is_the_jobs_own_failure():
+    class Closed(BaseModel):
+        n: int
+
+        @field_validator("n")
+        @classmethod
+        def refuse(cls, n):
+            raise ValueError("the shop is closed")
+
+    with pytest.raises(ValueError, match="the shop is closed"):
+        decoder_for(Closed)('{"n":1}')

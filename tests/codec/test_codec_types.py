@@ -5,12 +5,14 @@ import dataclasses
 import enum
 import functools
 import inspect
+import subprocess
 import sys
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from ipaddress import IPv4Address
-from typing import Annotated, Any, ClassVar, Final, Generic, Literal, NotRequired, TypeVar
+from pathlib import PurePosixPath
+from typing import Annotated, Any, ClassVar, Final, Generic, Literal, NotRequired, TypeVar, Unpack
 from uuid import UUID
 
 import attrs
@@ -277,3 +279,100 @@ def test_the_advice_for_an_object_suits_where_it_was_given():
         encode_json(Address("Oslo"), "output")
     with pytest.raises(EncodeError, match=r"attrs\.asdict\(\), or declare its type in an args"):
         encode_json({"a": Base(1)}, "args")
+
+
+def subclass(cls, *args):
+    return type("Sub", (cls,), {})(*args)
+
+
+@pytest.mark.parametrize(
+    ("cls", "args"),
+    [
+        *((datetime, (2026, 1, 1, 9)), (date, (2026, 1, 1)), (time, (9,)), (timedelta, (1,))),
+        *((Decimal, ("1.10",)), (UUID, (str(ID),)), (bytes, (b"x",)), (PurePosixPath, ("a/b",))),
+        *((set, ([1],)), (frozenset, ([1],)), (Pair, (1, 2))),
+    ],
+)
+def test_a_subclass_of_any_supported_type_is_stored_as_the_value_that_it_equals(cls, args):
+    for annotation in (cls, cls | int | None):
+        assert repr(through(annotation, subclass(cls, *args))) == repr(cls(*args))
+
+
+def test_a_subclass_that_holds_more_than_its_base_is_refused():
+    class Nanoseconds(datetime):
+        def __eq__(self, other):
+            return self is other
+
+    for annotation, value in [
+        (datetime, Nanoseconds(2026, 1, 1)),
+        (date, subclass(datetime, 1, 1, 1)),
+    ]:
+        with pytest.raises(EncodeError, match="is of type"):
+            codec_for(annotation).encode(value)
+
+
+FROZEN = """
+import dataclasses, datetime, freezegun, pydantic
+
+Model = pydantic.create_model("Model", at=(datetime.datetime, ...))
+with freezegun.freeze_time("2026-01-01 09:00"):
+    from pgqueue.codec import codec_for
+
+    fields = [("at", datetime.datetime), ("day", datetime.date)]
+    Stamp = dataclasses.make_dataclass("Stamp", fields)
+    stamp = Stamp(datetime.datetime.now(), datetime.date.today())
+    assert codec_for(Stamp).encode(stamp) == '{"at":"2026-01-01T09:00:00","day":"2026-01-01"}'
+    assert codec_for(Stamp).decode(codec_for(Stamp).encode(stamp)) == stamp
+
+codec = codec_for(datetime.datetime)
+with freezegun.freeze_time("2026-01-01 09:00"):
+    assert codec.encode(datetime.datetime.now(datetime.UTC)) == '"2026-01-01T09:00:00+00:00"'
+    assert codec_for(Model).encode(Model(at=datetime.datetime.now()))
+"""
+
+
+def test_times_can_be_stored_under_freezegun_whenever_pgqueue_was_imported():
+    subprocess.run([sys.executable, "-c", FROZEN], check=True)
+
+
+class Scope(typing_extensions.TypedDict):
+    tenant: UUID
+    since: NotRequired[date]
+
+
+def test_unpacked_parameters(client):
+    mux = pgqueue.Mux(client=client)
+
+    @mux.task
+    def export(*size: Unpack[tuple[int, date]], **scope: Unpack[Scope]) -> str:  # noqa: UP044
+        return repr((size, scope))
+
+    job = export.enqueue(1, date.min, tenant=ID)
+    pgqueue.Worker(client, mux).drain()
+    assert client.get(job.id).output == repr(((1, date.min), {"tenant": ID}))
+    for wrong in ({}, {"since": date.min}, {"tenant": ID, "user": 1}, {"tenant": "1"}):
+        with pytest.raises(InvalidInput, match="scope"):
+            export.enqueue(1, date.min, **wrong)
+
+
+def test_what_an_args_class_raises_is_the_jobs_own_failure(client):
+    @pgqueue.kind("refund")
+    @dataclasses.dataclass
+    class Refund:
+        cents: int
+
+        def __post_init__(self):
+            raise KeyError("no such currency")
+
+    mux = pgqueue.Mux()
+    mux.handler(Refund)(lambda job: None)
+    job = client.enqueue(pgqueue.Request("refund", {"cents": 1}, max_attempts=1))
+    pgqueue.Worker(client, mux).drain()
+    record = client.get(job.id)
+    assert record.state == "dead"
+    assert "KeyError" in record.errors[0].message
+    with pytest.raises(DecodeError, match="is not a field"):
+        decoder_for(Refund)('{"cents":1,"newer":2}')
+    # A step's saved value must never raise something that the handler might catch.
+    with pytest.raises(DecodeError, match="no such currency"):
+        codec_for(Refund).decode('{"cents":1}')

@@ -1,4 +1,4 @@
-"""Why a value does not fit, and where in its container it is."""
+"""Why a value does not fit its type, and where in its container it is."""
 
 import json
 import sys
@@ -8,19 +8,21 @@ _STEPS_SHOWN = 12
 _KEY_SHOWN = 60
 
 
-class Field(str):
+class FieldName(str):
     """A step through an attribute, shown as ``.name``, where a key is shown as ``["name"]``."""
 
 
-class Misfit(Exception):
-    """Collects its path while it propagates, so that values that fit pay nothing for paths.
+class Mismatch(Exception):
+    """A value or an annotation that cannot be stored. It never leaves the codec.
 
-    Messages name types and keys but never quote a value, which may be a secret.
+    Each container adds its step to the path as the exception passes, so values that fit pay
+    nothing for paths. Messages name types and keys but never quote a value, which may be a secret.
     """
 
     def __init__(self, problem: str, *, declarable: bool = False) -> None:
         self.problem = problem
-        self.declarable = declarable  # whether an annotation would have let the value through
+        #: Whether an annotation would have let the value through.
+        self.declarable = declarable
         self.path: list[str | int] = []
 
     def at(self, step: str | int) -> Self:
@@ -33,8 +35,16 @@ class Misfit(Exception):
         return f"{root}{path}{'...' * (len(self.path) > _STEPS_SHOWN)} {self.problem}{advice}"
 
 
+class RefusedByClass(Mismatch):
+    """The data fits a class's fields, but the class's own code raised ``error`` on it."""
+
+    def __init__(self, name: str, error: Exception) -> None:
+        super().__init__(f"is refused by {name}: {type(error).__name__}: {error}")
+        self.error = error
+
+
 def _show(step: str | int) -> str:
-    if isinstance(step, Field):
+    if isinstance(step, FieldName):
         return f".{step}"
     return f"[{json.dumps(step[:_KEY_SHOWN] if isinstance(step, str) else step)}]"
 
@@ -43,16 +53,24 @@ def type_name(value: object) -> str:
     return "None" if value is None else type(value).__name__
 
 
+def wrong_type(value: object, expected: str) -> Mismatch:
+    refuse_django_rows(value.__class__)  # Not type(), because request.user is a proxy.
+    return Mismatch(
+        f"is of type {type_name(value)} where exactly {expected} is expected; "
+        "change the value or the annotation"
+    )
+
+
 def refuse_django_rows(cls: type) -> None:
-    """Raise ``Misfit`` for the class of a Django model or queryset, with what to pass instead."""
+    """Raise ``Mismatch`` for the class of a Django model or queryset, with what to pass instead."""
     models = sys.modules.get("django.db.models")  # Without it there can be no such class.
     if models and issubclass(cls, models.Model):
-        raise Misfit(
+        raise Mismatch(
             f"is a Django model ({cls.__name__}), which may have changed by the time the job runs; "
             "pass its key, .pk, and load it in the handler"
         )
     if models and issubclass(cls, models.QuerySet | models.Manager):
-        raise Misfit(
+        raise Mismatch(
             "is a Django queryset; pass the keys of its rows, "
             'list(rows.values_list("pk", flat=True)), and load them in the handler'
         )
