@@ -1,5 +1,6 @@
 """Cron expressions, and the instants at which they fire."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Self
@@ -15,6 +16,9 @@ _SEARCH_DAYS = 50 * 366  # 29 February on a given weekday can be 40 years away.
 class Cron:
     """A five-field cron expression, or a name such as ``@daily``, in an IANA time zone.
 
+    The zone is ``tz``, or else is in the text: ``CRON_TZ=Asia/Tokyo 0 9 * * *``, or after the
+    last field.
+
     If both day fields are restricted, the day of week must start with ``+``, for days that match
     both, or with ``|``, for days that match either.
 
@@ -28,7 +32,7 @@ class Cron:
             raise InvalidInput(
                 f"a cron expression is text of at most {_MAX_LENGTH} characters, like '0 9 * * *'"
             )
-        self._read(expression, tz)
+        self._read(*_split_zone(expression, tz))
         if self._fields.ambiguous:
             raise InvalidInput(cron_fields.explain_ambiguity(self.expression))
         self.next_after(datetime.now(UTC))  # refuses an expression that never fires
@@ -103,6 +107,31 @@ class Cron:
             if not self._fields.fixed_time:
                 return []
             wall += timedelta(minutes=1)
+
+
+def _split_zone(text: str, tz: str) -> tuple[str, str]:
+    """Return the expression without any zone that its text names, and the zone to use."""
+    words = re.sub(r"\s*,\s*", ",", text).split()
+    if words and (prefix := re.fullmatch("(?:CRON_)?TZ=(.*)", words[0], re.IGNORECASE)):
+        words, named = words[1:], prefix[1].strip("'\"")
+    elif words and len(words) == (2 if words[0][0] == "@" else 6) and _looks_like_zone(words[-1]):
+        *words, named = words
+    else:
+        return text, tz
+    if tz != "UTC" and _find_zone(tz) != _find_zone(named):
+        raise InvalidInput(f"the cron expression is in {named!r}, but tz is {tz!r}; give only one")
+    return " ".join(words), named
+
+
+def _looks_like_zone(word: str) -> bool:
+    """A sixth word may instead be the last field of an expression with seconds or a year."""
+    if re.match("[A-Za-z]+/[A-Za-z]", word):
+        return True
+    try:
+        _find_zone(word)
+    except InvalidInput:
+        return False
+    return True
 
 
 def _find_zone(name: str) -> tzinfo:

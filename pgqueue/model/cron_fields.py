@@ -1,44 +1,60 @@
-"""The five fields of a cron expression: from their text to the times and days that they allow."""
+"""The five fields of a cron expression: from their text to the times and days that they allow.
+
+python-crontab knows the named schedules, the fields' bounds, and how to read one value. Ranges and
+steps are expanded here, because it refuses ranges that wrap and miscounts those that end on Sunday.
+It has no ``L``, ``W``, ``#`` or ``?``.
+"""
 
 import calendar
 import re
 from collections.abc import Callable
 from datetime import date
-from typing import NamedTuple, TypeAlias, TypeVar
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from pgqueue.model.errors import InvalidInput
 
 T = TypeVar("T")
 DayTest: TypeAlias = Callable[[date], bool]
 
-_NAMED = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-}
 _RANGE = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)(?:/(\d+))?", re.ASCII)
 
 
-class Field(NamedTuple):
+@cache
+def _crontab() -> Any:
+    """python-crontab imports asyncio and subprocess, so it is loaded only when it is needed."""
+    import crontab
+
+    if not hasattr(crontab, "CronSlice"):
+        raise ImportError(
+            f"pgqueue needs python-crontab, but {crontab.__file__} hides it; if that is the"
+            " package named crontab, run: pip uninstall crontab"
+        )
+    return crontab
+
+
+class CronField(NamedTuple):
+    position: int
     title: str
-    values: range
     examples: str
-    names: str = ""  # of the values, in order
+    #: The values' full names, since python-crontab knows only their first three letters.
+    names: str = ""
+
+    @property
+    def values(self) -> range:
+        bounds = _crontab().CronSlice(self.position)
+        return range(bounds.min, bounds.max + 1)
 
     def read(self, word: str) -> int:
         """A number, or a name cut to three letters or more."""
-        if word.isdigit() and int(word) in self.values:
-            return int(word)
-        if word.isdigit() and int(word) == 7 and self is _WEEKDAY:
-            return 0
-        for value, name in zip(self.values, self.names.split(), strict=False):
-            if len(word) >= 3 and name.startswith(word):
-                return value
-        raise ValueError(f"{word!r} is not from {self.values[0]} to {self.values[-1]}")
+        is_name = any(name.startswith(word) for name in self.names.split())
+        try:
+            reader = _crontab().CronSlice(self.position)
+            return int(reader.parse_value(word[:3] if is_name else word, sunday=0))
+        except (ValueError, KeyError):
+            raise ValueError(
+                f"{word!r} is not from {self.values[0]} to {self.values[-1]}"
+            ) from None
 
     def expand(self, part: str) -> list[int]:
         """The values of ``*``, a value or a range, with any step. A range may wrap, as 22-5."""
@@ -59,25 +75,25 @@ class Field(NamedTuple):
         return values[:: int(step or 1)]
 
 
-_MINUTE = Field("minute", range(60), "*/15 or 0,30")
-_HOUR = Field("hour", range(24), "9-17 or 22-5")
-_DAY = Field("day of month", range(1, 32), "1,15, L (the last) or 15W (the nearest weekday)")
-_MONTH = Field(
+_MINUTE = CronField(0, "minute", "*/15 or 0,30")
+_HOUR = CronField(1, "hour", "9-17 or 22-5")
+_DAY = CronField(2, "day of month", "1,15, L (the last) or 15W (the nearest weekday)")
+_MONTH = CronField(
+    3,
     "month",
-    range(1, 13),
     "jan,jul or nov-feb",
     "january february march april may june july august september october november december",
 )
-_WEEKDAY = Field(
+_WEEKDAY = CronField(
+    4,
     "day of week",
-    range(7),
     "mon-fri, tue#1 (the first of the month) or friL (the last)",
     "sunday monday tuesday wednesday thursday friday saturday",
 )
 _FIELDS = (_MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY)
 
 
-class Fields(NamedTuple):
+class CronFields(NamedTuple):
     minutes: list[int]
     hours: list[int]
     days: list[DayTest]
@@ -101,19 +117,20 @@ def normalise(expression: str) -> str:
     return re.sub(" ?, ?", ",", " ".join(expression.lower().split()))
 
 
-def parse(expression: str) -> Fields:
-    texts = _NAMED.get(expression, expression).split()
+def parse(expression: str) -> CronFields:
+    named = {f"@{name}": text for name, text in _crontab().SPECIALS.items() if name != "reboot"}
+    texts = named.get(expression, expression).split()
     if len(texts) != len(_FIELDS):
         titles = ", ".join(field.title for field in _FIELDS)
         raise InvalidInput(
             f"the cron expression {expression!r} must have five fields ({titles}), "
-            f"with no seconds or year, or be one of {', '.join(_NAMED)}"
+            f"with no seconds or year, or be one of {', '.join(named)}"
         )
     minute, hour, day, month, weekday = texts
     marker = weekday[0] if weekday[0] in "+|" else ""
     day, weekday = ("*" if text == "?" else text for text in (day, weekday.removeprefix(marker)))
     ambiguous = not (marker or day.startswith("*") or weekday.startswith("*"))
-    return Fields(
+    return CronFields(
         _numbers(_MINUTE, minute),
         _numbers(_HOUR, hour),
         _parts(_DAY, day, _day_test),
@@ -139,11 +156,11 @@ def explain_ambiguity(expression: str) -> str:
     )
 
 
-def _numbers(field: Field, text: str) -> list[int]:
+def _numbers(field: CronField, text: str) -> list[int]:
     return sorted({value for values in _parts(field, text, field.expand) for value in values})
 
 
-def _parts(field: Field, text: str, read: Callable[[str], T]) -> list[T]:
+def _parts(field: CronField, text: str, read: Callable[[str], T]) -> list[T]:
     try:
         return [read(part) for part in text.split(",")]
     except ValueError as error:

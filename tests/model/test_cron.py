@@ -214,9 +214,49 @@ def test_a_stored_schedule_with_two_day_fields_keeps_its_meaning():
     assert ticks(schedule.timing) == ticks(Cron("0 9 1-7 * |tue"))
 
 
-def test_utc_needs_neither_a_zone_database_nor_a_cron_library():
+def test_utc_needs_no_zone_database():
     code = (
-        "import sys; sys.modules['tzdata'] = sys.modules['crontab'] = None\n"
+        "import sys; sys.modules['tzdata'] = None\n"
         "from pgqueue.model.cron import Cron; assert Cron('@daily', 'utc').tz == 'UTC'"
     )
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONTZPATH": ""}, check=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "expression", "tz"),
+    [
+        ("0 0 * * * UTC", "0 0 * * *", "UTC"),
+        ("CRON_TZ=Europe/London 0 9 * * *", "0 9 * * *", "Europe/London"),
+        ("TZ='Asia/Tokyo' @daily", "@daily", "Asia/Tokyo"),
+        ("0, 30 9 * * MON america/new_york", "0,30 9 * * mon", "America/New_York"),
+        ("@weekly CET", "@weekly", "CET"),
+    ],
+)
+def test_the_zone_can_be_in_the_text(text, expression, tz):
+    for cron in (Cron(text), Cron(text, tz)):
+        assert (cron.expression, cron.tz) == (expression, tz)
+        assert cron.next_after(START) == Cron(expression, tz).next_after(START)
+
+
+@pytest.mark.parametrize(
+    ("text", "tz", "problem"),
+    [
+        ("0 9 * * * Europe/London", "Asia/Tokyo", "give only one"),
+        ("0 9 * * * Mars/Base", "UTC", "unknown time zone"),
+        ("CRON_TZ= 0 9 * * *", "UTC", "unknown time zone"),
+        ("0 0 9 * * mon", "UTC", "no seconds or year"),
+    ],
+)
+def test_a_wrong_zone_in_the_text_is_named(text, tz, problem):
+    with pytest.raises(InvalidInput, match=problem):
+        Cron(text, tz)
+
+
+def test_another_package_named_crontab_is_named(tmp_path):
+    (tmp_path / "crontab.py").touch()
+    code = (
+        f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import pgqueue;"
+        "pgqueue.Mux().cron('@daily', pgqueue.Request('report'))"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "pip uninstall crontab" in result.stderr
