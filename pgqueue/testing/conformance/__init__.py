@@ -2,9 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite(__name__ + ".connecting", __name__ + ".producing")
-pytest.register_assert_rewrite(__name__ + ".working", __name__ + ".maintaining")
-pytest.register_assert_rewrite(__name__ + ".inspecting", __name__ + ".operating")
+pytest.register_assert_rewrite(f"{__name__}.suite")
 
 from pgqueue.testing.conformance.suite import DriverConformance  # noqa: E402
 

@@ -32,7 +32,7 @@ def take(lane: LaneKey, jobs: int) -> Take:
     return lane.queue, lane.kind, lane.priority, lane.group, *START, jobs
 
 
-class Connection(Protocol):
+class CallerConnection(Protocol):
     def commit(self) -> object: ...
 
     def rollback(self) -> object: ...
