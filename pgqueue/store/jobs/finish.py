@@ -1,4 +1,4 @@
-"""Applying outcomes to locked jobs: for results, cancels, rescues and the settler alike."""
+"""Applying outcomes to locked jobs. Results, cancels, rescues and the settler all use this."""
 
 import json
 import logging
@@ -75,7 +75,7 @@ def unreadable(store: Store, limit: int) -> list[tuple[int, str, str]]:
 
 
 def lock(session: Session, ids: Sequence[int]) -> dict[int, Locked]:
-    """Those of the live jobs that no other transaction holds."""
+    """Lock and return those of these live jobs that no other transaction has locked."""
     return {row[0]: Locked._make(row) for row in session.run("lock_jobs", ids=ids)} if ids else {}
 
 
@@ -151,9 +151,11 @@ def _changes_of(job: Locked, outcome: Outcome) -> dict[str, object]:
 
 
 def unreadable_since(job: Locked, outcome: Outcome) -> int | None:
+    """Since when the job will have been unreadable, once this outcome is stored."""
     if not outcome.unreadable:
         return None if outcome.started else job.unreadable_since
-    # A wait that may last for ever does not count towards one that may not.
+    # A job may wait for ever for a key, but only until dead_after for any other reason. The time
+    # starts again when the reason changes.
     if outcome.missing_key != job.missing_key or not (outcome.missing_key or outcome.dead_after):
         return job.now
     return job.unreadable_since or job.now
@@ -161,7 +163,8 @@ def unreadable_since(job: Locked, outcome: Outcome) -> int | None:
 
 def _with_error(job: Locked, outcome: Outcome) -> str:
     errors = json.loads(job.errors) if job.errors else []
-    # Repeats must not push out the real errors. A missing key has left no entry.
+    # An unreadable job's error replaces its previous one, so that repeats do not push out the real
+    # errors. A missing key records no error, so there is then none to replace.
     if outcome.unreadable and job.unreadable_since and not job.missing_key:
         errors = errors[:-1]
     errors.append([job.attempt, job.now, outcome.message, outcome.traceback])
@@ -169,7 +172,7 @@ def _with_error(job: Locked, outcome: Outcome) -> str:
 
 
 def log_death(job: Locked | RunningJob, reason: str | None) -> None:
-    """So that an error tracker hears of every dead job."""
+    """Log the death of a job that no handler was running, so that an error tracker hears of it."""
     stamp = {"job_id": job.id, "kind": job.kind, "queue": job.queue, "attempt": job.attempt}
     extra = {f"pgqueue_{name}": value for name, value in stamp.items()}
     with suppress(Exception):  # the application's log filters may raise

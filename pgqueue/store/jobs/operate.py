@@ -78,7 +78,8 @@ def cancel(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list
     with store.session(Mode.ATOMIC) as session:
         done = _cancel(session, _lock_and_wait(session, "lock_jobs_and_wait", ids, states, WAITING))
         if JobState.RUNNING in states:
-            # Also a job that has just stopped running: sweep_cancellations will see to it.
+            # Ask every live job, since one may have just stopped running. sweep_cancellations then
+            # cancels it.
             live = [state for state in states if state in LIVE]
             session.run("share_cancelling", ids=ids)
             done += session.column("request_cancellations", ids=ids, states=live)
@@ -138,7 +139,7 @@ def _lock_and_wait(
 
 
 def _lock_failed(session: Session, ids: Sequence[int], wanted: Sequence[JobState]) -> list[int]:
-    """Their parents first, as a purge or a delete of the family would take them."""
+    """Lock the failed jobs, and their parents before them, as a purge or a delete would."""
     if not set(wanted).intersection(FAILED):
         return []
     if parents := list({parent for _, parent, _ in session.run("children_among", ids=ids)}):
@@ -148,7 +149,7 @@ def _lock_failed(session: Session, ids: Sequence[int], wanted: Sequence[JobState
 
 
 def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[int]:
-    """Cancel those that are not running; with ``asked``, only if a request still stands."""
+    """Cancel the jobs that are not running. With ``asked``, a job needs a request to cancel too."""
     jobs = [
         job
         for job in lock(session, ids).values()
@@ -159,7 +160,7 @@ def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[i
 
 
 def _cancel_dead(session: Session, ids: Sequence[int]) -> list[int]:
-    """Cancel those of the dead jobs that hold others back, and tell the others."""
+    """Cancel the dead jobs that hold other jobs back, and have the settler look at those others."""
     rows, tally = session.run("cancel_dead", ids=ids), Tally()
     inbox: list[dict[str, object]] = []
     for id, queue, kind, workflow, sequence, parent, unwinding in rows:
@@ -208,7 +209,10 @@ def update(
     fields: Mapping[str, Any],
     force: bool,
 ) -> bool:
-    """Returns whether the job was there to be changed. New args may say which ``kind`` they fit."""
+    """Change a waiting or failed job, and return whether there was one.
+
+    ``kind`` is the kind that the new args were made for, if that is known.
+    """
     with store.session(Mode.ATOMIC) as session:
         waits = bool(session.run("lock_jobs_and_wait", ids=[id], states=WAITING))
         if not waits and not session.run("lock_history_and_wait", ids=[id], states=FAILED):
@@ -242,7 +246,7 @@ def _check_attempts(job: _JobToUpdate, max_attempts: int | None, waits: bool) ->
 
 
 def _check_key(job: _JobToUpdate, args: str | None, queue: str) -> None:
-    """The job would go on holding the key of what it used to be."""
+    """Refuse a change that would leave the job holding the unique key of its old args or queue."""
     fields, per_queue = json.loads(job.key_basis) if job.key_basis else (None, False)
     if per_queue and queue != job.queue:
         decisive = "queue"

@@ -13,8 +13,9 @@ from pgqueue.store.jobs.finish import Locked, apply, lock, unreadable_since
 from pgqueue.store.reading.statistics import Timed, write_timings
 from pgqueue.store.rules import extend_holds, lock_rules
 
-#: An unreadable job waits for a tenth of the time that it has been so, within these microseconds.
-#: So it soon finds an upgraded worker, and a backlog that none can read costs little.
+#: An unreadable job is put off by a tenth of the time for which it has been unreadable, within
+#: these microseconds. It thus soon finds an upgraded worker, and a backlog that no worker can read
+#: costs little.
 UNREADABLE_DELAYS = 2_000_000, 300_000_000
 
 
@@ -27,10 +28,10 @@ def complete(
     notes: Sequence[Note] = (),
     timed: Timed | None = None,
 ) -> tuple[Collection[int], bool]:
-    """The short way to complete jobs, given as the ids of each claim number.
+    """Complete jobs in few statements. ``claims`` has the ids of each claim number.
 
-    Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``,
-    and whether other jobs wait on any.
+    Without ``keep``, it may leave no history. Returns the ids that are left for ``finish``, and
+    whether other jobs wait on any.
     """
     with store.session(Mode.ATOMIC if notes or timed else Mode.WRITE) as session:
         missed, unsettled = session.complete(worker, claims, outputs, keep)
@@ -76,7 +77,7 @@ def finish(store: Store, outcomes: Sequence[Outcome], notes: Sequence[Note] = ()
 
 
 def _not_kept_waiting(session: Session, outcomes: Sequence[Outcome]) -> list[int]:
-    """While another transaction has the rules, the jobs that ask for holds count as busy."""
+    """The jobs to lock. Those that ask for a hold are left for later if the rules are locked."""
     ids = [outcome.id for outcome in outcomes if outcome.hold is None]
     if len(ids) < len(outcomes) and lock_rules(session):
         return [outcome.id for outcome in outcomes]
@@ -94,7 +95,7 @@ def _store_holds(session: Session, changes: Iterable[tuple[Locked, Outcome]]) ->
 
 
 def save_notes(store: Store, notes: Sequence[Note]) -> int:
-    """Store those whose run still has its job; return how many."""
+    """Store the notes whose run still owns its job, and return how many those are."""
     ids = list({note.id for note in notes})
     with store.session(Mode.ATOMIC) as session:
         session.run("try_fence", ids=ids)
@@ -112,7 +113,7 @@ def _write_notes(session: Session, notes: Sequence[Note]) -> int:
 
 
 def _honouring_cancel(job: Locked, outcome: Outcome) -> Outcome:
-    """Work that was done counts as done. Any other end gives way to a request to cancel."""
+    """A job that was asked to stop is cancelled, unless it has completed."""
     if job.cancelling and outcome.state != JobState.COMPLETED:
         return outcome._replace(state=JobState.CANCELLED)
     return outcome

@@ -33,7 +33,8 @@ TABLES = (
 LEAST_BLOAT = 16 * 2**20
 #: How many times its contents either may take: a queue's size swings with its backlog.
 BLOAT_FACTOR = 4
-#: The age of a snapshot that has no time, as a replication slot's has not: minutes of a busy queue.
+#: A replication slot's snapshot has no time, so it is old after this many transactions. A busy
+#: queue makes them in minutes.
 OLD_TRANSACTIONS = 1_000_000
 #: Seconds for a test notice, which takes one round trip if it arrives at all.
 LISTEN_PATIENCE = 3.0
