@@ -56,12 +56,11 @@ from pgqueue.model.schedules import Schedule
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.workflows import Started, Workflow, as_items
-from pgqueue.store import Store, action_log, fleet, rules, schedules
+from pgqueue.store import Store, action_log, fleet, migrations, rules, schedules
 from pgqueue.store.durable import revival, signals, timeline
 from pgqueue.store.encryption import requirement
 from pgqueue.store.flow import dependants
 from pgqueue.store.jobs import enqueue, operate
-from pgqueue.store.migrations import check_schema, migrate, migration_script, schema_status
 from pgqueue.store.reading import counts, read, search, statistics
 from pgqueue.store.upkeep import upkeep_of
 
@@ -151,21 +150,21 @@ class Client:
 
         Many processes may call it at once. A lower ``target`` goes down: 0 drops every job.
         """
-        return migrate(self._on(conn), _version(target, "target"))
+        return migrations.migrate(self._on(conn), _version(target, "target"))
 
     def migration_sql(self, *, current: int = 0, target: int | None = None) -> list[str]:
         """The statements that lead from version ``current`` to ``target``. Connects to nothing."""
-        return migration_script(
+        return migrations.migration_script(
             self.store, checks.integer(current, "current", 0), _version(target, "target")
         )
 
     def schema_status(self, *, conn: object = None) -> SchemaStatus:
         """Which migrations the database has."""
-        return schema_status(self._on(conn))
+        return migrations.schema_status(self._on(conn))
 
     def check_schema(self, *, conn: object = None) -> None:
         """Raise ``SchemaError`` if a migration is missing. A newer schema is fine."""
-        check_schema(self._on(conn))
+        migrations.check_schema(self._on(conn))
 
     # Enqueuing
 

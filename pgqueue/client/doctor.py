@@ -14,10 +14,9 @@ from pgqueue.model.operations import EndedWorker
 from pgqueue.model.records import Stats, WorkerRecord
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
-from pgqueue.store import Store, fleet, rules
+from pgqueue.store import Store, fleet, migrations, rules
 from pgqueue.store.durable import unwinding
 from pgqueue.store.jobs import finish, timers
-from pgqueue.store.migrations import schema_status
 from pgqueue.store.reading import counts, search
 from pgqueue.store.upkeep import upkeep_of
 
@@ -40,7 +39,7 @@ class Finding:
 
 
 def examine(store: Store, age: int, listen: bool) -> list[Finding]:
-    schema = schema_status(store)
+    schema = migrations.schema_status(store)
     if schema.current < schema.latest:
         problem = f"The tables are at version {schema.current} of {schema.latest}."
         return [Finding("migration", problem, "Run `pgqueue migrate`.")]

@@ -11,8 +11,7 @@ from pgqueue.model.records import WorkerRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, RunningJob
 from pgqueue.store import Store, fleet
-from pgqueue.store.jobs import claim, results
-from pgqueue.store.jobs.finish import log_death
+from pgqueue.store.jobs import claim, finish, results
 
 logger = logging.getLogger("pgqueue")
 
@@ -51,7 +50,7 @@ def _log_deaths(
     reasons = {each.id: each.message for each in outcomes if stored.get(each.id) is JobState.DEAD}
     for job in running if reasons else ():
         if job.id in reasons:
-            log_death(job, reasons[job.id])
+            finish.log_death(job, reasons[job.id])
 
 
 def _verdict(job: RunningJob, worker: WorkerRecord | None, jitter: float) -> Outcome:

@@ -11,9 +11,8 @@ from pgqueue.model import checks
 from pgqueue.model.batches import batches
 from pgqueue.model.errors import InvalidInput, WaitTimeout
 from pgqueue.model.records import Encrypted, Enqueued, JobRecord, Omitted
-from pgqueue.store import Store
+from pgqueue.store import Store, rules
 from pgqueue.store.reading import read
-from pgqueue.store.rules import retentions
 
 #: Seconds between looks at first, so that the wait for a quick job is hardly longer than the job.
 SHORTEST_PAUSE = 0.005
@@ -68,7 +67,7 @@ def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float
     if state.is_final:
         return record_of(joined, id, strict=True)
     advice = f". {blocking.ADVICE}" if blocking.running_job.get(None) else ""
-    if not retentions(joined, [queue]).keeps_completed(queue):
+    if not rules.retentions(joined, [queue]).keeps_completed(queue):
         raise InvalidInput(
             f"queue {queue!r} keeps no completed jobs, so there is no result to wait for:"
             " give it a retention with set_retention()"

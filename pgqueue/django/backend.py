@@ -20,7 +20,7 @@ from pgqueue.django.task_api import (
     TaskResultStatus,
     signals,
 )
-from pgqueue.django.task_requests import Template, check_options, plain
+from pgqueue.django.task_requests import TaskTemplate, check_options, plain
 from pgqueue.django.task_results import NotATask, result_of_record
 
 
@@ -42,13 +42,13 @@ class Backend(BaseTaskBackend):
         return defaults
 
     @cached_property
-    def _templates(self) -> dict[Any, Template]:
+    def _templates(self) -> dict[Any, TaskTemplate]:
         return {}
 
-    def _template(self, task: Any) -> Template:
+    def _template(self, task: Any) -> TaskTemplate:
         if (template := self._templates.get(task)) is None:
             self.validate_task(task)
-            template = Template.of(task, self.job_defaults, {})
+            template = TaskTemplate.of(task, self.job_defaults, {})
             if task.run_after is None:  # or there would be one for each call
                 self._templates[task] = template
         return template

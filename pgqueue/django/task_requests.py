@@ -69,10 +69,10 @@ def task_request(
     if isinstance(args, str | bytes | Mapping) or not isinstance(args, Iterable):
         raise InvalidInput("give a task's arguments as a list: task_request(task, [order_id])")
     defaults = getattr(task.get_backend(), "job_defaults", {})
-    return Template.of(task, defaults, options).call(plain(list(args)), plain(kwargs or {}))
+    return TaskTemplate.of(task, defaults, options).call(plain(list(args)), plain(kwargs or {}))
 
 
-class Template(NamedTuple):
+class TaskTemplate(NamedTuple):
     """What all calls of a task have in common, checked once."""
 
     path: str
@@ -82,7 +82,9 @@ class Template(NamedTuple):
     facts: dict[str, str]
 
     @classmethod
-    def of(cls, task: Any, defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> "Template":
+    def of(
+        cls, task: Any, defaults: Mapping[str, Any], overrides: Mapping[str, Any]
+    ) -> "TaskTemplate":
         path, kind, facts = task.module_path, kind_of(task.func), {"backend": task.backend}
         options = {"max_attempts": 1, **defaults, **declared_options(task, JOB_OPTIONS)}
         options |= {"queue": task.queue_name, "priority": int(task.priority)}

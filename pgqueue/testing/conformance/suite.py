@@ -25,7 +25,6 @@ from pgqueue.store.flow import settle
 from pgqueue.store.jobs import claim, enqueue, operate, results, timers
 from pgqueue.store.reading import counts, indexed, read, search
 from pgqueue.store.rules import read_rules, set_rules
-from pgqueue.store.schedules import fire_declared
 from pgqueue.store.upkeep import prune, tidy, upkeep_of
 from pgqueue.testing.conformance.rig import (
     ANY_STATE,
@@ -212,7 +211,7 @@ class DriverConformance:
         operate.shift_times(store, 1000 * HOUR)
         schedules.declare_schedules(store, [schedule])
         with ThreadPoolExecutor(3) as threads:
-            firings = list(threads.map(fire_declared, [store] * 3, [[schedule]] * 3))
+            firings = list(threads.map(schedules.fire_declared, [store] * 3, [[schedule]] * 3))
         assert sum(firing.jobs for firing in firings) == 1
         [stored] = schedules.schedules(store, "", "", 10)
         assert (stored.schedule, stored.paused, stored.stored) == (schedule, False, False)

@@ -19,3 +19,10 @@ WITH added AS (
 )
 SELECT set_config('pgqueue_digests.unseen', 'pgqueue.unique_key', true)
 WHERE current_setting('transaction_isolation') <> 'read committed' AND pg_relation_size('pgqueue.unique_key') > 0
+
+-- name: drop_guard
+DROP TRIGGER IF EXISTS {name} ON pgqueue.{table}
+
+-- name: create_guard
+CREATE TRIGGER {name} BEFORE {event} ON pgqueue.{table} FOR EACH ROW WHEN ({condition})
+EXECUTE FUNCTION pgqueue.refuse_plain('{message}')
