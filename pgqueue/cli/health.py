@@ -21,16 +21,16 @@ health_file_option = click.option(
 )
 
 
-def write_health(file: Path, problems: list[str]) -> None:
+def write_health(file: Path, problems: list[str], fatal: list[str]) -> None:
     draft = file.with_name(f"{file.name}.{os.getpid()}")
-    draft.write_text(json.dumps({"problems": problems}))
+    draft.write_text(json.dumps({"problems": problems, "fatal": fatal}))
     draft.replace(file)  # a reader never sees half of it
 
 
-def _read_health(file: Path) -> list[str]:
+def _read_health(file: Path, field: str) -> list[str]:
     try:
         age = time.time() - file.stat().st_mtime
-        problems = [str(problem) for problem in json.loads(file.read_bytes())["problems"]]
+        problems = [str(problem) for problem in json.loads(file.read_bytes())[field]]
     except OSError as error:
         return [f"no supervisor reports to {file}: {error.strerror}"]
     except (ValueError, LookupError, TypeError):
@@ -40,16 +40,17 @@ def _read_health(file: Path) -> list[str]:
 
 @click.command()
 @health_file_option
+@click.option("--ready", is_flag=True, help="Also fail while workers cannot work, as in an outage.")
 @json_option
-def health(health_file: Path | None, as_json: bool) -> None:
-    """Exit with 0 if a supervisor and all its workers are well, and otherwise with 1."""
+def health(health_file: Path | None, ready: bool, as_json: bool) -> None:
+    """Exit with 1 if a supervisor or one of its workers needs a restart, and otherwise with 0."""
     if health_file is None:
         # Not a usage error: Docker reserves exit status 2.
         raise click.ClickException("give `work` and `health` the same --health-file")
-    problems = _read_health(health_file)
+    problems = _read_health(health_file, "problems" if ready else "fatal")
     if as_json:
         click.echo(json.dumps({"problems": problems}))
     if problems:
         raise click.ClickException("; ".join(problems))
     if not as_json:
-        click.echo("Healthy.")
+        click.echo("Ready." if ready else "Healthy.")

@@ -22,14 +22,22 @@ HEALTH_EVERY = 0.5
 
 
 @contextmanager
-def serving_metrics(supervisor: Supervisor, client: Client, host: str, port: int) -> Iterator[None]:
+def serving_metrics(
+    supervisor: Supervisor, environment: dict[str, str], client: Client, host: str, port: int
+) -> Iterator[None]:
+    """``environment`` is the children's. It gains the folder to which they write their metrics."""
     with needs_extra("prometheus", "--metrics-port"):
         from pgqueue import metrics
     with tempfile.TemporaryDirectory(prefix="pgqueue-metrics-") as folder:
-        supervisor.launch.environment[metrics.processes.FOLDER] = folder
-        supervisor.on_exit = partial(metrics.child_exited, folder)
+        environment[metrics.processes.FOLDER] = folder
+        supervisor.after_exit(partial(metrics.child_exited, folder))
         server = metrics.serve(
-            client, host=host, port=port, folder=folder, healthy=supervisor.problems
+            client,
+            host=host,
+            port=port,
+            folder=folder,
+            healthy=lambda: supervisor.health().fatal,
+            ready=lambda: supervisor.health().problems,
         )
         with closing(server):
             yield
@@ -50,16 +58,20 @@ def _in_background(name: str, run: Callable[[threading.Event], None]) -> Iterato
 
 @contextmanager
 def reporting_health(supervisor: Supervisor, file: Path) -> Iterator[None]:
+    def write() -> None:
+        health = supervisor.health()
+        write_health(file, health.problems, health.fatal)
+
     def report(done: threading.Event) -> None:
         while not done.wait(HEALTH_EVERY):
             try:
-                write_health(file, supervisor.problems())
+                write()
             except OSError as error:
                 logger.error("Cannot write the health file: %s", error)
                 done.wait(10 * HEALTH_EVERY)
 
     try:
-        write_health(file, supervisor.problems())
+        write()
     except OSError as error:
         raise click.ClickException(f"cannot write {file}: {error.strerror}") from None
     try:
@@ -70,14 +82,14 @@ def reporting_health(supervisor: Supervisor, file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def reloading(supervisor: Supervisor) -> Iterator[None]:
+def reloading(supervisor: Supervisor, folder: str) -> Iterator[None]:
     with needs_extra("reload", "--reload"):
         from watchfiles import PythonFilter, watch
     logging.getLogger("watchfiles").setLevel(logging.WARNING)
 
     def follow(done: threading.Event) -> None:
         for changes in watch(
-            supervisor.launch.folder,
+            folder,
             watch_filter=PythonFilter(),
             stop_event=done,
             ignore_permission_denied=True,
@@ -85,6 +97,5 @@ def reloading(supervisor: Supervisor) -> Iterator[None]:
             logger.info("%s has changed: reloading", min(path for _, path in changes))
             supervisor.reload()
 
-    supervisor.keep_trying = True
     with _in_background("reload", follow):
         yield

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,8 @@ from pgqueue.cli.options import flatten, given
 from pgqueue.cli.services import reloading, reporting_health, serving_metrics
 from pgqueue.model.text import counted
 from pgqueue.worker.processes.child import Child
-from pgqueue.worker.processes.link import Link
-from pgqueue.worker.processes.plan import Launch, Plan, default_stall_timeout
-from pgqueue.worker.processes.supervisor import Supervisor
+from pgqueue.worker.processes.process import Link, Spawned
+from pgqueue.worker.processes.supervisor import Policy, Supervisor
 
 LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
 FORMATS = click.Choice(["text", "json"], case_sensitive=False)
@@ -85,7 +85,9 @@ def _caps(ctx: click.Context, option: click.Parameter, typed: Any) -> dict[str, 
 @click.option("--max-memory", type=SIZE, help="Replace a process that has used, say, 500MB.")
 @click.option("--reload", is_flag=True, help="Restart when a Python file under here changes.")
 @health_file_option
-@click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve /metrics and /healthz.")
+@click.option(
+    "--metrics-port", type=click.IntRange(1, 65535), help="Serve /metrics, /healthz and /readyz."
+)
 @click.option("--metrics-host", default="127.0.0.1", show_default=True, help="Their address.")
 @click.option("--log-level", type=LEVELS, help="The default is info.")
 @click.option("--log-format", type=FORMATS, help="Replaces the application's root log handlers.")
@@ -107,16 +109,16 @@ def work(
     link = Link.inherited()
     # Unbuffered for the sake of handlers' C libraries and Python subprocesses.
     environment = {"PYTHONUNBUFFERED": "1", **os.environ}
-    launch = Launch([sys.executable, *sys.orig_argv[1:]], os.getcwd(), environment)
+    command, folder = [sys.executable, *sys.orig_argv[1:]], os.getcwd()
     flush_each_line()
     options = given(options)
-    typed = {name: options.pop(name) for name in Plan._fields if name in options}
-    plan = Plan(**typed)
-    if plan.wait and not plan.drain:
+    typed = {name: options.pop(name) for name in Policy._fields if name in options}
+    policy = Policy(**typed, keep_trying=reload)
+    if policy.wait and not policy.drain:
         raise click.UsageError("--wait needs --drain")
-    if reload and plan.drain:
+    if reload and policy.drain:
         raise click.UsageError("give --reload or --drain, not both")
-    if plan.stall_timeout < 1:
+    if policy.stall_timeout < 1:
         raise click.UsageError("--stall-timeout must be at least 1s")
     worker = load_worker(target, options)
     app = embedding_app()
@@ -126,38 +128,42 @@ def work(
     if called_from_python or sys.platform == "win32":
         if reload or metrics_port or typed.keys() - {"drain", "wait", "stop_timeout"}:
             raise click.UsageError("these options need a supervisor: run `work` from a Unix shell")
-        _work_here(worker, plan)
+        _work_here(worker, policy)
         return
-    plan = Plan(**{"stall_timeout": default_stall_timeout(worker), **typed})
+    if "stall_timeout" not in typed:
+        # Someone who expects handlers to hold the GIL for long has already given a long lease.
+        policy = policy._replace(stall_timeout=max(policy.stall_timeout, 2 * worker.lease))
     if link:
         if metrics_port:
             from pgqueue.metrics import instrument
 
             instrument(worker)
-        Child(worker, plan, link).run()
+        Child(worker, policy, link).run()
         return
     client = worker.client.joining(None)
-    supervisor = Supervisor(client, plan, launch)
+    supervisor = Supervisor(client, policy, partial(Spawned, command, folder, environment))
     with ExitStack() as stack:
         if metrics_port:
-            stack.enter_context(serving_metrics(supervisor, client, metrics_host, metrics_port))
+            stack.enter_context(
+                serving_metrics(supervisor, environment, client, metrics_host, metrics_port)
+            )
         if health_file:
             stack.enter_context(reporting_health(supervisor, health_file))
         if reload:
-            stack.enter_context(reloading(supervisor))
+            stack.enter_context(reloading(supervisor, folder))
         supervisor.run()
-    if plan.drain:
+    if policy.drain:
         if supervisor.remaining is None or supervisor.interrupted:
             raise click.ClickException("stopped before the queue was drained")
-        _report_drain(supervisor.endings, supervisor.remaining, supervisor.crashes)
+        _report_drain(supervisor.endings(), supervisor.remaining, supervisor.crashes)
 
 
-def _work_here(worker: Worker, plan: Plan) -> None:
-    if plan.drain:
-        endings = attrs.asdict(worker.drain(wait=plan.wait))
+def _work_here(worker: Worker, policy: Policy) -> None:
+    if policy.drain:
+        endings = attrs.asdict(worker.drain(wait=policy.wait))
         _report_drain(endings, endings.pop("remaining"), crashes=0)
     else:
-        worker.run(stop_timeout=plan.stop_timeout)
+        worker.run(stop_timeout=policy.stop_timeout)
 
 
 def _report_drain(endings: Mapping[str, int], remaining: int, crashes: int) -> None:

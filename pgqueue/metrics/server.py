@@ -1,9 +1,9 @@
-"""Serves the metrics and a health check."""
+"""Serves the metrics and the health checks."""
 
 import logging
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
@@ -17,10 +17,14 @@ logger = logging.getLogger("pgqueue")
 
 
 class Server:
-    """Serves ``/metrics`` and ``/healthz`` in the background, until it is closed."""
+    """Serves ``/metrics``, ``/healthz`` and ``/readyz`` in the background, until it is closed."""
 
     def __init__(
-        self, host: str, port: int, registry: CollectorRegistry, healthy: Callable[[], list[str]]
+        self,
+        host: str,
+        port: int,
+        registry: CollectorRegistry,
+        probes: Mapping[str, Callable[[], list[str]]],
     ) -> None:
         class Handler(MetricsHandler):
             timeout = 10
@@ -29,11 +33,11 @@ class Server:
                 path = self.path.partition("?")[0]
                 if path == "/metrics":
                     super().do_GET()
-                elif path == "/healthz":
-                    problems = healthy()
+                elif path in probes:
+                    problems = probes[path]()
                     self.answer(503 if problems else 200, "\n".join(problems or ["ok"]))
                 else:
-                    self.answer(404, "There is only /metrics and /healthz.")
+                    self.answer(404, "There is only /metrics, /healthz and /readyz.")
 
             def answer(self, status: int, text: str) -> None:
                 self.send_response(status)
@@ -71,14 +75,16 @@ def serve(
     port: int,
     folder: str | Path | None = None,
     healthy: Callable[[], list[str]] = list,
+    ready: Callable[[], list[str]] | None = None,
 ) -> Server:
-    """Serve the workers' and the database's metrics, and a health check.
+    """Serve the workers' and the database's metrics, and the health checks.
 
     :param folder: the ``PROMETHEUS_MULTIPROC_DIR`` of the worker processes. Without it, the
         workers' metrics are those in this process's default registry.
     :param healthy: returns the problems that make ``/healthz`` answer 503.
+    :param ready: the same for ``/readyz``. The default is ``healthy``.
     """
     registry = CollectorRegistry()
     registry.register(REGISTRY if folder is None else FolderCollector(folder))
     registry.register(DatabaseCollector(client))
-    return Server(host, port, registry, healthy)
+    return Server(host, port, registry, {"/healthz": healthy, "/readyz": ready or healthy})

@@ -32,7 +32,3 @@ class Health:
 
     def __bool__(self) -> bool:
         return not self.problems
-
-
-def how_it_exited(status: int) -> str:
-    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"

@@ -6,12 +6,11 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from functools import partial
 from queue import Empty
 from typing import Any, Self, TypeVar
 
 from pgqueue.client import Client
-from pgqueue.events import Event, JobEnded, WorkerOrdered, WorkerStarted
+from pgqueue.events import Event, WorkerOrdered
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import Error, InvalidInput
@@ -23,7 +22,7 @@ from pgqueue.worker.draining import Drain, live_jobs
 from pgqueue.worker.engine import SHORTEST_STOP, Engine
 from pgqueue.worker.logger import keep_logger_enabled
 from pgqueue.worker.maintenance.housekeeping import PRUNE_EVERY
-from pgqueue.worker.processes.crew import Crew, Member
+from pgqueue.worker.processes.forks import ForkedDrain
 from pgqueue.worker.progress import progress_bar, unwatched
 from pgqueue.worker.reports import Health, Summary
 from pgqueue.worker.settings import Queues, Settings
@@ -86,7 +85,7 @@ class Worker:
         )
         self._subscribers = Subscribers()
         self._engine: Engine | None = None
-        self._crew: Crew | None = None
+        self._forks: ForkedDrain | None = None
         self._schema_checked = False
         self._prune_at = -math.inf
         self._pid = os.getpid()
@@ -173,8 +172,8 @@ class Worker:
         job, and has its result stored, for as long as the process lives.
         """
         patience = checks.seconds(timeout, "timeout")
-        if crew := self._working_crew():
-            return crew.stop(patience)
+        if forks := self._running_forks():
+            return forks.stop(patience)
         if (engine := self._running()) is None:
             if self._engine and self._engine.is_stopping and self._pid == os.getpid():
                 self._engine.begin_stop(patience)  # a drain prunes after its engine has closed
@@ -215,9 +214,12 @@ class Worker:
             if processes == 1:
                 return Drain(self._open(threads=threads), patience).run(watch)
             self._refuse_a_second_run()
-            self.client.joining(None).check_schema()
-            self._crew = crew = Crew(self.client, processes, self.name)
-            endings = crew.drain(partial(self._drain_as_member, patience), watch)
+            client = self.client.joining(None)
+            client.check_schema()
+            self._forks = ForkedDrain(
+                client, self._open_as, processes=processes, wait=patience, name=self.name
+            )
+            endings = self._forks.run(watch)
         return Summary(**endings, remaining=self._count_remaining())
 
     def work_inline(
@@ -260,20 +262,12 @@ class Worker:
             engine if engine and not engine.closed.is_set() and self._pid == os.getpid() else None
         )
 
-    def _working_crew(self) -> Crew | None:
-        return self._crew if self._crew and not self._crew.over else None
+    def _running_forks(self) -> ForkedDrain | None:
+        return self._forks if self._forks and not self._forks.is_over else None
 
     def _refuse_a_second_run(self) -> None:
-        if self._running() or ((crew := self._working_crew()) and crew.is_led_from_here):
+        if self._running() or ((forks := self._running_forks()) and forks.is_parent):
             raise Error("this Worker is already working: stop it first, or make another")
-
-    def _drain_as_member(self, wait: float, member: Member) -> None:
-        self.name, threads = member.name, self._settings.threads
-        self.subscribe(member.announce, WorkerStarted)
-        self.subscribe(member.count, JobEnded)
-        engine = self._open(threads=threads)
-        drain = Drain(engine, wait)
-        drain.run(lambda _: member.follow_orders(engine), lambda: member.step(drain.claim))
 
     def _count_remaining(self) -> int:
         store = self.client.store
@@ -301,6 +295,10 @@ class Worker:
             engine.open(check_schema=not self._schema_checked)
         self._schema_checked = True
         return engine
+
+    def _open_as(self, name: str) -> Engine:
+        self.name = name
+        return self._open(threads=self._settings.threads)
 
     def _serve(self, *, give_up: bool) -> Engine:
         threads = self._settings.threads

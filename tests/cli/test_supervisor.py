@@ -1,5 +1,6 @@
 """`pgqueue work`, in real processes. Leases are long, so no lease can be what frees a job."""
 
+import contextlib
 import json
 import os
 import signal
@@ -42,8 +43,8 @@ def states(client):
     return [worker.state for worker in client.workers()]
 
 
-def health(cli, file):
-    return cli.run("health", "--health-file", file).output
+def health(cli, file, *options):
+    return cli.run("health", "--health-file", file, *options).output
 
 
 def test_processes_drain_together_and_report_the_sum(work, client):
@@ -237,7 +238,7 @@ def test_a_job_whose_subprocess_dies_of_the_stop_signal_is_given_back(work, clie
 def test_orphans_are_reaped_and_the_status_of_a_child_is_kept():
     program = """
 import os
-from pgqueue.worker.processes.orphans import reap_orphans
+from pgqueue.worker.processes.process import reap_orphans
 
 def zombie():
     pid = os.fork() or os._exit(7)
@@ -316,7 +317,8 @@ def test_a_frozen_interpreter_is_unhealthy_and_ends_even_as_an_orphan(work, clie
     file = tmp_path / "health"
     assert "no supervisor" in health(cli, file)
     supervisor = work("sample:mux", "--health-file", file, "--stall-timeout", 7)
-    supervisor.until(lambda: health(cli, file) == "Healthy.\n")
+    supervisor.until(lambda: health(cli, file, "--ready") == "Ready.\n")
+    assert health(cli, file) == "Healthy.\n"
     client.enqueue("freeze", {})
     [worker] = client.workers()
     supervisor.until(lambda: f"process {worker.pid}: it has stalled" in health(cli, file))
@@ -325,6 +327,18 @@ def test_a_frozen_interpreter_is_unhealthy_and_ends_even_as_an_orphan(work, clie
     assert "in freeze" in supervisor.log
     os.utime(file, (0, 0))
     assert "has been silent" in cli.error("health", "--health-file", file)
+
+
+def test_an_outage_fails_readiness_but_not_liveness(work, client, database, cli, tmp_path):
+    file = tmp_path / "health"
+    supervisor = work("sample:mux", "--health-file", file, "--lease", 1)
+    supervisor.until(lambda: health(cli, file, "--ready") == "Ready.\n")
+    with contextlib.closing(database.connect()) as conn:
+        conn.execute("BEGIN IMMEDIATE")
+        supervisor.until(lambda: "the heartbeat is failing" in health(cli, file, "--ready"))
+        assert "its lease has run out" in cli.error("health", "--health-file", file, "--ready")
+        assert health(cli, file) == "Healthy.\n"
+    supervisor.until(lambda: health(cli, file, "--ready") == "Ready.\n")
 
 
 def test_metrics_health_and_json_logs(work, client):
@@ -341,7 +355,7 @@ def test_metrics_health_and_json_logs(work, client):
     options = ("--metrics-port", port, "--log-format", "JSON", "--stall-timeout", 5)
     supervisor = work("sample:mux", *options)
     pid = supervisor.started(job)
-    supervisor.until(lambda: fetch("/healthz")[0] == 200)
+    supervisor.until(lambda: fetch("/readyz")[0] == fetch("/healthz")[0] == 200)
     supervisor.until(lambda: 'kind="greet"' in fetch("/metrics")[1])
     supervisor.until(is_in(client, job, "completed"))
     lines = [json.loads(line) for line in supervisor.log.splitlines()]

@@ -12,6 +12,7 @@ from tests.support.waiting import eventually
 PRELUDE = """\
 import multiprocessing, os, sys, threading
 from pgqueue import *
+from pgqueue import events
 client = Client(sys.argv[1], schema=sys.argv[2])
 mux = Mux(client=client)
 worker = Worker(client, mux, threads=1)
@@ -88,6 +89,21 @@ class TestOnOneDatabase:
             assert [w.exit for w in client.ended_workers() if w.failed] == ["exited with status 3"]
             """)
         )
+
+    def test_a_job_that_keeps_killing_its_process_is_counted_as_dead(self, script):
+        code = """
+            mux.task(name="crash")(lambda: os._exit(3)).enqueue()
+            assert worker.drain(processes=2) == Summary(dead=1)
+        """
+        run(script(code))
+
+    def test_processes_that_keep_dying_with_no_job_end_the_drain(self, script):
+        code = """
+            worker.subscribe(lambda _: os._exit(3), events.WorkerStopping)
+            worker.drain(processes=5)
+        """
+        done = subprocess.run(script(code), capture_output=True, text=True)
+        assert done.returncode == 1 and "keep dying with no job" in done.stderr
 
     @pytest.mark.parametrize(
         ("hook", "message"),

@@ -1,1 +1,6 @@
-"""Worker processes under a supervisor, which is what makes timeouts hard."""
+"""Workers in child processes.
+
+``process`` starts, watches and ends one child, whatever it runs. ``supervisor`` keeps a number of
+workers running in such children. ``child`` is the other end under ``pgqueue work``, and ``forks``
+under ``Worker.drain(processes=)``.
+"""

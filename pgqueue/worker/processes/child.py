@@ -1,4 +1,4 @@
-"""A supervised process. Its main thread only reports and takes orders, so it never blocks."""
+"""A child of ``pgqueue work``. Its main thread only reports and takes orders."""
 
 import faulthandler
 import itertools
@@ -16,9 +16,9 @@ import attrs
 
 from pgqueue.events import InternalError, JobStarted, JobStuck, WorkerOrdered, WorkerStarted
 from pgqueue.model.errors import DatabaseError
-from pgqueue.worker.processes.link import Link, Order, Report
-from pgqueue.worker.processes.plan import EXIT_GRACE, Plan
-from pgqueue.worker.reports import Summary
+from pgqueue.worker.processes.process import Link
+from pgqueue.worker.processes.supervisor import EXIT_GRACE, Order, Policy, Report
+from pgqueue.worker.reports import Health, Summary
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals, log_stacks
 from pgqueue.worker.worker import Worker
 
@@ -36,8 +36,8 @@ STDERR = 2
 
 
 class Child:
-    def __init__(self, worker: Worker, plan: Plan, link: Link) -> None:
-        self._worker, self._plan, self._link = worker, plan, link
+    def __init__(self, worker: Worker, policy: Policy, link: Link) -> None:
+        self._worker, self._policy, self._link = worker, policy, link
         self._started, self._stuck = threading.Event(), threading.Event()
         #: Set once the worker can be stopped: it has started, or waits for its database.
         self._under_way = threading.Event()
@@ -50,7 +50,7 @@ class Child:
         worker.subscribe(self._announce, WorkerStarted)
         worker.subscribe(lambda _: self._under_way.set(), WorkerStarted, InternalError)
         worker.subscribe(lambda _: self._stuck.set(), JobStuck)
-        if plan.max_jobs or plan.max_memory:
+        if policy.max_jobs or policy.max_memory:
             self._stop_counting = worker.subscribe(self._count, JobStarted)
 
     def run(self) -> None:
@@ -77,14 +77,14 @@ class Child:
 
     def _restart_stall_timer(self) -> None:
         """It needs no GIL, so it also ends an orphan whose interpreter is frozen."""
-        faulthandler.dump_traceback_later(self._plan.stall_timeout, exit=True, file=STDERR)
+        faulthandler.dump_traceback_later(self._policy.stall_timeout, exit=True, file=STDERR)
 
     def _work(self) -> None:
         try:
-            if self._plan.drain:
-                self._outcome.set_result(self._worker.drain(wait=self._plan.wait))
+            if self._policy.drain:
+                self._outcome.set_result(self._worker.drain(wait=self._policy.wait))
             else:
-                self._worker.run(stop_timeout=self._plan.stop_timeout)
+                self._worker.run(stop_timeout=self._policy.stop_timeout)
                 self._outcome.set_result(None)
         except BaseException as error:
             self._outcome.set_exception(error)
@@ -96,10 +96,10 @@ class Child:
     def _count(self, _: JobStarted) -> None:
         self._has_worked = True
         started = next(self._jobs)
-        if started == 1 and not self._plan.max_jobs:
+        if started == 1 and not self._policy.max_jobs:
             self._stop_counting()  # an event for every job has a cost
-        elif started == self._plan.max_jobs:
-            self._retire(f"it has started {self._plan.max_jobs} job(s)")
+        elif started == self._policy.max_jobs:
+            self._retire(f"it has started {self._policy.max_jobs} job(s)")
 
     def _retire(self, reason: str) -> None:
         """Go quiet first: a crash counts against a job only while its worker is not stopping."""
@@ -120,10 +120,15 @@ class Child:
 
     def _report(self) -> None:
         with self._reporting:
-            problems = tuple(self._worker.health().problems) if self._under_way.is_set() else ()
-            started = self._started.is_set()
+            health = self._worker.health() if self._under_way.is_set() else Health(problems=[])
             self._link.send(
-                Report(started, self._leaving, problems=problems, ordered=self._ordered)
+                Report(
+                    self._started.is_set(),
+                    self._leaving,
+                    problems=tuple(health.problems),
+                    fatal=tuple(health.fatal),
+                    ordered=self._ordered,
+                )
             )
 
     def _obey(self, order: Order) -> None:
@@ -131,21 +136,21 @@ class Child:
             self._worker.quiet()
         elif order == Order.LOG_STACKS:
             log_stacks()
-        else:
-            self._stop(self._plan.stop_timeout if order == Order.STOP else 0)
+        elif order in (Order.STOP, Order.STOP_NOW):
+            self._stop(self._policy.stop_timeout if order == Order.STOP else 0)
 
     def _stop_if_needed(self) -> None:
-        plan = self._plan
+        policy = self._policy
         if self._link.broken:
-            self._stop(plan.stop_timeout, "its supervisor has gone")
+            self._stop(policy.stop_timeout, "its supervisor has gone")
         if self._stuck.is_set():
             self._stuck.clear()
-            self._stop(plan.stop_timeout, "a handler is stuck")
+            self._stop(policy.stop_timeout, "a handler is stuck")
             _in_thread(self._stop_once_only_stuck_jobs_remain)
         if self._retiring and not self._worker.health().running:
             self._stop(RECYCLING_TIMEOUT)
         # Not before its first job, or a limit that is too low would let no work be done.
-        if plan.max_memory and self._has_worked and (peak := _peak_memory()) > plan.max_memory:
+        if policy.max_memory and self._has_worked and (peak := _peak_memory()) > policy.max_memory:
             self._retire(f"it has used {peak / 1e6:.0f} MB")
 
     def _stop(self, timeout: float, reason: str | None = None) -> None:
@@ -173,10 +178,11 @@ class Child:
         # Exit handlers get their turn, but a thread that a stuck handler began cannot hold it up.
         faulthandler.dump_traceback_later(EXIT_GRACE, exit=True, file=STDERR)
         summary = self._outcome.result()
-        counts = attrs.asdict(summary) if summary else None
-        self._link.send(
-            Report(True, self._leaving, done=True, summary=counts, ordered=self._ordered)
-        )
+        report = Report(True, self._leaving, done=True, ordered=self._ordered)
+        if summary:
+            endings = attrs.asdict(summary)
+            report = report._replace(remaining=endings.pop("remaining"), endings=endings)
+        self._link.send(report, wait=True)
         if self._link.broken and self._worker.health().running:
             logging.shutdown()
             os.killpg(0, signal.SIGKILL)  # nobody else is left to end what its handlers started

@@ -1,94 +1,183 @@
-"""One child, as its supervisor sees it."""
+"""Starts, watches and ends one child process. It knows nothing of workers or jobs."""
 
+import json
 import logging
 import math
+import multiprocessing
 import os
-import secrets
 import signal
 import socket
 import subprocess
+import sys
+import threading
 import time
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
-
-from pgqueue.worker.processes.link import VARIABLE, Link, Order, Report
-from pgqueue.worker.processes.plan import EXIT_GRACE, Launch, Plan
+from typing import Any, Self
 
 logger = logging.getLogger("pgqueue")
 
-#: Seconds without a sign of life that fail the health check: far more than a busy host delays one.
-UNHEALTHY_SILENCE = 10.0
-#: Seconds that a child may take to start and still be healthy, enough to import a large project.
-SLOW_START = 60.0
+VARIABLE = "PGQUEUE_SUPERVISOR_LINK"
+
+_links: "weakref.WeakSet[Link]" = weakref.WeakSet()
 
 
-class Process:
-    def __init__(self, launch: Launch, plan: Plan) -> None:
-        # Host names and process ids repeat, in containers above all. This name must not.
-        self.name = f"{socket.gethostname()[:200]}:{os.getpid()}:{secrets.token_hex(6)}"
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._popen = subprocess.Popen(
-                launch.command,
-                cwd=launch.folder,
-                env={**launch.environment, VARIABLE: f"{theirs.fileno()} {self.name}"},
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # a terminal's Ctrl-C is for the supervisor alone
-            )
-        self.pid, self._plan, self._link = self._popen.pid, plan, Link(ours, self.name)
-        self.report, self.dismissed = Report(), False
-        self.born_at = time.monotonic()
-        self._heard_at: float | None = None
-        self._kill_at = math.inf
+class Link:
+    """Lines of JSON between a parent and one child. It breaks when either process ends."""
 
-    @property
-    def leaving(self) -> bool:
-        return self.dismissed or self.report.leaving
+    def __init__(self, end: socket.socket, name: str) -> None:
+        end.setblocking(False)
+        end.set_inheritable(False)
+        self._socket, self._unsent, self._unread = end, b"", b""
+        self._lock = threading.Lock()
+        #: The name that the parent has given the child.
+        self.name = name
+        self.broken = False
+        _links.add(self)
 
-    def tell(self, order: Order) -> None:
-        self._link.send(order)
+    @classmethod
+    def inherited(cls) -> Self | None:
+        """The link of a ``Spawned`` process to its parent. Its own subprocesses will not see it."""
+        if not (described := os.environ.pop(VARIABLE, None)):
+            return None
+        descriptor, _, name = described.partition(" ")
+        return cls(socket.socket(fileno=int(descriptor)), name)
 
-    def dismiss(self, *, now: bool = False) -> None:
-        self.dismissed = True
-        self.tell(Order.STOP_NOW if now else Order.STOP)
-        self._kill_in(EXIT_GRACE + (0 if now else self._plan.stop_timeout))
-        if self._heard_at is None:  # still importing, so it reads no orders yet
-            self._popen.terminate()
+    def send(self, message: object, *, wait: bool = False) -> None:
+        """Without ``wait``, the message is dropped if the other end has long stopped reading."""
+        line = json.dumps(message).encode() + b"\n"
+        with self._lock, suppress(OSError):
+            self._socket.setblocking(wait)
+            try:
+                while self._unsent:
+                    self._unsent = self._unsent[self._socket.send(self._unsent) :]
+                self._unsent = line
+                while self._unsent:
+                    self._unsent = self._unsent[self._socket.send(self._unsent) :]
+            finally:
+                self._socket.setblocking(False)
+
+    def receive(self) -> list[Any]:
+        """The messages that have arrived. It does not wait for any."""
+        with self._lock:
+            try:
+                while data := self._socket.recv(65536):
+                    self._unread += data
+                self.broken = True
+            except BlockingIOError:
+                pass
+            except OSError:
+                self.broken = True
+            *lines, self._unread = self._unread.split(b"\n")
+        return [json.loads(line) for line in lines]
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def _close_links() -> None:
+    """A fork's copy of a link would hide the death of its owner from the other end."""
+    for link in list(_links):
+        link.close()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_close_links)
+
+
+class Process(ABC):
+    """A child, as its parent sees it. The parent calls ``poll`` until that returns a status."""
+
+    pid: int
+    link: Link
+    _kill_at = math.inf
 
     def poll(self) -> int | None:
-        """Take in its reports, kill it if it is overdue, and return its exit status, if any."""
-        status, now = self._popen.poll(), time.monotonic()
-        for fields in self._link.receive():
-            self.report, self._heard_at = Report(*fields), now
-        if self.report.done:
-            self._kill_in(2 * EXIT_GRACE)
-        # A second after the child's own timer, which prints its stacks.
-        overdue = now > self._kill_at or self._silence() > self._plan.stall_timeout + 1
-        if status is None and overdue:
+        """Kill it if its time is up, and return its exit status, if it has exited."""
+        if (status := self._status()) is None and time.monotonic() >= self._kill_at:
             logger.error("Process %d does not respond: killing it", self.pid)
-            self._kill_at, self._heard_at = math.inf, None
-            self._kill_group()
-        if status is not None:
-            # What its handlers started must not go on beside the jobs' next runs.
-            self._kill_group()
-            self._link.close()
+            self._kill_at = math.inf
+            self.kill()
         return status
 
-    def problems(self) -> list[str]:
-        if (silence := self._silence()) > min(UNHEALTHY_SILENCE, self._plan.stall_timeout / 2):
-            found = [f"it has stalled for {silence:.0f} s"]
-        elif not self.report.started and time.monotonic() - self.born_at > SLOW_START:
-            found = list(self.report.problems) or ["it has not started"]
-        else:
-            found = [] if self.leaving else list(self.report.problems)
-        return [f"process {self.pid}: {problem}" for problem in found]
-
-    def _silence(self) -> float:
-        heard_at = self._heard_at
-        return 0 if heard_at is None or self.report.done else time.monotonic() - heard_at
-
-    def _kill_in(self, seconds: float) -> None:
+    def kill_in(self, seconds: float) -> None:
+        """Give it at most this long to exit."""
         self._kill_at = min(self._kill_at, time.monotonic() + seconds)
 
-    def _kill_group(self) -> None:
+    @abstractmethod
+    def kill(self) -> None: ...
+
+    @abstractmethod
+    def _status(self) -> int | None: ...
+
+
+class Spawned(Process):
+    """A program, which finds its link with ``Link.inherited``. Its subprocesses end with it."""
+
+    def __init__(
+        self, command: list[str], folder: str, environment: Mapping[str, str], name: str
+    ) -> None:
+        ours, theirs = socket.socketpair()
+        self.link = Link(ours, name)
+        with theirs:
+            self._popen = subprocess.Popen(
+                command,
+                cwd=folder,
+                env={**environment, VARIABLE: f"{theirs.fileno()} {name}"},
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # a terminal's Ctrl-C is for the parent alone
+            )
+        self.pid = self._popen.pid
+
+    def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
+
+    def _status(self) -> int | None:
+        if (status := self._popen.poll()) is not None:
+            self.kill()  # what its handlers started must not go on beside the jobs' next runs
+        return status
+
+
+class Forked(Process):
+    """A fork that calls ``run`` with its link. It shares its parent's terminal."""
+
+    def __init__(self, run: Callable[[Link], object], name: str) -> None:
+        def main() -> None:
+            # Ctrl-C is for the parent alone. SIG_IGN would pass on to the child's subprocesses.
+            signal.signal(signal.SIGINT, lambda *_: None)
+            run(Link(theirs, name))
+
+        ours, theirs = socket.socketpair()
+        self.link = Link(ours, name)
+        self._process = multiprocessing.get_context("fork").Process(target=main)
+        with theirs:
+            self._process.start()
+        self.pid = self._process.pid or 0
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def _status(self) -> int | None:
+        return self._process.exitcode
+
+
+def how_it_exited(status: int) -> str:
+    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
+def reap_orphans(own: Container[int]) -> None:
+    """Collect each exited child but those in ``own``, or it would stay a zombie for good.
+
+    This is the duty of PID 1, which adopts every process whose parent has gone. A supervisor is
+    PID 1 in a container that has no init.
+    """
+    if sys.platform == "linux":
+        with suppress(ChildProcessError):  # there are no children
+            # WNOWAIT only looks, so the status of one of our own is left for its Popen.
+            while exited := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                if exited.si_pid in own:
+                    return
+                os.waitpid(exited.si_pid, 0)

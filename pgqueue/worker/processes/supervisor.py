@@ -1,113 +1,271 @@
-"""The supervisor: it keeps its children running, and frees the jobs of each one that exits."""
+"""The supervisor: it keeps workers running in children, and frees the jobs of each that exits."""
 
 import logging
 import math
 import os
+import secrets
+import signal
+import socket
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from enum import StrEnum
 from queue import Empty
+from typing import NamedTuple
 
 from pgqueue.client import Client
 from pgqueue.drivers.outages import is_outage
 from pgqueue.model.errors import Error
-from pgqueue.worker.processes.link import Order
-from pgqueue.worker.processes.orphans import reap_orphans
-from pgqueue.worker.processes.plan import EXIT_GRACE, Launch, Plan
-from pgqueue.worker.processes.process import UNHEALTHY_SILENCE, Process
-from pgqueue.worker.reports import how_it_exited
+from pgqueue.model.states import JobState
+from pgqueue.worker.processes.process import Process, how_it_exited, reap_orphans
+from pgqueue.worker.reports import Health
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals
 
 logger = logging.getLogger("pgqueue")
 
 #: Seconds between looks at the children, and so the longest that an exit goes unnoticed.
 TICK = 0.05
+#: Seconds that a child may take to exit once its worker has stopped, or should have. It is enough
+#: for exit handlers to flush, and with the default stop timeout it makes Kubernetes's 30 s.
+EXIT_GRACE = 5.0
 #: Seconds until a crashed child is replaced. No shorter than the jitter of the jobs that it freed,
 #: so that a draining child finds them due.
 FIRST_BACKOFF = 0.5
-#: Where the doubling ends, so that work resumes soon after a long fault is mended.
-LONGEST_BACKOFF = 30.0
 #: A child that has lived this many seconds was not part of a crash loop.
 STEADY_AFTER = 10.0
 #: Signals within this many seconds count as one. A launcher such as ``uv run`` or ``timeout`` may
 #: pass on a signal that has also come directly.
 SAME_SIGNAL_WITHIN = 0.3
-#: A drain gives up after this many children in a row have failed to start, some 8 s of backoff.
-MAX_FAILED_STARTS = 5
+#: A drain gives up after this many crashes in a row with no job in hand. No job is to blame for
+#: those, so they would never end.
+MAX_IDLE_CRASHES = 5
+#: Seconds without a sign of life that fail the health check: far more than a busy host delays one.
+UNHEALTHY_SILENCE = 10.0
+#: Seconds that a child may take to start and still be healthy, enough to import a large project.
+SLOW_START = 60.0
+
+
+class Policy(NamedTuple):
+    """What a supervisor and its children are to do. Durations are seconds, and sizes bytes."""
+
+    processes: int = 1
+    drain: bool = False
+    wait: float = 0
+    stop_timeout: float = 25
+    stall_timeout: float = 60
+    max_jobs: int | None = None
+    max_memory: int | None = None
+    #: Where the doubling of the backoff ends, so that work resumes soon after a fault is mended.
+    longest_backoff: float = 30
+    #: Whether to go on even if the very first child cannot start.
+    keep_trying: bool = False
+
+
+class Order(StrEnum):
+    """What a supervisor tells a child. Unlike a signal, it cannot come from anyone else."""
+
+    STOP = "stop"
+    STOP_NOW = "stop now"
+    QUIET = "quiet"
+    LOG_STACKS = "log stacks"
+    #: Exit once idle, since every other child is idle too.
+    FINISH = "finish"
+
+
+class Report(NamedTuple):
+    """What a child tells its supervisor: its whole condition, so only the latest one matters."""
+
+    started: bool = False
+    #: It claims no more jobs, so another should take its place.
+    leaving: bool = False
+    #: Its worker has stopped as planned, and the process is about to exit.
+    done: bool = False
+    #: It drains, has found nothing to do, and waits for ``Order.FINISH``.
+    idle: bool = False
+    #: The fields of its worker's ``Health``.
+    problems: tuple[str, ...] = ()
+    fatal: tuple[str, ...] = ()
+    #: The fields of a drain's ``Summary``. ``remaining`` is known only at its end.
+    endings: dict[str, int] | None = None
+    remaining: int | None = None
+    #: What an operator has told its worker through the database.
+    ordered: str | None = None
+    #: The exception that ended it, for its parent to raise.
+    error: str | None = None
+
+
+class Supervised:
+    """One child, and what it has reported."""
+
+    def __init__(self, process: Process, policy: Policy) -> None:
+        self.process, self._policy = process, policy
+        self.report, self.dismissed = Report(), False
+        self.born_at = time.monotonic()
+        self._heard_at: float | None = None
+
+    @property
+    def leaving(self) -> bool:
+        return self.dismissed or self.report.leaving
+
+    def dismiss(self, *, now: bool = False) -> None:
+        self.dismissed = True
+        self.process.link.send(Order.STOP_NOW if now else Order.STOP)
+        self.process.kill_in(EXIT_GRACE + (0 if now else self._policy.stop_timeout))
+        if self._heard_at is None:  # it is still starting, so it reads no orders yet
+            with suppress(ProcessLookupError):
+                os.kill(self.process.pid, signal.SIGTERM)
+
+    def poll(self) -> int | None:
+        """Take in its reports, and return its exit status if it has exited."""
+        status = self.process.poll()  # first, so that its last report is not missed
+        for fields in self.process.link.receive():
+            self.report, self._heard_at = Report(*fields), time.monotonic()
+        if status is not None:
+            self.process.link.close()
+        elif self.report.done and self._policy.stall_timeout < math.inf:
+            self.process.kill_in(2 * EXIT_GRACE)
+        elif self._silence() > self._policy.stall_timeout + 1:  # its own timer prints its stacks
+            self._heard_at = None
+            self.process.kill_in(0)
+        return status
+
+    def health(self) -> Health:
+        report = self.report
+        problems, fatal = (() if self.leaving else each for each in (report.problems, report.fatal))
+        if (silence := self._silence()) > min(UNHEALTHY_SILENCE, self._policy.stall_timeout / 2):
+            problems = fatal = (f"it has stalled for {silence:.0f} s",)
+        elif not (report.started or problems) and time.monotonic() - self.born_at > SLOW_START:
+            problems = fatal = ("it has not started",)  # one that waits for its database says so
+        name = f"process {self.process.pid}: "
+        return Health(problems=[name + p for p in problems], fatal=[name + p for p in fatal])
+
+    def _silence(self) -> float:
+        heard_at = self._heard_at
+        return 0 if heard_at is None or self.report.done else time.monotonic() - heard_at
 
 
 class Supervisor:
-    def __init__(self, client: Client, plan: Plan, launch: Launch) -> None:
-        self._client, self._plan, self.launch = client, plan, launch
-        #: Called with the process id of each child that has exited.
-        self.on_exit: Callable[[int], object] = lambda pid: None
-        #: Whether to go on even if the very first child cannot start.
-        self.keep_trying = False
-        #: What drains have reported: runs by outcome, and the jobs left at the end.
-        self.endings: Counter[str] = Counter()
+    """``start`` creates a child whose worker has the name that it is given.
+
+    ``run`` supervises until a signal comes. A caller that leaves signals alone calls ``step``
+    until it is false, and then ``finish``.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        policy: Policy,
+        start: Callable[[str], Process],
+        name: str | None = None,
+    ) -> None:
+        self._client, self._policy, self._start = client, policy, start
+        self._name = (name or f"{socket.gethostname()[:180]}:{os.getpid()}")[:200]
+        #: Replaced, never changed, so that other threads read it without a lock.
+        self.children: list[Supervised] = []
+        #: The jobs that were left when the last drain ended.
         self.remaining: int | None = None
-        self.crashes = 0
+        #: How many children have crashed, and how many jobs have died of those crashes.
+        self.crashes = self.killed_jobs = 0
         #: Whether it was told to stop or go quiet.
         self.interrupted = False
-        self._children: list[Process] = []
+        self._wanted = policy.processes
+        self._past_endings: Counter[str] = Counter()
+        self._exit_callbacks: list[Callable[[int], object]] = []
         self._releases: list[threading.Thread] = []
-        self._wanted = plan.processes
+        #: For each crash in a drain, how it ended and the states of the jobs that were rescued.
+        self._drain_crashes: list[tuple[str, list[JobState]]] = []
+        self._idle_crashes = 0
         #: When each child that crashed may be replaced.
         self._restarts: list[float] = []
-        self._backoff, self._failed_starts = FIRST_BACKOFF, 0
+        self._backoff = FIRST_BACKOFF
         self._stopped_at: float | None = None
-        self._has_started = self._told_to_stop = False
+        self._has_started = self._told_to_stop = self._fails_to_start = False
         self._reload = threading.Event()
         self._failure: str | None = None
-        self._ticked_at = math.inf
+        self._stepped_at = math.inf
 
     def run(self) -> None:
         """Supervise until stopped by a signal, or drained. Call it on the main thread."""
         self._check_database()
+        self.after_exit(lambda _: self._client.close())  # the supervisor keeps no connection
         with caught_signals(ALSO_FATAL) as signals:
-            while True:
-                self._ticked_at = time.monotonic()
-                self._reap()
-                if self._reload.is_set():
-                    self._replace_children()
-                if not self._children and (
-                    self._stopped_at
-                    or ((self._plan.drain or self._told_to_stop) and not self._wanted)
-                ):
-                    break
-                self._replenish()
+            while self.step():
+                if os.getpid() == 1:
+                    reap_orphans(own={child.process.pid for child in self.children})
                 with suppress(Empty):
                     self._on_signal(signals.get(timeout=TICK))
-            deadline = time.monotonic() + EXIT_GRACE
-            for release in self._releases:
-                release.join(max(0, deadline - time.monotonic()))
+            self.finish()
+
+    def step(self) -> bool:
+        """Look at the children and start those that are missing. Returns whether to go on."""
+        self._stepped_at = time.monotonic()
+        self._reap()
+        if self._reload.is_set():
+            self._reload.clear()
+            self._restarts, self._backoff = [], FIRST_BACKOFF
+            for child in self.children:
+                child.dismiss()
+        may_end = self._stopped_at or self._policy.drain or self._told_to_stop
+        if may_end and not (self.children or self._wanted):
+            return False
+        if len(self.children) >= self._wanted and all(c.report.idle for c in self.children):
+            self._tell_all(Order.FINISH)
+        self._replenish()
+        return True
+
+    def finish(self) -> None:
+        """Wait until the last children's jobs are freed, and raise if it has given up."""
+        deadline = time.monotonic() + EXIT_GRACE
+        for release in self._releases:
+            release.join(max(0, deadline - time.monotonic()))
+        self._count_drain_crashes()
         if self._failure:
             raise Error(self._failure)
+
+    def stop(self, *, now: bool) -> None:
+        self._stopped_at = self._stopped_at or time.monotonic()
+        self.stop_replacing()
+        for child in self.children:
+            child.dismiss(now=now)
+
+    def stop_replacing(self) -> None:
+        self._wanted, self.interrupted = 0, True
 
     def reload(self) -> None:
         """Replace every child. Any thread may call it."""
         self._reload.set()
 
-    def problems(self) -> list[str]:
-        """Why it is not healthy. Any thread may call it."""
-        found = [problem for child in self._children for problem in child.problems()]
+    def after_exit(self, callback: Callable[[int], object]) -> None:
+        """Call this with the process id of each child that has exited, once its jobs are freed."""
+        self._exit_callbacks.append(callback)
+
+    def endings(self) -> Counter[str]:
+        """How many runs have ended in each way, as far as the children have reported."""
+        return sum((Counter(c.report.endings) for c in self.children), self._past_endings.copy())
+
+    def health(self) -> Health:
+        """Any thread may call it."""
+        children = [child.health() for child in self.children]
+        problems = [problem for child in children for problem in child.problems]
+        fatal = [problem for child in children for problem in child.fatal]
         if not self._has_started:
-            found.append("no worker has started yet")
-        if self._wanted and (self._restarts or self._failed_starts):
-            found.append("a process has crashed, and is not replaced yet")
-        if time.monotonic() - self._ticked_at > UNHEALTHY_SILENCE:
-            found.append("the supervisor has stalled")
-        return found
+            problems.append("no worker has started yet")
+        if self._wanted and (self._restarts or self._fails_to_start):
+            problems.append("a process has crashed, and is not replaced yet")
+        if time.monotonic() - self._stepped_at > UNHEALTHY_SILENCE:
+            problems.append("the supervisor has stalled")
+            fatal.append(problems[-1])
+        return Health(problems=problems, fatal=fatal)
 
     def _check_database(self) -> None:
         """Report wrong settings once, not in every child. Only a drain fails on an outage."""
         try:
-            with self._client:  # the supervisor keeps no connection
+            with self._client:
                 self._client.check_schema()
         except Error as error:
-            if self._plan.drain or not is_outage(error):
+            if self._policy.drain or not is_outage(error):
                 raise
 
     def _on_signal(self, name: str) -> None:
@@ -116,113 +274,121 @@ class Supervisor:
         elif name == "SIGTSTP":
             logger.info("Going quiet: no more jobs will be claimed")
             self._tell_all(Order.QUIET)
-            self._wanted, self.interrupted = 0, True
+            self.stop_replacing()
         elif name in ("SIGUSR1", "SIGUSR2"):
             logger.info("Ignoring %s", name)
         elif self._stopped_at is None:
-            timeout = self._plan.stop_timeout
+            timeout = self._policy.stop_timeout
             logger.info("Stopping: jobs have %g s to finish. Signal again to stop now", timeout)
-            self._stop(now=False)
+            self.stop(now=False)
         # A closed terminal or systemd may add a SIGHUP to a stop, and means no hurry by it.
         elif name != "SIGHUP" and time.monotonic() - self._stopped_at > SAME_SIGNAL_WITHIN:
             logger.info("Stopping now")
-            self._stop(now=True)
+            self.stop(now=True)
 
     def _tell_all(self, order: Order) -> None:
-        for child in self._children:
-            child.tell(order)
-
-    def _stop(self, *, now: bool) -> None:
-        self._stopped_at, self._wanted = self._stopped_at or time.monotonic(), 0
-        self.interrupted = True
-        for child in self._children:
-            child.dismiss(now=now)
-
-    def _replace_children(self) -> None:
-        self._reload.clear()
-        self._restarts, self._backoff = [], FIRST_BACKOFF
-        for child in self._children:
-            child.dismiss()
+        for child in self.children:
+            child.process.link.send(order)
 
     def _replenish(self) -> None:
         self._restarts = [at for at in self._restarts if at > time.monotonic()]
         self._releases = [release for release in self._releases if release.is_alive()]
-        children = [child for child in self._children if not child.report.ordered]
-        if self._plan.drain:
-            # The next child must see every job that the last one gave back.
-            vacancies = self._wanted - len(children) - len(self._releases)
+        self._count_drain_crashes()
+        children = [child for child in self.children if not child.report.ordered]
+        if self._policy.drain:
+            # The next child must see every job that the last one gave back. Nor is it safe to fork
+            # while a thread uses the database.
+            vacancies = 0 if self._releases else self._wanted - len(children)
         else:
             # A long job may keep a leaving child alive, so its replacement does not wait for it.
             staying = sum(not child.leaving for child in children)
             vacancies = min(self._wanted - staying, 2 * self._wanted - len(children))
-        if vacancies > len(self._restarts):
-            try:
-                self._children = [*self._children, Process(self.launch, self._plan)]
-            except OSError as error:
-                self._back_off(f"A process could not be created ({error})", started=False)
+        try:
+            for _ in range(vacancies - len(self._restarts)):
+                # Host names and process ids repeat, in containers above all. This name must not.
+                process = self._start(f"{self._name}:{secrets.token_hex(6)}")
+                self.children = [*self.children, Supervised(process, self._policy)]
+        except OSError as error:
+            if self._policy.drain:
+                self._drain_crashes.append((f"could not be created ({error})", []))
+            self._back_off(f"A process could not be created ({error})", started=False)
 
     def _reap(self) -> None:
-        for child in self._children:
+        for child in self.children:
             before, status = child.report, child.poll()
             if child.report.ordered != before.ordered:
                 self._follow_order(child, first=not before.ordered)
             if child.report.started and not before.started:
-                self._has_started, self._failed_starts = True, 0
+                self._has_started, self._fails_to_start = True, False
             if status is not None:
-                self._children = [other for other in self._children if other is not child]
-                self._release(child, status)
-                self._account_for(child, status)
-        if os.getpid() == 1:
-            reap_orphans(own={child.pid for child in self._children})
+                self.children = [other for other in self.children if other is not child]
+                self._on_exit(child, how_it_exited(status))
 
-    def _follow_order(self, child: Process, *, first: bool) -> None:
+    def _follow_order(self, child: Supervised, *, first: bool) -> None:
         """A child that an operator has quieted or stopped is not replaced."""
         self.interrupted = True
         if first and not child.leaving:
             self._wanted = max(0, self._wanted - 1)
         if child.report.ordered == Order.STOP:
-            logger.info("Process %d was told through the database to stop", child.pid)
+            logger.info("Process %d was told through the database to stop", child.process.pid)
             self._told_to_stop = True
             child.dismiss()
 
-    def _account_for(self, child: Process, status: int) -> None:
-        report = child.report
-        if report.summary:
-            self.remaining = report.summary.pop("remaining")
-            self.endings.update(report.summary)
+    def _on_exit(self, child: Supervised, how: str) -> None:
+        report, crashed = child.report, not (child.report.done or child.dismissed)
+        # On a thread, since a database that does not answer must not hold up signals.
+        release = threading.Thread(
+            target=self._release,
+            args=[child.process, how, crashed],
+            name="pgqueue-release",
+            daemon=True,
+        )
+        release.start()
+        self._releases.append(release)
+        self._past_endings.update(report.endings)
+        if report.remaining is not None:
+            self.remaining, self._idle_crashes = report.remaining, 0
             if not (report.leaving or report.ordered):
                 self._wanted = max(0, self._wanted - 1)
-        if report.done or child.dismissed:
-            return
-        self.crashes += 1
-        if time.monotonic() - child.born_at > STEADY_AFTER and report.started:
-            self._backoff = FIRST_BACKOFF
-        how = how_it_exited(status)
-        self._back_off(f"Process {child.pid} {how}", started=report.started)
+        if crashed:
+            self.crashes += 1
+            if time.monotonic() - child.born_at > STEADY_AFTER and report.started:
+                self._backoff = FIRST_BACKOFF
+            self._back_off(f"Process {child.process.pid} {how}", started=report.started)
 
     def _back_off(self, problem: str, *, started: bool) -> None:
-        self._failed_starts += not started
-        hopeless = not self._has_started or (
-            self._plan.drain and self._failed_starts >= MAX_FAILED_STARTS
-        )
-        if hopeless and not self.keep_trying:
-            self._failure = f"{problem} before its worker had started"
-            self._stop(now=False)
-            return
-        logger.error("%s. Another starts in %g s", problem, self._backoff)
-        self._restarts = [*self._restarts, time.monotonic() + self._backoff]
-        self._backoff = min(2 * self._backoff, LONGEST_BACKOFF)
+        self._fails_to_start |= not started
+        if not (self._has_started or self._policy.keep_trying):
+            self._give_up(f"{problem} before its worker had started")
+        elif not self._wanted:
+            logger.error("%s", problem)
+        else:
+            logger.error("%s. Another starts in %g s", problem, self._backoff)
+            self._restarts = [*self._restarts, time.monotonic() + self._backoff]
+            self._backoff = min(2 * self._backoff, self._policy.longest_backoff)
 
-    def _release(self, child: Process, status: int) -> None:
-        """On a thread, since a database that does not answer must not hold up signals."""
+    def _count_drain_crashes(self) -> None:
+        while self._drain_crashes:
+            how, rescued = self._drain_crashes.pop(0)
+            self.killed_jobs += rescued.count(JobState.DEAD)
+            self._idle_crashes = 0 if rescued else self._idle_crashes + 1
+            if self._idle_crashes >= MAX_IDLE_CRASHES and self._wanted:
+                self._give_up(f"the processes of the drain keep dying with no job: the last {how}")
 
-        def release() -> None:
-            try:
-                with self._client:
-                    self._client.release_worker(child.name, exit=how_it_exited(status))
-            except Error as error:
-                logger.warning("Jobs of process %d must wait for its lease: %s", child.pid, error)
-            self.on_exit(child.pid)
+    def _give_up(self, reason: str) -> None:
+        self._failure = self._failure or reason
+        self.stop(now=False)
 
-        self._releases.append(threading.Thread(target=release, name="pgqueue-release", daemon=True))
-        self._releases[-1].start()
+    def _release(self, process: Process, how: str, crashed: bool) -> None:
+        """Rescue the jobs of a child that has exited, without waiting for its lease."""
+        name, counts, rescued = process.link.name, crashed and self._policy.drain, []
+        try:
+            self._client.release_worker(name, exit=how)
+            ended = self._client.ended_workers() if counts else []
+            rescued = [job.state for each in ended if each.name == name for job in each.rescued]
+        except Error as error:
+            logger.warning("Jobs of process %d must wait for its lease: %s", process.pid, error)
+        if counts:
+            self._drain_crashes.append((how, rescued))
+        for callback in self._exit_callbacks:
+            callback(process.pid)
