@@ -15,13 +15,12 @@ import pgqueue
 from pgqueue.django.project import client
 from pgqueue.django.task_api import (
     BaseTaskBackend,
-    TaskResult,
     TaskResultDoesNotExist,
     TaskResultStatus,
     signals,
 )
 from pgqueue.django.task_requests import TaskTemplate, check_options, plain
-from pgqueue.django.task_results import NotATask, result_of_record
+from pgqueue.django.task_results import JobResult, NotATask, result_of_record
 
 
 class Backend(BaseTaskBackend):
@@ -60,7 +59,7 @@ class Backend(BaseTaskBackend):
             # A unique key can outlive its job, and then all that is left is the id.
             with suppress(pgqueue.JobNotFound):
                 return result_of_record(client.get(job.id))
-        result = TaskResult(
+        result = JobResult(
             task=task,
             id=str(job.id),
             status=TaskResultStatus.SUCCESSFUL if job.duplicate else TaskResultStatus.READY,

@@ -28,12 +28,15 @@ class NotATask(Error):
     """What a job names is no ``Task``, so it is never called."""
 
 
-class _ResultWithoutValue(TaskResult):
-    """The result of a task that has succeeded, but whose return value could not be stored."""
+class JobResult(TaskResult):
+    """Its ``return_value`` raises the cause if the task's value could not be stored."""
 
     @property
     def return_value(self) -> Any:
-        raise EncodeError(f"task {self.id} has succeeded. {self.errors[-1].traceback}")
+        # The cause stands in place of the value, since `refresh` copies only Django's own fields.
+        if isinstance(value := super().return_value, EncodeError):
+            raise value
+        return value
 
 
 def stored_task(job: Job[Any] | JobRecord, facts: Mapping[str, str]) -> Any:
@@ -71,7 +74,7 @@ def result_of_record(record: JobRecord) -> Any:
     facts = facts_of(record)
     task = stored_task(record, facts)
     worker = UNKNOWN_WORKER if record.worker_id is None else str(record.worker_id)
-    result = (TaskResult if record.output_error is None else _ResultWithoutValue)(
+    result = JobResult(
         task=task,
         id=str(record.id),
         status=_STATUSES.get(record.state, TaskResultStatus.READY),
@@ -85,13 +88,14 @@ def result_of_record(record: JobRecord) -> Any:
         errors=task_errors(record.errors),
         worker_ids=_worker_ids(record.attempt, worker),
     )
-    amend(result, _return_value=record.output)
+    cause = record.output_error
+    amend(result, _return_value=record.output if cause is None else EncodeError(cause))
     return result
 
 
 def result_of_run(job: Job[Any], task: Any, facts: Mapping[str, str], worker: str) -> Any:
     now = timezone.now()
-    return TaskResult(
+    return JobResult(
         task=task,
         id=str(job.id),
         status=TaskResultStatus.RUNNING,

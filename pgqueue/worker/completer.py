@@ -163,8 +163,12 @@ class Completer:
         for _ in range(count):
             run = done.popleft()
             outcome, keep = run.outcome, run.binding.keep
-            # Notes are pruned with the history, which only the general path keeps for them.
-            if outcome is None or (outcome.state is JobState.COMPLETED and (keep or not run.notes)):
+            # Only the general path stores an error, or keeps a history to prune notes with.
+            if outcome is None or (
+                outcome.state is JobState.COMPLETED
+                and not outcome.message
+                and (keep or not run.notes)
+            ):
                 completed[run.claim.term.worker, keep].append(run)
             else:
                 others.append(run)

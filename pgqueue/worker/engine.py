@@ -97,7 +97,12 @@ class Engine:
         else:
             self.store = store = client.store.on(conn)
             for_handlers = client.joining(lambda: conn), store
-        self._context = context = WorkerContext(*for_handlers, settings.capture_logs, redact)
+        self._context = context = WorkerContext(
+            *for_handlers,
+            settings.capture_logs,
+            redact,
+            lambda queue: settings.queues.max_threads.get(queue),
+        )
 
         self.handlers, self.hooks = Handlers(mux), mux.hooks()
         self._described_routes = self.handlers.routes()

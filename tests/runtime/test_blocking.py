@@ -62,7 +62,7 @@ def test_an_inline_worker(client, mux, other):
     assert ends(client, [job]) == (0, 1)
 
 
-@pytest.mark.parametrize("cause", ["itself", "after", "sequence", "limit", "group"])
+@pytest.mark.parametrize("cause", ["itself", "after", "sequence", "limit", "group", "cap"])
 def test_a_job_that_the_waiting_one_holds_back(client, mux, other, cause):
     @mux.task(sequence="s", group="g", **ONCE)
     def waits():
@@ -72,7 +72,7 @@ def test_a_job_that_the_waiting_one_holds_back(client, mux, other, cause):
 
     if cause in ("limit", "group"):
         client.set_limit(Limit(concurrency=1, per_group=cause == "group"), queue="default")
-    with Worker(client, mux, queues={"default": 1} if cause == "cap" else None):
+    with Worker(client, mux, max_threads={"default": 1} if cause == "cap" else None):
         assert ends(client, [waits.enqueue()]) == (0, 1)
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any, Literal
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.calls import CallRecord, Children, step_name
+from pgqueue.model.calls import SEPARATOR, CallRecord, Children, step_name
 from pgqueue.model.checks import to_datetime
 from pgqueue.model.records import Omitted
 from pgqueue.model.states import JobState
@@ -64,8 +64,8 @@ def _record(
 ) -> CallRecord:
     name, sort, stored_state, place, body, size, detail, key, *times = row
     due_at, began_at, ended_at = (None if time is None else to_datetime(time) for time in times)
-    state = _SHOWN_STATES.get(stored_state, "failed")
-    is_done = stored_state in ("done", "erased")
+    state = "failed" if SEPARATOR in name else _SHOWN_STATES.get(stored_state, "failed")
+    is_done = state == "done" and stored_state != "unstorable"
     has_value = sort != "wait" and (is_done or (state, sort) == ("failed", "map"))
     has_error = sort == "step" and not is_done
     note = {"job_id": id, "name": name, "sort": sort, "detail": detail, "signal": key}
@@ -91,8 +91,8 @@ def _record(
 def _error(body: Any) -> str | None:
     """From a saved exception, a cause in words, or the marker of one that was not read."""
     if isinstance(body, dict):
-        name = body["class"].rpartition(".")[2]
-        body = f"{name}: {body['message']}" if body["message"] else name
+        name, message = body.get("class", "").rpartition(".")[2], body.get("message")
+        body = f"{name}: {message}" if message else name
     return None if isinstance(body, Omitted) else storable(str(body), MAX_MESSAGE)
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
-from pgqueue.model.calls import Unstorable
+from pgqueue.model.calls import SEPARATOR, Unstorable
 from pgqueue.model.checks import to_datetime
 from pgqueue.model.options import OPTION_COLUMNS
 from pgqueue.model.records import (
@@ -134,7 +134,8 @@ def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -
     logs: list[LogLine] = []
     for topic, title, body, size in notes:
         if topic == "step":
-            steps[title] = reader.value(CALL, body, size, job_id=job.id, name=title)
+            if SEPARATOR not in title:  # a failure has no value
+                steps[title] = reader.value(CALL, body, size, job_id=job.id, name=title)
         elif topic == "progress":
             progress = Progress(*json.loads(reader.texts(PROGRESS, body, job_id=job.id)))
         else:

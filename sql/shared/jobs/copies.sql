@@ -44,7 +44,8 @@ FROM @rows(given, job_id bigint, new_output text, new_errors text, new_error tex
 WHERE @join(job.id, given.job_id)
 
 -- name: all_notes
-SELECT job_id, topic, name, sort, state, detail, signal, body FROM pgqueue.note WHERE job_id @in(:ids)
+SELECT job_id, topic, name, sort, state, detail, signal, body FROM pgqueue.note
+WHERE job_id @in(:ids) AND topic <> 'blocked'
 
 -- name: rewrite_notes
 UPDATE pgqueue.note AS note SET body = given.body, state = given.state, detail = given.detail

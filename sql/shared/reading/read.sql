@@ -22,7 +22,6 @@ SELECT
     job_id, topic, name,
     CASE WHEN state = 'unstorable' THEN NULL WHEN topic <> 'step' OR @bytes(body) <= :max_bytes THEN body ELSE substr(body, 1, CAST(:header AS integer)) END, @bytes(body)
 FROM pgqueue.note WHERE job_id @in(:ids) AND coalesce(sort, 'step') = 'step'
-    AND coalesce(state, 'done') IN ('done', 'unstorable')
 ORDER BY job_id, coalesce(place, 0), name
 
 -- name: parents

@@ -17,7 +17,8 @@ from pgqueue.model.errors import DecodeError
 from pgqueue.runtime.durable import exceptions
 from pgqueue.store.durable import calls
 from pgqueue.store.jobs import results
-from tests.runtime.durable.conftest import DAY, act, take_away, transaction
+from tests.runtime.durable.conftest import DAY, Shop, act, take_away, transaction
+from tests.store.encryption.tools import NEW, OLD, stolen
 from tests.support.operations import replace_operation
 
 
@@ -280,6 +281,29 @@ def test_a_saved_failure_holds_nothing_that_is_redacted(lite):
     Worker(lite.client, lite.mux, redact=lambda text: text.replace("4242", "*")).work_inline()
     saved = [call.body for call in calls.all_calls(lite.client.store, id).values()]
     assert "declined: *" in str(saved) and "4242" not in str(saved)
+
+
+def test_a_failure_is_sealed_and_purged_like_other_calls(client, database):
+    shop = Shop(database.client(keys=[OLD]))
+    charge = card(shop, Declined("card of Ada"))
+
+    def order(job):
+        try:
+            job.step("charge", charge)
+        except Declined as error:
+            job.wait("nap", DAY)
+            return error.code
+
+    id = shop.start(order, tags=["ada"])
+    assert "card of Ada" not in stolen(database)
+    assert client.timeline(id)[0].error.startswith("<encrypted with key")
+    shop = Shop(database.client(keys=[NEW, OLD]))
+    shop.client.reencrypt()
+    shop.define(order)
+    shop.work(after=DAY)
+    assert shop.output(id) == "card of Ada"
+    shop.client.purge(tags=["ada"])
+    assert calls.all_calls(shop.client.store, id) == {}
 
 
 def rebuilt(error):

@@ -14,6 +14,7 @@ from site_app import elsewhere, tasks
 from site_app.tasks import mail
 
 import pgqueue
+from pgqueue import EncodeError
 from pgqueue.django import Backend, client, mux, task_options, task_request, worker
 
 
@@ -122,6 +123,13 @@ class Tasks(TestCase):
     def test_a_requests_time_overrides_the_tasks(self):
         later = tasks.echo.using(run_after=timezone.now() + timedelta(hours=1))
         assert client.get(client.enqueue(task_request(later, delay=0)).id).state == "available"
+
+    def test_a_task_with_an_unstorable_return_value_has_succeeded(self):
+        result = worked(tasks.unstorable.enqueue())
+        assert (result.status, result.attempts) == ("SUCCESSFUL", 1)
+        with self.assertRaisesMessage(EncodeError, "The output cannot be stored"):
+            _ = result.return_value
+        assert self.heard[-1] == ("task_finished", Backend, "SUCCESSFUL")
 
     def test_unstorable_arguments_store_nothing(self):
         self.assertRaises(TypeError, tasks.echo.enqueue, timezone.now())
