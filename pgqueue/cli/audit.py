@@ -18,6 +18,9 @@ from pgqueue.model.masking import scrub
 PLUMBING = ("yes", "as_json", "wait")
 #: The options whose values may be part of a job's data, which the log would outlive.
 WITHHELD = (*DATA_FIELDS, "file", "search", "error", "unique_key")
+#: The options that name whom a job is about. A command that stores them withholds them, because a
+#: purge by one of them would not find the others in the log. So does ``purge`` itself.
+LABELS = ("tags", "group", "sequence")
 
 
 @contextmanager

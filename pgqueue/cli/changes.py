@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from pgqueue import Client, DatabaseError, Error, JobState, WrongState
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.audit import logged
+from pgqueue.cli.audit import LABELS, logged
 from pgqueue.cli.inputs import DURATION, ID, IDS, JSON, NAME, OBJECT, TIME
 from pgqueue.cli.jobs import calls_table
 from pgqueue.cli.options import confirm, filter_options, flatten, given, stacked, yes_option
@@ -76,7 +76,7 @@ def update(id: int, args: object, force: bool, **changes: Any) -> None:
     if args is None and not given(changes):
         raise click.UsageError("give something to change, such as --args or --queue")
     client = open_client()
-    with logged(client, actions.EDIT) as tell:
+    with logged(client, actions.EDIT, withheld=LABELS) as tell:
         job = client.update(id, args=args, force=force, **given(changes))
         advice = f" It is still {job.state}: `pgqueue retry {id}` runs it."
         tell(actions.EDIT.report(id) + (advice if job.state.is_final else ""))
@@ -97,8 +97,7 @@ def purge(yes: bool, **options: Any) -> None:
         jobs = counted(client.count(**filters), "matching job")
         confirm(f"Erase {jobs} with their descendants{also}, for good?", yes)
     try:
-        # The log must not keep the names that are being erased.
-        with logged(client, actions.PURGE, withheld=("tags", "group", "sequence")) as tell:
+        with logged(client, actions.PURGE, withheld=LABELS) as tell:
             tell(actions.PURGE.report(counted(client.purge(**filters), "job")))
     except (KeyboardInterrupt, DatabaseError) as error:
         cause = str(error) or "interrupted"

@@ -8,7 +8,7 @@ import click
 
 from pgqueue import Client, EncodeError, Enqueued, JobState, Request, Unique
 from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.audit import logged
+from pgqueue.cli.audit import LABELS, logged
 from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME
 from pgqueue.cli.options import flatten, given, job_options, json_option
 from pgqueue.cli.output import fields, print_json, say
@@ -52,7 +52,7 @@ def enqueue(
         options["unique"] = Unique(key=unique_key)
     requests = _read_requests(kind, args, file)
     client = open_client()
-    with logged(client, actions.ENQUEUE, quiet=True) as note:
+    with logged(client, actions.ENQUEUE, withheld=LABELS, quiet=True) as note:
         jobs = client.enqueue_many(requests, **given(options))
         added = counted(sum(not job.duplicate for job in jobs), "job")
         note(describe_enqueued(jobs[0]) if len(jobs) == 1 else actions.ENQUEUE.report(added))
@@ -134,7 +134,7 @@ def _read_file(file: BinaryIO) -> dict[int, Any]:
 def signal(key: str, payload: object, tags: tuple[str, ...], as_json: bool) -> None:
     """State a fact, with a JSON payload, for the jobs that wait for KEY now or later."""
     client = open_client()
-    with logged(client, actions.SIGNAL, quiet=as_json) as tell:
+    with logged(client, actions.SIGNAL, withheld=LABELS, quiet=as_json) as tell:
         first = client.signal(key, payload, tags=tags)
         tell(
             actions.SIGNAL.report(key)

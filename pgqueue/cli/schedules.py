@@ -6,7 +6,7 @@ import click
 
 from pgqueue import Request, ScheduleRecord
 from pgqueue.cli.app import Topic, open_client
-from pgqueue.cli.audit import logged
+from pgqueue.cli.audit import LABELS, logged
 from pgqueue.cli.inputs import DURATION, JSON, NAME
 from pgqueue.cli.options import given, job_options, json_option
 from pgqueue.cli.output import print_json, print_table, relative
@@ -70,7 +70,7 @@ def set_schedule(
     """Create or replace one that any running worker fires. ARGS is JSON; the default is {}."""
     item = Request(kind, args, unique=unique, **given(options))
     client = open_client()
-    with logged(client, actions.SAVE_SCHEDULE) as tell:
+    with logged(client, actions.SAVE_SCHEDULE, withheld=LABELS) as tell:
         client.set_schedule(name, item, cron=cron, every=every, tz=tz, jitter=jitter)
         tell(actions.SAVE_SCHEDULE.report(name))
 

@@ -32,8 +32,7 @@ def purge_matches(store: Store, selection: Selection) -> int:
         copies.erase_calls(store, calls)
         purge.erase_signals(store, selection.tags)
     names = [*selection.tags, selection.group, selection.sequence, *selection.content]
-    for name in strings_in(names):
-        purge.erase_from_actions(store, name)
+    purge.erase_from_actions(store, strings_in(names))
     return count
 
 

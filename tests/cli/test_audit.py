@@ -2,9 +2,12 @@
 
 import getpass
 
+from psycopg.conninfo import make_conninfo
+
 import pgqueue
 from pgqueue import Client, Mux, Worker, Workflow
 from pgqueue.client import actions
+from tests.cli.conftest import Cli
 
 
 def entries(client):
@@ -80,6 +83,9 @@ def test_the_log_keeps_neither_a_jobs_data_nor_what_was_purged(client, cli):
     assert "ada" not in str(entries(client))
 
     cli("enqueue", "mail", "--tag", "ada:1", "--group", "ada:2", "--sequence", "ada:3")
+    cli("pause", "--group", "ada:2")
+    cli("signal", "paid:ada", "--tag", "ada:1", "--tag", "ada:4")
+    cli("schedules", "set", "digest for ada", "mail", "--every", "1h", "--tag", "ada:1")
     cli("purge", "--tag", "ada:1", "--group", "ada:2", "--sequence", "ada:3", "-k", "mail", "-y")
     assert "ada" not in str(entries(client))
     assert entries(client)[-1] == (
@@ -87,3 +93,18 @@ def test_the_log_keeps_neither_a_jobs_data_nor_what_was_purged(client, cli):
         "jobs: tags (withheld), group (withheld), sequence (withheld), kind mail",
         "Erased 1 job.",
     )
+
+
+def test_a_role_that_may_not_write_to_the_log_still_enqueues(own_postgres):
+    with Client(own_postgres.url) as client:
+        client.migrate()
+        own_postgres.execute(
+            "CREATE ROLE shop LOGIN PASSWORD 'shop'; GRANT USAGE ON SCHEMA pgqueue TO shop;"
+            " GRANT ALL ON ALL TABLES IN SCHEMA pgqueue TO shop;"
+            " GRANT ALL ON ALL SEQUENCES IN SCHEMA pgqueue TO shop;"
+            " REVOKE ALL ON pgqueue.action_log FROM shop"
+        )
+        url = make_conninfo(own_postgres.url, user="shop", password="shop")
+        result = Cli({"PGQUEUE_DATABASE_URL": url}).run("enqueue", "mail")
+        assert (result.exit_code, client.count(), client.actions()) == (0, 1, [])
+        assert result.stderr.startswith("This is not in the log of actions: ")

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from pgqueue.drivers.session import Mode, to_json
 from pgqueue.model.batches import batches
 from pgqueue.model.checks import MAX_ID
 from pgqueue.store import Store
-from pgqueue.store.encryption.columns import ACTION_OUTCOME, ACTION_TARGET, Column, Reader
+from pgqueue.store.encryption.columns import ACTION_OUTCOME, ACTION_TARGET, Reader
 from pgqueue.store.jobs.copies import ERASED
 from pgqueue.store.rules import read_retentions
 
@@ -18,6 +18,8 @@ BATCH = 2_000
 SIGNALS_PAGE = 100_000
 #: Notes that one statement looks through.
 NOTES_PAGE = 20_000
+
+_WORD = re.compile(r"\w+")
 
 
 def parents_of(store: Store, ids: Sequence[int]) -> dict[int, int]:
@@ -55,6 +57,7 @@ def erase_signals(store: Store, tags: Sequence[str]) -> None:
     """Erase the signals that have all these tags."""
     wanted = to_json(tags)
     while rows := store.once(Mode.REPORT, "tagged_signals", tags=wanted, limit=SIGNALS_PAGE):
+        erase_from_actions(store, (key for (key,) in rows))
         for keys in batches((key for (key,) in rows), BATCH):
             store.once(Mode.WRITE, "erase_signals", keys=keys, tags=wanted)
 
@@ -64,32 +67,39 @@ def erase_schedules(store: Store, tags: Collection[str]) -> None:
     after = ""
     while rows := store.once(Mode.READ, "stored_specs", after=after, limit=BATCH):
         if names := [name for name, spec in rows if _has_tags(spec, tags)]:
+            erase_from_actions(store, names)
             store.once(Mode.WRITE, "erase_schedules", names=names)
         after = rows[-1][0]
 
 
-def erase_from_actions(store: Store, name: str) -> None:
-    """Blank a name wherever the log of actions has it as a whole word. The entries stay."""
-    word = re.compile(rf"(?<![^\s\"']){re.escape(name)}(?![^\s\"',]|\.\S)")
-
-    def erased(column: Column, stored: str | None) -> str | None:
-        text = Reader(store.keys).value(column, stored)
-        if isinstance(text, str) and word.search(text):
-            return json.dumps(word.sub(ERASED, text))
-        return None
-
+def erase_from_actions(store: Store, names: Iterable[str]) -> None:
+    """Blank these names wherever the log of actions has one as a whole word. The entries stay."""
+    words_of, reader = {name: set(_WORD.findall(name)) for name in names}, Reader(store.keys)
     before = MAX_ID
     while entries := store.once(Mode.READ, "action_texts", before_id=before, limit=BATCH):
-        changes = (
-            (id, erased(ACTION_TARGET, target), erased(ACTION_OUTCOME, outcome))
+        rows = [
+            (id, reader.value(ACTION_TARGET, target), reader.value(ACTION_OUTCOME, outcome))
             for id, target, outcome in entries
-        )
-        if rows := [
-            {"entry": id, "new_target": t, "new_outcome": o} for id, t, o in changes if t or o
-        ]:
-            with store.session(Mode.WRITE) as session:
-                session.run_rows("rewrite_actions", rows)
+        ]
+        # There may be very many names, so only those whose words are all on this page are sought.
+        words = set(_WORD.findall(" ".join(f"{target} {outcome}" for _, target, outcome in rows)))
+        if present := [name for name, its_words in words_of.items() if its_words <= words]:
+            _blank(store, rows, present)
         before = entries[-1][0]
+
+
+def _blank(store: Store, entries: Iterable[tuple[int, object, object]], names: list[str]) -> None:
+    any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    whole_name = re.compile(rf"(?<![^\s\"'])(?:{any_name})(?![^\s\"',.]|\.\S)")
+
+    def erased(text: object) -> str | None:
+        found = isinstance(text, str) and whole_name.search(text)
+        return json.dumps(whole_name.sub(ERASED, str(text))) if found else None
+
+    changes = ((id, erased(target), erased(outcome)) for id, target, outcome in entries)
+    if rows := [{"entry": id, "new_target": t, "new_outcome": o} for id, t, o in changes if t or o]:
+        with store.session(Mode.WRITE) as session:
+            session.run_rows("rewrite_actions", rows)
 
 
 def _has_tags(spec: str, tags: Collection[str]) -> bool:
