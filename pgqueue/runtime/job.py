@@ -72,25 +72,27 @@ class Job(Generic[A]):
 
     @property
     def max_attempts(self) -> int:
-        return self._run.max_attempts
+        return self._run.row.max_attempts
 
     @property
     def scheduled_at(self) -> datetime:
         """When it was first due. For a schedule's job, the tick."""
         run = self._run
-        return checks.to_datetime(run.run_at if run.first_due_at is None else run.first_due_at)
+        return checks.to_datetime(
+            run.row.run_at if run.row.first_due_at is None else run.row.first_due_at
+        )
 
     @property
     def tags(self) -> list[str]:
-        return json.loads(tags) if (tags := self._run.encoded_tags) else []
+        return json.loads(tags) if (tags := self._run.row.tags) else []
 
     @property
     def meta(self) -> dict[str, Any]:
-        return json.loads(meta) if (meta := self._run.encoded_meta) else {}
+        return json.loads(meta) if (meta := self._run.row.meta) else {}
 
     @property
     def workflow_id(self) -> int | None:
-        return self._run.workflow_id
+        return self._run.row.workflow_id
 
     @property
     def chunk(self) -> "list[Job[A]]":

@@ -235,7 +235,7 @@ def _fail(
     run: Run, reason: object, after: checks.Duration | None = None, message: str | None = None
 ) -> Outcome:
     """Use up the attempt."""
-    if run.attempt >= run.max_attempts:
+    if run.attempt >= run.row.max_attempts:
         return _end(run, JobState.DEAD, reason, message=message)
     try:
         wait = checks.seconds(

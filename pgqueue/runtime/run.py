@@ -162,36 +162,21 @@ class Run:
         "binding",
         "chunk",
         "claim",
-        "crashes",
         "death_logged",
         "encoded_args",
-        "encoded_meta",
-        "encoded_tags",
-        "expires_at",
-        "first_due_at",
         "id",
         "lane",
-        "max_attempts",
         "notes",
         "outcome",
         "row",
-        "run_at",
         "started_at",
         "stop",
         "took",
-        "workflow_id",
     )
 
     def __init__(self, row: ClaimedRow, lane: LaneFields, binding: Binding, claim: Claim) -> None:
         self.row = row
-        self.id, self.attempt, self.max_attempts = row.id, row.attempt, row.max_attempts
-        self.encoded_args, self.encoded_tags, self.encoded_meta = row.args, row.tags, row.meta
-        self.run_at, self.first_due_at, self.expires_at = (
-            row.run_at,
-            row.first_due_at,
-            row.expires_at,
-        )
-        self.crashes, self.workflow_id = row.crashes, row.workflow_id
+        self.id, self.attempt, self.encoded_args = row.id, row.attempt, row.args
         self.lane = lane
         self.binding = binding
         self.claim = claim
@@ -228,13 +213,13 @@ class Run:
     @property
     def waited(self) -> float:
         """Seconds from when it was due until it started."""
-        waited = self.started_at + self.claim.clock_offset - self.run_at / 1e6
+        waited = self.started_at + self.claim.clock_offset - self.row.run_at / 1e6
         return waited if 0 < waited < math.inf else 0.0
 
     @property
     def started_too_late(self) -> bool:
         """Whether its expiry had come, by the database's clock."""
-        expiry = self.expires_at
+        expiry = self.row.expires_at
         return expiry is not None and self.started_at + self.claim.clock_offset >= expiry / 1e6
 
     def open_notes(self) -> Notes:

@@ -3,11 +3,12 @@
 import logging
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from pgqueue import events
+from pgqueue.model.batches import batches_by_bytes
 from pgqueue.model.errors import DatabaseUnavailable
 from pgqueue.model.histograms import histogram_of
 from pgqueue.model.states import JobState
@@ -82,7 +83,7 @@ class Timings:
         for run in runs:
             took, waited = seconds[run.binding.kind]
             took.append(run.took)
-            waited.append(run.started_at + run.claim.clock_offset - run.run_at / 1e6)
+            waited.append(run.started_at + run.claim.clock_offset - run.row.run_at / 1e6)
 
     def take(self, *, at_once: bool = False) -> statistics.Timed:
         """What has been gathered, if it is time to save it."""
@@ -178,7 +179,9 @@ class Completer:
         self._timings.add(run for run in others if run.outcome and run.outcome.started)
         batches = [Write(self._complete, runs) for runs in completed.values()]
         for store, runs in [*batches, Write(self._finish, others)] if others else batches:
-            parts = _within_size(runs, self._max_bytes) if size > self._max_bytes else [runs]
+            parts = (
+                batches_by_bytes(runs, _size, self._max_bytes) if size > self._max_bytes else [runs]
+            )
             self._batches += [Write(store, part) for part in parts]
 
     def _store_next(self) -> None:
@@ -265,7 +268,7 @@ class Completer:
             for run in self._pool.runs()
             if (notes := run.notes) and notes.version != notes.saved_version
         }
-        for runs in _within_size(changed, self._max_bytes):
+        for runs in batches_by_bytes(changed, _size, self._max_bytes):
             results.save_notes(self._store, _notes_of(runs))
             for notes, version in map(changed.__getitem__, runs):
                 notes.saved_version = version
@@ -309,15 +312,3 @@ def _size(run: Run) -> int:
     if run.notes and run.notes.logs:
         size += len(run.notes.logs) * MAX_MESSAGE
     return size
-
-
-def _within_size(runs: Iterable[Run], max_bytes: int) -> Iterator[list[Run]]:
-    part: list[Run] = []
-    size = 0
-    for run in runs:
-        part.append(run)
-        if (size := size + _size(run)) >= max_bytes:
-            yield part
-            part, size = [], 0
-    if part:
-        yield part

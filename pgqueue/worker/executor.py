@@ -55,7 +55,7 @@ class Executor:
         ):
             self._skip(run)
             return
-        if run.expires_at is not None and run.started_too_late:
+        if run.row.expires_at is not None and run.started_too_late:
             self._expire(run)
             return
         try:

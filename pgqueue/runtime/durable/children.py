@@ -90,7 +90,7 @@ def record_undo(run: Run, name: str, item: object, conn: object) -> None:
 
 def inheritance(run: Run) -> dict[str, Any]:
     """The options that the jobs which a run adds take from it, unless they have their own."""
-    options = {"group": run.lane.group, "tags": run.encoded_tags, "meta": run.encoded_meta}
+    options = {"group": run.lane.group, "tags": run.row.tags, "meta": run.row.meta}
     if meta := options["meta"]:  # another program may have written it on several lines
         options["meta"] = encode_json(json.loads(meta), "meta")
     if tags := options["tags"]:

@@ -23,7 +23,7 @@ def wait(run: Run, name: str, until: Duration | datetime) -> None:
     call = named.saved or named.new("waiting")._replace(due_at=due_at)
     if call.state == "waiting":
         # This run was due at run_at, so that time has come by the database's clock.
-        if not (delay == 0 if call.due_at is None else call.due_at <= run.run_at):
+        if not (delay == 0 if call.due_at is None else call.due_at <= run.row.run_at):
             named.suspend(Wait(name, call, delay))
         named.save(call._replace(state="done"))
     named.mark_used()

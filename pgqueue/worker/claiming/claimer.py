@@ -297,12 +297,15 @@ class Claimer:
         bindings = {place: self._kinds.bind(*place) for place in set(places)}
         runs = list(map(Run, rows, lane_of_row, map(bindings.__getitem__, places), repeat(claim)))
 
-        size = sum([len(run.encoded_args) + len(run.encoded_meta or "") for run in runs])
+        size = sum([len(run.encoded_args) + len(run.row.meta or "") for run in runs])
         self.bytes_per_job = size // len(runs) + 1 if runs else self.bytes_per_job
         claimed, last = Counter(lane_of_row), dict(zip(lane_of_row, runs, strict=True))
         for lane, asked in chosen.jobs.items():
             if got := claimed.get(lane, 0):
-                lane.position, lane.size = (last[lane].run_at, last[lane].id + 1), lane.size - got
+                lane.position, lane.size = (
+                    (last[lane].row.run_at, last[lane].id + 1),
+                    lane.size - got,
+                )
             if lane.size <= 0 or (got < asked and size < MAX_BYTES):
                 self._backlog.empty(lane)
         served = chosen

@@ -84,7 +84,7 @@ class Dispatcher:
         for run in runs:
             if run.outcome and run.outcome.state == JobState.AVAILABLE:
                 key = LaneKey(run.lane.queue, run.lane.priority, run.lane.group, run.binding.kind)
-                lanes[key] = min(run.run_at, lanes.get(key, run.run_at))
+                lanes[key] = min(run.row.run_at, lanes.get(key, run.row.run_at))
         for key, since in lanes.items():
             self.notify(Notice(key, since, key.queue))
 
@@ -178,7 +178,7 @@ class Dispatcher:
         self._claimed += len(runs)
         tasks = []
         for run in runs:
-            if run.crashes >= SUSPECT_AFTER:
+            if run.row.crashes >= SUSPECT_AFTER:
                 self._trials.suspects.append(run)
             elif run.binding.route.chunking:
                 self._chunks.add(run)

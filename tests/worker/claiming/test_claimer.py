@@ -121,7 +121,7 @@ def test_a_kind_that_turns_slow_is_not_claimed_twice(client, rig, rare_surveys):
     worker = rig()
     [run] = worker.claim()
     run.binding.pace.mark_slow()
-    worker.claimer.hear(Notice(LaneKey("default", 0, "", "job"), run.run_at, "default"))
+    worker.claimer.hear(Notice(LaneKey("default", 0, "", "job"), run.row.run_at, "default"))
     ids = [run.id for _ in range(3) for run in worker.claim(5)]
     assert sorted(ids) == list(range(run.id + 1, run.id + 6))
 
@@ -231,7 +231,7 @@ def test_a_claim_that_brings_nothing_is_no_reason_to_report_empty_again(client, 
     (run,) = worker.claim(2)
     for _ in range(3):
         worker.claimer.report_empty_queues()
-        worker.claimer.hear(Notice(LaneKey("default", 0, "", "job"), run.run_at, "default"))
+        worker.claimer.hear(Notice(LaneKey("default", 0, "", "job"), run.row.run_at, "default"))
         assert not worker.claim()
     assert run.id == job.id
     assert [e.queue for e in worker.events if isinstance(e, QueueEmpty)] == ["default"]
