@@ -58,6 +58,9 @@ _COMMON_MARKERS: dict[str, Callable[[str], str]] = {
     "edge_states": _edge_states,
     "job_columns": ", ".join(JOB_COLUMNS).format,
     "claimed_columns": ", ".join(ClaimedRow._fields[4:]).format,
+    "oldest_release": (
+        "coalesce((SELECT oldest_release FROM pgqueue.migration ORDER BY version DESC LIMIT 1), 0)"
+    ).format,
 }
 
 
@@ -134,6 +137,7 @@ POSTGRES = Dialect(
         "kind_after": "kind <= :kind AND (kind, id) > (:kind, {})".format,
         "index": "".format,
         "row_id": "ctid".format,
+        "next_id": "nextval('pgqueue.{}_id')".format,
         "bytes": "octet_length({})".format,
         "lower": 'lower({} COLLATE "C")'.format,
         "not_ascii": "{} COLLATE \"C\" ~ '[^ -~]'".format,
@@ -157,6 +161,7 @@ SQLITE = Dialect(
         "kind_after": "kind = :kind AND id > {}".format,
         "index": "INDEXED BY {}".format,
         "row_id": "rowid".format,
+        "next_id": "(SELECT id FROM pgqueue.next_id WHERE name = '{}')".format,
         "bytes": "length(CAST({} AS BLOB))".format,
         "lower": "lower({})".format,
         "not_ascii": "length({0}) <> length(CAST({0} AS BLOB))".format,

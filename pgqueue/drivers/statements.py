@@ -8,10 +8,11 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from pgqueue.drivers.dialects import Dialect, check_portable
-from pgqueue.model import checks
+from pgqueue.model import checks, releases
 
 _COMMENT = re.compile(r"^ *--.*\n| *--.*", re.MULTILINE)
 _HEADER = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
+_OLDEST_RELEASE = re.compile(r"-- oldest release: (.+)")
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 _SCHEMA = re.compile("[a-z_][a-z0-9_]{0,47}")
 
@@ -52,9 +53,9 @@ def _files(folder: Traversable) -> Iterator[Traversable]:
 
 
 @cache
-def _read_migrations(database: str, direction: str) -> dict[int, list[str]]:
+def _read_migrations(database: str, direction: str) -> dict[int, str]:
     return {
-        int(file.name.partition("_")[0]): _COMMENT.sub("", file.read_text("utf-8")).split(";\n\n")
+        int(file.name.partition("_")[0]): file.read_text("utf-8")
         for file in (_root() / database / "migrations").iterdir()
         if file.name.endswith(f".{direction}.sql")
     }
@@ -96,13 +97,16 @@ class Statements(dict[str, str]):
         return max(_read_migrations(self.dialect.name, "up"))
 
     def migrations(self, direction: str) -> dict[int, list[str]]:
-        """The statements of each version, going "up" or "down"."""
-        return {
-            version: [self.place(statement).strip().removesuffix(";") for statement in statements]
-            for version, statements in _read_migrations(self.dialect.name, direction).items()
-        }
-
-    def record_migration(self, version: int, direction: str) -> str:
-        if direction == "up":
-            return self.place(f"INSERT INTO pgqueue.migration (version) VALUES ({version})")
-        return self.place(f"DELETE FROM pgqueue.migration WHERE version = {version}")
+        """The statements of each version, going "up" or "down", with the one that records it."""
+        found = {}
+        for version, text in _read_migrations(self.dialect.name, direction).items():
+            statements = _COMMENT.sub("", text).split(";\n\n")
+            if direction == "down":
+                statements.insert(0, f"DELETE FROM pgqueue.migration WHERE version = {version}")
+            elif oldest := _OLDEST_RELEASE.match(text):
+                release = releases.as_number(oldest[1])
+                statements.append(f"INSERT INTO pgqueue.migration VALUES ({version}, {release})")
+            else:  # the first two are older than that column
+                statements.append(f"INSERT INTO pgqueue.migration VALUES ({version})")
+            found[version] = [self.place(each).strip().removesuffix(";") for each in statements]
+        return found

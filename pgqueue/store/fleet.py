@@ -10,6 +10,7 @@ from pgqueue.model.checks import MAX_ID, to_datetime
 from pgqueue.model.errors import ENCRYPTION_REQUIRED, MissingKey
 from pgqueue.model.operations import EndedWorker, Rescue
 from pgqueue.model.records import Order, WorkerRecord
+from pgqueue.model.releases import RELEASE, check_release
 from pgqueue.model.rules import Limit
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Pulse, RunningJob
@@ -23,6 +24,8 @@ class Beat(NamedTuple):
     """What a worker learns as it renews its lease."""
 
     order: Order | None
+    #: Of the releases whose workers may run on the tables.
+    oldest_release: int
 
 
 def register(store: Store, name: str, info: Mapping[str, Any], lease: int) -> int:
@@ -30,8 +33,9 @@ def register(store: Store, name: str, info: Mapping[str, Any], lease: int) -> in
     if keyed := bool(store.keys):
         store.once(Mode.WRITE, "add_encryption_fact", name="used")
     worker = {"name": name, "info": json.dumps(info), "lease": lease, "keyed": keyed}
-    for (id,) in store.once(Mode.WRITE, "register", **worker):
+    for (id,) in store.once(Mode.WRITE, "register", release=RELEASE, **worker):
         return int(id)
+    check_release(store.once(Mode.READ, "oldest_release")[0][0])
     raise MissingKey(ENCRYPTION_REQUIRED)
 
 
@@ -97,6 +101,10 @@ def pulse(store: Store) -> Pulse:
     with store.session(Mode.READ) as session:
         [(now, version, cancelling, due, inbox, schedule, deleted, expiry)] = session.run("pulse")
         cancels = session.column("cancellations") if cancelling else []
+    if version is None:  # the tables have been emptied, even of the rows that they began with
+        with store.session(Mode.ATOMIC) as session:
+            session.run("restore_leader")
+            [version] = session.column("raise_rules_version", by=1)
     return Pulse(now, version, cancels, due, inbox is not None, schedule, deleted or 0, expiry)
 
 

@@ -7,6 +7,9 @@ from pgqueue.store import Store
 from pgqueue.store.encryption.columns import COLUMNS
 from pgqueue.store.encryption.scan import key_ids
 
+#: From this version on, each migration states the oldest release whose workers may run on it.
+RELEASES_KNOWN_FROM = 3
+
 
 def schema_status(store: Store) -> SchemaStatus:
     with store.session(Mode.REPORT) as session:
@@ -33,7 +36,9 @@ def migrate(store: Store, target: int | None = None) -> list[int]:
         session.run("lock_migrations")
         if store.conn is None:  # a caller's settings are not ours to change
             session.run("limit_lock_waits")
-        steps = _steps(store, _version(session), target)
+        steps = _steps(store, current := _version(session), target)
+        if 0 < current < RELEASES_KNOWN_FROM and RELEASES_KNOWN_FROM in steps:
+            _check_no_leases(session)
         for statements in steps.values():
             for statement in statements:
                 session.execute(statement)
@@ -43,6 +48,15 @@ def migrate(store: Store, target: int | None = None) -> list[int]:
 def migration_script(store: Store, current: int, target: int | None) -> list[str]:
     """The statements that ``migrate`` would run, without connecting."""
     return [statement for step in _steps(store, current, target).values() for statement in step]
+
+
+def _check_no_leases(session: Session) -> None:
+    """Workers of 0.1.0 and 0.2.0 would go on working on tables that they do not understand."""
+    if names := session.column("leased_workers"):
+        raise SchemaError(
+            "stop the workers of the earlier release, and migrate again. These hold leases:"
+            f" {', '.join(names)}. The lease of a worker that was killed soon runs out"
+        )
 
 
 def _check_fit_for_version_1(store: Store) -> None:
@@ -63,7 +77,7 @@ def _check_fit_for_version_1(store: Store) -> None:
 
 
 def _steps(store: Store, current: int, target: int | None) -> dict[int, list[str]]:
-    up, record = store.driver.statements.migrations("up"), store.driver.statements.record_migration
+    up = store.driver.statements.migrations("up")
     latest = max(up)
     if target is not None and max(current, target) > latest:
         raise InvalidInput(
@@ -72,10 +86,18 @@ def _steps(store: Store, current: int, target: int | None) -> dict[int, list[str
         )
     if target is not None and target < current:
         down = store.driver.statements.migrations("down")
-        return {n: [record(n, "down"), *down[n]] for n in range(current, target, -1)}
+        return {n: down[n] for n in range(current, target, -1)}
     last = latest if target is None else target
-    return {n: [*up[n], record(n, "up")] for n in range(current + 1, last + 1)}
+    return {n: up[n] for n in range(current + 1, last + 1)}
 
 
 def _version(session: Session) -> int:
-    return int(session.column("schema_version")[0]) if session.run("has_schema") else 0
+    if not session.run("has_schema"):
+        return 0
+    if version := session.column("schema_version")[0]:
+        return int(version)
+    table = session.statements.place("pgqueue.migration")
+    raise SchemaError(
+        f"pgqueue's tables exist, but {table}, which says their version, is empty, as in a copy"
+        " that was made without their data: copy that table's rows from the original too"
+    )

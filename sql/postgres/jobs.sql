@@ -58,7 +58,9 @@ SELECT pgqueue.insert_job(
 )
 
 -- name: reserve_ids
+-- The ids are drawn before the insert whose trigger would repair the sequence.
 SELECT array_to_json(array_agg(nextval('pgqueue.job_id')))::text FROM generate_series(1, :count)
+WHERE (SELECT pgqueue.repair_ids('job')) IS NOT NULL
 
 -- name: survey
 -- The queues that have available jobs, and the kinds of each. It skips from one to the next, so its
@@ -208,8 +210,8 @@ FROM (
             ORDER BY run_at, id LIMIT take.jobs FOR UPDATE SKIP LOCKED
         ) AS of_one_kind
     ) AS next
-    WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules' AND name = '2')
-        AND (SELECT NOT lost FROM pgqueue.worker WHERE id = :worker)
+    WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules')
+        AND (SELECT NOT lost AND release >= @oldest_release FROM pgqueue.worker WHERE id = :worker)
 ) AS picked
 WHERE job.ctid = picked.ctid AND picked.bytes < :max_bytes
 RETURNING

@@ -11,11 +11,21 @@ CREATE FUNCTION pgqueue.now() RETURNS bigint LANGUAGE sql STABLE
 AS $$ SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint $$;
 
 -- The migrations that have run, and the oldest release whose workers may run after each.
-CREATE TABLE pgqueue.migration (version integer PRIMARY KEY, oldest_release text);
+-- A release is a number here: 1.2.3 is 1002003.
+CREATE TABLE pgqueue.migration (version integer PRIMARY KEY, oldest_release integer);
+
+-- These ids outlive their rows, so their sequences belong to no column, and nothing resets them with
+-- a table. Before each insert, a trigger repairs any sequence that is behind the ids in use.
+CREATE SEQUENCE pgqueue.job_id;
+
+CREATE SEQUENCE pgqueue.worker_id;
+
+CREATE SEQUENCE pgqueue.workflow_id;
+
+-- Where those three stood a moment ago. A logical copy takes this along, though not the sequences.
+CREATE TABLE pgqueue.highest_id (name text PRIMARY KEY, id bigint NOT NULL);
 
 -- JOBS
-
-CREATE SEQUENCE pgqueue.job_id;
 
 -- Jobs that are not final.
 CREATE TABLE pgqueue.job (
@@ -203,7 +213,7 @@ WITH (vacuum_truncate = off);
 -- JOBS THAT WAIT
 
 CREATE TABLE pgqueue.workflow (
-    id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    id bigint PRIMARY KEY DEFAULT nextval('pgqueue.workflow_id'),
     name text NOT NULL,
     created_at bigint NOT NULL
 );
@@ -233,15 +243,13 @@ CREATE TABLE pgqueue.addition (
 
 -- What the settler must look at again. Each row names one thing.
 CREATE TABLE pgqueue.settler_inbox (
-    id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    place bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
     job_id bigint,
     workflow_id bigint,
     sequence text,
     durable_id bigint,  -- a job whose wait, children or undos have moved on
     signal text
 ) WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
-
-CREATE VIEW pgqueue.inbox AS SELECT id, job_id, workflow_id, sequence FROM pgqueue.settler_inbox WHERE 1 = 0;
 
 CREATE TABLE pgqueue.signal (
     key text COLLATE "C" PRIMARY KEY,
@@ -271,7 +279,7 @@ CREATE INDEX signal_wait_timeout ON pgqueue.signal_wait (due_at) WHERE due_at IS
 
 -- A worker's row is its lease.
 CREATE TABLE pgqueue.worker (
-    id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    id bigint PRIMARY KEY DEFAULT nextval('pgqueue.worker_id'),
     name text NOT NULL,
     state text NOT NULL DEFAULT 'running',
     lost boolean NOT NULL DEFAULT false,
@@ -281,7 +289,7 @@ CREATE TABLE pgqueue.worker (
     overdue_since bigint,  -- when another worker first found its lease expired
     stuck text NOT NULL DEFAULT '[]',  -- the jobs that ignore their timeouts
     trying bigint,  -- the job that it runs alone, to learn whether that one causes crashes
-    release text,
+    release integer CONSTRAINT "stop workers older than pgqueue 0.3.0, and upgrade them" CHECK (release IS NOT NULL OR lost),
     info text NOT NULL
 );
 
@@ -380,8 +388,7 @@ CREATE TABLE pgqueue.tally (
     kind text NOT NULL,
     kept bigint NOT NULL,  -- the change in the number of history rows
     ended bigint NOT NULL,  -- runs that ended in this state
-    waited bigint NOT NULL,  -- their summed milliseconds from due to start
-    version integer
+    waited bigint NOT NULL  -- their summed milliseconds from due to start
 ) WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 
 ALTER TABLE pgqueue.tally REPLICA IDENTITY FULL;

@@ -116,3 +116,10 @@ SELECT EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'physical') OR
     SELECT FROM pg_stat_replication AS sender
     WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE active_pid = sender.pid)
 )
+
+-- name: record_highest_ids
+INSERT INTO pgqueue.highest_id AS highest (name, id)
+SELECT name, id FROM unnest(ARRAY['job', 'worker', 'workflow']) AS name,
+    pg_sequence_last_value(CAST('pgqueue.' || name || '_id' AS regclass)) AS id
+WHERE id IS NOT NULL
+ON CONFLICT (name) DO UPDATE SET id = excluded.id WHERE excluded.id > highest.id

@@ -1,11 +1,16 @@
 -- name: register
-INSERT INTO pgqueue.worker (name, info, started_at, heartbeat_at, expires_at)
-SELECT :name, :info, pgqueue.now(), pgqueue.now(), pgqueue.now() + :lease
-WHERE :keyed OR NOT EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
+INSERT INTO pgqueue.worker (id, name, info, release, started_at, heartbeat_at, expires_at)
+SELECT @next_id(worker), :name, :info, :release, pgqueue.now(), pgqueue.now(), pgqueue.now() + :lease
+WHERE :release >= @oldest_release
+    AND (:keyed OR NOT EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required'))
 RETURNING id
+
+-- name: oldest_release
+SELECT @oldest_release
 
 -- name: heartbeat
 -- It returns the operator's order, if there is one. An order to stop outranks any other.
+-- A worker also learns here that it has become too old, so no migration may break this statement.
 UPDATE pgqueue.worker
 SET heartbeat_at = pgqueue.now(), expires_at = pgqueue.now() + :lease, state = :state, stuck = :stuck,
     overdue_since = NULL, info = coalesce(:info, info)
@@ -13,7 +18,7 @@ WHERE id = :worker AND NOT lost
 RETURNING (
     SELECT coalesce(max(wanted) FILTER (WHERE wanted = 'stop'), max(wanted))
     FROM pgqueue.worker_order WHERE worker_id = :worker
-)
+), @oldest_release
 
 -- name: order_workers
 -- An order is not kept in the worker's row. The caller's transaction would lock that row, and so
@@ -79,7 +84,7 @@ DELETE FROM pgqueue.worker WHERE id @in(:ids)
 UPDATE pgqueue.leader AS leader
 SET term = term + CASE WHEN worker_id = :worker THEN 0 ELSE 1 END,
     worker_id = :worker, expires_at = pgqueue.now() + :lease
-WHERE id = 2 AND (
+WHERE id = 1 AND (
     worker_id = :worker OR expires_at <= pgqueue.now()
     OR (SELECT true FROM pgqueue.worker AS worker WHERE worker.id = leader.worker_id AND NOT lost) IS NULL
 )
@@ -88,14 +93,14 @@ RETURNING term
 -- name: pulse
 SELECT
     pgqueue.now(),
-    (SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND name = '2'),
+    (SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND (SELECT true FROM pgqueue.leader WHERE id = 1)),
     (SELECT true FROM pgqueue.cancellation LIMIT 1),
     (
         SELECT run_at FROM pgqueue.job @index(pgqueue.job_timer)
         WHERE state IN ('scheduled', 'retryable') ORDER BY run_at LIMIT 1
     ),
     coalesce(
-        (SELECT id FROM pgqueue.settler_inbox ORDER BY id LIMIT 1),
+        (SELECT place FROM pgqueue.settler_inbox ORDER BY place LIMIT 1),
         (SELECT job_id FROM pgqueue.signal_wait WHERE due_at <= pgqueue.now() ORDER BY due_at LIMIT 1)
     ),
     (SELECT next_at FROM pgqueue.schedule WHERE next_at IS NOT NULL AND NOT paused ORDER BY next_at LIMIT 1),
@@ -104,6 +109,9 @@ SELECT
         SELECT expires_at FROM pgqueue.job @index(pgqueue.job_expiry)
         WHERE expires_at IS NOT NULL AND state || '' <> 'running' ORDER BY expires_at LIMIT 1
     )
+
+-- name: restore_leader
+INSERT INTO pgqueue.leader (id, worker_id, term, expires_at) VALUES (1, 0, 0, 0) ON CONFLICT DO NOTHING
 
 -- name: cancellations
 SELECT job_id FROM pgqueue.cancellation

@@ -9,3 +9,6 @@ LIMIT 1
 
 -- name: schema_version
 SELECT coalesce(max(version), 0) FROM pgqueue.migration
+
+-- name: leased_workers
+SELECT name FROM pgqueue.worker WHERE NOT lost AND expires_at >= pgqueue.now() ORDER BY id

@@ -11,16 +11,22 @@ FROM @rows(wanted, topic text, name text)
 SELECT version, topic, name, (SELECT value FROM pgqueue.rule AS rule WHERE rule.topic = change.topic AND rule.name = change.name)
 FROM pgqueue.rule_change AS change WHERE version > :version
 UNION ALL
-SELECT counter, NULL, NULL, NULL FROM pgqueue.gate WHERE scope = 'rules' AND name = '2'
+SELECT counter, NULL, NULL, NULL FROM pgqueue.gate WHERE scope = 'rules'
 
 -- name: rules
 -- One snapshot, so that the rules are those of the version, which is the row with no topic.
-SELECT '', '', CAST(counter AS text) FROM pgqueue.gate WHERE scope = 'rules' AND name = '2'
+SELECT '', '', CAST(counter AS text) FROM pgqueue.gate WHERE scope = 'rules'
 UNION ALL
 SELECT topic, name, value FROM pgqueue.rule
 
 -- name: raise_rules_version
-UPDATE pgqueue.gate SET counter = counter + :by WHERE scope = 'rules' AND name = '2' RETURNING counter
+-- It makes the row again if the table was emptied, under the name by which 0.2.0 looks for it.
+-- A restore of the data alone can bring a log that is ahead of the row.
+INSERT INTO pgqueue.gate AS gate (scope, name, counter)
+VALUES ('rules', '2', coalesce((SELECT max(version) FROM pgqueue.rule_change), 0) + :by)
+ON CONFLICT (scope, name) DO UPDATE SET
+    counter = CASE WHEN gate.counter + :by < excluded.counter THEN excluded.counter ELSE gate.counter + :by END
+RETURNING counter
 
 -- name: drop_rule
 DELETE FROM pgqueue.rule WHERE topic = :topic AND name = :name
@@ -39,7 +45,7 @@ DELETE FROM pgqueue.rule_change WHERE version <= :version
 UPDATE pgqueue.rule SET value = CAST(CAST(value AS bigint) - :by AS text) WHERE topic = 'pause' AND value <> ''
 
 -- name: lock_rules
-SELECT 1 FROM pgqueue.gate WHERE scope = 'rules' AND name = '2' @for(UPDATE SKIP LOCKED)
+SELECT 1 FROM pgqueue.gate WHERE scope = 'rules' @for(UPDATE SKIP LOCKED)
 
 -- name: ended_holds
 -- The CASE keeps the cast from the values of other topics, which are not numbers.

@@ -17,10 +17,10 @@ VALUES (
 )
 
 -- name: reserve_ids
--- It names the table, so that a missing one is an error rather than no row.
-UPDATE sqlite_sequence SET seq = seq + :count
-WHERE name = 'pgqueue.job' AND NOT EXISTS (SELECT 1 FROM pgqueue.job WHERE 0)
-RETURNING seq
+UPDATE sqlite_sequence SET seq = @next_id(job) - 1 + :count WHERE name = 'pgqueue.job' RETURNING seq
+
+-- name: add_id_counter
+INSERT INTO sqlite_sequence (name, seq) VALUES ('pgqueue.job', 0)
 
 -- name: survey
 -- As on PostgreSQL.
@@ -135,8 +135,8 @@ WHERE id @in(:ids)
 
 -- name: may_claim
 SELECT 1
-WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules' AND name = '2')
-    AND (SELECT NOT lost FROM pgqueue.worker WHERE id = :worker)
+WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules')
+    AND (SELECT NOT lost AND release >= @oldest_release FROM pgqueue.worker WHERE id = :worker)
 
 -- name: read_lane
 -- What a claim will return. SQLite keeps no dead index entries, so it needs no position to begin at.

@@ -4,7 +4,7 @@
 -- Columns are only TEXT and INTEGER, since Django converts other declared types. AUTOINCREMENT keeps
 -- ids from repeating. The defaults and checks serve programs in other languages.
 
-CREATE TABLE pgqueue.migration (version INTEGER PRIMARY KEY, oldest_release TEXT);
+CREATE TABLE pgqueue.migration (version INTEGER PRIMARY KEY, oldest_release INTEGER);
 
 -- JOBS
 
@@ -188,22 +188,13 @@ CREATE TABLE pgqueue.addition (
 ) WITHOUT ROWID;
 
 CREATE TABLE pgqueue.settler_inbox (
-    id INTEGER PRIMARY KEY,
+    place INTEGER PRIMARY KEY,
     job_id INTEGER,
     workflow_id INTEGER,
     sequence TEXT,
     durable_id INTEGER,
     signal TEXT
 );
-
-CREATE VIEW pgqueue.inbox AS SELECT id, job_id, workflow_id, sequence FROM pgqueue.settler_inbox WHERE 1 = 0;
-
-CREATE TRIGGER pgqueue.inbox_post INSTEAD OF INSERT ON pgqueue.inbox BEGIN
-    INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence)
-    VALUES (NEW.job_id, NEW.workflow_id, NEW.sequence);
-END;
-
-CREATE TRIGGER pgqueue.inbox_take INSTEAD OF DELETE ON pgqueue.inbox BEGIN SELECT 1; END;
 
 CREATE TABLE pgqueue.signal (
     key TEXT NOT NULL UNIQUE,
@@ -244,7 +235,7 @@ CREATE TABLE pgqueue.worker (
     overdue_since INTEGER,
     stuck TEXT NOT NULL DEFAULT '[]',
     trying INTEGER,
-    release TEXT,
+    release INTEGER CONSTRAINT "stop workers older than pgqueue 0.3.0, and upgrade them" CHECK (release IS NOT NULL OR lost),
     info TEXT NOT NULL
 );
 
@@ -285,16 +276,6 @@ CREATE INDEX pgqueue.rescue_time ON pgqueue.rescue (at);
 -- RULES AND SCHEDULES
 
 CREATE TABLE pgqueue.rule (topic TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (topic, name));
-
-CREATE TRIGGER pgqueue.guard_rule_insert BEFORE INSERT ON pgqueue.rule BEGIN
-    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
-    FROM pgqueue.rule_change WHERE version = (SELECT counter FROM pgqueue.gate WHERE scope = 'rules');
-END;
-
-CREATE TRIGGER pgqueue.guard_rule_delete BEFORE DELETE ON pgqueue.rule BEGIN
-    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
-    FROM pgqueue.rule_change WHERE version = (SELECT counter FROM pgqueue.gate WHERE scope = 'rules');
-END;
 
 CREATE TABLE pgqueue.rule_change (version INTEGER PRIMARY KEY, topic TEXT NOT NULL, name TEXT NOT NULL);
 
@@ -343,21 +324,8 @@ CREATE TABLE pgqueue.tally (
     kind TEXT NOT NULL,
     kept INTEGER NOT NULL,
     ended INTEGER NOT NULL,
-    waited INTEGER NOT NULL,
-    version INTEGER
+    waited INTEGER NOT NULL
 );
-
-CREATE TRIGGER pgqueue.guard_tally AFTER INSERT ON pgqueue.tally
-WHEN NEW.version IS NULL AND (NEW.kept < 0 OR NEW.state IN ('dead', 'cancelled')) BEGIN
-    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
-    WHERE NEW.kept < 0 OR EXISTS (
-        SELECT 1 FROM pgqueue.history AS job
-        WHERE state = NEW.state AND queue = NEW.queue AND kind = NEW.kind AND snoozes IS NULL AND (
-            name IS NOT NULL AND workflow_id IS NULL
-            OR EXISTS (SELECT 1 FROM pgqueue.note WHERE job_id = job.id AND sort <> 'step')
-        )
-    );
-END;
 
 CREATE TABLE pgqueue.total (
     state TEXT,
@@ -401,3 +369,36 @@ CREATE TABLE pgqueue.action_log (
 );
 
 CREATE INDEX pgqueue.action_log_time ON pgqueue.action_log (at);
+
+-- IDS
+
+CREATE TABLE pgqueue.highest_id (name TEXT PRIMARY KEY, id INTEGER NOT NULL);
+
+-- The next id of each table whose ids outlive its rows. If its counter has been reset, that is well
+-- past the ids in use.
+CREATE VIEW pgqueue.next_id AS
+SELECT name, 1 + CASE WHEN given < used THEN used + 10000000 ELSE given END AS id FROM (
+    SELECT name, coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = 'pgqueue.' || stored.name), 0) AS given,
+        max(id, coalesce((SELECT id FROM pgqueue.highest_id WHERE name = stored.name), 0)) AS used
+    FROM (
+        SELECT 'job' AS name, max(
+            coalesce((SELECT max(id) FROM pgqueue.job), 0), coalesce((SELECT max(id) FROM pgqueue.history), 0),
+            coalesce((SELECT max(job_id) FROM pgqueue.note), 0)
+        ) AS id
+        UNION ALL
+        SELECT 'worker', max(
+            coalesce((SELECT max(id) FROM pgqueue.worker), 0), coalesce((SELECT max(id) FROM pgqueue.ended_worker), 0)
+        )
+        UNION ALL
+        SELECT 'workflow', coalesce((SELECT max(id) FROM pgqueue.workflow), 0)
+    ) AS stored
+);
+
+-- Another program leaves the id to SQLite, which shows here as -1.
+CREATE TRIGGER pgqueue.guard_ids BEFORE INSERT ON pgqueue.job WHEN NEW.id < 0 BEGIN
+    SELECT RAISE(ABORT, 'the counter of job ids has been reset: enqueue one job with pgqueue itself, which repairs it')
+    WHERE max(
+        coalesce((SELECT max(id) FROM pgqueue.history), 0),
+        coalesce((SELECT id FROM pgqueue.highest_id WHERE name = 'job'), 0)
+    ) > coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = 'pgqueue.job'), 0);
+END;

@@ -39,3 +39,9 @@ FROM pgqueue.tag AS tag WHERE id > :after_id ORDER BY id LIMIT :limit
 
 -- name: unindex_tags
 DELETE FROM pgqueue.tag WHERE id @in(:ids)
+
+-- name: record_highest_ids
+INSERT INTO pgqueue.highest_id AS highest (name, id)
+SELECT tables.name, seq FROM pgqueue.next_id AS tables JOIN sqlite_sequence AS counter
+WHERE counter.name = 'pgqueue.' || tables.name
+ON CONFLICT (name) DO UPDATE SET id = excluded.id WHERE excluded.id > highest.id

@@ -60,6 +60,7 @@ def test_an_upgrade_leaves_alone_tables_that_are_further_on(url, config):
         job = client.enqueue("job")
         further = client.schema_status().current + 1
         with client.store.session(Mode.ATOMIC) as session:
-            session.execute(session.statements.record_migration(further, "up"))
+            record = f"INSERT INTO pgqueue.migration (version) VALUES ({further})"
+            session.execute(session.statements.place(record))
         command.upgrade(config, "head")
         assert (client.schema_status().current, client.get(job.id).state) == (further, "available")

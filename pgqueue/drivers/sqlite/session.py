@@ -38,7 +38,9 @@ class SqliteSession(Session):
         """Workers notice every commit by themselves."""
 
     def reserve_ids(self, count: int) -> list[int]:
-        [last] = self.column("reserve_ids", count=count)
+        while not (reserved := self.column("reserve_ids", count=count)):
+            self.run("add_id_counter")  # a script that resets counters has deleted its row
+        [last] = reserved
         return list(range(last - count + 1, last + 1))
 
     def insert_jobs(

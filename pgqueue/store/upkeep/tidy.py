@@ -28,6 +28,7 @@ def tidy(store: Store) -> bool:
         more = statistics.fold(
             session, [(at, state, kind, n) for at, state, _, kind, _, n, _ in tally]
         )
+        session.run("record_highest_ids")
         session.run("expire_totals")
         session.run("expire_activity")
         session.run("expire_rescues")

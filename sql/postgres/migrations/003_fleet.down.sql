@@ -43,9 +43,82 @@ DROP TRIGGER IF EXISTS encrypted_history_output_insert ON pgqueue.history;
 
 DROP TRIGGER IF EXISTS encrypted_history_output_update ON pgqueue.history;
 
+DROP FUNCTION pgqueue.guard_ids, pgqueue.repair_ids CASCADE;
+
+DROP TABLE pgqueue.highest_id;
+
+ALTER TABLE pgqueue.worker ALTER id DROP DEFAULT, ALTER id ADD GENERATED ALWAYS AS IDENTITY;
+
+ALTER TABLE pgqueue.workflow ALTER id DROP DEFAULT, ALTER id ADD GENERATED ALWAYS AS IDENTITY;
+
+SELECT setval(pg_get_serial_sequence('pgqueue.worker', 'id'), pg_sequence_last_value('pgqueue.worker_id')),
+    setval(pg_get_serial_sequence('pgqueue.workflow', 'id'), pg_sequence_last_value('pgqueue.workflow_id'));
+
+DROP SEQUENCE pgqueue.worker_id, pgqueue.workflow_id;
+
+ALTER SEQUENCE pgqueue.job_id OWNED BY pgqueue.job.id;
+
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
 ALTER TABLE pgqueue.worker DROP release;
+
+ALTER TABLE pgqueue.settler_inbox RENAME place TO id;
+
+-- The rest is as migrations 1 and 2 left it.
+UPDATE pgqueue.leader SET id = 2, expires_at = 0;
+
+INSERT INTO pgqueue.rule VALUES ('version', '', '0'), ('completed', '', 'inf'), ('cancelled', '', 'inf');
+
+ALTER TABLE pgqueue.tally ADD version integer;
+
+CREATE VIEW pgqueue.inbox AS SELECT id, job_id, workflow_id, sequence FROM pgqueue.settler_inbox WHERE 1 = 0;
+
+CREATE FUNCTION pgqueue.insert_plain_job(text, text, integer, text, integer, text, text, text, text)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    due bigint := pgqueue.now();
+    new_id bigint;
+BEGIN
+    INSERT INTO pgqueue.job (
+        kind, queue, priority, grp, max_attempts, args, tags, meta, created_at, run_at, state
+    )
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, due, due, 'available')
+    RETURNING id INTO new_id;
+    IF $9 <> '' THEN
+        PERFORM pg_notify('pgqueue.jobs', due || ' ' || $9);
+    END IF;
+    RETURN new_id;
+END $$;
+
+CREATE FUNCTION pgqueue.refuse_version_1() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'the tables are newer than this release of pgqueue: upgrade it to do this';
+END $$;
+
+CREATE FUNCTION pgqueue.guard_rule() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgqueue.refuse_version_1() FROM pgqueue.rule_change
+    WHERE version = (SELECT counter FROM pgqueue.gate WHERE scope = 'rules');
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER guard_rule BEFORE INSERT OR DELETE ON pgqueue.rule EXECUTE FUNCTION pgqueue.guard_rule();
+
+CREATE FUNCTION pgqueue.guard_tally() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgqueue.refuse_version_1() WHERE NEW.kept < 0 OR EXISTS (
+        SELECT FROM pgqueue.history AS job
+        WHERE state = NEW.state AND queue = NEW.queue AND kind = NEW.kind AND snoozes IS NULL AND (
+            name IS NOT NULL AND workflow_id IS NULL
+            OR EXISTS (SELECT FROM pgqueue.note WHERE job_id = job.id AND sort <> 'step')
+        )
+    );
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER guard_tally AFTER INSERT ON pgqueue.tally FOR EACH ROW
+WHEN (NEW.version IS NULL AND (NEW.kept < 0 OR NEW.state IN ('dead', 'cancelled')))
+EXECUTE FUNCTION pgqueue.guard_tally();
 
 DO $$
 DECLARE

@@ -1,3 +1,5 @@
+-- oldest release: 0.3.0
+
 -- Every lock is taken here, all or none. Each wait is far shorter than deadlock_timeout, so this
 -- gives way to the application's transactions, and never makes one of them a deadlock's victim.
 -- Enqueues wait from here until the commit, so nothing below may read or rewrite the history.
@@ -106,10 +108,135 @@ ALTER INDEX pgqueue.history_failed_tags ALTER 1 SET STATISTICS 0;
 
 ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS 0;
 
--- The release whose code a worker runs, and the oldest whose workers may run once a migration has.
-ALTER TABLE pgqueue.worker ADD release text;
+-- From now on, a worker may run only if its release is no older than the latest migration asks for.
+ALTER TABLE pgqueue.migration ADD oldest_release integer;
 
-ALTER TABLE pgqueue.migration ADD oldest_release text;
+-- Earlier workers do not know that rule. None may hold a lease, and none can register again.
+DO $$
+DECLARE
+    names text := (SELECT string_agg(name, ', ') FROM pgqueue.worker WHERE NOT lost AND expires_at >= pgqueue.now());
+BEGIN
+    IF names IS NOT NULL THEN
+        RAISE 'stop the workers of the earlier release, and migrate again. These hold leases: %', names;
+    END IF;
+END $$;
+
+UPDATE pgqueue.worker SET lost = true;
+
+ALTER TABLE pgqueue.worker ADD release integer
+CONSTRAINT "stop workers older than pgqueue 0.3.0, and upgrade them" CHECK (release IS NOT NULL OR lost);
+
+-- One that was only suspended must not settle when it wakes. It reads the inbox by this column,
+-- which no enqueue or signal names.
+ALTER TABLE pgqueue.settler_inbox RENAME id TO place;
+
+-- So nothing is needed of what migration 2 added to keep out the workers of 0.1.0.
+DROP FUNCTION pgqueue.guard_rule, pgqueue.guard_tally, pgqueue.refuse_version_1 CASCADE;
+
+DROP FUNCTION pgqueue.insert_plain_job;
+
+DROP VIEW pgqueue.inbox;
+
+ALTER TABLE pgqueue.tally DROP version;
+
+DELETE FROM pgqueue.rule WHERE topic IN ('version', 'completed', 'cancelled');
+
+DELETE FROM pgqueue.rule_change WHERE topic = 'version';
+
+UPDATE pgqueue.leader SET id = 1, expires_at = 0;
+
+-- A row's id outlives the row, so these sequences belong to no column. Then TRUNCATE does not restart
+-- them, and a script that sets each sequence to its table's highest id does not find them.
+ALTER SEQUENCE pgqueue.job_id OWNED BY NONE;
+
+CREATE SEQUENCE pgqueue.worker_id;
+
+CREATE SEQUENCE pgqueue.workflow_id;
+
+SELECT setval('pgqueue.worker_id', pg_sequence_last_value(pg_get_serial_sequence('pgqueue.worker', 'id'))),
+    setval('pgqueue.workflow_id', pg_sequence_last_value(pg_get_serial_sequence('pgqueue.workflow', 'id')));
+
+ALTER TABLE pgqueue.worker ALTER id DROP IDENTITY, ALTER id SET DEFAULT nextval('pgqueue.worker_id');
+
+ALTER TABLE pgqueue.workflow ALTER id DROP IDENTITY, ALTER id SET DEFAULT nextval('pgqueue.workflow_id');
+
+CREATE TABLE pgqueue.highest_id (name text PRIMARY KEY, id bigint NOT NULL);
+
+-- Moves a table's sequence forward if it is behind the ids in use, as it is after a logical copy.
+-- It runs before every insert, so while the sequence is in use it looks only at what is cheap to
+-- read. That excludes the table of jobs, where a read would make serializable enqueues conflict.
+CREATE FUNCTION pgqueue.repair_ids(table_name text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    sequence regclass := CASE table_name
+        WHEN 'job' THEN 'pgqueue.job_id'::regclass
+        WHEN 'worker' THEN 'pgqueue.worker_id'
+        WHEN 'workflow' THEN 'pgqueue.workflow_id'
+        WHEN 'settler_inbox' THEN 'pgqueue.inbox_id_seq'
+        WHEN 'signal' THEN 'pgqueue.signal_id_seq'
+        WHEN 'action_log' THEN 'pgqueue.action_log_id_seq'
+        WHEN 'timing' THEN 'pgqueue.timing_id_seq'
+    END;
+    given bigint := pg_sequence_last_value(sequence);
+    used bigint;
+BEGIN
+    IF given IS NOT NULL AND table_name NOT IN ('job', 'worker', 'workflow') THEN
+        RETURN false;
+    ELSIF given IS NOT NULL AND table_name <> 'worker' THEN
+        PERFORM FROM pgqueue.highest_id WHERE name = table_name AND id > given
+        UNION ALL (SELECT FROM pgqueue.history WHERE table_name = 'job' AND id > given ORDER BY id LIMIT 1);
+        IF NOT FOUND THEN
+            RETURN false;
+        END IF;
+    END IF;
+    used := greatest((SELECT id FROM pgqueue.highest_id WHERE name = table_name), CASE table_name
+        WHEN 'job' THEN greatest(
+            (SELECT max(id) FROM pgqueue.job), (SELECT max(id) FROM pgqueue.history),
+            (SELECT max(job_id) FROM pgqueue.note)
+        )
+        WHEN 'worker' THEN greatest(
+            (SELECT max(id) FROM pgqueue.worker), (SELECT max(id) FROM pgqueue.ended_worker)
+        )
+        WHEN 'workflow' THEN greatest(
+            (SELECT max(id) FROM pgqueue.workflow),
+            (SELECT max(workflow_id) FROM pgqueue.job), (SELECT max(workflow_id) FROM pgqueue.history)
+        )
+        WHEN 'settler_inbox' THEN (SELECT max(place) FROM pgqueue.settler_inbox)
+        WHEN 'signal' THEN (SELECT max(id) FROM pgqueue.signal)
+        WHEN 'action_log' THEN (SELECT max(id) FROM pgqueue.action_log)
+        WHEN 'timing' THEN (SELECT max(id) FROM pgqueue.timing)
+    END);
+    -- The sequence is read again, since others may have drawn ids and committed them meanwhile.
+    IF used IS NULL OR used <= pg_sequence_last_value(sequence) THEN
+        RETURN false;
+    END IF;
+    -- With this lock, a second repair cannot take back the ids that were drawn after the first.
+    PERFORM pg_advisory_xact_lock(hashtextextended('pgqueue.ids', 0));
+    -- The margin covers ids whose rows have gone since the highest was last recorded.
+    PERFORM setval(sequence, used + 10000000) WHERE nextval(sequence) <= used;
+    RETURN FOUND;
+END $$;
+
+CREATE FUNCTION pgqueue.guard_ids() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    repaired boolean := pgqueue.repair_ids(TG_TABLE_NAME);
+BEGIN
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.job EXECUTE FUNCTION pgqueue.guard_ids();
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.worker EXECUTE FUNCTION pgqueue.guard_ids();
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.workflow EXECUTE FUNCTION pgqueue.guard_ids();
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.settler_inbox EXECUTE FUNCTION pgqueue.guard_ids();
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.signal EXECUTE FUNCTION pgqueue.guard_ids();
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.action_log EXECUTE FUNCTION pgqueue.guard_ids();
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.timing EXECUTE FUNCTION pgqueue.guard_ids();
 
 -- Truncating a table takes a lock that a standby replays, which cancels a backup that runs there.
 -- So autovacuum truncates none, and the leader does it where there is no standby.
@@ -127,7 +254,7 @@ BEGIN
 END $$;
 
 -- Keep this last. Whoever may use the table of jobs may use the new tables and views in the same
--- ways, and may call the new functions.
+-- ways, and may call the new functions. Whoever may add jobs may draw from the new sequences.
 DO $$
 DECLARE
     existing oid[] := current_setting('pgqueue_migration.existing');
@@ -143,6 +270,10 @@ BEGIN
         SELECT format('GRANT %s ON %s TO %s', privilege_type, oid::regclass, role)
         FROM given JOIN pg_class ON relnamespace = namespace
         WHERE relkind IN ('r', 'v') AND oid <> ALL (existing)
+        UNION
+        SELECT format('GRANT USAGE ON SEQUENCE %s TO %s', oid::regclass, role)
+        FROM given JOIN pg_class ON relnamespace = namespace
+        WHERE relkind = 'S' AND oid <> ALL (existing) AND privilege_type = 'INSERT'
         UNION
         SELECT format('GRANT EXECUTE ON FUNCTION %s TO %s', oid::regprocedure, role)
         FROM given JOIN pg_proc ON pronamespace = namespace

@@ -1,5 +1,5 @@
 -- name: inbox_end
-SELECT coalesce(max(id), 0) FROM pgqueue.settler_inbox
+SELECT coalesce(max(place), 0) FROM pgqueue.settler_inbox
 
 -- name: post_new_children
 -- Posts the children that the settler has not seen yet. They are in the inbox already, but may be
@@ -9,7 +9,7 @@ SELECT child_id FROM pgqueue.edge WHERE parent_id @in(:ids) AND state = 'new'
 
 -- name: take_inbox
 DELETE FROM pgqueue.settler_inbox
-WHERE id @in_query(SELECT id FROM pgqueue.settler_inbox WHERE id > :after ORDER BY id LIMIT :limit)
+WHERE place @in_query(SELECT place FROM pgqueue.settler_inbox WHERE place > :after ORDER BY place LIMIT :limit)
 RETURNING job_id, workflow_id, sequence, durable_id, signal
 
 -- name: overdue_waits

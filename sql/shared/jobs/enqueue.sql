@@ -1,5 +1,5 @@
 -- name: insert_workflow
-INSERT INTO pgqueue.workflow (name, created_at) VALUES (:name, pgqueue.now()) RETURNING id
+INSERT INTO pgqueue.workflow (id, name, created_at) VALUES (@next_id(workflow), :name, pgqueue.now()) RETURNING id
 
 -- name: lock_workflow
 -- Transactions that add named jobs take turns. The lock is a write, so that a transaction whose

@@ -17,6 +17,52 @@ DROP TRIGGER IF EXISTS pgqueue.encrypted_history_output_insert;
 
 DROP TRIGGER IF EXISTS pgqueue.encrypted_history_output_update;
 
+DROP TRIGGER pgqueue.guard_ids;
+
+DROP VIEW pgqueue.next_id;
+
+DROP TABLE pgqueue.highest_id;
+
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
 ALTER TABLE pgqueue.worker DROP release;
+
+ALTER TABLE pgqueue.settler_inbox RENAME place TO id;
+
+-- The rest is as migration 2 left it.
+UPDATE pgqueue.leader SET id = 2, expires_at = 0;
+
+INSERT INTO pgqueue.rule VALUES ('version', '', '0'), ('completed', '', 'inf'), ('cancelled', '', 'inf');
+
+ALTER TABLE pgqueue.tally ADD version INTEGER;
+
+CREATE VIEW pgqueue.inbox AS SELECT id, job_id, workflow_id, sequence FROM pgqueue.settler_inbox WHERE 1 = 0;
+
+CREATE TRIGGER pgqueue.inbox_post INSTEAD OF INSERT ON pgqueue.inbox BEGIN
+    INSERT INTO pgqueue.settler_inbox (job_id, workflow_id, sequence)
+    VALUES (NEW.job_id, NEW.workflow_id, NEW.sequence);
+END;
+
+CREATE TRIGGER pgqueue.inbox_take INSTEAD OF DELETE ON pgqueue.inbox BEGIN SELECT 1; END;
+
+CREATE TRIGGER pgqueue.guard_rule_insert BEFORE INSERT ON pgqueue.rule BEGIN
+    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
+    FROM pgqueue.rule_change WHERE version = (SELECT counter FROM pgqueue.gate WHERE scope = 'rules');
+END;
+
+CREATE TRIGGER pgqueue.guard_rule_delete BEFORE DELETE ON pgqueue.rule BEGIN
+    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
+    FROM pgqueue.rule_change WHERE version = (SELECT counter FROM pgqueue.gate WHERE scope = 'rules');
+END;
+
+CREATE TRIGGER pgqueue.guard_tally AFTER INSERT ON pgqueue.tally
+WHEN NEW.version IS NULL AND (NEW.kept < 0 OR NEW.state IN ('dead', 'cancelled')) BEGIN
+    SELECT RAISE(ABORT, 'the tables are newer than this release of pgqueue: upgrade it to do this')
+    WHERE NEW.kept < 0 OR EXISTS (
+        SELECT 1 FROM pgqueue.history AS job
+        WHERE state = NEW.state AND queue = NEW.queue AND kind = NEW.kind AND snoozes IS NULL AND (
+            name IS NOT NULL AND workflow_id IS NULL
+            OR EXISTS (SELECT 1 FROM pgqueue.note WHERE job_id = job.id AND sort <> 'step')
+        )
+    );
+END;

@@ -35,6 +35,7 @@ PLAIN = {
     "rule": "topic name value",
     "rule_change": "topic name",
     "schedule": "name timing",
+    "highest_id": "name",
     "settler_inbox": "sequence signal",
     "signal": "key tags",
     "signal_wait": "key",

@@ -7,10 +7,10 @@ CREATE TABLE pgqueue_activity (
     waited INTEGER NOT NULL,
     PRIMARY KEY (minute, queue, state)
 );
-INSERT INTO "pgqueue_activity" VALUES(1798883520000000,'default','cancelled',1,0);
-INSERT INTO "pgqueue_activity" VALUES(1798883520000000,'default','completed',1,84);
-INSERT INTO "pgqueue_activity" VALUES(1798883520000000,'default','dead',1,129);
-INSERT INTO "pgqueue_activity" VALUES(1798883520000000,'default','retryable',2,0);
+INSERT INTO "pgqueue_activity" VALUES(1798912260000000,'default','cancelled',1,0);
+INSERT INTO "pgqueue_activity" VALUES(1798912260000000,'default','completed',1,35);
+INSERT INTO "pgqueue_activity" VALUES(1798912260000000,'default','dead',1,70);
+INSERT INTO "pgqueue_activity" VALUES(1798912260000000,'default','retryable',2,0);
 CREATE TABLE pgqueue_cancellation (job_id INTEGER PRIMARY KEY);
 CREATE TABLE pgqueue_edge (parent_id INTEGER NOT NULL, child_id INTEGER NOT NULL, state TEXT NOT NULL);
 INSERT INTO "pgqueue_edge" VALUES(5,6,'pending');
@@ -49,9 +49,9 @@ CREATE TABLE pgqueue_history (
     output TEXT,
     error TEXT
 );
-INSERT INTO "pgqueue_history" VALUES(1,1483523549747000,1483523549747000,0,1,25,0,0,'completed','default','','job',2,1,1483523549831000,NULL,'{"label":"completed","do":null}','["a"]','{"m":1}',NULL,'a2eac5f2bdc9b02fae0b8e45d6b4dce8',NULL,NULL,NULL,NULL,1483523549894000,'{"\u00e9":1}',NULL);
-INSERT INTO "pgqueue_history" VALUES(2,1483523549756000,1483523549770000,0,1,25,0,1,'dead','default','','job',2,2,1483523549899000,NULL,'{"label":"dead","do":"die"}',NULL,NULL,'[[1, 1798883549917000, "no", null]]',NULL,'halted',NULL,NULL,NULL,1483523549917000,NULL,'no');
-INSERT INTO "pgqueue_history" VALUES(4,1483523549758000,1483523549758000,0,0,25,0,0,'cancelled','default','','job',NULL,NULL,NULL,NULL,'{"label":"cancelled","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1483523549759000,NULL,NULL);
+INSERT INTO "pgqueue_history" VALUES(1,1483552280730000,1483552280730000,0,1,25,0,0,'completed','default','','job',2,1,1483552280765000,NULL,'{"label":"completed","do":null}','["a"]','{"m":1}',NULL,'a2eac5f2bdc9b02fae0b8e45d6b4dce8',NULL,NULL,NULL,NULL,1483552280805000,'{"\u00e9":1}',NULL);
+INSERT INTO "pgqueue_history" VALUES(2,1483552280732000,1483552280742000,0,1,25,0,1,'dead','default','','job',2,2,1483552280812000,NULL,'{"label":"dead","do":"die"}',NULL,NULL,'[[1, 1798912280825000, "no", null]]',NULL,'halted',NULL,NULL,NULL,1483552280825000,NULL,'no');
+INSERT INTO "pgqueue_history" VALUES(4,1483552280735000,1483552280735000,0,0,25,0,0,'cancelled','default','','job',NULL,NULL,NULL,NULL,'{"label":"cancelled","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1483552280738000,NULL,NULL);
 CREATE TABLE pgqueue_inbox (id INTEGER PRIMARY KEY, job_id INTEGER, workflow_id INTEGER, sequence TEXT);
 INSERT INTO "pgqueue_inbox" VALUES(1,12,NULL,NULL);
 INSERT INTO "pgqueue_inbox" VALUES(2,16,NULL,NULL);
@@ -91,26 +91,26 @@ CREATE TABLE pgqueue_job (
     CONSTRAINT "tags is a JSON array" CHECK (tags IS NULL OR json_type(tags) = 'array'),
     CONSTRAINT "meta is a JSON object" CHECK (meta IS NULL OR json_type(meta) = 'object')
 );
-INSERT INTO "pgqueue_job" VALUES(3,1483523549757000,1483523549757000,0,0,25,0,1,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"halted","do":null}',NULL,NULL,NULL,NULL,'halted',NULL,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(5,1483523549771000,4637123549925000,0,1,25,0,1,'retryable','default','','job',NULL,NULL,1483523549920000,1483523549771000,'{"label":"retryable","do":"fail"}',NULL,NULL,'[[1, 1798883549924000, "The handler asked for a retry", null]]',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(6,1483523549772000,1483523549772000,0,0,25,0,0,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"child","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(7,1483523549774000,4637123549934000,0,1,25,0,1,'retryable','default','','job',NULL,NULL,1483523549930000,1483523549774000,'{"label":"charge","do":"fail"}',NULL,NULL,'[[1, 1798883549934000, "The handler asked for a retry", null]]',NULL,NULL,1,'charge',NULL);
-INSERT INTO "pgqueue_job" VALUES(8,1483523549774000,1483523549774000,0,0,25,0,1,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"ship"}',NULL,NULL,NULL,NULL,NULL,1,'ship',NULL);
-INSERT INTO "pgqueue_job" VALUES(9,1483523549774000,1483523549774000,0,0,25,0,1,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"on_success"}',NULL,NULL,NULL,NULL,NULL,1,'on_success','success');
-INSERT INTO "pgqueue_job" VALUES(10,1483523549962000,1483523549962000,0,1,25,0,0,'running','default','','job',3,1,1483523549987000,NULL,'{"label":"running","do":"crash"}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(11,1483523550006000,1483523550006000,3,0,25,0,0,'available','default','acme','job',NULL,NULL,NULL,NULL,'{"label":"available","do":null}',NULL,NULL,NULL,'305eb0dacb72a16578793cd0debd3801',NULL,NULL,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(12,1483523550007000,1483523550007000,0,0,25,0,0,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"unsettled","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(13,1483523550009000,4637123550009000,0,0,25,0,0,'scheduled','default','','job',NULL,NULL,NULL,NULL,'{"label":"scheduled","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(14,1483523550012000,1483523550012000,0,0,25,0,0,'available','paused','','job',NULL,NULL,NULL,NULL,'{"label":"paused","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(15,1483523550015000,1483523550015000,0,0,25,0,1,'available','default','','job',NULL,NULL,NULL,NULL,'{"label":"member"}',NULL,NULL,NULL,NULL,NULL,2,NULL,NULL);
-INSERT INTO "pgqueue_job" VALUES(16,1483523550015000,1483523550015000,0,0,25,0,1,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"on_finish"}',NULL,NULL,NULL,NULL,NULL,2,'on_finish','finish');
+INSERT INTO "pgqueue_job" VALUES(3,1483552280733000,1483552280733000,0,0,25,0,1,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"halted","do":null}',NULL,NULL,NULL,NULL,'halted',NULL,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(5,1483552280746000,4637152280844000,0,1,25,0,1,'retryable','default','','job',NULL,NULL,1483552280828000,1483552280746000,'{"label":"retryable","do":"fail"}',NULL,NULL,'[[1, 1798912280843000, "The handler asked for a retry", null]]',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(6,1483552280749000,1483552280749000,0,0,25,0,0,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"child","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(7,1483552280754000,4637152280858000,0,1,25,0,1,'retryable','default','','job',NULL,NULL,1483552280852000,1483552280754000,'{"label":"charge","do":"fail"}',NULL,NULL,'[[1, 1798912280857000, "The handler asked for a retry", null]]',NULL,NULL,1,'charge',NULL);
+INSERT INTO "pgqueue_job" VALUES(8,1483552280754000,1483552280754000,0,0,25,0,1,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"ship"}',NULL,NULL,NULL,NULL,NULL,1,'ship',NULL);
+INSERT INTO "pgqueue_job" VALUES(9,1483552280754000,1483552280754000,0,0,25,0,1,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"on_success"}',NULL,NULL,NULL,NULL,NULL,1,'on_success','success');
+INSERT INTO "pgqueue_job" VALUES(10,1483552280895000,1483552280895000,0,1,25,0,0,'running','default','','job',3,1,1483552280948000,NULL,'{"label":"running","do":"crash"}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(11,1483552281974000,1483552281974000,3,0,25,0,0,'available','default','acme','job',NULL,NULL,NULL,NULL,'{"label":"available","do":null}',NULL,NULL,NULL,'305eb0dacb72a16578793cd0debd3801',NULL,NULL,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(12,1483552281977000,1483552281977000,0,0,25,0,0,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"unsettled","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(13,1483552281979000,4637152281979000,0,0,25,0,0,'scheduled','default','','job',NULL,NULL,NULL,NULL,'{"label":"scheduled","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(14,1483552281981000,1483552281981000,0,0,25,0,0,'available','paused','','job',NULL,NULL,NULL,NULL,'{"label":"paused","do":null}',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(15,1483552281985000,1483552281985000,0,0,25,0,1,'available','default','','job',NULL,NULL,NULL,NULL,'{"label":"member"}',NULL,NULL,NULL,NULL,NULL,2,NULL,NULL);
+INSERT INTO "pgqueue_job" VALUES(16,1483552281985000,1483552281985000,0,0,25,0,1,'pending','default','','job',NULL,NULL,NULL,NULL,'{"label":"on_finish"}',NULL,NULL,NULL,NULL,NULL,2,'on_finish','finish');
 CREATE TABLE pgqueue_leader (
     id INTEGER PRIMARY KEY,
     worker_id INTEGER NOT NULL,
     term INTEGER NOT NULL,
     expires_at INTEGER NOT NULL
 );
-INSERT INTO "pgqueue_leader" VALUES(1,1,1,1798883579738000);
+INSERT INTO "pgqueue_leader" VALUES(1,1,1,1798912310720000);
 CREATE TABLE pgqueue_migration (version INTEGER PRIMARY KEY);
 INSERT INTO "pgqueue_migration" VALUES(1);
 CREATE TABLE pgqueue_note (
@@ -120,15 +120,15 @@ CREATE TABLE pgqueue_note (
     body TEXT NOT NULL,
     PRIMARY KEY (job_id, topic, name)
 );
-INSERT INTO "pgqueue_note" VALUES(1,'step','first','"saved by version 1"');
+INSERT INTO "pgqueue_note" VALUES(1,'step','first','"saved before"');
 INSERT INTO "pgqueue_note" VALUES(1,'progress','','[1, 2, "half way"]');
-INSERT INTO "pgqueue_note" VALUES(2,'step','first','"saved by version 1"');
+INSERT INTO "pgqueue_note" VALUES(2,'step','first','"saved before"');
 INSERT INTO "pgqueue_note" VALUES(2,'progress','','[1, 2, "half way"]');
-INSERT INTO "pgqueue_note" VALUES(5,'step','first','"saved by version 1"');
+INSERT INTO "pgqueue_note" VALUES(5,'step','first','"saved before"');
 INSERT INTO "pgqueue_note" VALUES(5,'progress','','[1, 2, "half way"]');
-INSERT INTO "pgqueue_note" VALUES(7,'step','first','"saved by version 1"');
+INSERT INTO "pgqueue_note" VALUES(7,'step','first','"saved before"');
 INSERT INTO "pgqueue_note" VALUES(7,'progress','','[1, 2, "half way"]');
-INSERT INTO "pgqueue_note" VALUES(10,'step','first','"saved by version 1"');
+INSERT INTO "pgqueue_note" VALUES(10,'step','first','"saved before"');
 CREATE TABLE pgqueue_rate_start (
     scope TEXT NOT NULL,
     name TEXT NOT NULL,
@@ -138,11 +138,11 @@ CREATE TABLE pgqueue_rate_start (
     expires_at INTEGER NOT NULL,
     PRIMARY KEY (slot, scope, name, grp)
 );
-INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753297806852,1,1483523550856000);
-INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753297806919,1,1483523550924000);
-INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753297806939,1,1483523550945000);
-INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753297806949,1,1483523550955000);
-INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753297807005,1,1483523551013000);
+INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753325809718,1,1483552281796000);
+INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753325809759,1,1483552281838000);
+INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753325809773,1,1483552281853000);
+INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753325809797,1,1483552281877000);
+INSERT INTO "pgqueue_rate_start" VALUES('kind','job','',1753325809890,1,1483552281973000);
 CREATE TABLE pgqueue_rule (topic TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (topic, name));
 INSERT INTO "pgqueue_rule" VALUES('completed','','inf');
 INSERT INTO "pgqueue_rule" VALUES('cancelled','','3153600000.0');
@@ -159,8 +159,8 @@ CREATE TABLE pgqueue_schedule (
     last_run_at INTEGER,
     last_job_id INTEGER
 );
-INSERT INTO "pgqueue_schedule" VALUES('hourly','3600000000','{"kind": "job", "queue": "default", "priority": 0, "group": "", "max_attempts": 25, "delay": 0, "run_at": null, "tags": null, "meta": null, "sequence": null, "name": null, "awaits": null, "unique": {"key": null, "fields": null, "per_queue": false, "period": null, "until": "finished", "replace": false}, "after": []}','{}',1,1483523549646000,NULL,NULL);
-INSERT INTO "pgqueue_schedule" VALUES('yearly','["0 9 1 1 *", "Asia/Tokyo"]','{"kind": "job", "queue": "default", "priority": 0, "group": "", "max_attempts": 25, "delay": 0, "run_at": null, "tags": "[\"yearly\"]", "meta": null, "sequence": null, "name": null, "awaits": null, "unique": null, "after": []}','{}',0,1483523549646000,NULL,NULL);
+INSERT INTO "pgqueue_schedule" VALUES('hourly','3600000000','{"kind": "job", "queue": "default", "priority": 0, "group": "", "max_attempts": 25, "delay": 0, "run_at": null, "tags": null, "meta": null, "sequence": null, "name": null, "awaits": null, "unique": {"key": null, "fields": null, "per_queue": false, "period": null, "until": "finished", "replace": false}, "after": []}','{}',1,1483552280690000,NULL,NULL);
+INSERT INTO "pgqueue_schedule" VALUES('yearly','["0 9 1 1 *", "Asia/Tokyo"]','{"kind": "job", "queue": "default", "priority": 0, "group": "", "max_attempts": 25, "delay": 0, "run_at": null, "tags": "[\"yearly\"]", "meta": null, "sequence": null, "name": null, "awaits": null, "unique": null, "after": []}','{}',0,1483552280690000,NULL,NULL);
 CREATE TABLE pgqueue_tag (tag TEXT NOT NULL, id INTEGER NOT NULL, PRIMARY KEY (tag, id)) WITHOUT ROWID;
 INSERT INTO "pgqueue_tag" VALUES('a',1);
 CREATE TABLE pgqueue_tally (
@@ -189,7 +189,7 @@ CREATE TABLE pgqueue_unique_key (
     expires_at INTEGER
 ) WITHOUT ROWID;
 INSERT INTO "pgqueue_unique_key" VALUES('305eb0dacb72a16578793cd0debd3801',11,'finished',NULL);
-INSERT INTO "pgqueue_unique_key" VALUES('a2eac5f2bdc9b02fae0b8e45d6b4dce8',1,'finished',4637123549746000);
+INSERT INTO "pgqueue_unique_key" VALUES('a2eac5f2bdc9b02fae0b8e45d6b4dce8',1,'finished',4637152280729000);
 CREATE TABLE pgqueue_worker (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL,
@@ -203,14 +203,14 @@ CREATE TABLE pgqueue_worker (
     trying INTEGER,
     info TEXT NOT NULL
 );
-INSERT INTO "pgqueue_worker" VALUES(3,'crashed','running',0,1798883549978000,1798883549978000,1798883579978000,NULL,'[]',NULL,'{"threads": 10, "kinds": ["job"], "schedules": [], "limits": {}, "host": "host", "pid": 18604, "queues": null}');
+INSERT INTO "pgqueue_worker" VALUES(3,'crashed','running',0,1798912280938000,1798912280938000,1798912281938000,NULL,'[]',NULL,'{"threads": 10, "kinds": ["job"], "schedules": [], "limits": {}, "host": "host", "pid": 19619, "queues": null}');
 CREATE TABLE pgqueue_workflow (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL,
     created_at INTEGER NOT NULL
 );
-INSERT INTO "pgqueue_workflow" VALUES(1,'order',1483523549774000);
-INSERT INTO "pgqueue_workflow" VALUES(2,'batch',1483523550015000);
+INSERT INTO "pgqueue_workflow" VALUES(1,'order',1483552280754000);
+INSERT INTO "pgqueue_workflow" VALUES(2,'batch',1483552281985000);
 CREATE INDEX pgqueue_job_lane ON pgqueue_job (state, queue, priority, grp, kind, run_at);
 CREATE INDEX pgqueue_job_timer ON pgqueue_job (run_at) WHERE state IN ('scheduled', 'retryable');
 CREATE INDEX pgqueue_job_group ON pgqueue_job (grp) WHERE grp <> '';
