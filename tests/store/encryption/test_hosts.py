@@ -21,17 +21,19 @@ def test_the_command_line_from_a_new_key_to_require(sqlite, mux):
     assert "ada" in cli(OLD)("show", 1)
     assert f"encrypted with key {OLD_ID}" in cli()("show", 1)
     assert cli().json("show", 1)["args"] == {"key": OLD_ID}
-    assert cli()("keys").split()[-4:] == [OLD_ID, "missing", "args", "1"]
+    assert cli()("keys").split()[-6:] == [OLD_ID, "missing", "args", "1,", "actions", "2"]
     mux.handler("pay")(lambda job: None)
     pgqueue.Worker(sqlite.client(), mux).work_inline()
     assert OLD_ID in cli()("stats")
     assert "needs a key" in cli().error("keys", "reencrypt")
     assert "not a key" in cli(OLD[:-1]).error("keys", "list")
-    assert cli(NEW, OLD)("keys", "reencrypt") == f"Rewrote 1 value. All are under key {NEW_ID}.\n"
+    assert cli(NEW, OLD)("keys", "reencrypt") == f"Rewrote 5 values. All are under key {NEW_ID}.\n"
     cli(NEW)("keys", "require")
     assert "requires encryption" in cli().error("enqueue", "pay")
     listed = cli(NEW, OLD).json("keys", "list")
-    assert listed["required"] and [bool(key["values"]) for key in listed["keys"]] == [True, False]
+    new, old, plain = (set(key["values"]) for key in listed["keys"])
+    assert listed["required"] and "args" in new
+    assert (old, plain) == (set(), {"actions"})  # the refused enqueue was logged without a key
     cli(NEW)("keys", "require", "--off")
     cli()("enqueue", "pay")
 
