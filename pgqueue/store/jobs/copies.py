@@ -2,7 +2,8 @@
 
 A job's output and error are read by its parent, its dependants and its workflow's callbacks, whose
 handlers may put them anywhere. So everything that those readers produced is searched for the data.
-If a copy is found, the readers of that job are searched in turn.
+So are the children of their other calls, whose args may have it. If a copy is found in a job, its
+readers and children are searched in turn.
 """
 
 import json
@@ -12,7 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pgqueue.drivers.session import Mode, Session, to_json
+from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.batches import batches
 from pgqueue.model.calls import Children
 from pgqueue.model.content import strings_in
@@ -115,6 +116,14 @@ def _readers(session: Session, ids: Iterable[int]) -> list[tuple[int, int, str |
     return [row for part in batches(ids, IDS_AT_ONCE) for row in session.run("readers", ids=part)]
 
 
+def _children(session: Session, ids: Iterable[int], calls: Collection[tuple[int, str]]) -> set[int]:
+    """The ended children of these jobs, apart from those of ``calls``."""
+    rows = (
+        row for part in batches(ids, IDS_AT_ONCE) for row in session.run("ended_children", ids=part)
+    )
+    return {id for id, parent, call in rows if (parent, call) not in calls}
+
+
 def _values(session: Session, ids: Iterable[int]) -> Iterator[Any]:
     """The args, outputs and error messages of these jobs."""
     for part in batches(ids, VALUES_AT_ONCE):
@@ -137,12 +146,13 @@ def _redact_jobs(
 ) -> None:
     """Redact these jobs, and the readers of those that had a copy. ``calls`` lose their values."""
     redacted: set[int] = set()
+    ids = ids | _children(session, {id for id, _ in calls}, calls).difference(erased)
     while ids:
         changed: set[int] = set()
         for part in batches(sorted(ids), VALUES_AT_ONCE):
             rows = session.run("lock_results", ids=part)
             ended = {row[0] for row in rows}
-            results = [new for row in rows if (new := _redact_result(session, redactor, *row))]
+            results = [new for row in rows if (new := _redact_result(session, redactor, row))]
             session.run_rows("rewrite_results", results)
             changed.update(row["job_id"] for row in results)
             notes = [
@@ -151,20 +161,23 @@ def _redact_jobs(
                 if (change := _redact_note(session, redactor, note, erased, redacted, calls))
             ]
             session.run_rows("rewrite_notes", notes)
-        ids = {reader for _, reader, _ in _readers(session, changed - redacted)}.difference(erased)
+        links = _readers(session, changed - redacted)
+        ids = {reader for _, reader, _ in links} | _children(session, changed - redacted, calls)
+        ids.difference_update(erased)
         redacted |= changed
 
 
-def _redact_result(
-    session: Session, redactor: Redactor, id: int, output: str, errors: str, has_headline: bool
-) -> dict[str, Any] | None:
-    row: dict[str, Any] = {"job_id": id}
-    row["new_output"] = redactor.redact_column(OUTPUT, _open(session, OUTPUT, output, row))
-    row["new_errors"] = redactor.redact_column(ERRORS, _open(session, ERRORS, errors, row))
+def _redact_result(session: Session, redactor: Redactor, stored: Row) -> dict[str, Any] | None:
+    id, kind, *values, has_headline = stored
+    row: dict[str, Any] = {"job_id": id, "kind": kind}
+    for column, value in zip((ARGS, OUTPUT, ERRORS), values, strict=True):
+        row[f"new_{column.name}"] = redactor.redact_column(
+            column, _open(session, column, value, row)
+        )
     if row["new_errors"] and has_headline:
         _, _, message, traceback = json.loads(row["new_errors"])[-1]
         row |= {"new_error": headline(message), "error_class": error_class(message, traceback)}
-    return row if row["new_output"] or row["new_errors"] else None
+    return row if row["new_args"] or row["new_output"] or row["new_errors"] else None
 
 
 def _redact_note(

@@ -17,7 +17,7 @@ WHERE callback.workflow_id = source.workflow_id AND callback.state IN ('complete
     AND callback.workflow_id @in_query(SELECT workflow_id FROM source)
 
 -- name: other_sources
--- Some of the jobs that these readers have read, apart from the erased ones.
+-- Some other jobs that these readers have read. One of another kind might itself hold a copy.
 SELECT id FROM (
     SELECT id FROM pgqueue.history WHERE parent_id @in(:ids)
     UNION ALL
@@ -27,7 +27,14 @@ SELECT id FROM (
         AND workflow_id @in_query(SELECT workflow_id FROM pgqueue.history WHERE id @in(:ids) AND coalesce(awaits, '') <> '')
 ) AS source
 WHERE NOT (id @in(:erased)) AND NOT (id @in(:ids))
+    AND (SELECT kind FROM pgqueue.history WHERE id @probe(source.id) ORDER BY id) IN (
+        SELECT kind FROM pgqueue.history WHERE id @in(:erased)
+    )
 LIMIT :limit
+
+-- name: ended_children
+SELECT id, parent_id, name FROM pgqueue.history @index(pgqueue.history_parent)
+WHERE parent_id IS NOT NULL AND parent_id @in(:ids)
 
 -- name: job_values
 SELECT id, kind, args, NULL, errors FROM pgqueue.job WHERE id @in(:ids)
@@ -35,12 +42,15 @@ UNION ALL
 SELECT * FROM (SELECT id, kind, args, output, errors FROM pgqueue.history WHERE id @in(:ids) ORDER BY id) AS ended
 
 -- name: lock_results
-SELECT id, output, errors, error IS NOT NULL FROM pgqueue.history WHERE id @in(:ids) ORDER BY id @for(UPDATE)
+-- A failed job keeps its args, since a retry would run with them.
+SELECT id, kind, CASE WHEN state = 'completed' THEN args END, output, errors, error IS NOT NULL
+FROM pgqueue.history WHERE id @in(:ids) ORDER BY id @for(UPDATE)
 
 -- name: rewrite_results
 UPDATE pgqueue.history AS job
-SET output = coalesce(new_output, output), errors = coalesce(new_errors, errors), error = coalesce(new_error, error)
-FROM @rows(given, job_id bigint, new_output text, new_errors text, new_error text)
+SET args = coalesce(new_args, args), output = coalesce(new_output, output),
+    errors = coalesce(new_errors, errors), error = coalesce(new_error, error)
+FROM @rows(given, job_id bigint, new_args text, new_output text, new_errors text, new_error text)
 WHERE @join(job.id, given.job_id)
 
 -- name: all_notes

@@ -43,9 +43,11 @@ def mux(billed):
         job.step("currency", lambda: "EUR")
         results = job.map("bills", [bill(to, fail=job.args) for to in (MARKER, BOB)])
         logging.getLogger("app").warning("billed %s", results)
+        job.call("mail", Request("echo", results))
         job.progress(1, note=f"billed {results}")
         return Complete(job.step("report", lambda: {"results": results, "currency": "EUR"}))
 
+    mux.handler("echo")(lambda job: Complete(job.args))
     mux.handler("monthly")(lambda job: Complete([job.call("night", Request("nightly", 0))]))
     mux.handler("collect")(lambda job: Complete(list(job.parent_outputs().values())))
     return mux
@@ -63,7 +65,7 @@ def left(database, client):
     )
 
 
-def test_an_output_goes_from_every_ancestor(database, owner, mux):
+def test_an_output_goes_from_ancestors_and_their_later_children(database, owner, mux):
     monthly = owner.enqueue("monthly").id
     work(owner, mux)
     assert owner.purge(tags=TAG) == 1
