@@ -370,7 +370,10 @@ CREATE TABLE pgqueue.schedule (
     gap_from bigint NOT NULL DEFAULT 0,  -- ticks that were passed over, and may fire if the clock comes back
     gap_until bigint NOT NULL DEFAULT 0,
     last_run_at bigint,
-    last_job_id bigint
+    last_job_id bigint,
+    start_at bigint,
+    end_at bigint,
+    last_skipped_at bigint  -- when a tick last enqueued nothing, since its unique job was unfinished
 );
 
 CREATE INDEX schedule_due ON pgqueue.schedule (next_at) WHERE next_at IS NOT NULL AND NOT paused;

@@ -308,7 +308,10 @@ CREATE TABLE pgqueue.schedule (
     gap_from INTEGER NOT NULL DEFAULT 0,
     gap_until INTEGER NOT NULL DEFAULT 0,
     last_run_at INTEGER,
-    last_job_id INTEGER
+    last_job_id INTEGER,
+    start_at INTEGER,
+    end_at INTEGER,
+    last_skipped_at INTEGER
 );
 
 CREATE INDEX pgqueue.schedule_due ON pgqueue.schedule (next_at) WHERE next_at IS NOT NULL AND NOT paused;

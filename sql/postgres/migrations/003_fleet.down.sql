@@ -58,6 +58,11 @@ DROP SEQUENCE pgqueue.worker_id, pgqueue.workflow_id;
 
 ALTER SEQUENCE pgqueue.job_id OWNED BY pgqueue.job.id;
 
+-- Release 0.2.0 would fire these outside their bounds.
+UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;
+
+ALTER TABLE pgqueue.schedule DROP start_at, DROP end_at, DROP last_skipped_at;
+
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
 ALTER TABLE pgqueue.worker DROP release;

@@ -111,6 +111,9 @@ ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS 0;
 -- From now on, a worker may run only if its release is no older than the latest migration asks for.
 ALTER TABLE pgqueue.migration ADD oldest_release integer;
 
+-- The bounds of a schedule's ticks, and when it last found its unique job still unfinished.
+ALTER TABLE pgqueue.schedule ADD start_at bigint, ADD end_at bigint, ADD last_skipped_at bigint;
+
 -- Earlier workers do not know that rule. None may hold a lease, and none can register again.
 DO $$
 DECLARE

@@ -23,6 +23,15 @@ DROP VIEW pgqueue.next_id;
 
 DROP TABLE pgqueue.highest_id;
 
+-- Release 0.2.0 would fire these outside their bounds.
+UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;
+
+ALTER TABLE pgqueue.schedule DROP start_at;
+
+ALTER TABLE pgqueue.schedule DROP end_at;
+
+ALTER TABLE pgqueue.schedule DROP last_skipped_at;
+
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
 ALTER TABLE pgqueue.worker DROP release;

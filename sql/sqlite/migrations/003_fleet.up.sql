@@ -3,6 +3,12 @@
 -- The same changes as on PostgreSQL, whose migration says what each is for.
 ALTER TABLE pgqueue.migration ADD oldest_release INTEGER;
 
+ALTER TABLE pgqueue.schedule ADD start_at INTEGER;
+
+ALTER TABLE pgqueue.schedule ADD end_at INTEGER;
+
+ALTER TABLE pgqueue.schedule ADD last_skipped_at INTEGER;
+
 -- Outside a trigger, a constraint is the only way to fail with a message.
 CREATE TABLE pgqueue.lease (
     id INTEGER CONSTRAINT "stop the workers of the earlier release, and migrate again" CHECK (id IS NULL)
