@@ -13,6 +13,8 @@ from pgqueue.worker.pool import Pool
 #: After a trim, the next waits for this many times as long as that one took. A busy worker waits
 #: longer, because its next jobs pay several times as much to get the same pages back.
 IDLE_REST, BUSY_REST = 10, 200
+#: The fewest seconds between trims while every thread is busy, and so likely to reuse its memory.
+SATURATED_REST = 10.0
 
 # Only glibc has this function.
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
@@ -22,12 +24,15 @@ class MemoryTrimmer:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._ended_tasks = 0
-        self._trimmed_at = self._cost = 0.0
+        self._trimmed_at, self._cost = time.monotonic(), 0.0
 
     def step(self) -> None:
         """Trim, unless the last trim was too recent."""
-        rest = BUSY_REST if self._pool.busy else IDLE_REST
-        if time.monotonic() >= self._trimmed_at + rest * self._cost:
+        busy = self._pool.busy
+        rest = self._cost * (BUSY_REST if busy else IDLE_REST)
+        if busy >= self._pool.size:
+            rest = max(rest, SATURATED_REST)
+        if time.monotonic() >= self._trimmed_at + rest:
             self.trim()
 
     def trim(self) -> None:
