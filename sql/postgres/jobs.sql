@@ -218,10 +218,10 @@ RETURNING
     run_at, id, picked.n::integer - 1, attempt, @claimed_columns
 
 -- name: complete
--- What finish does for a completion, in one statement. It returns the ids only if some were missed.
--- A row that another transaction has touched since its claim is left to finish. Reading xmax tells
--- that for nothing, whereas SKIP LOCKED would write a lock on every row. So is a job to be erased.
--- Without :keep, a job that has rows in other tables is still archived, so that pruning removes them.
+-- Completes jobs as finish would, in one statement. It returns their ids only if it missed some. It
+-- leaves to finish a job that is to be erased, and a row that another transaction has touched since
+-- its claim. Reading xmax tells that for nothing, whereas SKIP LOCKED would write a lock on every
+-- row.
 WITH done AS (
     DELETE FROM pgqueue.job AS job
     USING json_to_recordset(:rows) AS lot (claim bigint, ids bigint[])
@@ -264,13 +264,13 @@ SELECT
     EXISTS (SELECT FROM posted)
 
 -- name: share_cancelling
--- Says, until the commit, that this transaction asks a child to stop: see lock_cancelling.
+-- Takes a shared lock until the commit if any of these jobs is a child. See lock_cancelling.
 SELECT 1 FROM pg_advisory_xact_lock_shared(hashtextextended('pgqueue.cancellation', 0))
 WHERE (SELECT true FROM pgqueue.job WHERE id @in(:ids) AND parent_id + 0 > 0 ORDER BY id LIMIT 1)
 
 -- name: lock_cancelling
--- Fails while an open transaction has asked a child to stop. An INSERT cannot skip that request's
--- row, and would keep the settler waiting for the transaction.
+-- Returns no row while an open transaction has asked a child to stop. The settler then asks later,
+-- since its own INSERT of that request would wait for the transaction.
 SELECT 1 WHERE pg_try_advisory_xact_lock(hashtextextended('pgqueue.cancellation', 0))
 
 -- name: timer_kinds
