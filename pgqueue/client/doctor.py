@@ -8,12 +8,14 @@ import attrs
 from pgqueue.client.stats import aliases_of, snapshot
 from pgqueue.model import checks
 from pgqueue.model.calls import Unstorable
-from pgqueue.model.errors import DatabaseError
+from pgqueue.model.errors import DatabaseError, DatabaseUnavailable
 from pgqueue.model.filters import Selection
 from pgqueue.model.operations import EndedWorker
 from pgqueue.model.records import Stats, WorkerRecord
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
+from pgqueue.model.storage import Blocker
+from pgqueue.model.text import counted
 from pgqueue.store import Store, fleet, migrations, rules
 from pgqueue.store.durable import unwinding
 from pgqueue.store.jobs import finish, timers
@@ -24,21 +26,44 @@ from pgqueue.store.upkeep import upkeep_of
 UNREADABLE = 100
 #: How many jobs that are being undone are looked at, each with a few index probes.
 UNDOING = 10_000
+#: The longest wait for a lock that is not reported, whatever the age of an old snapshot.
+LOCK_WAIT = checks.micros(60)
 
 
 @attrs.frozen
 class Finding:
     """Something that needs an operator's attention."""
 
-    #: ``migration``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``, ``key``,
-    #: ``unstorable``, ``undo``, ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or ``ended``;
-    #: or ``setup``, from ``Client.advice``.
+    #: ``migration``, ``lock``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
+    #: ``key``, ``unstorable``, ``undo``, ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or
+    #: ``ended``; or ``setup``, from ``Client.advice``.
     check: str
     problem: str
     advice: str
 
 
 def examine(store: Store, age: int, listen: bool) -> list[Finding]:
+    blockers = upkeep_of(store).blockers(min(age, LOCK_WAIT))
+    try:
+        others = _examine_tables(store, age, listen, [pid for b in blockers for pid in b.blocked])
+    except DatabaseUnavailable as error:
+        # A lock on one of our tables holds up the examination too.
+        if not blockers:
+            raise
+        others = [Finding("lock", f"The other checks could not be made: {error}", "Run it again.")]
+    return [*map(_lock, blockers), *others]
+
+
+def _lock(blocker: Blocker) -> Finding:
+    return Finding(
+        "lock",
+        f"{counted(len(blocker.blocked), 'session')} waited for up to {blocker.waited:,.0f} s"
+        f" for a lock that is still held by {blocker.holder}.",
+        f"{blocker.remedy} Those that wait will then go on.",
+    )
+
+
+def _examine_tables(store: Store, age: int, listen: bool, blocked: list[int]) -> list[Finding]:
     schema = migrations.schema_status(store)
     if schema.current < schema.latest:
         problem = f"The tables are at version {schema.current} of {schema.latest}."
@@ -52,7 +77,7 @@ def examine(store: Store, age: int, listen: bool) -> list[Finding]:
         *_unreadable(store),
         *_halted_undos(store),
         *_clock(store),
-        *_storage(store, age),
+        *_storage(store, age, blocked),
         *(_wake_ups(store) if listen else ()),
     ]
 
@@ -201,8 +226,8 @@ def _clock(store: Store) -> Iterator[Finding]:
         )
 
 
-def _storage(store: Store, age: int) -> Iterator[Finding]:
-    for old in upkeep_of(store).old_snapshots(age):
+def _storage(store: Store, age: int, blocked: list[int]) -> Iterator[Finding]:
+    for old in upkeep_of(store).old_snapshots(age, blocked):
         problem = f"Old rows cannot be cleared away: a snapshot is held by {old.holder}."
         yield Finding("snapshot", problem, old.remedy)
     for bloat in upkeep_of(store).bloat():

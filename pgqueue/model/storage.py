@@ -11,6 +11,18 @@ class OldSnapshot(NamedTuple):
     remedy: str
 
 
+class Blocker(NamedTuple):
+    """Something that holds a lock for which others have long waited, and waits for none itself."""
+
+    #: Who it is, for people to read.
+    holder: str
+    #: The process ids of the sessions that wait, directly or behind each other.
+    blocked: list[int]
+    #: The longest of their waits, in seconds.
+    waited: float
+    remedy: str
+
+
 class Bloat(NamedTuple):
     """A table, index or file that takes far more room than its contents need."""
 

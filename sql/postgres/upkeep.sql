@@ -1,6 +1,7 @@
 -- name: old_snapshots
 -- Whatever holds vacuum back. Another role's times are hidden, so there the age in transactions
--- decides. A session's query is left out, since it may hold a password.
+-- decides. A session's query is left out, since it may hold a password. So is a session that waits
+-- for a lock, since blockers names the one to end.
 SELECT 'session', pid::text, concat_ws(', ', usename, nullif(application_name, ''), state),
     date_part('epoch', statement_timestamp() - xact_start)
 FROM pg_stat_activity
@@ -8,6 +9,7 @@ WHERE pid <> pg_backend_pid()
     AND (backend_xid IS NOT NULL OR backend_xmin IS NOT NULL AND coalesce(datname, current_database()) = current_database())
     AND usename IS NOT NULL
     AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+    AND pid <> ALL(CAST(:blocked AS integer[]))
     AND coalesce(
         xact_start < statement_timestamp() - make_interval(secs => :seconds),
         greatest(age(backend_xmin), age(backend_xid)) > :transactions
@@ -22,6 +24,25 @@ FROM pg_replication_slots
 WHERE age(xmin) > :transactions
 ORDER BY 4 DESC
 LIMIT 5
+
+-- name: blockers
+-- Each session at the head of a chain of long waits for locks, once for each session behind it,
+-- longest wait first. Every role may see locks and their times. Process 0 is a prepared transaction.
+WITH RECURSIVE waiting AS MATERIALIZED (
+    SELECT pid, waitstart, pg_blocking_pids(pid) AS blocked_by
+    FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE NOT granted AND datname = current_database()
+), chain AS (
+    SELECT pid AS waiter, waitstart, unnest(blocked_by) AS pid FROM waiting
+    WHERE waitstart < statement_timestamp() - make_interval(secs => :seconds)
+    UNION
+    SELECT waiter, chain.waitstart, unnest(blocked_by) FROM chain JOIN waiting USING (pid)
+)
+SELECT pid, concat_ws(', ', usename, nullif(application_name, ''), state), waiter,
+    date_part('epoch', statement_timestamp() - waitstart)
+FROM chain LEFT JOIN pg_stat_activity USING (pid)
+WHERE pid NOT IN (SELECT pid FROM waiting)
+ORDER BY waitstart
 
 -- name: unvacuumed_tables
 -- A busy queue always has many dead rows, so they matter only once vacuum has stopped coming.

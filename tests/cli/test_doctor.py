@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -64,6 +65,58 @@ def test_an_old_snapshot_and_who_holds_it(own_postgres):
             assert "report" in finding.problem and "hunter2" not in finding.problem
             assert f"pg_terminate_backend({holder.info.backend_pid})" in finding.advice
         assert not found(client, "snapshot", old_after=0)
+
+
+@contextlib.contextmanager
+def waiting_behind(url, holder, *statements):
+    """Sessions that each begin to wait for a lock, in turn, until the holder's transaction ends."""
+
+    def run(statement):
+        with psycopg.connect(url) as conn:
+            conn.execute(statement)
+
+    query = "SELECT count(*) FROM pg_locks WHERE waitstart IS NOT NULL"
+    with ThreadPoolExecutor() as threads, psycopg.connect(url, autocommit=True) as watcher:
+        try:
+            for count, statement in enumerate(statements, 1):
+                threads.submit(run, statement)
+                eventually(lambda count=count: watcher.execute(query).fetchone() == (count,))
+            yield
+        finally:
+            holder.rollback()
+
+
+def test_the_blocker_is_named_and_not_those_that_wait_for_it(own_postgres):
+    own_postgres.execute(
+        "CREATE TABLE account AS SELECT 1 AS balance;"
+        " CREATE ROLE app LOGIN PASSWORD 'app' IN ROLE pg_read_all_data;"
+        " CREATE ROLE analyst LOGIN PASSWORD 'analyst'; GRANT ALL ON account TO app, analyst"
+    )
+    app, analyst = (make_conninfo(own_postgres.url, user=r, password=r) for r in ("app", "analyst"))
+    with Client(own_postgres.url) as owner:
+        owner.migrate()
+    with Client(app) as client, psycopg.connect(analyst) as holder:
+        holder.execute(update := "UPDATE account SET balance = 2")
+        # PostgreSQL has the second wait for the first, which is next in line for the row.
+        with waiting_behind(app, holder, update, update):
+            assert not found(client, "lock")
+            [finding] = found(client, "lock", old_after=0)
+            assert finding.problem.startswith("2 sessions waited")
+            assert f"session {holder.info.backend_pid} (analyst)" in finding.problem
+            assert f"pg_terminate_backend({holder.info.backend_pid})" in finding.advice
+            assert not found(client, "snapshot", old_after=0)
+        assert not found(client, "lock", old_after=0)
+
+
+def test_a_blocker_is_named_even_if_it_has_locked_the_jobs(own_postgres):
+    with Client(own_postgres.url) as owner:
+        owner.migrate()
+    with Client(own_postgres.url, timeout=1) as client, psycopg.connect(own_postgres.url) as holder:
+        holder.execute("LOCK TABLE pgqueue.job")
+        with waiting_behind(own_postgres.url, holder, "SELECT FROM pgqueue.job"):
+            blocker, rest = client.doctor(old_after=0)
+        assert f"session {holder.info.backend_pid} " in blocker.problem
+        assert rest.problem.startswith("The other checks could not be made")
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)

@@ -8,12 +8,12 @@ is a standby nothing is shrunk, and ``bloat`` tells the operator what to run.
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
-from pgqueue.model.storage import Advice, Bloat, OldSnapshot
+from pgqueue.model.storage import Advice, Bloat, Blocker, OldSnapshot
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import PRIMARY_KEYS
 
@@ -47,6 +47,10 @@ _BRIEFLY = "BEGIN; SET LOCAL lock_timeout = 100; SET LOCAL statement_timeout = 5
 
 _SPARE_STANDBY = "Choose a time when no backup or long query runs on a standby. "
 
+_END_BLOCKER = (
+    "End its transaction or, as its role or a superuser, run SELECT pg_terminate_backend({});"
+)
+_END_PREPARED = "Find it in pg_prepared_xacts, and commit it or run ROLLBACK PREPARED."
 _HOLDERS = {
     "session": ("session", "End its transaction, or run SELECT pg_terminate_backend({});"),
     "prepared": ("prepared transaction", "Commit it, or run ROLLBACK PREPARED {};"),
@@ -81,8 +85,19 @@ class PostgresUpkeep:
     def __init__(self, store: Store) -> None:
         self._store, self._driver = store, store.driver
 
-    def old_snapshots(self, older_than: int) -> list[OldSnapshot]:
-        limits = {"seconds": older_than / 1e6, "transactions": OLD_TRANSACTIONS}
+    def blockers(self, older_than: int) -> list[Blocker]:
+        found: dict[int, Blocker] = {}
+        rows = self._store.once(Mode.REPORT, "blockers", seconds=older_than / 1e6)
+        for pid, about, waiter, seconds in rows:
+            holder, remedy = f"session {pid} ({about})", _END_BLOCKER.format(pid)
+            if pid == 0:
+                holder, remedy = "a prepared transaction", _END_PREPARED
+            found.setdefault(pid, Blocker(holder, [], seconds, remedy)).blocked.append(waiter)
+        return list(found.values())
+
+    def old_snapshots(self, older_than: int, blocked: Sequence[int] = ()) -> list[OldSnapshot]:
+        """:param blocked: the process ids of sessions to leave out, as they are not to blame."""
+        limits = {"seconds": older_than / 1e6, "transactions": OLD_TRANSACTIONS, "blocked": blocked}
         rows, found = self._store.once(Mode.REPORT, "old_snapshots", **limits), []
         for source, name, about, seconds in rows:
             label, remedy = _HOLDERS[source]

@@ -1,10 +1,10 @@
 """The upkeep of a SQLite file. Its indexes never need rebuilding."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from pgqueue.drivers.session import Mode
-from pgqueue.model.storage import Advice, Bloat, OldSnapshot
+from pgqueue.model.storage import Advice, Bloat, Blocker, OldSnapshot
 from pgqueue.store import Store
 
 #: Bytes. A smaller file is not worth an operator's time.
@@ -23,7 +23,11 @@ class SqliteUpkeep:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def old_snapshots(self, older_than: int) -> list[OldSnapshot]:
+    def blockers(self, older_than: int) -> list[Blocker]:
+        """SQLite does not tell who holds its lock, or who waits for it."""
+        return []
+
+    def old_snapshots(self, older_than: int, blocked: Sequence[int] = ()) -> list[OldSnapshot]:
         # SQLite tells neither who reads nor since when. Only a checkpoint tells how much of the log
         # is held back, and that is a last resort: see SAFE_WAL.
         [(path, _, _)] = self._store.once(Mode.READ, "file")
