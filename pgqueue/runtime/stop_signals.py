@@ -40,7 +40,9 @@ def recording_signals() -> Iterator[set[int]]:
         _received = None
 
 
-def ended_by_stop_signal(error: BaseException, is_stopping: Callable[[], bool]) -> bool:
+def ended_by_stop_signal(
+    error: BaseException, is_stopping: Callable[[], bool], lag: float | None = None
+) -> bool:
     """Whether the error comes from a subprocess that died of a stop signal that we got too.
 
     It also waits until the worker has acted on the signal, or that would claim the job again.
@@ -48,7 +50,7 @@ def ended_by_stop_signal(error: BaseException, is_stopping: Callable[[], bool]) 
     received = _received
     if received is None or not (suspects := _fatal_signals(error, set()) & STOP_SIGNALS):
         return False
-    deadline = time.monotonic() + SIGNAL_LAG
+    deadline = time.monotonic() + (SIGNAL_LAG if lag is None else lag)
     while time.monotonic() < deadline and (received.isdisjoint(suspects) or not is_stopping()):
         time.sleep(LOOK_EVERY)
     return not received.isdisjoint(suspects)

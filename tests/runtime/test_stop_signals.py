@@ -12,7 +12,7 @@ from pgqueue.worker.signals import caught_signals
 
 
 def ended_by_stop_signal(error):
-    return stop_signals.ended_by_stop_signal(error, is_stopping=lambda: True)
+    return stop_signals.ended_by_stop_signal(error, is_stopping=lambda: True, lag=0)
 
 
 def failure(script):
@@ -36,11 +36,6 @@ def circular():
     error = RuntimeError()
     error.__cause__ = error
     return error
-
-
-@pytest.fixture(autouse=True)
-def no_lag(monkeypatch):
-    monkeypatch.setattr(stop_signals, "SIGNAL_LAG", 0)
 
 
 @pytest.mark.parametrize(

@@ -36,11 +36,15 @@ def dump(error: BaseException, redact: Callable[[str], str], causes: int = MAX_C
         with suppress(Exception):
             forwarded = {name for each in missing for name in dir(attributes[each])}
             missing |= forwarded.difference(kept, dir(type(error)))
+    # An outer step may fail with the rebuilt exception of an inner one.
+    missing.update(vars(type(error)).get("_missing_attributes", ()))
     saved: dict[str, Any] = {
         "module": str(type(error).__module__),
         "class": type(error).__qualname__,
         "message": redact(text_of(error))[:MAX_ATTRIBUTE],
-        "attributes": {name: json.loads(text) for name, text in kept.items()},
+        "attributes": {
+            name: json.loads(text) for name, text in kept.items() if name not in missing
+        },
         "missing": sorted(name for name in missing if not name.startswith("__")),
     }
     if isinstance(error, BaseExceptionGroup):
@@ -118,7 +122,8 @@ def _loaded_classes(module: str, name: str) -> list[type[BaseException]]:
     return [
         cls
         for cls in dict.fromkeys(reversed(classes))
-        if (cls.__module__, cls.__qualname__) == (module, name) and "_rebuilt" not in vars(cls)
+        if (cls.__module__, cls.__qualname__) == (module, name)
+        and "_missing_attributes" not in vars(cls)
     ]
 
 
@@ -183,6 +188,6 @@ def _subclass(
         "__qualname__": saved["class"],
         "__str__": lambda _: message,
         "__repr__": lambda _: f"{name}({message!r})",
-        "_rebuilt": True,
+        "_missing_attributes": saved["missing"],
     }
     return type(name, tuple(classes), namespace)

@@ -25,7 +25,7 @@ def all_calls(store: Store, id: int) -> dict[str, Call]:
 
 
 def late_calls(store: Store, id: int, place: int) -> dict[str, Call]:
-    """Those from this place on, which must be above ``EARLY_CALLS``."""
+    """A job's calls from this place on, which must be above ``EARLY_CALLS``."""
     with store.session(Mode.READ) as session:
         rows = session.run("late_calls", id=id, place=place)
         return {row[0]: as_call(session, id, row) for row in rows}
@@ -36,7 +36,7 @@ def has_call(store: Store, id: int, name: str) -> bool:
 
 
 def calls_ahead(store: Store, ids: Sequence[int]) -> dict[int, dict[str, Call]]:
-    """``calls`` for many jobs in one statement. Those with too much to read are left out."""
+    """The calls of many jobs, in one statement. A job with too much to read is left out."""
     found: dict[int, dict[str, Call]] = {id: {} for id in ids}
     limits = {"max_bytes": READ_AHEAD_BYTES, "limit": READ_AHEAD_CALLS}
     with store.session(Mode.READ) as session:
@@ -64,7 +64,7 @@ def save_call(store: Store, caller: Caller, call: Call) -> bool:
 
 
 def save_calls(store: Store, saves: Sequence[tuple[Caller, Call]]) -> Collection[Caller]:
-    """Save those whose token owns their job, in one statement that never waits; return whose."""
+    """Save the calls of runs that still own their jobs, without waiting. Return those runs."""
     # A stale run of a job may meet its next run here, and the reply names only the job.
     callers = {caller.id: caller for caller, _ in saves}
     saves = [save for save in saves if callers[save[0].id] == save[0]]

@@ -43,7 +43,7 @@ class Revival:
         Without ``locks`` it only reads, and tells no more than what is ``refused`` just now.
         """
         self._session, self._locks = session, locks
-        #: Why each job that may not come back may not.
+        #: The jobs that may not be retried, each with the reason.
         self.refused: dict[int, str] = {}
         self._undoing: set[int] = set()
         self._with_calls: set[int] = set()
@@ -70,7 +70,7 @@ class Revival:
         return ids
 
     def _check_children(self, ids: Sequence[int]) -> None:
-        """A child may come back alone only while its parent waits for it. An undo always may."""
+        """Refuse to retry a child whose parent no longer waits for it, unless it is an undo."""
         session = self._session
         if not (children := session.run("children_among", ids=ids)):
             return
@@ -149,7 +149,7 @@ def forget_calls(session: Session, id: int, name: str, names: list[str]) -> None
 
 
 def undeletable(session: Session, ids: Sequence[int]) -> dict[int, str]:
-    """Why each of those that must stay must."""
+    """The jobs among these that may not be deleted, each with the reason."""
     return {id: _KEPT[why] for id, why in session.run("undeletable", ids=ids)} if ids else {}
 
 

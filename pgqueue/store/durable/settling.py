@@ -15,7 +15,7 @@ def settle_functions(
     session: Session, ids: Collection[int], keys: Collection[str], limit: int
 ) -> Settled:
     """Look at these jobs, and at those that wait for these signals."""
-    parked, failed, deleted = _sort_out(session, ids)
+    parked, failed, deleted = _classify(session, ids)
     signalled = session.column("signalled", keys=list(keys), limit=limit) if keys else []
     if more_signalled := len(signalled) == limit:
         session.run_rows("post_to_inbox", [{"signal": key} for key in keys])
@@ -27,15 +27,15 @@ def settle_functions(
     again |= unwinding.again
     post(session, again)
     # If it could only post the same jobs and signals again, the settler should pause, not spin.
-    dealt_with = not again.issuperset(ids) or bool(keys and not more_signalled)
+    has_consumed_posts = not again.issuperset(ids) or bool(keys and not more_signalled)
     return Settled(
-        progressed=bool(woken) or unwinding.changed or dealt_with,
+        progressed=bool(woken) or unwinding.changed or has_consumed_posts,
         more=bool(again) or unwinding.changed or more_signalled,
     )
 
 
-def _sort_out(session: Session, ids: Collection[int]) -> tuple[list[int], list[int], set[int]]:
-    """Those that may be ready to wake, those that are unwinding, and those that are gone."""
+def _classify(session: Session, ids: Collection[int]) -> tuple[list[int], list[int], set[int]]:
+    """The jobs that may be ready to wake, those that are unwinding, and those that were deleted."""
     if not ids:
         return [], [], set()
     parked, failed, unknown, not_parked = [], [], set(ids), set(ids)

@@ -39,7 +39,7 @@ class Recorded(NamedTuple):
 
 
 class Unwinding:
-    """One round of the settler. It never waits for a row: what it cannot lock is for ``again``."""
+    """One round of the settler. It never waits for a row, but lists that job in ``again``."""
 
     def __init__(self, session: Session, limit: int) -> None:
         self._session, self._limit = session, limit
@@ -60,7 +60,7 @@ class Unwinding:
         to_start: list[int] = []
         ended: list[int] = []
         turns: dict[int, int] = {}
-        for id, first_live, any_unwinding, dead_undo in _families(self._session, stages):
+        for id, first_live, any_unwinding, dead_undo in _summaries(self._session, stages):
             if any_unwinding or dead_undo:
                 continue
             if first_live is None:
@@ -94,7 +94,7 @@ class Unwinding:
             self.again.update(parent for id, parent in rows if id in rest)
 
     def _enqueue_undos(self, ids: list[int]) -> dict[int, int]:
-        """Newest first, each held back by an edge. Returns the first of each job, with that job."""
+        """Enqueue undos newest first, each held by an edge. Map each first undo to its job."""
         if not ids:
             return {}
         session = self._session
@@ -128,7 +128,7 @@ class Unwinding:
         self.changed |= bool(freed)
 
     def _end(self, ids: list[int]) -> None:
-        """Each lets go of its sequence, and of a parent whose own undos wait for it."""
+        """End these jobs' unwinding, which releases their sequences and their parents' undos."""
         rows = self._session.run("set_unwinding", ids=ids, stage=None) if ids else []
         posts = [{"sequence": sequence} for sequence, _ in rows if sequence]
         posts += [{"durable": parent} for _, parent in rows if parent]
@@ -137,17 +137,17 @@ class Unwinding:
 
 
 def halted_undos(store: Store, limit: int) -> list[tuple[int, int]]:
-    """Of the first ``limit`` jobs being undone, each that has a dead undo, with that undo."""
+    """Pairs of a job and its dead undo, among the first ``limit`` jobs that are being undone."""
     with store.session(Mode.READ) as session:
-        families = _families(session, session.column("undoing", limit=limit))
-    return [(family.id, family.dead_undo) for family in families if family.dead_undo]
+        summaries = _summaries(session, session.column("undoing", limit=limit))
+    return [(summary.id, summary.dead_undo) for summary in summaries if summary.dead_undo]
 
 
 def undo_ahead(store: Store, parent: int) -> int | None:
     """The undo that a job's other undos wait for."""
     with store.session(Mode.READ) as session:
-        [family] = _families(session, [parent])
-    return family.dead_undo or family.first_live
+        [summary] = _summaries(session, [parent])
+    return summary.dead_undo or summary.first_live
 
 
 def undos_among(store: Store, ids: Sequence[int]) -> set[int]:
@@ -158,7 +158,7 @@ def undos_among(store: Store, ids: Sequence[int]) -> set[int]:
         return set(session.column("undos_among", ids=ids))
 
 
-def _families(session: Session, ids: Collection[int]) -> list[ChildrenSummary]:
+def _summaries(session: Session, ids: Collection[int]) -> list[ChildrenSummary]:
     return list(
         map(ChildrenSummary._make, session.run_rows("families", [{"job": id} for id in ids]))
     )

@@ -368,6 +368,13 @@ def test_what_an_http_error_forwards_to_its_response_is_missing():
         rebuilt(HTTPError("http://shop/pay", 402, "Pay", {}, io.BytesIO(b"body"))).read()
 
 
+def test_what_was_missing_stays_missing_when_an_exception_is_saved_again():
+    again = rebuilt(rebuilt(Declined(1, response=object())))
+    assert (again.code, str(again)) == (1, "declined: 1")
+    with pytest.raises(Unreadable, match="response could not be saved"):
+        _ = again.response
+
+
 @pytest.mark.parametrize(
     ("module", "name"), [("os", "system"), ("this", "Error"), ("builtins", "dict")]
 )
