@@ -44,7 +44,8 @@ _KEY = re.compile("pgqk_([0-9a-f]{64})")
 _HEADER = re.compile(SEALED + "([0-9a-f]{8}):")
 _AS_WHITE_SPACE = [a + b + c + d for a, b, c, d in product(" \t\n\r", repeat=4)]
 
-_nonces: list[bytes] = []
+#: Each with the id of the process that drew it, since uWSGI's fork runs no hook.
+_nonces: list[tuple[int, bytes]] = []
 if hasattr(os, "register_at_fork"):  # Windows has no fork
     os.register_at_fork(after_in_child=_nonces.clear)
 
@@ -100,10 +101,7 @@ class Keyring:
         """What to store for this JSON. One that is sealed already stays as it is."""
         if (key := self._first) is None or text is None or text.startswith(SEALED):
             return text
-        try:
-            nonce = _nonces.pop()
-        except IndexError:
-            nonce = _draw_nonces()
+        nonce = _nonce()
         sealed = nonce + key.cipher.encrypt(nonce, (text + key.binding(context)).encode(), None)
         return key.header + b2a_base64(sealed).rstrip(b"=\n").decode()
 
@@ -182,12 +180,18 @@ def _load(given: object) -> dict[str, _Key]:
     return {key.header: key for key in loaded}
 
 
-def _draw_nonces() -> bytes:
-    """Returns one, and keeps the rest."""
-    noise = os.urandom(NONCES_AT_ONCE * NONCE_BYTES)
-    first, *rest = [noise[at : at + NONCE_BYTES] for at in range(0, len(noise), NONCE_BYTES)]
-    _nonces.extend(rest)
-    return first
+def _nonce() -> bytes:
+    pid = os.getpid()
+    while True:
+        try:
+            drawn_by, nonce = _nonces.pop()
+        except IndexError:
+            noise = os.urandom(NONCES_AT_ONCE * NONCE_BYTES)
+            starts = range(0, len(noise), NONCE_BYTES)
+            _nonces.extend([(pid, noise[at : at + NONCE_BYTES]) for at in starts])
+        else:
+            if drawn_by == pid:
+                return nonce
 
 
 NO_KEYS = Keyring([])

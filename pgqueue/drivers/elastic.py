@@ -16,14 +16,14 @@ PERIOD = 5.0
 LOAD_PER_SPARE = 0.1
 #: Seconds in each period for which callers wait rather than connect. That is enough for an idle
 #: worker's timers to share one connection, and too little to slow a busy one.
-PATIENCE = 0.1
-#: Seconds before each new try of a pool that has no connection, while its relatives make room.
+WAIT_BUDGET = 0.1
+#: Seconds before each new try of a pool that has no connection, while the others make room.
 RETRY_AFTER = (0.05, 0.2, 1.0)
 #: Seconds between looks for a connection that has come back: about one short statement.
 LOOK_EVERY = 0.001
 
 
-class Family:
+class PoolGroup:
     """The pools of one client and of its workers, which share the server's limit."""
 
     def __init__(self) -> None:
@@ -66,42 +66,43 @@ class ElasticPool(Pool[C]):
     def __init__(
         self,
         connect: Callable[[], C],
-        family: Family,
+        group: PoolGroup,
         *,
         size: int,
         timeout: float,
         alive: Callable[[C], bool],
     ) -> None:
         super().__init__(connect, size=size, timeout=timeout, alive=alive)
-        self._family = family
-        self._busy, self._patience = 0.0, PATIENCE
+        self._group = group
+        self._busy, self._wait_left = 0.0, WAIT_BUDGET
         self._refusal = -math.inf, ""
-        family.add(self)
+        group.add(self)
 
-    def _start_afresh(self) -> None:
-        super()._start_afresh()
+    def _reset(self) -> None:
+        super()._reset()
         self._connecting = threading.Lock()
 
     @property
     def opened(self) -> int:
+        self._check_fork()
         return len(self._idle) + len(self._lent)
 
     def give_back(self, conn: C, *, sound: bool = True) -> None:
         now = time.monotonic()
         self._busy += now - self._lent.get(conn, now)
-        spare = self._family.crowded and self.opened > 1
+        spare = self._group.crowded and self.opened > 1
         super().give_back(conn, sound=sound and not spare)
-        self._family.trim_if_due(now)
+        self._group.trim_if_due(now)
 
     def trim(self, elapsed: float) -> None:
-        load, self._busy, self._patience = self._busy / elapsed, 0.0, PATIENCE
+        load, self._busy, self._wait_left = self._busy / elapsed, 0.0, WAIT_BUDGET
         self.close_idle(keep=1 + int(load / LOAD_PER_SPARE) if load else 0)
 
     def _reuse_or_connect(self) -> C:
         began = time.monotonic()
         while (conn := self._reuse()) is None:
-            # While crowded or still patient, callers share one connection rather than open more.
-            if self._family.crowded or self._patience > 0:
+            # While the server is full, or waiting has cost little, callers share a connection.
+            if self._group.crowded or self._wait_left > 0:
                 if not self._lent and self._connecting.acquire(blocking=False):
                     try:
                         if conn := self._connect_first():
@@ -113,27 +114,27 @@ class ElasticPool(Pool[C]):
             try:
                 return self._connect()
             except DatabaseUnavailable:
-                self._family.make_room()
+                self._group.make_room()
         return conn
 
     def _wait(self, began: float) -> None:
         refused_at, reason = self._refusal
-        if refused_at > began:  # the thread that had the turn has tried for all
+        if refused_at > began:  # another thread has just been refused
             raise DatabaseUnavailable(reason)
         if (now := time.monotonic()) > began + self._timeout:
             raise self._exhausted(self.opened)
         time.sleep(LOOK_EVERY)
-        self._patience -= time.monotonic() - now
+        self._wait_left -= time.monotonic() - now
 
     def _connect_first(self) -> C | None:
-        """With no connection to share, it has the first claim on its relatives' spare ones."""
+        """With no connection to share, it has the first claim on the other pools' spare ones."""
         pauses, deadline = list(RETRY_AFTER), time.monotonic() + sum(RETRY_AFTER)
         while not self.opened:  # another thread may have given one back meanwhile
             try:
                 return self._connect()
             except DatabaseUnavailable as error:
-                self._family.make_room()
-                if not (pauses and self._family.opened and time.monotonic() < deadline):
+                self._group.make_room()
+                if not (pauses and self._group.opened and time.monotonic() < deadline):
                     self._refusal = time.monotonic(), str(error)
                     raise
             time.sleep(pauses.pop(0))

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from pgqueue.model.errors import DatabaseUnavailable
 
@@ -20,6 +20,11 @@ class Closable(Protocol):
 
 
 C = TypeVar("C", bound=Closable)
+
+#: Connections that came from the parent process. They are kept so that no finalizer closes them.
+inherited: list[Closable] = []
+#: A lock for each process id, since a lock that a child inherits may be held for ever.
+_fork_locks: dict[int, threading.Lock] = {}
 
 
 class Pool(Generic[C]):
@@ -32,24 +37,33 @@ class Pool(Generic[C]):
         size: int,
         timeout: float,
         alive: Callable[[C], bool] = lambda _: True,
-        close_before_fork: bool = False,
     ) -> None:
         self._connect, self._alive, self._size, self._timeout = connect, alive, size, timeout
-        self._close_before_fork = close_before_fork
+        self._reset()
+        self._pid = os.getpid()
+
+    def _reset(self) -> None:
         self._idle: list[C] = []
         self._lent: dict[C, float] = {}  # each with the time at which it was taken
-        self._start_afresh()
-        weakref.finalize(self, _close_all, self._idle)
-        _pools.add(self)
-
-    def _start_afresh(self) -> None:
-        # After a fork the connections are the parent's: closing them would cut it off.
-        _inherited.extend([*self._idle, *self._lent])
-        self._idle.clear()
-        self._lent.clear()
         self._permits: SimpleQueue[None] = SimpleQueue()
         for _ in range(self._size):
             self._permits.put(None)
+        self._finalizer = weakref.finalize(self, _finalize, self._idle, os.getpid(), self._disown)
+
+    def _check_fork(self) -> None:
+        """Compare process ids, since uWSGI forks in C and runs none of Python's fork hooks."""
+        if (pid := os.getpid()) != self._pid:
+            with _fork_locks.setdefault(pid, threading.Lock()):
+                if pid != self._pid:
+                    inherited.extend(self._lent)
+                    self._finalizer()
+                    self._reset()
+                    self._pid = pid
+
+    @staticmethod
+    def _disown(idle: list[C]) -> None:
+        """Give up the parent's idle connections. To close them would cut the parent off."""
+        inherited.extend(idle)
 
     @contextmanager
     def connection(self) -> Iterator[C]:
@@ -62,6 +76,7 @@ class Pool(Generic[C]):
         self.give_back(conn)
 
     def take(self) -> C:
+        self._check_fork()
         try:
             self._permits.get(timeout=self._timeout)
         except Empty:
@@ -76,6 +91,9 @@ class Pool(Generic[C]):
 
     def give_back(self, conn: C, *, sound: bool = True) -> None:
         """After an error its state is in doubt, so it is not ``sound``, and is closed."""
+        self._check_fork()
+        if conn not in self._lent and conn in inherited:
+            return
         try:
             if self._lent.pop(conn, None) is not None and sound:
                 self._idle.append(conn)
@@ -100,69 +118,29 @@ class Pool(Generic[C]):
         if self._alive(conn):
             return conn
         conn.close()
-        _close_all(self._idle)  # they have been idle for longer
+        close_all(self._idle)  # they have been idle for longer
         return None
 
     def close_idle(self, keep: int) -> None:
         """Close those that have been idle for longest, until no more than ``keep`` are open."""
+        self._check_fork()
         with suppress(IndexError):
             while len(self._idle) + len(self._lent) > keep:
                 self._idle.pop(0).close()
 
     def close(self) -> None:
         """Close idle connections now, and busy ones when they come back."""
+        self._check_fork()
         self._lent.clear()
-        _close_all(self._idle)
-
-    def _freeze(self) -> int:
-        """Wait until no connection is in use, close them all, and return the permits taken."""
-        if not self._close_before_fork:
-            return 0
-        taken = 0
-        with suppress(Empty):  # one that is never given back must not block the fork for ever
-            while taken < self._size:
-                self._permits.get(timeout=2 * self._timeout)
-                taken += 1
-        _close_all(self._idle)
-        return taken
+        close_all(self._idle)
 
 
-def _close_all(idle: list[C]) -> None:
+def close_all(idle: list[C]) -> None:
     """Other threads may be taking from the list too."""
     with suppress(IndexError):
         while True:
             idle.pop().close()
 
 
-_pools: "weakref.WeakSet[Pool[Any]]" = weakref.WeakSet()
-_inherited: list[Closable] = []
-_forking = threading.Lock()
-_frozen: list[tuple[Pool[Any], int]] = []
-
-
-def _before_fork() -> None:
-    _forking.acquire()
-    _frozen.extend((pool, pool._freeze()) for pool in list(_pools))
-
-
-def _after_fork_in_parent() -> None:
-    for pool, permits in _frozen:
-        for _ in range(permits):
-            pool._permits.put(None)
-    _frozen.clear()
-    _forking.release()
-
-
-def _after_fork_in_child() -> None:
-    for pool in _pools:
-        pool._start_afresh()
-    _frozen.clear()
-    _forking.release()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=_after_fork_in_parent,
-        after_in_child=_after_fork_in_child,
-    )
+def _finalize(idle: list[C], owner: int, disown: Callable[[list[C]], None]) -> None:
+    (close_all if os.getpid() == owner else disown)(idle)

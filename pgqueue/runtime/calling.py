@@ -19,18 +19,6 @@ from pgqueue.runtime.run import Binding, Claim, Pace, Run, WorkerContext
 
 logger = logging.getLogger("pgqueue")
 
-#: The id of this process. It is cached, since it is compared after every job to detect a fork.
-_pid = os.getpid()
-
-
-def _note_fork() -> None:
-    global _pid
-    _pid = os.getpid()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_note_fork)
-
 
 def bind(
     kind: str,
@@ -42,7 +30,7 @@ def bind(
     keep: bool = True,
 ) -> Binding:
     """Build the function that runs a kind's jobs. ``keep`` is whether completed ones are kept."""
-    handler, pid = route.handler, _pid
+    handler, pid = route.handler, os.getpid()
 
     def call_handler(subject: Any) -> Any:
         """``subject`` is a job, or a chunk's list of them."""
@@ -51,10 +39,10 @@ def bind(
         try:
             result = handler(subject)
         except BaseException as error:
-            if _pid != pid:
+            if os.getpid() != pid:
                 _exit_child(error)
             raise
-        if _pid != pid:
+        if os.getpid() != pid:
             _exit_child(None)
         return result
 

@@ -1,19 +1,29 @@
 """A client made before a fork works on both sides, and neither side disturbs the other."""
 
+import json
 import subprocess
 import sys
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from tests.field.tools import run_script
-from tests.support.servers import free_port
+import pytest
+
+from pgqueue import new_key
+from pgqueue.codec.keys import HEADER
+from tests.field.tools import run_script, table
+from tests.support.servers import free_port, is_listening
 from tests.support.waiting import eventually
 
 FORK = """
-        import gc, os, threading, time, warnings
+        import ctypes, gc, os, threading, time, warnings
         warnings.simplefilter("ignore")
 
-        def in_child(work):
-            if not (pid := os.fork()):
+        # As uWSGI forks: in C, with none of Python's hooks.
+        fork_in_c = ctypes.PyDLL(None).fork
+
+        def in_child(work, fork=os.fork):
+            if not (pid := fork()):
                 work()
                 gc.collect()
                 sys.exit()  # with finalizers and exit hooks
@@ -39,15 +49,72 @@ def test_making_a_client_and_a_worker_opens_nothing(database):
     assert run_script(database, code) == "1 True\n"
 
 
-def test_both_sides_enqueue_and_close(database, client):
-    code = """
+@pytest.mark.parametrize("fork", ["os.fork", "fork_in_c"])
+def test_both_sides_enqueue_and_close(database, client, fork):
+    code = f"""
         for work in [enqueue, client.close, lambda: None] * 3:
             enqueue()
-            in_child(work)
+            in_child(work, {fork})
     """
     run_script(database, FORK + code)
     assert client.count() == 12
     assert_intact(database)
+
+
+def test_a_child_of_a_fork_in_c_keeps_its_jobs_when_the_parent_closes_sqlite(sqlite):
+    sqlite.create_tables()
+    code = """
+        enqueue()
+        (parent_hears, child_says), (child_hears, parent_says) = os.pipe(), os.pipe()
+        if not fork_in_c():
+            enqueue()
+            os.write(child_says, b".")
+            os.read(child_hears, 1)
+            enqueue()
+            os._exit(0)  # so that the job is only in the log
+        os.read(parent_hears, 1)
+        client.close()
+        os.write(parent_says, b".")
+        os.wait()
+    """
+    run_script(sqlite, FORK + code)
+    assert sqlite.client().count() == 3
+
+
+def test_a_child_of_a_fork_in_c_spares_the_log_that_a_killed_process_left(sqlite):
+    sqlite.create_tables()
+    code = """
+        enqueue()
+        child_hears, parent_says = os.pipe()
+        if not fork_in_c():
+            os.read(child_hears, 1)
+            enqueue()
+            os._exit(0)
+        client.close()
+        in_child(lambda: (enqueue(), os._exit(0)))
+        os.write(parent_says, b".")
+        os.wait()
+    """
+    run_script(sqlite, FORK + code)
+    assert sqlite.client().count() == 3
+
+
+def test_sqlite_is_refused_after_a_fork_in_c_amid_a_write(sqlite):
+    sqlite.create_tables()
+    code = """
+        def report():
+            try:
+                enqueue()
+            except pgqueue.DatabaseError as error:
+                print(error, flush=True)
+            os._exit(0)
+
+        with client.driver.session(pgqueue.drivers.Mode.ATOMIC):
+            in_child(report, fork_in_c)
+        enqueue()
+    """
+    assert "--lazy-apps" in run_script(sqlite, FORK + code)
+    assert sqlite.client().count() == 1
 
 
 def test_a_fork_amid_a_running_worker_and_busy_producers(database, client):
@@ -90,6 +157,47 @@ def test_a_handler_may_fork(database, client):
     """
     run_script(database, FORK + code)
     assert client.count(kind="note") == 8
+    assert_intact(database)
+
+
+def test_uwsgi_with_a_client_that_was_used_at_import(database, tmp_path):
+    key = new_key()
+    client = database.migrated_client(keys=key)
+    (tmp_path / "shop.py").write_text(f"""
+import json, os, pgqueue
+client = pgqueue.Client({database.url!r}, schema={database.schema!r}, keys={key!r})
+client.enqueue("master", {{}})
+
+def application(environ, start_response):
+    job = client.enqueue("request", {{"order": environ["PATH_INFO"]}})
+    start_response("200 OK", [])
+    return [json.dumps([job.id, os.getpid()]).encode()]
+""")
+    port = free_port()
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def order(number):
+        with direct.open(f"http://127.0.0.1:{port}/{number}", timeout=60) as response:
+            return json.load(response)
+
+    command = [
+        Path(sys.executable).with_name("uwsgi"),
+        *("--master", "--processes=4", "--max-requests=15", "--min-worker-lifetime=0"),
+        *("--die-on-term", "--need-app", "--disable-logging", "--module=shop"),
+        *(f"--http-socket=127.0.0.1:{port}", f"--virtualenv={sys.prefix}"),
+    ]
+    with subprocess.Popen(command, cwd=tmp_path) as server, ThreadPoolExecutor(8) as pool:
+        try:
+            eventually(lambda: is_listening(port))
+            ids, pids = zip(*pool.map(order, range(60)), strict=True)
+        finally:
+            server.terminate()
+    assert len(set(pids)) > 1
+    assert [client.get(id).args["order"] for id in ids] == [f"/{n}" for n in range(60)]
+    assert client.count() == 61
+    stored = database.connect().execute(f"SELECT args FROM {table(database, 'job')}").fetchall()
+    nonces = {args[HEADER : HEADER + 16] for (args,) in stored}
+    assert len(nonces) == 61
     assert_intact(database)
 
 

@@ -12,7 +12,7 @@ import pytest
 from pgqueue import Client, DatabaseError, DatabaseUnavailable, Worker
 from pgqueue.drivers.sqlite.file import begin_eagerly
 from pgqueue.store import fleet
-from tests.field.tools import notes, script
+from tests.field.tools import errors_of, notes, script
 from tests.support.waiting import eventually
 
 
@@ -137,3 +137,33 @@ def test_a_uris_options_reach_every_connection(tmp_path):
             fleet.pulse(client.store.separate(0.1))
     with Client(f"{url}?mode=ro") as client, pytest.raises(DatabaseError, match="readonly"):
         client.enqueue("note", {})
+
+
+def new_file_with_a_job(folder):
+    with Client(f"sqlite:///{folder}/new.db") as other:
+        other.migrate()
+        return folder / "new.db", other.enqueue("note", {}).id
+
+
+def test_a_worker_moves_on_to_a_file_that_replaces_its_own(sqlite, client, mux, runs, tmp_path):
+    new, id = new_file_with_a_job(tmp_path)
+    with Worker(client, mux, poll=0.1) as worker:
+        errors = errors_of(worker)
+        client.wait(client.enqueue_many(notes(3))[-1].id)
+        new.replace(sqlite.path)
+        with pytest.raises(DatabaseUnavailable, match=r"replaced while in use.*-wal"):
+            client.enqueue("note", {})
+        eventually(lambda: any("replaced while in use" in str(error) for error in errors))
+        for ending in "-shm", "-wal":
+            Path(f"{sqlite.path}{ending}").unlink()
+        assert client.wait(id, timeout=60).state == "completed"
+    assert (client.count(), len(runs)) == (1, 4)
+
+
+def test_no_job_is_enqueued_into_a_deleted_file(sqlite, client):
+    client.enqueue("note", {})
+    sqlite.path.unlink()
+    for _ in range(2):
+        with pytest.raises(DatabaseUnavailable, match="deleted or moved"):
+            client.enqueue("note", {})
+    assert not sqlite.path.exists()

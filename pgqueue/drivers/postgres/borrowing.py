@@ -1,9 +1,8 @@
 """Connections from the application's own ``psycopg_pool``."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pgqueue.drivers.postgres.connecting import Opened, connect, session_settings
+from pgqueue.drivers.postgres.connecting import connect
 from pgqueue.drivers.postgres.connection import Connection
 
 if TYPE_CHECKING:
@@ -38,18 +37,18 @@ class BorrowedPool:
     def close(self) -> None:
         """The pool is the application's to close."""
 
-    def open_alike(self) -> Opened:
+    def open_alike(self) -> Any:
         """A connection outside the pool, made as the pool would make one now."""
-        pool, settings = self._pool, self._configured
+        pool = self._pool
         conninfo = pool.conninfo() if callable(pool.conninfo) else pool.conninfo
         options = (pool.kwargs() if callable(pool.kwargs) else pool.kwargs) or {}
-        return Opened(connect(conninfo, pool.connection_class, **options), settings)
-
-    @cached_property
-    def _configured(self) -> dict[str, str]:
-        """What the pool's ``configure`` does. The function itself is private to the pool.
-
-        It is read once, since handlers may later hold every connection.
-        """
-        with self._pool.connection() as conn:
-            return session_settings(conn)
+        conn = connect(conninfo, pool.connection_class, **options)
+        try:
+            # The pool has no public name for this function. Copying its effects would miss custom
+            # settings, such as a tenant for row-level security, which PostgreSQL does not list.
+            if configure := pool._configure:
+                configure(conn)
+        except BaseException:
+            conn.close()
+            raise
+        return conn

@@ -16,6 +16,22 @@ from pgqueue.model.errors import DatabaseUnavailable, Error, InvalidInput
 #: Seconds. psycopg's own 130 would outlast a lease.
 CONNECT_TIMEOUT = 5
 
+# PostgreSQL does not list custom settings such as app.tenant. Those that matter are named by the
+# policies of row-level security, or by the functions that these call.
+_SESSION_SETTINGS = r"""
+SELECT name, current_setting(name) FROM pg_settings
+WHERE source = 'session' AND NOT starts_with(name, 'transaction_')
+UNION SELECT name[1], current_setting(name[1], true)
+FROM (
+    SELECT concat(pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
+    FROM pg_policy
+    UNION ALL SELECT concat(prosrc, pg_get_function_sqlbody(oid)) FROM pg_proc
+    WHERE pronamespace <> 'pg_catalog'::regnamespace AND EXISTS (SELECT FROM pg_policy)
+) AS code (text), regexp_matches(text, 'current_setting\s*\(\s*''(\w+\.[\w.]+)''', 'gi') AS name
+WHERE current_setting(name[1], true) <> ''
+UNION ALL SELECT 'role', current_setting('role') WHERE current_setting('role') <> 'none'
+"""
+
 #: A URL, or a function that gives a URL or a new connection.
 Source: TypeAlias = str | Callable[[], Any]
 
@@ -49,15 +65,10 @@ def default_options() -> dict[str, Any]:
     return options
 
 
-def session_settings(conn: Any) -> dict[str, str]:
+def _session_settings(conn: Any) -> dict[str, str]:
     """What ``SET`` has changed on a connection of psycopg or psycopg2."""
     with plain_cursor(conn) as cursor:
-        cursor.execute(
-            "SELECT name, current_setting(name) FROM pg_settings"
-            " WHERE source = 'session' AND NOT starts_with(name, 'transaction_')"
-            " UNION ALL SELECT 'role', current_setting('role')"
-            " WHERE current_setting('role') <> 'none'"
-        )
+        cursor.execute(_SESSION_SETTINGS)
         return dict(cursor.fetchall())
 
 
@@ -84,7 +95,7 @@ def _adopt(given: Any) -> Opened:
         )
     with closing(given):  # only psycopg lets us talk to libpq, so connect as this one did
         password = {"password": given.info.password} if given.info.password else {}
-        conninfo, settings = given.dsn, session_settings(given)
+        conninfo, settings = given.dsn, _session_settings(given)
     return Opened(connect(conninfo, **password), settings)
 
 

@@ -19,7 +19,7 @@ from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from pgqueue.drivers.postgres.settings import for_session
+from pgqueue.drivers.postgres.settings import for_session, set_all
 from pgqueue.drivers.session import Row
 
 #: Runs a statement, with its parameters if it takes any, and returns its rows.
@@ -55,9 +55,9 @@ class Connection:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._encrypted, self._undrained = self._pgconn.ssl_in_use, False
-        #: The server's last message outside an answer, until ``is_alive`` has looked into it.
-        self._remarks: deque[object] = deque(maxlen=1)
-        raw.add_notice_handler(self._remarks.append)
+        #: The server's last warning, such as that it is shutting down, until ``is_alive`` sees it.
+        self._warnings: deque[object] = deque(maxlen=1)
+        raw.add_notice_handler(self._warnings.append)
         self._codec = Transformer()
         self._prepared: dict[object, bytes] = {}
         self._used_at = -PING_AFTER
@@ -84,7 +84,7 @@ class Connection:
     def let_go(self) -> None:
         """Leave the connection open, for its owner."""
         self._selector.close()
-        self.raw.remove_notice_handler(self._remarks.append)
+        self.raw.remove_notice_handler(self._warnings.append)
 
     def close(self) -> None:
         self._selector.close()
@@ -116,13 +116,36 @@ class Connection:
 
     def run_while(self, sql: str, go_on: Callable[[], bool]) -> list[Row] | None:
         """Run a long statement, and cancel it unless ``go_on``."""
+        if self.settings:
+            return self._run_pinned(sql, go_on)
         self._pgconn.send_query(sql.encode())
+        return self._answer(self._timeout) if self._wait_while(go_on) else None
+
+    def _run_pinned(self, sql: str, go_on: Callable[[], bool]) -> list[Row] | None:
+        """Run it with the settings, behind a pooler. The connection must then be closed.
+
+        VACUUM cannot run in a transaction, so ``SET LOCAL ROLE`` cannot reach it. But a pooler
+        keeps a server process for one client until a pipeline ends, and this one never does. When
+        the client leaves, the pooler discards the process, and the role with it.
+        """
+        statements = [*set_all(self.settings, "SESSION"), "COMMIT", *sql.split("; "), "COMMIT"]
+        self._pgconn.enter_pipeline_mode()
+        for statement in statements:
+            self._pgconn.send_query_params(statement.encode(), None)
+        self._pgconn.send_flush_request()
+        for _ in statements:
+            if not self._wait_while(go_on):
+                return None
+            self._answer(self._timeout)
+        return []
+
+    def _wait_while(self, go_on: Callable[[], bool]) -> bool:
         while self._pgconn.flush() or self._pgconn.is_busy():
             if not go_on():
                 self.cancel()
-                return None
+                return False
             self._read(LONGEST_SILENCE)
-        return self._answer(self._timeout)
+        return True
 
     def notices(self, timeout: float) -> list[bytes]:
         """The payloads of the notifications that have come, or come soon: within ``timeout``."""
@@ -144,8 +167,8 @@ class Connection:
         try:
             self._pgconn.consume_input()
             self._pgconn.get_result()  # there is none, but it parses what has come
-            if self._remarks:
-                self._remarks.clear()
+            if self._warnings:
+                self._warnings.clear()
                 self._ping()
             self.ping_if_idle()
         except psycopg.Error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import psycopg
 
 from pgqueue.drivers.dialects import POSTGRES
-from pgqueue.drivers.elastic import ElasticPool, Family
+from pgqueue.drivers.elastic import ElasticPool, PoolGroup
 from pgqueue.drivers.postgres import callers
 from pgqueue.drivers.postgres.borrowing import BorrowedPool
 from pgqueue.drivers.postgres.connecting import Opened, Source, opener
@@ -62,7 +62,7 @@ class PsycopgDriver:
         self.statements = Statements(POSTGRES, schema, parameter="%({})s")
         self.schema, self._notify = schema, notify
         self._role = {"role": role} if role else {}
-        self._callers, self._family = callers.CallersSessions(self.statements, notify), Family()
+        self._callers, self._group = callers.CallersSessions(self.statements, notify), PoolGroup()
         limit = DEFAULT_TIMEOUT if timeout is None else timeout
         self._timeout = checks.seconds(limit, "timeout", positive=True)
         size = checks.integer(max_connections, "max_connections")
@@ -72,7 +72,7 @@ class PsycopgDriver:
             self._pool = self._new_pool(self._timeout, size)
         elif hasattr(source, "getconn"):
             self._pool = BorrowedPool(source, self._timeout)
-            self._open = self._pool.open_alike
+            self._open = opener(self._pool.open_alike)
         else:
             raise InvalidInput(
                 "PsycopgDriver takes a URL, a function that gives one,"
@@ -109,7 +109,7 @@ class PsycopgDriver:
     def _new_pool(self, timeout: float, size: int) -> ElasticPool[Connection]:
         connect = partial(_connect, self._open, self._role, timeout)
         alive = Connection.is_alive
-        return ElasticPool(connect, self._family, size=size, timeout=timeout, alive=alive)
+        return ElasticPool(connect, self._group, size=size, timeout=timeout, alive=alive)
 
     @contextmanager
     def _own_session(self, mode: Mode) -> Iterator[PostgresSession]:

@@ -45,8 +45,12 @@ def _settings(
         "jit": "off",
         **plans,
     }
-    theirs = (
+    commands = (f"SET {scope} {name} = {value}" for name, value in ours.items())
+    return "; ".join([*set_all(given, scope), *commands])
+
+
+def set_all(given: Mapping[str, str], scope: str) -> list[str]:
+    return [
         f"SELECT set_config({quote(name)}, {quote(value)}, {scope == 'LOCAL'})"
         for name, value in given.items()
-    )
-    return "; ".join([*theirs, *(f"SET {scope} {name} = {value}" for name, value in ours.items())])
+    ]

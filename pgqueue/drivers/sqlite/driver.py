@@ -9,11 +9,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Self
 
 from pgqueue.drivers.dialects import SQLITE
-from pgqueue.drivers.pool import Pool
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.drivers.sqlite import callers
 from pgqueue.drivers.sqlite.errors import is_busy, translate
 from pgqueue.drivers.sqlite.file import File, begin_eagerly
+from pgqueue.drivers.sqlite.pool import FilePool
 from pgqueue.drivers.sqlite.session import SqliteSession
 from pgqueue.drivers.statements import Statements
 from pgqueue.model import checks
@@ -116,7 +116,7 @@ class SqliteDriver:
 class SqliteListener:
     """Watches ``PRAGMA data_version``, which changes at any other connection's commit."""
 
-    def __init__(self, pool: Pool[sqlite3.Connection]) -> None:
+    def __init__(self, pool: FilePool) -> None:
         self._pool = pool
         self._seen: object = None
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from pgqueue.drivers.pool import Pool
 from pgqueue.drivers.sqlite.errors import is_busy, locked
+from pgqueue.drivers.sqlite.pool import FileConnection, FilePool, close_inherited
 from pgqueue.drivers.sqlite.session import read_text
 
 #: Bytes. Left alone, the write-ahead log stays as large as it has ever been.
@@ -41,17 +41,19 @@ class File:
         self.path = os.path.abspath(path)
         self._uri = f"{Path(self.path).as_uri()}?{options}"
         self._writing = threading.Lock()
+        self._connections: set[FileConnection] = set()
 
-    def pool(self, timeout: float) -> Pool[sqlite3.Connection]:
-        # A handle that crosses a fork can lose committed data, even if the child never uses it.
-        connect = partial(self._connect, timeout)
-        return Pool(connect, size=CONNECTIONS, timeout=timeout, close_before_fork=True)
+    def pool(self, timeout: float) -> FilePool:
+        return FilePool(partial(self._connect, timeout), size=CONNECTIONS, timeout=timeout)
 
-    def _connect(self, timeout: float) -> sqlite3.Connection:
+    def _connect(self, timeout: float) -> FileConnection:
+        close_inherited(self.path)
+        for other in list(self._connections):
+            other.is_current()  # it raises if the file has gone, or has another file's log
         if self._folder:
             os.makedirs(self._folder, 0o700, exist_ok=True)
-        # WAL lasts, and loses data where processes share the file but not its folder. That is the
-        # choice of whoever made the file.
+        # WAL mode stays with a file, and loses data where processes share the file but not its
+        # folder. So pgqueue turns it on only in a file that it creates.
         ours = not os.path.exists(self.path)
         conn = sqlite3.connect(
             self._uri,
@@ -60,6 +62,7 @@ class File:
             isolation_level=None,
             check_same_thread=False,
             cached_statements=256,
+            factory=FileConnection,
         )
         conn.text_factory = read_text
         deadline = time.monotonic() + timeout
@@ -70,6 +73,7 @@ class File:
                 # FULL, and also a flush of the folder where a commit deletes the journal.
                 conn.execute("PRAGMA synchronous = EXTRA")
                 conn.execute(f"PRAGMA journal_size_limit = {KEPT_LOG}").fetchall()
+                conn.register(self.path, self._uri, self._connections)
                 return conn
             except sqlite3.Error as error:
                 # The switch to WAL does not wait for a writer, as other statements do.
