@@ -25,7 +25,7 @@ def confirm_step(visit: Visit, action: Action) -> Response:
         {"id": id, "step": step, "seen": _digest(calls)},
     )
     return visit.question(
-        action, question, fields, "confirm_step.html", section="jobs", calls=calls
+        action, question, fields, section="jobs", template="confirm_step.html", calls=calls
     )
 
 

@@ -128,11 +128,18 @@ class Visit:
         action: Action,
         question: str,
         fields: Mapping[str, object],
+        *,
+        section: str,
         template: str = "question.html",
         **context: Any,
     ) -> Response:
-        """The page that asks before an action, and then posts these fields."""
-        return self.page(template, action=action, question=question, fields=fields, **context)
+        """The page that asks before an action, and then posts these fields.
+
+        :param section: the page that is marked in the navigation, such as ``"workers"``.
+        """
+        return self.page(
+            template, action=action, question=question, fields=fields, section=section, **context
+        )
 
     def refused(self, template: str, error: Error, /, **context: Any) -> Response:
         """A page whose own fields are wrong."""
