@@ -9,10 +9,18 @@ from urllib.parse import quote
 
 import pytest
 
-from pgqueue import Client, DatabaseError, DatabaseUnavailable, Worker
+from pgqueue import (
+    Client,
+    DatabaseError,
+    DatabaseUnavailable,
+    MissingKey,
+    SchemaError,
+    Worker,
+    new_key,
+)
 from pgqueue.drivers.sqlite.file import begin_eagerly
 from pgqueue.store import fleet
-from tests.field.tools import errors_of, notes, script
+from tests.field.tools import commit, errors_of, notes, script
 from tests.support.waiting import eventually
 
 
@@ -167,3 +175,53 @@ def test_no_job_is_enqueued_into_a_deleted_file(sqlite, client):
         with pytest.raises(DatabaseUnavailable, match="deleted or moved"):
             client.enqueue("note", {})
     assert not sqlite.path.exists()
+
+
+def test_an_application_that_distrusts_the_schema_reads_and_enqueues(sqlite, client, mux):
+    commit(sqlite, "CREATE TABLE orders (id)")
+    conn = sqlite.connect()
+    conn.execute("PRAGMA trusted_schema = OFF")
+    assert conn.execute("SELECT * FROM orders").fetchall() == []
+    client.enqueue("note", {}, tags=["a"], meta={"b": 1}, unique=True, conn=conn)
+    client.signal("paid", conn=conn)
+    insert = "INSERT INTO pgqueue_job (kind, tags, meta) VALUES ('note', ?, ?)"
+    conn.execute(insert, ['["a"]', '{"b": [1]}'])
+    for bad, message in (
+        (['{"a": []}', None], "tags is a JSON array"),
+        ([None, "[{}]"], "meta is a JSON object"),
+        (["[a]", None], "malformed JSON"),
+    ):
+        with pytest.raises(sqlite3.Error, match=message):
+            conn.execute(insert, bad)
+    assert Worker(client, mux).work_inline(conn=conn).completed == 2
+
+
+@pytest.mark.parametrize("start", [0, 2])
+def test_a_connection_that_distrusts_the_schema_is_told_how_to_migrate(sqlite, start):
+    client, conn = sqlite.client(), sqlite.connect()
+    client.migrate(target=start)
+    conn.execute("PRAGMA trusted_schema = OFF")
+    try:
+        client.migrate(conn=conn)  # later releases of SQLite allow it
+    except SchemaError as error:
+        assert "trusted_schema off" in str(error)
+        conn.rollback()
+        client.migrate()
+    assert client.enqueue("note", {}, conn=conn).id == 1
+
+
+def test_the_new_job_table_keeps_the_jobs_their_ids_and_required_encryption(sqlite):
+    client, conn = sqlite.client(), sqlite.connect(isolation_level=None)
+    client.migrate(target=2)
+    conn.executescript("""
+        INSERT INTO pgqueue_job (id, kind, tags) VALUES (5, 'note', '["a"]'), (9, 'note', NULL);
+        DELETE FROM pgqueue_job WHERE id = 9;
+        INSERT INTO pgqueue_encryption (name) VALUES ('required');
+        CREATE VIEW backlog AS SELECT id FROM pgqueue_job;
+    """)
+    client.migrate()
+    assert conn.execute("SELECT * FROM backlog").fetchall() == [(5,)]
+    assert [job.id for job in client.jobs(tags="a")] == [5]
+    with pytest.raises(MissingKey, SchemaError, match="requires encryption"):
+        client.enqueue("note", {})
+    assert sqlite.client(keys=new_key()).enqueue("note", {}).id == 10

@@ -28,9 +28,14 @@ def needs_migration(error: sqlite3.Error) -> bool:
     return text.startswith(("no such table", "no such column")) or "has no column named" in text
 
 
+def _is_distrusted(error: sqlite3.Error) -> bool:
+    """Versions 1 and 2 of the tables call this function, which SQLite 3.40 takes for unsafe."""
+    return "unsafe use of json_type" in str(error)
+
+
 def is_about_our_tables(error: sqlite3.Error) -> bool:
     """Whether it is translated even on a caller's connection."""
-    return needs_migration(error) or str(error) == ENCRYPTION_REQUIRED
+    return needs_migration(error) or _is_distrusted(error) or str(error) == ENCRYPTION_REQUIRED
 
 
 def locked() -> DatabaseUnavailable:
@@ -47,5 +52,10 @@ def translate(error: sqlite3.Error, path: str) -> Error:
         return locked()
     if needs_migration(error):
         return SchemaError(f"{error}: run `pgqueue migrate`, or call client.migrate()")
+    if _is_distrusted(error):
+        return SchemaError(
+            "this SQLite cannot read or migrate pgqueue's earlier tables with trusted_schema off:"
+            " run `pgqueue migrate`, or migrate once on a connection that has it on"
+        )
     unavailable = _is_one_of(error, "CANTOPEN", "FULL", "IOERR", "PROTOCOL", "READONLY")
     return (DatabaseUnavailable if unavailable else DatabaseError)(f"SQLite: {error}: {path}")

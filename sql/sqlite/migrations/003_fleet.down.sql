@@ -38,7 +38,8 @@ ALTER TABLE pgqueue.worker DROP release;
 
 ALTER TABLE pgqueue.settler_inbox RENAME place TO id;
 
--- The rest is as migration 2 left it.
+-- The rest is as migration 2 left it, except that check_json goes on standing in for the job table's
+-- JSON checks. To make that table anew would drop the triggers of `keys require`.
 UPDATE pgqueue.leader SET id = 2, expires_at = 0;
 
 INSERT INTO pgqueue.rule VALUES ('version', '', '0'), ('completed', '', 'inf'), ('cancelled', '', 'inf');

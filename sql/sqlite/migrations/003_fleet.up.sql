@@ -18,6 +18,107 @@ INSERT INTO pgqueue.lease SELECT id FROM pgqueue.worker WHERE NOT lost AND expir
 
 DROP TABLE pgqueue.lease;
 
+-- The table of live jobs is made anew without its two JSON checks. With trusted_schema off, SQLite
+-- 3.40 refuses to read any table of a file whose schema calls a JSON function.
+CREATE TABLE pgqueue.copy AS SELECT * FROM pgqueue.job;
+
+UPDATE sqlite_sequence SET name = 'pgqueue.copy' WHERE name = 'pgqueue.job';
+
+DROP TABLE pgqueue.job;
+
+CREATE TABLE pgqueue.job (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    created_at INTEGER NOT NULL DEFAULT (pgqueue.now()),
+    run_at INTEGER NOT NULL DEFAULT (pgqueue.now()),
+    priority INTEGER NOT NULL DEFAULT 0,
+    attempt INTEGER NOT NULL DEFAULT 0,
+    max_attempts INTEGER NOT NULL DEFAULT 25,
+    crashes INTEGER NOT NULL DEFAULT 0,
+    watched INTEGER NOT NULL DEFAULT 0,
+    state TEXT NOT NULL DEFAULT 'available',
+    queue TEXT NOT NULL DEFAULT 'default',
+    grp TEXT NOT NULL DEFAULT '',
+    kind TEXT NOT NULL,
+    worker_id INTEGER,
+    claim INTEGER,
+    started_at INTEGER,
+    first_due_at INTEGER,
+    args TEXT NOT NULL DEFAULT '{}',
+    tags TEXT,
+    meta TEXT,
+    errors TEXT,
+    unique_key TEXT,
+    sequence TEXT,
+    workflow_id INTEGER,
+    name TEXT,
+    awaits TEXT,
+    expires_at INTEGER,
+    parent_id INTEGER,
+    snoozes INTEGER,
+    expires_after INTEGER,
+    unreadable_since INTEGER,
+    missing_key TEXT,
+    wait TEXT,
+    CONSTRAINT "run_at and priority are integers" CHECK (
+        typeof(run_at) = 'integer' AND typeof(priority) = 'integer'
+    ),
+    CONSTRAINT "kind, queue and args are text" CHECK (
+        typeof(kind) = 'text' AND typeof(queue) = 'text' AND typeof(args) = 'text'
+    ),
+    CONSTRAINT "max_attempts is an integer" CHECK (typeof(max_attempts) = 'integer')
+);
+
+UPDATE sqlite_sequence SET name = 'pgqueue.job' WHERE name = 'pgqueue.copy';
+
+INSERT INTO pgqueue.job SELECT * FROM pgqueue.copy;
+
+DROP TABLE pgqueue.copy;
+
+CREATE INDEX pgqueue.job_lane ON pgqueue.job (state, queue, kind, priority, grp, run_at);
+
+CREATE INDEX pgqueue.job_timer ON pgqueue.job (run_at) WHERE state IN ('scheduled', 'retryable');
+
+CREATE INDEX pgqueue.job_group ON pgqueue.job (grp) WHERE grp <> '';
+
+CREATE INDEX pgqueue.job_tags ON pgqueue.job (id, tags) WHERE tags IS NOT NULL;
+
+CREATE INDEX pgqueue.job_sequence ON pgqueue.job (sequence, (state = 'pending'))
+WHERE sequence IS NOT NULL;
+
+CREATE INDEX pgqueue.job_workflow ON pgqueue.job (workflow_id, name) WHERE workflow_id IS NOT NULL;
+
+CREATE INDEX pgqueue.job_expiry ON pgqueue.job (expires_at) WHERE expires_at IS NOT NULL;
+
+CREATE INDEX pgqueue.job_unreadable ON pgqueue.job (unreadable_since) WHERE unreadable_since IS NOT NULL;
+
+CREATE INDEX pgqueue.job_timer_kind ON pgqueue.job (queue, kind, run_at)
+WHERE state IN ('scheduled', 'retryable');
+
+CREATE INDEX pgqueue.job_turn ON pgqueue.job (queue, priority, grp, run_at) WHERE state = 'available';
+
+CREATE INDEX pgqueue.job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
+
+CREATE INDEX pgqueue.job_waiting_sequence ON pgqueue.job (sequence) WHERE wait IS NOT NULL AND sequence IS NOT NULL;
+
+CREATE INDEX pgqueue.job_parent ON pgqueue.job (parent_id) WHERE parent_id IS NOT NULL;
+
+-- json_tree is a table, which SQLite trusts. Only other programs insert jobs without an id.
+CREATE TRIGGER pgqueue.check_json BEFORE INSERT ON pgqueue.job WHEN NEW.id < 0 BEGIN
+    SELECT RAISE(ABORT, 'tags is a JSON array') FROM json_tree(NEW.tags) WHERE parent IS NULL AND type <> 'array';
+    SELECT RAISE(ABORT, 'meta is a JSON object') FROM json_tree(NEW.meta) WHERE parent IS NULL AND type <> 'object';
+END;
+
+-- If `keys require` had made these two, they went with the old table. It replaces or drops them.
+CREATE TRIGGER pgqueue.encrypted_jobs BEFORE INSERT ON pgqueue.job
+WHEN EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
+AND substr(NEW.args, 1, 5) <> 'enc1:' AND NEW.first_due_at IS NULL
+BEGIN SELECT RAISE(ABORT, 'this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS'); END;
+
+CREATE TRIGGER pgqueue.encrypted_args BEFORE UPDATE OF args ON pgqueue.job
+WHEN EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
+AND substr(NEW.args, 1, 5) <> 'enc1:' AND NEW.args <> OLD.args
+BEGIN SELECT RAISE(ABORT, 'this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS'); END;
+
 UPDATE pgqueue.worker SET lost = 1;
 
 ALTER TABLE pgqueue.worker ADD release INTEGER
