@@ -75,6 +75,8 @@ class Drain:
             self._abandon()
             raise
         try:
+            if engine.too_old:
+                raise engine.too_old
             watch(dict(endings))
             for _ in engine.housekeeping.catch_up() if engine.stop_by == math.inf else ():
                 watch(dict(endings))

@@ -19,6 +19,7 @@ from pgqueue.drivers import Listener
 from pgqueue.drivers.outages import is_outage
 from pgqueue.events import WorkerQuiet, WorkerStarted, WorkerStopped, WorkerStopping
 from pgqueue.model.errors import DatabaseError
+from pgqueue.model.releases import WorkerTooOld
 from pgqueue.model.schedules import Schedule
 from pgqueue.model.work import Notice, Pulse
 from pgqueue.mux import Mux
@@ -144,6 +145,8 @@ class Engine:
         self._stored_callbacks: list[Callable[[Stored], None]] = []
         #: Why it has not started: an outage that it waits out, or a mistake that it gave up on.
         self.start_error: Exception | None = None
+        #: Set if it stops because a migration needs a later release.
+        self.too_old: WorkerTooOld | None = None
         #: When, by the monotonic clock, callers stop waiting for it to close.
         self.stop_by = math.inf
         self.closed = threading.Event()
@@ -206,7 +209,7 @@ class Engine:
         """Start the threads that even one long job on the calling thread needs."""
         self.loops.start("completer", self.completer.step, self.pool.has_done)
         after = self.heartbeat.move_to(self._heartbeat_store)
-        self.loops.start("heartbeat", self.heartbeat.step, self.heartbeat.signal, after=after)
+        self.loops.start("heartbeat", self._beat, self.heartbeat.signal, after=after)
         self.loops.start("watchdog", self._keep_watch, self._wake_watchdog)
 
     def _serve_now(self) -> None:
@@ -331,6 +334,18 @@ class Engine:
 
     def owns_current_thread(self) -> bool:
         return self.loops.owns_current_thread() or self.pool.owns_current_thread()
+
+    def _beat(self) -> float:
+        try:
+            return self.heartbeat.step()
+        except WorkerTooOld as error:
+            if not self.too_old:
+                self.too_old = error
+                logger.error("This worker will stop once its jobs have ended: %s", error)
+                self.begin_stop(math.inf)
+            # Its jobs still need the lease, and news of cancels.
+            self.heartbeat.pulse()
+            return self.heartbeat.interval
 
     def _keep_watch(self) -> float:
         self._watchdog.step()

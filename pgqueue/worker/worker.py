@@ -154,8 +154,8 @@ class Worker:
             except BaseException:  # from a signal handler of the application's
                 self.stop(0)
                 raise
-        if engine.closed.is_set() and engine.start_error:
-            raise engine.start_error
+        if engine.closed.is_set() and (error := engine.start_error or engine.too_old):
+            raise error
 
     def start(self) -> None:
         """Work in the background. It touches no signal handler.

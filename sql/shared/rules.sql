@@ -20,12 +20,12 @@ UNION ALL
 SELECT topic, name, value FROM pgqueue.rule
 
 -- name: raise_rules_version
--- It makes the row again if the table was emptied, under the name by which 0.2.0 looks for it.
--- A restore of the data alone can bring a log that is ahead of the row.
-INSERT INTO pgqueue.gate AS gate (scope, name, counter)
-VALUES ('rules', '2', coalesce((SELECT max(version) FROM pgqueue.rule_change), 0) + :by)
-ON CONFLICT (scope, name) DO UPDATE SET
-    counter = CASE WHEN gate.counter + :by < excluded.counter THEN excluded.counter ELSE gate.counter + :by END
+-- If the table was emptied, the row is made again, with a version that no worker has seen, and under
+-- the name by which 0.2.0 looks for it. After a restore of the data alone, the log is ahead of it.
+INSERT INTO pgqueue.gate AS gate (scope, name, counter) VALUES ('rules', '2', pgqueue.now())
+ON CONFLICT (scope, name) DO UPDATE SET counter = :by + coalesce(
+    (SELECT max(version) FROM pgqueue.rule_change WHERE version > gate.counter), gate.counter
+)
 RETURNING counter
 
 -- name: drop_rule

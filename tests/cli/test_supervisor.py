@@ -12,6 +12,7 @@ from functools import partial
 
 import pytest
 
+from tests.support.later import migrate_further
 from tests.support.servers import free_port
 
 LONG = ("--lease", "10m")
@@ -394,3 +395,16 @@ def test_a_first_child_that_cannot_start_ends_the_supervisor(work):
     assert supervisor.wait() == 1
     assert "no licence left" in supervisor.log
     assert "Traceback" not in supervisor.log
+
+
+def test_it_finishes_its_jobs_and_exits_when_a_migration_needs_a_later_release(client, work):
+    job = client.enqueue("hold")
+    supervised = work("sample:mux", "--lease", "2", "--stop-timeout", "0")
+    supervised.started(job)
+    migrate_further(client, "9.1.0")
+    supervised.until(lambda: "will stop once its jobs have ended" in supervised.log)
+    supervised.finish(job)
+    assert supervised.wait() == 1
+    assert client.get(job.id).state == "completed"
+    assert "need workers of pgqueue 9.1.0" in supervised.log.splitlines()[-1]
+    assert "Traceback" not in supervised.log

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from pgqueue.events import LeaderGained, LeaderLost, WorkerOrdered
 from pgqueue.model.checks import micros
+from pgqueue.model.releases import check_release
 from pgqueue.model.work import Pulse
 from pgqueue.runtime.run import Term, WorkerContext
 from pgqueue.store import Store, fleet
@@ -176,6 +177,7 @@ class Heartbeat:
                 self._last_order = kept.order
                 self._subscribers.emit(WorkerOrdered(kept.order))
             self._campaign()
+            check_release(kept.oldest_release)
         else:
             logger.error("This worker's lease ran out, and its jobs have gone to other workers")
             term.valid_until, term.lost = -math.inf, True

@@ -16,6 +16,7 @@ import attrs
 
 from pgqueue.events import InternalError, JobStarted, JobStuck, WorkerOrdered, WorkerStarted
 from pgqueue.model.errors import DatabaseError
+from pgqueue.model.releases import WorkerTooOld
 from pgqueue.worker.processes.process import Link
 from pgqueue.worker.processes.supervisor import EXIT_GRACE, Order, Policy, Report
 from pgqueue.worker.reports import Health, Summary
@@ -177,9 +178,10 @@ class Child:
     def _prepare_exit(self) -> None:
         # Exit handlers get their turn, but a thread that a stuck handler began cannot hold it up.
         faulthandler.dump_traceback_later(EXIT_GRACE, exit=True, file=STDERR)
-        summary = self._outcome.result()
         report = Report(True, self._leaving, done=True, ordered=self._ordered)
-        if summary:
+        if isinstance(error := self._outcome.exception(), WorkerTooOld):
+            report = report._replace(too_old=str(error))
+        elif summary := self._outcome.result():
             endings = attrs.asdict(summary)
             report = report._replace(remaining=endings.pop("remaining"), endings=endings)
         self._link.send(report, wait=True)

@@ -94,6 +94,8 @@ class Report(NamedTuple):
     ordered: str | None = None
     #: The exception that ended it, for its parent to raise.
     error: str | None = None
+    #: Why no worker of this release may run any more.
+    too_old: str | None = None
 
 
 class Supervised:
@@ -350,6 +352,9 @@ class Supervisor:
             self.remaining, self._idle_crashes = report.remaining, 0
             if not (report.leaving or report.ordered):
                 self._wanted = max(0, self._wanted - 1)
+        if report.too_old:  # the other children find that out too, and finish their jobs
+            self._failure, self._told_to_stop = report.too_old, True
+            self.stop_replacing()
         if crashed:
             self.crashes += 1
             if time.monotonic() - child.born_at > STEADY_AFTER and report.started:
