@@ -22,6 +22,7 @@ import pytest
 import pgqueue
 from tests.support.databases import PostgresDatabase, SqliteDatabase
 from tests.support.postgres import Postgres
+from tests.support.quick import QuickSubset
 from tests.support.statements import StatementCoverage
 from tests.support.templates import PostgresTemplate, SqliteTemplate
 
@@ -37,8 +38,14 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the fast tests, on SQLite")
+
+
 def pytest_configure(config):
     config.pluginmanager.register(StatementCoverage())
+    if config.getoption("quick"):
+        config.pluginmanager.register(QuickSubset())
 
 
 @pytest.hookimpl(wrapper=True)

@@ -222,6 +222,6 @@ def test_the_new_job_table_keeps_the_jobs_their_ids_and_required_encryption(sqli
     client.migrate()
     assert conn.execute("SELECT * FROM backlog").fetchall() == [(5,)]
     assert [job.id for job in client.jobs(tags="a")] == [5]
-    with pytest.raises(MissingKey, SchemaError, match="requires encryption"):
+    with pytest.raises(MissingKey, match="requires encryption"):
         client.enqueue("note", {})
     assert sqlite.client(keys=new_key()).enqueue("note", {}).id == 10
