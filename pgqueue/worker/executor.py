@@ -44,7 +44,7 @@ class Executor:
         self._cancelled = frozenset(ids)
 
     def execute(self, run: Run) -> None:
-        """Every line here is paid for by every job."""
+        """This runs for every job, so it avoids calls that most jobs do not need."""
         run.started_at = started_at = monotonic()
         if started_at > run.claim.term.valid_until or run.id in self._cancelled:
             self._skip(run)
@@ -72,7 +72,7 @@ class Executor:
             self._on_done(run)
 
     def execute_chunk(self, chunk: list[Run]) -> None:
-        # A chunk may have been filling for long, and can afford to ask.
+        # A chunk may have been filling for long, so one more read of the cancels is worth it.
         cancelled, started_at = {*self._cancelled, *self._read_cancels()}, monotonic()
         runs, jobs = [], []
         for run in chunk:
@@ -133,7 +133,7 @@ class Executor:
     def _fail(self, runs: list[Run], error: BaseException) -> None:
         _drop_own_frames(error)
         ctrl_c = self._inline and isinstance(error, KeyboardInterrupt)
-        # In a chunk, one job's cancel interrupts the others too. They go back free.
+        # In a chunk, one job's cancel interrupts the others too. They use no attempt.
         interrupted = isinstance(error, Interrupted) and any(run.stop for run in runs)
         for run in runs:
             if interrupted:

@@ -13,7 +13,7 @@ from pgqueue.worker.pool import Pool
 #: After a trim, the next waits for this many times as long as that one took. A busy worker waits
 #: longer, because its next jobs pay several times as much to get the same pages back.
 IDLE_REST, BUSY_REST = 10, 200
-#: The fewest seconds between trims while every thread is busy, and so likely to reuse its memory.
+#: The fewest seconds between trims while most threads are busy, since they reuse their memory.
 SATURATED_REST = 10.0
 
 # Only glibc has this function.
@@ -30,7 +30,7 @@ class MemoryTrimmer:
         """Trim, unless the last trim was too recent."""
         busy = self._pool.busy
         rest = self._cost * (BUSY_REST if busy else IDLE_REST)
-        if busy >= self._pool.size:
+        if 2 * busy > self._pool.size:
             rest = max(rest, SATURATED_REST)
         if time.monotonic() >= self._trimmed_at + rest:
             self.trim()

@@ -1,19 +1,23 @@
 """The leader's chores, which no job waits for. They use only what is stored."""
 
+import logging
 import math
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import FOREVER, Rules
 from pgqueue.model.states import JobState
+from pgqueue.model.storage import Bloat
 from pgqueue.store import Store
 from pgqueue.store.reading import counts, read
 from pgqueue.store.rules import retentions
-from pgqueue.store.upkeep import prune, tidy
+from pgqueue.store.upkeep import prune, tidy, upkeep_of
 from pgqueue.worker.maintenance.chores import Chore, Chores
-from pgqueue.worker.maintenance.shrinking import Shrinking
 from pgqueue.worker.tunings import Tunings
+
+logger = logging.getLogger("pgqueue")
 
 #: Seconds between looks at the leadership and the retention, which cost no query.
 LOOK_EVERY = 1.0
@@ -23,6 +27,10 @@ TIDY_EVERY = 5.0
 PRUNE_EVERY = 30.0
 #: Under a minute, so that each minute of the chart has a sample of the backlog.
 SAMPLE_EVERY = 55.0
+#: Seconds. A rebuild would wait for an older snapshot, and copy the dead rows that it holds.
+OLD_SNAPSHOT = 60
+#: Seconds that the shrinker's calls to the database may take.
+SHRINK_TIMEOUT = 30
 
 
 class Housekeeping(Chores):
@@ -33,7 +41,7 @@ class Housekeeping(Chores):
         self._tunings, now = tunings, tunings.monotonic()
         self._pruned_at, self._prune_cost = -math.inf, 0.0
         self._pruning: Iterator[bool] | None = None
-        self._shrinking = Shrinking(store, leads)
+        self._shrinker = Shrinker(store, leads)
         super().__init__(
             tunings.monotonic,
             Chore(self._tidy),
@@ -61,7 +69,7 @@ class Housekeeping(Chores):
         return 0 if tidy.tidy(self._store) else TIDY_EVERY
 
     def _shrink(self) -> float:
-        self._shrinking.begin()
+        self._shrinker.begin()
         return self._tunings.shrink_every
 
     def _prune_when_due(self) -> float:
@@ -101,3 +109,49 @@ class Housekeeping(Chores):
             available[cell.queue] += cell.jobs if cell.state == JobState.AVAILABLE else 0
         counts.record_backlog(self._store, available)
         return SAMPLE_EVERY
+
+
+class Shrinker:
+    """Shrinks bloated tables and indexes on its own thread, so that no pruning or stop waits."""
+
+    def __init__(self, store: Store, leads: Callable[[], bool]) -> None:
+        self._store, self._leads = store, leads
+        self._thread: threading.Thread | None = None
+        self._waste_when_rebuilt: dict[str, float] = {}
+
+    def begin(self) -> None:
+        """Start a round, unless the last one goes on. It ends when the leadership does."""
+        if self._thread is None or not self._thread.is_alive():
+            self._thread = threading.Thread(target=self._run, name="pgqueue-shrink", daemon=True)
+            self._thread.start()
+
+    def _run(self) -> None:
+        store = self._store.separate(SHRINK_TIMEOUT)  # the worker may close its own meanwhile
+        try:
+            self._round(store)
+        except Exception as error:
+            logger.warning(
+                "Could not shrink bloated tables and indexes, and will try again: %s", error
+            )
+        finally:
+            store.close()
+
+    def _round(self, store: Store) -> None:
+        upkeep = upkeep_of(store)
+        if upkeep.old_snapshots(micros(OLD_SNAPSHOT)):
+            return
+        upkeep.drop_leftovers(self._leads)
+        for bloat in upkeep.bloat():
+            # Where the last rebuild gained nothing, the estimate is wrong: do not keep trying.
+            hopeless = _waste(bloat) < 2 * self._waste_when_rebuilt.get(bloat.name, 0)
+            if not bloat.rebuildable or hopeless or not self._leads():
+                continue
+            if upkeep.rebuild_index(bloat.name, self._leads):
+                logger.info("Rebuilt index %s, which took %.0f MB", bloat.name, bloat.size / 1e6)
+                left = [_waste(after) for after in upkeep.bloat() if after.name == bloat.name]
+                self._waste_when_rebuilt[bloat.name] = max(left, default=0)
+        upkeep.truncate_tables(self._leads)
+
+
+def _waste(bloat: Bloat) -> float:
+    return bloat.size / max(bloat.needed, 1)
