@@ -39,7 +39,7 @@ def console() -> Console:
 
 
 def display(content: RenderableType) -> None:
-    """What is too wide for the terminal runs over, since a cut id or count would mislead."""
+    """Print it without cropping it to the terminal, since a cut id or count would mislead."""
     console().print(content, crop=False)
 
 
@@ -128,7 +128,7 @@ def details(values: Mapping[str, object]) -> RenderableType:
 
 
 def duration(seconds: float, parts: int = len(UNITS)) -> str:
-    """As it can be typed back, or only its largest ``parts``."""
+    """A duration such as ``1h30m``, which can be typed back. ``parts`` limits its units."""
     if seconds == math.inf:
         return "forever"
     if seconds < 60 and parts > 1:

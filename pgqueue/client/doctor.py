@@ -115,7 +115,7 @@ def _fleet(stats: Stats, workers: list[WorkerRecord]) -> Iterator[Finding]:
 def _held_back(
     store: Store, stats: Stats, aliases: Mapping[str, str], age: int
 ) -> Iterator[Finding]:
-    """A paused queue is plain to see in ``stats``, but these are easily forgotten."""
+    """Find jobs behind a kind's or a group's hold or limit, which are easily forgotten."""
     now = checks.moment(stats.at, "now")
 
     @cache
@@ -202,7 +202,7 @@ def _keys(stats: Stats, workers: list[WorkerRecord]) -> Iterator[Finding]:
 
 
 def _endings(workers: list[EndedWorker]) -> Iterator[Finding]:
-    """One for each way of failing, however many workers failed so."""
+    """Give one finding for each way in which workers have failed, however many did."""
     for ending in dict.fromkeys(worker.ending for worker in workers if worker.failed):
         latest, *others = (worker for worker in workers if worker.ending == ending)
         rescued = sum(len(worker.rescued) for worker in (latest, *others))

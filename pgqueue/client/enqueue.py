@@ -81,7 +81,8 @@ def _call(
 
 
 def _checked_request(item: object) -> Request:
-    if isinstance(item, str):  # more likely a job's argument than a kind that takes none
+    # A string is more likely to be a job's argument than a kind that takes none.
+    if isinstance(item, str):
         raise InvalidInput('a str is not a kind of job: give Request("a_name", {...})')
     return Request(item)
 
@@ -99,7 +100,7 @@ def _encode(items: Iterable[object], shared: Mapping[str, Any]) -> tuple[list[Sp
             args.append(known[1](item))
             continue
         request = item if type(item) is Request else _checked_request(item)
-        if request.template is not template:  # the requests of one task share theirs
+        if request.template is not template:  # The requests of one task share a template.
             template, spec = request.template, request.spec(shared)
         if request is not item and not isinstance(item, Request | TaskKind):
             classes[type(item)] = spec, encoder_for(type(item))

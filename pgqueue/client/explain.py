@@ -62,7 +62,7 @@ def _why_pending(store: Store, job: JobRecord) -> str:
 
 
 def _lacking_key(store: Store, job: JobRecord, workers: list[WorkerRecord]) -> str | None:
-    """The key for the lack of which a worker has put the job back, or would."""
+    """The encryption key that the job needs, if none of the workers that could run it has that."""
     key, put_back = requirement.needed_key(store, job.id)
     serving = [worker for worker in workers if worker.handles(job.queue, job.kind)]
     lacked = (serving or put_back) and not any(key in worker.keys for worker in serving)

@@ -67,6 +67,6 @@ def _verdict(job: RunningJob, worker: WorkerRecord | None, jitter: float) -> Out
     if worker and worker.trying == job.id:
         message = f"Crashed: its process died {job.crashes + 1} times, the last with no other job"
         return crashed._replace(state=JobState.DEAD, message=message)
-    # The jitter parts the job that killed the process from those that were merely beside it.
+    # A random delay separates the job that killed the process from those that ran beside it.
     delay = micros(random.uniform(0, jitter))
     return crashed._replace(state=JobState.SCHEDULED, delay=delay) if delay else crashed

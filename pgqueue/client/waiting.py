@@ -30,7 +30,7 @@ LARGE = 32 * 1024
 
 
 class Waiters:
-    """Whichever thread finds the last look too old takes the next, on behalf of all.
+    """The threads that wait for jobs. The first to find a poll due makes it for them all.
 
     It holds no lock, so a fork or a stalled query cannot leave the others stuck.
     """
@@ -114,7 +114,7 @@ def _wait_unless_deadlocked(
 def results(
     store: Store, ids: Iterator[object], patience: float, wait: Callable[..., JobRecord]
 ) -> Iterator[JobRecord]:
-    """``wait`` is ``Client.wait``, which also explains a job that is missing."""
+    """Yield the jobs in order as they end. ``wait`` is ``Client.wait``, for one that has not."""
     deadline = time.monotonic() + patience
     for page in batches(map(_id_of, ids), PAGE):
         while page:

@@ -25,7 +25,7 @@ def log(visit: Visit) -> Response:
 
 
 def recorded(visit: Visit, action: Action, act: Callable[[Visit, Action], Flash]) -> Flash:
-    """The entry is written first, so that an action which is cut off still leaves one."""
+    """Take an action. It is logged first, so that one which is cut off still leaves an entry."""
     client, key, target = visit.client, _key(visit), _target(visit, action)
     try:
         entry = client.record_action(action.name, target, actor=visit.access.name, key=key)
@@ -50,7 +50,7 @@ def _key(visit: Visit) -> str | None:
 
 
 def _repeated(client: Client, key: str | None) -> Flash:
-    """The browser shows the answer to the repeat, so that must say what the first one did."""
+    """Answer a form that was sent twice with the first one's outcome, which the browser lost."""
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         for first in client.actions(key=key):

@@ -23,7 +23,7 @@ def number(value: float) -> str:
 
 
 def rate(value: float) -> str:
-    """Two figures, which is all that most rates and ratios deserve."""
+    """A number to two significant figures, which is enough for a rate or a ratio."""
     return f"{value:,.0f}" if value >= 10 else "<0.01" if 0 < value < 0.01 else f"{value:.2g}"
 
 
@@ -63,7 +63,7 @@ def cut(text: str, limit: int) -> str:
 
 
 def sentence(message: str) -> str:
-    """One of pgqueue's own errors, which may quote what was typed."""
+    """Mask one of pgqueue's own errors, since it may quote what was typed."""
     return cut(masking.scrub(message[:1].upper() + message[1:]), 2000)
 
 

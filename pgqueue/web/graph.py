@@ -66,7 +66,7 @@ class Graph:
 
 
 def lay_out(members: Sequence[JobRecord]) -> Graph | None:
-    """``None`` if it has too many edges to be drawn."""
+    """Place the jobs and their edges, or return ``None`` if there are too many edges to draw."""
     nodes = _connect(members)
     if sum(len(node.sources) for node in nodes) > MAX_EDGES:
         return None
@@ -113,7 +113,7 @@ def _place(nodes: Sequence[Box]) -> None:
 
 
 def _rank(node: Box) -> tuple[float, bool]:
-    """Near its parents, so that few edges cross, and among equals a dead job first."""
+    """Sort a box near its parents, so that few edges cross. Among equals, a dead job is first."""
     dead = node.job is not None and node.job.state == JobState.DEAD
     return fmean([source.middle for source in node.sources] or [0]), not dead
 

@@ -84,7 +84,7 @@ def _mishaps(client: Client, job: JobRecord) -> list[JobError | EndedWorker]:
 def dead(visit: Visit) -> Response:
     skip = forms.number(visit.request.args, "skip") or 0
     groups = visit.client.dead_letters(sample=DEAD_SAMPLE)
-    # Each kind's largest group, then each kind's second: no kind can crowd the others out.
+    # The kinds take turns, each with its largest group first, so that none crowds the others out.
     turns, jobs_of, turn_of = Counter[str](), Counter[str](), {}
     for group in groups:
         turn_of[group] = turns[group.kind]
@@ -142,7 +142,7 @@ def dependants_of(client: Client, action: Action, ids: list[int]) -> dict[str, o
         if action in (actions.RETRY, actions.RETRY_WORKFLOW)
         else client.dependants(ids, limit=MAX_DEPENDANTS)
     )
-    # A job that has undos is refused a delete, but its dependants are cancelled by one.
+    # A delete runs no undos of the jobs that it names, only those of the dependants it cancels.
     cancelled = [*ids, *found] if action in (actions.CANCEL, actions.CANCEL_WORKFLOW) else found
     return {
         "dependants": found,

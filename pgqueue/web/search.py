@@ -41,7 +41,7 @@ PATIENCE = 1.0
 
 
 def fingerprint(group: DeadLetters) -> str:
-    """Stands for an error in an address, where its text might give away a secret."""
+    """A hash of the group's error for use in an address, where its text might reveal a secret."""
     return hashlib.sha256(group.shape.encode()).hexdigest()[:16]
 
 
@@ -152,7 +152,7 @@ def _search(client: Client, text: str, before: int | None, filters: Filters) -> 
 
 
 def _shows(client: Client, job: JobRecord, text: str) -> bool:
-    """A match in a masked value does not count, or a search could spell a secret out."""
+    """Whether the text is outside the job's masks. Otherwise searches could spell out a secret."""
     if text.lstrip("0") == str(job.id):
         return True
     if (secrets := secrets_around(client, job)) is None:

@@ -36,7 +36,7 @@ def all_secrets(client: Client, job: JobRecord, **changes: Any) -> list[str] | N
 
 
 def whole_record(client: Client, job: JobRecord) -> JobRecord:
-    """Any ``max_bytes`` makes a value that cannot be decrypted a marker, rather than an error."""
+    """Read all its values. With ``max_bytes``, one that cannot be decrypted raises no error."""
     return client.get(job.id, max_bytes=MAX_INT)
 
 
@@ -58,23 +58,23 @@ def restored(edited: Any, shown: Any, real: Any) -> Any:
 
 
 def check_still_masked(edited: object, new: object, secrets: Iterable[str]) -> None:
-    """An edit must be no way to read a secret, as it would be after renaming a header."""
+    """Refuse an edit that would reveal a secret, as renaming a header would."""
     if _masks_in(masked(new, secrets)) < _masks_in(edited):
         raise InvalidInput("that change would reveal a masked value: type the whole value anew")
 
 
 def differ(first: object, second: object) -> bool:
-    """To Python, 1 and true are equal."""
+    """Compare two values as JSON, since to Python 1 and true are equal."""
     return json.dumps(first) != json.dumps(second)
 
 
 def _keep_their_places(edited: list[Any], shown: list[Any]) -> bool:
-    """If items have gone, or several with masks have changed, the masks may have moved."""
+    """Whether no mask can have moved: no item has gone, and at most one with a mask changed."""
     pairs = zip(edited, shown, strict=False)
     changed = sum(1 for new, old in pairs if _masks_in(new) and differ(new, old))
     return len(edited) >= len(shown) and changed <= 1
 
 
 def _masks_in(value: object) -> int:
-    """Part of a mask counts too, since a slip of the hand may leave one."""
+    """Count the masks. Part of one counts too, since a careless edit may leave that."""
     return json.dumps(value, ensure_ascii=False).count(MASK[:2])
