@@ -289,6 +289,7 @@ CREATE TABLE pgqueue.worker (
     overdue_since bigint,  -- when another worker first found its lease expired
     stuck text NOT NULL DEFAULT '[]',  -- the jobs that ignore their timeouts
     trying bigint,  -- the job that it runs alone, to learn whether that one causes crashes
+    listening integer,  -- set while it takes turns at notices, and raised when its info changes
     release integer CONSTRAINT "stop workers older than pgqueue 0.3.0, and upgrade them" CHECK (release IS NOT NULL OR lost),
     info text NOT NULL
 );
@@ -336,7 +337,13 @@ CREATE INDEX rescue_time ON pgqueue.rescue (at);
 CREATE TABLE pgqueue.rule (topic text, name text, value text NOT NULL, PRIMARY KEY (topic, name));
 
 -- Each change of a rule, so that a worker reads only what is new. The oldest are dropped.
-CREATE TABLE pgqueue.rule_change (version bigint PRIMARY KEY, topic text NOT NULL, name text NOT NULL);
+CREATE TABLE pgqueue.rule_change (
+    version bigint PRIMARY KEY,
+    topic text NOT NULL,
+    name text NOT NULL,
+    queue text,  -- with grp, the jobs that the change can concern; null stands for any
+    grp text
+);
 
 -- Three single rows, which stay in one table because processes of release 0.2.0 write each of them.
 -- ('rules', '2') is the version of the rules, which their writers lock to take turns.
@@ -357,6 +364,27 @@ CREATE TABLE pgqueue.rate_start (
 );
 
 CREATE INDEX rate_start_expiry ON pgqueue.rate_start (expires_at);
+
+-- Where the round of each queue and priority stands, so that a new worker goes on from there.
+CREATE TABLE pgqueue.turn (
+    queue text,
+    priority integer,
+    grp text NOT NULL,  -- the round goes on with the groups whose names are below this
+    served_at bigint NOT NULL,
+    PRIMARY KEY (queue, priority)
+) WITH (vacuum_truncate = false);
+
+-- Jobs that a live worker could run but for a limit. That worker watches for room on behalf of the
+-- fleet. A row that has a priority also reserves the limit's next free slot against lesser jobs.
+CREATE TABLE pgqueue.limit_waiter (
+    scope text,
+    jobs text,  -- their queue, and a digest of their kinds and limits
+    priority integer,
+    worker_id bigint NOT NULL,
+    since bigint NOT NULL,
+    expires_at bigint NOT NULL,
+    PRIMARY KEY (scope, jobs)
+) WITH (vacuum_truncate = false);
 
 CREATE TABLE pgqueue.schedule (
     name text PRIMARY KEY,

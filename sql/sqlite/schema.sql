@@ -250,6 +250,7 @@ CREATE TABLE pgqueue.worker (
     overdue_since INTEGER,
     stuck TEXT NOT NULL DEFAULT '[]',
     trying INTEGER,
+    listening INTEGER,
     release INTEGER CONSTRAINT "stop workers older than pgqueue 0.3.0, and upgrade them" CHECK (release IS NOT NULL OR lost),
     info TEXT NOT NULL
 );
@@ -292,7 +293,13 @@ CREATE INDEX pgqueue.rescue_time ON pgqueue.rescue (at);
 
 CREATE TABLE pgqueue.rule (topic TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (topic, name));
 
-CREATE TABLE pgqueue.rule_change (version INTEGER PRIMARY KEY, topic TEXT NOT NULL, name TEXT NOT NULL);
+CREATE TABLE pgqueue.rule_change (
+    version INTEGER PRIMARY KEY,
+    topic TEXT NOT NULL,
+    name TEXT NOT NULL,
+    queue TEXT,
+    grp TEXT
+);
 
 CREATE TABLE pgqueue.gate (scope TEXT, name TEXT, counter INTEGER NOT NULL, PRIMARY KEY (scope, name));
 
@@ -310,6 +317,24 @@ CREATE TABLE pgqueue.rate_start (
 CREATE INDEX pgqueue.rate_start_expiry ON pgqueue.rate_start (expires_at);
 
 CREATE UNIQUE INDEX pgqueue.rate_start_bucket ON pgqueue.rate_start (scope, name, grp, slot);
+
+CREATE TABLE pgqueue.turn (
+    queue TEXT,
+    priority INTEGER,
+    grp TEXT NOT NULL,
+    served_at INTEGER NOT NULL,
+    PRIMARY KEY (queue, priority)
+);
+
+CREATE TABLE pgqueue.limit_waiter (
+    scope TEXT,
+    jobs TEXT,
+    priority INTEGER,
+    worker_id INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (scope, jobs)
+);
 
 CREATE TABLE pgqueue.schedule (
     name TEXT PRIMARY KEY,

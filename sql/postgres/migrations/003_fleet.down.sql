@@ -1,3 +1,27 @@
+CREATE OR REPLACE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    -- The locks change ten times a second, in case SET CONSTRAINTS has run this long before commit.
+    period bigint := date_part('epoch', clock_timestamp()) * 10;
+    turns bigint := hashtextextended('pgqueue.turns', period);
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(hashtextextended('pgqueue.jobs ' || queue, period)) THEN
+        RETURN false;
+    -- However many queues are busy, three commits at a time name theirs, and one speaks for the rest.
+    ELSIF pg_try_advisory_xact_lock(turns) OR pg_try_advisory_xact_lock(turns # 1)
+        OR pg_try_advisory_xact_lock(turns # 2) THEN
+        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
+    ELSIF pg_try_advisory_xact_lock(turns # 3) THEN
+        RETURN pg_notify('pgqueue.jobs', '') IS NOT NULL;
+    END IF;
+    RETURN false;
+END $$;
+
+DROP TABLE pgqueue.turn, pgqueue.limit_waiter;
+
+ALTER TABLE pgqueue.rule_change DROP queue, DROP grp;
+
+ALTER TABLE pgqueue.worker DROP listening;
+
 ALTER TABLE pgqueue.job
     ALTER args SET STATISTICS -1, ALTER errors SET STATISTICS -1, ALTER tags SET STATISTICS -1,
     ALTER meta SET STATISTICS -1;

@@ -256,6 +256,53 @@ BEGIN
     END LOOP;
 END $$;
 
+ALTER TABLE pgqueue.worker ADD listening integer;
+
+ALTER TABLE pgqueue.rule_change ADD queue text, ADD grp text;
+
+CREATE TABLE pgqueue.turn (
+    queue text,
+    priority integer,
+    grp text NOT NULL,
+    served_at bigint NOT NULL,
+    PRIMARY KEY (queue, priority)
+) WITH (vacuum_truncate = false);
+
+CREATE TABLE pgqueue.limit_waiter (
+    scope text,
+    jobs text,
+    priority integer,
+    worker_id bigint NOT NULL,
+    since bigint NOT NULL,
+    expires_at bigint NOT NULL,
+    PRIMARY KEY (scope, jobs)
+) WITH (vacuum_truncate = false);
+
+-- Two commits at a time announce one queue, and any others are left out. The second says so with a
+-- "+", and only then do workers keep looking after the notice.
+CREATE OR REPLACE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    -- The locks change ten times a second, in case SET CONSTRAINTS has run this long before commit.
+    period bigint := date_part('epoch', clock_timestamp()) * 10;
+    of_queue bigint := hashtextextended('pgqueue.jobs ' || queue, period);
+    turns bigint := hashtextextended('pgqueue.turns', period);
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(of_queue) THEN
+        IF NOT pg_try_advisory_xact_lock(of_queue # 1) THEN
+            RETURN false;
+        END IF;
+        payload := '+' || payload;
+    END IF;
+    -- However many queues are busy, three commits at a time name theirs, and one speaks for the rest.
+    IF pg_try_advisory_xact_lock(turns) OR pg_try_advisory_xact_lock(turns # 1)
+        OR pg_try_advisory_xact_lock(turns # 2) THEN
+        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
+    ELSIF pg_try_advisory_xact_lock(turns # 3) THEN
+        RETURN pg_notify('pgqueue.jobs', '+') IS NOT NULL;
+    END IF;
+    RETURN false;
+END $$;
+
 -- Keep this last. Whoever may use the table of jobs may use the new tables and views in the same
 -- ways, and may call the new functions. Whoever may add jobs may draw from the new sequences.
 DO $$

@@ -34,6 +34,16 @@ ALTER TABLE pgqueue.schedule DROP last_skipped_at;
 
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
+DROP TABLE pgqueue.turn;
+
+DROP TABLE pgqueue.limit_waiter;
+
+ALTER TABLE pgqueue.rule_change DROP queue;
+
+ALTER TABLE pgqueue.rule_change DROP grp;
+
+ALTER TABLE pgqueue.worker DROP listening;
+
 ALTER TABLE pgqueue.worker DROP release;
 
 ALTER TABLE pgqueue.settler_inbox RENAME place TO id;

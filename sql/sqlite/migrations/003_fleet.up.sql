@@ -203,3 +203,27 @@ CREATE TRIGGER pgqueue.guard_ids BEFORE INSERT ON pgqueue.job WHEN NEW.id < 0 BE
         coalesce((SELECT id FROM pgqueue.highest_id WHERE name = 'job'), 0)
     ) > coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = 'pgqueue.job'), 0);
 END;
+
+ALTER TABLE pgqueue.worker ADD listening INTEGER;
+
+ALTER TABLE pgqueue.rule_change ADD queue TEXT;
+
+ALTER TABLE pgqueue.rule_change ADD grp TEXT;
+
+CREATE TABLE pgqueue.turn (
+    queue TEXT,
+    priority INTEGER,
+    grp TEXT NOT NULL,
+    served_at INTEGER NOT NULL,
+    PRIMARY KEY (queue, priority)
+);
+
+CREATE TABLE pgqueue.limit_waiter (
+    scope TEXT,
+    jobs TEXT,
+    priority INTEGER,
+    worker_id INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (scope, jobs)
+);
