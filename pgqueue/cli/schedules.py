@@ -1,5 +1,6 @@
 """``schedules``."""
 
+from datetime import datetime
 from typing import Any
 
 import click
@@ -7,7 +8,7 @@ import click
 from pgqueue import Request, ScheduleRecord
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.audit import LABELS, logged
-from pgqueue.cli.inputs import DURATION, JSON, NAME
+from pgqueue.cli.inputs import DURATION, JSON, NAME, TIME
 from pgqueue.cli.options import given, job_options, json_option
 from pgqueue.cli.output import print_json, print_table, relative
 from pgqueue.cli.producer import describe_enqueued
@@ -33,16 +34,25 @@ def list_schedules(prefix: str, after: str | None, limit: int | None, as_json: b
         print_json(records)
         return
     rows = [
-        (s.name, s.timing, s.kind, s.queue, relative(s.last_run_at), s.last_job_id, _next_run(s))
+        (s.name, s.timing, s.kind, s.queue, _last_run(s), s.last_job_id, _next_run(s))
         for s in records
     ]
     headings = ["NAME", "TIMING", "KIND", "QUEUE", "LAST RUN", ">LAST JOB", "NEXT RUN"]
     print_table(headings, rows, "No schedules.")
 
 
+def _last_run(schedule: ScheduleRecord) -> str | None:
+    ran, skipped = schedule.last_run_at, schedule.last_skipped_at
+    if skipped is None or (ran and ran > skipped):
+        return relative(ran)
+    return f"{relative(ran) or 'never'} (skipped {relative(skipped)})"
+
+
 def _next_run(schedule: ScheduleRecord) -> str | None:
     if schedule.paused:
         return "paused"
+    if schedule.next_run_at is None:
+        return "ended"
     return relative(schedule.next_run_at) if schedule.stored or schedule.declared else "no worker"
 
 
@@ -53,6 +63,8 @@ def _next_run(schedule: ScheduleRecord) -> str | None:
 @click.option("--cron", help="Five fields, such as '0 9 * * mon-fri'.")
 @click.option("--every", type=DURATION, help="An interval, such as 15m.")
 @click.option("--tz", default="UTC", help="The time zone of --cron, if not UTC.")
+@click.option("--start", type=TIME, help="No tick is before this time, and --every counts from it.")
+@click.option("--end", type=TIME, help="No tick is after this time, such as '2030-01-31 09:00Z'.")
 @click.option("--jitter", type=DURATION, default="0s", help="Delay each job by up to this long.")
 @job_options
 @click.option("--unique", is_flag=True, help="Skip a tick while a job with these args is live.")
@@ -63,6 +75,8 @@ def set_schedule(
     cron: str | None,
     every: float | None,
     tz: str,
+    start: datetime | None,
+    end: datetime | None,
     jitter: float,
     unique: bool,
     **options: Any,
@@ -71,7 +85,9 @@ def set_schedule(
     item = Request(kind, args, unique=unique, **given(options))
     client = open_client()
     with logged(client, actions.SAVE_SCHEDULE, withheld=LABELS) as tell:
-        client.set_schedule(name, item, cron=cron, every=every, tz=tz, jitter=jitter)
+        client.set_schedule(
+            name, item, cron=cron, every=every, tz=tz, start=start, end=end, jitter=jitter
+        )
         tell(actions.SAVE_SCHEDULE.report(name))
 
 

@@ -52,7 +52,7 @@ from pgqueue.model.records import (
 )
 from pgqueue.model.requests import Request, TaskKind, as_request, not_an_item
 from pgqueue.model.rules import FOREVER, Hold, Limit, Scope
-from pgqueue.model.schedules import Schedule
+from pgqueue.model.schedules import Bounds, Schedule
 from pgqueue.model.states import FINAL, JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.workflows import Started, Workflow, as_items
@@ -655,16 +655,21 @@ class Client:
         cron: str | None = None,
         every: Duration | None = None,
         tz: str = "UTC",
+        start: datetime | None = None,
+        end: datetime | None = None,
         jitter: Duration = 0,
         conn: object = None,
     ) -> None:
         """Create or change a schedule that any running worker fires, by ``cron`` or ``every``.
 
         ``item`` is an args object or a ``Request``, and changing it moves no tick. ``jitter``
-        delays each job by up to that long. A paused schedule stays paused.
+        delays each job by up to that long. A paused schedule stays paused. No tick is before
+        ``start`` or after ``end``, and ``every`` counts from ``start``.
         """
         timing = timing_of(cron, every, tz)
-        schedule = Schedule.of(timing, item, checks.name(name, "a schedule's name"))
+        schedule = Schedule.of(
+            timing, item, checks.name(name, "a schedule's name"), Bounds.of(start, end)
+        )
         delay = checks.micros(checks.seconds(jitter, "jitter"))
         if not schedules.set_schedule(self._on(conn), schedule._replace(jitter=delay)):
             raise InvalidInput(
@@ -678,12 +683,19 @@ class Client:
         cron: str | None = None,
         every: Duration | None = None,
         tz: str = "UTC",
+        start: datetime | None = None,
+        end: datetime | None = None,
         count: int = 5,
         conn: object = None,
     ) -> list[datetime]:
         """When a schedule with this timing would fire next, in its own time zone."""
         timing = timing_of(cron, every, tz)
-        return upcoming_runs(self._on(conn), timing, checks.integer(count, "count", 1, MAX_PAGE))
+        return upcoming_runs(
+            self._on(conn),
+            timing,
+            Bounds.of(start, end),
+            checks.integer(count, "count", 1, MAX_PAGE),
+        )
 
     def schedules(
         self,

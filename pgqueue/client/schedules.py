@@ -11,14 +11,14 @@ from pgqueue.model.cron import Cron
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec
 from pgqueue.model.records import ScheduleRecord
-from pgqueue.model.schedules import Every
+from pgqueue.model.schedules import NEVER, Bounds, Every
 from pgqueue.store import Store, fleet, schedules
 from pgqueue.store.encryption.columns import ARGS, Reader
 from pgqueue.store.reading import read
 
 
 def schedule_records(store: Store, prefix: str, after: str, limit: int) -> list[ScheduleRecord]:
-    now = checks.to_datetime(read.now(store))
+    now = read.now(store)
     workers = fleet.workers(store, with_jobs=False)
     declared = {name for worker in workers if worker.alive for name in worker.schedules}
     page = schedules.schedules(store, prefix, after, limit)
@@ -35,20 +35,23 @@ def schedule_records(store: Store, prefix: str, after: str, limit: int) -> list[
             declared=not stored and schedule.name in declared,
             stored=stored,
             jitter=schedule.jitter / 1e6,
-            last_run_at=None if last_run_at is None else checks.to_datetime(last_run_at),
+            start=_datetime(schedule.bounds.start),
+            end=_datetime(schedule.bounds.end),
+            last_run_at=_datetime(last_run_at),
+            last_skipped_at=_datetime(last_skipped_at),
             last_job_id=last_job_id,
-            next_run_at=schedule.timing.next_after(now),
+            next_run_at=_datetime(schedule.next_tick(now)),
         )
-        for schedule, paused, last_run_at, last_job_id, stored in page
+        for schedule, paused, last_run_at, last_job_id, last_skipped_at, stored in page
     ]
 
 
-def upcoming_runs(store: Store, timing: Cron | Every, count: int) -> list[datetime]:
+def upcoming_runs(store: Store, timing: Cron | Every, bounds: Bounds, count: int) -> list[datetime]:
     zone = ZoneInfo(timing.tz if isinstance(timing, Cron) else "UTC")
-    moment, runs = checks.to_datetime(read.now(store)), []
-    for _ in range(count):
-        moment = timing.next_after(moment)
-        runs.append(moment.astimezone(zone))
+    tick = read.now(store)
+    runs: list[datetime] = []
+    while len(runs) < count and (tick := bounds.next_tick(timing, tick)) != NEVER:
+        runs.append(checks.to_datetime(tick).astimezone(zone))
     return runs
 
 
@@ -56,8 +59,14 @@ def timing_of(cron: str | None, every: Duration | None, tz: str) -> Cron | Every
     if (cron is None) == (every is None):
         raise InvalidInput("a schedule needs a timing: give exactly one of cron and every")
     if cron is None and tz != "UTC":
-        raise InvalidInput("every counts from 1970 in any zone: drop tz, or use cron")
+        raise InvalidInput(
+            "every counts from start, or from 1970, in any zone: drop tz, or use cron"
+        )
     return Every.of(every, "every") if cron is None else Cron(cron, tz)
+
+
+def _datetime(stored: int | None) -> datetime | None:
+    return None if stored is None or stored == NEVER else checks.to_datetime(stored)
 
 
 def _timing_fields(timing: Cron | Every) -> dict[str, Any]:

@@ -32,7 +32,9 @@ class Cron:
             raise InvalidInput(
                 f"a cron expression is text of at most {_MAX_LENGTH} characters, like '0 9 * * *'"
             )
-        self._read(*_split_zone(expression, tz))
+        rest, zone = _split_zone(expression, tz)
+        self.names_zone = rest != expression
+        self._read(rest, zone)
         if self._fields.ambiguous:
             raise InvalidInput(cron_fields.explain_ambiguity(self.expression))
         self.next_after(datetime.now(UTC))  # refuses an expression that never fires

@@ -353,6 +353,8 @@ class ScheduleRecord:
     cron: str | None = None
     tz: str = "UTC"
     every: float | None = None
+    start: datetime | None = None
+    end: datetime | None = None
     kind: str
     queue: str
     #: Its job's args as plain JSON, and all of its options: enough to make its ``Request`` again.
@@ -364,9 +366,13 @@ class ScheduleRecord:
     stored: bool = False
     #: Each job is delayed by up to this many seconds.
     jitter: float = 0
+    #: When it last enqueued a job, and which.
     last_run_at: datetime | None
     last_job_id: int | None
-    next_run_at: datetime
+    #: When it last enqueued nothing, because another job held its unique key.
+    last_skipped_at: datetime | None = None
+    #: ``None`` once it has no more ticks before its ``end``.
+    next_run_at: datetime | None
 
 
 @attrs.frozen(kw_only=True)

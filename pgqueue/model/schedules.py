@@ -1,7 +1,7 @@
 """When a schedule fires, and what it enqueues."""
 
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from pgqueue.model.unique import Unique
 
 #: In seconds. A worker could not keep up with a shorter interval.
 SHORTEST_INTERVAL = 0.01
+#: The next tick of a schedule that has ended.
+NEVER = checks.moment(datetime(9998, 1, 1, tzinfo=UTC), "never")
 
 
 @attrs.frozen
@@ -38,6 +40,35 @@ class Every:
         return self.latest_until(moment) + self.micros * checks.MICROSECOND
 
 
+class Bounds(NamedTuple):
+    """No tick is before ``start`` or after ``end``, and an interval counts from ``start``."""
+
+    start: int | None = None
+    end: int | None = None
+
+    @classmethod
+    def of(cls, start: datetime | None, end: datetime | None) -> "Bounds":
+        first = None if start is None else checks.moment(start, "start")
+        last = None if end is None else checks.moment(end, "end")
+        if first is not None and last is not None and last < first:
+            raise InvalidInput(f"a schedule's end, {end}, is before its start, {start}")
+        return cls(first, last)
+
+    def latest_tick(self, timing: Cron | Every, now: int) -> int | None:
+        origin, until = self._origin(timing), now if self.end is None else min(now, self.end)
+        tick = origin + _latest_tick(timing, until - origin)
+        return tick if self.start is None or tick >= self.start else None
+
+    def next_tick(self, timing: Cron | Every, now: int) -> int:
+        origin = self._origin(timing)
+        after = now if self.start is None else max(now, self.start - 1)
+        tick = origin + _next_tick(timing, after - origin)
+        return tick if self.end is None or tick <= self.end else NEVER
+
+    def _origin(self, timing: Cron | Every) -> int:
+        return (self.start or 0) % timing.micros if isinstance(timing, Every) else 0
+
+
 class Schedule(NamedTuple):
     name: str
     timing: Cron | Every
@@ -45,9 +76,10 @@ class Schedule(NamedTuple):
     args: str
     #: Each job is delayed by up to this many microseconds.
     jitter: int = 0
+    bounds: Bounds = Bounds()
 
     @classmethod
-    def of(cls, timing: Cron | Every, item: object, name: str | None) -> "Schedule":
+    def of(cls, timing: Cron | Every, item: object, name: str | None, bounds: Bounds) -> "Schedule":
         """Check what a user gave. Without a name, it takes its job's kind."""
         request = as_request(item)
         spec = request.spec()
@@ -55,16 +87,16 @@ class Schedule(NamedTuple):
         if spec.delay or spec.run_at is not None or spec.after:
             raise InvalidInput("a schedule decides when its job runs: drop delay, run_at and after")
         if spec.expires_at is not None:
-            raise InvalidInput("a schedule goes on for ever: give expires as a duration")
+            raise InvalidInput("each tick has its own job: give expires as a duration, or give end")
         if spec.unique:
             spec.unique.digest(spec.kind, spec.queue, request.encoded_args)  # its fields must exist
-        return cls(name, timing, spec, request.encoded_args)
+        return cls(name, timing, spec, request.encoded_args, bounds=bounds)
 
-    def latest_tick(self, now: int) -> int:
-        return _latest_tick(self.timing, now)
+    def latest_tick(self, now: int) -> int | None:
+        return self.bounds.latest_tick(self.timing, now)
 
     def next_tick(self, now: int) -> int:
-        return _next_tick(self.timing, now)
+        return self.bounds.next_tick(self.timing, now)
 
     def describe_timing(self) -> str:
         if isinstance(self.timing, Every):
@@ -86,10 +118,12 @@ class Schedule(NamedTuple):
         return json.dumps({**fields, "unique": stored})
 
     @classmethod
-    def decode(cls, name: str, timing: str, spec: str, args: str, jitter: int) -> "Schedule":
+    def decode(
+        cls, name: str, timing: str, spec: str, args: str, jitter: int, *bounds: int | None
+    ) -> "Schedule":
         fields = json.loads(spec)
         fields |= {"unique": fields["unique"] and Unique(**fields["unique"]), "after": ()}
-        return cls(name, _decode_timing(timing), Spec(**fields), args, jitter)
+        return cls(name, _decode_timing(timing), Spec(**fields), args, jitter, Bounds(*bounds))
 
 
 @lru_cache  # many schedules share a timing, and a cron expression is slow to parse
@@ -122,6 +156,8 @@ class Fired(NamedTuple):
     def take(self, schedule: Schedule, now: int) -> tuple[int | None, "Fired"]:
         """The latest tick, unless it is spent, and what is spent once it has fired."""
         tick = schedule.latest_tick(now)
+        if tick is None:
+            return None, self
         if tick <= self.until:
             in_gap = self.gap_from < tick and now < self.gap_until
             return (tick, self._replace(gap_from=tick)) if in_gap else (None, self)
@@ -137,5 +173,6 @@ class StoredSchedule(NamedTuple):
     paused: bool
     last_run_at: int | None
     last_job_id: int | None
+    last_skipped_at: int | None
     #: Whether it was set at run time, rather than declared by a worker.
     stored: bool

@@ -3,6 +3,7 @@
 import inspect
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
@@ -16,7 +17,7 @@ from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import kind_name
 from pgqueue.model.requests import as_request
 from pgqueue.model.results import Result
-from pgqueue.model.schedules import Every, Schedule
+from pgqueue.model.schedules import Bounds, Every, Schedule
 from pgqueue.mux.hooks import Hook, Hooks
 from pgqueue.mux.notebooks import add_or_replace, called_from_a_cell, redefines
 from pgqueue.mux.options import TaskOptions
@@ -174,20 +175,39 @@ class Mux:
         self._mark_changed()
 
     def cron(
-        self, expression: str, item: object, *, tz: str | None = None, name: str | None = None
+        self,
+        expression: str,
+        item: object,
+        *,
+        tz: str | None = None,
+        name: str | None = None,
+        start: datetime | None = None,
+        end: datetime | None = None,
     ) -> None:
         """Enqueue an args object or ``Request`` at the times of a cron expression.
 
-        The times are those of the zone ``tz``, or else of UTC.
+        The times are those of the zone that ``tz`` or the expression names, or else of UTC. No tick
+        is before ``start`` or after ``end``.
         """
         cron = Cron(expression, "UTC" if tz is None else tz)
-        name = self._schedule(cron, item, name)
-        if tz is None:
+        name = self._schedule(cron, item, name, Bounds.of(start, end))
+        if tz is None and not cron.names_zone:
             self._crons_without_tz[name] = cron
 
-    def every(self, interval: Duration, item: object, *, name: str | None = None) -> None:
-        """Enqueue an args object or ``Request`` at each multiple of ``interval`` since 1970."""
-        self._schedule(Every.of(interval, "interval"), item, name)
+    def every(
+        self,
+        interval: Duration,
+        item: object,
+        *,
+        name: str | None = None,
+        start: datetime | None = None,
+        end: datetime | None = None,
+    ) -> None:
+        """Enqueue an args object or ``Request`` at each multiple of ``interval``.
+
+        It counts from ``start``, or else from 1970. No tick is after ``end``.
+        """
+        self._schedule(Every.of(interval, "interval"), item, name, Bounds.of(start, end))
 
     def dispatch(self, item: object, args: object = None, /) -> Result:
         """Run one job now, through JSON and middleware, and store nothing.
@@ -294,8 +314,10 @@ class Mux:
             self._routes.update(new)
         self._mark_changed()
 
-    def _schedule(self, timing: Cron | Every, item: object, name: str | None) -> str:
-        schedule = Schedule.of(timing, item, name)
+    def _schedule(
+        self, timing: Cron | Every, item: object, name: str | None, bounds: Bounds
+    ) -> str:
+        schedule = Schedule.of(timing, item, name, bounds)
         if schedule.name in self._schedules and called_from_a_cell():
             self._crons_without_tz.pop(schedule.name, None)
         elif any(schedule.name in mux._schedules for mux in self._with_included()):

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.errors import Unreadable
+from pgqueue.model.errors import DatabaseUnavailable, Unreadable
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
 from pgqueue.store import Store
@@ -23,6 +24,12 @@ logger = logging.getLogger("pgqueue")
 UNREADABLE_FOR = 60_000_000
 #: For how long it is first left due: several pulses, in which a worker that can read it fires it.
 LEFT_TO_OTHERS_FOR = 1_000_000
+#: How long a tick waits for an open transaction that holds its unique key or its sequence.
+LOCK_WAIT = "20ms"
+#: Seconds that one firing may spend on finding out which of its ticks are blocked.
+SEARCH_FOR = 0.25
+#: Microseconds until a blocked tick is tried again.
+BLOCKED_FOR = 200_000
 
 
 class Firing(NamedTuple):
@@ -38,6 +45,13 @@ class _Locked(NamedTuple):
     schedule: Schedule
     fired: Fired
     paused: bool = False
+
+
+class _Tick(NamedTuple):
+    schedule: Schedule
+    at: int
+    #: What is spent once it has fired.
+    fired: Fired
 
 
 def declare_schedules(store: Store, schedules: Sequence[Schedule]) -> list[str]:
@@ -63,10 +77,8 @@ def absent_schedules(store: Store, names: Sequence[str]) -> set[str]:
 def schedules(store: Store, prefix: str, after: str, limit: int) -> list[StoredSchedule]:
     rows = store.once(Mode.READ, "schedules", prefix=prefix, after=after, limit=limit)
     return [
-        StoredSchedule(
-            _to_show(store.keys, row), bool(paused), last_run_at, last_job_id, bool(stored)
-        )
-        for *row, paused, last_run_at, last_job_id, stored in rows
+        StoredSchedule(_to_show(store.keys, row), bool(paused), ran, job, skipped, bool(stored))
+        for *row, paused, ran, job, skipped, stored in rows
     ]
 
 
@@ -88,7 +100,9 @@ def fire_schedule(store: Store, name: str) -> Enqueued | None:
         for row in session.run("lock_schedule_and_wait", name=name):
             schedule = _to_fire(store.keys, row)
             [job] = insert_in(session, [schedule.spec], [schedule.args])
-            session.run_rows("record_firings", [{"schedule": name, "job": job.id}])
+            if job.duplicate:
+                _end_backoffs(session, {job.id: _now(session)})
+            session.run_rows("record_firings", [{"schedule": name, **_outcome(job)}])
             return job
     return None
 
@@ -110,11 +124,11 @@ def fire_stored(store: Store, limit: int, patience: float | None = None) -> Firi
         locked, put_off = [], []
         check_secret = cache(partial(secret_of, session))
         now = cache(partial(_now, session))
-        for *row, due in session.run("lock_due_schedules", limit=limit):
+        for *row, until, gap_from, gap_until, due in session.run("lock_due_schedules", limit=limit):
             try:
-                if (schedule := _to_fire(store.keys, row[:5])).spec.unique:
+                if (schedule := _to_fire(store.keys, row)).spec.unique:
                     check_secret()  # now, or it would fail all the others
-                locked.append(_Locked(schedule, Fired(*row[5:])))
+                locked.append(_Locked(schedule, Fired(until, gap_from, gap_until)))
             except (ValueError, TypeError, Unreadable) as error:  # a time zone or a key is missing
                 if now() > due + LEFT_TO_OTHERS_FOR:
                     logger.error("This worker cannot read schedule %r: %s", row[0], error)
@@ -134,18 +148,16 @@ def _firing(store: Store, patience: float | None) -> Iterator[Session]:
 
 def _to_show(keys: Keyring, row: Sequence[Any]) -> Schedule:
     """Its args stay sealed."""
-    name, timing, spec, args, jitter = row
+    name, timing, spec, args, *rest = row
     return Schedule.decode(
-        name, timing, Reader(keys).texts(SCHEDULE_SPEC, spec, name=name), args, jitter
+        name, timing, Reader(keys).texts(SCHEDULE_SPEC, spec, name=name), args, *rest
     )
 
 
 def _to_fire(keys: Keyring, row: Sequence[Any]) -> Schedule:
     """Sealed args can be copied to a job as they are, unless it needs their digest."""
-    name, timing, spec, args, jitter = row
-    schedule = Schedule.decode(
-        name, timing, SCHEDULE_SPEC.open(keys, spec, name=name), args, jitter
-    )
+    name, timing, spec, args, *rest = row
+    schedule = Schedule.decode(name, timing, SCHEDULE_SPEC.open(keys, spec, name=name), args, *rest)
     try:
         return schedule._replace(args=ARGS.open(keys, args, kind=schedule.spec.kind))
     except Unreadable:
@@ -168,6 +180,8 @@ def _save(session: Session, schedules: Sequence[Schedule], *, stored: bool) -> l
             "spec": schedule.encode_spec(),
             "args": schedule.args,
             "jitter": schedule.jitter,
+            "start_at": schedule.bounds.start,
+            "end_at": schedule.bounds.end,
             "next_at": schedule.next_tick(now) if stored else None,
         }
         for schedule in sorted(schedules, key=lambda schedule: schedule.name)
@@ -180,32 +194,86 @@ def _fire(session: Session, locked: Sequence[_Locked], *, stored: bool) -> Firin
     """The rows stay locked until their jobs commit, so exactly one worker fires each tick."""
     now = _now(session)
     next_ticks = {schedule.name: schedule.next_tick(now) for schedule, _, _ in locked}
-    changes: dict[str, dict[str, object]] = {
-        name: {"schedule": name, "due": due} for name, due in next_ticks.items() if stored
-    }
     ticks = []
     for schedule, fired, paused in locked:
-        tick, spent = fired.take(schedule, now)
-        if tick is not None and not paused:
-            ticks.append((schedule, tick))
-            changes.setdefault(schedule.name, {"schedule": schedule.name}).update(
-                new_until=spent.until, new_gap_from=spent.gap_from, new_gap_until=spent.gap_until
-            )
-    for (schedule, _), job in zip(ticks, _enqueue(session, ticks), strict=True):
-        changes[schedule.name]["job"] = job.id
-    session.run_rows("record_firings", list(changes.values()))
-    return Firing(now, len(ticks), next_ticks)
+        at, spent = fired.take(schedule, now)
+        if at is not None and not paused:
+            ticks.append(_Tick(schedule, at, spent))
+    jobs = _enqueue(session, [tick for tick in ticks if not _can_be_blocked(tick)])
+    jobs |= _enqueue_unless_blocked(session, [tick for tick in ticks if _can_be_blocked(tick)])
+    changes: dict[str, dict[str, int]] = {}
+    for schedule, _, spent in ticks:
+        if job := jobs.get(schedule.name):
+            changes[schedule.name] = {
+                "new_until": spent.until,
+                "new_gap_from": spent.gap_from,
+                "new_gap_until": spent.gap_until,
+                **_outcome(job),
+            }
+        else:
+            next_ticks[schedule.name] = now + BLOCKED_FOR
+    if stored:
+        changes = {name: {**changes.get(name, {}), "due": due} for name, due in next_ticks.items()}
+    session.run_rows("record_firings", [{"schedule": name, **row} for name, row in changes.items()])
+    return Firing(now, len(jobs), next_ticks)
 
 
-def _enqueue(session: Session, ticks: Sequence[tuple[Schedule, int]]) -> list[Enqueued]:
+def _outcome(job: Enqueued) -> dict[str, int]:
+    return {"twin" if job.duplicate else "job": job.id}
+
+
+def _can_be_blocked(tick: _Tick) -> bool:
+    return bool(tick.schedule.spec.unique or tick.schedule.spec.sequence)
+
+
+def _enqueue_unless_blocked(session: Session, ticks: list[_Tick]) -> dict[str, Enqueued]:
+    """Leave out the ticks that wait for an open transaction, so that they hold up no others.
+
+    A batch that is blocked is split in halves, until the ticks at fault stand alone.
+    """
     if not ticks:
-        return []
-    specs = [s.spec._replace(run_at=tick + random.randint(0, s.jitter)) for s, tick in ticks]
-    jobs = insert_in(session, specs, [schedule.args for schedule, _ in ticks])
+        return {}
+    [usual_wait] = session.column("swap_lock_timeout", limit=LOCK_WAIT)
+    jobs: dict[str, Enqueued] = {}
+    batches, deadline = [ticks], time.monotonic() + SEARCH_FOR
+    while batches:
+        batch = batches.pop()
+        session.run("begin_ticks")
+        try:
+            jobs |= _enqueue(session, batch)
+        except DatabaseUnavailable:
+            session.run("undo_ticks")  # This raises in turn if the connection is what failed.
+            if time.monotonic() > deadline:
+                batches.clear()
+            elif half := len(batch) // 2:
+                random.shuffle(batch)  # If time runs out, other ticks come first in the next try.
+                batches += [batch[:half], batch[half:]]
+        session.run("end_ticks")
+    session.run("swap_lock_timeout", limit=usual_wait)
+    return jobs
+
+
+def _enqueue(session: Session, ticks: Sequence[_Tick]) -> dict[str, Enqueued]:
+    """Return the job of each tick, by its schedule's name."""
+    if not ticks:
+        return {}
+    times = [at + random.randint(0, schedule.jitter) for schedule, at, _ in ticks]
+    specs = [tick.schedule.spec._replace(run_at=at) for tick, at in zip(ticks, times, strict=True)]
+    jobs = insert_in(session, specs, [tick.schedule.args for tick in ticks])
     jittered = [
-        {"job_id": job.id, "tick": tick}
-        for (schedule, tick), job in zip(ticks, jobs, strict=True)
-        if schedule.jitter and not job.duplicate
+        {"job_id": job.id, "tick": tick.at}
+        for tick, job in zip(ticks, jobs, strict=True)
+        if tick.schedule.jitter and not job.duplicate
     ]
     session.run_rows("mark_ticks", jittered)
-    return jobs
+    _end_backoffs(session, {j.id: at for j, at in zip(jobs, times, strict=True) if j.duplicate})
+    return {tick.schedule.name: job for tick, job in zip(ticks, jobs, strict=True)}
+
+
+def _end_backoffs(session: Session, twins: Mapping[int, int]) -> None:
+    """Make each job that is waiting to be retried due when its duplicate would have been.
+
+    Otherwise a unique schedule would stay silent for hours after an outage has ended.
+    """
+    rows = [{"job_id": id, "due": due} for id, due in twins.items()]
+    session.run_rows("end_backoffs", rows, ids=list(twins))

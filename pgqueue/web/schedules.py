@@ -10,7 +10,7 @@ from pgqueue import Client, InvalidInput, NotFound, Request, ScheduleRecord, Wro
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
 from pgqueue.model import masking
-from pgqueue.parsing import parse_duration, parse_json
+from pgqueue.parsing import parse_duration, parse_json, parse_time
 from pgqueue.web import forms
 from pgqueue.web.forms import as_text
 from pgqueue.web.secrets import check_still_masked, restored
@@ -18,7 +18,7 @@ from pgqueue.web.visit import PAGE, PAGE_BYTES, Flash, Visit
 
 #: The form of a new schedule.
 BLANK = {
-    **dict.fromkeys(["name", "kind", "group", "cron", "every", "jitter"], ""),
+    **dict.fromkeys(["name", "kind", "group", "cron", "every", "start", "end", "jitter"], ""),
     "queue": "default",
     "priority": "0",
     "tz": "UTC",
@@ -62,6 +62,8 @@ def edit_schedule(visit: Visit) -> Response:
         if editing or visit.typed:
             timing = _timing(form)
             runs, previewed = visit.client.next_runs(**timing), forms.digest(timing)
+            if not runs:
+                raise InvalidInput("it has no more ticks: give a later end, or none")
     except InvalidInput as error:
         visit.problem = visit.problem or str(error)
     return visit.page(
@@ -130,6 +132,8 @@ def _form_of(schedule: ScheduleRecord) -> Mapping[str, str]:
         "cron": schedule.cron or "",
         "every": _duration(schedule.every),
         "tz": schedule.tz,
+        "start": str(schedule.start or ""),
+        "end": str(schedule.end or ""),
         "jitter": _duration(schedule.jitter),
     }
     secrets = masking.secrets_in(schedule.args)
@@ -144,7 +148,8 @@ def _duration(seconds: float | None) -> str:
 
 def _timing(form: forms.Fields) -> dict[str, Any]:
     cron, every = forms.text(form, "cron"), forms.parsed(form, "every", parse_duration)
-    return {"cron": cron, "every": every, "tz": forms.text(form, "tz") or "UTC"}
+    bounds = {name: forms.parsed(form, name, parse_time) for name in ("start", "end")}
+    return {"cron": cron, "every": every, "tz": forms.text(form, "tz") or "UTC", **bounds}
 
 
 def _item(form: forms.Fields, old: ScheduleRecord | None) -> Request:

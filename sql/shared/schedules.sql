@@ -3,7 +3,9 @@ SELECT name FROM pgqueue.schedule WHERE name @in(:names)
 
 -- name: schedules
 -- Not LIKE, which ignores case on SQLite, nor a range, which depends on the database's collation.
-SELECT name, timing, spec, args, jitter, paused, last_run_at, last_job_id, next_at IS NOT NULL
+SELECT
+    name, timing, spec, args, jitter, start_at, end_at,
+    paused, last_run_at, last_job_id, last_skipped_at, next_at IS NOT NULL
 FROM pgqueue.schedule
 WHERE name > :after AND substr(name, 1, length(CAST(:prefix AS text))) = :prefix
 ORDER BY name LIMIT :limit
@@ -26,7 +28,8 @@ INSERT INTO pgqueue.gate AS gate (scope, name, counter) VALUES ('schedules', 'de
 ON CONFLICT (scope, name) DO UPDATE SET counter = gate.counter + 1
 
 -- name: lock_schedule_and_wait
-SELECT name, timing, spec, args, jitter FROM pgqueue.schedule WHERE name = :name @for(UPDATE)
+SELECT name, timing, spec, args, jitter, start_at, end_at
+FROM pgqueue.schedule WHERE name = :name @for(UPDATE)
 
 -- name: record_firings
 -- What a row leaves out stays as it is.
@@ -34,10 +37,12 @@ UPDATE pgqueue.schedule
 SET next_at = coalesce(due, next_at), fired_until = coalesce(new_until, fired_until),
     gap_from = coalesce(new_gap_from, gap_from), gap_until = coalesce(new_gap_until, gap_until),
     last_job_id = coalesce(job, last_job_id),
-    last_run_at = CASE WHEN job IS NULL THEN last_run_at ELSE pgqueue.now() END
+    last_run_at = CASE WHEN job IS NULL THEN last_run_at ELSE pgqueue.now() END,
+    last_skipped_at = CASE WHEN twin IS NULL THEN last_skipped_at ELSE pgqueue.now() END
 FROM @rows(
     firing,
-    schedule text, due bigint, job bigint, new_until bigint, new_gap_from bigint, new_gap_until bigint
+    schedule text, due bigint, job bigint, twin bigint,
+    new_until bigint, new_gap_from bigint, new_gap_until bigint
 )
 WHERE @join(name, firing.schedule)
 
@@ -47,29 +52,37 @@ WHERE name @in(:names) AND next_at IS NULL
 @for(UPDATE SKIP LOCKED)
 
 -- name: lock_due_schedules
-SELECT name, timing, spec, args, jitter, fired_until, gap_from, gap_until, next_at
+SELECT name, timing, spec, args, jitter, start_at, end_at, fired_until, gap_from, gap_until, next_at
 FROM pgqueue.schedule
 WHERE next_at IS NOT NULL AND NOT paused AND next_at <= pgqueue.now()
 ORDER BY next_at LIMIT :limit
 @for(UPDATE SKIP LOCKED)
 
 -- name: save_schedules
--- Ticks that a new timing would have had in the past were not missed. A stored schedule never
--- replaces a declared one, nor the reverse.
-INSERT INTO pgqueue.schedule AS schedule (name, timing, spec, args, jitter, next_at, fired_until)
-SELECT name, timing, spec, args, jitter, next_at, CAST(:now AS bigint)
+-- Ticks that a new timing would have had in the past were not missed, and neither were those after
+-- an end that has passed. A stored schedule never replaces a declared one, nor the reverse.
+INSERT INTO pgqueue.schedule AS schedule (name, timing, spec, args, jitter, start_at, end_at, next_at, fired_until)
+SELECT name, timing, spec, args, jitter, start_at, end_at, next_at, CAST(:now AS bigint)
 FROM @rows(
     given,
-    name text, timing text, spec text, args text, jitter bigint, next_at bigint
+    name text, timing text, spec text, args text, jitter bigint, start_at bigint, end_at bigint, next_at bigint
 )
 WHERE true
 ON CONFLICT (name) DO UPDATE SET
     timing = excluded.timing, spec = excluded.spec, args = excluded.args, jitter = excluded.jitter,
-    next_at = CASE schedule.timing WHEN excluded.timing THEN schedule.next_at ELSE excluded.next_at END,
-    gap_until = CASE schedule.timing WHEN excluded.timing THEN schedule.gap_until ELSE 0 END,
-    fired_until = CASE schedule.timing
-        WHEN excluded.timing THEN schedule.fired_until ELSE excluded.fired_until
-    END
+    start_at = excluded.start_at, end_at = excluded.end_at,
+    (next_at, gap_until, fired_until) = (
+        SELECT
+            CASE WHEN same_ticks AND schedule.next_at < excluded.next_at THEN schedule.next_at ELSE excluded.next_at END,
+            CASE WHEN same_ticks THEN schedule.gap_until ELSE 0 END,
+            CASE WHEN same_ticks THEN schedule.fired_until ELSE excluded.fired_until END
+        FROM (
+            SELECT schedule.timing = excluded.timing
+                AND coalesce(schedule.start_at, 0) = coalesce(excluded.start_at, 0)
+                AND (schedule.end_at IS NULL OR schedule.end_at = excluded.end_at OR schedule.end_at > excluded.fired_until)
+                AS same_ticks
+        ) AS change
+    )
 WHERE (schedule.next_at IS NULL) = (excluded.next_at IS NULL)
 RETURNING name
 
@@ -78,3 +91,20 @@ RETURNING name
 UPDATE pgqueue.job AS job SET first_due_at = tick
 FROM @rows(fired, job_id bigint, tick bigint)
 WHERE @join(job.id, fired.job_id)
+
+-- name: end_backoffs
+-- A job that another transaction has locked is left for the next tick.
+UPDATE pgqueue.job AS job SET run_at = due
+FROM @rows(twin, job_id bigint, due bigint)
+WHERE @join(job.id, twin.job_id) AND job.run_at > twin.due AND job.id @in_query(
+    SELECT id FROM pgqueue.job WHERE id @in(:ids) AND state || '' = 'retryable' @for(UPDATE SKIP LOCKED)
+)
+
+-- name: begin_ticks
+SAVEPOINT ticks
+
+-- name: undo_ticks
+ROLLBACK TO ticks
+
+-- name: end_ticks
+RELEASE ticks

@@ -1,13 +1,13 @@
 """Schedules: each tick is enqueued once, whoever is running."""
 
 from contextlib import ExitStack
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from pgqueue import InvalidInput, Mux, NotFound, Request, Unique, Worker
+from pgqueue import InvalidInput, Mux, NotFound, Request, Retry, Unique, Worker
 from pgqueue.store import schedules
 from pgqueue.testing import advance_time
 from tests.field.tools import commit
@@ -202,3 +202,96 @@ def test_a_stored_schedule_joins_a_transaction_and_holds_up_no_other(postgres):
 def test_a_bad_timing_is_refused(sqlite, options, message):
     with pytest.raises(InvalidInput, match=message):
         sqlite.client().set_schedule("s", Request("job"), **options)
+
+
+def fire_due(client):
+    return schedules.fire_stored(client.store, 100)
+
+
+def test_an_interval_counts_from_start_and_stops_at_end(client):
+    start, fortnight = datetime.now(UTC) + timedelta(days=20), timedelta(days=14)
+    timing = {"every": fortnight, "start": start, "end": start + 2 * fortnight}
+    client.set_schedule("trial", Request("remind"), **timing)
+    assert client.next_runs(**timing) == [start, start + fortnight, start + 2 * fortnight]
+    [schedule] = client.schedules()
+    assert (schedule.start, schedule.end, schedule.next_run_at) == (start, timing["end"], start)
+
+
+def test_a_stored_schedule_fires_only_between_its_bounds(client):
+    start, day = datetime.now(UTC) + timedelta(hours=36), timedelta(days=1)
+    client.set_schedule("trial", Request("remind"), every=day, start=start, end=start + day)
+    counts = []
+    for _ in range(5):
+        advance_time(client, day)
+        fire_due(client)
+        counts.append(client.count())
+    assert counts == [0, 1, 2, 2, 2]
+    [ended] = client.schedules()
+    assert ended.next_run_at is None
+    # The ticks that it did not have were not missed.
+    client.set_schedule("trial", Request("remind"), every=day, start=ended.start)
+    assert fire_due(client).jobs == 0
+    advance_time(client, day)
+    assert fire_due(client).jobs == 1
+
+
+def test_a_later_end_loses_no_tick_that_is_due(client):
+    end = datetime.now(UTC) + 3 * YEAR
+    client.set_schedule("report", Request("report"), cron="@yearly", end=end)
+    advance_time(client, YEAR)
+    client.set_schedule("report", Request("report"), cron="@yearly", end=end + YEAR)
+    assert fire_due(client).jobs == 1
+
+
+def test_a_declared_schedule_fires_only_between_its_bounds(client):
+    now, mux = datetime.now(UTC), Mux()
+    mux.every(0.01, Request("early"), start=now + YEAR)
+    mux.every(0.01, Request("late"), end=now - YEAR)
+    mux.cron("* * * * *", Request("minutely"), start=now + YEAR)
+    run_a_round(client, mux)
+    assert {job.kind for job in client.jobs()} == {"beacon"}
+    early, late, minutely = client.schedules()
+    assert (early.next_run_at, late.next_run_at) == (now + YEAR, None)
+    assert timedelta() <= minutely.next_run_at - early.next_run_at < timedelta(minutes=1)
+    with pytest.raises(InvalidInput, match="before its start"):
+        mux.every(1, Request("job"), start=now, end=now - YEAR)
+    with pytest.raises(InvalidInput, match="start must be an aware datetime"):
+        mux.every(1, Request("job"), start=now.replace(tzinfo=None))
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_tick_ends_the_backoff_of_its_unique_job(client, by_hand):
+    mux, attempts = Mux(), []
+
+    @mux.handler("poll")
+    def poll(job):
+        attempts.append(job.attempt)
+        return Retry(after=YEAR)
+
+    client.set_schedule("poll", Request("poll", unique=True), every=3600)
+    first = client.fire_schedule("poll")
+    Worker(client, mux).drain()
+    advance_time(client, 3600)
+    [before] = client.schedules()
+    client.fire_schedule("poll") if by_hand else fire_due(client)
+    Worker(client, mux).drain()
+    assert attempts == [1, 2]
+    [after] = client.schedules()
+    assert (after.last_run_at, after.last_job_id) == (before.last_run_at, first.id)
+    assert before.last_skipped_at is None
+    assert after.last_skipped_at > after.last_run_at
+
+
+@pytest.mark.parametrize("options", [{"unique": True}, {"sequence": "one"}], ids=str)
+def test_an_open_transaction_holds_up_only_the_tick_that_needs_its_lock(postgres, options):
+    client = postgres.migrated_client()
+    client.set_schedule("held", Request("held", **options), every=3600)
+    client.set_schedule("plain", Request("plain"), every=3600)
+    for n in range(3):
+        client.set_schedule(f"free:{n}", Request("free", [n], unique=True), every=3600)
+    advance_time(client, 3600)
+    conn = postgres.connect()
+    client.enqueue(Request("held", **options), conn=conn)
+    eventually(lambda: fire_due(client) and client.count(kind=["plain", "free"]) == 4)
+    conn.rollback()
+    eventually(lambda: fire_due(client) and client.count(kind="held") == 1)

@@ -34,7 +34,16 @@ _TIMES = {
     "signal_wait": ("due_at",),
     "unique_key": ("expires_at",),
     "rate_start": ("recorded_at", "expires_at"),
-    "schedule": ("fired_until", "last_run_at", "next_at", "gap_from", "gap_until"),
+    "schedule": (
+        "fired_until",
+        "last_run_at",
+        "last_skipped_at",
+        "next_at",
+        "gap_from",
+        "gap_until",
+        "start_at",
+        "end_at",
+    ),
     "workflow": ("created_at",),
 }
 #: The fields of a ``Spec`` that can be changed, beside the args.

@@ -215,7 +215,7 @@ class DriverConformance:
         assert sum(firing.jobs for firing in firings) == 1
         [stored] = schedules.schedules(store, "", "", 10)
         assert (stored.schedule, stored.paused, stored.stored) == (schedule, False, False)
-        tick = to_datetime(schedule.latest_tick(rig.now()))
+        tick = to_datetime(schedule.next_tick(rig.now()) - 1000 * HOUR)
         assert stored.last_job_id and rig.get(stored.last_job_id).scheduled_at == tick
 
     def test_a_paused_schedule_fires_only_by_hand(self, rig: Rig) -> None:

@@ -47,7 +47,7 @@ WHERE id @in_query(
 -- now.
 UPDATE pgqueue.schedule
 SET next_at = CASE WHEN next_at IS NOT NULL THEN pgqueue.now() END,
-    fired_until = CASE WHEN last_run_at IS NULL THEN pgqueue.now() ELSE fired_until END
+    fired_until = CASE WHEN coalesce(last_run_at, last_skipped_at) IS NULL THEN pgqueue.now() ELSE fired_until END
 WHERE name @in_query(SELECT name FROM pgqueue.schedule WHERE fired_until > pgqueue.now() @for(UPDATE SKIP LOCKED))
 
 -- name: rewind_starts
