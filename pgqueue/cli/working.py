@@ -35,7 +35,15 @@ def _pairs(text: str) -> list[tuple[str, float | None]]:
     for item in text.split(","):
         if not (match := _PAIR.fullmatch(item)):
             raise ValueError(f"{item!r} is not a queue, or queue=number")
-        pairs.append((match[1], float(match[2]) if match[2] else None))
+        queue = match[1]
+        if queue[0] == queue[-1] == '"':
+            queue = queue[1:-1]
+        elif len(words := queue.split()) > 1:  # A worker would wait on a queue that nobody uses.
+            raise ValueError(
+                f"put commas between queues, as in {','.join(words)}; if the space is part of"
+                f" one queue's name, write '\"{queue}\"'"
+            )
+        pairs.append((queue, float(match[2]) if match[2] else None))
     return pairs
 
 

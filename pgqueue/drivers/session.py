@@ -71,6 +71,10 @@ class Session(ABC):
         if lanes:
             self.announce({LaneKey(*key): since for key, since in lanes.items()})
 
+    def is_lock_timeout(self, error: Exception) -> bool:
+        """Whether a statement gave up waiting for a row that another transaction has locked."""
+        return False
+
     def announce_inbox(self) -> None:
         """On commit, tell workers that there is something to settle."""
         self.announce()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.errors import DatabaseUnavailable, Unreadable
+from pgqueue.model.errors import Unreadable
 from pgqueue.model.records import Enqueued
 from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
 from pgqueue.store import Store
@@ -24,7 +24,7 @@ logger = logging.getLogger("pgqueue")
 UNREADABLE_FOR = 60_000_000
 #: For how long it is first left due: several pulses, in which a worker that can read it fires it.
 LEFT_TO_OTHERS_FOR = 1_000_000
-#: How long a tick waits for an open transaction that holds its unique key or its sequence.
+#: How long a tick waits for an open transaction that holds its unique key.
 LOCK_WAIT = "20ms"
 #: Seconds that one firing may spend on finding out which of its ticks are blocked.
 SEARCH_FOR = 0.25
@@ -199,8 +199,8 @@ def _fire(session: Session, locked: Sequence[_Locked], *, stored: bool) -> Firin
         at, spent = fired.take(schedule, now)
         if at is not None and not paused:
             ticks.append(_Tick(schedule, at, spent))
-    jobs = _enqueue(session, [tick for tick in ticks if not _can_be_blocked(tick)])
-    jobs |= _enqueue_unless_blocked(session, [tick for tick in ticks if _can_be_blocked(tick)])
+    jobs = _enqueue(session, [tick for tick in ticks if not tick.schedule.spec.unique])
+    jobs |= _enqueue_unless_blocked(session, [tick for tick in ticks if tick.schedule.spec.unique])
     changes: dict[str, dict[str, int]] = {}
     for schedule, _, spent in ticks:
         if job := jobs.get(schedule.name):
@@ -222,10 +222,6 @@ def _outcome(job: Enqueued) -> dict[str, int]:
     return {"twin" if job.duplicate else "job": job.id}
 
 
-def _can_be_blocked(tick: _Tick) -> bool:
-    return bool(tick.schedule.spec.unique or tick.schedule.spec.sequence)
-
-
 def _enqueue_unless_blocked(session: Session, ticks: list[_Tick]) -> dict[str, Enqueued]:
     """Leave out the ticks that wait for an open transaction, so that they hold up no others.
 
@@ -241,8 +237,10 @@ def _enqueue_unless_blocked(session: Session, ticks: list[_Tick]) -> dict[str, E
         session.run("begin_ticks")
         try:
             jobs |= _enqueue(session, batch)
-        except DatabaseUnavailable:
-            session.run("undo_ticks")  # This raises in turn if the connection is what failed.
+        except Exception as error:
+            if not session.is_lock_timeout(error):
+                raise
+            session.run("undo_ticks")
             if time.monotonic() > deadline:
                 batches.clear()
             elif half := len(batch) // 2:

@@ -304,6 +304,17 @@ def test_a_schedule_is_set_and_listed(cli, client):
     assert client.get(client.fire_schedule("t:1").id).args == {"n": 1}
 
 
+def test_a_schedule_takes_bounds_and_shows_a_skipped_run(cli):
+    bounds = "--start", "2020-01-01 09:00 Europe/Rome", "--end", "2021-01-01 00:00Z"
+    cli("schedules", "set", "trial", "remind", "--every", "14d", "--unique", *bounds)
+    [listed] = cli.json("schedules", "list")
+    assert (listed["start"][:16], listed["next_run_at"]) == ("2020-01-01T08:00", None)
+    cli("schedules", "fire", "trial")
+    assert "ended" in cli("schedules") and "skipped" not in cli("schedules")
+    cli("schedules", "fire", "trial")
+    assert "skipped" in cli("schedules")
+
+
 def test_cancel_can_leave_a_running_job_alone(cli, client):
     mux, said = Mux(), []
     running, waiting = client.enqueue("job").id, client.enqueue("job", delay=3600).id

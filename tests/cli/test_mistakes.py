@@ -63,6 +63,8 @@ def sample(monkeypatch, environment):
         ("stats --database-url mysql://ada:hunter2@db/shop", "postgresql://"),
         ("health", "--health-file"),
         ("work", "name a Mux"),
+        ("work sample:mux -q 'mail bulk'", "as in mail,bulk"),
+        ("work sample:mux --max-threads 'mail bulk=2'", "as in mail,bulk"),
         ("work sample", "not module:attribute"),
         ("work nowhere:mux", "No module named 'nowhere'"),
         ("work sample:mx", "try sample:mux"),

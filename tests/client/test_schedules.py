@@ -282,16 +282,15 @@ def test_a_tick_ends_the_backoff_of_its_unique_job(client, by_hand):
     assert after.last_skipped_at > after.last_run_at
 
 
-@pytest.mark.parametrize("options", [{"unique": True}, {"sequence": "one"}], ids=str)
-def test_an_open_transaction_holds_up_only_the_tick_that_needs_its_lock(postgres, options):
+def test_an_open_transaction_holds_up_only_the_tick_that_needs_its_key(postgres):
     client = postgres.migrated_client()
-    client.set_schedule("held", Request("held", **options), every=3600)
+    client.set_schedule("held", Request("held", unique=True), every=3600)
     client.set_schedule("plain", Request("plain"), every=3600)
     for n in range(3):
         client.set_schedule(f"free:{n}", Request("free", [n], unique=True), every=3600)
     advance_time(client, 3600)
     conn = postgres.connect()
-    client.enqueue(Request("held", **options), conn=conn)
+    client.enqueue(Request("held", unique=True), conn=conn)
     eventually(lambda: fire_due(client) and client.count(kind=["plain", "free"]) == 4)
     conn.rollback()
     eventually(lambda: fire_due(client) and client.count(kind="held") == 1)

@@ -1,6 +1,7 @@
 """Editing jobs and schedules."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -85,6 +86,27 @@ def test_a_schedule_is_saved_only_once_its_next_runs_were_shown(site, client):
         site.get("/confirm/stored-schedule", action="forget", name="report"), "Delete schedule"
     )
     assert client.schedules() == []
+
+
+def test_a_schedule_keeps_its_bounds_through_an_edit(site, client):
+    fields = {"name": "trial", "kind": "remind", "every": "14d", "start": "2090-01-01 09:00:00.5Z"}
+    blank = site.get("/schedules/edit")
+    preview = site.submit(blank, "Show next runs", **fields, end="2090-01-20 00:00Z")
+    assert preview.text.count("Jan 2090, 09:00:00") == 2
+    site.submit(preview, "Save")
+    [before] = client.schedules()
+    site.submit(site.get("/schedules/edit", editing="trial"), "Save", queue="slow")
+    [after] = client.schedules()
+    assert (after.queue, after.start, after.end) == ("slow", before.next_run_at, before.end)
+    assert after.end.day == 20
+
+
+def test_the_list_of_schedules_shows_an_end_and_a_skipped_run(site, client):
+    end = datetime(2020, 1, 1, tzinfo=UTC)
+    client.set_schedule("poll", Request("poll", unique=True), every=60, end=end)
+    client.fire_schedule("poll"), client.fire_schedule("poll")
+    page = site.get("/schedules").text
+    assert "ended" in page and "skipped" in page
 
 
 def test_editing_a_schedule_keeps_its_secrets_and_other_options(site, client):

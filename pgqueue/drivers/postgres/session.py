@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
+from psycopg.errors import LockNotAvailable
+
 from pgqueue.drivers.postgres import notices
 from pgqueue.drivers.postgres.connection import Fetch
 from pgqueue.drivers.session import Row, Session, as_claimed, to_json
@@ -57,6 +59,9 @@ class PostgresSession(Session):
     def announce_inbox(self) -> None:
         if self._notify:
             self.run_rows("announce", [notices.INBOX])
+
+    def is_lock_timeout(self, error: Exception) -> bool:
+        return isinstance(error, LockNotAvailable)
 
     def reserve_ids(self, count: int) -> list[int]:
         return sorted(json.loads(self.column("reserve_ids", count=count)[0]))
