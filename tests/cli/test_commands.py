@@ -304,7 +304,7 @@ def test_a_schedule_is_set_and_listed(cli, client):
     assert client.get(client.fire_schedule("t:1").id).args == {"n": 1}
 
 
-def test_a_schedule_takes_bounds_and_shows_a_skipped_run(cli):
+def test_a_schedule_takes_bounds_and_shows_a_skipped_run(cli, client):
     bounds = "--start", "2020-01-01 09:00 Europe/Rome", "--end", "2021-01-01 00:00Z"
     cli("schedules", "set", "trial", "remind", "--every", "14d", "--unique", *bounds)
     [listed] = cli.json("schedules", "list")

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pgqueue import InvalidInput, Mux, NotFound, Request, Retry, Unique, Worker
+from pgqueue import InvalidInput, Mux, NotFound, Request, Retry, Unique, Worker, new_key
 from pgqueue.store import schedules
 from pgqueue.testing import advance_time
 from tests.field.tools import commit
@@ -282,8 +282,9 @@ def test_a_tick_ends_the_backoff_of_its_unique_job(client, by_hand):
     assert after.last_skipped_at > after.last_run_at
 
 
-def test_an_open_transaction_holds_up_only_the_tick_that_needs_its_key(postgres):
-    client = postgres.migrated_client()
+@pytest.mark.parametrize("keys", [[], [new_key()]], ids=["plain", "encrypted"])
+def test_an_open_transaction_holds_up_only_the_tick_that_needs_its_key(postgres, keys):
+    client = postgres.migrated_client(keys=keys)
     client.set_schedule("held", Request("held", unique=True), every=3600)
     client.set_schedule("plain", Request("plain"), every=3600)
     for n in range(3):

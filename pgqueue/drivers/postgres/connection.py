@@ -198,7 +198,7 @@ class Connection:
             self._selector.modify(self._socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
             self._read_by(deadline, timeout)
             self._selector.modify(self._socket, selectors.EVENT_READ)
-        long_answer = False
+        long_answer, lock_timeout = False, None
         while True:
             while pgconn.is_busy():
                 self._read_by(deadline, timeout)
@@ -211,8 +211,13 @@ class Connection:
                 break
             # Any result may be the error: a commit can fail after its rows were returned.
             if result.status not in _SUCCESS:
-                raise errors.error_from_result(result)
+                error = errors.error_from_result(result)
+                if not isinstance(error, errors.LockNotAvailable):
+                    raise error
+                lock_timeout = error  # Read to the end, so that the caller can undo a savepoint.
             last = result
+        if lock_timeout:
+            raise lock_timeout
         self._used_at = time.monotonic()
         return self._rows(last) if last.ntuples else []
 

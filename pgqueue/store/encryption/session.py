@@ -92,6 +92,9 @@ class SealingSession(Session):
     def announce_inbox(self) -> None:
         self._session.announce_inbox()
 
+    def is_lock_timeout(self, error: Exception) -> bool:
+        return self._session.is_lock_timeout(error)
+
     def reserve_ids(self, count: int) -> list[int]:
         return self._session.reserve_ids(count)
 
