@@ -122,7 +122,7 @@ def fire_stored(store: Store, limit: int, patience: float | None = None) -> Firi
     """Fire the stored schedules that have been due for longest."""
     with _firing(store, patience) as session:
         locked, put_off = [], []
-        check_secret = cache(partial(secret_of, session))
+        check_secret = cache(partial(secret_of, session, create=False))  # Creating it may block.
         now = cache(partial(_now, session))
         for *row, until, gap_from, gap_until, due in session.run("lock_due_schedules", limit=limit):
             try:

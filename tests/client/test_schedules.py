@@ -291,6 +291,11 @@ def test_an_open_transaction_holds_up_only_the_tick_that_needs_its_key(postgres,
         client.set_schedule(f"free:{n}", Request("free", [n], unique=True), every=3600)
     advance_time(client, 3600)
     conn = postgres.connect()
+    if keys:  # The first unique job makes the secret that all the others need.
+        client.enqueue(Request("first", unique=True), conn=conn)
+        eventually(lambda: fire_due(client) and client.count(kind="plain") == 1)
+        conn.commit()
+        advance_time(client, 1)
     client.enqueue(Request("held", unique=True), conn=conn)
     eventually(lambda: fire_due(client) and client.count(kind=["plain", "free"]) == 4)
     conn.rollback()

@@ -34,13 +34,13 @@ class Secret(NamedTuple):
         return HIDDEN + hmac.digest(self.value, digest.encode(), "sha256")[:16].hex()
 
 
-def secret_of(session: Session) -> Secret | None:
+def secret_of(session: Session, *, create: bool = True) -> Secret | None:
     """Read the secret, which a session with keys makes if need be. It may raise ``MissingKey``.
 
     It is not cached, since the transaction that made it may have rolled back.
     """
     rows = session.run("secret")
-    if not rows and session.keys:
+    if create and not rows and session.keys:
         session.run("lock_unique_keys")
         session.run("add_secret", value=json.dumps(secrets.token_hex(32)))
         rows = session.run("secret")
