@@ -8,8 +8,7 @@ if TYPE_CHECKING:
     from pgqueue.client import Client, EnqueueMiddleware, Finding
     from pgqueue.codec import register_type
     from pgqueue.codec.keys import new_key
-    from pgqueue.model.backoff import default_backoff
-    from pgqueue.model.calls import CallRecord
+    from pgqueue.model.durable import CallRecord
     from pgqueue.model.errors import (
         DatabaseError,
         DatabaseUnavailable,
@@ -31,13 +30,13 @@ if TYPE_CHECKING:
         WrongState,
     )
     from pgqueue.model.filters import Filters
-    from pgqueue.model.kinds import KindStats, Percentiles
-    from pgqueue.model.operations import ActionRecord, EndedWorker, Rescue
-    from pgqueue.model.options import Options
+    from pgqueue.model.options import Options, Unique
     from pgqueue.model.records import (
+        ActionRecord,
         Activity,
         DeadLetters,
         Encrypted,
+        EndedWorker,
         Enqueued,
         GroupStats,
         HoldRecord,
@@ -49,6 +48,7 @@ if TYPE_CHECKING:
         Omitted,
         Progress,
         QueueStats,
+        Rescue,
         ScheduleRecord,
         SchemaStatus,
         SearchPage,
@@ -57,10 +57,18 @@ if TYPE_CHECKING:
         WorkflowRecord,
     )
     from pgqueue.model.requests import Request, kind
-    from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze
+    from pgqueue.model.results import (
+        Cancel,
+        Complete,
+        MoveToDlq,
+        Result,
+        Retry,
+        Snooze,
+        default_backoff,
+    )
     from pgqueue.model.rules import FOREVER, Limit
     from pgqueue.model.states import JobState
-    from pgqueue.model.unique import Unique
+    from pgqueue.model.statistics import KindStats, Percentiles
     from pgqueue.model.workflows import Batch, Started, Workflow
     from pgqueue.mux import CallNext, Job, Middleware, Mux, Task, current_job, for_chunks
     from pgqueue.worker import Health, Summary, Worker
@@ -152,18 +160,18 @@ _SOURCES = (
     "model.errors",
     "codec",
     "codec.keys",
-    "model.backoff",
-    "model.calls",
+    "model.results",
+    "model.durable",
     "model.filters",
-    "model.kinds",
-    "model.operations",
+    "model.statistics",
+    "model.records",
     "model.options",
     "model.records",
     "model.requests",
     "model.results",
     "model.rules",
     "model.states",
-    "model.unique",
+    "model.options",
     "model.workflows",
     "client",
     "mux",

@@ -22,8 +22,7 @@ from benchmarks.scenarios.big_reads import milliseconds
 from benchmarks.solo import migrated, noops, versus_plain_drain
 from pgqueue import Batch, Client, Request
 from pgqueue.metrics import DatabaseCollector
-from pgqueue.model.histograms import histogram_of
-from pgqueue.model.kinds import WINDOWS
+from pgqueue.model.statistics import WINDOWS, histogram_of
 from pgqueue.store import fleet
 from pgqueue.store.upkeep import tidy
 from pgqueue.web import create_app

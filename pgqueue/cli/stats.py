@@ -26,7 +26,7 @@ from pgqueue.cli.output import (
     table,
 )
 from pgqueue.cli.rules import holds_table, limits_table
-from pgqueue.model.kinds import WINDOWS, Period
+from pgqueue.model.statistics import WINDOWS, Period
 from pgqueue.model.text import counted
 
 #: How many of the busiest kinds fit under the queues, on a screen that is being watched.

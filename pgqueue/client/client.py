@@ -26,16 +26,16 @@ from pgqueue.codec import encode_json
 from pgqueue.codec.keys import Keyring, Keys
 from pgqueue.drivers import Driver, open_driver
 from pgqueue.model import checks
-from pgqueue.model.calls import CallRecord
 from pgqueue.model.checks import Duration
+from pgqueue.model.durable import CallRecord
 from pgqueue.model.errors import InvalidInput, NotFound, WrongState
 from pgqueue.model.filters import Filters, kind_name, parse_filters
-from pgqueue.model.kinds import KindStats, Period, window_of
-from pgqueue.model.operations import ActionRecord, EndedWorker
 from pgqueue.model.options import MAX_LANE_BYTES, Options, parse_options
 from pgqueue.model.records import (
+    ActionRecord,
     Activity,
     DeadLetters,
+    EndedWorker,
     Enqueued,
     GroupStats,
     HoldRecord,
@@ -54,6 +54,7 @@ from pgqueue.model.requests import Request, TaskKind, as_request, not_an_item
 from pgqueue.model.rules import FOREVER, Hold, Limit, Scope
 from pgqueue.model.schedules import Bounds, Schedule
 from pgqueue.model.states import FINAL, JobState
+from pgqueue.model.statistics import KindStats, Period, window_of
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.workflows import Started, Workflow, as_items
 from pgqueue.store import Store, action_log, fleet, migrations, rules, schedules

@@ -7,15 +7,14 @@ import attrs
 
 from pgqueue.client.stats import aliases_of, snapshot
 from pgqueue.model import checks
-from pgqueue.model.calls import Unstorable
+from pgqueue.model.durable import Unstorable
 from pgqueue.model.errors import DatabaseError, DatabaseUnavailable
 from pgqueue.model.filters import Selection
-from pgqueue.model.operations import EndedWorker
-from pgqueue.model.records import Stats, WorkerRecord
+from pgqueue.model.records import EndedWorker, Stats, WorkerRecord
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
-from pgqueue.model.storage import Blocker
 from pgqueue.model.text import counted
+from pgqueue.model.work import Blocker
 from pgqueue.store import Store, fleet, migrations, rules
 from pgqueue.store.durable import unwinding
 from pgqueue.store.jobs import finish, timers

@@ -4,7 +4,7 @@ from operator import itemgetter
 
 from pgqueue.client.stats import limits_in_force
 from pgqueue.model import checks
-from pgqueue.model.calls import Unstorable
+from pgqueue.model.durable import Unstorable
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import FOREVER, Scope
 from pgqueue.model.states import WAITING, JobState

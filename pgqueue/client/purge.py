@@ -5,9 +5,8 @@ from typing import Any
 
 from pgqueue.client.bulk import BATCH, ID_PAGE, pages_of
 from pgqueue.model.batches import batches
-from pgqueue.model.content import strings_in
 from pgqueue.model.errors import InvalidInput, WrongState
-from pgqueue.model.filters import Selection, parse_filters
+from pgqueue.model.filters import Selection, parse_filters, strings_in
 from pgqueue.store import Store
 from pgqueue.store.flow import settle
 from pgqueue.store.jobs import copies, erase, purge

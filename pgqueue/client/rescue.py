@@ -4,10 +4,10 @@ import logging
 import random
 from collections.abc import Mapping
 
-from pgqueue.model.backoff import default_backoff
 from pgqueue.model.batches import batches
 from pgqueue.model.checks import micros
 from pgqueue.model.records import WorkerRecord
+from pgqueue.model.results import default_backoff
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, RunningJob
 from pgqueue.store import Store, fleet

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 
 from pgqueue.model import checks
-from pgqueue.model.kinds import Period, window_of
 from pgqueue.model.records import (
     Activity,
     GroupStats,
@@ -15,6 +14,7 @@ from pgqueue.model.records import (
 )
 from pgqueue.model.rules import Hold, Limit, Rules, Scope
 from pgqueue.model.states import JobState
+from pgqueue.model.statistics import Period, window_of
 from pgqueue.model.work import Cell
 from pgqueue.store import Store, fleet, rules
 from pgqueue.store.encryption import requirement

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from pgqueue.codec.errors import Mismatch
+from pgqueue.codec.errors import InvalidInput, Mismatch
 from pgqueue.codec.plain import JSON_TYPES
-from pgqueue.model.errors import InvalidInput
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Why a value does not fit its type, and where in its container it is."""
+"""The errors of values that cannot be stored or read, and the path to the part at fault."""
 
 import json
 import sys
@@ -6,6 +6,61 @@ from typing import Self
 
 _STEPS_SHOWN = 12
 _KEY_SHOWN = 60
+
+
+class Error(Exception):
+    """The base of every pgqueue error."""
+
+
+class InvalidInput(Error, ValueError):
+    """An option, name, URL or value was refused. Nothing was stored."""
+
+
+class EncodeError(InvalidInput):
+    """A value could not be stored so that it comes back exactly as given."""
+
+
+class Unreadable(Error):
+    """This worker cannot read the job, though another release may.
+
+    Raised for a job, it sends the job back without using an attempt. After a day of that the job
+    is dead, unless ``wait_forever``.
+    """
+
+    def __init__(self, *args: object, wait_forever: bool = False) -> None:
+        super().__init__(*args)
+        self.wait_forever = wait_forever
+
+
+class MissingKey(Unreadable):
+    """This needs an encryption key that the process lacks. A job waits for a worker that has it."""
+
+    def __init__(self, *args: object, key: str | None = None) -> None:
+        super().__init__(*args, wait_forever=True)
+        #: The key's id, or ``None`` if any key would do.
+        self.key = key
+
+
+class DecryptError(Unreadable):
+    """An encrypted value is not as it was stored."""
+
+    def __init__(self, message: str = "an encrypted value has been altered or damaged") -> None:
+        super().__init__(message)
+
+
+class DecodeError(Error):
+    """Stored args no longer fit their class."""
+
+
+def cannot_decrypt(key: str | None) -> MissingKey | DecryptError:
+    """The error for a value that needs this key, or, with no key, for one that was altered."""
+    if key is None:
+        return DecryptError()
+    return MissingKey(
+        f"the data is encrypted with key {key}, which this process lacks:"
+        " add it to Client(keys=) or PGQUEUE_KEYS",
+        key=key,
+    )
 
 
 class FieldName(str):

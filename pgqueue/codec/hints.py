@@ -11,8 +11,7 @@ from typing import Annotated, Any, Final, NamedTuple, NotRequired, Required
 import attrs
 from typing_extensions import Format, ReadOnly, get_annotations, is_typeddict
 
-from pgqueue.codec.errors import FieldName, Mismatch
-from pgqueue.model.errors import InvalidInput
+from pgqueue.codec.errors import FieldName, InvalidInput, Mismatch
 
 #: Wrappers that do not change how a type is stored.
 QUALIFIERS = (Annotated, Final, Required, NotRequired, ReadOnly)

@@ -22,8 +22,7 @@ from hashlib import blake2b
 from itertools import product
 from typing import TypeAlias, TypeVar
 
-from pgqueue.model.errors import DecryptError, InvalidInput
-from pgqueue.model.records import Encrypted
+from pgqueue.codec.errors import DecryptError, InvalidInput, cannot_decrypt
 
 #: A list of keys, or one string with commas between them.
 Keys: TypeAlias = str | Sequence[str]
@@ -111,7 +110,7 @@ class Keyring:
             return stored
         if (key := self._keys.get(stored[:HEADER])) is None:
             header = _HEADER.match(stored)
-            raise Encrypted(header[1] if header else None).as_error()
+            raise cannot_decrypt(header[1] if header else None)
         try:
             body = stored[HEADER:].encode()
             sealed = a2b_base64(body + b"==")

@@ -11,8 +11,14 @@ from typing import Any, NoReturn
 
 import attrs
 
-from pgqueue.codec.errors import Mismatch, refuse_django_rows, type_name
-from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
+from pgqueue.codec.errors import (
+    DecodeError,
+    EncodeError,
+    InvalidInput,
+    Mismatch,
+    refuse_django_rows,
+    type_name,
+)
 
 #: Args, an output or a step. Each is held whole in memory, and travels in one statement.
 MAX_BYTES = 16 * 1024 * 1024

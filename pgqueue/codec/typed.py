@@ -7,9 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 from typing_extensions import is_typeddict
 
 from pgqueue.codec import hints, plain, pydantic
-from pgqueue.codec.errors import Mismatch, RefusedByClass
+from pgqueue.codec.errors import DecodeError, EncodeError, InvalidInput, Mismatch, RefusedByClass
 from pgqueue.codec.types import StoredType, TypeResolver, retire
-from pgqueue.model.errors import DecodeError, EncodeError, InvalidInput
 
 T = TypeVar("T")
 

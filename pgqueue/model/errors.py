@@ -1,57 +1,21 @@
-"""Everything that pgqueue raises."""
+"""Everything that pgqueue raises. The codec is the layer below, so it defines its own errors."""
 
 from typing import TYPE_CHECKING, Any
+
+from pgqueue.codec.errors import DecodeError as DecodeError
+from pgqueue.codec.errors import DecryptError as DecryptError
+from pgqueue.codec.errors import EncodeError as EncodeError
+from pgqueue.codec.errors import Error as Error
+from pgqueue.codec.errors import InvalidInput as InvalidInput
+from pgqueue.codec.errors import MissingKey as MissingKey
+from pgqueue.codec.errors import Unreadable as Unreadable
 
 if TYPE_CHECKING:
     from pgqueue.model.records import JobRecord
 
 
-class Error(Exception):
-    """The base of every pgqueue error."""
-
-
-class InvalidInput(Error, ValueError):
-    """An option, name, URL or value was refused. Nothing was stored."""
-
-
-class EncodeError(InvalidInput):
-    """A value could not be stored so that it comes back exactly as given."""
-
-
-class Unreadable(Error):
-    """This worker cannot read the job, though another release may.
-
-    Raised for a job, it sends the job back without using an attempt. After a day of that the job
-    is dead, unless ``wait_forever``.
-    """
-
-    def __init__(self, *args: object, wait_forever: bool = False) -> None:
-        super().__init__(*args)
-        self.wait_forever = wait_forever
-
-
-class MissingKey(Unreadable):
-    """This needs an encryption key that the process lacks. A job waits for a worker that has it."""
-
-    def __init__(self, *args: object, key: str | None = None) -> None:
-        super().__init__(*args, wait_forever=True)
-        #: The key's id, or ``None`` if any key would do.
-        self.key = key
-
-
-class DecryptError(Unreadable):
-    """An encrypted value is not as it was stored."""
-
-    def __init__(self, message: str = "an encrypted value has been altered or damaged") -> None:
-        super().__init__(message)
-
-
 #: What the database says to a writer or a worker with no key, once it requires one.
 ENCRYPTION_REQUIRED = "this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS"
-
-
-class DecodeError(Error):
-    """Stored args no longer fit their class."""
 
 
 class NotFound(Error, LookupError):

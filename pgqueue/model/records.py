@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
 
+from pgqueue.codec.errors import cannot_decrypt
 from pgqueue.model.errors import DecryptError, MissingKey
-from pgqueue.model.errorshapes import WILDCARD
-from pgqueue.model.kinds import KindStats
 from pgqueue.model.options import Options
 from pgqueue.model.rules import Hold, Limit
 from pgqueue.model.states import LIVE, JobState
+from pgqueue.model.statistics import KindStats
+from pgqueue.model.text import WILDCARD
 
 #: What an operator can tell a worker through the database.
 Order: TypeAlias = Literal["quiet", "stop"]
@@ -76,13 +77,7 @@ class Encrypted:
 
     def as_error(self) -> MissingKey | DecryptError:
         """What to raise where the value itself is needed."""
-        if self.key is None:
-            return DecryptError()
-        return MissingKey(
-            f"the data is encrypted with key {self.key}, which this process lacks:"
-            " add it to Client(keys=) or PGQUEUE_KEYS",
-            key=self.key,
-        )
+        return cannot_decrypt(self.key)
 
 
 @attrs.frozen(kw_only=True)
@@ -408,3 +403,65 @@ class SchemaStatus:
 
     current: int
     latest: int
+
+
+Ending: TypeAlias = Literal["stopped", "interrupted", "stuck", "crashed", "lost"]
+
+_ENDINGS: dict[Ending, str] = {
+    "stopped": "stopped cleanly",
+    "interrupted": "was stopping, and ended before all its jobs had",
+    "stuck": "ended with a handler that was stuck",
+    "crashed": "crashed",
+    "lost": "fell silent, and its lease ran out",
+}
+
+
+@attrs.frozen
+class Rescue:
+    """A job that was taken from a worker which had ended, and the state that it was put in."""
+
+    job_id: int
+    attempt: int
+    state: JobState
+
+
+@attrs.frozen(kw_only=True)
+class EndedWorker:
+    """A worker that has ended."""
+
+    id: int
+    name: str
+    host: str
+    pid: int
+    #: ``stopped``, ``interrupted`` while it was stopping, ``stuck``, ``crashed``, or ``lost``.
+    ending: Ending
+    #: How its process exited, if a supervisor saw it.
+    exit: str | None
+    rescued: list[Rescue]
+    started_at: datetime
+    #: When its end was noticed.
+    ended_at: datetime
+
+    @property
+    def failed(self) -> bool:
+        """Whether it ended without being asked to."""
+        return self.ending not in ("stopped", "interrupted")
+
+    @property
+    def how(self) -> str:
+        """How it ended, in words that follow its name."""
+        return _ENDINGS[self.ending] + (f" (its process {self.exit})" if self.exit else "")
+
+
+@attrs.frozen(kw_only=True)
+class ActionRecord:
+    """Something that an operator asked for."""
+
+    id: int
+    at: datetime
+    #: ``None`` if the application gave no name.
+    actor: str | None
+    action: str
+    target: str
+    #: ``None`` while it is under way, or if it was cut off: it may have been done in part.
+    outcome: str | None

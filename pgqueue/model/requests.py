@@ -8,7 +8,7 @@ from pgqueue.codec import decode_json, encode_json, encoder_for
 from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec, make_spec, parse_options
-from pgqueue.model.outputs import PLAIN_JSON, Returns
+from pgqueue.model.signatures import PLAIN_JSON, Returns
 
 T = TypeVar("T")
 

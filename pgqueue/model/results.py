@@ -1,5 +1,10 @@
-"""What a handler returns. All but ``Complete`` can also be raised."""
+"""What a handler returns, and how long a failed job waits.
 
+Every result but ``Complete`` can also be raised.
+"""
+
+import random
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -66,3 +71,11 @@ class Cancel(Verdict):
 
 
 Result: TypeAlias = Complete | Retry | Snooze | MoveToDlq | Cancel | None
+
+
+Backoff: TypeAlias = Callable[[int], Duration]
+
+
+def default_backoff(attempt: int) -> float:
+    """``attempt ** 4`` seconds, give or take 10%. It stops growing at the 25th attempt."""
+    return min(attempt, 25) ** 4 * random.uniform(0.9, 1.1)

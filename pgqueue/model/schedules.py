@@ -10,9 +10,8 @@ import attrs
 from pgqueue.model import checks
 from pgqueue.model.cron import Cron
 from pgqueue.model.errors import InvalidInput
-from pgqueue.model.options import Spec
+from pgqueue.model.options import Spec, Unique
 from pgqueue.model.requests import as_request
-from pgqueue.model.unique import Unique
 
 #: In seconds. A worker could not keep up with a shorter interval.
 SHORTEST_INTERVAL = 0.01

@@ -14,14 +14,12 @@ from pgqueue.codec import parameters_codec
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import EncodeError, InvalidInput, JobFailed
-from pgqueue.model.options import Options, parse_options
-from pgqueue.model.outputs import Returns
-from pgqueue.model.parameters import Parameters
+from pgqueue.model.options import Options, Unique, parse_options
 from pgqueue.model.records import Encrypted, Enqueued
 from pgqueue.model.requests import Request, TaskKind, Template, make_request
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze
+from pgqueue.model.signatures import Parameters, Returns
 from pgqueue.model.states import JobState
-from pgqueue.model.unique import Unique
 from pgqueue.mux.options import TaskOptions, unknown_option
 from pgqueue.runtime.job import Job, run_of, running_job
 from pgqueue.runtime.routes import HandlerOptions, Route, synchronous

@@ -11,8 +11,8 @@ from pgqueue.client import Client, blocking
 from pgqueue.client.enqueue import add_to_workflow
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
-from pgqueue.model.calls import Unstorable
 from pgqueue.model.checks import Duration
+from pgqueue.model.durable import Unstorable
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import attrs
 
-from pgqueue.model.calls import Call
 from pgqueue.model.checks import micros
+from pgqueue.model.durable import Call
 from pgqueue.model.errors import Unreadable
 from pgqueue.model.text import MAX_MESSAGE
 from pgqueue.runtime.redaction import Redact, filtered, filters_of, redacted

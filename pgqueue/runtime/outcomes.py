@@ -7,8 +7,7 @@ from typing import Any
 
 from pgqueue.codec import decode_json, encode_json
 from pgqueue.model import checks
-from pgqueue.model.backoff import default_backoff
-from pgqueue.model.calls import Unstorable
+from pgqueue.model.durable import Unstorable
 from pgqueue.model.errors import (
     EncodeError,
     Interrupted,
@@ -20,7 +19,16 @@ from pgqueue.model.errors import (
     WaitTimeout,
 )
 from pgqueue.model.requests import Request
-from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze, Verdict
+from pgqueue.model.results import (
+    Cancel,
+    Complete,
+    MoveToDlq,
+    Result,
+    Retry,
+    Snooze,
+    Verdict,
+    default_backoff,
+)
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome

@@ -13,13 +13,12 @@ import attrs
 
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
-from pgqueue.model.backoff import Backoff, default_backoff
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
-from pgqueue.model.outputs import PLAIN_JSON, Returns
 from pgqueue.model.requests import encode_untyped
-from pgqueue.model.results import Result
+from pgqueue.model.results import Backoff, Result, default_backoff
 from pgqueue.model.rules import Limit
+from pgqueue.model.signatures import PLAIN_JSON, Returns
 
 F = TypeVar("F", bound=Callable[..., Any])
 

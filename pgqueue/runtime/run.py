@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Protocol
 import attrs
 
 from pgqueue.client import Client
-from pgqueue.model.calls import Call
 from pgqueue.model.checks import micros
+from pgqueue.model.durable import Call
 from pgqueue.model.errors import Interrupted
 from pgqueue.model.options import Spec
 from pgqueue.model.work import NO_TOKEN, ClaimedRow, Outcome, Token

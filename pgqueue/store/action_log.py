@@ -4,7 +4,7 @@ import json
 
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import micros, to_datetime
-from pgqueue.model.operations import ActionRecord
+from pgqueue.model.records import ActionRecord
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import ACTION_OUTCOME, ACTION_TARGET, Reader
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import MAX_ID, to_datetime
 from pgqueue.model.errors import ENCRYPTION_REQUIRED, MissingKey
-from pgqueue.model.operations import EndedWorker, Rescue
-from pgqueue.model.records import Order, WorkerRecord
+from pgqueue.model.records import EndedWorker, Order, Rescue, WorkerRecord
 from pgqueue.model.releases import RELEASE, check_release
 from pgqueue.model.rules import Limit
 from pgqueue.model.states import JobState

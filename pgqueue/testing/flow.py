@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from pgqueue.client import Client
 from pgqueue.model import checks
-from pgqueue.model.calls import CallRecord
+from pgqueue.model.durable import CallRecord
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import parse_state
 from pgqueue.model.records import JobRecord, WorkflowRecord

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from werkzeug import Response
 
 from pgqueue import JobState, KindStats, QueueStats
-from pgqueue.model.kinds import WINDOWS, Period
+from pgqueue.model.statistics import WINDOWS, Period
 from pgqueue.web import charts, forms
 from pgqueue.web.visit import PAGE, ROW_BYTES, Visit
 

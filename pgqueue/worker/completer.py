@@ -10,8 +10,8 @@ from typing import NamedTuple
 from pgqueue import events
 from pgqueue.model.batches import batches_by_bytes
 from pgqueue.model.errors import DatabaseUnavailable
-from pgqueue.model.histograms import histogram_of
 from pgqueue.model.states import JobState
+from pgqueue.model.statistics import histogram_of
 from pgqueue.model.text import MAX_MESSAGE, MAX_TRACEBACK
 from pgqueue.model.work import Note, Outcome, Token
 from pgqueue.runtime.outcomes import log_death

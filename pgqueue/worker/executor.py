@@ -6,8 +6,8 @@ from typing import Any
 
 from pgqueue.events import JobStarted
 from pgqueue.model.errors import DecodeError, Interrupted, Unreadable
-from pgqueue.model.parameters import Parameters
 from pgqueue.model.results import Verdict
+from pgqueue.model.signatures import Parameters
 from pgqueue.model.states import JobState
 from pgqueue.model.work import EXPIRED
 from pgqueue.mux.tasks import Task

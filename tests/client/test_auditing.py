@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from pgqueue import JobState, Mux, Request, Worker, Workflow
-from pgqueue.model.errorshapes import shape_of
+from pgqueue.model.text import shape_of
 from pgqueue.store import action_log
 from pgqueue.store.reading import indexed
 from pgqueue.store.upkeep import tidy

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pgqueue import InvalidInput, MoveToDlq, Mux, Request, Worker
 from pgqueue.drivers.session import Mode
-from pgqueue.model.histograms import histogram_of, percentiles
+from pgqueue.model.statistics import histogram_of, percentiles
 from pgqueue.store import fleet
 from pgqueue.store.reading import statistics
 from pgqueue.store.upkeep import tidy

@@ -10,13 +10,13 @@ from pgqueue.client import Client
 from pgqueue.client.enqueue import enqueue_through
 from pgqueue.codec import encode_json
 from pgqueue.model.batches import batches
-from pgqueue.model.calls import MAX_CHILDREN, OPEN, Call, Children, Wait
+from pgqueue.model.durable import MAX_CHILDREN, OPEN, Call, Children, Wait
 from pgqueue.model.errors import InvalidInput, JobFailed
 from pgqueue.model.options import Spec, one_if_alike
-from pgqueue.model.outputs import PLAIN_JSON
 from pgqueue.model.records import Enqueued
 from pgqueue.model.requests import Request, TaskKind, as_request
 from pgqueue.model.results import MoveToDlq
+from pgqueue.model.signatures import PLAIN_JSON
 from pgqueue.model.workflows import as_items
 from pgqueue.runtime.durable.journal import NamedCall
 from pgqueue.runtime.run import Run

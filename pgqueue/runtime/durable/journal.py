@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import NoReturn, TypeVar
 
 from pgqueue.drivers.transactions import holds_writes, is_open, may_hold_write_lock
-from pgqueue.model.calls import MAX_CALLS, OPEN, Call, Sort, State, Wait
+from pgqueue.model.durable import MAX_CALLS, OPEN, Call, Sort, State, Wait
 from pgqueue.model.errors import (
     DatabaseUnavailable,
     DecodeError,

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from pgqueue.codec import codec_for, decode_json, encode_json
-from pgqueue.model.calls import SEPARATOR, Call, Unstorable, step_name
+from pgqueue.model.durable import SEPARATOR, Call, Unstorable, step_name
 from pgqueue.model.errors import Interrupted, JobLost, Unreadable
 from pgqueue.model.results import MoveToDlq, Retry, Verdict
 from pgqueue.model.states import JobState

@@ -6,8 +6,8 @@ from typing import Any
 
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
-from pgqueue.model.calls import MAX_KEYS, Wait
 from pgqueue.model.checks import Duration
+from pgqueue.model.durable import MAX_KEYS, Wait
 from pgqueue.model.errors import InvalidInput, WaitTimeout
 from pgqueue.runtime.durable.journal import NamedCall
 from pgqueue.runtime.run import Run

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.calls import Call, Wait
+from pgqueue.model.durable import Call, Wait
 from pgqueue.model.errors import JobLost, Unreadable
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller, Outcome, Token

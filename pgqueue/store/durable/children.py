@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pgqueue.codec.keys import opened_size
 from pgqueue.drivers.session import Mode, Session, to_json
-from pgqueue.model.calls import MAX_OUTPUT_BYTES, OPEN, Call, Children, Unstorable
+from pgqueue.model.durable import MAX_OUTPUT_BYTES, OPEN, Call, Children, Unstorable
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller

@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 
-from pgqueue.model.calls import Call
+from pgqueue.model.durable import Call
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.work import Caller
 from pgqueue.store import Store

@@ -9,7 +9,7 @@ import threading
 from operator import attrgetter
 from typing import NamedTuple
 
-from pgqueue.model.calls import OPEN, Call
+from pgqueue.model.durable import OPEN, Call
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import EARLY_CALLS, all_calls, late_calls
 

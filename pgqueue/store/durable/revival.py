@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model import checks
-from pgqueue.model.calls import OPEN, step_name
+from pgqueue.model.durable import OPEN, step_name
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.states import FAILED, FINAL
 from pgqueue.store import Store

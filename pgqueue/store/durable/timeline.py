@@ -5,8 +5,8 @@ from collections import defaultdict
 from typing import Any, Literal
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.calls import SEPARATOR, CallRecord, Children, step_name
 from pgqueue.model.checks import to_datetime
+from pgqueue.model.durable import SEPARATOR, CallRecord, Children, step_name
 from pgqueue.model.records import Omitted
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable

@@ -15,9 +15,9 @@ from typing import Any
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.batches import batches
-from pgqueue.model.calls import Children
-from pgqueue.model.content import strings_in
+from pgqueue.model.durable import Children
 from pgqueue.model.errors import DecryptError, WrongState
+from pgqueue.model.filters import strings_in
 from pgqueue.model.text import headline
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import (

@@ -6,10 +6,9 @@ from operator import eq, ne
 from typing import Any, NamedTuple
 
 from pgqueue.drivers.session import Session, to_json
-from pgqueue.model.options import Spec
+from pgqueue.model.options import Spec, Unique
 from pgqueue.model.records import Enqueued
 from pgqueue.model.states import JobState
-from pgqueue.model.unique import Unique
 from pgqueue.store.encryption.digests import secret_of
 
 

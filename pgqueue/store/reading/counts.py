@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.checks import MAX_ID, MAX_INT, to_datetime
-from pgqueue.model.errorshapes import shape_of
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import DeadLetters
 from pgqueue.model.rules import Scope
 from pgqueue.model.states import WAITING, JobState
+from pgqueue.model.text import shape_of
 from pgqueue.model.work import ActivityRow, Cell
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import HEADLINE, Reader

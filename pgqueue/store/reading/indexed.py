@@ -16,9 +16,9 @@ import attrs
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.checks import MAX_ID
-from pgqueue.model.errorshapes import WILDCARD, shape_of
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
+from pgqueue.model.text import WILDCARD, shape_of
 from pgqueue.model.work import Cell
 from pgqueue.store import Store
 from pgqueue.store.encryption import requirement

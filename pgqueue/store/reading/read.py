@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
-from pgqueue.model.calls import SEPARATOR, Unstorable
 from pgqueue.model.checks import to_datetime
+from pgqueue.model.durable import SEPARATOR, Unstorable
 from pgqueue.model.options import OPTION_COLUMNS
 from pgqueue.model.records import (
     JobError,

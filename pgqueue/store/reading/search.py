@@ -16,8 +16,7 @@ from pgqueue.codec.keys import SEALED, Keyring
 from pgqueue.drivers.session import Mode, Row
 from pgqueue.model.batches import batches_by_bytes
 from pgqueue.model.checks import MAX_ID
-from pgqueue.model.content import Content, Texts, clues
-from pgqueue.model.filters import Selection
+from pgqueue.model.filters import Content, Selection, Texts, clues
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import ARGS, ERRORS
 from pgqueue.store.reading import indexed

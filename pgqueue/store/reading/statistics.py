@@ -12,9 +12,8 @@ from typing import NamedTuple, TypeAlias
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.checks import to_datetime
-from pgqueue.model.histograms import Histogram, minus, percentiles, plus
-from pgqueue.model.kinds import WINDOWS, KindStats, Window
 from pgqueue.model.states import JobState
+from pgqueue.model.statistics import WINDOWS, Histogram, KindStats, Window, minus, percentiles, plus
 from pgqueue.store import Store
 
 #: By kind, how long runs took and how long they had waited.

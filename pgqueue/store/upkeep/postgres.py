@@ -13,7 +13,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
-from pgqueue.model.storage import Advice, Bloat, Blocker, OldSnapshot
+from pgqueue.model.work import Advice, Bloat, Blocker, OldSnapshot
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import PRIMARY_KEYS
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 from pgqueue.drivers.session import Mode
-from pgqueue.model.storage import Advice, Bloat, Blocker, OldSnapshot
+from pgqueue.model.work import Advice, Bloat, Blocker, OldSnapshot
 from pgqueue.store import Store
 
 #: Bytes. A smaller file is not worth an operator's time.

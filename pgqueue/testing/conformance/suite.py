@@ -8,16 +8,15 @@ from contextlib import closing
 import pytest
 
 from pgqueue.drivers import Driver
-from pgqueue.model.calls import Call
 from pgqueue.model.checks import to_datetime
+from pgqueue.model.durable import Call
 from pgqueue.model.errors import InvalidInput, NotFound, SchemaError
 from pgqueue.model.filters import Selection
-from pgqueue.model.options import Spec
+from pgqueue.model.options import Spec, Unique
 from pgqueue.model.records import Omitted
 from pgqueue.model.rules import Limit, Scope
 from pgqueue.model.schedules import Every, Schedule
 from pgqueue.model.states import JobState
-from pgqueue.model.unique import Unique
 from pgqueue.model.work import START, Caller, Cell, ClaimedRow, Note, Outcome, Page, Start, Take
 from pgqueue.store import Store, fleet, migrations, rules, schedules
 from pgqueue.store.durable import calls

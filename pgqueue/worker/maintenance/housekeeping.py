@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import FOREVER, Rules
 from pgqueue.model.states import JobState
-from pgqueue.model.storage import Bloat
+from pgqueue.model.work import Bloat
 from pgqueue.store import Store
 from pgqueue.store.reading import counts, read
 from pgqueue.store.rules import retentions

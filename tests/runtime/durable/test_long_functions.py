@@ -4,7 +4,7 @@ import pytest
 
 from pgqueue import WaitTimeout, Worker
 from pgqueue.drivers.session import Session
-from pgqueue.model.calls import Call
+from pgqueue.model.durable import Call
 from pgqueue.store.durable.calls import EARLY_CALLS
 from pgqueue.store.durable.replay_cache import CALL_BYTES, ReplayCache
 from tests.support.waiting import eventually
