@@ -23,12 +23,15 @@ _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform =
 class MemoryTrimmer:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._ended_tasks = 0
+        #: How many tasks had ended at the last step, and at the last trim.
+        self._ended_at_step = self._ended_at_trim = 0
         self._trimmed_at, self._cost = time.monotonic(), 0.0
 
     def step(self) -> None:
         """Trim, unless the last trim was too recent."""
-        busy = self._pool.busy
+        ended, _ = self._pool.work_done()
+        # Threads that have worked since the last step may only be waiting for the next claim.
+        busy, self._ended_at_step = self._pool.busy + ended - self._ended_at_step, ended
         rest = self._cost * (BUSY_REST if busy else IDLE_REST)
         if 2 * busy > self._pool.size:
             rest = max(rest, SATURATED_REST)
@@ -38,8 +41,8 @@ class MemoryTrimmer:
     def trim(self) -> None:
         """Trim, if any job has ended since the last time."""
         ended_tasks, _ = self._pool.work_done()
-        if _malloc_trim and ended_tasks != self._ended_tasks:
+        if _malloc_trim and ended_tasks != self._ended_at_trim:
             began = time.thread_time()  # the wall clock would count the wait for the GIL too
             _malloc_trim(ctypes.c_size_t(0))
             self._cost, self._trimmed_at = time.thread_time() - began, time.monotonic()
-            self._ended_tasks = ended_tasks
+            self._ended_at_trim = ended_tasks
