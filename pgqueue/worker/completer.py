@@ -20,7 +20,7 @@ from pgqueue.store import Store
 from pgqueue.store.jobs import results
 from pgqueue.store.jobs.finish import MAX_ERRORS
 from pgqueue.store.reading import statistics
-from pgqueue.worker.pool import Pool
+from pgqueue.worker.pool import ThreadPool
 from pgqueue.worker.subscribers import Subscribers
 from pgqueue.worker.tunings import Tunings
 
@@ -102,7 +102,7 @@ class Completer:
         self,
         store: Store,
         tunings: Tunings,
-        pool: Pool,
+        pool: ThreadPool,
         subscribers: Subscribers,
         on_stored: Callable[[Stored], bool],
     ) -> None:

@@ -38,7 +38,7 @@ from pgqueue.worker.maintenance.housekeeping import Housekeeping
 from pgqueue.worker.maintenance.scheduler import Scheduler
 from pgqueue.worker.maintenance.typos import QueueTypos
 from pgqueue.worker.memory import MemoryTrimmer
-from pgqueue.worker.pool import Pool, Watchdog
+from pgqueue.worker.pool import ThreadPool, Watchdog
 from pgqueue.worker.reports import Health
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
@@ -115,7 +115,7 @@ class Engine:
 
         # The parts that a job passes through.
         holds = Holds(heartbeat.clock.now)
-        self.pool = pool = Pool(
+        self.pool = pool = ThreadPool(
             context, store, subscribers, holds, inline=inline, raise_errors=raise_errors
         )
         self.completer = Completer(store, settings.tunings, pool, subscribers, self._on_stored)

@@ -8,7 +8,7 @@ import ctypes
 import sys
 import time
 
-from pgqueue.worker.pool import Pool
+from pgqueue.worker.pool import ThreadPool
 
 #: After a trim, the next waits for this many times as long as that one took. A busy worker waits
 #: longer, because its next jobs pay several times as much to get the same pages back.
@@ -21,7 +21,7 @@ _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform =
 
 
 class MemoryTrimmer:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: ThreadPool) -> None:
         self._pool = pool
         #: How many tasks had ended at the last step, and at the last trim.
         self._ended_at_step = self._ended_at_trim = 0

@@ -52,7 +52,7 @@ class PoolThread:
     replaced: bool = False
 
 
-class Pool:
+class ThreadPool:
     def __init__(
         self,
         context: WorkerContext,
@@ -262,7 +262,7 @@ class Watchdog:
     def __init__(
         self,
         settings: Settings,
-        pool: Pool,
+        pool: ThreadPool,
         subscribers: Subscribers,
         on_change: Callable[[list[int]], None],
     ) -> None:

@@ -25,7 +25,7 @@ from pgqueue.worker.claiming.rates import Lag, Permit
 from pgqueue.worker.claiming.strays import Strays
 from pgqueue.worker.claiming.turns import Turns
 from pgqueue.worker.lease.heartbeat import Heartbeat
-from pgqueue.worker.pool import Pool
+from pgqueue.worker.pool import ThreadPool
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
 
@@ -44,7 +44,7 @@ class Claimer:
         store: Store,
         settings: Settings,
         routes: Callable[[], Mapping[str | None, Route]],
-        pool: Pool,
+        pool: ThreadPool,
         heartbeat: Heartbeat,
         subscribers: Subscribers,
         threads: int,

@@ -16,7 +16,7 @@ from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.claiming.prefetch import MAX_AHEAD, Prefetch
 from pgqueue.worker.claiming.trials import ASK_EVERY, SUSPECT_AFTER, Trials
 from pgqueue.worker.completer import Completer
-from pgqueue.worker.pool import Pool, Task, runs_of
+from pgqueue.worker.pool import Task, ThreadPool, runs_of
 from pgqueue.worker.settings import Settings
 
 #: Seconds until it looks again after a notice. The pause then doubles, up to the worker's poll:
@@ -34,7 +34,7 @@ class Dispatcher:
         store: Store,
         settings: Settings,
         claimer: Claimer,
-        pool: Pool,
+        pool: ThreadPool,
         completer: Completer,
         *,
         claim_ahead: bool,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pgqueue.model.rules import Limit, Rules, Scope
 from pgqueue.runtime.routes import Route
 from pgqueue.runtime.run import Binding
-from pgqueue.worker.pool import Pool
+from pgqueue.worker.pool import ThreadPool
 
 logger = logging.getLogger("pgqueue")
 
@@ -17,7 +17,7 @@ MAX_BINDINGS = 10_000
 
 
 class Kinds:
-    def __init__(self, routes: Mapping[str | None, Route], pool: Pool, rules: Rules) -> None:
+    def __init__(self, routes: Mapping[str | None, Route], pool: ThreadPool, rules: Rules) -> None:
         self._routes, self._pool, self.rules = routes, pool, rules
         self._limits_in_code = {
             Scope("kind", route.kind): route.limit

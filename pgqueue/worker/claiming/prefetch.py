@@ -3,7 +3,7 @@
 import time
 
 from pgqueue.runtime.run import SLOW_AFTER
-from pgqueue.worker.pool import Pool, runs_of
+from pgqueue.worker.pool import ThreadPool, runs_of
 
 #: Seconds of work that are claimed ahead: many round trips, yet little for an urgent job to wait.
 HORIZON = 0.03
@@ -16,7 +16,7 @@ MEMORY = 0.8
 
 
 class Prefetch:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: ThreadPool) -> None:
         self._pool = pool
         self._finished, self._seconds = 0, 0.0
         self._duration = HORIZON * MAX_AHEAD  # until it is measured, nothing is claimed ahead

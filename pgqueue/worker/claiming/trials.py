@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from pgqueue.runtime.run import Run
 from pgqueue.store import Store, fleet
-from pgqueue.worker.pool import Pool, Task, runs_of
+from pgqueue.worker.pool import Task, ThreadPool, runs_of
 
 #: Crashes in a row. Two may well be a bad deployment or a busy host, which no job is to blame for.
 SUSPECT_AFTER = 3
@@ -23,7 +23,9 @@ RESERVED = 0  # stands for "about to try a job"
 
 
 class Trials:
-    def __init__(self, store: Store, pool: Pool, submit: Callable[[list[Task]], None]) -> None:
+    def __init__(
+        self, store: Store, pool: ThreadPool, submit: Callable[[list[Task]], None]
+    ) -> None:
         self._store, self._pool, self._submit = store, pool, submit
         self.suspects: deque[Run] = deque()
         self._worker: int | None = None  # set while this worker may hold the fleet's turn
