@@ -125,18 +125,18 @@ def as_plain(value: Any) -> Any:
     return value
 
 
-def write_flat(to_scalars: Callable[[Any], dict[str, Any]], value: object) -> str:
-    """As ``write(to_scalars(value))``, but quicker: the checks run only if the text needs them."""
-    scalars = to_scalars(value)
-    for item in scalars.values():
-        if type(item) is str and (len(item) > MAX_BYTES or not item.isascii()):
-            return write(scalars)
+def write_record(fields: dict[str, Any], tuples: bool) -> str:
+    """As ``write``, but quicker for the usual args, whose fields are numbers and ASCII text."""
+    for item in fields.values():
+        cls = type(item)
+        if cls not in SCALARS or (cls is str and (len(item) > MAX_BYTES or not item.isascii())):
+            return write(fields, tuples=tuples)
     try:
-        if len(text := "".join(_write(scalars, 0))) <= MAX_BYTES:
+        if len(text := "".join(_write(fields, 0))) <= MAX_BYTES:
             return text
-    except ValueError:  # A number is not finite, or has too many digits.
+    except ValueError:  # A number is not finite, or has too many digits. write says which.
         pass
-    return write(scalars)
+    return write(fields, tuples=tuples)
 
 
 def write(value: object, limit: int = MAX_BYTES, *, tuples: bool = False) -> str:

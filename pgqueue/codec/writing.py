@@ -51,7 +51,10 @@ class TypeWriters:
             finally:
                 _written.reset(token)
 
-        return partial(plain.write_flat, write) if _is_flat(root) else write_nested
+        def write_flat(value: Any) -> str:
+            return plain.write_record(write(value), tuples)
+
+        return write_flat if _is_flat(root) else write_nested
 
     def _of(self, declared: StoredType) -> Write:
         if declared not in self._built:
@@ -257,11 +260,14 @@ def check_unchanged(before: Any, after: Any) -> None:
 
 
 def _is_flat(root: StoredType) -> bool:
-    """Whether it is a record of single values, which can neither nest nor multiply."""
+    """Whether it is a record with no typed container, in which a shared part could multiply."""
     return (
         isinstance(root, types.RecordType)
         and not pydantic.is_model(root.cls)
-        and all(part.stored <= plain.SCALARS for part in root.fields.values())
+        and all(
+            part.stored <= plain.SCALARS or part in (types.ANY, types.UNTYPED)
+            for part in root.fields.values()
+        )
     )
 
 
