@@ -300,3 +300,15 @@ def test_an_open_transaction_holds_up_only_the_tick_that_needs_its_key(postgres,
     eventually(lambda: fire_due(client) and client.count(kind=["plain", "free"]) == 4)
     conn.rollback()
     eventually(lambda: fire_due(client) and client.count(kind="held") == 1)
+
+
+def test_declared_schedules_go_on_while_an_open_transaction_holds_one_key(postgres):
+    client, conn, mux = postgres.migrated_client(), postgres.connect(), Mux()
+    mux.every(0.05, Request("held", unique=True))
+    mux.every(0.05, Request("plain"))
+    client.enqueue(Request("held", unique=True), conn=conn)
+    with Worker(client, mux):
+        eventually(lambda: client.count(kind="plain") >= 5)
+        conn.commit()
+        eventually(lambda: client.schedules()[0].last_skipped_at)
+    assert client.count(kind="held") == 1
