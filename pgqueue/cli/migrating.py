@@ -1,10 +1,11 @@
-"""``migrate``."""
+"""``migrate`` and ``grants``."""
 
 import click
 
-from pgqueue.cli.app import Group, open_client
+from pgqueue.cli.app import Command, Group, open_client
 from pgqueue.cli.options import confirm, json_option, yes_option
 from pgqueue.cli.output import print_json, say
+from pgqueue.store import grants as privileges
 
 VERSION = click.IntRange(0)
 
@@ -69,3 +70,18 @@ def sql(current: int, target: int | None, as_json: bool) -> None:
         print_json(statements)
     else:
         click.echo("\n".join(f"{statement};\n" for statement in statements), nl=False)
+
+
+@click.command(cls=Command)
+@click.argument("role")
+@click.option(
+    "--for",
+    "use",
+    type=click.Choice(privileges.USES),
+    required=True,
+    help="A producer also enqueues and signals. A worker also runs jobs, and may act on them.",
+)
+def grants(role: str, use: str) -> None:
+    """Print the SQL that gives ROLE the least privileges for a use. It connects to nothing."""
+    for statement in privileges.grants(open_client().driver.statements, role, use):
+        click.echo(f"{statement};")

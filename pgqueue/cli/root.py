@@ -15,6 +15,7 @@ from pgqueue.cli.text import one_line
 SECTIONS = {
     "Running": {
         "migrate": ("migrating", "Create, upgrade or print the tables."),
+        "grants": ("migrating", "Print the privileges that a PostgreSQL role needs."),
         "work": ("working", "Run workers under a supervisor."),
         "health": ("health", "Check a supervisor, for a container's probe."),
         "web": ("dashboard", "Serve the dashboard."),

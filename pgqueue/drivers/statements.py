@@ -96,6 +96,11 @@ class Statements(dict[str, str]):
     def latest_version(self) -> int:
         return max(_read_migrations(self.dialect.name, "up"))
 
+    def objects(self, kind: str) -> list[str]:
+        """The name of each TABLE, VIEW or SEQUENCE that ``schema.sql`` has for roles to use."""
+        text = (_root() / self.dialect.name / "schema.sql").read_text("utf-8")
+        return re.findall(rf"^CREATE {kind} pgqueue\.(\w+)", text, re.MULTILINE)
+
     def migrations(self, direction: str) -> dict[int, list[str]]:
         """The statements of each version, going "up" or "down", with the one that records it."""
         found = {}

@@ -1,3 +1,13 @@
+-- name: send_test_notice
+-- A role that may only read may still do this.
+SELECT pg_notify('pgqueue.jobs', '') IS NOT NULL
+
+-- name: sees_sessions
+-- A shared server may deny these views, or the function behind them.
+SELECT bool_and(has_table_privilege(view, 'SELECT'))
+    AND has_function_privilege('pg_stat_get_activity(integer)', 'EXECUTE')
+FROM unnest(CAST(:views AS text[])) AS view
+
 -- name: old_snapshots
 -- Whatever holds vacuum back. Another role's times are hidden, so there the age in transactions
 -- decides. A session's query is left out, since it may hold a password. So is a session that waits

@@ -7,6 +7,7 @@ is a standby nothing is shrunk, and ``bloat`` tells the operator what to run.
 """
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -56,6 +57,7 @@ _HOLDERS = {
     "prepared": ("prepared transaction", "Commit it, or run ROLLBACK PREPARED {};"),
     "slot": ("replication slot", "Revive its replica, or run SELECT pg_drop_replication_slot({});"),
 }
+_SYSTEM_VIEW = re.compile(r"(?:FROM|JOIN) (pg_\w+)\b(?!\()")
 
 
 class _Index(NamedTuple):
@@ -87,7 +89,7 @@ class PostgresUpkeep:
 
     def blockers(self, older_than: int) -> list[Blocker]:
         found: dict[int, Blocker] = {}
-        rows = self._store.once(Mode.REPORT, "blockers", seconds=older_than / 1e6)
+        rows = self._if_allowed("blockers", seconds=older_than / 1e6)
         for pid, about, waiter, seconds in rows:
             holder, remedy = f"session {pid} ({about})", _END_BLOCKER.format(pid)
             if pid == 0:
@@ -98,7 +100,7 @@ class PostgresUpkeep:
     def old_snapshots(self, older_than: int, blocked: Sequence[int] = ()) -> list[OldSnapshot]:
         """:param blocked: the process ids of sessions to leave out, as they are not to blame."""
         limits = {"seconds": older_than / 1e6, "transactions": OLD_TRANSACTIONS, "blocked": blocked}
-        rows, found = self._store.once(Mode.REPORT, "old_snapshots", **limits), []
+        rows, found = self._if_allowed("old_snapshots", **limits), []
         for source, name, about, seconds in rows:
             label, remedy = _HOLDERS[source]
             age = "" if seconds is None else f" for {seconds:,.0f} s"
@@ -122,6 +124,12 @@ class PostgresUpkeep:
         return found
 
     def advice(self) -> Iterator[Advice]:
+        if not all(map(self._may_run, ("blockers", "old_snapshots", "has_standby"))):
+            yield Advice(
+                "This role may not see the server's sessions, so `doctor` may miss an old snapshot"
+                " or a session that blocks others.",
+                "Grant it SELECT on pg_stat_activity, pg_locks and the views of replication.",
+            )
         schema, tables = self._driver.statements.schema, list(PRIMARY_KEYS)
         sampled = self._store.once(Mode.REPORT, "sampled_columns", schema=schema, tables=tables)
         for table, column, indexes in sampled:
@@ -136,7 +144,7 @@ class PostgresUpkeep:
         with closing(self._driver.listener()) as listener:
             listener.wait(0)  # subscribes
             with self._driver.session(Mode.WRITE) as session:
-                session.run_rows("announce", [{"queue": None}])
+                session.run("send_test_notice")
             deadline = time.monotonic() + LISTEN_PATIENCE
             while time.monotonic() < deadline:
                 if listener.wait(0.1):
@@ -168,7 +176,18 @@ class PostgresUpkeep:
         return self._catalogue("hollow_tables", least=LEAST_BLOAT, factor=BLOAT_FACTOR)
 
     def _has_standby(self) -> bool:
-        return bool(self._store.once(Mode.REPORT, "has_standby")[0][0])
+        """If the server does not tell, there may be one."""
+        return all(found for (found,) in self._if_allowed("has_standby"))
+
+    def _may_run(self, statement: str) -> bool:
+        """It asks first, since a refusal would abort a caller's transaction."""
+        views = _SYSTEM_VIEW.findall(self._driver.statements[statement])
+        return bool(self._store.once(Mode.REPORT, "sees_sessions", views=views)[0][0])
+
+    def _if_allowed(self, statement: str, **params: object) -> list[Row]:
+        return (
+            self._store.once(Mode.REPORT, statement, **params) if self._may_run(statement) else []
+        )
 
     def _indexes(self, larger_than: int) -> list[_Index]:
         return [_Index(*row) for row in self._catalogue("index_sizes", least=larger_than)]

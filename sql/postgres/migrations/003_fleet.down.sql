@@ -67,6 +67,10 @@ DROP TRIGGER IF EXISTS encrypted_history_output_insert ON pgqueue.history;
 
 DROP TRIGGER IF EXISTS encrypted_history_output_update ON pgqueue.history;
 
+GRANT SELECT, INSERT, DELETE ON pgqueue.notice TO PUBLIC;
+
+ALTER FUNCTION pgqueue.announce SECURITY INVOKER RESET search_path;
+
 DROP FUNCTION pgqueue.guard_ids, pgqueue.repair_ids CASCADE;
 
 DROP TABLE pgqueue.highest_id;

@@ -220,7 +220,8 @@ BEGIN
     RETURN FOUND;
 END $$;
 
-CREATE FUNCTION pgqueue.guard_ids() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION pgqueue.guard_ids() RETURNS trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     repaired boolean := pgqueue.repair_ids(TG_TABLE_NAME);
 BEGIN
@@ -303,8 +304,15 @@ BEGIN
     RETURN false;
 END $$;
 
+-- Only some enqueues defer their notice, so a role that lacked the rights to do so failed only under
+-- load. Now it needs none.
+ALTER FUNCTION pgqueue.announce SECURITY DEFINER SET search_path = pg_catalog, pg_temp;
+
+REVOKE ALL ON pgqueue.notice FROM PUBLIC;
+
 -- Keep this last. Whoever may use the table of jobs may use the new tables and views in the same
--- ways, and may call the new functions. Whoever may add jobs may draw from the new sequences.
+-- ways, and may call the new functions. Whoever may add jobs may draw from the new sequences, and
+-- may call the functions for enqueueing, on which migration 2 granted nothing.
 DO $$
 DECLARE
     existing oid[] := current_setting('pgqueue_migration.existing');
@@ -327,7 +335,10 @@ BEGIN
         UNION
         SELECT format('GRANT EXECUTE ON FUNCTION %s TO %s', oid::regprocedure, role)
         FROM given JOIN pg_proc ON pronamespace = namespace
-        WHERE oid <> ALL (existing)
+        WHERE prorettype <> 'trigger'::regtype AND (
+            oid <> ALL (existing)
+            OR privilege_type = 'INSERT' AND proname IN ('enqueue', 'signal', 'insert_job', 'announce', 'notify')
+        )
     LOOP
         EXECUTE statement;
     END LOOP;
