@@ -1,7 +1,8 @@
-"""Where commands get their Client: from an embedding application, or from a URL."""
+"""What every command stands on: its class, and the Client from an application or from a URL."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -34,7 +35,7 @@ class App(NamedTuple):
     supervised: bool = True
 
 
-class Command(click.Command):
+class DatabaseCommand(click.Command):
     """Takes the database's options, so that they may stand anywhere on the line."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -51,8 +52,8 @@ class Command(click.Command):
         ]
 
 
-class Group(Command, click.Group):
-    command_class = Command
+class Group(DatabaseCommand, click.Group):
+    command_class = DatabaseCommand
 
 
 class Topic(Group):
@@ -105,3 +106,14 @@ def open_client(default: "Callable[[], Client | None]" = lambda: None) -> "Clien
         raise click.UsageError("name the database with --database-url or PGQUEUE_DATABASE_URL")
     client = pgqueue.Client(options.pop("database_url"), **options)
     return click.get_current_context().with_resource(client)
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Wrap the imports of a feature that needs an optional package."""
+    try:
+        yield
+    except ImportError as error:
+        raise click.ClickException(
+            f"{feature} needs the extra {extra!r} ({error}): install pgqueue again with [{extra}]"
+        ) from None

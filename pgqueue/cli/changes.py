@@ -9,11 +9,24 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from pgqueue import Client, DatabaseError, Error, JobState, WrongState
-from pgqueue.cli.app import Command, open_client
+from pgqueue.cli.app import DatabaseCommand, open_client
 from pgqueue.cli.audit import LABELS, logged
-from pgqueue.cli.inputs import DURATION, ID, IDS, JSON, NAME, OBJECT, TIME
 from pgqueue.cli.jobs import calls_table
-from pgqueue.cli.options import confirm, filter_options, flatten, given, stacked, yes_option
+from pgqueue.cli.options import (
+    DURATION,
+    ID,
+    IDS,
+    JSON,
+    NAME,
+    OBJECT,
+    TIME,
+    confirm,
+    filter_options,
+    flatten,
+    given,
+    stacked,
+    yes_option,
+)
 from pgqueue.cli.output import console, say
 from pgqueue.cli.text import one_line
 from pgqueue.client import actions, bulk
@@ -27,7 +40,7 @@ targets = stacked(
 )
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @targets
 @click.option("--from-step", type=NAME, help="Forget this outcome of one job, and all after it.")
 def retry(ids: list[int], yes: bool, from_step: str | None, **filters: Any) -> None:
@@ -40,7 +53,7 @@ def retry(ids: list[int], yes: bool, from_step: str | None, **filters: Any) -> N
         raise click.UsageError("--from-step goes with the id of one job")
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @targets
 @click.option("--running/--no-running", default=True, help="Whether to stop a running job.")
 def cancel(ids: list[int], yes: bool, running: bool, **filters: Any) -> None:
@@ -53,14 +66,14 @@ def cancel(ids: list[int], yes: bool, running: bool, **filters: Any) -> None:
         raise click.UsageError("--no-running goes with ids: with filters, --state says which")
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @targets
 def delete(ids: list[int], yes: bool, **filters: Any) -> None:
     """Remove jobs for good: by id, or by --state."""
     _act(actions.DELETE, ids, given(filters), yes)
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.argument("id", type=ID)
 @click.option("--args", type=JSON, help="All of its new args, as JSON.")
 @click.option("-q", "--queue", type=NAME, help="Move it to this queue.")
@@ -82,7 +95,7 @@ def update(id: int, args: object, force: bool, **changes: Any) -> None:
         tell(actions.EDIT.report(id) + (advice if job.state.is_final else ""))
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @filter_options
 @yes_option
 def purge(yes: bool, **options: Any) -> None:

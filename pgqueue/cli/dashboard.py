@@ -4,11 +4,10 @@ from contextlib import suppress
 
 import click
 
-from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.extras import needs_extra
+from pgqueue.cli.app import DatabaseCommand, needs_extra, open_client
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8480, show_default=True, help="0 picks one."

@@ -11,9 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from pgqueue import CallRecord, Client, JobNotFound, JobRecord, JobState
-from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.inputs import ID
-from pgqueue.cli.options import filter_options, given, json_option, page_options
+from pgqueue.cli.app import DatabaseCommand, open_client
+from pgqueue.cli.options import ID, filter_options, given, json_option, page_options
 from pgqueue.cli.output import (
     cell,
     clipped,
@@ -34,7 +33,7 @@ from pgqueue.cli.output import (
 LISTED_BYTES, SHOWN_BYTES = 4_096, 65_536
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @filter_options
 @page_options
 @click.option("--why", is_flag=True, help="Also say why each job waits.")
@@ -99,7 +98,7 @@ def _gist(job: JobRecord) -> str:
     return value_cell(job.args).plain
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.argument("id", type=ID)
 @json_option
 def show(id: int, as_json: bool) -> None:
@@ -172,7 +171,7 @@ def _history(job: JobRecord, calls: list[CallRecord]) -> Iterator[RenderableType
         yield from section("Logs", table([">TRY", "AT", "LEVEL", "MESSAGE"], lines))
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @json_option
 def dead(as_json: bool) -> None:
     """Group the newest dead jobs by kind and error."""

@@ -5,8 +5,7 @@ import click
 from pgqueue import KeyUsage, new_key
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.audit import logged
-from pgqueue.cli.inputs import DURATION
-from pgqueue.cli.options import json_option
+from pgqueue.cli.options import DURATION, json_option
 from pgqueue.cli.output import print_json, print_table, say
 from pgqueue.client import actions
 from pgqueue.model.text import counted

@@ -1,17 +1,77 @@
-"""Options that several commands share."""
+"""The types of options and arguments, and the options that several commands share."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-from pgqueue.cli.inputs import ID, NAME, OBJECT, PAST, Parsed
 from pgqueue.cli.text import printable
-from pgqueue.parsing import parse_list
+from pgqueue.parsing import (
+    parse_duration,
+    parse_future,
+    parse_id,
+    parse_json,
+    parse_list,
+    parse_object,
+    parse_past,
+    parse_retention,
+    parse_size,
+    parse_time,
+)
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in newer releases
+    """An option's type, from a function that raises ``ValueError``."""
+
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = Parsed("duration", parse_duration)
+
+
+RETENTION = Parsed("duration", parse_retention)
+
+
+SIZE = Parsed("size", parse_size)
+
+
+TIME = Parsed("time", parse_time)
+
+
+PAST = Parsed("time", parse_past)
+
+
+FUTURE = Parsed("time", parse_future)
+
+
+JSON = Parsed("json", parse_json)
+
+
+OBJECT = Parsed("json", parse_object)
+
+
+ID = Parsed("id", parse_id)
+
+
+IDS = Parsed("ids", lambda text: [parse_id(item) for item in parse_list(text)])
+
+
+NAME = Parsed("name", str.strip)
+
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 
 
@@ -32,11 +92,15 @@ page_options = stacked(
     click.option("-n", "--limit", default=50, show_default=True, help="How many to list."),
     click.option("--before", "before_id", type=ID, help="Only lower ids: the next page."),
 )
+
+
 rule_page_options = stacked(
     click.option("--group", type=NAME, help="Of all the groups, only this one's."),
     click.option("-n", "--limit", default=100, show_default=True, help="How many to list."),
     click.option("--offset", default=0, help="Pass over this many: the next page."),
 )
+
+
 #: What a new job takes, whether from ``enqueue`` or from a schedule.
 job_options = stacked(
     click.option("-q", "--queue", type=NAME, help="The queue, if not default."),
@@ -46,6 +110,8 @@ job_options = stacked(
     click.option("--meta", type=OBJECT, help="A JSON object."),
     click.option("--group", type=NAME, help="Groups take turns."),
 )
+
+
 #: Their names are those of ``pgqueue.Filters``. Pass them through ``given``.
 filter_options = stacked(
     click.option(

@@ -7,10 +7,19 @@ from typing import Any, BinaryIO
 import click
 
 from pgqueue import Client, EncodeError, Enqueued, JobState, Request, Unique
-from pgqueue.cli.app import Command, open_client
+from pgqueue.cli.app import DatabaseCommand, open_client
 from pgqueue.cli.audit import LABELS, logged
-from pgqueue.cli.inputs import DURATION, IDS, JSON, NAME, TIME
-from pgqueue.cli.options import flatten, given, job_options, json_option
+from pgqueue.cli.options import (
+    DURATION,
+    IDS,
+    JSON,
+    NAME,
+    TIME,
+    flatten,
+    given,
+    job_options,
+    json_option,
+)
 from pgqueue.cli.output import fields, print_json, say
 from pgqueue.client import actions
 from pgqueue.model.text import counted
@@ -20,7 +29,7 @@ from pgqueue.parsing import parse_json, parse_json_lines
 MAX_INPUT = 64 * 2**20
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.argument("kind", type=NAME)
 @click.argument("args", required=False)
 @click.option("-f", "--file", type=click.File("rb"), help="JSON args, or JSON Lines for many jobs.")
@@ -126,7 +135,7 @@ def _read_file(file: BinaryIO) -> dict[int, Any]:
     return parse_json_lines(data)
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.argument("key", type=NAME)
 @click.argument("payload", type=JSON, required=False)
 @click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="For purge. Repeatable.")

@@ -14,9 +14,9 @@ from pgqueue.cli.text import one_line
 # Each command's module, and its summary: `--help` lists them without importing any.
 SECTIONS = {
     "Running": {
-        "migrate": ("migrating", "Create, upgrade or print the tables."),
-        "grants": ("migrating", "Print the privileges that a PostgreSQL role needs."),
-        "work": ("working", "Run workers under a supervisor."),
+        "migrate": ("migrations", "Create, upgrade or print the tables."),
+        "grants": ("migrations", "Print the privileges that a PostgreSQL role needs."),
+        "work": ("work", "Run workers under a supervisor."),
         "health": ("health", "Check a supervisor, for a container's probe."),
         "web": ("dashboard", "Serve the dashboard."),
     },

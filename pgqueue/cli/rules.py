@@ -8,10 +8,20 @@ import click
 from rich.table import Table
 
 from pgqueue import FOREVER, Client, HoldRecord, Limit, LimitRecord
-from pgqueue.cli.app import Command, Topic, open_client
+from pgqueue.cli.app import DatabaseCommand, Topic, open_client
 from pgqueue.cli.audit import logged
-from pgqueue.cli.inputs import DURATION, FUTURE, NAME, RETENTION
-from pgqueue.cli.options import confirm, given, json_option, rule_page_options, stacked, yes_option
+from pgqueue.cli.options import (
+    DURATION,
+    FUTURE,
+    NAME,
+    RETENTION,
+    confirm,
+    given,
+    json_option,
+    rule_page_options,
+    stacked,
+    yes_option,
+)
 from pgqueue.cli.output import cell, display, duration, print_json, print_table, say, table
 from pgqueue.client import actions
 from pgqueue.client.client import MAX_PAGE
@@ -35,7 +45,7 @@ def _holds(
     return [Hold(name, kind, group) for name in names or [None]]
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @selectors
 @click.option("--until", "--for", "until", type=FUTURE, help="A time, or a duration such as 10m.")
 def pause(until: float | datetime | None, **which: Any) -> None:
@@ -55,7 +65,7 @@ def _lasting(until: float | datetime | None) -> str:
     return f" until {cell(until)}" if isinstance(until, datetime) else f" for {duration(until)}"
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @selectors
 def resume(**which: Any) -> None:
     """End the pause that was made with exactly these options."""
@@ -79,7 +89,7 @@ def holds_table(records: Sequence[HoldRecord]) -> Table:
     return table(["PAUSED", "UNTIL"], [(str(hold), hold.until or "resumed") for hold in records])
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @rule_page_options
 @json_option
 def holds(group: str | None, limit: int, offset: int, as_json: bool) -> None:

@@ -8,8 +8,7 @@ import click
 from pgqueue import Request, ScheduleRecord
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.audit import LABELS, logged
-from pgqueue.cli.inputs import DURATION, JSON, NAME, TIME
-from pgqueue.cli.options import given, job_options, json_option
+from pgqueue.cli.options import DURATION, JSON, NAME, TIME, given, job_options, json_option
 from pgqueue.cli.output import print_json, print_table, relative
 from pgqueue.cli.producer import describe_enqueued
 from pgqueue.client import actions

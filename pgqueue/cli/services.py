@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from pgqueue import Client
-from pgqueue.cli.extras import needs_extra
+from pgqueue.cli.app import needs_extra
 from pgqueue.cli.health import write_health
 from pgqueue.worker.processes.supervisor import Supervisor
 

@@ -9,9 +9,8 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 
 from pgqueue import Client, DatabaseUnavailable, JobState, KindStats, Percentiles, QueueStats, Stats
-from pgqueue.cli.app import Command, open_client
-from pgqueue.cli.inputs import DURATION
-from pgqueue.cli.options import json_option
+from pgqueue.cli.app import DatabaseCommand, open_client
+from pgqueue.cli.options import DURATION, json_option
 from pgqueue.cli.output import (
     STATE_STYLES,
     cell,
@@ -35,7 +34,7 @@ BUSIEST = 10
 SHOWN_RULES = 10
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.option("-w", "--watch", is_flag=True, help="Go on until Ctrl-C.")
 @click.option("--interval", type=DURATION, default="2s", show_default=True, help="With --watch.")
 @json_option
@@ -111,7 +110,7 @@ def _count(queue: QueueStats, state: JobState) -> object:
     return cell(f"{about}{jobs:,}", STATE_STYLES[state] if jobs else "dim")
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.option(
     "--period",
     type=click.Choice(list(WINDOWS), case_sensitive=False),
@@ -159,7 +158,7 @@ def _time(seconds: float) -> str:
     return f"{seconds:.2g}s" if seconds >= 0.0995 else f"{seconds * 1000:.2g}ms"
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.option("-n", "--limit", default=50, show_default=True, help="How many to list.")
 @json_option
 def groups(limit: int, as_json: bool) -> None:
@@ -180,7 +179,7 @@ def groups(limit: int, as_json: bool) -> None:
     print_table(["GROUP", ">AVAILABLE", ">RUNNING", ">OLDEST"], rows, "No group has a backlog.")
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.option("--listen/--no-listen", default=True, help="Whether to try a wake-up.")
 @click.option(
     "--old-after", type=DURATION, default="5m", show_default=True, help="When a snapshot is old."

@@ -7,8 +7,7 @@ import click
 from pgqueue import Client, EndedWorker, WorkerRecord
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.audit import logged
-from pgqueue.cli.inputs import IDS
-from pgqueue.cli.options import confirm, flatten, json_option, stacked, yes_option
+from pgqueue.cli.options import IDS, confirm, flatten, json_option, stacked, yes_option
 from pgqueue.cli.output import cell, print_json, print_table, relative, say
 from pgqueue.client import actions
 from pgqueue.client.actions import Action

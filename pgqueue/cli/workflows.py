@@ -6,9 +6,8 @@ from rich.text import Text
 from pgqueue import WorkflowRecord
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.audit import logged
-from pgqueue.cli.inputs import ID
 from pgqueue.cli.jobs import LISTED_BYTES, print_jobs, reasons_to_wait
-from pgqueue.cli.options import confirm, json_option, page_options, yes_option
+from pgqueue.cli.options import ID, confirm, json_option, page_options, yes_option
 from pgqueue.cli.output import (
     STATE_STYLES,
     cell,

@@ -23,7 +23,7 @@ def sample(monkeypatch, environment):
     monkeypatch.chdir(Path(__file__).parent)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "orig_argv", ["python", "-c", "raise SystemExit(9)"])
-    monkeypatch.setattr("pgqueue.cli.working.set_up_logging", lambda level, style: None)
+    monkeypatch.setattr("pgqueue.cli.work.set_up_logging", lambda level, style: None)
     yield
     sys.modules.pop("sample", None)
 

@@ -267,7 +267,7 @@ def test_without_unix_modules_it_works_unsupervised(work, client):
     program = """
 import sys
 sys.modules.update(resource=None, fcntl=None)
-import pgqueue.cli.working, pgqueue.metrics, sample
+import pgqueue.cli.work, pgqueue.metrics, sample
 sample.main(obj=sample.App(sample.make_client, worker=sample.make_worker, supervised=False))
 """
     client.enqueue("greet", {})

@@ -13,12 +13,11 @@ import attrs
 import click
 
 from pgqueue import Worker
-from pgqueue.cli.app import Command, embedding_app
+from pgqueue.cli.app import DatabaseCommand, embedding_app
 from pgqueue.cli.health import health_file_option
-from pgqueue.cli.inputs import DURATION, SIZE, Parsed
-from pgqueue.cli.loading import load_worker
+from pgqueue.cli.loader import load_worker
 from pgqueue.cli.logs import flush_each_line, set_up_logging
-from pgqueue.cli.options import flatten, given
+from pgqueue.cli.options import DURATION, SIZE, Parsed, flatten, given
 from pgqueue.cli.services import reloading, reporting_health, serving_metrics
 from pgqueue.model.text import counted
 from pgqueue.worker.processes.child import Child
@@ -61,7 +60,7 @@ def _caps(ctx: click.Context, option: click.Parameter, typed: Any) -> dict[str, 
     return {queue: int(cap) for queue, cap in caps.items()} or None
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.argument("target", required=False)
 @click.option(
     "-q",

@@ -2,7 +2,7 @@
 
 import click
 
-from pgqueue.cli.app import Command, Group, open_client
+from pgqueue.cli.app import DatabaseCommand, Group, open_client
 from pgqueue.cli.options import confirm, json_option, yes_option
 from pgqueue.cli.output import print_json, say
 from pgqueue.store import grants as privileges
@@ -72,7 +72,7 @@ def sql(current: int, target: int | None, as_json: bool) -> None:
         click.echo("\n".join(f"{statement};\n" for statement in statements), nl=False)
 
 
-@click.command(cls=Command)
+@click.command(cls=DatabaseCommand)
 @click.argument("role")
 @click.option(
     "--for",
