@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import gc
 import os
+import signal
 import sys
 import threading
 import time
@@ -43,6 +44,11 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A run in the background, or under nohup, ignores these, and so would the processes that tests
+    # start and then signal. A handler is not inherited, so they get the defaults back.
+    for number in signal.SIGINT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     config.pluginmanager.register(StatementCoverage())
     if config.getoption("quick"):
         config.pluginmanager.register(QuickSubset())

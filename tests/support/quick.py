@@ -11,19 +11,21 @@ SLOW = [
     "frameworks",
     "mux/test_notebooks.py",
     "mux/test_typing.py",
+    "runtime/durable/test_programs.py",
+    "store/encryption/test_hosts.py",
     "store/flow/test_fleet.py",
     "support",
+    "telemetry/test_error_trackers.py",
     "test_benchmarks.py",
     "test_checksums.py",
     "upgrade",
-    "web/test_browser.py",
     "worker/claiming/test_scale.py",
     "worker/test_innocence.py",
     "worker/test_processes.py",
     "worker/test_scripts.py",
     "worker/test_stopping.py",
 ]
-SLOW_FIXTURES = {"postgres_url", "own_postgres", "spawn"}
+SLOW_FIXTURES = {"postgres_url", "own_postgres", "spawn", "browser"}
 
 
 class QuickSubset:
