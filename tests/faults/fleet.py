@@ -32,6 +32,10 @@ class Fleet:
                         self._run.ledger.write("exited", name, process.pid, process.returncode)
                     self.processes[name] = self._start(name)
 
+    def left_down(self):
+        """Within this context, no process is started again."""
+        return self._lock
+
     def _start(self, name):
         command = ["tests.faults.worker"]
         if name == SUPERVISOR:

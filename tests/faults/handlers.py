@@ -11,10 +11,10 @@ import time
 
 import pgqueue
 from tests.faults import terms
-from tests.faults.shop import MISSING_KEY, Shop
+from tests.faults.shop import Shop
 
 #: These use no attempt: a wait or a shutdown, a missing key, a subprocess that a shutdown ended.
-UNHARMED = (pgqueue.Interrupted, MISSING_KEY, subprocess.CalledProcessError)
+UNHARMED = (pgqueue.Interrupted, pgqueue.MissingKey, subprocess.CalledProcessError)
 
 
 class PlannedFailure(Exception):
@@ -23,8 +23,7 @@ class PlannedFailure(Exception):
 
 def name_of_run(job):
     """Its claim token, by which the checker tells whose result was stored."""
-    claim = job._run.claim if hasattr(job, "_run") else job._claim  # the latter in version 1
-    return "{}.{}".format(*claim.token)
+    return "{}.{}".format(*job._run.claim.token)
 
 
 def sign(job):

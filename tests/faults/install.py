@@ -10,8 +10,6 @@ def install(settings, ledger):
     with open_client(settings._replace(lease=30)) as client:
         client.migrate()
         client.set_limit(pgqueue.Limit(**terms.LIMITS["capped"]._asdict()), queue="capped")
-        if settings.earlier:
-            return
         for (kind, group), limit in terms.OWN_LIMITS.items():
             client.set_limit(pgqueue.Limit(**limit._asdict()), kind=kind, group=group)
         for name in terms.STORED_SCHEDULES:

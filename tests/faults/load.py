@@ -21,8 +21,6 @@ OTHER_BATCHES = [
     *[("limited", 30), ("rated", 30), ("wide", 300), ("capped", 30)],
     *[("exclusive", 60), ("metered", 60), ("throttled", 10), ("durable", 16), ("undone", 10)],
 ]
-#: The kinds that version 1 of the tables has no means for.
-NEWER = ("throttled", *DURABLE)
 FULL_SIZE_FROM = 60_000
 
 
@@ -48,8 +46,6 @@ class Load:
         while True:
             late = []
             for kind, size in chance.sample(batches, len(batches)):
-                if self._run.settings.earlier and kind in NEWER:
-                    continue
                 size = max(10, int(size * scale))
                 if chance.random() < 0.15:
                     yield Batch(next(self._numbers), kind, size, "rollback")

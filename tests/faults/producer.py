@@ -10,7 +10,7 @@ from pgqueue import Request, Unique
 from tests.faults import terms
 from tests.faults.ledger import Ledger
 from tests.faults.sabotage import SABOTAGES
-from tests.faults.shop import DATABASE_ERRORS, MISSING_KEY, Shop, open_client
+from tests.faults.shop import DATABASE_ERRORS, Shop, open_client
 
 ATTEMPTS = {"doomed": 2, "hanging": 1, "spawning": 1, "invoice": 1}
 #: The kinds that faults add, which should not wait behind the backlog.
@@ -106,7 +106,7 @@ class Producer:
                     if batch.manner == "rollback":
                         conn.rollback()
                         raise Rollback
-        except (Rollback, MISSING_KEY, *DATABASE_ERRORS):
+        except (Rollback, pgqueue.MissingKey, *DATABASE_ERRORS):
             return 0
         self._ledger.write("committed", batch.number)
         return made

@@ -4,14 +4,14 @@ import datetime
 import time
 from unittest import mock
 
-from pytest import MonkeyPatch
-
-from pgqueue.store.jobs.results import finish
-from tests.support.operations import replace_operation
-
 
 def break_fencing():
     """Every result is said to be stored, whoever owns the job."""
+    # Not at the top, since the live upgrade imports this module beside an earlier release.
+    from pytest import MonkeyPatch
+
+    from pgqueue.store.jobs.results import finish
+    from tests.support.operations import replace_operation
 
     def unfenced(store, outcomes, notes=()):
         finished = finish(store, outcomes, notes)

@@ -17,8 +17,6 @@ TABLES = (
     "CREATE TABLE signals (key text, batch bigint, about bigint)",
 )
 DATABASE_ERRORS = (psycopg.Error, sqlite3.Error, pgqueue.DatabaseError)
-#: What a process raises that has yet to be given a key. Version 1 has no such thing.
-MISSING_KEY = getattr(pgqueue, "MissingKey", type("MissingKey", (Exception,), {}))
 
 
 class Shop:
@@ -51,8 +49,7 @@ class Shop:
 
 def open_client(settings):
     url = Path(settings.login).read_text if settings.login else settings.url
-    keys = {} if settings.earlier else {"keys": list(settings.keys)}
-    return pgqueue.Client(url, timeout=settings.timeout, **keys)
+    return pgqueue.Client(url, timeout=settings.timeout, keys=list(settings.keys))
 
 
 def connect(url):

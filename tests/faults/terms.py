@@ -70,7 +70,7 @@ class Settings(NamedTuple):
     keys: tuple[str, ...] = ()
     #: A file with the URL for pgqueue's own connections, if they have a login of their own.
     login: str | None = None
-    #: The folder of the pgqueue to run, if it is that of version 1 of the tables.
+    #: The folder of the pgqueue to run, if it is an earlier release.
     earlier: str | None = None
 
     @property

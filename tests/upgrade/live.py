@@ -1,45 +1,59 @@
-"""Upgrade a fleet under load from version 1 of the tables, and check every promise throughout.
+"""Upgrade a fleet under load from release 0.2.0, and check every promise throughout.
 
     python -m tests.upgrade.live --database postgres
 
-It needs the repository's history, and pip. The upgrade is the
-changelog's: migrate, start the new workers straight after, and replace the producers at leisure.
+It needs the repository's history. The upgrade is the changelog's: stop the workers, migrate, start
+the new ones, and replace the producers at leisure. One old worker is only suspended meanwhile.
 """
 
 import argparse
-import subprocess
-import sys
+import signal
 import tempfile
+import time
 from pathlib import Path
 
 from tests.faults.__main__ import run_and_report
+from tests.faults.fleet import PLAIN, ends
 from tests.faults.injected import FAULTS
-from tests.faults.injected.operations import replace_workers
-from tests.faults.processes import ROOT
 from tests.faults.run import Plan, Run
+from tests.upgrade.make_stores import check_out
 
-#: The last commit with version 1 of the tables.
-VERSION_1 = "92d309b"
 #: Before the upgrade and after it, so that it finds lost workers and jobs in every state.
 AROUND = ["kill_worker", "stop_leader", "term_supervisor", "kill_producer", "stop_worker"]
-
-
-def build(commit, folder):
-    """Install that commit, and what it depends on, in a folder of its own."""
-    with tempfile.TemporaryDirectory() as scratch:
-        source = f"{scratch}/source.tar"
-        subprocess.run(["git", "archive", "-o", source, commit], cwd=ROOT, check=True)
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", folder]
-        subprocess.run([*pip, source], check=True)
+LEASES = "SELECT count(*) FROM {worker} WHERE NOT lost AND expires_at >= 1e6 * %f"
 
 
 def upgrade(run, chance):
     with run.outage():
-        run.install(run.settings._replace(earlier=None, url=run.store.url))
-    replace_workers(run, pause=0.2, earlier=None)
-    run.sleep(leases=3)  # the earlier producers go on
+        with run.fleet.left_down():
+            suspended = run.fleet.processes.pop(PLAIN[0])
+            suspend(run, suspended)
+            for process in run.fleet.processes.values():
+                run.signal(process.pid, signal.SIGCONT)  # another fault may have suspended it
+                run.signal(process.pid, signal.SIGTERM)
+            if not run.wait_for(
+                lambda: not run.store.query(LEASES % time.time())[0][0], seconds=60
+            ):
+                raise RuntimeError("the earlier workers did not stop")
+            run.install(run.settings._replace(earlier=None, url=run.store.url))
+            for name, settings in run.fleet.settings.items():
+                run.fleet.settings[name] = settings._replace(earlier=None)
+        run.signal(suspended.pid, signal.SIGCONT)
+        run.sleep(leases=4)  # it runs beside the new workers, and so do the earlier producers
+        run.signal(suspended.pid, signal.SIGTERM)
+        if not ends(suspended, 30):
+            raise RuntimeError("the worker that was suspended did not stop")
+        run.ledger.write("exited", PLAIN[0], suspended.pid, suspended.returncode)
     run.settings = run.settings._replace(earlier=None)
     return run.wait_for(run.load.is_deployed, seconds=60)
+
+
+def suspend(run, process):
+    """On SQLite not while it writes, which would stop every other process too."""
+    with run.store.connect() as conn:
+        if run.plan.database == "sqlite":
+            conn.execute("BEGIN IMMEDIATE")
+        run.signal(process.pid, signal.SIGSTOP)
 
 
 class LiveUpgrade(Run):
@@ -52,19 +66,12 @@ class LiveUpgrade(Run):
         before, after = (chance.sample(AROUND, len(AROUND)) for _ in range(2))
         return [*before, "upgrade", *after]
 
-    def route(self, name):
-        """Version 1 cannot read its login from a file."""
-        return {**super().route(name), "login": None}
-
     def execute(self):
         evidence = super().execute()
-        # Version 1 promised a rate for claims, and not for the starts of handlers.
         earlier = {pid for _, pid, _, is_earlier in evidence.notes["started"] if is_earlier}
         runs = [run for runs in evidence.runs.values() for run in runs]
-        for run in runs:
-            run.entered = None if run.pid in earlier else run.entered
         by_earlier = sum(run.pid in earlier for run in runs)
-        print(f"{by_earlier:,} runs were by version 1, and {len(runs) - by_earlier:,} by this one")
+        print(f"{by_earlier:,} runs were by 0.2.0, and {len(runs) - by_earlier:,} by this release")
         if not 0 < by_earlier < len(runs):
             raise RuntimeError("the load did not span the upgrade")
         return evidence
@@ -75,9 +82,10 @@ def main():
     parser.add_argument("--database", choices=FAULTS, default="postgres")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=60_000)
+    parser.add_argument("--lease", type=float, default=Plan().lease)
     plan = Plan(**vars(parser.parse_args()), faults=2 * len(AROUND) + 1, gap=2, plain=12)
-    with tempfile.TemporaryDirectory(prefix="pgqueue-version-1-") as earlier:
-        build(VERSION_1, earlier)
+    with tempfile.TemporaryDirectory(prefix="pgqueue-earlier-") as earlier:
+        check_out("0.2.0", earlier)
         run_and_report(LiveUpgrade(plan, Path(tempfile.mkdtemp(prefix="pgqueue-live-")), earlier))
 
 
