@@ -1,10 +1,12 @@
 """The table of operators' actions, for the command line, the dashboard and its permissions."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 
+from pgqueue.drivers.session import Session
+from pgqueue.model.records import JobRecord
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.store import Store
 from pgqueue.store.jobs import operate
@@ -29,6 +31,8 @@ class Action:
     states: Collection[JobState] = ()
     #: The states in which it is refused, each with what to do instead.
     refused: Mapping[JobState, str] = {}
+    #: Locks its target, which can then be compared with what the operator saw. See ``locked``.
+    lock: Callable[[Session, Any], object] = operate.lock_job
 
     def report(self, *targets: object) -> str:
         return self.done.format(*targets)
@@ -56,10 +60,33 @@ class JobAction(Action):
         """A state that no effect names takes the first, since the job may have left it by now."""
         return next((each for each in self.effects if state in each.states), self.effects[0])
 
+    def seen(self, job: JobRecord) -> str:
+        """What must still be true of a job when an operator who saw it takes this action.
+
+        A job that has only fallen due is the same. To a cancel, so is one that has run again.
+        """
+        if job.state == JobState.RUNNING:
+            return job.state
+        if self is CANCEL:
+            return "waiting"
+        state = "waiting" if job.state in MADE_DUE.states else job.state
+        return f"{state} {job.attempt + job.snoozes}"
+
 
 _NOT_RUNNING = (*WAITING, *FINAL)
 
-MADE_DUE = Effect(WAITING, "Run {} now", "A waiting job becomes due now.", "Made {} due now.")
+MADE_DUE = Effect(
+    (JobState.SCHEDULED, JobState.AVAILABLE, JobState.RETRYABLE),
+    "Run {} now",
+    "A waiting job becomes due now.",
+    "Made {} due now.",
+)
+LEFT_PENDING = Effect(
+    (JobState.PENDING,),
+    "Clear the delay of {}",
+    "A pending job goes on waiting.",
+    "Left {} pending, but with no delay or expiry.",
+)
 RETRIED = Effect(
     FAILED, "Retry {}", "A dead or cancelled job comes back with an attempt to use.", "Retried {}."
 )
@@ -84,7 +111,7 @@ RETRY = JobAction(
         JobState.RUNNING: "wait for it, or cancel it first",
     },
     operation=operate.retry,
-    effects=(MADE_DUE, RETRIED),
+    effects=(MADE_DUE, LEFT_PENDING, RETRIED),
 )
 CANCEL = JobAction(
     "jobs",
@@ -123,7 +150,14 @@ PURGE = Action("jobs", "purge", None, "Erased {}.")
 
 # Durable functions and workflows
 
-SIGNAL = Action("signal", "signal", "signal", "Signalled {}.")
+SIGNAL = Action(
+    "signal",
+    "signal",
+    "signal",
+    "Signalled {}.",
+    confirm=True,
+    warning="It reaches every job that waits for that key, and cannot be changed or taken back.",
+)
 RETRY_FROM_STEP = Action(
     "step",
     "retry",

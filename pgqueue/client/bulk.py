@@ -92,13 +92,29 @@ def cancel_workflow(store: Store, id: int) -> int:
 
 
 def retry_workflow(store: Store, id: int, among: Iterable[int] | None) -> int:
-    callbacks = set(_callbacks(store, id))
-    pages = pages_of(store, Selection(FAILED, workflow=id), ID_PAGE, among)
-    ids = list(chain.from_iterable(pages))
+    callbacks, ids = set(_callbacks(store, id)), failed_in_workflow(store, id, among)
     # Parents first and callbacks last, or a job would come back to find its parents cancelled.
     ids.sort(key=lambda id: (id in callbacks, id))
     parts = batches(ids, BATCH)
     return sum(_apply_to_batch(store, RETRY, part, FAILED, None) for part in parts)
+
+
+def failed_in_workflow(store: Store, id: int, among: Iterable[int] | None = None) -> list[int]:
+    """Its dead and cancelled jobs, without an ``on_failure`` that would be cancelled again."""
+    workflow = workflow_of(store, id)
+    succeeded = workflow.counts[JobState.COMPLETED] == workflow.total
+    unneeded = read.workflow_jobs(store, id, ["on_failure"] if succeeded else []).values()
+    pages = pages_of(store, Selection(FAILED, workflow=id), ID_PAGE, among)
+    return [job for job in chain.from_iterable(pages) if job not in unneeded]
+
+
+def refusals(store: Store, action: JobAction, ids: Sequence[int], *, by_id: bool) -> dict[int, str]:
+    """The jobs that an action would pass over whatever their state, each with the reason."""
+    reasons: dict[int, str] = {}
+    for part in batches(ids, BATCH):
+        reasons |= revival.refusals(store, action.name, part)
+        reasons |= {} if by_id else _spared_undos(store, action, part)
+    return reasons
 
 
 def pages_of(
@@ -124,6 +140,11 @@ def _callbacks(store: Store, workflow: int) -> list[int]:
     )
 
 
+def _spared_undos(store: Store, action: JobAction, ids: Sequence[int]) -> dict[int, str]:
+    undos = set() if action is RETRY else unwinding.undos_among(store, ids)
+    return dict.fromkeys(undos, f"it is an undo: {action.name} it by its id")
+
+
 def _apply_to_batch(
     store: Store,
     action: JobAction,
@@ -132,10 +153,9 @@ def _apply_to_batch(
     skipped: OnSkip | None,
 ) -> int:
     """The jobs that it passes over are reported to ``skipped``, or else logged."""
-    undos = set() if action is RETRY else unwinding.undos_among(store, ids)
-    done = apply(store, action, [id for id in ids if id not in undos], states)
-    reasons = dict.fromkeys(undos, f"it is an undo: {action.name} it by its id")
-    reasons |= revival.refusals(store, action.name, sorted(set(ids).difference(done, undos)))
+    reasons = _spared_undos(store, action, ids)
+    done = apply(store, action, [id for id in ids if id not in reasons], states)
+    reasons |= revival.refusals(store, action.name, sorted(set(ids).difference(done, reasons)))
     if reasons and skipped:
         skipped(reasons)
     elif reasons:

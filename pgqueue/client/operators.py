@@ -1,7 +1,8 @@
 """What the command line and the dashboard both do: act on jobs, and say what came of it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from pgqueue.client import bulk
 from pgqueue.client.actions import (
@@ -15,14 +16,53 @@ from pgqueue.client.actions import (
 )
 from pgqueue.client.client import Client
 from pgqueue.client.lookup import state_of
+from pgqueue.drivers.session import Mode
 from pgqueue.model.errors import WrongState
 from pgqueue.model.filters import Filters
 from pgqueue.model.masking import scrub
+from pgqueue.model.records import JobRecord
 from pgqueue.model.states import JobState
 from pgqueue.model.text import counted
+from pgqueue.store.flow import settle
+from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
+from pgqueue.store.store import Transaction
 
 #: The fields that hold a job's data, which has no place in a log that outlives the job.
 DATA_FIELDS = ("args", "meta", "payload")
+
+
+@contextmanager
+def locked(client: Client, action: Action, target: object) -> Iterator[Client]:
+    """The client in one transaction, in which nobody else can change the action's target.
+
+    A check of what the operator saw is then atomic with the action. The block must not write
+    through any other client, which on SQLite would wait for this one.
+    """
+    with client.store.session(Mode.ATOMIC) as session:
+        action.lock(session, target)
+        transaction = Transaction(client.store, session)
+        yield client.joining(lambda: transaction)
+
+
+def check_seen(action: JobAction, job: JobRecord, seen: str | None) -> None:
+    """Refuse a job that the action is not offered for, or that is not as the operator saw it."""
+    # Whoever asks a running job to stop also wants it cancelled once it waits again.
+    if seen not in (None, JobState.RUNNING, action.seen(job)):
+        raise WrongState(f"job {job.id} has changed since you saw it, and is now {job.state}")
+    if job.state not in action.states and not (seen and job.state == JobState.AVAILABLE):
+        advice = action.refused.get(job.state, "it starts once nothing holds it back")
+        raise WrongState(f"cannot {action.name} job {job.id}, which is {job.state}: {advice}")
+
+
+@repeated_after_deadlock
+def act_on_seen_job(client: Client, action: JobAction, id: int, seen: str | None) -> Effect:
+    """``act_on_job``, if the job is still as ``action.seen`` described it to the operator."""
+    place = settle.inbox_end(client.store)
+    with locked(client, action, id) as locking:
+        check_seen(action, locking.get(id, max_bytes=0), seen)
+        effect = act_on_job(locking, action, id)
+    settle.settle_after(client.store, [id], place, bulk.BATCH)
+    return effect
 
 
 def act_on_job(client: Client, action: JobAction, id: int) -> Effect:

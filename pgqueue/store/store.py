@@ -1,7 +1,7 @@
 """The Store: a driver, the encryption keys, and the connection to join."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from pgqueue.codec.keys import NO_KEYS, Keyring
@@ -33,7 +33,7 @@ class Store:
 
     def on(self, conn: object) -> "Store":
         """This store on the caller's connection, which it never commits, closes or changes."""
-        return Store(self.driver, conn, self.keys)
+        return conn if isinstance(conn, Transaction) else Store(self.driver, conn, self.keys)
 
     def separate(self, timeout: float) -> "Store":
         """This store on new connections of its own, each call limited to ``timeout`` seconds."""
@@ -58,3 +58,17 @@ class Store:
         """Run one named statement."""
         with self.session(mode) as session:
             return session.run(statement, **params)
+
+
+class Transaction(Store):
+    """A store whose operations all join one atomic session. It can be given as ``conn``."""
+
+    def __init__(self, store: Store, session: Session) -> None:
+        super().__init__(store.driver, self, store.keys)
+        self._session = session
+
+    def in_transaction(self) -> bool:
+        return True
+
+    def session(self, mode: Mode) -> AbstractContextManager[Session]:
+        return nullcontext(self._session)

@@ -96,6 +96,7 @@ QUESTIONS: dict[Action, Callable[[Visit, Any], Response]] = {
     actions.RETRY: jobs.confirm_jobs,
     actions.CANCEL: jobs.confirm_jobs,
     actions.DELETE: jobs.confirm_jobs,
+    actions.SIGNAL: durable.confirm_signal,
     actions.RETRY_FROM_STEP: durable.confirm_step,
     actions.RETRY_WORKFLOW: workflows.confirm_workflow,
     actions.CANCEL_WORKFLOW: workflows.confirm_workflow,
@@ -150,7 +151,7 @@ class Dashboard:
                     for path, view in PAGES.items()
                 ),
                 Rule("/confirm", endpoint="confirm", methods=["GET"], defaults={"subject": "jobs"}),
-                Rule("/confirm/<subject>", endpoint="confirm", methods=["GET"]),
+                Rule("/confirm/<subject>", endpoint="confirm", methods=["GET", "POST"]),
                 Rule("/do/<subject>", endpoint="do", methods=["POST"]),
                 Rule("/preview/schedule", endpoint="preview_schedule", methods=["POST"]),
                 Rule("/assets/<name>", endpoint="asset", methods=["GET"]),
@@ -170,7 +171,7 @@ class Dashboard:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._templates.filters.update(display.FILTERS)
+        self._templates.filters.update(display.FILTERS, label=forms.label)
         self._templates.globals.update(
             version=hashlib.sha256(b"".join(self._assets.values())).hexdigest()[:12],
             states=list(pgqueue.JobState),
@@ -239,7 +240,7 @@ def do(visit: Visit, subject: str) -> Response:
 
 
 def confirm(visit: Visit, subject: str) -> Response:
-    action = _permitted_action(visit, QUESTIONS, subject, visit.request.args)
+    action = _permitted_action(visit, QUESTIONS, subject, visit.request.values)
     return QUESTIONS[action](visit, action)
 
 

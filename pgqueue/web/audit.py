@@ -13,7 +13,7 @@ from pgqueue.web import forms
 from pgqueue.web.visit import PAGE, Flash, Visit, paged
 
 #: The fields of a form that say nothing about what it acts on.
-PLUMBING = ("action", "among", "back", "editing", "previewed", "seen")
+PLUMBING = ("action", "among", "back", "editing", "previewed", "seen", "shown")
 #: Seconds that a repeat waits for the outcome of the first, and between its looks.
 PATIENCE, LOOK_EVERY = 10.0, 0.1
 

@@ -2,51 +2,97 @@
 
 from werkzeug import Response
 
-from pgqueue import CallRecord, WrongState
+from pgqueue import CallRecord, Client, JobRecord, WrongState
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
+from pgqueue.client.operators import locked
 from pgqueue.parsing import parse_json
+from pgqueue.store.durable.revival import refusal_from
+from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
 from pgqueue.web import forms
 from pgqueue.web.visit import Flash, Visit
 
 
+def confirm_signal(visit: Visit, action: Action) -> Response:
+    """The question is asked by a POST, to keep the payload out of the address."""
+    form = visit.request.form
+    id, key = forms.id_of(form, "job"), forms.required(form, "key")
+    _check_waits_for(visit.client, id, key)
+    return visit.question(
+        action,
+        f"Send the signal {key}",
+        {"id": id, "key": key, "payload": form.get("payload", "")},
+        section="jobs",
+        template="confirm_signal.html",
+        payload=forms.parsed(form, "payload", parse_json),
+    )
+
+
+@repeated_after_deadlock
 def send_signal(visit: Visit, action: Action) -> Flash:
     form = visit.request.form
-    key = forms.required(form, "key")
-    if visit.client.signal(key, forms.parsed(form, "payload", parse_json)):
-        return Flash(action.report(key))
+    id, key = forms.id_of(form, "job"), forms.required(form, "key")
+    with locked(visit.client, action, id) as client:
+        _check_waits_for(client, id, key)
+        if client.signal(key, forms.parsed(form, "payload", parse_json)):
+            return Flash(action.report(key))
     return Flash(f"Nothing was sent: {key} was signalled before, and that payload stands.", True)
 
 
+def _check_waits_for(client: Client, id: int, key: str) -> None:
+    if not ((call := client.waiting_for(id)) and key in call.keys):
+        raise WrongState(f"nothing was sent, because job {id} no longer waits for {key}")
+
+
+def retriable_steps(client: Client, job: JobRecord, calls: list[CallRecord]) -> list[str]:
+    """The names of those of a job's calls that it can be retried from."""
+    if not calls or not _may_forget(job):
+        return []
+    names = [call.name for call in calls]
+    # Each reason rules out all the calls up to some point, or all from some point on.
+    if not any(refusal_from(client.store, job.id, name) for name in {names[0], names[-1]}):
+        return names
+    return [name for name in names if not refusal_from(client.store, job.id, name)]
+
+
 def confirm_step(visit: Visit, action: Action) -> Response:
-    id, step, calls = _forgotten(visit, visit.request.args)
-    question, fields = (
+    client, args = visit.client, visit.request.args
+    id, step = forms.id_of(args, "job"), forms.required(args, "step")
+    calls = _forgotten(client, id, step)
+    if reason := refusal_from(client.store, id, step):
+        raise WrongState(f"cannot retry job {id} from {step!r}: {reason}")
+    return visit.question(
+        action,
         f"Retry job {id} from {step}",
         {"id": id, "step": step, "seen": _digest(calls)},
-    )
-    return visit.question(
-        action, question, fields, section="jobs", template="confirm_step.html", calls=calls
+        section="jobs",
+        template="confirm_step.html",
+        calls=calls,
     )
 
 
+@repeated_after_deadlock
 def retry_from_step(visit: Visit, action: Action) -> Flash:
-    id, step, calls = _forgotten(visit, visit.request.form)
-    if forms.text(visit.request.form, "seen") != _digest(calls):
-        raise WrongState(f"job {id} has run since you were asked: look at it again")
-    visit.client.retry(id, from_step=step)
+    form = visit.request.form
+    id, step = forms.id_of(form, "job"), forms.required(form, "step")
+    with locked(visit.client, action, id) as client:
+        if forms.text(form, "seen") != _digest(_forgotten(client, id, step)):
+            raise WrongState(f"job {id} has run since you were asked: look at it again")
+        client.retry(id, from_step=step)
     return Flash(action.report(id, step))
 
 
-def _forgotten(visit: Visit, fields: forms.Fields) -> tuple[int, str, list[CallRecord]]:
-    id = forms.id_of(fields, "job")
-    job = visit.client.get(id, max_bytes=0)
-    if not (job.state in actions.RETRY_FROM_STEP.states or job.unreadable):
+def _may_forget(job: JobRecord) -> bool:
+    return job.state in actions.RETRY_FROM_STEP.states or job.unreadable
+
+
+def _forgotten(client: Client, id: int, step: str) -> list[CallRecord]:
+    if not _may_forget(job := client.get(id, max_bytes=0)):
         raise WrongState(
             f"job {id} is {job.state}: only a dead or cancelled job is retried from a step,"
             " or one that is stopped at a value"
         )
-    step = forms.required(fields, "step")
-    return id, step, visit.client.forgotten_by(id, step, max_bytes=0)
+    return client.forgotten_by(id, step, max_bytes=0)
 
 
 def _digest(calls: list[CallRecord]) -> str:

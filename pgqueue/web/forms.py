@@ -7,13 +7,13 @@ import re
 import reprlib
 import struct
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from werkzeug.datastructures import MultiDict
 
-from pgqueue import InvalidInput
+from pgqueue import InvalidInput, WrongState
 
 #: One confirmation covers at most this many jobs, which keeps the form and the request short.
 MAX_CONFIRMED = 100_000
@@ -22,9 +22,22 @@ Fields: TypeAlias = MultiDict[str, str]
 
 
 T = TypeVar("T")
-
-
 S = TypeVar("S", bound=str)
+
+#: The labels of the fields whose names are the API's.
+LABELS = {
+    "concurrency": "Jobs at once",
+    "duration": "For",
+    "every": "Or every",
+    "per": "Per seconds",
+    "per_group": "For each group",
+    "rate": "Starts",
+    "tz": "Time zone",
+}
+
+
+def label(name: str) -> str:
+    return LABELS.get(name) or name.replace("_", " ").capitalize()
 
 
 def text(fields: Fields, name: str) -> str | None:
@@ -84,6 +97,38 @@ def required_as(fields: Fields, name: str, parse: Callable[[str], T]) -> T:
 def digest(value: object) -> str:
     """Stands for a value in a form, to tell later whether that is still the same."""
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+class Filled(NamedTuple):
+    """The contents of a form that edits something."""
+
+    values: dict[str, str]
+    #: For a hidden field of that name: a digest of each stored value that the form began with.
+    shown: str
+    #: The fields that someone else has changed since, with what the operator had typed over each.
+    conflicts: dict[str, str | None]
+
+
+def fill(stored: Mapping[str, str], typed: Fields) -> Filled:
+    """The stored values, or if the form is shown again, what was typed into it.
+
+    A field that someone else has changed gets their value, so that no second save undoes it.
+    """
+    values, conflicts = dict(stored), dict[str, str | None]()
+    shown = typed.get("shown", "").split()
+    for name in stored if shown else ():
+        own = typed.get(name, "").replace("\r\n", "\n")
+        if digest([name, stored[name]]) in shown:
+            values[name] = own
+        else:
+            conflicts[name] = None if digest([name, own]) in shown else own
+    return Filled(values, " ".join(digest([*field]) for field in stored.items()), conflicts)
+
+
+def check_unchanged(stored: Mapping[str, str], form: Fields, what: str) -> None:
+    """Call it with the target locked, or another change could come before the save."""
+    if fill(stored, form).shown != form.get("shown"):
+        raise WrongState(f"nothing was saved, because {what} has changed since you opened this")
 
 
 def seconds(fields: Fields, name: str, default: float) -> float:

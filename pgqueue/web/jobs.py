@@ -20,17 +20,27 @@ from pgqueue import (
     Unreadable,
     WrongState,
 )
-from pgqueue.client import actions
+from pgqueue.client import actions, bulk
 from pgqueue.client.actions import Action, JobAction
-from pgqueue.client.operators import act_on_job, act_on_matches, report
+from pgqueue.client.operators import (
+    act_on_job,
+    act_on_matches,
+    act_on_seen_job,
+    check_seen,
+    locked,
+    report,
+)
 from pgqueue.model import masking
-from pgqueue.model.states import FAILED
 from pgqueue.parsing import parse_json, parse_object
+from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
+from pgqueue.store.jobs.operate import key_source
 from pgqueue.web import forms
+from pgqueue.web.durable import retriable_steps
 from pgqueue.web.forms import as_text
 from pgqueue.web.search import DEAD_SAMPLE, Search, fingerprint, read_target
 from pgqueue.web.secrets import all_secrets, check_still_masked, differ, restored
 from pgqueue.web.visit import PAGE, PAGE_BYTES, ROW_BYTES, Flash, Visit, paged
+from pgqueue.web.workers import queue_warning
 
 #: The most named calls that a page shows, to keep it quick.
 MAX_CALLS = 200
@@ -66,7 +76,9 @@ def job(visit: Visit, id: str) -> Response:
         secrets=all_secrets(client, record),
         mishaps=_mishaps(client, record),
         calls=calls[-MAX_CALLS:],
-        no_retry=client.why_no_retry(record.id) if record.state in FAILED else None,
+        no_retry=client.why_no_retry(record.id),
+        no_delete=bulk.refusals(client.store, actions.DELETE, [record.id], by_id=True),
+        retriable=retriable_steps(client, record, calls[-MAX_CALLS:]),
         before=before,
         older=calls[1].place if len(calls) > MAX_CALLS else None,
     )
@@ -120,6 +132,11 @@ def confirm_jobs(visit: Visit, action: JobAction) -> Response:
         search, jobs = None, list(_existing(client, target))
         matches = [job.id for job in jobs]
     ids = matches[: forms.MAX_CONFIRMED]
+    left_out = bulk.refusals(client.store, action, ids, by_id=not search)
+    if not search:
+        left_out |= {job.id: f"it is {job.state}" for job in jobs if job.state not in action.states}
+        jobs = [job for job in jobs if job.id not in left_out]
+    ids = [id for id in ids if id not in left_out]
     return visit.page(
         "confirm.html",
         action=action,
@@ -127,7 +144,8 @@ def confirm_jobs(visit: Visit, action: JobAction) -> Response:
             effect for effect in action.effects if any(job.state in effect.states for job in jobs)
         ],
         count=len(ids),
-        more=len(matches) > len(ids),
+        more=len(matches) > forms.MAX_CONFIRMED,
+        left_out=left_out,
         among=forms.pack_ids(ids),
         search=search,
         jobs=jobs,
@@ -161,17 +179,19 @@ def change_jobs(visit: Visit, action: JobAction) -> Flash:
     client, form = visit.client, visit.request.form
     target = read_target(client, form, action)
     reasons: dict[int, str] = {}
+    seen = dict(zip(form.getlist("id", int), form.getlist("seen"), strict=False))
     if isinstance(target, Search):
         ids = forms.unpack_ids(forms.text(form, "among"))
         done = act_on_matches(client, action, target.filters, ids, skipped=reasons.update)
     elif len(target) == 1:
-        return Flash(act_on_job(client, action, target[0]).done.format(f"job {target[0]}"))
+        [id] = target
+        return Flash(act_on_seen_job(client, action, id, seen.get(id)).done.format(f"job {id}"))
     else:
         ids, done = target, Counter()
         # Children first: the end of a parent would cancel them, and they would count as skipped.
         for id in sorted(ids, reverse=action is not actions.RETRY):
             try:
-                done[act_on_job(client, action, id)] += 1
+                done[act_on_seen_job(client, action, id, seen.get(id))] += 1
             except (JobNotFound, WrongState) as error:
                 reasons[id] = str(error)
     if skipped := len(ids) - done.total():
@@ -187,35 +207,40 @@ PARSERS = {"args": parse_json, "meta": parse_object}
 
 def edit_job(visit: Visit, id: str) -> Response:
     visit.require(actions.EDIT)
-    job, shown = _editable_fields(visit.client, forms.whole(id, "a job's id"))
-    form = {name: as_text(value) if name in PARSERS else value for name, value in shown.items()}
-    form |= {name: value for name, value in visit.typed.items() if name in form}
-    has_steps = bool(visit.client.timeline(job.id, limit=1, max_bytes=0))
+    client = visit.client
+    job, shown = _editable_fields(client, forms.whole(id, "a job's id"))
     return visit.page(
-        "edit_job.html", job=job, has_steps=has_steps, form=form, seen=forms.digest(shown)
+        "edit_job.html",
+        job=job,
+        form=forms.fill(_as_texts(shown), visit.typed),
+        has_steps=bool(client.timeline(job.id, limit=1, max_bytes=0)),
+        key=key_source(client.store, job.id),
+        no_retry=client.why_no_retry(job.id),
     )
 
 
+@repeated_after_deadlock
 def change_job(visit: Visit, action: Action) -> Flash:
-    client, form = visit.client, visit.request.form
-    if retry := "retry" in form:
-        visit.require(actions.RETRY)
-    job, shown = _editable_fields(client, forms.id_of(form, "job"))
-    if forms.text(form, "seen") != forms.digest(shown):
-        raise WrongState(f"job {job.id} has changed since this form was opened: look at it again")
-    if retry and job.state not in actions.RETRY.states:
-        raise WrongState(f"job {job.id} is {job.state} by now, so it cannot be retried")
-    if changes := _changes(client, job, shown, form):
-        client.update(job.id, force="warned" in form, **changes)
-    said = f"Changed the {', '.join(changes)} of job {job.id}." if changes else ""
-    if not retry:
-        return Flash(said or "Nothing was changed.", page=visit.path("job", id=job.id))
-    try:
-        retried = act_on_job(client, actions.RETRY, job.id).done.format(f"job {job.id}")
-        notice = Flash(f"{said} {retried}".strip())
-    except WrongState as error:
-        notice = Flash(f"{said} It was not retried: {error}.".strip(), warning=True)
-    return notice._replace(page=visit.path("job", id=job.id))
+    form, said = visit.request.form, []
+    id = forms.id_of(form, "job")
+    with locked(visit.client, action, id) as client:
+        job, shown = _editable_fields(client, id)
+        forms.check_unchanged(_as_texts(shown), form, f"job {id}")
+        if retry := "retry" in form:
+            visit.require(actions.RETRY)
+            check_seen(actions.RETRY, job, form["retry"])
+        if changes := _changes(client, job, shown, form):
+            job = client.update(id, force="warned" in form, **changes)
+            said.append(f"Changed the {', '.join(changes).replace('_', ' ')} of job {id}.")
+        if retry:
+            said.append(act_on_job(client, actions.RETRY, id).done.format(f"job {id}"))
+    text = " ".join(said) or "Nothing was changed."
+    warning = queue_warning(visit, job.queue, job.kind) if "queue" in changes else ""
+    return Flash(text + warning, bool(warning), visit.path("job", id=id))
+
+
+def _as_texts(shown: Mapping[str, Any]) -> dict[str, str]:
+    return {name: (as_text if name in PARSERS else str)(value) for name, value in shown.items()}
 
 
 def _editable_fields(client: Client, id: int) -> tuple[JobRecord, dict[str, Any]]:

@@ -103,7 +103,7 @@ class Search:
 
 def read_target(client: Client, fields: Fields, action: Action) -> list[int] | Search:
     """The ids or the search that an action is for."""
-    search = Search.read(client, fields, besides=["action", "id", "among", "back"])
+    search = Search.read(client, fields, besides=["action", "id", "seen", "among", "back"])
     ids = list(dict.fromkeys(forms.whole(id, "a job's id") for id in fields.getlist("id")))
     if len(ids) > MAX_SELECTED:
         raise InvalidInput(f"select at most {MAX_SELECTED} jobs, or act on all that match a filter")

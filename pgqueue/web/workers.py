@@ -1,5 +1,7 @@
 """The page of workers, and the orders that can be given to one."""
 
+from difflib import get_close_matches
+
 from werkzeug import Response
 
 from pgqueue import JobState, NotFound
@@ -20,6 +22,21 @@ def workers(visit: Visit) -> Response:
         ended=visit.client.ended_workers(),
         jobs={job.id: job for job in running},
     )
+
+
+def queue_warning(visit: Visit, queue: str, kind: str) -> str:
+    """Sentences to add to a notice if no worker would run such a job, or its queue is a typo.
+
+    A worker that serves every queue would run it, but without the right one's holds and limits.
+    """
+    workers = [worker for worker in visit.client.workers() if worker.alive]
+    handled = any(worker.handles(queue, kind) for worker in workers)
+    warning = "" if handled else f" No worker handles {kind} in queue {queue}."
+    jobs = {name: sum(each.counts.values()) for name, each in visit.stats.queues.items()}
+    is_new = queue != "default" and jobs.pop(queue, 0) <= 1
+    if is_new and (close := get_close_matches(queue, {"default", *jobs}, 1, cutoff=0.8)):
+        warning += f" No other job is in queue {queue}: did you mean {close[0]}?"
+    return warning
 
 
 def confirm_worker(visit: Visit, action: Action) -> Response:

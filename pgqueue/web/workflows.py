@@ -4,8 +4,8 @@ from collections import Counter
 
 from werkzeug import Response
 
-from pgqueue import JobState
-from pgqueue.client import actions
+from pgqueue import JobState, WorkflowRecord
+from pgqueue.client import actions, bulk
 from pgqueue.client.actions import Action
 from pgqueue.client.operators import cancel_workflow, report
 from pgqueue.model.states import FAILED
@@ -41,31 +41,40 @@ def workflow(visit: Visit, id: str) -> Response:
         failing=failing,
         jobs=newest[:PAGE],
         sizes=sizes,
-        failed=any(sizes[state] for state in FAILED),
+        failed=_has_failed_jobs(record),
         unfinished=any(not state.is_final for state in sizes),
         has_edges=has_edges,
         graph=graph.lay_out(drawn) if has_edges else None,
     )
 
 
+def _has_failed_jobs(workflow: WorkflowRecord) -> bool:
+    """Without a failure, ``on_failure`` is cancelled, and there is nothing to retry in that."""
+    callbacks = [state for name, state in workflow.callbacks.items() if name != "on_failure"]
+    return any(workflow.counts[state] or state in callbacks for state in FAILED)
+
+
 def confirm_workflow(visit: Visit, action: Action) -> Response:
-    client, args = visit.client, visit.request.args
-    workflow = client.workflow(forms.id_of(args, "workflow"))
-    states, is_retry = action.states, action is actions.RETRY_WORKFLOW
-    count = client.count(workflow=workflow.id, state=states)
+    client = visit.client
+    workflow = client.workflow(forms.id_of(visit.request.args, "workflow"))
+    count, left_out = client.count(workflow=workflow.id, state=action.states), {}
+    is_retry = action is actions.RETRY_WORKFLOW
     # Part of a graph cannot be retried, since a job would come back without its parents.
-    too_many = is_retry and count > forms.MAX_CONFIRMED
-    ids = (
-        []
-        if too_many
-        else client.ids(limit=forms.MAX_CONFIRMED, workflow=workflow.id, state=states)
-    )
+    if too_many := is_retry and count > forms.MAX_CONFIRMED:
+        ids = []
+    elif is_retry:
+        ids = bulk.failed_in_workflow(client.store, workflow.id)
+        left_out = bulk.refusals(client.store, actions.RETRY, ids, by_id=False)
+        count = len(ids := [id for id in ids if id not in left_out])
+    else:
+        ids = client.ids(limit=forms.MAX_CONFIRMED, workflow=workflow.id, state=action.states)
     return visit.page(
         "confirm_workflow.html",
         action=action,
         workflow=workflow,
-        count=len(ids) if is_retry and ids else count,
+        count=count,
         **dependants_of(client, action, ids),
+        left_out=left_out,
         too_many=too_many,
         among=forms.pack_ids(ids if is_retry else []),
     )

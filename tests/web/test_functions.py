@@ -46,9 +46,14 @@ def test_a_waiting_function_is_signalled_and_then_retried_from_a_step(site, clie
     refused = site.submit(waiting, "Send signal", payload="{parcels}")
     assert (refused.status, refused.values("value", name="payload")) == (400, ["{parcels}"])
     payload = '{"parcels": [1, 2], "token": "tok_51Hx9aa2"}'
-    assert "Signalled paid:7." in site.submit(refused, "Send signal", payload=payload).text
-    assert "Nothing was sent" in site.submit(waiting, "Send signal", key="paid:7 ").text
+    empty = site.submit(waiting, "Send signal")
+    assert "It has no payload" in empty.text
+    again = site.submit(waiting, "Send signal")
+    question = site.submit(refused, "Send signal", payload=payload)
+    assert "Signalled paid:7." in site.submit(question, "Send the signal").text
+    assert "Nothing was sent" in site.submit(empty, "Send the signal").text
     work()
+    assert "no longer waits for paid:7" in site.submit(again, "Send the signal").text
 
     dead = site.get(f"/jobs/{id}")
     for words in ["got the signal paid:7", "2 completed", '["label-1", "label-2"]']:
@@ -59,7 +64,7 @@ def test_a_waiting_function_is_signalled_and_then_retried_from_a_step(site, clie
     assert "No job matches" in site.get("/find", q="tok_51").text
     assert len(site.get("/jobs", parent=id).job_ids) == 2
     question = site.get("/confirm/step", action="retry", id=id, step="labels")
-    assert "map labels step book Retry" in question.text
+    assert "map labels succeeded step book succeeded Retry" in question.text
     stale = site.get("/confirm/step", action="retry", id=id, step="book")
     assert f"Retried job {id} from labels." in site.submit(question, "Retry job").text
     work()
@@ -87,6 +92,49 @@ def test_a_step_that_failed_is_shown_and_a_stopped_job_is_retried(site, client):
     assert Worker(client, mux).drain().completed == 1
 
 
+def test_a_retry_from_the_step_that_killed_a_job_repeats_no_other(site, client, ran):
+    mux, prices = Mux(), ["5", "none"]
+
+    @mux.handler("order")
+    def order(job):
+        job.step("charge", lambda: ran.append("charge"))
+        job.step("ship", lambda: int(prices.pop()))
+
+    id = client.enqueue("order", max_attempts=1).id
+    Worker(client, mux).drain()
+    page = site.get(f"/jobs/{id}")
+    assert "ship step that failed" in page.text
+    nearest, earlier = [link for link in page.values("href") if "/confirm/step" in link]
+    assert "step charge succeeded step ship failed" in site.get(earlier).text
+    question = site.get(nearest)
+    assert "charge" not in question.text
+    site.submit(question, "Retry job")
+    assert (Worker(client, mux).drain().completed, ran) == (1, ["charge"])
+
+
+def test_only_the_steps_that_a_job_can_be_retried_from_are_offered(site, client):
+    mux = Mux()
+
+    @mux.handler("order")
+    def order(job):
+        job.step("reserve", lambda: None)
+        job.call("pay", Request("pay"))
+
+    @mux.handler("pay")
+    def pay(job):
+        job.undo("refund", Request("refund"))
+        return MoveToDlq("declined")
+
+    id = client.enqueue("order", max_attempts=1).id
+    Worker(client, mux).drain()
+    client.cancel(id)
+    assert "Retry" not in site.get(f"/jobs/{id}").text
+    assert site.get("/confirm/step", action="retry", id=id, step="pay").status == 409
+    mux.handler("refund")(lambda job: None)
+    Worker(client, mux).drain()
+    assert site.get(f"/jobs/{id}").text.count("Retry from here") == 2
+
+
 def test_a_function_whose_undos_have_run_offers_no_retry(site, client, work):
     client.signal("paid:7", PAYMENT)
     id = client.enqueue("fulfil", {"undo": True}).id
@@ -111,8 +159,8 @@ def test_a_cancel_says_that_it_stops_children_and_starts_undos(site, client, wor
     site.submit(question, "Cancel 1 job")
     work()
     retry = site.get("/confirm", action="retry", state="cancelled", kind="fulfil")
-    skipped = f"Skipped 1, such as job {id}: it recorded undos"
-    assert skipped in site.submit(retry, "Retry 1 job").text
+    assert "There is no job to retry" in retry.text
+    assert f"leaves out 1 job. #{id} It recorded undos" in retry.text
 
 
 def test_a_long_timeline_has_pages(site, client, work, monkeypatch):

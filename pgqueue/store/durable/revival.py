@@ -17,6 +17,7 @@ _CHILD_UNDONE = (
 )
 _ERASED = "a purge has erased data that the step {!r} saved: retry it from that step"
 _THROUGH_PARENT = "it is a child of job {}, which no longer waits for it: retry that job instead"
+_BUSY = "its child, job {}, or that job's undos have not ended: wait for them, or cancel them"
 _KEPT = {
     "recorded": "it has recorded undos: cancel it first, so that they run",
     "undoing": "its undos have not ended: wait for them, or cancel them",
@@ -140,12 +141,19 @@ def forget_from(session: Session, id: int, name: str) -> Revival:
 def forget_calls(session: Session, id: int, name: str, names: list[str]) -> None:
     """Delete the calls that ``calls_from`` gave for ``name``, unless a child of one is at work."""
     if busy := session.column("busy_child", id=id, names=names):
-        raise WrongState(
-            f"cannot retry job {id} from {name!r} while its child, job {busy[0]}, or that job's"
-            " undos have not ended: wait for them, or cancel them"
-        )
+        raise WrongState(f"cannot retry job {id} from {name!r} while {_BUSY.format(busy[0])}")
     session.run("forget_calls", id=id, names=names)
     session.run("disown_children", id=id, names=names)
+
+
+def refusal_from(store: Store, id: int, name: str) -> str | None:
+    """Why a retry from this call would be refused just now, if it would."""
+    with store.session(Mode.READ) as session:
+        names = calls_from(session, id, name)
+        failed = [id for _, state, _ in session.run("states", ids=[id]) if state in FAILED]
+        refused = Revival(session, failed, set(names), locks=False).refused
+        busy = session.column("busy_child", id=id, names=names)
+    return refused.get(id) or (_BUSY.format(busy[0]) if busy else None)
 
 
 def undeletable(session: Session, ids: Sequence[int]) -> dict[int, str]:

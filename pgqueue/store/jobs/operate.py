@@ -125,6 +125,13 @@ def delete(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list
     return waiting + final
 
 
+def lock_job(session: Session, id: int) -> None:
+    """Keep a job from changing until the transaction ends, unless it is running."""
+    session.run("lock_keys_and_wait", ids=[id])
+    if not session.run("lock_jobs_and_wait", ids=[id], states=WAITING):
+        _lock_failed(session, [id], FAILED)
+
+
 def shift_times(store: Store, by: int) -> None:
     """Move stored times back, as if this much time had passed. For tests."""
     with store.session(Mode.ATOMIC) as session:
@@ -208,6 +215,25 @@ class _JobToUpdate(NamedTuple):
     has_key: bool | None
     key_basis: str | None
 
+    @property
+    def key_source(self) -> "KeySource":
+        if not self.has_key:
+            return KeySource([], False)
+        return KeySource(*json.loads(self.key_basis)) if self.key_basis else KeySource(None, False)
+
+
+class KeySource(NamedTuple):
+    """What a job's unique key was made from. An update may not change that."""
+
+    #: The names of some of its args, or ``None`` for all of them.
+    fields: list[str] | None
+    queue: bool
+
+
+def key_source(store: Store, id: int) -> KeySource:
+    rows = store.once(Mode.READ, "job_to_update", id=id)
+    return _JobToUpdate(*rows[0]).key_source if rows else KeySource([], False)
+
 
 @repeated_after_deadlock
 def update(
@@ -256,7 +282,7 @@ def _check_attempts(job: _JobToUpdate, max_attempts: int | None, waits: bool) ->
 
 def _check_key(job: _JobToUpdate, args: str | None, queue: str) -> None:
     """Refuse a change that would leave the job holding the unique key of its old args or queue."""
-    fields, per_queue = json.loads(job.key_basis) if job.key_basis else (None, False)
+    fields, per_queue = job.key_source
     if per_queue and queue != job.queue:
         decisive = "queue"
     elif args is not None and canonical(args, fields) != canonical(job.args, fields):
