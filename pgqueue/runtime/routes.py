@@ -23,6 +23,24 @@ from pgqueue.model.signatures import PLAIN_JSON, Returns
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+@attrs.frozen(kw_only=True)
+class Isolate:
+    """Runs a handler in a child process, where a timeout or a cancel can stop any code.
+
+    :param max_jobs: how many jobs a child runs before it is replaced.
+    :param max_memory: the bytes that a child may use. Passing them fails the job's attempt.
+    """
+
+    max_jobs: int | None = None
+    max_memory: int | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.max_jobs is not None:
+            checks.integer(self.max_jobs, "max_jobs")
+        if self.max_memory is not None:  # a smaller number was surely not meant as bytes
+            checks.integer(self.max_memory, "max_memory, in bytes,", 2**20, checks.MAX_ID)
+
+
 class HandlerOptions(TypedDict, total=False):
     """Keyword options for a handler."""
 
@@ -40,6 +58,8 @@ class HandlerOptions(TypedDict, total=False):
     limit: Limit | None
     #: Whether its log records are stored with its jobs. The default is the worker's setting.
     capture_logs: bool | None
+    #: Whether it runs in a child process, so that its timeout is exact and its crash is its own.
+    isolate: bool | Isolate | None
 
 
 class Chunking(NamedTuple):
@@ -99,6 +119,14 @@ def _limit(given: Any) -> Limit | None:
     raise checks.refuse("limit", "a pgqueue.Limit", given)
 
 
+def _isolate(given: Any) -> Isolate | None:
+    if given is None or isinstance(given, Isolate):
+        return given
+    if isinstance(given, bool):
+        return Isolate() if given else None
+    raise checks.refuse("isolate", "True, False or a pgqueue.Isolate", given)
+
+
 @attrs.frozen(kw_only=True)
 class Route:
     """All that a worker needs to run one kind of job."""
@@ -125,6 +153,7 @@ class Route:
     )
     limit: Limit | None = attrs.field(default=None, converter=_limit)
     capture_logs: bool | None = None
+    isolate: Isolate | None = attrs.field(default=None, converter=_isolate)
 
     @classmethod
     def of(cls, handler: Any, options: HandlerOptions, **fields: Any) -> "Route":
