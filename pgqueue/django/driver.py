@@ -80,7 +80,7 @@ class SettingsDriver:
 
 
 class WorkerDriver:
-    """A worker's connections. Those of its handlers end with them, or no test could clean up."""
+    """Closes the handlers' connections with the worker's, so that tests can drop the database."""
 
     def __init__(self, own: Driver, of_handlers: Driver) -> None:
         self._own, self._of_handlers = own, of_handlers

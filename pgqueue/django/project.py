@@ -56,7 +56,7 @@ def _private_connection() -> object:
 
 
 def _close_connections() -> None:
-    """Before a fork, since two processes must never share one."""
+    """Close Django's connections before a fork, since two processes must never share one."""
     for connection in connections.all(initialized_only=True):
         if connection.in_atomic_block:
             raise InvalidInput("drain(processes=) cannot fork inside atomic(): call it outside")

@@ -35,7 +35,7 @@ class TaskRun:
 
 
 class Announcer:
-    """Matches the runs of tasks with the worker's word that their outcomes are stored."""
+    """Keeps each task's run until the worker reports that its outcome is stored."""
 
     def __init__(self) -> None:
         self._unstored: dict[tuple[int, int], TaskRun] = {}
@@ -66,7 +66,7 @@ class Announcer:
 
 
 class _Senders:
-    """Not a ThreadPoolExecutor, whose queue has no bound and whose futures cost more than tasks."""
+    """Threads that call the receivers. A ThreadPoolExecutor's queue would have no bound."""
 
     def __init__(self) -> None:
         self.unsent: Queue[TaskRun | None] = Queue(MAX_UNSENT)
@@ -79,7 +79,7 @@ class _Senders:
 
     @property
     def alive(self) -> bool:
-        """False after a fork."""
+        """Whether the threads are running, as they are not in a forked child."""
         return self._threads[0].is_alive()
 
     def finish(self) -> None:

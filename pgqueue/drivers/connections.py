@@ -59,7 +59,7 @@ def _django(wrapper: Any, writes: bool) -> Iterator[Any]:
         yield wrapper.connection
     except Exception as error:
         if isinstance(error.__cause__ or error, wrapper.Database.Error) and wrapper.in_atomic_block:
-            # Or a caller who swallows it would see atomic() succeed, and commit nothing.
+            # Otherwise a caller who catches the error would see atomic() succeed with no commit.
             wrapper.set_rollback(True)
         with wrapper.wrap_database_errors:
             raise
@@ -76,7 +76,7 @@ def _sqlalchemy_connection(conn: Any, writes: bool) -> Iterator[Any]:
     raw, dialect = conn.connection.driver_connection, conn.dialect
     sqlite = dialect.name == "sqlite"
     if writes and sqlite and conn.in_nested_transaction() and begins_implicitly(raw):
-        _outlast_savepoint(conn)
+        _keep_outermost_savepoint(conn)
     try:
         yield raw
     except dialect.loaded_dbapi.Error as error:
@@ -87,11 +87,11 @@ def _sqlalchemy_connection(conn: Any, writes: bool) -> Iterator[Any]:
         ) from error
 
 
-def _outlast_savepoint(conn: Any) -> None:
+def _keep_outermost_savepoint(conn: Any) -> None:
     """sqlite3 sends no BEGIN before a SAVEPOINT, whose release would then be a commit.
 
-    It is too late to begin, and nothing tells whether anyone did. So the outermost savepoint is
-    kept from being released, and lasts until the caller commits or rolls back.
+    It is too late to send BEGIN now, and sqlite3 cannot tell whether one was sent. So the outermost
+    savepoint is kept from being released, and lasts until the caller commits or rolls back.
     """
     transaction, savepoint = ref(conn.get_transaction()), conn.get_nested_transaction()
     if conn.info.get(OUTERMOST, (None,))[0] == transaction:
@@ -99,11 +99,11 @@ def _outlast_savepoint(conn: Any) -> None:
     while savepoint._previous_nested:
         savepoint = savepoint._previous_nested
     conn.info[OUTERMOST] = transaction, savepoint._savepoint
-    if _release_a_double not in conn.dispatch.release_savepoint:
-        import_module("sqlalchemy.event").listen(conn, "release_savepoint", _release_a_double)
+    if _duplicate_savepoint not in conn.dispatch.release_savepoint:
+        import_module("sqlalchemy.event").listen(conn, "release_savepoint", _duplicate_savepoint)
 
 
-def _release_a_double(conn: Any, name: str, context: None) -> None:
+def _duplicate_savepoint(conn: Any, name: str, context: None) -> None:
     """Make a second savepoint of that name, which the RELEASE then ends in place of the first."""
     if conn.info.get(OUTERMOST) == (ref(conn.get_transaction()), name):
         conn.dialect.do_savepoint(conn, name)
@@ -122,7 +122,7 @@ def _scoped_session(registry: Any, writes: bool) -> AbstractContextManager[Any]:
     return _sqlalchemy_session(registry(), writes)
 
 
-def _as_it_is(conn: Any, writes: bool) -> AbstractContextManager[Any]:
+def _unwrapped(conn: Any, writes: bool) -> AbstractContextManager[Any]:
     return nullcontext(conn)
 
 
@@ -142,4 +142,4 @@ def class_names(cls: type) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _opener(cls: type) -> Opener:
-    return next((_OPENERS[name] for name in class_names(cls) if name in _OPENERS), _as_it_is)
+    return next((_OPENERS[name] for name in class_names(cls) if name in _OPENERS), _unwrapped)

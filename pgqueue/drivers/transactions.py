@@ -17,7 +17,7 @@ IN_TRANSACTION = 2
 
 
 def is_open(conn: Any) -> bool:
-    """Of a database library's connection. It sends nothing, since another thread may have it."""
+    """Whether a raw connection is in a transaction. It sends nothing, so any thread may ask."""
     if isinstance(conn, sqlite3.Connection):
         with suppress(sqlite3.ProgrammingError):  # it is closed
             return conn.in_transaction
@@ -25,7 +25,10 @@ def is_open(conn: Any) -> bool:
 
 
 def holds_writes(conn: Any) -> bool:
-    """Of a SQLAlchemy Session or Connection, which even a read leaves in a transaction."""
+    """Whether a SQLAlchemy Session or Connection has writes that are not yet committed.
+
+    An open transaction does not show this, since even a read begins one.
+    """
     classes = class_names(type(conn))
     if SCOPED_SESSION in classes:
         return conn.registry.has() and holds_writes(conn())

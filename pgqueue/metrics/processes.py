@@ -44,7 +44,7 @@ class FolderCollector(Collector):
     def collect(self) -> list[Metric]:
         with _locked(self._folder):
             theirs = self._theirs.collect()  # type: ignore[no-untyped-call]
-            return _added([*theirs, *_read(self._folder.glob("pgqueue_*.json"))])
+            return _summed([*theirs, *_read(self._folder.glob("pgqueue_*.json"))])
 
 
 def child_exited(folder: str | Path, pid: int) -> None:
@@ -63,16 +63,16 @@ def child_exited(folder: str | Path, pid: int) -> None:
             *_read(file for file in (totals, *ours) if file.suffix == ".json" and file.exists()),
             *MultiProcessCollector.merge(theirs),  # type: ignore[no-untyped-call]
         ]
-        _write(totals, _added(metric for metric in metrics if metric.type in CUMULATIVE))
+        _write(totals, _summed(metric for metric in metrics if metric.type in CUMULATIVE))
         for file in ours + theirs + gauges:
             file.unlink()
 
 
 def _write(file: Path, metrics: Iterable[Metric]) -> None:
     rows = [(m.name, m.documentation, m.type, _samples(m)) for m in metrics]
-    draft = file.with_suffix(".draft")
-    draft.write_text(json.dumps(rows))
-    draft.replace(file)  # a reader never sees half of it
+    temporary = file.with_suffix(".tmp")
+    temporary.write_text(json.dumps(rows))
+    temporary.replace(file)  # a reader never sees half of it
 
 
 def _samples(metric: Metric) -> list[tuple[str, dict[str, str], float]]:
@@ -88,7 +88,7 @@ def _read(files: Iterable[Path]) -> Iterator[Metric]:
             yield metric
 
 
-def _added(metrics: Iterable[Metric]) -> list[Metric]:
+def _summed(metrics: Iterable[Metric]) -> list[Metric]:
     """One metric of each name, in which the samples of one series are summed."""
     families: dict[str, Metric] = {}
     sums: dict[tuple[str, str, tuple[tuple[str, str], ...]], float] = defaultdict(float)

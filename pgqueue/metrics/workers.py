@@ -44,7 +44,7 @@ OUTCOMES: dict[type[events.JobEnded], str] = {
 }
 
 
-class _Times:
+class _Histogram:
     def __init__(self) -> None:
         self.sum, self._count = 0.0, 0
         self._within = dict.fromkeys(BUCKETS, 0)
@@ -61,15 +61,15 @@ class _Times:
         return [*finite, ("+Inf", self._count)]
 
 
-class _Runs:
-    """Those of one queue and kind."""
+class _RunMetrics:
+    """The outcomes and times of one queue and kind."""
 
     def __init__(self) -> None:
-        self.endings: Counter[type[events.JobEnded]] = Counter()
-        self.wait, self.run = _Times(), _Times()
+        self.outcomes: Counter[type[events.JobEnded]] = Counter()
+        self.wait, self.run = _Histogram(), _Histogram()
 
     def add(self, runs: list[events.JobEnded]) -> None:
-        self.endings.update(map(type, runs))
+        self.outcomes.update(map(type, runs))
         self.wait.add([run.wait_time for run in runs])
         self.run.add([run.run_time for run in runs])
 
@@ -79,8 +79,8 @@ class WorkerMetrics(Collector):
 
     def __init__(self, registry: CollectorRegistry = REGISTRY) -> None:
         self._uncounted: list[events.JobEnded] = []
-        self._runs: defaultdict[tuple[str, str], _Runs] = defaultdict(_Runs)
-        self._troubles: Counter[type[events.Event]] = Counter()
+        self._runs: defaultdict[tuple[str, str], _RunMetrics] = defaultdict(_RunMetrics)
+        self._problem_counts: Counter[type[events.Event]] = Counter()
         #: Each worker that is running, and what ends its counting thread.
         self._working: dict[Worker, threading.Event] = {}
         self._folder, self._name = os.environ.get(processes.FOLDER), uuid4().hex
@@ -91,7 +91,7 @@ class WorkerMetrics(Collector):
     def watch(self, worker: Worker) -> None:
         """Count this worker's jobs too. Call it before the worker starts."""
         worker.subscribe(self._uncounted.append, events.JobEnded)
-        worker.subscribe(self._note_trouble, events.JobStuck, events.InternalError)
+        worker.subscribe(self._count_problem, events.JobStuck, events.InternalError)
         worker.subscribe(lambda _: self._start(worker), events.WorkerStarted)
         worker.subscribe(lambda _: self._stop(worker), events.WorkerStopped)
 
@@ -104,9 +104,9 @@ class WorkerMetrics(Collector):
             self._count()
             return [*self._counters(), *_gauges(health)]
 
-    def _note_trouble(self, event: events.Event) -> None:
+    def _count_problem(self, event: events.Event) -> None:
         with self._lock:
-            self._troubles[type(event)] += 1
+            self._problem_counts[type(event)] += 1
         if isinstance(event, events.JobStuck):  # its process may be about to be killed
             self._share()
 
@@ -167,15 +167,15 @@ class WorkerMetrics(Collector):
         for labels, runs in self._runs.items():
             # Zeros too: Prometheus sees no increase in a series that starts with its first failure.
             for ending, outcome in OUTCOMES.items():
-                ended.add_metric((*labels, outcome), runs.endings[ending])
+                ended.add_metric((*labels, outcome), runs.outcomes[ending])
             waited.add_metric(labels, runs.wait.buckets(), runs.wait.sum)
             ran.add_metric(labels, runs.run.buckets(), runs.run.sum)
         yield from (ended, waited, ran)
-        for name, text, trouble in (
+        for name, text, event_type in (
             ("stuck_runs", "Runs that ignored their timeout.", events.JobStuck),
             ("internal_errors", "Errors in a worker's own threads.", events.InternalError),
         ):
-            yield CounterMetricFamily(f"pgqueue_{name}", text, self._troubles[trouble])
+            yield CounterMetricFamily(f"pgqueue_{name}", text, self._problem_counts[event_type])
 
 
 def _gauges(health: list[Health]) -> Iterator[Metric]:

@@ -8,6 +8,13 @@ from pgqueue.drivers import PsycopgDriver, SqliteDriver
 from pgqueue.testing.conformance import DriverConformance
 
 
+@pytest.fixture(autouse=True)
+def cheap_tables(request):
+    """`rig` migrates, which costs nothing once the tables are there."""
+    if "rig" in request.fixturenames and "postgres" in request.fixturenames:
+        request.getfixturevalue("postgres").create_tables()
+
+
 class TestSqlite(DriverConformance):
     @pytest.fixture
     def driver(self, sqlite):

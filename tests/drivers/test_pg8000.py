@@ -28,7 +28,9 @@ def options(postgres_url, schema_cleaner):
 
 class TestPg8000(DriverConformance):
     @pytest.fixture
-    def driver(self, postgres, options):
+    def driver(self, request, postgres, options):
+        if "rig" in request.fixturenames:
+            postgres.create_tables()
         with closing(Pg8000Driver(schema=postgres.schema, **options)) as driver:
             yield driver
 

@@ -1,6 +1,7 @@
 import threading
 from types import SimpleNamespace
 
+import jinja2
 import pytest
 from playwright.sync_api import sync_playwright
 from werkzeug import Response
@@ -13,6 +14,20 @@ from tests.support.waiting import eventually
 from tests.web import shop as the_shop
 from tests.web.browsing import PATIENCE_MS, serving
 from tests.web.site import PREFIX, Site
+
+_compile, _compiled = jinja2.Environment.compile, {}
+
+
+@pytest.fixture(autouse=True)
+def templates_compiled_once(monkeypatch):
+    """Each test makes a new dashboard, and compiling its templates would be a third of the work."""
+    monkeypatch.setattr(jinja2.Environment, "compile", _compile_once)
+
+
+def _compile_once(environment, source, *names):
+    if (source, *names) not in _compiled:
+        _compiled[source, *names] = _compile(environment, source, *names)
+    return _compiled[source, *names]
 
 
 @pytest.fixture

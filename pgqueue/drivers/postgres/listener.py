@@ -27,10 +27,10 @@ class PostgresListener:
     def __init__(self, connect: Callable[[], Connection], driver: Driver) -> None:
         self._connect, self._driver = connect, driver
         self._conn: Connection | None = None
-        self._deaf_until = -math.inf
+        self._retry_at = -math.inf
 
     def wait(self, timeout: float) -> list[Notice]:
-        if time.monotonic() < self._deaf_until:
+        if time.monotonic() < self._retry_at:
             time.sleep(timeout)
             return []
         try:
@@ -52,23 +52,27 @@ class PostgresListener:
 
     def _listen(self) -> None:
         conn = self._conn = self._connect()
-        if conn.direct or self._hears_a_test(conn):
+        if conn.direct or self._receives_test_notice(conn):
             channel = notices.channel(self._driver.statements.schema)
             conn.fetch(f"SET client_encoding = utf8; LISTEN {channel}")
         else:
-            self._deaf_until = time.monotonic() + TEST_AGAIN_AFTER
+            self._retry_at = time.monotonic() + TEST_AGAIN_AFTER
             self.close()
 
-    def _hears_a_test(self, conn: Connection) -> bool:
-        """A pooler of sessions passes notices on. One of transactions gives them to others."""
+    def _receives_test_notice(self, conn: Connection) -> bool:
+        """Whether LISTEN works through this pooler, as it does in session mode alone."""
         backend = conn.fetch(_BACKEND)
-        for _ in range(SAMPLES):  # these leave nothing behind, as a subscription might
-            if self._elsewhere(_BACKEND) == backend or conn.fetch(_BACKEND) != backend:
+        # Look for transaction mode first, in which a LISTEN could stay on a shared server process.
+        for _ in range(SAMPLES):
+            if (
+                self._run_on_another_connection(_BACKEND) == backend
+                or conn.fetch(_BACKEND) != backend
+            ):
                 return False
         # On a channel of its own, so that a subscription which is left behind stays silent.
         channel = f"pgqueue_test_{secrets.token_hex(8)}"
         subscribed = conn.fetch(f"LISTEN {channel}; {_BACKEND}")
-        self._elsewhere(f"NOTIFY {channel}")
+        self._run_on_another_connection(f"NOTIFY {channel}")
         heard, deadline = False, time.monotonic() + TEST_WITHIN
         while not heard and time.monotonic() < deadline:
             heard = bool(conn.notices(deadline - time.monotonic()))
@@ -78,6 +82,6 @@ class PostgresListener:
                 return False
         return heard
 
-    def _elsewhere(self, sql: str) -> list[Row]:
+    def _run_on_another_connection(self, sql: str) -> list[Row]:
         with self._driver.session(Mode.WRITE) as session:
             return session.execute(sql)

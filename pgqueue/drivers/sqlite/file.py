@@ -27,7 +27,7 @@ EAGER_SLEEP = 1
 
 
 class File:
-    """What all of a driver's connections share."""
+    """Opens connections to one file, and makes this process's writers take turns."""
 
     def __init__(self, path: str) -> None:
         self._folder, options = None, ""
@@ -96,8 +96,8 @@ class File:
 def begin_eagerly(conn: sqlite3.Connection, timeout: float) -> None:
     """Take the write lock in the first gap between other writers.
 
-    SQLite tries less often the longer it has waited, so newcomers can overtake it for ever. This
-    is only for a writer that they have starved: it would otherwise starve the application's.
+    SQLite retries less often the longer a writer has waited, so newer writers can overtake it for
+    ever. Only a writer whose last wait timed out does this, or it would starve the application.
     """
     deadline = time.monotonic() + timeout
     [(usual,)] = conn.execute("PRAGMA busy_timeout").fetchall()
