@@ -71,9 +71,9 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def installed_wheel():
-    """Under tox, what is tested is the wheel."""
-    if environment := os.environ.get("TOX_ENV_DIR"):
+def installed_wheel(pytestconfig):
+    """Under tox, what is tested is the wheel, except by the quick tests."""
+    if (environment := os.environ.get("TOX_ENV_DIR")) and not pytestconfig.getoption("quick"):
         assert Path(pgqueue.__file__).resolve().is_relative_to(Path(environment).resolve())
 
 
