@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from pgqueue.client import Client, EnqueueMiddleware, Finding
     from pgqueue.codec import register_type
     from pgqueue.codec.keys import new_key
-    from pgqueue.model.durable import CallRecord
+    from pgqueue.model.durable import CallRecord, MessageRecord
     from pgqueue.model.errors import (
         DatabaseError,
         DatabaseUnavailable,
@@ -113,6 +113,7 @@ __all__ = [
     "Limit",
     "LimitRecord",
     "LogLine",
+    "MessageRecord",
     "Middleware",
     "MissingKey",
     "MoveToDlq",

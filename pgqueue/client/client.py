@@ -27,7 +27,7 @@ from pgqueue.codec.keys import Keyring, Keys
 from pgqueue.drivers import Driver, open_driver
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.durable import CallRecord
+from pgqueue.model.durable import CallRecord, MessageRecord
 from pgqueue.model.errors import InvalidInput, NotFound, WrongState
 from pgqueue.model.filters import Filters, kind_name, parse_filters
 from pgqueue.model.options import MAX_LANE_BYTES, Options, parse_options
@@ -58,7 +58,7 @@ from pgqueue.model.statistics import KindStats, Period, window_of
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.workflows import Started, Workflow, as_items
 from pgqueue.store import Store, action_log, fleet, migrations, rules, schedules
-from pgqueue.store.durable import revival, signals, timeline
+from pgqueue.store.durable import messages, revival, signals, timeline
 from pgqueue.store.encryption import requirement
 from pgqueue.store.flow import dependants
 from pgqueue.store.jobs import enqueue, operate
@@ -317,7 +317,7 @@ class Client:
     # Waiting for jobs
 
     def wait(
-        self, id: int | str, *, timeout: Duration | None = None, conn: object = None
+        self, id: int | str, *, timeout: Duration | datetime | None = None, conn: object = None
     ) -> JobRecord:
         """Block until the job is final, and return it, or else raise ``TimeoutError``.
 
@@ -331,7 +331,7 @@ class Client:
         self,
         ids: Iterable[int | str | Enqueued],
         *,
-        timeout: Duration | None = None,
+        timeout: Duration | datetime | None = None,
         conn: object = None,
     ) -> Iterator[JobRecord]:
         """Yield these jobs in the order given, waiting for each as ``wait`` does.
@@ -453,9 +453,10 @@ class Client:
     def purge(self, *, conn: object = None, **filters: Unpack[Filters]) -> int:
         """Erase the matches in every state, with their descendants; return how many jobs that is.
 
-        Their notes, keys and emptied workflows go too, and with ``tags``, so do the signals and
-        stored schedules that have them. It starts no undo or callback. A running job is cancelled,
-        and erased when it ends. Without ``conn`` it commits in batches, and can be repeated.
+        Their notes, keys and emptied workflows go too, and with ``tags``, so do the signals,
+        messages and stored schedules that have them. It starts no undo or callback. A running job
+        is cancelled, and erased when it ends. Without ``conn`` it commits in batches, and can be
+        repeated.
         """
         return purge_matches(self._on(conn), check_purge(filters))
 
@@ -498,6 +499,44 @@ class Client:
             self._on(conn), key, encoded, parse_options({"tags": tags}).get("tags")
         )
 
+    def send(
+        self,
+        key: str,
+        payload: object = None,
+        *,
+        id: str | None = None,
+        tags: Iterable[str] = (),
+        conn: object = None,
+    ) -> bool:
+        """Add a message to the mailbox ``key``, for one ``job.receive`` to take.
+
+        :param payload: any JSON value.
+        :param id: if the mailbox has had a message with this id, it returns ``False`` instead.
+        :param tags: what ``purge`` finds it by.
+        """
+        key, encoded = checks.name(key, "a mailbox's key"), encode_json(payload, "payload")
+        id = None if id is None else checks.name(id, "a message's id")
+        stored_tags = parse_options({"tags": tags}).get("tags")
+        return messages.send(self._on(conn), key, encoded, id, stored_tags)
+
+    def messages(
+        self, key: str, *, limit: int = 100, max_bytes: int | None = None, conn: object = None
+    ) -> list[MessageRecord]:
+        """The messages in a mailbox that no job has taken, oldest first."""
+        key = checks.name(key, "a mailbox's key")
+        return messages.untaken(self._on(conn), key, _page_size(limit), _size_limit(max_bytes))
+
+    def purge_messages(self, key: str, *, conn: object = None) -> int:
+        """Erase the messages in a mailbox that no job has taken, and return how many."""
+        return messages.erase_untaken(self._on(conn), checks.name(key, "a mailbox's key"))
+
+    def published(self, id: int | str, *, conn: object = None) -> dict[str, Any]:
+        """The values that a job has published, by key."""
+        id, store = checks.identifier(id), self._on(conn)
+        if not (values := read.published(store, id)):
+            state_of(store, id)
+        return values
+
     def timeline(
         self,
         id: int | str,
@@ -518,7 +557,7 @@ class Client:
         return timeline.timeline(store, id, before, limit, _size_limit(max_bytes))
 
     def waiting_for(self, id: int | str, *, conn: object = None) -> CallRecord | None:
-        """The wait, signal, child or children that a job is stopped at, if any."""
+        """The wait, signal, message, child or children that a job is stopped at, if any."""
         id, store = checks.identifier(id), self._on(conn)
         state_of(store, id)
         return timeline.current_wait(store, id)
@@ -984,7 +1023,9 @@ def _no_schedule(name: str) -> NotFound:
     )
 
 
-def _patience(timeout: Duration | None) -> float:
+def _patience(timeout: Duration | datetime | None) -> float:
+    if isinstance(timeout, datetime):
+        return max(0, checks.moment(timeout, "timeout") / 1e6 - time.time())
     return math.inf if timeout is None else checks.seconds(timeout, "timeout")
 
 

@@ -1,5 +1,6 @@
 """Finds what is wrong with an installation, and says what to do about it."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from functools import cache
 
@@ -16,7 +17,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.text import counted
 from pgqueue.model.work import Blocker
 from pgqueue.store import Store, fleet, migrations, rules
-from pgqueue.store.durable import unwinding
+from pgqueue.store.durable import messages, unwinding
 from pgqueue.store.jobs import finish, timers
 from pgqueue.store.reading import counts, search
 from pgqueue.store.upkeep import upkeep_of
@@ -27,6 +28,8 @@ UNREADABLE = 100
 UNDOING = 10_000
 #: The longest wait for a lock that is not reported, whatever the age of an old snapshot.
 LOCK_WAIT = checks.micros(60)
+#: The age at which a message is reported. Its job may rightly be at another wait for hours.
+OLD_MESSAGE = checks.micros(86400)
 
 
 @attrs.frozen
@@ -34,8 +37,8 @@ class Finding:
     """Something that needs an operator's attention."""
 
     #: ``migration``, ``lock``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
-    #: ``key``, ``unstorable``, ``undo``, ``clock``, ``hold``, ``limit``, ``leader``, ``stuck`` or
-    #: ``ended``; or ``setup``, from ``Client.advice``.
+    #: ``key``, ``unstorable``, ``undo``, ``message``, ``clock``, ``hold``, ``limit``, ``leader``,
+    #: ``stuck`` or ``ended``; or ``setup``, from ``Client.advice``.
     check: str
     problem: str
     advice: str
@@ -75,6 +78,7 @@ def _examine_tables(store: Store, age: int, listen: bool, blocked: list[int]) ->
         *_endings(fleet.ended_workers(store)),
         *_unreadable(store),
         *_halted_undos(store),
+        *_old_messages(store),
         *_clock(store),
         *_storage(store, age, blocked),
         *(_wake_ups(store) if listen else ()),
@@ -180,6 +184,19 @@ def _halted_undos(store: Store) -> Iterator[Finding]:
             + (f" So are those of {more:,} more." if more else ""),
             f"Mend the cause and run `pgqueue retry {undo}`, or go on without that undo by"
             f" `pgqueue cancel {undo}`.",
+        )
+
+
+def _old_messages(store: Store) -> Iterator[Finding]:
+    if mailboxes := messages.old_mailboxes(store, OLD_MESSAGE):
+        (key, count), more = mailboxes[0], len(mailboxes) - 1
+        command = f"pgqueue messages {shlex.quote(key)}"
+        yield Finding(
+            "message",
+            f"Mailbox {key} has {counted(count, 'message')} that no job has taken for over a day."
+            + (f" So have {more:,} more." if more else ""),
+            f"`{command}` lists them. Start the job that should receive them, or erase them by"
+            f" `{command} --purge`.",
         )
 
 

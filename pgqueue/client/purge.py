@@ -29,7 +29,8 @@ def purge_matches(store: Store, selection: Selection) -> int:
             settle.settle_after(store, ids, place, BATCH)
     if selection.tags:
         copies.erase_calls(store, calls)
-        purge.erase_signals(store, selection.tags)
+        purge.erase_sent(store, "signals", selection.tags)
+        purge.erase_sent(store, "messages", selection.tags)
     names = [*selection.tags, selection.group, selection.sequence, *selection.content]
     purge.erase_from_actions(store, strings_in(names))
     return count

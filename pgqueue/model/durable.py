@@ -18,9 +18,11 @@ MAX_CHILDREN = 250_000
 MAX_OUTPUT_BYTES = 128 * 2**20
 #: Keys of one ``wait_for_any``. Each is a row for as long as the job waits.
 MAX_KEYS = 10_000
+#: The values that one job publishes, and the bytes of each. Every read of the job brings them all.
+MAX_PUBLISHED, MAX_PUBLISHED_BYTES = 100, 2**16
 
-#: ``wait`` is for time, and ``signal`` is ``wait_for`` or ``wait_for_any``.
-Sort: TypeAlias = Literal["step", "wait", "signal", "call", "map", "undo"]
+#: ``wait`` is for time, ``signal`` is either ``wait_for``, and ``message`` is ``receive``.
+Sort: TypeAlias = Literal["step", "wait", "signal", "message", "call", "map", "undo"]
 #: ``uncaught`` is a failure that made the job dead. A retry forgets it, or makes it ``reopened``.
 #: ``unstorable`` is a step that is done, but whose value could not be stored.
 #: ``erased`` is a call from whose value a purge has removed something, so it cannot be replayed.
@@ -34,6 +36,8 @@ OPEN = ("waiting", "reopened")
 #: Each failure of a step is a call of its own, whose name is the step's, this, and a count.
 #: No name that an application gives can contain it, and JSON writes it without an escape.
 SEPARATOR = "\x7f"
+#: Among the keys that jobs wait for, a mailbox's has this in front, so that it is no signal's.
+MAILBOX = SEPARATOR
 
 
 def step_name(stored_name: str) -> str:
@@ -61,13 +65,13 @@ class Call(NamedTuple):
     state: State
     #: The order in which its job's calls were first saved.
     place: int
-    #: A step's value or exception, a signal's payload, a ``Children``, or an undo's args. For an
+    #: A step's value or exception, a payload, a ``Children``, or an undo's args. For an
     #: ``unstorable`` step, the cause.
     body: str = "null"
-    #: JSON that holds only names: the keys that it waits for, or an undo's ``Spec``.
+    #: JSON that holds only names: the keys of its signals, an ``Envelope``, or an undo's ``Spec``.
     detail: str | None = None
     due_at: int | None = None
-    #: The key of the signal that came.
+    #: The key of the signal or message that came.
     signal: str | None = None
     #: When it was first saved. It is known only of one that has been read back.
     began_at: int | None = None
@@ -97,25 +101,35 @@ class Wait(NamedTuple):
 
 
 @attrs.frozen(kw_only=True)
+class MessageRecord:
+    """A message that no job has taken yet."""
+
+    id: str | None
+    payload: Any
+    tags: list[str]
+    sent_at: datetime
+
+
+@attrs.frozen(kw_only=True)
 class CallRecord:
     """One of a job's steps, waits, calls, maps or undos."""
 
     name: str
-    #: ``step``, ``wait`` for time, ``signal``, ``call``, ``map`` or ``undo``.
+    #: ``step``, ``wait`` for time, ``signal``, ``message``, ``call``, ``map`` or ``undo``.
     sort: Sort
     #: ``failed`` is a step's exception, a timeout, or a child's failure. A step is listed once for
     #: each failure that is saved. An undo is ``done`` once it is recorded.
     state: Literal["waiting", "done", "failed"]
     #: Its place among the job's calls. Give it as ``before`` for those that came earlier.
     place: int
-    #: As plain JSON: a step's value, a signal's payload, a child's output, a map's outputs, or
+    #: As plain JSON: a step's value, a payload, a child's output, a map's outputs, or
     #: an undo's args.
     value: Any
-    #: The keys of the signals that it waits, or waited, for.
+    #: The keys of the signals, or the mailbox, that it waits, or waited, for.
     keys: list[str]
-    #: The key of the signal that came.
+    #: The key of the signal or message that came.
     key: str | None
-    #: When a wait for time ends, or a wait for a signal times out.
+    #: When a wait for time ends, or a wait for a signal or a message times out.
     due_at: datetime | None
     #: For an undo, the kind of its job.
     kind: str | None
@@ -133,10 +147,11 @@ class CallRecord:
         due = self.due_at and f"{self.due_at:%Y-%m-%d %H:%M:%S} UTC"
         if self.sort == "wait":
             return f"the end of {self.name!r}" + (f", at {due}" if due else "")
-        if self.sort == "signal":
+        if self.sort in ("signal", "message"):
             more = f" or {len(self.keys) - 5:,} more" if len(self.keys) > 5 else ""
             keys = " or ".join(map(repr, self.keys[:5])) + more
-            return f"the signal {keys}" + (f", until {due}" if due else "")
+            what = "the signal" if self.sort == "signal" else "a message to"
+            return f"{what} {keys}" + (f", until {due}" if due else "")
         if self.sort == "map":
             counts = ", ".join(f"{jobs:,} {state}" for state, jobs in self.jobs.items())
             return f"the children of {self.name!r} ({counts or 'none'})"

@@ -118,6 +118,8 @@ class JobRecord:
     progress: Progress | None
     logs: list[LogLine]
     steps: dict[str, Any]
+    #: What ``job.publish`` has shown, by key.
+    published: dict[str, Any] = attrs.Factory(dict)
     tags: list[str]
     meta: dict[str, Any]
     group: str | None

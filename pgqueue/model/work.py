@@ -139,13 +139,16 @@ class Caller(NamedTuple):
 
 
 class Note(NamedTuple):
-    """A running job's progress or log."""
+    """A running job's progress, log or published value."""
 
     id: int
     token: Token
     topic: str
     name: str
     body: str
+    #: For a published value, how far its function had come, and whether that was in a replay.
+    version: int | None = None
+    replayed: bool = False
 
 
 class RunningJob(NamedTuple):

@@ -5,21 +5,27 @@ import time
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from datetime import datetime
+from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 from pgqueue.client import Client, blocking
 from pgqueue.client.enqueue import add_to_workflow
-from pgqueue.codec import decode_json
+from pgqueue.codec import decode_json, encode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.durable import Unstorable
+from pgqueue.model.durable import MAX_PUBLISHED_BYTES, Unstorable
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.states import JobState
 from pgqueue.model.text import MAX_MESSAGE, storable
-from pgqueue.model.work import Caller, Outcome
+from pgqueue.model.work import Caller, Note, Outcome
 from pgqueue.model.workflows import Started, Workflow
 from pgqueue.runtime.durable import children, steps, waits
-from pgqueue.runtime.durable.journal import needs_database, raise_if_stopped, stop_as_unreadable
+from pgqueue.runtime.durable.journal import (
+    needs_database,
+    publish,
+    raise_if_stopped,
+    stop_as_unreadable,
+)
 from pgqueue.runtime.outcomes import completed
 from pgqueue.runtime.run import Run, StopReason
 from pgqueue.store import Store
@@ -129,6 +135,14 @@ class Job(Generic[A]):
                 raise checks.refuse("progress", "a finite number", number)
         self._run.open_notes().report(done, total, note and storable(str(note), MAX_MESSAGE))
 
+    def publish(self, key: str, value: object) -> None:
+        """Show a JSON value to ``client.published``, in place of the last one with this key.
+
+        It is stored within a second, and before the job next waits or ends.
+        """
+        key = checks.name(key, "a published key")
+        publish(self._run, key, encode_json(value, "a published value", MAX_PUBLISHED_BYTES))
+
     def step(
         self, name: str, fn: Callable[[], T], *, conn: object = None, returns: Any = None
     ) -> T:
@@ -150,7 +164,7 @@ class Job(Generic[A]):
         waits.wait(self._run, checks.name(name, "a wait's name"), until)
 
     def wait_for(
-        self, key: str, *, timeout: Duration | None = None, name: str | None = None
+        self, key: str, *, timeout: Duration | datetime | None = None, name: str | None = None
     ) -> Any:
         """Wait for ``client.signal(key)`` and return its payload, or raise ``WaitTimeout``.
 
@@ -161,11 +175,19 @@ class Job(Generic[A]):
         return waits.wait_for_any(self._run, name, (key,), timeout)[1]
 
     def wait_for_any(
-        self, name: str, keys: Iterable[str], *, timeout: Duration | None = None
+        self, name: str, keys: Iterable[str], *, timeout: Duration | datetime | None = None
     ) -> tuple[str, Any]:
         """As ``wait_for``, but return the key and payload of the first of several signals."""
         name = checks.name(name, "a wait's name")
         return waits.wait_for_any(self._run, name, checks.names(keys, "keys"), timeout)
+
+    def receive(self, name: str, key: str, *, timeout: Duration | datetime | None = None) -> Any:
+        """Take the oldest message that ``client.send(key)`` has sent, and return its payload.
+
+        If there is none, it waits for one, or raises ``WaitTimeout``.
+        """
+        name, key = checks.name(name, "a wait's name"), checks.name(key, "a mailbox's key")
+        return waits.receive(self._run, name, key, timeout)
 
     def call(self, name: str, item: object) -> Any:
         """Enqueue a child once, wait for it, and return its output, or raise ``JobFailed``."""
@@ -204,9 +226,11 @@ class Job(Generic[A]):
         outcome = Outcome(self.id, self._run.claim.token, JobState.COMPLETED)
         if output is not None:
             outcome = completed(self._run, output)
-        self._run.open_notes().completed_in = True
+        (notes := self._run.open_notes()).completed_in = True
+        published = [Note(self.id, outcome.token, *body) for body in notes.published_bodies()]
+        complete = partial(results.finish, store, [outcome], published)
         deadline = time.monotonic() + 30
-        while (finished := results.finish(store, [outcome])).busy and time.monotonic() < deadline:
+        while (finished := complete()).busy and time.monotonic() < deadline:
             time.sleep(0.005)
         if self.id not in finished.stored or self.id in finished.earlier:
             raise lost(Caller(self.id, outcome.token))

@@ -1,17 +1,17 @@
-"""What a run leaves beside its job: progress, logs and named calls."""
+"""What a run leaves beside its job: progress, logs, published values and named calls."""
 
 import json
 import logging
 import threading
 from collections import deque
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 
 from pgqueue.model.checks import micros
-from pgqueue.model.durable import Call
-from pgqueue.model.errors import Unreadable
+from pgqueue.model.durable import MAX_PUBLISHED, Call
+from pgqueue.model.errors import InvalidInput, Unreadable
 from pgqueue.model.text import MAX_MESSAGE
 from pgqueue.runtime.redaction import Redact, filtered, filters_of, redacted
 from pgqueue.runtime.tracebacks import format_traceback
@@ -77,6 +77,8 @@ class Journal:
     #: The place of the newest call, and of the newest that is not a step.
     last_place: int
     last_non_step: int
+    #: The highest place that this run has come to. Until that is the last, the run is a replay.
+    reached: int = 0
     #: The names whose outcomes this run has been given.
     used: set[str] = attrs.Factory(set)
     open_steps: list[OpenStep] = attrs.Factory(list)
@@ -93,13 +95,22 @@ class Journal:
     joined: tuple[object, str] | None = None
 
 
+class Published(NamedTuple):
+    body: str
+    #: The place of the call before it, and how many values its key has had since that call.
+    place: int
+    number: int
+    replayed: bool
+
+
 class Notes:
     """Written by the handler's thread, and stored now and then by the completer's."""
 
     # Defaults on the class, since most runs use only one of these.
     progress: tuple[float, float | None, str | None] | None = None
     logs: deque[Captured] | None = None
-    #: Goes up with each report and line. The completer notes how far it has stored.
+    published: dict[str, Published] | None = None
+    #: Goes up with each report, line and value. The completer notes how far it has stored.
     version = saved_version = 0
     journal: Journal | None = None
     completed_in = False
@@ -118,9 +129,30 @@ class Notes:
         self.logs.append(entry)
         self.version += 1
 
-    def bodies(self, attempt: int) -> list[tuple[str, str, str]]:
-        """Topic, name and body of each note. A later attempt's log overwrites an old one's."""
-        notes = [("progress", "", json.dumps(self.progress))] if self.progress else []
+    def publish(self, key: str, body: str, journal: Journal) -> None:
+        if self.published is None:
+            self.published = {}
+        earlier, place = self.published.get(key), journal.reached
+        if not earlier and len(self.published) >= MAX_PUBLISHED:
+            raise InvalidInput(
+                f"a job publishes at most {MAX_PUBLISHED} keys, and {key!r} would be one more:"
+                " put several values under one key"
+            )
+        number = earlier.number + 1 if earlier and earlier.place == place else 0
+        self.published[key] = Published(body, place, number, place < journal.last_place)
+        self.version += 1
+
+    def published_bodies(self) -> list[tuple[Any, ...]]:
+        return [
+            ("published", key, body, (place << 32) + number, replayed)
+            for key, (body, place, number, replayed) in list((self.published or {}).items())
+        ]
+
+    def bodies(self, attempt: int) -> list[tuple[Any, ...]]:
+        """Each ``Note`` from its topic on. A later attempt's log overwrites an old one's."""
+        notes = self.published_bodies() if self.published else []
+        if self.progress:
+            notes.append(("progress", "", json.dumps(self.progress)))
         entries = list(self.logs) if self.logs else ()
         if lines := [(attempt, *line) for entry in entries if (line := entry.line())]:
             notes.append(("log", str(attempt % MAX_LOGGED_ATTEMPTS), json.dumps(lines)))

@@ -8,12 +8,12 @@ from pgqueue.model.errors import InvalidInput
 USES = ("reader", "producer", "worker")
 
 _PRODUCERS_WRITES = {
-    "INSERT": ["edge", "settler_inbox", "signal", "encryption"],
+    "INSERT": ["edge", "settler_inbox", "signal", "message", "encryption"],
     "INSERT, UPDATE": ["job", "workflow", "action_log"],
     "INSERT, UPDATE, DELETE": ["unique_key"],
     "DELETE": ["gate"],  # The first unique job that is encrypted removes a mark there.
 }
-_WRITERS_FUNCTIONS = ["enqueue", "signal", "insert_job", "announce", "notify", "repair_ids"]
+_WRITERS_FUNCTIONS = ["enqueue", "signal", "send", "insert_job", "announce", "notify", "repair_ids"]
 
 
 def grants(statements: Statements, role: str, use: str) -> list[str]:

@@ -63,7 +63,7 @@ def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
 
 
 def clear_jobs(client: Client, *, conn: object = None) -> int:
-    """Delete every signal and every job that is not running, with no undos; count the jobs."""
+    """Delete every signal, message and job that is not running, with no undos; count the jobs."""
     settling.clear_functions(client.store.on(client.connection(conn)))
     states = [state for state in JobState if state != JobState.RUNNING]
     return client.delete_many(state=states, conn=conn)

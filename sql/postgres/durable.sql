@@ -6,3 +6,12 @@ WITH sent AS (
 )
 INSERT INTO pgqueue.settler_inbox (signal) SELECT key FROM sent
 RETURNING 1
+
+-- name: send_message
+WITH sent AS (
+    INSERT INTO pgqueue.message (key, payload, id, tags) VALUES (:key, :payload, :id, :tags)
+    ON CONFLICT (key, id) WHERE id IS NOT NULL DO NOTHING
+    RETURNING key
+)
+INSERT INTO pgqueue.settler_inbox (signal) SELECT chr(127) || key FROM sent
+RETURNING 1

@@ -162,6 +162,7 @@ CREATE TABLE pgqueue.note (
     due_at INTEGER,
     began_at INTEGER,
     ended_at INTEGER,
+    version INTEGER,
     PRIMARY KEY (job_id, topic, name)
 );
 
@@ -225,6 +226,35 @@ CREATE INDEX pgqueue.signal_time ON pgqueue.signal (created_at);
 CREATE TRIGGER pgqueue.signal_post AFTER INSERT ON pgqueue.signal BEGIN
     INSERT INTO pgqueue.settler_inbox (signal) VALUES (NEW.key);
 END;
+
+CREATE TABLE pgqueue.message (
+    place INTEGER PRIMARY KEY AUTOINCREMENT,
+    created_at INTEGER NOT NULL DEFAULT (pgqueue.now()),
+    taken_at INTEGER,
+    key TEXT NOT NULL,
+    id TEXT,
+    payload TEXT DEFAULT 'null',
+    tags TEXT,
+    CONSTRAINT "key and payload are text" CHECK (
+        typeof(key) = 'text' AND (typeof(payload) = 'text' OR taken_at IS NOT NULL)
+    )
+);
+
+CREATE INDEX pgqueue.message_mailbox ON pgqueue.message (key, place) WHERE taken_at IS NULL;
+
+CREATE UNIQUE INDEX pgqueue.message_id ON pgqueue.message (key, id) WHERE id IS NOT NULL;
+
+CREATE INDEX pgqueue.message_taken ON pgqueue.message (taken_at) WHERE taken_at IS NOT NULL;
+
+-- So that another program sends with one INSERT.
+CREATE TRIGGER pgqueue.message_post AFTER INSERT ON pgqueue.message BEGIN
+    INSERT INTO pgqueue.settler_inbox (signal) VALUES (char(127) || NEW.key);
+END;
+
+-- `keys require` replaces or drops it.
+CREATE TRIGGER pgqueue.encrypted_message_payload_insert BEFORE INSERT ON pgqueue.message
+WHEN substr(NEW.payload, 1, 5) <> 'enc1:' AND EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
+BEGIN SELECT RAISE(ABORT, 'this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS'); END;
 
 CREATE TABLE pgqueue.signal_wait (
     job_id INTEGER NOT NULL,

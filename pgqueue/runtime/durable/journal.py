@@ -36,70 +36,18 @@ RETRY_EVERY = 0.1
 MAX_HEARTBEATS = 15
 
 #: How a handler spells each sort of call.
-_METHODS = {"wait": "job.wait", "signal": "job.wait_for"}
+_METHODS = {"wait": "job.wait", "signal": "job.wait_for", "message": "job.receive"}
 
 
-class NamedCall:
-    """One named call of a run, from when the handler reaches it until it has an outcome."""
+class SavedCalls:
+    """A run's way to its job's saved calls, on behalf of the call or the key of this name."""
 
-    __slots__ = ("_joins", "caller", "journal", "name", "run", "saved", "sort", "store")
+    __slots__ = ("_joins", "journal", "name", "run", "store")
 
-    def __init__(self, run: Run, name: str, sort: Sort, conn: object = None) -> None:
-        self.run, self.name, self.sort = run, name, sort
-        self.caller = Caller(run.id, run.claim.token)
-        raise_if_stopped(run)
-        if (store := run.binding.context.store) is None:
-            needs_database(self.method)
-        self._joins = conn is not None
-        self.store: Store = store.on(conn) if self._joins else store
+    def __init__(self, run: Run, store: Store, name: str, conn: object = None) -> None:
+        self.run, self.name, self._joins = run, name, conn is not None
+        self.store = store.on(conn) if self._joins else store
         self.journal: Journal = run.open_notes().journal or self.read(self._open_journal)
-        #: What an earlier run has saved of it.
-        self.saved: Call | None = self.journal.saved.get(name)
-        if name in self.journal.used or (self.saved and self.saved.sort != sort):
-            self.read(self._refuse_a_second_use)
-        if self.saved is None and self.journal.last_place >= MAX_CALLS:
-            raise MoveToDlq(
-                f"a job has at most {MAX_CALLS:,} steps, waits, calls and undos, and"
-                f" {name!r} would be one more: give each more work, or go on in a new job"
-            )
-        if sort not in ("step", "undo"):
-            self._refuse_unless_it_can_wait()
-        if self.journal.unsaved or self.journal.uncommitted:
-            self._save_failures()
-
-    def __str__(self) -> str:
-        return f"{self.method}({self.name!r})"
-
-    @property
-    def method(self) -> str:
-        return _METHODS.get(self.sort) or f"job.{self.sort}"
-
-    def new(self, state: State, body: str = "null") -> Call:
-        self.journal.last_place = place = self.journal.last_place + 1
-        if self.sort != "step":
-            self.journal.last_non_step = place
-        return Call(self.name, self.sort, state, place, body)
-
-    def enclosing_step(self) -> OpenStep | None:
-        """The innermost step whose function this thread is running."""
-        for step in self.journal.open_steps[::-1]:
-            if step.thread == threading.get_ident():
-                return step
-        return None
-
-    def save(self, call: Call) -> Call:
-        """It is saved even if another thread has since reached a wait, or a step would repeat."""
-        if unreadable := self.run.open_notes().unreadable:  # a step's function may have caught it
-            raise unreadable
-        if not self.retry_outages(self._write, call):
-            raise lost(self.caller)
-        if self._joins:
-            self.journal.joined = self.store.conn, self.name
-        return call
-
-    def mark_used(self) -> None:
-        """The handler is about to get the outcome, so the name is used up."""
-        self.journal.used.add(self.name)
 
     def retry_outages(self, function: Callable[..., T], *args: object) -> T:
         """Repeat a call to the store while the database is away, however long that lasts.
@@ -127,6 +75,87 @@ class NamedCall:
         except DecodeError as error:  # it may have been saved by a newer release
             problem = f"the outcome of {self.name!r} cannot be read: {error}"
             stop_as_unreadable(self.run, Unreadable(problem))
+
+    def _open_journal(self) -> Journal:
+        """One statement reads for all the jobs that were claimed together."""
+        run, claim, replays = self.run, self.run.claim, self.run.binding.context.replays
+        # The caller's snapshot may be too old for the other jobs, and its locks may block the read.
+        if not self._joins and claim.calls is None and len(claim.ids) > 1:
+            with claim.reading:
+                if claim.calls is None:
+                    claim.calls = calls.calls_ahead(
+                        self.store, [i for i in claim.ids if i not in replays]
+                    )
+        saved = claim.calls.pop(run.id, None) if claim.calls else None
+        if saved is None:
+            saved = replays.read(self.store, run.id, run.attempt)
+        last = max([call.place for call in saved.values()], default=0)
+        last_non_step = max([c.place for c in saved.values() if c.sort != "step"], default=0)
+        notes = run.open_notes()
+        notes.journal = notes.journal or Journal(saved, last, last_non_step)
+        return notes.journal
+
+
+class NamedCall(SavedCalls):
+    """One named call of a run, from when the handler reaches it until it has an outcome."""
+
+    __slots__ = ("caller", "saved", "sort")
+
+    def __init__(self, run: Run, name: str, sort: Sort, conn: object = None) -> None:
+        self.sort, self.caller = sort, Caller(run.id, run.claim.token)
+        raise_if_stopped(run)
+        if (store := run.binding.context.store) is None:
+            needs_database(self.method)
+        super().__init__(run, store, name, conn)
+        #: What an earlier run has saved of it.
+        self.saved: Call | None = self.journal.saved.get(name)
+        if name in self.journal.used or (self.saved and self.saved.sort != sort):
+            self.read(self._refuse_a_second_use)
+        if self.saved is None and self.journal.last_place >= MAX_CALLS:
+            raise MoveToDlq(
+                f"a job has at most {MAX_CALLS:,} steps, waits, calls and undos, and"
+                f" {name!r} would be one more: give each more work, or go on in a new job"
+            )
+        if sort not in ("step", "undo"):
+            self._refuse_unless_it_can_wait()
+        if self.journal.unsaved or self.journal.uncommitted:
+            self._save_failures()
+
+    def __str__(self) -> str:
+        return f"{self.method}({self.name!r})"
+
+    @property
+    def method(self) -> str:
+        return _METHODS.get(self.sort) or f"job.{self.sort}"
+
+    def new(self, state: State, body: str = "null") -> Call:
+        self.journal.last_place = self.journal.reached = place = self.journal.last_place + 1
+        if self.sort != "step":
+            self.journal.last_non_step = place
+        return Call(self.name, self.sort, state, place, body)
+
+    def enclosing_step(self) -> OpenStep | None:
+        """The innermost step whose function this thread is running."""
+        for step in self.journal.open_steps[::-1]:
+            if step.thread == threading.get_ident():
+                return step
+        return None
+
+    def save(self, call: Call) -> Call:
+        """It is saved even if another thread has since reached a wait, or a step would repeat."""
+        if unreadable := self.run.open_notes().unreadable:  # a step's function may have caught it
+            raise unreadable
+        if not self.retry_outages(self._write, call):
+            raise lost(self.caller)
+        if self._joins:
+            self.journal.joined = self.store.conn, self.name
+        return call
+
+    def mark_used(self) -> None:
+        """The handler is about to get the outcome, so the name is used up."""
+        self.journal.used.add(self.name)
+        if self.saved:
+            self.journal.reached = max(self.journal.reached, self.saved.place)
 
     def suspend(self, wait: Wait) -> NoReturn:
         """The outcome is set here, so that a handler which swallows the exception still waits."""
@@ -164,25 +193,6 @@ class NamedCall:
         commits = self.run.binding.context.commits
         shared = not self._joins and commits.save(self.store, self.caller, call)
         return shared or calls.save_call(self.store, self.caller, call)
-
-    def _open_journal(self) -> Journal:
-        """One statement reads for all the jobs that were claimed together."""
-        run, claim, replays = self.run, self.run.claim, self.run.binding.context.replays
-        # The caller's snapshot may be too old for the other jobs, and its locks may block the read.
-        if not self._joins and claim.calls is None and len(claim.ids) > 1:
-            with claim.reading:
-                if claim.calls is None:
-                    claim.calls = calls.calls_ahead(
-                        self.store, [i for i in claim.ids if i not in replays]
-                    )
-        saved = claim.calls.pop(run.id, None) if claim.calls else None
-        if saved is None:
-            saved = replays.read(self.store, run.id, run.attempt)
-        last = max([call.place for call in saved.values()], default=0)
-        last_non_step = max([c.place for c in saved.values() if c.sort != "step"], default=0)
-        notes = run.open_notes()
-        notes.journal = notes.journal or Journal(saved, last, last_non_step)
-        return notes.journal
 
     def _refuse_a_second_use(self) -> None:
         """Refuse a name that this run has used, or that was saved for another sort of call."""
@@ -226,6 +236,13 @@ class NamedCall:
         return holds_writes(conn) or (
             is_open(conn) and not calls.has_call(self.store, self.run.id, name)
         )
+
+
+def publish(run: Run, key: str, body: str) -> None:
+    """A run that is unwinding shows nothing, since its function has not really come that far."""
+    notes, store = run.open_notes(), run.binding.context.store
+    if store and not (notes.unreadable or (run.outcome and run.outcome.wait)):
+        notes.publish(key, body, notes.journal or SavedCalls(run, store, key).journal)
 
 
 def raise_if_stopped(run: Run) -> None:

@@ -89,6 +89,7 @@ def _note_failure(named: NamedCall, call: Call, error: BaseException) -> None:
     series, _, count = call.name.rpartition(".")
     named.journal.failure_counts[series] = int(count)
     named.journal.raised.append((call, error))
+    named.journal.reached = max(named.journal.reached, call.place)
 
 
 def _call(named: NamedCall, fn: Callable[[], Any], failure: str) -> Any:

@@ -1,4 +1,4 @@
-"""Waits for time and for signals."""
+"""Waits for time, for signals and for messages."""
 
 import json
 from datetime import datetime
@@ -7,18 +7,15 @@ from typing import Any
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.durable import MAX_KEYS, Wait
+from pgqueue.model.durable import MAILBOX, MAX_KEYS, Call, Wait
 from pgqueue.model.errors import InvalidInput, WaitTimeout
 from pgqueue.runtime.durable.journal import NamedCall
 from pgqueue.runtime.run import Run
-from pgqueue.store.durable import signals
+from pgqueue.store.durable import messages, signals
 
 
 def wait(run: Run, name: str, until: Duration | datetime) -> None:
-    if isinstance(until, datetime):
-        due_at, delay = checks.moment(until, "until"), None
-    else:
-        due_at, delay = None, checks.micros(checks.seconds(until, "until"))
+    due_at, delay = _due(until, "until")
     named = NamedCall(run, name, "wait")
     call = named.saved or named.new("waiting")._replace(due_at=due_at)
     if call.state == "waiting":
@@ -30,24 +27,57 @@ def wait(run: Run, name: str, until: Duration | datetime) -> None:
 
 
 def wait_for_any(
-    run: Run, name: str, keys: tuple[str, ...], timeout: Duration | None
+    run: Run, name: str, keys: tuple[str, ...], timeout: Duration | datetime | None
 ) -> tuple[str, Any]:
     if not 0 < len(keys) <= MAX_KEYS:
         raise InvalidInput(f"a wait needs from 1 to {MAX_KEYS:,} keys, not {len(keys):,}")
-    delay = None if timeout is None else checks.micros(checks.seconds(timeout, "timeout"))
+    due_at, delay = (None, None) if timeout is None else _due(timeout, "timeout")
     named = NamedCall(run, name, "signal")
-    call = named.saved or named.new("waiting")
+    call = named.saved or named.new("waiting")._replace(due_at=due_at)
     if call.state == "waiting":
         call = call._replace(detail=json.dumps(keys))
         if sent := named.read(signals.first_signal, named.store, keys):
             call = named.save(call._replace(state="done", signal=sent[0], body=sent[1]))
-        elif delay == 0 and call.due_at is None:
-            call = named.save(call._replace(state="failed"))
         else:
-            named.suspend(Wait(name, call, delay, keys))
+            call = _suspend_or_time_out(named, call, delay, keys)
+    return _key_and_payload(named, call)
+
+
+def receive(run: Run, name: str, key: str, timeout: Duration | datetime | None) -> Any:
+    due_at, delay = (None, None) if timeout is None else _due(timeout, "timeout")
+    named = NamedCall(run, name, "message")
+    call = named.saved or named.new("waiting")._replace(due_at=due_at)
+    while call.state == "waiting":
+        found, message = named.read(messages.peek, named.store, run.id, call, key)
+        if found.state == "waiting":
+            call = call._replace(detail=json.dumps({"key": key}))
+            call = _suspend_or_time_out(named, call, delay, (MAILBOX + key,))
+        elif not message or named.retry_outages(
+            messages.take, named.store, named.caller, found, message
+        ):
+            call = found
+    return _key_and_payload(named, call)[1]
+
+
+def _due(given: Duration | datetime, what: str) -> tuple[int | None, int | None]:
+    """Either the time at which a wait ends, or its duration."""
+    if isinstance(given, datetime):
+        return checks.moment(given, what), None
+    return None, checks.micros(checks.seconds(given, what))
+
+
+def _suspend_or_time_out(
+    named: NamedCall, call: Call, delay: int | None, keys: tuple[str, ...]
+) -> Call:
+    if delay != 0 or call.due_at is not None:
+        named.suspend(Wait(named.name, call, delay, keys))
+    return named.save(call._replace(state="failed"))
+
+
+def _key_and_payload(named: NamedCall, call: Call) -> tuple[str, Any]:
     named.mark_used()
     if call.signal is None:
-        error = WaitTimeout(f"no signal came for {name!r} in time")
-        error.saved_as = run.id, name
+        error = WaitTimeout(f"no {call.sort} came for {named.name!r} in time")
+        error.saved_as = named.run.id, named.name
         raise error
     return call.signal, named.read(decode_json, call.body)

@@ -9,6 +9,7 @@ from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.states import FAILED, FINAL
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import post
+from pgqueue.store.durable.messages import put_back
 
 _UNDONE = "it recorded undos, so its steps are no longer true: enqueue it again"
 _CHILD_UNDONE = (
@@ -142,6 +143,7 @@ def forget_calls(session: Session, id: int, name: str, names: list[str]) -> None
     """Delete the calls that ``calls_from`` gave for ``name``, unless a child of one is at work."""
     if busy := session.column("busy_child", id=id, names=names):
         raise WrongState(f"cannot retry job {id} from {name!r} while {_BUSY.format(busy[0])}")
+    put_back(session, id, names)
     session.run("forget_calls", id=id, names=names)
     session.run("disown_children", id=id, names=names)
 

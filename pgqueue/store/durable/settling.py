@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterable
 
 from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.durable import MAILBOX
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Settled
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import post
+from pgqueue.store.durable.messages import receivers
 from pgqueue.store.durable.signals import wake
 from pgqueue.store.durable.unwinding import Unwinding
 
@@ -14,12 +16,16 @@ from pgqueue.store.durable.unwinding import Unwinding
 def settle_functions(
     session: Session, ids: Collection[int], keys: Collection[str], limit: int
 ) -> Settled:
-    """Look at these jobs, and at those that wait for these signals."""
+    """Look at these jobs, and at those that wait for these signals and mailboxes."""
     parked, failed, deleted = _classify(session, ids)
-    signalled = session.column("signalled", keys=list(keys), limit=limit) if keys else []
-    if more_signalled := len(signalled) == limit:
-        session.run_rows("post_to_inbox", [{"signal": key} for key in keys])
-    woken, again = wake(session, {*parked, *signalled}) if parked or signalled else (0, set())
+    signals = [key for key in keys if not key.startswith(MAILBOX)]
+    signalled = session.column("signalled", keys=signals, limit=limit) if signals else []
+    receiving, keys_again = receivers(session, set(keys).difference(signals))
+    if len(signalled) == limit:
+        keys_again += signals
+    session.run_rows("post_to_inbox", [{"signal": key} for key in keys_again])
+    ready = {*parked, *signalled, *receiving}
+    woken, again = wake(session, ready) if ready else (0, set())
 
     unwinding = Unwinding(session, limit)
     if failed or deleted:
@@ -27,10 +33,10 @@ def settle_functions(
     again |= unwinding.again
     post(session, again)
     # If it could only post the same jobs and signals again, the settler should pause, not spin.
-    has_consumed_posts = not again.issuperset(ids) or bool(keys and not more_signalled)
+    has_consumed_posts = not again.issuperset(ids) or len(keys) > len(keys_again)
     return Settled(
         progressed=bool(woken) or unwinding.changed or has_consumed_posts,
-        more=bool(again) or unwinding.changed or more_signalled,
+        more=bool(again or keys_again) or unwinding.changed,
     )
 
 
@@ -61,7 +67,7 @@ def forget_functions(session: Session, ids: list[int], parents: Iterable[int]) -
 
 
 def clear_functions(store: Store) -> None:
-    """Drop every signal, and all that would keep a job from being deleted. For tests."""
+    """Drop all signals and messages, and all that keeps a job from being deleted. For tests."""
     with store.session(Mode.ATOMIC) as session:
-        for statement in "clear_signals", "clear_calls", "clear_unwinding":
+        for statement in "clear_signals", "clear_messages", "clear_calls", "clear_unwinding":
             session.run(statement)

@@ -1,4 +1,4 @@
-"""Signals, and waking the jobs that wait for them or for their children.
+"""Signals, and waking the jobs that wait for them, for messages or for their children.
 
 A signal and a parking each post to the inbox in their own transaction. Whichever commits later,
 the settler reads its post after both commits, so neither needs to lock the other out.
@@ -9,8 +9,10 @@ from collections.abc import Collection, Sequence
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.checks import micros
+from pgqueue.model.durable import MAILBOX
 from pgqueue.model.rules import FOREVER
 from pgqueue.store import Store
+from pgqueue.store.durable import messages
 from pgqueue.store.encryption.columns import PAYLOAD
 from pgqueue.store.rules import read_retentions
 
@@ -34,13 +36,15 @@ def first_signal(store: Store, keys: Sequence[str]) -> tuple[str, str] | None:
 
 
 def expire_signals(session: Session, limit: int) -> int:
+    """Drop old signals, and the ids of old messages. Returns the larger of the two counts."""
     if (keep := read_retentions(session, []).signal_retention) == FOREVER:
         return 0
-    return len(session.run("expire_signals", keep=micros(keep), limit=limit))
+    statements = "expire_signals", "expire_message_ids"
+    return max(len(session.run(each, keep=micros(keep), limit=limit)) for each in statements)
 
 
 def wake(session: Session, ids: Collection[int]) -> tuple[int, set[int]]:
-    """Wake those that have their signal, their timeout, or no signal to wait for.
+    """Wake those that have their signal, a message, their timeout, or only children to wait for.
 
     Returns how many it woke, and the jobs that need another look.
     """
@@ -49,11 +53,15 @@ def wake(session: Session, ids: Collection[int]) -> tuple[int, set[int]]:
     if not names:
         return 0, again
     sent: dict[int, list[tuple[int, str, int]]] = defaultdict(list)
+    mailboxes: dict[str, list[int]] = defaultdict(list)
     waiting, overdue = set(), set()
-    for id, key, is_overdue, order, size in session.run("signal_waits", ids=list(names)):
+    rows = session.run("signal_waits", ids=list(names), mailbox=MAILBOX)
+    for id, key, is_overdue, order, size, has_message in rows:
         waiting.add(id)
         if order is not None:
             sent[id].append((order, key, size))
+        elif has_message:
+            mailboxes[key.removeprefix(MAILBOX)].append(id)
         elif is_overdue:
             overdue.add(id)
 
@@ -68,7 +76,8 @@ def wake(session: Session, ids: Collection[int]) -> tuple[int, set[int]]:
     timed_out = [{"job": id, "call": names[id]} for id in overdue.difference(sent)]
     ended = session.run_rows("deliver_signals", signalled)
     ended += session.run_rows("time_out_waits", timed_out)
-    woken = [id for (id,) in ended]
+    woken = [id for (id,) in ended] + messages.deliver(session, mailboxes, names, room)
+    again |= {id for ids in mailboxes.values() for id in ids}.difference(woken)
     if woken:
         session.run("drop_signal_waits", ids=woken)
     # The others wait for children. Their handlers look for themselves, and may wait again.

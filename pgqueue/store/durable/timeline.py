@@ -76,7 +76,7 @@ def _record(
         state=state,
         place=place,
         value=_outputs(reader, value, sort) if sort in ("call", "map") else value,
-        keys=json.loads(detail) if sort == "signal" else [],
+        keys=_keys(sort, detail),
         key=key,
         due_at=due_at,
         kind=json.loads(detail)["kind"] if sort == "undo" else None,
@@ -86,6 +86,12 @@ def _record(
         ended_at=ended_at,
         error=_error(reader.value(CALL, body, size, **note)) if has_error else None,
     )
+
+
+def _keys(sort: str, detail: str) -> list[str]:
+    if sort == "message":
+        return [json.loads(detail)["key"]]
+    return list(json.loads(detail)) if sort == "signal" else []
 
 
 def _error(body: Any) -> str | None:

@@ -206,15 +206,24 @@ def _of_signal(row: Fields) -> str:
     return f"payload of {row['key']}"
 
 
-def _of_call(row: Fields) -> str:
-    """An undo's args and a signal's payload keep their own context as they are copied.
+def _of_message(row: Fields) -> str:
+    return f"message to {row['key']}"
 
-    That lets a process without the key enqueue an undo or deliver a signal.
+
+def _of_published(row: Fields) -> str:
+    return _of_job(f"published {row['name']}", row)
+
+
+def _of_call(row: Fields) -> str:
+    """An undo's args and a payload keep their own context as they are copied.
+
+    That lets a process without the key enqueue an undo or deliver a signal or a message.
     """
     if row.get("sort") == "undo":
         return _of_kind(json.loads(row["detail"]))
     if row.get("signal"):
-        return _of_signal({"key": row["signal"]})
+        of_payload = _of_message if row["sort"] == "message" else _of_signal
+        return of_payload({"key": row["signal"]})
     return _of_job(f"step {row['name']}", row)
 
 
@@ -229,7 +238,9 @@ LOG = Column("logs", _NOTE, "body", partial(_of_job, "log"), (), _in_log, "log")
 PROGRESS = Column(
     "progress", _NOTE, "body", partial(_of_job, "progress"), (), _in_progress, "progress"
 )
+PUBLISHED = Column("published", _NOTE, "body", _of_published, topic="published")
 PAYLOAD = Column("signals", ("signal",), "payload", _of_signal)
+MESSAGE = Column("messages", ("message",), "payload", _of_message, ("key",))
 SCHEDULE_ARGS = Column(
     "schedules", _SCHEDULE, "args", lambda row: _of_kind(json.loads(row["spec"])), ("spec",)
 )
@@ -242,8 +253,8 @@ SECRET = Column("unique secret", ("encryption",), "value", lambda row: "unique s
 
 #: A column comes before those that it is copied to, so one pass of ``reencrypt`` usually suffices.
 COLUMNS = [
-    *(SECRET, SCHEDULE_ARGS, SCHEDULE_SPEC, PAYLOAD, CALL, ARGS, ERRORS, HEADLINE, OUTPUT),
-    *(PROGRESS, LOG, ACTION_TARGET, ACTION_OUTCOME),
+    *(SECRET, SCHEDULE_ARGS, SCHEDULE_SPEC, PAYLOAD, MESSAGE, CALL, ARGS, ERRORS, HEADLINE, OUTPUT),
+    *(PROGRESS, LOG, PUBLISHED, ACTION_TARGET, ACTION_OUTCOME),
 ]
 
 #: The primary key of each table that is scanned, with the types of its columns.
@@ -252,6 +263,7 @@ PRIMARY_KEYS = {
     "history": {"id": "bigint"},
     "note": {"job_id": "bigint", "topic": "text", "name": "text"},
     "signal": {"key": "text"},
+    "message": {"place": "bigint"},
     "schedule": {"name": "text"},
     "action_log": {"id": "bigint"},
     "encryption": {"name": "text"},

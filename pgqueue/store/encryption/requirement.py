@@ -4,7 +4,7 @@ from pgqueue.codec.keys import HEADER, SEALED, key_of
 from pgqueue.drivers.session import Mode
 from pgqueue.model.errors import ENCRYPTION_REQUIRED
 from pgqueue.store import Store
-from pgqueue.store.encryption.columns import ARGS, COLUMNS, PAYLOAD, Column
+from pgqueue.store.encryption.columns import ARGS, CALL, COLUMNS, MESSAGE, PAYLOAD, Column
 from pgqueue.store.encryption.digests import secret_of
 from pgqueue.store.encryption.scan import key_ids
 
@@ -12,11 +12,12 @@ from pgqueue.store.encryption.scan import key_ids
 COUNTED = 10_000
 
 #: A plain value from before encryption was required may still be copied under these conditions:
-#: as its job is retried or ends, or as its signal is delivered.
+#: as its job is retried or ends, or as its signal or message is delivered or put back.
 _COPIES = {
     ("job", "args", "INSERT"): "NEW.first_due_at IS NOT NULL",
     ("history", "args", "INSERT"): "true",
     ("note", "body", "UPDATE"): "NEW.signal IS NOT NULL AND OLD.signal IS NULL",
+    ("message", "payload", "INSERT"): "NEW.place < -1",  # SQLite shows a new row's place as -1
 }
 #: The triggers whose names release 0.2.0 chose, and which a database may therefore have.
 _NAMES = {
@@ -41,7 +42,8 @@ def require_encryption(store: Store, required: bool) -> None:
     for table, column, event in guards:
         _set_guard(store, table, column, event, required, _COPIES.get((table, column.name, event)))
     # Nothing plain can be added now. So if nothing plain is stored, nothing plain can be a copy.
-    if required and not any(None in key_ids(store, column) for column in (PAYLOAD, ARGS)):
+    copied = PAYLOAD, MESSAGE, ARGS, CALL
+    if required and not any(None in key_ids(store, column) for column in copied):
         for table, column, event in guards:
             if (table, column.name, event) in _COPIES:
                 _set_guard(store, table, column, event, required, None)

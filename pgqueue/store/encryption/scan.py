@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pgqueue.codec.keys import HEADER
 from pgqueue.drivers.session import Mode, Row
+from pgqueue.model.checks import MAX_ID
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import COLUMNS, PRIMARY_KEYS, Column
 
@@ -48,7 +49,7 @@ def scan(store: Store, column: Column) -> Iterator[list[Scanned]]:
     text = value if column.map_texts else f"substr({value}, 1, {HEADER})"
     limit = PAGE_OF_TEXTS if column.map_texts else PAGE
     after = f"({key}) > ({', '.join(f':{name}' for name in types)})"
-    last = tuple("" if type == "text" else -1 for type in types.values())
+    last = tuple("" if type == "text" else -MAX_ID for type in types.values())
     # One statement, so that a job which is just moving between the tables is seen in one of them.
     parts = " UNION ALL ".join(
         f"SELECT * FROM (SELECT {key}, @bytes({value}), {text} FROM pgqueue.{table}"

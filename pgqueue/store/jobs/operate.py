@@ -31,6 +31,7 @@ _TIMES = {
     "history": ("created_at", "run_at", "started_at", "first_due_at", "finished_at"),
     "note": ("due_at", "began_at", "ended_at"),
     "signal": ("created_at",),
+    "message": ("created_at", "taken_at"),
     "signal_wait": ("due_at",),
     "unique_key": ("expires_at",),
     "rate_start": ("recorded_at", "expires_at"),

@@ -1,8 +1,9 @@
-"""What a purge erases apart from jobs: signals, schedules, stray notes and names in the log."""
+"""What a purge erases apart from jobs: signals, messages, schedules, notes and the log's names."""
 
 import json
 import re
 from collections.abc import Collection, Iterable, Sequence
+from typing import Literal
 
 from pgqueue.drivers.session import Mode, to_json
 from pgqueue.model.batches import batches
@@ -32,7 +33,7 @@ def unfinished_among(store: Store, ids: Sequence[int]) -> list[int]:
 
 
 def tagged_calls(store: Store, tags: Sequence[str]) -> list[tuple[int, str]]:
-    """The job and name of each undo that has all these tags, and each wait that got such a signal.
+    """The job and name of each undo that has all these tags, and each wait that got such a payload.
 
     No index serves this, so it reads every note. On the way it deletes the notes whose job has
     gone, which earlier releases left behind in queues that keep no completed jobs.
@@ -46,20 +47,20 @@ def tagged_calls(store: Store, tags: Sequence[str]) -> list[tuple[int, str]]:
             page = {"after": after, "up_to": end}
             rows = session.run("tagged_calls", **page, tags=to_json(tags))
             orphans = session.column("orphaned_notes", **page) if may_have_orphans else []
-        calls += [(id, name) for id, name, undo in rows if not undo or _has_tags(undo, tags)]
+        calls += [(id, name) for id, name, detail in rows if not detail or _has_tags(detail, tags)]
         if orphans:
             store.once(Mode.WRITE, "remove_notes", ids=orphans)
         after = end
     return calls
 
 
-def erase_signals(store: Store, tags: Sequence[str]) -> None:
-    """Erase the signals that have all these tags."""
+def erase_sent(store: Store, what: Literal["signals", "messages"], tags: Sequence[str]) -> None:
+    """Erase the signals, or the messages, that have all these tags."""
     wanted = to_json(tags)
-    while rows := store.once(Mode.REPORT, "tagged_signals", tags=wanted, limit=SIGNALS_PAGE):
-        erase_from_actions(store, (key for (key,) in rows))
-        for keys in batches((key for (key,) in rows), BATCH):
-            store.once(Mode.WRITE, "erase_signals", keys=keys, tags=wanted)
+    while rows := store.once(Mode.REPORT, f"tagged_{what}", tags=wanted, limit=SIGNALS_PAGE):
+        erase_from_actions(store, (key for _, key in rows))
+        for ids in batches((id for id, _ in rows), BATCH):
+            store.once(Mode.WRITE, f"erase_{what}", ids=ids, tags=wanted)
 
 
 def erase_schedules(store: Store, tags: Collection[str]) -> None:

@@ -98,15 +98,18 @@ def save_notes(store: Store, notes: Sequence[Note]) -> int:
     """Store the notes whose run still owns its job, and return how many those are."""
     ids = list({note.id for note in notes})
     with store.session(Mode.ATOMIC) as session:
-        session.run("try_fence", ids=ids)
+        fenced = set(session.column("try_fence", ids=ids))
         runs = owners(session, ids)
+        # The transaction of a complete_in holds the job's published values, as it does its row.
+        notes = [note for note in notes if note.id in fenced or note.topic != "published"]
         return _write_notes(session, [note for note in notes if (note.id, note.token) in runs])
 
 
 def _write_notes(session: Session, notes: Sequence[Note]) -> int:
     rows = {
         (id, topic, name): {"job_id": id, "topic": topic, "name": name, "body": body}
-        for id, _, topic, name, body in notes
+        | {"version": version, "replayed": replayed or None}
+        for id, _, topic, name, body, version, replayed in notes
     }
     session.run_rows("save_notes", list(rows.values()))
     return len(rows)

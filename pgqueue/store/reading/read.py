@@ -19,7 +19,16 @@ from pgqueue.model.records import (
 )
 from pgqueue.model.states import JobState
 from pgqueue.store import Store
-from pgqueue.store.encryption.columns import ARGS, CALL, ERRORS, LOG, OUTPUT, PROGRESS, Reader
+from pgqueue.store.encryption.columns import (
+    ARGS,
+    CALL,
+    ERRORS,
+    LOG,
+    OUTPUT,
+    PROGRESS,
+    PUBLISHED,
+    Reader,
+)
 
 
 class _Stored(NamedTuple):
@@ -73,6 +82,11 @@ def records(
         for child, parent in session.run("parents", ids=ids):
             parents[child].add(parent)
     return [_record(reader, rows[id], notes[id], parents[id]) for id in ids if id in rows]
+
+
+def published(store: Store, id: int) -> dict[str, Any]:
+    reader, rows = Reader(store.keys, strict=True), store.once(Mode.READ, "published", id=id)
+    return {key: reader.value(PUBLISHED, body, job_id=id, name=key) for key, body in rows}
 
 
 def now(store: Store) -> int:
@@ -130,12 +144,14 @@ def _time(stored: int | None) -> datetime | None:
 
 
 def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -> JobRecord:
-    progress, steps = None, {}
+    progress, steps, shown = None, {}, {}
     logs: list[LogLine] = []
     for topic, title, body, size in notes:
         if topic == "step":
             if SEPARATOR not in title:  # a failure has no value
                 steps[title] = reader.value(CALL, body, size, job_id=job.id, name=title)
+        elif topic == "published":
+            shown[title] = reader.value(PUBLISHED, body, size, job_id=job.id, name=title)
         elif topic == "progress":
             progress = Progress(*json.loads(reader.texts(PROGRESS, body, job_id=job.id)))
         else:
@@ -162,6 +178,7 @@ def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -
         progress=progress,
         logs=sorted(logs, key=lambda line: line.attempt),
         steps=steps,
+        published=shown,
         group=job.group or None,
         after=sorted(parents),
         workflow_id=job.workflow_id,

@@ -57,6 +57,10 @@ DROP TRIGGER IF EXISTS encrypted_schedule_args_update ON pgqueue.schedule;
 
 DROP TRIGGER IF EXISTS encrypted_signal_payload_update ON pgqueue.signal;
 
+DROP TRIGGER IF EXISTS encrypted_note_published_insert ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_note_published_update ON pgqueue.note;
+
 DROP TRIGGER IF EXISTS encrypted_note_step_insert ON pgqueue.note;
 
 DROP TRIGGER IF EXISTS encrypted_note_step_update ON pgqueue.note;
@@ -74,6 +78,14 @@ ALTER FUNCTION pgqueue.announce SECURITY INVOKER RESET search_path;
 DROP FUNCTION pgqueue.guard_ids, pgqueue.repair_ids CASCADE;
 
 DROP TABLE pgqueue.highest_id;
+
+DROP FUNCTION pgqueue.send;
+
+DROP TABLE pgqueue.message;
+
+DELETE FROM pgqueue.note WHERE topic = 'published';
+
+ALTER TABLE pgqueue.note DROP version;
 
 ALTER TABLE pgqueue.worker ALTER id DROP DEFAULT, ALTER id ADD GENERATED ALWAYS AS IDENTITY;
 

@@ -1,5 +1,5 @@
 -- name: forget_uncaught
-DELETE FROM pgqueue.note WHERE job_id @in(:ids) AND topic = 'step' AND sort IN ('signal', 'step') AND state = 'uncaught'
+DELETE FROM pgqueue.note WHERE job_id @in(:ids) AND topic = 'step' AND sort IN ('signal', 'message', 'step') AND state = 'uncaught'
 
 -- name: reopen_calls
 UPDATE pgqueue.note SET state = 'reopened', ended_at = NULL

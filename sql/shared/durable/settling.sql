@@ -34,6 +34,9 @@ WHERE parent_id IS NOT NULL AND parent_id @in(:ids)
 -- name: clear_signals
 DELETE FROM pgqueue.signal
 
+-- name: clear_messages
+DELETE FROM pgqueue.message
+
 -- name: clear_calls
 DELETE FROM pgqueue.note WHERE topic = 'step' AND sort <> 'step'
 

@@ -21,15 +21,27 @@ WHERE @row_id @in_query(
 )
 RETURNING 1
 
+-- name: expire_message_ids
+DELETE FROM pgqueue.message
+WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.message WHERE taken_at <= pgqueue.now() - :keep
+    ORDER BY taken_at LIMIT :limit @for(UPDATE SKIP LOCKED)
+)
+RETURNING 1
+
 -- name: lock_parked
 SELECT id, wait FROM pgqueue.job
 WHERE id @in(:ids) AND state || '' = 'pending' AND coalesce(wait, '') <> ''
 ORDER BY id @for(UPDATE SKIP LOCKED)
 
 -- name: signal_waits
--- One snapshot, so that a wait times out only if its signal cannot be seen at that moment.
+-- One snapshot, so that a wait times out only if its signal or message cannot be seen at that moment.
 SELECT
-    job_id, wanted.key, due_at <= (SELECT pgqueue.now()), sent.id, @bytes(sent.payload)
+    job_id, wanted.key, due_at <= (SELECT pgqueue.now()), sent.id, @bytes(sent.payload),
+    CASE WHEN substr(wanted.key, 1, 1) = :mailbox THEN (
+        SELECT true FROM pgqueue.message AS message @index(pgqueue.message_mailbox)
+        WHERE message.key @probe(substr(wanted.key, 2)) AND taken_at IS NULL ORDER BY message.key, place LIMIT 1
+    ) END
 FROM pgqueue.signal_wait AS wanted
 LEFT JOIN pgqueue.signal AS sent ON sent.key @probe(wanted.key)
 WHERE job_id @in(:ids)

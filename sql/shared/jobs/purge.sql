@@ -14,11 +14,11 @@ SELECT * FROM (SELECT id FROM pgqueue.history WHERE id @in(:ids) AND unwinding |
 SELECT job_id FROM pgqueue.note WHERE job_id > :after ORDER BY job_id LIMIT 1 OFFSET :size
 
 -- name: tagged_calls
--- An undo's tags are inside its detail, which the caller reads.
-SELECT job_id, name, CASE WHEN sort = 'undo' THEN detail END FROM pgqueue.note AS note
+-- The tags of an undo or a message are inside its detail, which the caller reads.
+SELECT job_id, name, CASE WHEN sort <> 'signal' THEN detail END FROM pgqueue.note AS note
 WHERE job_id > :after AND job_id <= :up_to AND (
     sort = 'undo'
-    OR signal IS NOT NULL AND (SELECT @has_tags(:tags) FROM pgqueue.signal WHERE key = note.signal)
+    OR signal IS NOT NULL AND (sort = 'message' OR (SELECT @has_tags(:tags) FROM pgqueue.signal WHERE key = note.signal))
 )
 
 -- name: orphaned_notes
@@ -27,10 +27,16 @@ WHERE (SELECT true FROM pgqueue.history WHERE id @probe(job_id) ORDER BY id) IS 
     AND (SELECT true FROM pgqueue.job WHERE id @probe(job_id) ORDER BY id) IS NULL
 
 -- name: tagged_signals
-SELECT key FROM pgqueue.signal WHERE @has_tags(:tags) LIMIT :limit
+SELECT key, key FROM pgqueue.signal WHERE @has_tags(:tags) LIMIT :limit
 
 -- name: erase_signals
-DELETE FROM pgqueue.signal WHERE key @in(:keys) AND @has_tags(:tags)
+DELETE FROM pgqueue.signal WHERE key @in(:ids) AND @has_tags(:tags)
+
+-- name: tagged_messages
+SELECT place, key FROM pgqueue.message WHERE @has_tags(:tags) LIMIT :limit
+
+-- name: erase_messages
+DELETE FROM pgqueue.message WHERE place @in(:ids) AND @has_tags(:tags)
 
 -- name: stored_specs
 SELECT name, spec FROM pgqueue.schedule WHERE name > :after AND next_at + 0 IS NOT NULL ORDER BY name LIMIT :limit

@@ -20,9 +20,12 @@ FROM pgqueue.history WHERE id @in(:ids)
 -- name: notes
 SELECT
     job_id, topic, name,
-    CASE WHEN state = 'unstorable' THEN NULL WHEN topic <> 'step' OR @bytes(body) <= :max_bytes THEN body ELSE substr(body, 1, CAST(:header AS integer)) END, @bytes(body)
-FROM pgqueue.note WHERE job_id @in(:ids) AND coalesce(sort, 'step') = 'step'
+    CASE WHEN state = 'unstorable' THEN NULL WHEN topic IN ('progress', 'log') OR @bytes(body) <= :max_bytes THEN body ELSE substr(body, 1, CAST(:header AS integer)) END, @bytes(body)
+FROM pgqueue.note WHERE job_id @in(:ids) AND coalesce(sort, 'step') IN ('step', 'published')
 ORDER BY job_id, coalesce(place, 0), name
+
+-- name: published
+SELECT name, body FROM pgqueue.note WHERE job_id = :id AND topic = 'published' ORDER BY name
 
 -- name: parents
 SELECT child_id, parent_id FROM pgqueue.edge WHERE child_id @in(:ids)

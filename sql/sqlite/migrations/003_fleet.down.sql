@@ -7,6 +7,10 @@ DROP TRIGGER IF EXISTS pgqueue.encrypted_schedule_args_update;
 
 DROP TRIGGER IF EXISTS pgqueue.encrypted_signal_payload_update;
 
+DROP TRIGGER IF EXISTS pgqueue.encrypted_note_published_insert;
+
+DROP TRIGGER IF EXISTS pgqueue.encrypted_note_published_update;
+
 DROP TRIGGER IF EXISTS pgqueue.encrypted_note_step_insert;
 
 DROP TRIGGER IF EXISTS pgqueue.encrypted_note_step_update;
@@ -22,6 +26,12 @@ DROP TRIGGER pgqueue.guard_ids;
 DROP VIEW pgqueue.next_id;
 
 DROP TABLE pgqueue.highest_id;
+
+DROP TABLE pgqueue.message;
+
+DELETE FROM pgqueue.note WHERE topic = 'published';
+
+ALTER TABLE pgqueue.note DROP version;
 
 -- Release 0.2.0 would fire these outside their bounds.
 UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;

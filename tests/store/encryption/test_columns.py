@@ -39,6 +39,7 @@ PLAIN = {
     "schedule": "name timing",
     "highest_id": "name",
     "settler_inbox": "sequence signal",
+    "message": "key id tags",
     "signal": "key tags",
     "signal_wait": "key",
     "tally": "state queue kind",
@@ -71,7 +72,13 @@ def test_every_column_of_text_is_listed_as_sealed_or_as_plain(postgres):
 def test_data_is_given_to_statements_under_the_names_that_are_sealed(folder):
     """Any other name would pass the sealing session by."""
     # They copy stored values, or are reached only through the sealing session's own methods.
-    exempt = {"deliver_signals", "complete", "insert_jobs"}
+    exempt = {
+        "deliver_signals",
+        "put_back_messages",
+        "mark_messages_taken",
+        "complete",
+        "insert_jobs",
+    }
     unsealed = set()
     for name, text in named_statements(folder).items():
         for table, column in SEALED:
