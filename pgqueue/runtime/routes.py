@@ -15,6 +15,7 @@ from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
+from pgqueue.model.records import JobRecord
 from pgqueue.model.requests import encode_untyped
 from pgqueue.model.results import Backoff, Result, default_backoff
 from pgqueue.model.rules import Limit
@@ -60,6 +61,10 @@ class HandlerOptions(TypedDict, total=False):
     capture_logs: bool | None
     #: Whether it runs in a child process, so that its timeout is exact and its crash is its own.
     isolate: bool | Isolate | None
+    #: Called with the ``JobRecord``, in a job of its own, whenever a job becomes dead or cancelled.
+    on_failure: Callable[[JobRecord], object] | None
+    #: Whether a run that fails, or whose end is unknown, makes the job dead and is not repeated.
+    at_most_once: bool | None
 
 
 class Chunking(NamedTuple):
@@ -127,6 +132,16 @@ def _isolate(given: Any) -> Isolate | None:
     raise checks.refuse("isolate", "True, False or a pgqueue.Isolate", given)
 
 
+def _on_failure(given: Any) -> Callable[[JobRecord], object] | None:
+    if given is None or callable(given):
+        return given  # type: ignore[no-any-return]
+    raise checks.refuse("on_failure", "a function that takes a JobRecord", given)
+
+
+def _at_most_once(given: Any) -> bool:
+    return given is not None and checks.flag(given, "at_most_once")
+
+
 @attrs.frozen(kw_only=True)
 class Route:
     """All that a worker needs to run one kind of job."""
@@ -154,6 +169,10 @@ class Route:
     limit: Limit | None = attrs.field(default=None, converter=_limit)
     capture_logs: bool | None = None
     isolate: Isolate | None = attrs.field(default=None, converter=_isolate)
+    on_failure: Callable[[JobRecord], object] | None = attrs.field(
+        default=None, converter=_on_failure
+    )
+    at_most_once: bool = attrs.field(default=False, converter=_at_most_once)
 
     @classmethod
     def of(cls, handler: Any, options: HandlerOptions, **fields: Any) -> "Route":
