@@ -7,7 +7,7 @@ from typing import Any
 import click
 from rich.table import Table
 
-from pgqueue import FOREVER, Client, HoldRecord, Limit, LimitRecord
+from pgqueue import FOREVER, HoldRecord, Limit, LimitRecord
 from pgqueue.cli.app import DatabaseCommand, Topic, open_client
 from pgqueue.cli.audit import logged
 from pgqueue.cli.options import (
@@ -23,8 +23,7 @@ from pgqueue.cli.options import (
     yes_option,
 )
 from pgqueue.cli.output import cell, display, duration, print_json, print_table, say, table
-from pgqueue.client import actions
-from pgqueue.client.client import MAX_PAGE
+from pgqueue.client import actions, operators
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.text import counted
 
@@ -72,17 +71,8 @@ def resume(**which: Any) -> None:
     chosen, client = _holds(**which), open_client()
     with logged(client, actions.RESUME) as tell:
         for hold in chosen:
-            was_paused, what = _is_in_force(client, hold), str(hold)
-            client.resume(hold.queue, kind=hold.kind, group=hold.group)
-            not_paused = (
-                f"{what[0].upper()}{what[1:]} was not paused: `pgqueue holds` lists what is."
-            )
-            tell(actions.RESUME.report(what) if was_paused else not_paused)
-
-
-def _is_in_force(client: Client, hold: Hold) -> bool:
-    in_force = client.holds(group=hold.group, limit=MAX_PAGE)
-    return any(hold == (each.queue, each.kind, each.group) for each in in_force)
+            said, falls_short = operators.resume(client, hold)
+            tell(f"{said} `pgqueue holds` lists what is paused." if falls_short else said)
 
 
 def holds_table(records: Sequence[HoldRecord]) -> Table:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import attrs
 
 from pgqueue.drivers.session import Session
+from pgqueue.model import checks
 from pgqueue.model.records import JobRecord
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
-from pgqueue.store import Store
+from pgqueue.store import Store, rules
 from pgqueue.store.jobs import operate
 
 
@@ -71,6 +72,17 @@ class JobAction(Action):
             return "waiting"
         state = "waiting" if job.state in MADE_DUE.states else job.state
         return f"{state} {job.attempt + job.snoozes}"
+
+
+def _lock_rules(session: Session, target: object) -> None:
+    """Writers of rules take turns, even one that changes none."""
+    rules.change_rules(session, [])
+
+
+def _lock_schedule(session: Session, name: str) -> None:
+    # A new schedule has no row to lock, so those who create one take turns at the rules.
+    if not session.run("lock_schedule_and_wait", name=checks.name(name, "name")):
+        _lock_rules(session, name)
 
 
 _NOT_RUNNING = (*WAITING, *FINAL)
@@ -188,18 +200,20 @@ CANCEL_WORKFLOW = Action(
 
 # Holds, limits and retention
 
-PAUSE = Action("hold", "pause", "pause", "Paused {}.")
-RESUME = Action("hold", "resume", "resume", "Resumed {}.")
-SET_LIMIT = Action("limit", "set", "limit", "Limited {} to {}.")
-CLEAR_LIMIT = Action("limit", "clear", "limit", "Cleared the limit on {}.")
+PAUSE = Action("hold", "pause", "pause", "Paused {}.", lock=_lock_rules)
+RESUME = Action("hold", "resume", "resume", "Resumed {}.", lock=_lock_rules)
+SET_LIMIT = Action("limit", "set", "limit", "Limited {} to {}.", lock=_lock_rules)
+CLEAR_LIMIT = Action("limit", "clear", "limit", "Cleared the limit on {}.", lock=_lock_rules)
 SET_RETENTION = Action("retention", "set", None, "Retention {}: {}.")
 
 # Schedules
 
-FIRE_SCHEDULE = Action("schedule", "fire", "fire", "Fired {} as job {}.")
+FIRE_SCHEDULE = Action("schedule", "fire", "fire", "Fired {} as job {}.", lock=_lock_schedule)
 PAUSE_SCHEDULE = Action("schedule", "pause", "pause", "Paused schedule {}.")
 RESUME_SCHEDULE = Action("schedule", "resume", "resume", "Resumed schedule {}.")
-SAVE_SCHEDULE = Action("stored-schedule", "save", "schedule", "Set schedule {}.")
+SAVE_SCHEDULE = Action(
+    "stored-schedule", "save", "schedule", "Set schedule {}.", lock=_lock_schedule
+)
 DELETE_SCHEDULE = Action(
     "stored-schedule",
     "forget",
@@ -207,6 +221,7 @@ DELETE_SCHEDULE = Action(
     "Deleted schedule {}.",
     confirm=True,
     warning="This cannot be undone. Jobs that it has already enqueued stay.",
+    lock=_lock_schedule,
 )
 
 # Workers

@@ -9,26 +9,31 @@ from pgqueue.client.actions import (
     ASKED_TO_STOP,
     CANCEL,
     CANCELLED,
+    RESUME,
     RETRY,
     Action,
     Effect,
     JobAction,
 )
-from pgqueue.client.client import Client
+from pgqueue.client.client import MAX_PAGE, Client
 from pgqueue.client.lookup import state_of
 from pgqueue.drivers.session import Mode
 from pgqueue.model.errors import WrongState
 from pgqueue.model.filters import Filters
 from pgqueue.model.masking import scrub
-from pgqueue.model.records import JobRecord
+from pgqueue.model.records import HoldRecord, JobRecord
+from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.text import counted
 from pgqueue.store.flow import settle
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
+from pgqueue.store.rules import oldest_in_group
 from pgqueue.store.store import Transaction
 
 #: The fields that hold a job's data, which has no place in a log that outlives the job.
 DATA_FIELDS = ("args", "meta", "payload")
+#: How many holds are probed for jobs in common with another. Each takes a statement.
+MAX_PROBED = 10
 
 
 @contextmanager
@@ -113,6 +118,50 @@ def cancel_workflow(client: Client, id: int) -> str:
     running.update(client.ids(workflow=id, state=JobState.RUNNING))  # Some may have just begun.
     asked = min(len(running), done)
     return report({CANCELLED: done - asked, ASKED_TO_STOP: asked})
+
+
+def hold_in_force(client: Client, jobs: Hold) -> HoldRecord | None:
+    """The hold that has exactly these selectors."""
+    holds = client.holds(group=jobs.group, limit=MAX_PAGE)
+    return next((hold for hold in holds if selectors_of(hold) == jobs), None)
+
+
+def selectors_of(hold: HoldRecord) -> Hold:
+    return Hold(hold.queue, hold.kind, hold.group)
+
+
+def holds_on(client: Client, jobs: Hold, holds: Iterable[HoldRecord]) -> Iterator[HoldRecord]:
+    """Those holds that name a queue, kind or group of these jobs, or keep back one that is due."""
+    for place, hold in enumerate(holds):
+        pairs = list(zip(jobs, selectors_of(hold), strict=True))
+        if in_both := [ours == theirs for ours, theirs in pairs if None not in (ours, theirs)]:
+            if all(in_both):
+                yield hold
+        elif hold.group is None and place < MAX_PROBED:
+            both = Hold(jobs.queue or hold.queue, jobs.kind or hold.kind, jobs.group)
+            if _has_due_jobs(client, both):
+                yield hold
+
+
+def _has_due_jobs(client: Client, jobs: Hold) -> bool:
+    if jobs.group:
+        return oldest_in_group(client.store, jobs) is not None
+    return bool(client.ids(limit=1, state=JobState.AVAILABLE, queue=jobs.queue, kind=jobs.kind))
+
+
+def resume(client: Client, jobs: Hold) -> tuple[str, bool]:
+    """End a hold, and say what came of it. Also returns whether that falls short of the aim."""
+    with locked(client, RESUME, jobs) as locking:
+        was_paused = hold_in_force(locking, jobs)
+        locking.resume(jobs.queue, kind=jobs.kind, group=jobs.group)
+    holds = client.holds(limit=MAX_PAGE)
+    others = [str(hold) for hold in holds_on(client, jobs, holds)]
+    what = str(jobs)
+    said = RESUME.report(what) if was_paused else f"{what[0].upper()}{what[1:]} was not paused."
+    if others:
+        more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
+        said += f" Still paused: {'; '.join(others[:3])}{more}."
+    return said, bool(others or not was_paused)
 
 
 def report(effects: Mapping[Effect, int]) -> str:

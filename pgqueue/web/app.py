@@ -171,7 +171,7 @@ class Dashboard:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._templates.filters.update(display.FILTERS, label=forms.label)
+        self._templates.filters.update(display.FILTERS, label=forms.label, reworded=forms.reworded)
         self._templates.globals.update(
             version=hashlib.sha256(b"".join(self._assets.values())).hexdigest()[:12],
             states=list(pgqueue.JobState),

@@ -34,10 +34,27 @@ LABELS = {
     "rate": "Starts",
     "tz": "Time zone",
 }
+#: The parts of the Client's errors that speak of its arguments, and what a form says instead.
+REWORDED = {
+    "a Limit needs a concurrency, a rate or both": "fill in “Jobs at once”, “Starts” or both",
+    "drop per_group, or drop group": "untick “For each group”, or empty “Only for group”",
+    "give exactly one of cron and every": "fill in either “Cron” or “Or every”",
+    "every counts from start,": "an interval counts from its start,",
+    "drop tz, or use cron": "empty “Time zone”, or use “Cron”",
+    "pass force=True": "save again",
+}
+_NAMED_FIELD = re.compile(r"^(?:Limit\()?([a-z_]+)\)?(?=:| must | is missing| is too | has \d)")
 
 
 def label(name: str) -> str:
     return LABELS.get(name) or name.replace("_", " ").capitalize()
+
+
+def reworded(message: str) -> str:
+    """An error in the words of the form, rather than those of the API."""
+    for words, own in REWORDED.items():
+        message = message.replace(words, own)
+    return _NAMED_FIELD.sub(lambda field: label(field[1]), message)
 
 
 def text(fields: Fields, name: str) -> str | None:

@@ -9,12 +9,14 @@ from werkzeug.datastructures import MultiDict
 from pgqueue import Client, InvalidInput, NotFound, Request, ScheduleRecord, WrongState
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
+from pgqueue.client.operators import locked
 from pgqueue.model import masking
 from pgqueue.parsing import parse_duration, parse_json, parse_time
 from pgqueue.web import forms
 from pgqueue.web.forms import as_text
 from pgqueue.web.secrets import check_still_masked, restored
 from pgqueue.web.visit import PAGE, PAGE_BYTES, Flash, Visit
+from pgqueue.web.workers import queue_warning
 
 #: The form of a new schedule.
 BLANK = {
@@ -29,12 +31,16 @@ BLANK = {
 def schedules(visit: Visit) -> Response:
     after = forms.text(visit.request.args, "after")
     found = visit.client.schedules(after=after, limit=PAGE + 1)
-    return visit.page("schedules.html", schedules=found[:PAGE], after=after, more=len(found) > PAGE)
+    return visit.page(
+        "schedules.html", schedules=found[:PAGE], after=after, more=len(found) > PAGE, seen=_seen
+    )
 
 
 def fire_schedule(visit: Visit, action: Action) -> Flash:
     name = forms.required(visit.request.form, "name")
-    id, duplicate = visit.client.fire_schedule(name)
+    with locked(visit.client, action, name) as client:
+        _check_seen(_existing(client, name), visit.request.form)
+        id, duplicate = client.fire_schedule(name)
     if duplicate:
         text = f"Nothing was added: {name} is unique, and job {id} holds its key."
         return Flash(text, warning=True)
@@ -49,18 +55,19 @@ def pause_or_resume_schedule(visit: Visit, action: Action) -> Flash:
 
 def confirm_schedule(visit: Visit, action: Action) -> Response:
     name = forms.required(visit.request.args, "name")
-    return visit.question(action, f"Delete schedule {name}", {"name": name}, section="schedules")
+    fields = {"name": name, "seen": _seen(_stored(visit.client, name))}
+    return visit.question(action, f"Delete schedule {name}", fields, section="schedules")
 
 
 def edit_schedule(visit: Visit) -> Response:
     visit.require(actions.SAVE_SCHEDULE)
     editing = forms.text(visit.request.args, "editing")
     shown = _form_of(_stored(visit.client, editing)) if editing else BLANK
-    form = MultiDict({name: visit.typed.get(name, value) for name, value in shown.items()})
+    form = forms.fill(shown, visit.typed)
     runs, previewed = [], ""
     try:
         if editing or visit.typed:
-            timing = _timing(form)
+            timing = _timing(MultiDict(form.values))
             runs, previewed = visit.client.next_runs(**timing), forms.digest(timing)
             if not runs:
                 raise InvalidInput("it has no more ticks: give a later end, or none")
@@ -72,7 +79,6 @@ def edit_schedule(visit: Visit) -> Response:
         form=form,
         runs=runs,
         previewed=previewed,
-        seen=forms.digest(shown),
     )
 
 
@@ -84,36 +90,51 @@ def preview_schedule(visit: Visit) -> Response:
 
 def delete_schedule(visit: Visit, action: Action) -> Flash:
     name = forms.required(visit.request.form, "name")
-    visit.client.delete_schedule(_stored(visit.client, name).name)
+    with locked(visit.client, action, name) as client:
+        _check_seen(_stored(client, name), visit.request.form)
+        client.delete_schedule(name)
     return Flash(action.report(name), page=visit.path("schedules"))
 
 
 def save_schedule(visit: Visit, action: Action) -> Flash:
-    client, form = visit.client, visit.request.form
-    name, listing = forms.required(form, "name"), visit.path("schedules")
-    old = _stored(client, name) if forms.text(form, "editing") else None
-    if old is None and _find(client, name):
-        raise WrongState(f"there is already a schedule {name!r}: choose another name, or edit it")
-    if old and forms.text(form, "seen") != forms.digest(_form_of(old)):
-        raise WrongState(f"schedule {name} has changed since this form was opened: check it again")
-    timing, item = _timing(form), _item(form, old)
-    if forms.text(form, "previewed") != forms.digest(timing):
-        raise InvalidInput("its timing has changed: check the next runs, then save it again")
-    jitter = forms.parsed(form, "jitter", parse_duration) or 0
-    client.set_schedule(name, item, jitter=jitter, **timing)
+    form = visit.request.form
+    name = forms.required(form, "name")
+    with locked(visit.client, action, name) as client:
+        if old := _stored(client, name) if forms.text(form, "editing") else None:
+            forms.check_unchanged(_form_of(old), form, f"schedule {name}")
+        elif _find(client, name):
+            raise WrongState(f"there is already a schedule {name!r}: edit it, or use another name")
+        timing, item = _timing(form), _item(form, old)
+        if forms.text(form, "previewed") != forms.digest(timing):
+            raise InvalidInput("its timing has changed: check the next runs, then save it again")
+        jitter = forms.parsed(form, "jitter", parse_duration) or 0
+        client.set_schedule(name, item, jitter=jitter, **timing)
     said = f"{'Changed' if old else 'Created'} schedule {name}."
-    if any(worker.alive and worker.handles(item.queue, item.kind) for worker in client.workers()):
-        return Flash(said, page=listing)
-    return Flash(f"{said} No worker handles {item.kind} in queue {item.queue}.", True, listing)
+    warning = queue_warning(visit, item.queue, item.kind)
+    return Flash(said + warning, bool(warning), visit.path("schedules"))
+
+
+def _seen(schedule: ScheduleRecord) -> str:
+    return forms.digest(_form_of(schedule))
+
+
+def _check_seen(schedule: ScheduleRecord, form: forms.Fields) -> None:
+    if forms.text(form, "seen") not in (None, _seen(schedule)):
+        raise WrongState(f"schedule {schedule.name} has changed since you saw it: check it again")
 
 
 def _find(client: Client, name: str) -> ScheduleRecord | None:
     return next((s for s in client.schedules(prefix=name, limit=1) if s.name == name), None)
 
 
-def _stored(client: Client, name: str) -> ScheduleRecord:
+def _existing(client: Client, name: str) -> ScheduleRecord:
     if (schedule := _find(client, name)) is None:
         raise NotFound(f"there is no schedule {name!r}")
+    return schedule
+
+
+def _stored(client: Client, name: str) -> ScheduleRecord:
+    schedule = _existing(client, name)
     if not schedule.stored:
         raise WrongState(f"schedule {name} is declared in a worker's code: change it there")
     if masking.is_marker(schedule.args):
@@ -136,7 +157,7 @@ def _form_of(schedule: ScheduleRecord) -> Mapping[str, str]:
         "end": str(schedule.end or ""),
         "jitter": _duration(schedule.jitter),
     }
-    secrets = masking.secrets_in(schedule.args)
+    secrets = None if masking.is_marker(schedule.args) else masking.secrets_in(schedule.args)
     if secrets is not None and len(as_text(schedule.args)) <= PAGE_BYTES:
         form["args"] = as_text(masking.masked(schedule.args, secrets))
     return form

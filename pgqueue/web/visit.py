@@ -14,8 +14,10 @@ from werkzeug.exceptions import Forbidden
 from werkzeug.routing import Map, MapAdapter
 from werkzeug.utils import redirect
 
-from pgqueue import Client, Error, Limit, Stats
+from pgqueue import Client, Error, HoldRecord, Stats
 from pgqueue.client.actions import Action
+from pgqueue.client.operators import holds_on, selectors_of
+from pgqueue.model.rules import Hold
 from pgqueue.web.access import Access
 
 NOTICE_COOKIE = "pgqueue_notice"
@@ -24,7 +26,7 @@ MAX_NOTICE = 320
 #: In seconds: long enough for the next page to load, however slow.
 NOTICE_LIFE = 30
 #: How many holds ``stats`` lists, and how many are looked through for a row when there are more.
-HOLDS_IN_STATS, MAX_HOLDS = 100, 1_000
+HOLDS_IN_STATS, MAX_HOLDS = 100, 10_000
 #: Rows in a list: a screen or two.
 PAGE = 50
 #: The most bytes of one value that are read for a row of a list, and for a job's own page.
@@ -66,6 +68,11 @@ class Visit:
         return with_query(quote(self.request.path), [pair for pair in pairs if pair[0] != "back"])
 
     @property
+    def url_here(self) -> str:
+        """Where to refresh this page from, since after a refusal the browser is elsewhere."""
+        return self._prefix + self.here
+
+    @property
     def back(self) -> str | None:
         """The page that a form names in ``back``, if it is one of ours."""
         path, _, query = self.request.values.get("back", "").partition("?")
@@ -74,16 +81,13 @@ class Visit:
         endpoint, values = self.urls.match(path, "GET")
         return with_query(self.path(endpoint, **values), parse_qsl(query))
 
-    def hold_on(self, *, kind: str | None = None, group: str | None = None) -> bool:
-        """Whether the whole of this kind, or of this group, is paused."""
-        holds = self.stats.holds
-        if len(holds) >= HOLDS_IN_STATS:
-            holds = self.client.holds(group=group, limit=MAX_HOLDS)
-        return any((hold.queue, hold.kind, hold.group) == (None, kind, group) for hold in holds)
+    def is_paused(self, **selectors: str) -> bool:
+        """Whether a hold names this queue, kind or group, and nothing else."""
+        return Hold(**selectors) in map(selectors_of, self._holds)
 
-    def limit_on(self, on: str | None, name: str | None, group: str | None) -> Limit | None:
-        rows = self.stats.limits if group is None else self.client.group_limits(group=group)
-        return next((row.limit for row in rows if (row.on, row.name) == (on, name)), None)
+    def holds_on(self, **selectors: str) -> list[HoldRecord]:
+        """The holds that keep back any jobs of this queue, kind or group."""
+        return list(holds_on(self.client, Hold(**selectors), self._holds))
 
     def may(self, action: Action) -> bool:
         return action.permission in self.access.actions
@@ -168,6 +172,11 @@ class Visit:
     def refusal(self, message: str) -> Response:
         """For a stranger, who may not load the style sheet either."""
         return self._render("refusal.html", 403, message=message)
+
+    @cached_property
+    def _holds(self) -> list[HoldRecord]:
+        holds = self.stats.holds
+        return holds if len(holds) < HOLDS_IN_STATS else self.client.holds(limit=MAX_HOLDS)
 
     @cached_property
     def _showing(self) -> str:

@@ -50,7 +50,7 @@ class Page(HTMLParser):
             elif tag == "textarea":
                 fields[attributes["name"]] = text
             elif tag == "input" and attributes.get("type") != "checkbox":
-                fields[attributes["name"]] = attributes["value"]
+                fields[attributes["name"]] = attributes.get("value", "")
             elif tag == "button" and text.startswith(label):
                 own = {attributes["name"]: attributes["value"]} if "name" in attributes else {}
                 forms.append((attributes.get("formaction", address), fields | own))

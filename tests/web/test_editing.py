@@ -120,8 +120,12 @@ def test_editing_a_schedule_keeps_its_secrets_and_other_options(site, client):
     assert (after.args, after.every, after.jitter) == (ARGS | {"order": 8}, 90.5, 2)
     assert after.options == before.options | {"queue": "slow"}
     assert options.items() <= after.options.items()
-    stale = site.submit(form, "Show next runs")
-    assert "has changed since" in site.submit(stale, "Save").text
+    stale = site.submit(form, "Save", priority="4")
+    assert "has changed since" in stale.text
+    assert "Someone else has changed “Queue”" in site.submit(form, "Show next runs").text
+    site.submit(stale, "Save")
+    [last] = client.schedules()
+    assert (last.args, last.options) == (after.args, after.options | {"priority": 4})
 
 
 def test_a_declared_schedule_is_not_edited(site, client):

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pgqueue import Batch, Mux, Request, Unique, Worker
+from pgqueue import Batch, Limit, Mux, Request, Unique, Worker
 from pgqueue.client import actions
 from pgqueue.client.operators import act_on_job
+from pgqueue.web import Access
 from tests.web.site import Site, bury
 
 
@@ -104,7 +105,14 @@ def saved_together(client, path, button, field):
 
 def test_of_several_saves_at_one_moment_only_one_counts(client):
     id = client.enqueue("charge").id
-    assert saved_together(client, f"/jobs/{id}/edit", "Save", "priority") == [200, 409, 409, 409]
+    client.set_schedule("report", Request("report"), cron="@yearly")
+    client.set_limit(Limit(rate=10), queue="mail")
+    for form in [
+        (f"/jobs/{id}/edit", "Save", "priority"),
+        ("/schedules/edit?editing=report", "Save", "priority"),
+        ("/limits?name=mail", "Set limit", "rate"),
+    ]:
+        assert saved_together(client, *form) == [200, 409, 409, 409], form
 
 
 @pytest.mark.parametrize(
@@ -131,3 +139,69 @@ def test_an_edit_warns_of_a_queue_that_looks_misspelt(site, client):
     assert "No worker handles charge in queue defualt." in page.text
     assert "did you mean default?" in page.text
     assert "did you mean" not in site.submit(site.get(f"/jobs/{id}/edit"), "Save", queue="a").text
+
+
+def test_a_limit_keeps_its_window_and_another_operators_change(site, client):
+    client.set_limit(Limit(rate=10, per=60), queue="mail")
+    site.submit(site.get("/limits"), "Set limit", name="mail", rate="20")
+    assert client.stats().limits[0].limit == Limit(rate=20, per=60)
+    form = site.get("/limits", name="mail")
+    client.set_limit(Limit(rate=5, per=60), queue="mail")
+    assert site.submit(form, "Clear").status == 409
+    assert site.submit(form, "Set limit", name="other").status == 409
+    refused = site.submit(form, "Set limit", concurrency="2")
+    assert refused.status == 409
+    site.submit(refused, "Set limit")
+    assert [row.limit for row in client.stats().limits] == [Limit(concurrency=2, rate=5, per=60)]
+
+
+def test_a_schedule_that_has_changed_is_neither_fired_nor_deleted(site, client):
+    client.set_schedule("report", Request("report"), cron="@yearly")
+    page = site.get("/schedules")
+    question = site.get("/confirm/stored-schedule", action="forget", name="report")
+    client.set_schedule("report", Request("invoice"), cron="@yearly")
+    assert site.submit(page, "Fire now").status == 409
+    assert site.submit(question, "Delete schedule").status == 409
+    assert (client.count(), len(client.schedules())) == (0, 1)
+
+
+@pytest.mark.parametrize(("until", "shorter"), [(None, "1s"), (None, "0"), (3600, "30m")])
+def test_a_pause_never_shortens_a_hold(client, until, shorter):
+    site = Site(client, authorize=lambda request: Access(actions="pause"))
+    client.pause("mail", until=until)
+    holds = client.holds()
+    refused = site.post("/do/hold", action="pause", queue="mail", duration=shorter)
+    assert ("resume it first" in refused.text, client.holds()) == (True, holds)
+    site.post("/do/hold", action="pause", queue="mail")
+    assert [hold.until for hold in client.holds()] == [None]
+
+
+def test_a_resume_names_the_holds_that_remain(site, client):
+    client.enqueue_many([Request("sync", group="acme", queue="mail"), Request("sync", group="b")])
+    client.pause(group="acme")
+    client.pause("mail")
+    client.pause("empty")
+    paused = site.get("/groups")
+    page = site.submit(paused, "Resume")
+    assert "Resumed group acme. Still paused: queue mail." in page.text
+    assert "acme partly paused" in page.text
+    assert page.text.count("partly paused") == 1
+    assert "Group acme was not paused." in site.post("/do/hold", action="resume", group="acme").text
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_errors_speak_of_the_fields_of_the_form(site, client):
+    (id,) = bury(client, "declined")
+    job, limit = (f"/jobs/{id}/edit", "Save"), ("/limits", "Set limit")
+    schedule = ("/schedules/edit", "Show next runs")
+    for (path, button), typed, words in [
+        (job, {"max_attempts": "0"}, "Max attempts must be"),
+        (limit, {"name": "a"}, "Fill in “Jobs at once”, “Starts” or both"),
+        (limit, {"name": "a", "concurrency": "0"}, "Jobs at once must be"),
+        (limit, {"name": "a", "rate": "1", "per": "0"}, "Per seconds must be"),
+        (limit, {"name": "a", "rate": "1", "group": "b", "per_group": "on"}, "untick “For each"),
+        (("/groups", "Pause jobs"), {"group": "a", "duration": "soon"}, "For: 'soon' is no"),
+        (schedule, {}, "fill in either “Cron” or “Or every”"),
+        (schedule, {"every": "5m", "tz": "Europe/Rome"}, "empty “Time zone”"),
+    ]:
+        assert words in site.submit(site.get(path), button, **typed).text

@@ -87,9 +87,10 @@ def test_limits_add_up_and_a_refused_form_keeps_what_was_typed(page, root, clien
     press(page, "Edit the limit on mail", "link")
     expect(page.get_by_label("Jobs at once")).to_have_value("2")
     set_limit(concurrency="", rate="")
-    expect(page.get_by_role("alert")).to_have_text("A Limit needs a concurrency, a rate or both")
+    expect(page.get_by_role("alert")).to_have_text("Fill in “Jobs at once”, “Starts” or both")
     expect(page.get_by_label("Per seconds")).to_have_value("60")
-    set_limit(rate="7")
+    expect(page.get_by_label("Name")).to_have_count(0)
+    set_limit(rate="7", per="")
     expect(notice(page)).to_have_text("Limited queue mail to 7 per 60 s.")
     assert [row.limit for row in client.stats().limits] == [Limit(rate=7, per=60)]
     set_limit(name="mial", concurrency="1")
@@ -98,11 +99,9 @@ def test_limits_add_up_and_a_refused_form_keeps_what_was_typed(page, root, clien
     page.goto(f"{root}/jobs?kind=send&workflow=last")
     expect(page.get_by_role("alert")).to_contain_text("Workflow must be a whole number")
     expect(page.get_by_label("Kind")).to_have_value("send")
-    page.goto(f"{root}/limits")
-    page.keyboard.type("/#404\n")
-    expect(page.get_by_role("alert")).to_contain_text("There is no job 404")
-    expect(page.get_by_role("heading", level=1)).to_have_text("Limits")
-    expect(page.get_by_label("Search, or #id")).to_have_value("#404")
+    page.goto(f"{root}/find?q=ada@example.com")
+    page.keyboard.type("/grace\n")
+    page.wait_for_url(f"{root}/find?q=grace")
 
 
 def test_an_outage_shows_on_a_page_that_is_scrolled_and_held(page, root, client):
@@ -118,9 +117,54 @@ def test_an_outage_shows_on_a_page_that_is_scrolled_and_held(page, root, client)
     expect(page.locator("#live")).to_have_text("Stale")
     expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
     client.migrate()
+    press(page, "Stale")
+    expect(page.get_by_role("alert")).to_contain_text("type or select. What you see is from")
+    expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
+    page.get_by_label("Select job").last.uncheck()
+    page.locator("#live").focus()
     refresh(page)
+    expect(page.get_by_role("heading", name="No jobs")).to_be_visible()
+    expect(page.locator("#live")).to_have_text("Live")
+    press(page, "Live")
+    page.clock.run_for(65_000)
+    expect(page.get_by_role("alert")).to_contain_text("Refreshing is off. What you see is from")
+
+
+def test_a_page_goes_on_refreshing_after_a_refusal(page, root, client):
+    id = client.enqueue("send", delay=3600).id
+    page.clock.install()
+    page.goto(f"{root}/jobs/{id}")
+    client.cancel(id)
+    press(page, "Run now")
+    expect(page.locator("#live")).to_have_text("Live")
+    client.retry(id)
+    refresh(page)
+    expect(page.locator("h1 .badge")).to_have_text("available")
+    expect(page.locator("#refusal")).to_contain_text("has changed since you saw it")
+
+    page.goto(f"{root}/groups")
+    page.get_by_label("For").fill("a while")
+    press(page, "Pause jobs")
     expect(page.locator("#live")).to_have_text("Held")
-    expect(page.get_by_label("Select job").last).to_be_checked()
+    client.migrate(target=0)
+    refresh(page)
+    expect(page.locator("#stale")).to_contain_text("The database is not ready")
+    expect(page.get_by_label("For")).to_have_value("a while")
+
+
+def test_a_question_that_appears_after_an_outage_keeps_its_count(page, root, client):
+    client.migrate(target=0)
+    page.clock.install()
+    page.goto(f"{root}/confirm?action=delete&state=dead")
+    client.migrate()
+    bury(client, "declined", 2)
+    refresh(page)
+    expect(page.get_by_role("heading")).to_have_text("Delete 2 jobs?")
+    expect(page.locator("#live")).to_have_count(0)
+    bury(client, "declined")
+    page.clock.run_for(15_000)
+    press(page, "Delete 2 jobs")
+    expect(notice(page)).to_have_text("Deleted 2 jobs.")
 
 
 def test_a_refresh_keeps_the_focus_and_drops_what_is_no_longer_true(page, root, client):

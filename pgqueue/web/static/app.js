@@ -3,6 +3,8 @@
 
 const REFRESH_MS = 5000;
 const GIVE_UP_MS = 30000;
+// A page that is held or frozen says how old it is after this long.
+const OLD_MS = 60000;
 // A warning takes longer to read than a confirmation.
 const NOTICE_MS = { good: REFRESH_MS, warn: 3 * REFRESH_MS };
 // Rows must not move under a pointer that is on its way to one of them.
@@ -12,9 +14,15 @@ const CONTROLS = "main :is(a, button, summary, pre, .scroll), #sections a";
 const byId = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
 const live = byId("live");
+// A form that was refused comes back filled in, so its fields look as if nobody had typed in them.
+const refilled = byId("refusal")
+  ? all("main form[method=post] input:not([type=hidden], [type=checkbox])")
+  : [];
 let shownAt = new Date();
 let aimedAt = 0;
 let problem = "";
+// Whether a refresh has failed since the content was last replaced.
+let isStale = false;
 let timer;
 
 function showSelection() {
@@ -36,6 +44,7 @@ function isInUse() {
   return (
     document.activeElement.matches("main :is(input, select, textarea)") ||
     all("main :is(input, textarea)").some(edited) ||
+    refilled.some((field) => field.isConnected && field.value) ||
     all("main select option").some((option) => option.selected !== option.defaultSelected) ||
     all("form[aria-busy], main :active").length > 0 ||
     !getSelection().isCollapsed
@@ -44,12 +53,18 @@ function isInUse() {
 
 function showStatus() {
   const status = live.ariaPressed !== "true" ? "Frozen" : isInUse() ? "Held" : "Live";
-  live.textContent = live.dataset.status = problem ? "Stale" : status;
+  live.textContent = live.dataset.status = isStale ? "Stale" : status;
+  const isOld = isStale || (status !== "Live" && Date.now() - shownAt > OLD_MS);
+  const cause =
+    problem ||
+    { Frozen: "Refreshing is off", Held: "This page waits while you type or select" }[status] ||
+    "This page is about to refresh";
   const since = `What you see is from ${shownAt.toISOString().slice(11, 19)} UTC.`;
-  const warning = problem && `${problem}. ${since}`;
+  const warning = isOld ? `${cause}. ${since}` : "";
   if (byId("stale").textContent !== warning) byId("stale").textContent = warning;
-  byId("stale").hidden = !problem;
-  byId("main").classList.toggle("stale", Boolean(problem));
+  byId("stale").className = `callout ${isStale ? "bad" : "warn"}`;
+  byId("stale").hidden = !isOld;
+  byId("main").classList.toggle("stale", isStale);
 }
 
 // The controls that do what this one does. Its place among them finds it again in a new page.
@@ -74,11 +89,17 @@ function replaceContent(page) {
   for (const details of all("details[id]")) {
     page.getElementById(details.id)?.toggleAttribute("open", details.open);
   }
+  // The reason for a refusal stays until the operator moves on.
+  const refusal = byId("refusal");
   for (const id of ["main", "sections"]) {
     byId(id).replaceChildren(...page.getElementById(id).childNodes);
   }
+  if (refusal) byId("main").prepend(refusal);
+  // An error page may give way to a question or a form, which must never change by itself.
+  if (!page.getElementById("live")) live.remove();
   document.title = page.title;
   shownAt = new Date();
+  isStale = false;
   all(scrollers).forEach((element, n) => element.scrollTo(...(scrolled[n] ?? [0, 0])));
   if (twins) (twins()[place] ?? byId("main")).focus({ preventScroll: true });
   showSelection();
@@ -86,7 +107,7 @@ function replaceContent(page) {
 
 // Returns what is wrong, if anything is. A page in use is fetched too, so that it can warn.
 async function load() {
-  const response = await fetch(location.href, {
+  const response = await fetch(byId("refusal") ? live.dataset.page : location.href, {
     headers: { "Pgqueue-Refresh": "1" },
     redirect: "manual",
     signal: AbortSignal.timeout(GIVE_UP_MS),
@@ -106,12 +127,15 @@ async function load() {
 
 async function refresh() {
   clearTimeout(timer);
+  if (!live.isConnected) return;
   if (live.ariaPressed === "true" && !document.hidden) {
     const slow = setTimeout(() => {
       problem ||= "The dashboard is slow to answer";
+      isStale = true;
       showStatus();
     }, REFRESH_MS);
     problem = await load().catch(() => "The dashboard does not answer");
+    isStale ||= Boolean(problem);
     clearTimeout(slow);
   }
   showStatus();
@@ -123,9 +147,11 @@ if (live) {
   live.ariaPressed = sessionStorage.getItem("pgqueue-live") ?? "true";
   live.hidden = false;
   live.addEventListener("click", () => {
-    live.ariaPressed = String(live.ariaPressed !== "true");
+    // A click on "Stale" asks for another try, and so must not stop the tries.
+    live.ariaPressed = String(isStale || live.ariaPressed !== "true");
     sessionStorage.setItem("pgqueue-live", live.ariaPressed);
     showStatus();
+    if (isStale) refresh();
   });
   document.addEventListener("visibilitychange", refresh);
   document.addEventListener("pointermove", ({ target }) => {
