@@ -82,6 +82,7 @@ def _caps(ctx: click.Context, option: click.Parameter, typed: Any) -> dict[str, 
 @click.option("--lease", type=DURATION, help="How long a silent worker keeps its jobs: 30s.")
 @click.option("--poll", type=DURATION, help="How often to look without a wake-up: 1s.")
 @click.option("--stuck-after", type=DURATION, help="How long a timeout may be ignored: 5s.")
+@click.option("--stuck-grace", type=DURATION, help="How long a stuck job's neighbours get: 10m.")
 @click.option("--capture-logs", is_flag=True, default=None, help="Store each job's log with it.")
 @click.option("-p", "--processes", type=click.IntRange(1, 1000), help="The default is 1.")
 @click.option("--drain", is_flag=True, help="Exit once nothing is due.")

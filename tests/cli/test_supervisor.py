@@ -102,9 +102,9 @@ def test_a_killed_child_is_replaced_and_its_job_freed_at_once(work, client):
 
 def test_a_timeout_is_hard_and_the_neighbour_loses_nothing(work, client):
     neighbour, job = client.enqueue("hold", {}), client.enqueue("hang", {}, max_attempts=1)
-    supervisor = work("sample:mux", *LONG, "--stuck-after", "100ms", "--stop-timeout", "10m")
+    supervisor = work("sample:mux", *LONG, "--stuck-after", "100ms", "--stop-timeout", 0)
     pid = supervisor.started(job)
-    supervisor.until(lambda: "stopping" in states(client))
+    supervisor.until(lambda: "quiet" in states(client))
     # The replacement is at work while the old process still waits for the neighbour.
     supervisor.until(is_in(client, client.enqueue("greet", {}), "completed"))
     assert client.get(job.id).state == "running"
@@ -119,15 +119,43 @@ def test_a_timeout_is_hard_and_the_neighbour_loses_nothing(work, client):
     assert client.get(neighbour.id).state == "completed"
 
 
-def test_a_neighbour_that_outlasts_the_stop_uses_no_attempt(work, client):
+def test_a_neighbour_that_outlasts_the_grace_uses_no_attempt(work, client):
     neighbour, job = client.enqueue("hold", {}), client.enqueue("hang", {}, max_attempts=1)
-    supervisor = work("sample:mux", *LONG, "--stuck-after", "100ms", "--stop-timeout", 3, "--drain")
+    brief = ("--stuck-after", "100ms", "--stuck-grace", "200ms", "--stop-timeout", 1)
+    supervisor = work("sample:mux", *LONG, *brief, "--drain")
     supervisor.until(lambda: len(supervisor.runs(neighbour)) == 2)
     supervisor.finish(neighbour)
     assert supervisor.wait() == 0
     record = client.get(neighbour.id)
     assert (record.state, record.attempt, record.crashes) == ("completed", 1, 0)
     assert client.get(job.id).state == "dead"
+
+
+def test_a_drain_replaces_a_stuck_process_at_once(work, client):
+    neighbour, job = client.enqueue("hold", {}), client.enqueue("hang", {}, max_attempts=1)
+    waiting = client.enqueue("greet", {})
+    supervisor = work("sample:mux", *LONG, "--stuck-after", 0, "--drain", "--max-threads=default=2")
+    pid = supervisor.started(job)
+    assert supervisor.started(waiting) != pid
+    supervisor.finish(neighbour)
+    assert supervisor.wait() == 0
+    assert supervisor.runs(neighbour) == [pid]
+    assert [client.get(each.id).state for each in (job, waiting)] == ["dead", "completed"]
+
+
+def test_at_the_cap_on_processes_the_oldest_stuck_one_makes_room(work, client):
+    def stick():
+        return client.enqueue("hold", {}), client.enqueue("hang", {}, max_attempts=1)
+
+    neighbour, job = stick()
+    supervisor = work("sample:mux", *LONG, "--stuck-after", 0, "--stop-timeout", "10m")
+    supervisor.until(lambda: sorted(states(client)) == ["quiet", "running"])
+    second_neighbour, second_job = stick()
+    supervisor.until(is_in(client, job, "dead"))
+    supervisor.until(lambda: len(supervisor.runs(neighbour)) == 2)
+    assert (client.get(neighbour.id).attempt, client.get(neighbour.id).crashes) == (1, 0)
+    assert client.get(second_job.id).state == "running"
+    assert len(supervisor.runs(second_neighbour)) == 1
 
 
 def test_a_drain_outlives_a_job_that_kills_it_even_while_being_recycled(work, client):

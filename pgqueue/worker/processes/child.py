@@ -8,13 +8,14 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 
 import attrs
 
-from pgqueue.events import InternalError, JobStarted, JobStuck, WorkerOrdered, WorkerStarted
+from pgqueue.events import InternalError, JobStarted, WorkerOrdered, WorkerStarted
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.releases import WorkerTooOld
 from pgqueue.worker.processes.process import Link
@@ -39,7 +40,8 @@ STDERR = 2
 class Child:
     def __init__(self, worker: Worker, policy: Policy, link: Link) -> None:
         self._worker, self._policy, self._link = worker, policy, link
-        self._started, self._stuck = threading.Event(), threading.Event()
+        self._started = threading.Event()
+        self._has_been_stuck, self._grace_ends_at = False, math.inf
         #: Set once the worker can be stopped: it has started, or waits for its database.
         self._under_way = threading.Event()
         self._jobs, self._has_worked, self._retiring = itertools.count(1), False, False
@@ -50,7 +52,6 @@ class Child:
         worker.subscribe(self._note_order, WorkerOrdered)
         worker.subscribe(self._announce, WorkerStarted)
         worker.subscribe(lambda _: self._under_way.set(), WorkerStarted, InternalError)
-        worker.subscribe(lambda _: self._stuck.set(), JobStuck)
         if policy.max_jobs or policy.max_memory:
             self._stop_counting = worker.subscribe(self._count, JobStarted)
 
@@ -129,6 +130,7 @@ class Child:
                     problems=tuple(health.problems),
                     fatal=tuple(health.fatal),
                     ordered=self._ordered,
+                    stuck=self._has_been_stuck,
                 )
             )
 
@@ -141,18 +143,29 @@ class Child:
             self._stop(self._policy.stop_timeout if order == Order.STOP else 0)
 
     def _stop_if_needed(self) -> None:
-        policy = self._policy
+        policy, health = self._policy, self._worker.health()
         if self._link.broken:
             self._stop(policy.stop_timeout, "its supervisor has gone")
-        if self._stuck.is_set():
-            self._stuck.clear()
-            self._stop(policy.stop_timeout, "a handler is stuck")
-            _in_thread(self._stop_once_only_stuck_jobs_remain)
-        if self._retiring and not self._worker.health().running:
+        if health.stuck:
+            self._spare_the_neighbours()
+        else:
+            self._grace_ends_at = math.inf
+        if self._retiring and not health.running:
             self._stop(RECYCLING_TIMEOUT)
         # Not before its first job, or a limit that is too low would let no work be done.
         if policy.max_memory and self._has_worked and (peak := _peak_memory()) > policy.max_memory:
             self._retire(f"it has used {peak / 1e6:.0f} MB")
+
+    def _spare_the_neighbours(self) -> None:
+        """Let the other jobs finish, but not for ever: one may need a lock of the stuck job's."""
+        if not self._has_been_stuck:
+            self._has_been_stuck = True
+            self._retire("a handler is stuck")
+            _in_thread(self._stop_once_only_stuck_jobs_remain)
+        now = time.monotonic()
+        self._grace_ends_at = min(self._grace_ends_at, now + self._policy.stuck_grace)
+        if now >= self._grace_ends_at:
+            self._stop(self._policy.stop_timeout, "a handler is still stuck after --stuck-grace")
 
     def _stop(self, timeout: float, reason: str | None = None) -> None:
         if timeout < self._stop_timeout:
@@ -168,7 +181,8 @@ class Child:
             health = self._worker.health()
             with suppress(DatabaseError):
                 if health.running <= health.stuck and any(
-                    (record.name, record.state) == (self._link.name, "stopping")
+                    record.name == self._link.name
+                    and record.state != "running"
                     and set(record.running) <= set(record.stuck)
                     for record in client.workers()
                 ):
@@ -178,7 +192,9 @@ class Child:
     def _prepare_exit(self) -> None:
         # Exit handlers get their turn, but a thread that a stuck handler began cannot hold it up.
         faulthandler.dump_traceback_later(EXIT_GRACE, exit=True, file=STDERR)
-        report = Report(True, self._leaving, done=True, ordered=self._ordered)
+        report = Report(
+            True, self._leaving, done=True, ordered=self._ordered, stuck=self._has_been_stuck
+        )
         if isinstance(error := self._outcome.exception(), WorkerTooOld):
             report = report._replace(too_old=str(error))
         elif summary := self._outcome.result():

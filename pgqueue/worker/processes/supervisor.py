@@ -55,6 +55,8 @@ class Policy(NamedTuple):
     wait: float = 0
     stop_timeout: float = 25
     stall_timeout: float = 60
+    #: How long the other jobs of a process may go on beside a stuck one.
+    stuck_grace: float = 600
     max_jobs: int | None = None
     max_memory: int | None = None
     #: Where the doubling of the backoff ends, so that work resumes soon after a fault is mended.
@@ -96,6 +98,8 @@ class Report(NamedTuple):
     error: str | None = None
     #: Why no worker of this release may run any more.
     too_old: str | None = None
+    #: It is leaving because a handler has ignored its timeout.
+    stuck: bool = False
 
 
 class Supervised:
@@ -183,6 +187,7 @@ class Supervisor:
         self._restarts: list[float] = []
         self._backoff = FIRST_BACKOFF
         self._stopped_at: float | None = None
+        self._stuck_exit_at = -math.inf
         self._has_started = self._told_to_stop = self._fails_to_start = False
         self._reload = threading.Event()
         self._failure: str | None = None
@@ -297,16 +302,20 @@ class Supervisor:
         self._releases = [release for release in self._releases if release.is_alive()]
         self._count_drain_crashes()
         children = [child for child in self.children if not child.report.ordered]
-        if self._policy.drain:
-            # The next child must see every job that the last one gave back. Nor is it safe to fork
-            # while a thread uses the database.
-            vacancies = 0 if self._releases else self._wanted - len(children)
-        else:
-            # A long job may keep a leaving child alive, so its replacement does not wait for it.
-            staying = sum(not child.leaving for child in children)
-            vacancies = min(self._wanted - staying, 2 * self._wanted - len(children))
+        stuck = [child for child in children if child.report.stuck]
+        # A long job may keep a leaving child alive, so its replacement does not wait for it. In a
+        # drain it waits unless that child is stuck, so as to see every job that was given back.
+        leaving = stuck if self._policy.drain else [child for child in children if child.leaving]
+        vacancies = self._wanted - len(children) + len(leaving)
+        room = 2 * self._wanted - len(children)
+        for child in stuck[: max(0, vacancies - max(0, room))]:  # or claiming would halt
+            if not child.dismissed:
+                logger.warning("Process %d is stuck, and must make room now", child.process.pid)
+            child.dismiss(now=True)
+        if self._policy.drain and self._releases:  # a fork is unsafe while they use the database
+            return
         try:
-            for _ in range(vacancies - len(self._restarts)):
+            for _ in range(min(vacancies, room) - len(self._restarts)):
                 # Host names and process ids repeat, in containers above all. This name must not.
                 process = self._start(f"{self._name}:{secrets.token_hex(6)}")
                 self.children = [*self.children, Supervised(process, self._policy)]
@@ -350,8 +359,11 @@ class Supervisor:
         self._past_endings.update(report.endings)
         if report.remaining is not None:
             self.remaining, self._idle_crashes = report.remaining, 0
-            if not (report.leaving or report.ordered):
+            if not (report.leaving or report.ordered) and child.born_at > self._stuck_exit_at:
                 self._wanted = max(0, self._wanted - 1)
+        if report.stuck and self._policy.drain and not self.interrupted:
+            # Only a child that starts from now on is sure to see the jobs that this one leaves.
+            self._stuck_exit_at, self._wanted = time.monotonic(), max(1, self._wanted)
         if report.too_old:  # the other children find that out too, and finish their jobs
             self._failure, self._told_to_stop = report.too_old, True
             self.stop_replacing()
