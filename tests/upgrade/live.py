@@ -35,7 +35,7 @@ def upgrade(run, chance):
                 lambda: not run.store.query(LEASES % time.time())[0][0], seconds=60
             ):
                 raise RuntimeError("the earlier workers did not stop")
-            run.install(run.settings._replace(earlier=None, url=run.store.url))
+            run.operate(lambda client: client.migrate())
             for name, settings in run.fleet.settings.items():
                 run.fleet.settings[name] = settings._replace(earlier=None)
         run.signal(suspended.pid, signal.SIGCONT)
