@@ -23,7 +23,8 @@ CREATE SEQUENCE pgqueue.worker_id;
 CREATE SEQUENCE pgqueue.workflow_id;
 
 -- Where those three stood a moment ago. A logical copy takes this along, though not the sequences.
-CREATE TABLE pgqueue.highest_id (name text PRIMARY KEY, id bigint NOT NULL);
+CREATE TABLE pgqueue.highest_id (name text COLLATE "C" PRIMARY KEY, id bigint NOT NULL)
+WITH (vacuum_truncate = false);
 
 -- JOBS
 

@@ -163,13 +163,15 @@ ALTER TABLE pgqueue.worker ALTER id DROP IDENTITY, ALTER id SET DEFAULT nextval(
 
 ALTER TABLE pgqueue.workflow ALTER id DROP IDENTITY, ALTER id SET DEFAULT nextval('pgqueue.workflow_id');
 
-CREATE TABLE pgqueue.highest_id (name text PRIMARY KEY, id bigint NOT NULL);
+CREATE TABLE pgqueue.highest_id (name text COLLATE "C" PRIMARY KEY, id bigint NOT NULL)
+WITH (vacuum_truncate = false);
 
 -- Moves a table's sequence forward if it is behind the ids in use, as it is after a logical copy.
 -- It runs before every insert, so while the sequence is in use it looks only at what is cheap to
 -- read. That excludes the table of jobs, where a read would make serializable enqueues conflict.
 CREATE FUNCTION pgqueue.repair_ids(table_name text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     sequence regclass := CASE table_name
         WHEN 'job' THEN 'pgqueue.job_id'::regclass
