@@ -71,7 +71,15 @@ def secrets_of(job: JobRecord, *more: object) -> list[str] | None:
     """
     if any(isinstance(value, Omitted) for value in (job.args, job.output, *job.steps.values())):
         return None
-    return secrets_in([job.args, job.meta, job.output, job.steps, *more])
+    return secrets_in([*values_of(job), *more])
+
+
+def values_of(job: JobRecord) -> list[object]:
+    return [job.args, job.meta, job.output, job.steps]
+
+
+def quotes(text: str, secret: str) -> bool:
+    return secret in text or _without_halves(text, secret) != text
 
 
 def is_marker(value: object) -> bool:
@@ -80,13 +88,18 @@ def is_marker(value: object) -> bool:
 
 
 def secrets_in(value: object) -> list[str] | None:
-    found = {
+    found = spellings(value)
+    return sorted(found, key=len, reverse=True) if len(found) <= MAX_SECRETS else None
+
+
+def spellings(value: object) -> set[str]:
+    """Each secret in a value, in each form that a text may quote it in."""
+    return {
         form
         for secret in _secrets(value, False)
         for form in (secret, json.dumps(secret)[1:-1], *_PART.findall(secret))
         if len(form) >= SHORTEST_SECRET
     }
-    return sorted(found, key=len, reverse=True) if len(found) <= MAX_SECRETS else None
 
 
 def _is_secret(key: object, value: object) -> bool:

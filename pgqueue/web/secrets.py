@@ -2,27 +2,19 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import attrs
 
-from pgqueue import Client, InvalidInput, JobNotFound, JobRecord
-from pgqueue.model import masking
+from pgqueue import Client, InvalidInput, JobRecord
 from pgqueue.model.checks import MAX_INT
 from pgqueue.model.masking import MASK, masked
-
-#: How many of a job's latest calls are looked in, and the most bytes of each. Every row of a list
-#: that shows an error pays for this.
-MAX_CALLS, MAX_BYTES = 200, 64 * 1024
+from pgqueue.store.jobs import secrets as stored
 
 
 def secrets_around(client: Client, job: JobRecord) -> list[str] | None:
-    """The secrets in the record, and in the job's signals, children and undos."""
-    calls = []
-    with suppress(JobNotFound):
-        calls = client.timeline(job.id, limit=MAX_CALLS, max_bytes=MAX_BYTES)
-    return masking.secrets_of(job, {call.name: call.value for call in calls})
+    """The secrets that a job's texts may quote, or ``None`` if they are unknown."""
+    return stored.secrets_around(client.store.on(client.connection()), job)
 
 
 def all_secrets(client: Client, job: JobRecord, **changes: Any) -> list[str] | None:

@@ -1,11 +1,13 @@
 """Editing jobs and schedules."""
 
 import json
+import logging
 from datetime import UTC, datetime
 
 import pytest
 
 from pgqueue import InvalidInput, Mux, Request, Unique, Worker, new_key
+from pgqueue.drivers import Mode
 from pgqueue.model.masking import MASK, masked
 from pgqueue.web import Access
 from pgqueue.web.secrets import check_still_masked, restored
@@ -158,3 +160,30 @@ def test_what_the_dashboard_has_no_key_for_is_marked_and_kept(site, client, data
     assert "order 7 has no price" in with_key.get("/find", q="price").text
     with_key.submit(with_key.get(f"/jobs/{id}/edit"), "Save", args='{"order": 8}')
     assert (keyed.get(id).args, str(client.get(id).args)) == ({"order": 8}, marker)
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+def test_a_secret_that_an_edit_or_a_retry_drops_stays_masked(client, database, encrypted):
+    client = database.client(keys=[new_key()]) if encrypted else client
+    site, mux = Site(client), Mux()
+
+    @mux.handler("sync", capture_logs=True)
+    def sync(job):
+        session = job.step("login", lambda: {"token": f"hidden-step-{job.attempt}"})
+        logging.getLogger("app").warning("Sending %s", job.meta["secret"])
+        raise ValueError(f"{job.args['password']} and {session['token']} were refused")
+
+    args = {"password": "hidden-word", "api_key": "never-quoted"}
+    id = client.enqueue("sync", args, meta={"secret": "hidden-meta"}, max_attempts=1).id
+    Worker(client, mux).drain()
+    site.submit(site.get(f"/jobs/{id}/edit"), "Save", args='{"password": "another"}')
+    client.update(id, meta={})
+    client.retry(id, from_step="login")
+    assert client.get(id).args == {"password": "another"}
+    for path in f"/jobs/{id}", "/jobs", f"/jobs/{id}/edit":
+        page = site.get(path)
+        assert f"{MASK} and {MASK} were refused" in page.text
+        assert "hidden-" not in page.source
+    assert "No job matches" in site.get("/find", q="hidden-word").text
+    kept = str(client.store.once(Mode.READ, "former_secrets", id=id))
+    assert ("hidden-word" in kept, "never-quoted" in kept) == (not encrypted, False)

@@ -239,6 +239,7 @@ PROGRESS = Column(
     "progress", _NOTE, "body", partial(_of_job, "progress"), (), _in_progress, "progress"
 )
 PUBLISHED = Column("published", _NOTE, "body", _of_published, topic="published")
+FORMER_SECRETS = Column("errors", _NOTE, "body", partial(_of_job, "secrets"), topic="secret")
 PAYLOAD = Column("signals", ("signal",), "payload", _of_signal)
 MESSAGE = Column("messages", ("message",), "payload", _of_message, ("key",))
 SCHEDULE_ARGS = Column(
@@ -254,7 +255,7 @@ SECRET = Column("unique secret", ("encryption",), "value", lambda row: "unique s
 #: A column comes before those that it is copied to, so one pass of ``reencrypt`` usually suffices.
 COLUMNS = [
     *(SECRET, SCHEDULE_ARGS, SCHEDULE_SPEC, PAYLOAD, MESSAGE, CALL, ARGS, ERRORS, HEADLINE, OUTPUT),
-    *(PROGRESS, LOG, PUBLISHED, ACTION_TARGET, ACTION_OUTCOME),
+    *(PROGRESS, LOG, PUBLISHED, FORMER_SECRETS, ACTION_TARGET, ACTION_OUTCOME),
 ]
 
 #: The primary key of each table that is scanned, with the types of its columns.

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from pgqueue.codec import canonical
@@ -22,7 +23,9 @@ from pgqueue.store.encryption.columns import ARGS
 from pgqueue.store.jobs import erase
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
 from pgqueue.store.jobs.finish import Tally, apply, lock
+from pgqueue.store.jobs.secrets import keeping_masked
 from pgqueue.store.rules import shift_holds
+from pgqueue.store.store import Transaction
 from pgqueue.store.upkeep.prune import forget, uncount
 
 #: The columns that ``shift_times`` moves, by table.
@@ -70,8 +73,10 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
 def retry_from(store: Store, id: int, name: str) -> None:
     """Run a failed or unreadable job again, without this call and those saved after it."""
     with store.session(Mode.ATOMIC) as session:
+        masked = keeping_masked(Transaction(store, session), id)
         if _lock_failed(session, [id], FAILED):
-            _revive(session, forget_from(session, id, name).prepare())
+            with masked:
+                _revive(session, forget_from(session, id, name).prepare())
             return
         waiting = _lock_and_wait(session, "lock_jobs_and_wait", [id], WAITING, WAITING)
         if not (waiting and session.run("is_unreadable", id=id)):
@@ -79,7 +84,8 @@ def retry_from(store: Store, id: int, name: str) -> None:
                 f"job {id} is not dead or cancelled, nor stopped at a value that it cannot read,"
                 " so its steps cannot be forgotten"
             )
-        forget_calls(session, id, name, calls_from(session, id, name))
+        with masked:
+            forget_calls(session, id, name, calls_from(session, id, name))
         session.announce_rows(session.run("run_now", ids=[id]))
 
 
@@ -267,7 +273,9 @@ def update(
             )
         if job.has_key:
             _check_key(job, args, fields.get("queue", job.queue))
-        _write_update(session, job, args, fields, waits)
+        drops_values = args is not None or "meta" in fields
+        with keeping_masked(Transaction(store, session), id) if drops_values else nullcontext():
+            _write_update(session, job, args, fields, waits)
         if "tags" in fields and not store.dialect.indexes_json:
             session.run("unindex_tags", ids=[id])
             session.run("reindex_tags", id=id, tags=fields["tags"])

@@ -59,7 +59,11 @@ DROP TRIGGER IF EXISTS encrypted_signal_payload_update ON pgqueue.signal;
 
 DROP TRIGGER IF EXISTS encrypted_note_published_insert ON pgqueue.note;
 
+DROP TRIGGER IF EXISTS encrypted_note_secret_insert ON pgqueue.note;
+
 DROP TRIGGER IF EXISTS encrypted_note_published_update ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_note_secret_update ON pgqueue.note;
 
 DROP TRIGGER IF EXISTS encrypted_note_step_insert ON pgqueue.note;
 

@@ -9,7 +9,11 @@ DROP TRIGGER IF EXISTS pgqueue.encrypted_signal_payload_update;
 
 DROP TRIGGER IF EXISTS pgqueue.encrypted_note_published_insert;
 
+DROP TRIGGER IF EXISTS pgqueue.encrypted_note_secret_insert;
+
 DROP TRIGGER IF EXISTS pgqueue.encrypted_note_published_update;
+
+DROP TRIGGER IF EXISTS pgqueue.encrypted_note_secret_update;
 
 DROP TRIGGER IF EXISTS pgqueue.encrypted_note_step_insert;
 
