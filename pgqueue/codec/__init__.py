@@ -8,6 +8,7 @@ joins them into an encoder and a decoder.
 from pgqueue.codec.custom import register_type
 from pgqueue.codec.hints import annotation_of, signature_of
 from pgqueue.codec.plain import (
+    BY_POSITION,
     MAX_BYTES,
     MAX_DEPTH,
     MAX_META_BYTES,
@@ -18,6 +19,7 @@ from pgqueue.codec.plain import (
 from pgqueue.codec.typed import Codec, codec_for, decoder_for, encoder_for, parameters_codec
 
 __all__ = [
+    "BY_POSITION",
     "MAX_BYTES",
     "MAX_DEPTH",
     "MAX_META_BYTES",

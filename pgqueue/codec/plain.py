@@ -27,6 +27,9 @@ MAX_META_BYTES = 64 * 1024
 #: Levels of nesting: few enough to read back within Python's default recursion limit.
 MAX_DEPTH = 200
 
+#: In a task's args, the key for how many of them the caller gave by position.
+BY_POSITION = "pgqueue.by_position"
+
 SCALARS: frozenset[type] = frozenset({str, int, float, bool, NoneType})
 JSON_TYPES: frozenset[type] = SCALARS | {list, dict}
 
@@ -81,8 +84,13 @@ def decode_json(text: str) -> Any:
 
 
 def canonical(text: str, fields: Sequence[str] | None = None) -> str:
-    """Return the same JSON with sorted keys, keeping only the top-level ``fields`` if given."""
+    """Return the same JSON with sorted keys, keeping only the top-level ``fields`` if given.
+
+    It leaves out how a task's arguments were passed, since that does not make another call.
+    """
     value = decode_json(text)
+    if type(value) is dict:
+        value.pop(BY_POSITION, None)
     if fields is not None:
         present = value if type(value) is dict else {}
         try:

@@ -52,7 +52,7 @@ class TypeReaders:
             case types.RecordType() if pydantic.is_model(declared.cls):
                 return partial(_read_model, declared)
             case types.RecordType():
-                return self._record(declared)
+                return self._keys(declared) if declared.cls is dict else self._class(declared)
         return partial(_checked, declared)
 
     def _part(self, declared: StoredType) -> ReadPart:
@@ -68,7 +68,7 @@ class TypeReaders:
 
         return read_part
 
-    def _record(self, record: types.RecordType) -> Read:
+    def _class(self, record: types.RecordType) -> Read:
         retired = record.retired
 
         def read(raw: Any) -> Any:
@@ -86,7 +86,33 @@ class TypeReaders:
 
         self._built[record] = read  # Its fields may refer to it.
         parts = {name: self._part(part) for name, part in record.fields.items()}
-        structure = _by_key(record, parts) if record.keeps_order else _generate(record, parts)
+        structure = _generate(record, parts)
+        return read
+
+    def _keys(self, record: types.RecordType) -> Read:
+        """Read a TypedDict, or a call's arguments. They keep their order and need no class."""
+        retired, required = record.retired, record.required
+        verbatim = {name: part.verbatim for name, part in record.fields.items()}
+
+        def read(raw: Any) -> Any:
+            if type(raw) is not dict:
+                raise wrong_type(raw, record.name)
+            if not raw.keys() >= required:
+                record.check_keys(raw, retired)
+            values = raw  # It is copied only if a value needs converting, and most do not.
+            for key in raw:
+                if type(raw[key]) not in verbatim.get(key, ()):
+                    values = raw.copy() if values is raw else values
+                    if key in parts:
+                        values[key] = parts[key](raw[key], steps[key])
+                    else:
+                        record.check_keys(raw, retired)
+                        del values[key]
+            return values
+
+        self._built[record] = read  # Its fields may refer to it.
+        parts = {name: self._part(part) for name, part in record.fields.items()}
+        steps = {name: FieldName(name) for name in parts}
         return read
 
     def _array(self, array: types.ArrayType) -> Read:
@@ -145,11 +171,9 @@ def _generate(record: types.RecordType, parts: dict[str, ReadPart]) -> Read:
     """Have cattrs write the function that reads the fields and calls the class."""
     fields = list(record.declared)
     late = [field.name for field in fields if not field.parameter]
-    build: Any = dict
-    if record.cls is not dict:
-        build = partial(_build_in_stages, record.cls, late) if late else partial(record.cls)
-        build.__name__ = "record"  # cattrs puts it in source code, so it must be an identifier.
-    by_position = record.cls is not dict and not late and hints.takes_in_order(record.cls, fields)
+    build: Any = partial(_build_in_stages, record.cls, late) if late else partial(record.cls)
+    build.__name__ = "record"  # cattrs puts it in source code, so it must be an identifier.
+    by_position = not late and hints.takes_in_order(record.cls, fields)
     attributes = []
     # Fields are numbered, since a name such as "cl" would collide with cattrs's own keywords.
     overrides: dict[str, Any] = {}
@@ -172,16 +196,6 @@ def _generate(record: types.RecordType, parts: dict[str, ReadPart]) -> Read:
         **overrides,
     )
     return structure  # type: ignore[no-any-return]
-
-
-def _by_key(record: types.RecordType, parts: dict[str, ReadPart]) -> Read:
-    """A TypedDict keeps the order of its keys, which need not be identifiers."""
-
-    def structure(raw: dict[str, Any]) -> dict[str, Any]:
-        record.check_keys(raw)
-        return {key: parts[key](item, FieldName(key)) for key, item in raw.items()}
-
-    return structure
 
 
 def _build_in_stages(cls: type, late: list[str], /, **values: Any) -> Any:

@@ -1,7 +1,7 @@
 """Encoders and decoders for args classes, for the parameters of functions, and for any type."""
 
-from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from collections.abc import Callable, Container, Iterable
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from typing_extensions import is_typeddict
@@ -45,16 +45,20 @@ def codec_for(annotation: Any, what: str = "output") -> Codec:
     return _annotation_codec(annotation, what)
 
 
-def parameters_codec(function: Callable[..., Any], retired: Iterable[str] = ()) -> Codec:
-    """Return the codec for calls of a function, or raise ``InvalidInput``. Keep it: none is cached.
+def parameters_codec(
+    function: Callable[..., Any], retired: Iterable[str] = (), provided: Container[str] = ()
+) -> Codec:
+    """Return the codec for calls of a function, less its ``provided`` parameters. None is cached.
 
     Its values are dicts by parameter name, as ``inspect.BoundArguments.arguments`` is: ``*args``
     is a tuple and ``**kwargs`` a dict, each under its name. Only the names given are stored, in
     the order of the signature. A parameter with no annotation holds plain JSON values, and one
     whose default is ``None`` takes ``None``. An unknown or missing name is an error both ways,
-    except that the stored values of ``retired`` names are ignored.
+    except that the stored values of ``retired`` names are ignored. A parameter whose type cannot be
+    stored is an error only in a call that gives it.
     """
-    return _build(TypeResolver.of_parameters, function, hints.name_of(function), retired)
+    resolve = partial(TypeResolver.of_parameters, provided=provided)
+    return _build(resolve, function, hints.name_of(function), retired)
 
 
 @cache
@@ -102,13 +106,13 @@ def _build(
             )
     readers = TypeReaders()
     read, write = readers.of(root), TypeWriters(readers).to_text(root, tuples=not is_args)
-    runs_own_code = resolver.runs_own_code
+    runs_own_code, decode_json = resolver.runs_own_code, plain.decode_json
 
     def encode(value: Any) -> str:
         try:
             text = write(value)
-            if runs_own_code and (again := write(read(plain.decode_json(text)))) != text:
-                check_unchanged(plain.decode_json(text), plain.decode_json(again))
+            if runs_own_code and (again := write(read(decode_json(text)))) != text:
+                check_unchanged(decode_json(text), decode_json(again))
         except Mismatch as mismatch:
             raise EncodeError(mismatch.describe(name, "annotate it with its type")) from None
         except RecursionError:
@@ -117,7 +121,7 @@ def _build(
 
     def decode(text: str) -> Any:
         try:
-            return read(plain.decode_json(text))
+            return read(decode_json(text))
         except Mismatch as error:
             mismatch = error
         except RecursionError:

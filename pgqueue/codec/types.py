@@ -22,9 +22,9 @@ import attrs
 from typing_extensions import Unpack, is_typeddict
 
 from pgqueue.codec import custom, hints, pydantic, times
-from pgqueue.codec.errors import FieldName, Mismatch, refuse_django_rows
+from pgqueue.codec.errors import FieldName, InvalidInput, Mismatch, refuse_django_rows
 from pgqueue.codec.hints import ClassField
-from pgqueue.codec.plain import JSON_TYPES, SCALARS
+from pgqueue.codec.plain import BY_POSITION, JSON_TYPES, SCALARS
 
 
 class StoredType:
@@ -135,6 +135,14 @@ class RegisteredType(StoredType):
         self.cls, self.inner = cls, inner
 
 
+class RefusedType(StoredType):
+    """A parameter whose type cannot be stored. A call may still leave it to its default."""
+
+    def __init__(self, problem: str, *, takes_none: bool) -> None:
+        super().__init__("a type that cannot be stored", [NoneType] * takes_none)
+        self.problem = problem
+
+
 class RecordType(StoredType):
     """Named fields, stored as a JSON object. A TypedDict, and a call's arguments, are dicts."""
 
@@ -223,16 +231,26 @@ class TypeResolver:
         with self._checking_unions():
             return self._type(hint)
 
-    def of_parameters(self, function: Callable[..., Any]) -> StoredType:
-        with self._checking_unions():
-            fields = {}
-            for name, parameter in hints.signature_of(function).parameters.items():
-                with self._within(name):
+    def of_parameters(
+        self, function: Callable[..., Any], provided: abc.Container[str]
+    ) -> StoredType:
+        fields, record = {}, RecordType(hints.name_of(function))
+        for name, parameter in hints.signature_of(function).parameters.items():
+            if name in provided:
+                continue
+            records, self._unions = len(self._records), []
+            try:
+                with self._checking_unions(), self._within(name):
                     part, required = self._parameter(parameter, hints.annotation_of(function, name))
-                fields[ClassField(name, name, required)] = part
-            record = RecordType(hints.name_of(function))
-            record.define(fields)
-            return record
+            except (Mismatch, InvalidInput) as error:
+                del self._records[records:]  # they may have been left without their fields
+                problem = error.describe(record.name) if isinstance(error, Mismatch) else str(error)
+                part = RefusedType(problem, takes_none=parameter.default is None)
+                variable = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+                required = parameter.default is parameter.empty and not variable
+            fields[ClassField(name, name, required)] = part
+        record.define(fields | {ClassField(BY_POSITION, None, False): _SIMPLE[int]})
+        return record
 
     @property
     def runs_own_code(self) -> bool:

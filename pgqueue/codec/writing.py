@@ -16,7 +16,7 @@ import cattrs
 from cattrs.gen import make_dict_unstructure_fn_from_attrs
 
 from pgqueue.codec import custom, hints, plain, pydantic, types
-from pgqueue.codec.errors import FieldName, Mismatch, type_name, wrong_type
+from pgqueue.codec.errors import EncodeError, FieldName, Mismatch, type_name, wrong_type
 from pgqueue.codec.reading import TypeReaders
 from pgqueue.codec.types import StoredType
 
@@ -79,6 +79,8 @@ class TypeWriters:
                 return self._union(declared)
             case types.RegisteredType():
                 return self._registered(declared)
+            case types.RefusedType():
+                return partial(_refuse, declared)
             case types.RecordType() if pydantic.is_model(declared.cls):
                 return partial(pydantic.write, declared.cls)
             case types.RecordType():
@@ -139,7 +141,7 @@ class TypeWriters:
             for name, write_part in parts:
                 if name in value:
                     data[name] = write_part(value[name])
-            if len(value) != len(parts) or len(data) != len(parts):
+            if len(data) != len(value) or not data.keys() >= record.required:
                 record.check_keys(value)
             return {str.__str__(key): data[key] for key in value} if record.keeps_order else data
 
@@ -278,6 +280,10 @@ def _as_declared(declared: StoredType, value: Any) -> Any:
     if type(base := plain.as_plain(value)) in declared.types:
         return base
     raise wrong_type(value, declared.name)
+
+
+def _refuse(declared: types.RefusedType, value: Any) -> Any:
+    raise EncodeError(declared.problem)
 
 
 def _write_choice(choice: types.ChoiceType, value: Any) -> Any:

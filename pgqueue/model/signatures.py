@@ -1,52 +1,94 @@
 """How a function's arguments are matched to its parameters, and how its output is stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from inspect import Parameter
 from types import NoneType, UnionType
 from typing import Any, NamedTuple, Never, NoReturn, Union, get_args, get_origin
 
-from pgqueue.codec import annotation_of, codec_for, decode_json, encode_json, signature_of
-from pgqueue.model.errors import InvalidInput
+from pgqueue.codec import (
+    BY_POSITION,
+    annotation_of,
+    codec_for,
+    decode_json,
+    encode_json,
+    signature_of,
+)
+from pgqueue.model import checks
+from pgqueue.model.errors import EncodeError, InvalidInput
 from pgqueue.model.results import Complete, Verdict
 
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+_ADVICE = '. If a decorator supplies a parameter, name it, as in @mux.task(provided=["db"])'
 
 
 class Parameters:
-    """``inspect`` takes longer over a call than all the rest of a job, so it gets the odd ones."""
+    """Turns a call into arguments by name, which is how they are stored, and back.
 
-    def __init__(self, function: Callable[..., Any], name: str) -> None:
-        self._function, self._name, self._signature = function, name, signature_of(function)
-        parameters = self._signature.parameters.values()
-        self._positional = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+    ``inspect`` takes longer over a call than all the rest of a job, so it gets only the odd ones.
+    """
+
+    def __init__(self, function: Callable[..., Any], name: str, provided: Collection[str]) -> None:
+        self._function, self._name, declared = function, name, signature_of(function)
+        for unknown in set(provided) - declared.parameters.keys():
+            raise checks.unknown(f"parameter of {name}", unknown, declared.parameters)
+        parameters = [p for p in declared.parameters.values() if p.name not in provided]
+        self._signature = declared.replace(parameters=parameters)
+        self._positional = [p for p in parameters if p.kind < p.VAR_POSITIONAL]
+        self._names = [p.name for p in self._positional]
+        variable = {p.kind: p.name for p in parameters}
+        self._var_positional = variable.get(Parameter.VAR_POSITIONAL, "")
+        self._var_keyword = variable.get(Parameter.VAR_KEYWORD, "")
         self.optional = {p.name for p in parameters if p.default is not p.empty}
         #: Whether every argument can be passed under its own name.
         self.all_named = all(p.kind in _NAMED for p in parameters)
+        # Only a wrapper can tell how an argument was passed, so only its calls record that.
+        self._wrapped = _is_wrapped(function)
 
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Only what was given. An unknown or missing name is left for the codec to refuse."""
-        positional = self._positional
-        if self.all_named and len(args) <= len(positional):
+        names = self._names
+        if self.all_named and len(args) <= len(names):
             arguments, place = kwargs.copy(), 0
             for value in args:  # for a few, far quicker than zip or enumerate
-                arguments[positional[place]] = value
+                arguments[names[place]] = value
                 place += 1
-            if len(arguments) == place + len(kwargs):
-                return arguments
-        return self.bind(args, kwargs)
+            if len(arguments) != place + len(kwargs):
+                self._bind(args, kwargs)
+        else:
+            arguments = self._bind(args, kwargs)
+        if self._wrapped and (args or not self.all_named):
+            arguments[BY_POSITION] = len(args)
+        return arguments
 
-    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """The same, but it refuses every call that Python would, in Python's words."""
+    def refuse(self, args: tuple[Any, ...], kwargs: dict[str, Any], error: EncodeError) -> NoReturn:
+        """Raise for a call that was not encoded. If a name is at fault, Python says it best."""
+        self._bind(args, kwargs)
+        raise EncodeError(f"{error}{_ADVICE * self._wrapped}") from error.__cause__
+
+    def call(self, arguments: dict[str, Any]) -> Any:
+        """Pass each argument as the caller did, if the arguments say how that was."""
+        named = arguments.copy()
+        count = named.pop(BY_POSITION, 0 if self.all_named else None)
+        rest, more = named.pop(self._var_positional, ()), named.pop(self._var_keyword, {})
+        # A parameter that was left out may come before one that was given.
+        args = [named.pop(p.name, p.default) for p in self._positional[: None if rest else count]]
+        return self._function(*args, *rest, **named, **more)
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         try:
             return self._signature.bind(*args, **kwargs).arguments
         except TypeError as error:
-            raise InvalidInput(f"the arguments do not fit {self._name}: {error}") from None
+            problem = f"the arguments do not fit {self._name}: {error}"
+            raise InvalidInput(problem + _ADVICE * self._wrapped) from None
 
-    def call(self, arguments: dict[str, Any]) -> Any:
-        bound = self._signature.bind_partial()
-        bound.arguments.update(arguments)
-        bound.apply_defaults()  # one that is left out may come before one that is given
-        return self._function(*bound.args, **bound.kwargs)
+
+def _is_wrapped(function: object) -> bool:
+    """Whether its signature is that of another function, which it calls."""
+    if isinstance(function, partial):
+        return _is_wrapped(function.func)
+    own = (function, type(function).__call__)
+    return any(hasattr(each, name) for each in own for name in ("__wrapped__", "__signature__"))
 
 
 class Returns(NamedTuple):

@@ -2,9 +2,10 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
+from types import MappingProxyType
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
 from pgqueue.client import Client
@@ -20,7 +21,7 @@ from pgqueue.model.results import Result
 from pgqueue.model.schedules import Bounds, Every, Schedule
 from pgqueue.mux.hooks import Hook, Hooks
 from pgqueue.mux.notebooks import add_or_replace, called_from_a_cell, redefines
-from pgqueue.mux.options import TaskOptions
+from pgqueue.mux.options import TaskOptions, check_defaults
 from pgqueue.mux.tasks import Task
 from pgqueue.runtime.calling import dispatch
 from pgqueue.runtime.job import Job
@@ -29,24 +30,35 @@ from pgqueue.runtime.routes import Chunking, HandlerOptions, Route, synchronous
 
 A = TypeVar("A")
 P = ParamSpec("P")
-R = TypeVar("R", bound=Result)
-F = TypeVar("F", bound=Callable[[Job[Any]], Result])
+R = TypeVar("R", bound=Result | Coroutine[Any, Any, Result])
+F = TypeVar("F", bound=Callable[[Job[Any]], Result | Coroutine[Any, Any, Result]])
 H = TypeVar("H", bound=Hook)
 M = TypeVar("M", bound=Middleware)
 Subscription = tuple[Callable[[Any], object], tuple[type[Event], ...]]
-ChunkHandler = Callable[[list[Job[A]]], Result | Sequence[Result]]
+ChunkResult = Result | Sequence[Result]
+ChunkHandler = Callable[[list[Job[A]]], ChunkResult | Coroutine[Any, Any, ChunkResult]]
 
 
 class Mux:
     """Maps each kind of job to its handler, and declares schedules.
 
     :param client: what its tasks enqueue with, or a function that returns that.
+    :param defaults: options for each of its tasks and handlers that does not give its own.
     """
 
-    def __init__(self, *, client: Client | Callable[[], Client] | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        client: Client | Callable[[], Client] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+    ) -> None:
         self.client = client
         self._routes: dict[str | None, Route] = {}  # the fallback is under None
+        self._defaults = {} if defaults is None else check_defaults(defaults)
+        self._tasks: list[Task[..., Any]] = []
         self._schedules: dict[str, Schedule] = {}
+        self._schedule_makers: dict[str, Callable[[], Schedule]] = {}
+        self._schedules_revision: object = None
         self._middleware: list[Middleware] = []
         self._included: list[Mux] = []
         self._includers: list[Mux] = []
@@ -76,6 +88,17 @@ class Mux:
             raise InvalidInput(f"a Mux takes a Client, not a {given}: Mux(client=Client(url))")
         self._client = client
 
+    @property
+    def defaults(self) -> Mapping[str, Any]:
+        """Those that it was given, and for other options, those of the last Mux to include it."""
+        inherited = self._includers[0].defaults if self._includers else {}
+        return MappingProxyType({**inherited, **self._defaults})
+
+    @defaults.setter
+    def defaults(self, defaults: Mapping[str, Any]) -> None:
+        self._defaults = check_defaults(defaults)
+        self._pass_defaults_on()
+
     @overload
     def task(self, function: Callable[P, A], /, **options: Unpack[TaskOptions]) -> Task[P, A]: ...
 
@@ -90,6 +113,8 @@ class Mux:
             raise InvalidInput(f"give options by keyword, as in @mux.task(name={function!r})")
         task = Task(function, lambda: self.client, options)
         self._register(task.route())
+        task.follow(self.defaults)
+        self._tasks.append(task)
         return task
 
     @overload
@@ -172,7 +197,14 @@ class Mux:
             self._included.pop()
             raise
         other._includers.insert(0, self)
-        self._mark_changed()
+        other._pass_defaults_on()
+
+    def includes(self, other: "Mux") -> bool:
+        """Whether it has taken in the other, directly or not.
+
+        :meta private:
+        """
+        return other is not self and other in self._with_included()
 
     def cron(
         self,
@@ -226,18 +258,13 @@ class Mux:
 
     def routes(self) -> dict[str | None, Route]:
         """Every handler with all of its middleware, by kind. The fallback is under ``None``."""
-        routes = dict(self._routes)
-        for other in self._included:
-            for kind, route in other.routes().items():
-                if routes.setdefault(kind, route) is not route:
-                    raise _second_handler(kind)
-        return {kind: route.inside(self._middleware) for kind, route in routes.items()}
+        return self._routes_under(self.defaults)
 
     def schedules(self) -> list[Schedule]:
         """Every schedule, those of included Muxes too."""
         schedules: dict[str, Schedule] = {}
         for mux in self._with_included():
-            for name, schedule in mux._schedules.copy().items():  # a worker reads as they are added
+            for name, schedule in mux._current_schedules(self.revision).items():
                 if schedules.setdefault(name, schedule) is not schedule:
                     raise _second_schedule(name)
         return list(schedules.values())
@@ -269,6 +296,32 @@ class Mux:
             name: c for mux in self._with_included() for name, c in mux._crons_without_tz.items()
         }
 
+    def _routes_under(self, inherited: Mapping[str, Any]) -> dict[str | None, Route]:
+        """The defaults come from the Mux that is run, which need not be the last includer."""
+        defaults = {**inherited, **self._defaults}
+        routes = {kind: each.with_defaults(defaults) for kind, each in self._routes.copy().items()}
+        for other in self._included:
+            for kind, route in other._routes_under(defaults).items():
+                # A Mux may be included twice, if that makes no difference to its handlers.
+                if routes.setdefault(kind, route) != route:
+                    raise _second_handler(kind)
+        return {kind: route.inside(self._middleware) for kind, route in routes.items()}
+
+    def _current_schedules(self, revision: object) -> dict[str, Schedule]:
+        """They are made again after a change, which may have given their tasks new defaults."""
+        if self._schedules_revision is not revision:
+            makers = self._schedule_makers.copy()
+            self._schedules.update({name: make() for name, make in makers.items()})
+            self._schedules_revision = revision
+        return self._schedules.copy()  # a worker reads as they are added
+
+    def _pass_defaults_on(self) -> None:
+        for mux in self._with_included():
+            defaults = mux.defaults
+            for task in mux._tasks:
+                task.follow(defaults)
+            mux._mark_changed()
+
     def _mark_changed(self) -> None:
         self.revision = object()
         for includer in self._includers:
@@ -298,7 +351,8 @@ class Mux:
         return register
 
     def _register(self, route: Route) -> None:
-        route.inside(self._middleware)  # refuses middleware that does not suit a chunk handler
+        # This refuses defaults or middleware that do not suit the handler.
+        route.with_defaults(self.defaults).inside(self._middleware)
         outdated = []
         for kind in route.kinds:
             old = self._routes.get(kind)
@@ -317,12 +371,13 @@ class Mux:
     def _schedule(
         self, timing: Cron | Every, item: object, name: str | None, bounds: Bounds
     ) -> str:
-        schedule = Schedule.of(timing, item, name, bounds)
+        make = partial(Schedule.of, timing, as_request(item), name, bounds)
+        schedule = make()
         if schedule.name in self._schedules and called_from_a_cell():
             self._crons_without_tz.pop(schedule.name, None)
         elif any(schedule.name in mux._schedules for mux in self._with_included()):
             raise _second_schedule(schedule.name)
-        self._schedules[schedule.name] = schedule
+        self._schedules[schedule.name], self._schedule_makers[schedule.name] = schedule, make
         return schedule.name
 
 

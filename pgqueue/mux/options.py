@@ -1,13 +1,14 @@
-"""The options of a task, and what to say about one that does not exist."""
+"""The options of a task, their defaults, and what to say about one that does not exist."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
-from pgqueue.model.options import Options
-from pgqueue.runtime.routes import HandlerOptions
+from pgqueue.model.options import Options, parse_options
+from pgqueue.runtime.routes import HandlerOptions, Route
 
-__all__ = ["HandlerOptions", "TaskOptions", "unknown_option"]
+__all__ = ["HandlerOptions", "TaskOptions", "check_defaults", "only", "unknown_option"]
 
 #: The options that users of Celery and RQ try first, and what to use instead.
 _CELERY_OPTIONS = {
@@ -37,6 +38,28 @@ class TaskOptions(Options, HandlerOptions, total=False):
     name: str | None
     #: Parameters that it no longer has, whose stored values are ignored.
     retired: Iterable[str]
+    #: Parameters that a decorator supplies, which are neither checked nor stored.
+    provided: Iterable[str]
+
+
+def check_defaults(given: object) -> dict[str, Any]:
+    """Check the ``defaults`` of a Mux, and return a copy."""
+    if not isinstance(given, Mapping):
+        raise checks.refuse("defaults", 'a dict of options, such as {"max_attempts": 1}', given)
+    # Each task reads them again, which would find an iterator empty.
+    defaults = {k: list(v) if isinstance(v, Iterator) else v for k, v in given.items()}
+    for option in defaults.keys() & {"name", "aliases", "retired", "provided"}:
+        raise InvalidInput(f"{option} describes one task, so give it to that task")
+    for option in defaults.keys() - TaskOptions.__annotations__.keys():
+        raise unknown_option(str(option), TaskOptions.__annotations__)
+    parse_options(only(defaults, Options))
+    Route.of(print, only(defaults, HandlerOptions))
+    return defaults
+
+
+def only(options: Mapping[str, Any], declared: type) -> Any:
+    """Those of the options that this TypedDict declares."""
+    return {name: options[name] for name in declared.__annotations__ if name in options}
 
 
 def unknown_option(name: str, known: Iterable[str]) -> InvalidInput:

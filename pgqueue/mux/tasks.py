@@ -3,30 +3,44 @@
 import functools
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    ParamSpec,
+    Self,
+    TypeAlias,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 import attrs
 
 from pgqueue.client import Client
-from pgqueue.codec import parameters_codec
+from pgqueue.codec import BY_POSITION, parameters_codec
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import EncodeError, InvalidInput, JobFailed
-from pgqueue.model.options import Options, Unique, parse_options
-from pgqueue.model.records import Encrypted, Enqueued
+from pgqueue.model.options import Options, parse_options
+from pgqueue.model.records import Encrypted, Enqueued, JobRecord
 from pgqueue.model.requests import Request, TaskKind, Template, make_request
 from pgqueue.model.results import Cancel, Complete, MoveToDlq, Result, Retry, Snooze
 from pgqueue.model.signatures import Parameters, Returns
 from pgqueue.model.states import JobState
-from pgqueue.mux.options import TaskOptions, unknown_option
+from pgqueue.mux.options import TaskOptions, only, unknown_option
+from pgqueue.runtime.calling import awaited
 from pgqueue.runtime.job import Job, run_of, running_job
-from pgqueue.runtime.routes import HandlerOptions, Route, synchronous
+from pgqueue.runtime.routes import HandlerOptions, Route, runnable
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 T = TypeVar("T")
+#: What a task may return, whose output is a ``T``.
+Returned: TypeAlias = T | Retry | Snooze | MoveToDlq | Cancel
 
 _RESULTS = (Complete, Retry, Snooze, MoveToDlq, Cancel)
 #: The attributes that users of Celery try first on a task, and what to write instead.
@@ -51,19 +65,22 @@ class Task(TaskKind, Generic[P, R]):
     ) -> None:
         for option in options.keys() - TaskOptions.__annotations__.keys():
             raise unknown_option(option, TaskOptions.__annotations__)
-        self.__name__ = type(synchronous(function, "task")).__name__  # unless it has its own
+        self.__name__ = type(runnable(function, "task")).__name__  # unless it has its own
         functools.update_wrapper(self, function, updated=())
         name = options.get("name")
         kind = checks.name(_default_name(function) if name is None else name, "a task's name")
-        defaults = parse_options(_only(options, Options.__annotations__))
-        self.template = Template(kind, defaults, returns=Returns.of(function, self.__name__))
+        self._options: Mapping[str, Any] = only(options, Options)
+        self._parsed = parse_options(self._options)
+        # Every copy and request shares this dict, so that defaults which come later reach them too.
+        self._defaults = self._parsed.copy()
+        self.template = Template(kind, self._defaults, returns=Returns.of(function, self.__name__))
         retired = checks.names(options.get("retired", ()), "retired")
-        self._encode, self._decode = parameters_codec(function, retired)
-        self._function, self._parameters = function, Parameters(function, self.__name__)
+        provided = checks.names(options.get("provided", ()), "provided")
+        self._function, self._parameters = function, Parameters(function, self.__name__, provided)
+        self._encode, self._decode = parameters_codec(function, retired, provided)
         self._find_client = find_client
         self._conn: object = None
-        self._unique: Unique | None = defaults.get("unique")
-        self._route = self._make_route(_only(options, HandlerOptions.__annotations__))
+        self._route = self._make_route(only(options, HandlerOptions))
         #: Its name, then its aliases.
         self.kinds = [kind, *self._route.aliases]
 
@@ -99,7 +116,6 @@ class Task(TaskKind, Generic[P, R]):
         changed.template = self.template.with_given(
             {**self.template.given, **parse_options(options)}
         )
-        changed._unique = changed.template.given.get("unique", self._unique)
         changed._conn = self._conn if conn is None else conn
         return changed
 
@@ -114,29 +130,51 @@ class Task(TaskKind, Generic[P, R]):
             raise InvalidInput("a Request joins no transaction: give conn= to what enqueues it")
         return self._request(args, kwargs)
 
+    @overload
     def result(
-        self: "Task[P, T | Retry | Snooze | MoveToDlq | Cancel]",
+        self: "Task[P, Coroutine[Any, Any, Returned[T]]]",
         id: int | str,
         *,
         timeout: Duration | None = None,
-    ) -> T:
+    ) -> T: ...
+
+    @overload
+    def result(
+        self: "Task[P, Returned[T]]", id: int | str, *, timeout: Duration | None = None
+    ) -> T: ...
+
+    def result(self, id: int | str, *, timeout: Duration | None = None) -> Any:
         """Wait for one of its jobs, as ``Client.wait`` does, and return what the function did.
 
         Raises ``JobFailed`` if the job is dead or cancelled, and ``EncodeError`` if what the
         function returned could not be stored.
         """
         client = self._client()
-        job = client.wait(id, timeout=timeout, conn=self._connection(client))
-        if job.kind not in self.kinds:
-            raise InvalidInput(f"job {job.id} is of kind {job.kind!r}, not {self.name!r}")
-        if job.state is not JobState.COMPLETED:
-            raise JobFailed(job)
-        if job.output_error is not None:
-            raise EncodeError(f"job {job.id} has completed. {job.output_error}")
-        if isinstance(job.output, Encrypted):
-            raise job.output.as_error()
-        output: T = self.template.returns.decode(json.dumps(job.output))
-        return output
+        return self._output_of(client.wait(id, timeout=timeout, conn=self._connection(client)))
+
+    @overload
+    def results(
+        self: "Task[P, Coroutine[Any, Any, Returned[T]]]",
+        ids: Iterable[int | str | Enqueued],
+        *,
+        timeout: Duration | datetime | None = None,
+    ) -> Iterator[T]: ...
+
+    @overload
+    def results(
+        self: "Task[P, Returned[T]]",
+        ids: Iterable[int | str | Enqueued],
+        *,
+        timeout: Duration | datetime | None = None,
+    ) -> Iterator[T]: ...
+
+    def results(
+        self, ids: Iterable[int | str | Enqueued], *, timeout: Duration | datetime | None = None
+    ) -> Iterator[Any]:
+        """The ``result`` of each of these jobs in order, read as ``Client.results`` does."""
+        client = self._client()
+        jobs = client.results(ids, timeout=timeout, conn=self._connection(client))
+        return map(self._output_of, jobs)
 
     def route(self) -> Route:
         """Its handler.
@@ -145,14 +183,38 @@ class Task(TaskKind, Generic[P, R]):
         """
         return self._route
 
+    def follow(self, defaults: Mapping[str, Any]) -> None:
+        """Enqueue with those of a Mux's defaults that it has no option of its own for.
+
+        :meta private:
+        """
+        lacking = {k: v for k, v in only(defaults, Options).items() if k not in self._options}
+        merged = parse_options(lacking) | self._parsed
+        self._defaults.update(merged)
+        for field in self._defaults.keys() - merged.keys():
+            del self._defaults[field]
+
+    def _output_of(self, job: JobRecord) -> Any:
+        if job.kind not in self.kinds:
+            raise InvalidInput(f"job {job.id} is of kind {job.kind!r}, not {self.name!r}")
+        if job.state is not JobState.COMPLETED:
+            raise JobFailed(job)
+        if job.output_error is not None:
+            raise EncodeError(f"job {job.id} has completed. {job.output_error}")
+        if isinstance(job.output, Encrypted):
+            raise job.output.as_error()
+        return self.template.returns.decode(json.dumps(job.output))
+
     def _make_route(self, options: Any) -> Route:
         function: Callable[..., Any] = self._function
         parameters, returns = self._parameters, self.template.returns
         all_named, allows_none = parameters.all_named, returns.allows_none
 
         def run_task(job: Job[dict[str, Any]]) -> Result:
-            value = function(**job.args) if all_named else parameters.call(job.args)
-            if value is None and allows_none:
+            args = job.args
+            by_name = all_named and BY_POSITION not in args
+            value = function(**args) if by_name else parameters.call(args)
+            if (value is None or (value := awaited(value)) is None) and allows_none:
                 return None
             return value if isinstance(value, _RESULTS) else Complete(value)
 
@@ -170,10 +232,10 @@ class Task(TaskKind, Generic[P, R]):
         arguments = self._parameters.by_name(args, kwargs)
         try:
             request = make_request(self.template, self._encode(arguments))
-        except EncodeError:
-            self._parameters.bind(args, kwargs)  # if a name is at fault, this says so better
-            raise
-        if (unique := self._unique) and unique.fields:
+        except EncodeError as error:
+            self._parameters.refuse(args, kwargs, error)
+        unique = self.template.given.get("unique", self._defaults.get("unique"))
+        if unique and unique.fields:
             # A default is not stored, so it cannot be among the fields that are compared.
             left_out = self._parameters.optional - arguments.keys()
             given = [field for field in unique.fields if field not in left_out]
@@ -196,10 +258,6 @@ class Task(TaskKind, Generic[P, R]):
             if job_client and job_client.driver is client.driver:
                 return job_client.connection()
         return self._conn
-
-
-def _only(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    return {name: options[name] for name in names if name in options}
 
 
 def _default_name(function: Callable[..., Any]) -> str:

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from types import CoroutineType
 from typing import Any, NoReturn
 
 from pgqueue.model.errors import DatabaseError, Interrupted
@@ -38,6 +39,8 @@ def bind(
             _admit([run_of(job) for job in (subject if route.chunking else [subject])])
         try:
             result = handler(subject)
+            if result is not None:
+                result = awaited(result)
         except BaseException as error:
             if os.getpid() != pid:
                 _exit_child(error)
@@ -50,6 +53,15 @@ def bind(
     call: Handler = call_handler if route.chunking else wrap(route.middleware, call_handler)
     capture_logs = context.capture_logs if route.capture_logs is None else route.capture_logs
     return Binding(kind, route, call, context, pace, limited, keep, capture_logs)
+
+
+def awaited(value: Any) -> Any:
+    """What a handler has returned. If that is a coroutine, run it, and return what it does."""
+    if type(value) is not CoroutineType:
+        return value
+    from pgqueue.runtime.coroutines import run_coroutine  # asyncio is slow to import
+
+    return run_coroutine(value)
 
 
 def call_chunk(jobs: list[Job[Any]]) -> list[Any]:

@@ -5,7 +5,7 @@ its value. Tasks, handlers, fallbacks and Django's tasks all take their options 
 """
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypedDict, TypeVar
 
@@ -77,26 +77,42 @@ class ChunkMiddleware(partial[Result]):
 
 
 def synchronous(function: F, what: str) -> F:
-    if not callable(function):
-        raise checks.refuse(what, "a function", function)
-    lazy = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
-    if any(test(f) for test in lazy for f in (function, type(function).__call__)):
+    if _is(inspect.iscoroutinefunction, runnable(function, what)):
         raise InvalidInput(
-            f"a {what} must be a plain function, not an async def or a generator:"
+            f"a {what} must be a plain function, not an async def:"
             " write a def that calls asyncio.run()"
         )
     return function
+
+
+def runnable(function: F, what: str) -> F:
+    if not callable(function):
+        raise checks.refuse(what, "a function", function)
+    if _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function):
+        raise InvalidInput(f"a {what} cannot be a generator, whose body a call does not run")
+    return function
+
+
+def _is(test: Callable[[Any], bool], function: object) -> bool:
+    return test(function) or test(type(function).__call__)
 
 
 def _timeout(given: Any) -> float | None:
     return None if given is None else checks.seconds(given, "timeout", positive=True)
 
 
+@attrs.frozen
+class _FixedBackoff:
+    delay: float
+
+    def __call__(self, attempt: int) -> float:
+        return self.delay
+
+
 def _backoff(given: Any) -> Backoff:
     if given is None or callable(given):
         return given or default_backoff
-    delay = checks.seconds(given, "backoff")
-    return lambda _: delay
+    return _FixedBackoff(checks.seconds(given, "backoff"))
 
 
 def _retry_on(given: Any) -> tuple[type[BaseException], ...] | None:
@@ -155,6 +171,8 @@ class Route:
     encode: Callable[[Any], str] = encode_untyped
     returns: Returns = PLAIN_JSON
     chunking: Chunking | None = None
+    #: The options that it has been given, which no default replaces.
+    given: frozenset[str] = frozenset()
 
     timeout: float | None = attrs.field(default=None, converter=_timeout)
     backoff: Backoff = attrs.field(default=None, converter=_backoff)
@@ -179,7 +197,8 @@ class Route:
         """Check a handler and its options. ``fields`` are the fields that are not options."""
         for option in options.keys() - HandlerOptions.__annotations__.keys():
             raise checks.unknown("handler option", option, HandlerOptions.__annotations__)
-        return cls(handler=synchronous(handler, "handler"), **options, **fields)
+        handler = runnable(handler, "handler")
+        return cls(handler=handler, given=frozenset(options), **options, **fields)
 
     def __attrs_post_init__(self) -> None:
         for middleware in self.middleware if self.chunking else ():
@@ -194,6 +213,14 @@ class Route:
     def kinds(self) -> list[str | None]:
         """Its name, then its aliases."""
         return [self.kind, *self.aliases]
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Route":
+        """This route with those of a Mux's defaults that are for handlers, and that it lacks."""
+        names = (defaults.keys() & HandlerOptions.__annotations__.keys()) - self.given
+        if self.kind is None:  # a fallback has no kind to limit
+            names.discard("limit")
+        lacking = {name: defaults[name] for name in names}
+        return attrs.evolve(self, given=self.given | names, **lacking) if names else self
 
     def inside(self, outer: list[Callable[[Any, Any], Result]]) -> "Route":
         """This route with more middleware around its own."""

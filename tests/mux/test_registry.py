@@ -140,11 +140,13 @@ def generator(job):
     yield
 
 
-@pytest.mark.parametrize("function", [coroutine, functools.partial(coroutine), generator])
-def test_a_function_that_would_not_run_when_called_is_refused(mux, function):
-    for register in (mux.handler("job"), mux.fallback, mux.use):
+def test_a_function_that_would_not_run_when_called_is_refused(mux):
+    for register in (mux.handler("job"), mux.fallback, mux.task, mux.use):
+        with pytest.raises(InvalidInput, match="cannot be a generator"):
+            register(generator)
+    for register in (mux.use, mux.on_startup):
         with pytest.raises(InvalidInput, match="not an async def"):
-            register(function)
+            register(functools.partial(coroutine))
 
 
 @pytest.mark.parametrize(

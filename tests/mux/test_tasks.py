@@ -77,6 +77,17 @@ def test_types_survive_the_queue_both_ways(client, work):
     assert record.args == {"image": str(image), "width": 200}
 
 
+def test_many_results_keep_their_type_and_their_order(client, mux, work):
+    images = [uuid4() for _ in range(3)]
+    jobs = client.enqueue_many(map(resize.request, images))
+    cancelled = client.cancel(resize.enqueue(uuid4()).id)
+    work()
+    results = resize.results([*reversed(jobs), cancelled.id])
+    assert [next(results) for _ in jobs] == [resize(image) for image in reversed(images)]
+    with pytest.raises(JobFailed, match="is cancelled"):
+        next(results)
+
+
 def test_only_what_was_given_is_stored_however_it_was_passed():
     image = uuid4()
     assert resize.request(image).args == {"image": str(image)}
@@ -305,9 +316,6 @@ def test_retry_on_does_not_affect_a_timeout(run):
 def plain(n): ...
 
 
-async def later(): ...
-
-
 def unstorable() -> Mux: ...
 
 
@@ -320,7 +328,6 @@ def unstorable() -> Mux: ...
         (lambda: Mux().task(lambda: None), "needs a name"),
         (lambda: Mux().task(functools.partial(plain, 1)), "needs a name"),
         (lambda: Mux().task("mail"), "name='mail'"),
-        (lambda: Mux().task(later), "async def"),
         (lambda: Mux().task(unstorable), "return value of unstorable.*cannot be stored"),
         (lambda: Mux().task(plain, qeue="a"), "did you mean 'queue'"),
         (lambda: Mux().task(plain, bind=True), r"use pgqueue\.current_job"),

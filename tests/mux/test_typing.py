@@ -48,6 +48,16 @@ def draft(to: str, conn: int = 0) -> Mail | pgqueue.Retry:
 @mux.task
 def tidy() -> None: ...
 
+@mux.task
+async def fetch(to: str) -> Mail | pgqueue.Retry:
+    return Mail(to)
+
+@mux.handler(Mail)
+async def awaiting(job: pgqueue.Job[Mail]) -> None: ...
+
+assert_type(fetch.result(7), Mail)
+assert_type(next(fetch.results([7])), Mail)
+assert_type(next(add.results([add.enqueue(1)])), int)
 assert_type(add(1), int)
 assert_type(add.enqueue(1, y=2), pgqueue.Enqueued)
 assert_type(add.using(delay=1).request(1), pgqueue.Request)

@@ -1,0 +1,90 @@
+"""Runs the coroutine of an ``async def`` handler, on an event loop that its thread keeps."""
+
+import asyncio
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import partial
+from typing import Any
+
+from pgqueue.runtime.job import run_of, running_job
+from pgqueue.runtime.run import Run
+
+#: Seconds between looks at whether a job has been told to stop. Its timeout is kept exactly.
+LOOK_EVERY = 0.1
+
+
+def _call_outside_a_loop(drive: Callable[[], Any]) -> Any:
+    """One loop cannot run inside another, as it would in a notebook or an asynchronous test."""
+    if asyncio._get_running_loop() is None:
+        return drive()
+    with ThreadPoolExecutor(1, "pgqueue-async") as helper:
+        return helper.submit(copy_context().run, drive).result()
+
+
+#: Calls the function that drives the loop. A framework's integration may set its own.
+loop_caller: ContextVar[Callable[[Callable[[], Any]], Any]] = ContextVar("loop_caller")
+
+
+def run_coroutine(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    """Run a job's coroutine. If the job must stop, cancel it and raise ``Interrupted``."""
+    runs = [run_of(job) for job in running_job.get().chunk]
+    # The loop is taken while it runs, so that a job which runs inside this one gets another.
+    kept = vars(_thread).pop("kept", None)
+    if kept is None or kept.pid != os.getpid():
+        kept = _KeptLoop()
+    try:
+        return loop_caller.get(_call_outside_a_loop)(partial(_drive, kept.loop, coroutine, runs))
+    finally:
+        _thread.kept = kept
+
+
+def _drive(
+    loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, Any], runs: Sequence[Run]
+) -> Any:
+    task = loop.create_task(coroutine)
+    timer: asyncio.Handle
+
+    def look() -> None:
+        nonlocal timer
+        now = time.monotonic()
+        if any(run.due_to_stop(now) for run in runs):
+            task.cancel()
+        else:
+            timer = loop.call_later(min(LOOK_EVERY, runs[0].deadline - now), look)
+
+    timer = loop.call_soon(look)
+    try:
+        return loop.run_until_complete(task)
+    except asyncio.CancelledError:
+        for run in runs:
+            run.check()
+        raise
+    finally:
+        timer.cancel()
+        if task.cancel():  # a signal has stopped the loop, and the task has yet to clean up
+            loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
+
+
+class _KeptLoop:
+    """An event loop that is closed when its thread ends."""
+
+    def __init__(self) -> None:
+        self.loop, self.pid = asyncio.new_event_loop(), os.getpid()
+        weakref.finalize(self, _close, self.loop, self.pid)
+
+
+def _close(loop: asyncio.AbstractEventLoop, pid: int) -> None:
+    if pid != os.getpid():
+        _inherited.append(loop)
+    elif not loop.is_running():  # at exit, a daemon thread may still be in a job
+        loop.close()
+
+
+_thread = threading.local()
+# A fork shares its parent's selectors, and would empty them if it closed or freed these loops.
+_inherited: list[asyncio.AbstractEventLoop] = []
