@@ -9,7 +9,7 @@ gunicorn --preload --workers 2 'app:create_app()' &
 curl -d email=ada@example.com -d quantity=2 http://127.0.0.1:8000/orders
 curl -H "Secret: $FLASK_WEBHOOK_SECRET" -d order=1 -d reference=pay-1 http://127.0.0.1:8000/payments
 
-Sign in at http://127.0.0.1:8000/ to see the dashboard.
+Sign in at http://127.0.0.1:8000/ to see the dashboard, and sign out there too.
 
 It uses instance/shop.db, unless FLASK_SQLALCHEMY_DATABASE_URI names another database.
 """
@@ -53,9 +53,14 @@ def create_app(**config):
     db.init_app(app)
     queue.init_app(app)
     app.register_blueprint(shop)
-    dashboard = queue.dashboard(authorize=lambda _: "name" in session and Access(session["name"]))
-    app.register_blueprint(dashboard, url_prefix="/jobs")
+    app.register_blueprint(queue.dashboard(authorize=authorize), url_prefix="/jobs")
     return app
+
+
+def authorize(request):
+    """Look the operator up for each request, so that deleting one ends their sessions."""
+    operator = db.session.get(Operator, session.get("name", ""))
+    return operator and Access(operator.name)
 
 
 class Order(db.Model):
@@ -170,7 +175,13 @@ def sign_in():
         if operator and check_password_hash(operator.password_hash, request.form["password"]):
             session["name"] = operator.name
             return redirect("/jobs/")
-    return render_template("sign_in.html")
+    return render_template("sign_in.html", access=authorize(request))
+
+
+@shop.post("/sign-out")
+def sign_out():
+    session.clear()
+    return redirect("/")
 
 
 @shop.cli.command()

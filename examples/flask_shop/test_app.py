@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 import pytest
-from app import Order, create_app, db, fulfil, queue
+from app import Operator, Order, create_app, db, fulfil, queue
 
 from pgqueue.testing import advance_time, assert_waiting
 
@@ -53,3 +53,14 @@ def test_an_order_that_is_cancelled_in_time_is_refunded(web):
 def test_a_payment_after_three_days_is_refused(web):
     assert work(days=3).status == "cancelled"
     assert pay(web) == 409
+
+
+def test_an_operator_who_is_deleted_is_shut_out(web):
+    db.session.add(ada := Operator(name="ada", password_hash=""))
+    db.session.commit()
+    with web.session_transaction() as session:
+        session["name"] = "ada"
+    assert web.get("/jobs/log").status_code == 200
+    db.session.delete(ada)
+    db.session.commit()
+    assert web.get("/jobs/log").status_code == 403

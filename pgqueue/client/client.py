@@ -912,15 +912,19 @@ class Client:
         *,
         limit: int = 50,
         before_id: int | None = None,
+        actor: str | None = None,
+        action: str | None = None,
         key: str | None = None,
         conn: object = None,
     ) -> list[ActionRecord]:
         """A page of the log, newest first. It keeps 90 days, and 100,000 entries at most.
 
+        :param actor: give only the entries with exactly this actor; and likewise ``action``.
         :param key: give only the entry that was recorded with this key.
         """
+        who, what = (None if each is None else _text(each) for each in (actor, action))
         return action_log.actions(
-            self._on(conn), _page_start(before_id), _page_size(limit), _key(key)
+            self._on(conn), _page_start(before_id), _page_size(limit), _key(key), who, what
         )
 
     # Encryption

@@ -176,5 +176,5 @@ def logged_target(action: Action, fields: Mapping[str, Iterable[object]]) -> str
     return f"{action.subject}: {', '.join(parts)}"
 
 
-def logged_refusal(error: Exception) -> str:
+def logged_refusal(error: object) -> str:
     return f"Refused: {scrub(str(error))}"

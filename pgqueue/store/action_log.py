@@ -31,9 +31,12 @@ def record_outcome(store: Store, id: int, outcome: str) -> None:
     store.once(Mode.WRITE, "record_outcome", id=id, outcome=json.dumps(outcome))
 
 
-def actions(store: Store, before_id: int, limit: int, key: str | None) -> list[ActionRecord]:
+def actions(
+    store: Store, before_id: int, limit: int, key: str | None, actor: str | None, action: str | None
+) -> list[ActionRecord]:
     if key is None:
-        rows = store.once(Mode.READ, "actions", before_id=before_id, limit=limit, age=KEEP_FOR)
+        page = {"before_id": before_id, "limit": limit, "age": KEEP_FOR}
+        rows = store.once(Mode.READ, "actions", actor=actor, action=action, **page)
     else:
         rows = store.once(Mode.READ, "action_by_key", key=key)
     return [

@@ -209,6 +209,8 @@ class Dashboard:
             raise NoSuchPage(NO_PAGE) from None
         if request.method == "POST" and not _is_same_origin(request):
             raise Forbidden("Changes are accepted only from the dashboard's own pages.")
+        if request.method == "POST" and self._read_only:
+            raise Forbidden("This dashboard is read-only.")  # It does not even write to the log.
         page: Response = self._views[endpoint](visit, **values)
         return page
 
@@ -235,25 +237,24 @@ class Dashboard:
 
 
 def do(visit: Visit, subject: str) -> Response:
-    action = _permitted_action(visit, FORMS, subject, visit.request.form)
+    action = _named_action(FORMS, subject, visit.request.form)
+    try:
+        visit.require(action)
+    except Forbidden as error:
+        audit.record_refusal(visit, action, error)
+        raise
     return visit.done(audit.recorded(visit, action, FORMS[action]))
 
 
 def confirm(visit: Visit, subject: str) -> Response:
-    action = _permitted_action(visit, QUESTIONS, subject, visit.request.values)
+    visit.require(action := _named_action(QUESTIONS, subject, visit.request.values))
     return QUESTIONS[action](visit, action)
 
 
-def _permitted_action(
-    visit: Visit, offered: Iterable[Action], subject: str, fields: forms.Fields
-) -> Action:
+def _named_action(offered: Iterable[Action], subject: str, fields: forms.Fields) -> Action:
     if not (by_name := {action.name: action for action in offered if action.subject == subject}):
         raise NoSuchPage(NO_PAGE)
-    if not visit.access.actions:
-        raise Forbidden("This dashboard is read-only.")
-    action = by_name[forms.choice(fields, "action", by_name)]
-    visit.require(action)
-    return action
+    return by_name[forms.choice(fields, "action", by_name)]
 
 
 def _is_same_origin(request: Request) -> bool:

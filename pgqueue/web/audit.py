@@ -1,27 +1,61 @@
 """The log of who did what, which also makes a form that is sent twice act once."""
 
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from werkzeug import Response
 from werkzeug.exceptions import Forbidden
 
-from pgqueue import Client, DatabaseError, Error, WrongState
-from pgqueue.client.actions import Action
+from pgqueue import ActionRecord, Client, DatabaseError, Error, WrongState
+from pgqueue.client.actions import ACTIONS, Action
 from pgqueue.client.operators import DATA_FIELDS, logged_refusal, logged_target
 from pgqueue.web import forms
 from pgqueue.web.visit import PAGE, Flash, Visit, paged
 
 #: The fields of a form that say nothing about what it acts on.
-PLUMBING = ("action", "among", "back", "editing", "previewed", "seen", "shown")
+PLUMBING = ("action", "among", "back", "editing", "previewed", "retry", "seen", "shown")
 #: Seconds that a repeat waits for the outcome of the first, and between its looks.
 PATIENCE, LOOK_EVERY = 10.0, 0.1
+#: The subjects whose ids are those of jobs.
+JOB_SUBJECTS = ("jobs", "job", "step", "signal", "message")
 
 
 def log(visit: Visit) -> Response:
-    before = forms.number(visit.request.args, "before")
-    rows, older = paged(visit.client.actions(limit=PAGE + 1, before_id=before))
-    return visit.page("log.html", entries=rows, before=before, older=older)
+    args = visit.request.args
+    before = forms.number(args, "before")
+    actor, action = forms.text(args, "actor"), forms.text(args, "action")
+    found = visit.client.actions(limit=PAGE + 1, before_id=before, actor=actor, action=action)
+    rows, older = paged(found)
+    return visit.page(
+        "log.html",
+        entries=[(entry, list(dict.fromkeys(_named_in(entry)))) for entry in rows],
+        filters={"actor": actor or "", "action": action or ""},
+        names=sorted({each.name for each in ACTIONS}),
+        before=before,
+        older=older,
+    )
+
+
+def _named_in(entry: ActionRecord) -> Iterator[tuple[str, str]]:
+    """The page and the id of each job or workflow that an entry names."""
+    subject, _, fields = entry.target.partition(": ")
+    if subject in (*JOB_SUBJECTS, "workflow") and (ids := re.search(r"\bids? ([0-9 ]+)", fields)):
+        yield from (("job" if subject in JOB_SUBJECTS else subject, id) for id in ids[1].split())
+    yield from re.findall(r"\b(job|workflow) ([0-9]{1,18})\b", entry.outcome or "")
+
+
+def record_refusal(visit: Visit, action: Action, error: Forbidden) -> None:
+    """Log an action that the visitor may not take.
+
+    One entry a minute is kept for each, or someone who may only look could push out all the rest.
+    """
+    client, actor = visit.client, visit.access.name
+    key = forms.digest([actor, action.subject, action.name, time.time() // 60])
+    with suppress(WrongState):
+        entry = client.record_action(action.name, _target(visit, action), actor=actor, key=key)
+        client.record_outcome(entry, logged_refusal(error.description))
 
 
 def recorded(visit: Visit, action: Action, act: Callable[[Visit, Action], Flash]) -> Flash:
@@ -36,7 +70,7 @@ def recorded(visit: Visit, action: Action, act: Callable[[Visit, Action], Flash]
     except DatabaseError:
         raise  # Nobody knows how much was done, so the entry gets no outcome.
     except (Error, Forbidden) as error:
-        client.record_outcome(entry, logged_refusal(error))
+        client.record_outcome(entry, logged_refusal(getattr(error, "description", error)))
         raise
     client.record_outcome(entry, notice.text)
     return notice

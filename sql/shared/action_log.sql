@@ -12,7 +12,9 @@ UPDATE pgqueue.action_log SET outcome = :outcome WHERE id = :id AND outcome IS N
 
 -- name: actions
 SELECT id, at, actor, action, target, outcome FROM pgqueue.action_log
-WHERE id < :before_id AND at >= pgqueue.now() - :age ORDER BY id DESC LIMIT :limit
+WHERE id < :before_id AND at >= pgqueue.now() - :age
+    AND coalesce(actor = :actor, CAST(:actor AS text) IS NULL) AND action = coalesce(:action, action)
+ORDER BY id DESC LIMIT :limit
 
 -- name: action_by_key
 SELECT id, at, actor, action, target, outcome FROM pgqueue.action_log WHERE key = :key

@@ -5,6 +5,7 @@ import http.client
 import json
 import re
 import socket
+import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
@@ -42,15 +43,26 @@ def call(port, method, path, body=None):
         return response.status, response.read()
 
 
-def sign_in(port, password):
-    """The page that the sign-in form leads to."""
-    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
-    visitor, address = urllib.request.build_opener(*handlers), f"http://127.0.0.1:{port}/"
-    with visitor.open(address) as form:
-        hidden = re.findall('type="hidden" name="(.*?)" value="(.*?)"', form.read().decode())
-    fields = [*hidden, ("username", "ada"), ("password", password)]
-    with visitor.open(address, urlencode(fields).encode()) as page:
+def submit(visitor, port, **typed):
+    """The page that the form on the shop's front page leads to."""
+    address = f"http://127.0.0.1:{port}/"
+    with visitor.open(address) as front:
+        form = front.read().decode()
+    fields = [*re.findall('type="hidden" name="(.*?)" value="(.*?)"', form), *typed.items()]
+    action = "".join(re.findall('action="/(.*?)"', form))
+    with visitor.open(address + action, urlencode(fields).encode()) as page:
         return page.read().decode()
+
+
+def check_signing_in_and_out(port):
+    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+    visitor = urllib.request.build_opener(*handlers)
+    assert "Throughput" not in submit(visitor, port, username="ada", password="wrong")
+    assert "Signed in as ada" in submit(visitor, port, username="ada", password=PASSWORD)
+    assert "<h1>Sign in</h1>" in submit(visitor, port)
+    with pytest.raises(urllib.error.HTTPError, match="403") as refused:
+        visitor.open(f"http://127.0.0.1:{port}/jobs/")
+    refused.value.close()
 
 
 def check_shop(shop, application, command):
@@ -79,8 +91,7 @@ def check_shop(shop, application, command):
         for id in ids:
             assert json.loads(call(port, "GET", f"/orders/{id}")[1])["receipts_sent"] == 1
         assert call(port, "GET", "/jobs/")[0] == 403
-        assert "Throughput" not in sign_in(port, "wrong")
-        assert "Throughput" in sign_in(port, PASSWORD)
+        check_signing_in_and_out(port)
         return [schedule.name for schedule in client.schedules()]
 
 

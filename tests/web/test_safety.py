@@ -104,16 +104,30 @@ def test_access_allows_some_actions_and_the_log_says_who_took_them(client):
     site.post("/do/schedule", action="pause", name="none")
     signed_in = {"headers": SAME_ORIGIN, "environ_base": {"REMOTE_USER": "grace"}}
     Site(client).open("/do/hold", method="POST", data=PAUSE, **signed_in)
-    assert [(e.actor, e.action, e.target, e.outcome[:14]) for e in client.actions()] == [
+    assert [(e.actor, e.action, e.target, e.outcome[:14]) for e in client.actions(limit=3)] == [
         ("grace", "pause", "hold: queue mail", "Paused queue m"),
         ("ada", "pause", "schedule: name none", "Refused: there"),
         ("ada", "retry", f"jobs: id {id}", f"Retried job {id}."),
     ]
-    assert f"Retried job {id}. retry jobs: id {id} ada" in site.get("/log").text
+    retries = site.get("/log", actor="ada", action="retry")
+    assert f"Retried job {id}. #{id} retry jobs: id {id} ada" in retries.text
+    assert f"{PREFIX}/jobs/{id}" in retries.values("href")
+    assert "Refused" not in retries.text
+    assert "Retried" not in site.get("/log", actor="grace").text
+    refused = client.actions(actor="ada", action="delete")[0]
+    assert refused.outcome == "Refused: You do not have the permission to delete."
+    logged = client.actions()
     everything = Site(client, authorize=lambda request: Access("ada"), read_only=True)
     assert everything.post("/do/hold", **PAUSE).status == 403
+    assert client.actions() == logged
     with pytest.raises(pgqueue.InvalidInput, match="no action 'remove'"):
         Access("ada", actions="remove")
+
+
+def test_someone_who_may_only_look_cannot_flood_the_log(client):
+    site = Site(client, authorize=lambda request: Access("eve", actions=()))
+    assert {site.post("/do/jobs", action="delete", id=id).status for id in range(1, 6)} == {403}
+    assert len(client.actions(actor="eve")) in (1, 2)  # a new minute may have begun
 
 
 def test_job_text_stays_text(site, client):
@@ -279,6 +293,7 @@ REQUESTS = {
     "/schedules/edit": ({}, ["editing"]),
     "/preview/schedule": ({"action": "save", "cron": "@daily"}, ["tz", "every", "editing"]),
     "/do/worker": ({"action": "stop", "id": "1"}, []),
+    "/log": ({}, ["actor", "action", "before"]),
     "/workflows": ({}, ["before"]),
     "/workflows/<id>": ({}, ["id"]),
     "/confirm": ({"action": "retry", "state": "dead"}, [*search.FILTERS, "id", "back"]),
