@@ -128,4 +128,4 @@ def test_the_django_shops_own_tests(django_shop):
 
 def test_the_flask_shops_own_test(tmp_path):
     shop = Project(EXAMPLES / "flask_shop", tmp_path / "project", None, "instance/shop.db")
-    assert "4 passed" in shop.run("-m", "pytest")
+    assert "5 passed" in shop.run("-m", "pytest")
