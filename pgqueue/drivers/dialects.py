@@ -24,6 +24,7 @@ _UNMARKED = {
 #: The columns that are copied unchanged whenever a job moves between ``job`` and ``history``.
 JOB_COLUMNS = (
     *("id", "created_at", "started_at", "grp", "args", "unique_key", "workflow_id"),
+    "max_attempts_unset",
     *OPTION_COLUMNS,
 )
 

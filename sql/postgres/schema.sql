@@ -51,6 +51,8 @@ CREATE TABLE pgqueue.job (
 
     attempt integer NOT NULL DEFAULT 0,
     max_attempts integer NOT NULL,
+    max_attempts_unset boolean,  -- the enqueuer gave none, so the first claim stores the task's
+    at_most_once boolean,  -- set by each claim, for a rescuer that does not know the kind
     crashes integer NOT NULL DEFAULT 0,
     snoozes integer,
     errors text,
@@ -127,6 +129,7 @@ CREATE TABLE pgqueue.history (
 
     attempt integer NOT NULL,
     max_attempts integer NOT NULL,
+    max_attempts_unset boolean,
     crashes integer NOT NULL,
     snoozes integer,
     errors text,
@@ -195,6 +198,27 @@ CREATE INDEX note_late ON pgqueue.note (job_id, place) WHERE place > 100;
 
 -- Running jobs that have been told to stop, and whether each is to be erased when it ends.
 CREATE TABLE pgqueue.cancellation (job_id bigint PRIMARY KEY, erase boolean);
+
+-- Whether a kind has a failure hook, as the last worker to declare it said. '' stands for a fallback.
+CREATE TABLE pgqueue.hooked_kind (kind text COLLATE "C" PRIMARY KEY, hooked boolean NOT NULL) WITH (vacuum_truncate = false);
+
+-- The ending that a hook's job reports: those of the failed job's columns that a retry would change.
+CREATE TABLE pgqueue.failure (
+    hook_id bigint PRIMARY KEY,
+    job_id bigint NOT NULL,
+    cancelled boolean NOT NULL,
+    attempt integer NOT NULL,
+    max_attempts integer NOT NULL,
+    crashes integer NOT NULL,
+    snoozes integer,
+    worker_id bigint,
+    run_at bigint NOT NULL,
+    started_at bigint,
+    expires_at bigint,
+    finished_at bigint NOT NULL
+) WITH (vacuum_truncate = false);
+
+CREATE INDEX failure_job ON pgqueue.failure (job_id);
 
 -- The last job to take each key. Whether it still holds it is worked out at the next enqueue,
 -- so finishing or retrying a job never touches this table.

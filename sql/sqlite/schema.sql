@@ -27,7 +27,9 @@ CREATE TABLE pgqueue.job (
     expires_at INTEGER,
     expires_after INTEGER,
     attempt INTEGER NOT NULL DEFAULT 0,
-    max_attempts INTEGER NOT NULL DEFAULT 25,
+    max_attempts INTEGER NOT NULL DEFAULT 0,
+    max_attempts_unset INTEGER,
+    at_most_once INTEGER,
     crashes INTEGER NOT NULL DEFAULT 0,
     snoozes INTEGER,
     errors TEXT,
@@ -50,6 +52,11 @@ CREATE TABLE pgqueue.job (
 CREATE TRIGGER pgqueue.check_json BEFORE INSERT ON pgqueue.job WHEN NEW.id < 0 BEGIN
     SELECT RAISE(ABORT, 'tags is a JSON array') FROM json_tree(NEW.tags) WHERE parent IS NULL AND type <> 'array';
     SELECT RAISE(ABORT, 'meta is a JSON object') FROM json_tree(NEW.meta) WHERE parent IS NULL AND type <> 'object';
+END;
+
+-- Another program has left max_attempts out.
+CREATE TRIGGER pgqueue.default_attempts AFTER INSERT ON pgqueue.job WHEN NEW.max_attempts = 0 BEGIN
+    UPDATE pgqueue.job SET max_attempts = 25, max_attempts_unset = true WHERE id = NEW.id;
 END;
 
 -- `keys require` replaces these two, and adds their like to the other tables.
@@ -110,6 +117,7 @@ CREATE TABLE pgqueue.history (
     expires_at INTEGER,
     attempt INTEGER NOT NULL,
     max_attempts INTEGER NOT NULL,
+    max_attempts_unset INTEGER,
     crashes INTEGER NOT NULL,
     snoozes INTEGER,
     errors TEXT,
@@ -169,6 +177,25 @@ CREATE TABLE pgqueue.note (
 CREATE INDEX pgqueue.note_late ON pgqueue.note (job_id, place) WHERE place > 100;
 
 CREATE TABLE pgqueue.cancellation (job_id INTEGER PRIMARY KEY, erase INTEGER);
+
+CREATE TABLE pgqueue.hooked_kind (kind TEXT PRIMARY KEY, hooked INTEGER NOT NULL);
+
+CREATE TABLE pgqueue.failure (
+    hook_id INTEGER PRIMARY KEY,
+    job_id INTEGER NOT NULL,
+    cancelled INTEGER NOT NULL,
+    attempt INTEGER NOT NULL,
+    max_attempts INTEGER NOT NULL,
+    crashes INTEGER NOT NULL,
+    snoozes INTEGER,
+    worker_id INTEGER,
+    run_at INTEGER NOT NULL,
+    started_at INTEGER,
+    expires_at INTEGER,
+    finished_at INTEGER NOT NULL
+);
+
+CREATE INDEX pgqueue.failure_job ON pgqueue.failure (job_id);
 
 CREATE TABLE pgqueue.unique_key (
     key TEXT PRIMARY KEY,

@@ -87,9 +87,10 @@ def test_the_migrations_add_up_to_the_schema_file(database):
 
 
 def restored_parts(database, conn):
-    """Going down does not make SQLite's job table anew, so triggers stay in place of two checks."""
+    """Going down does not make SQLite's job table anew, so two checks and a default differ."""
     stays = re.compile(
-        r'TRIGGER pgqueue_(check_json|encrypted_jobs|encrypted_args) |is a JSON \w+" '
+        r"TRIGGER pgqueue_(check_json|encrypted_jobs|encrypted_args|default_attempts) "
+        r'|is a JSON \w+" |pgqueue_job: max_attempts INTEGER'
     )
     return {line for line in describe(database, conn, with_code=True) if not stays.search(line)}
 

@@ -376,6 +376,123 @@ BEGIN
     RETURN true;
 END $$;
 
+ALTER TABLE pgqueue.job ADD max_attempts_unset boolean, ADD at_most_once boolean;
+
+ALTER TABLE pgqueue.history ADD max_attempts_unset boolean;
+
+-- In both functions, a null max_attempts now leaves the choice to the task that runs the job.
+CREATE OR REPLACE FUNCTION pgqueue.insert_job(
+    kind text, queue text, priority integer, grp text, max_attempts integer, args text, tags text,
+    meta text, delay bigint, run_at bigint, expires_at bigint, expires_after bigint, lane text,
+    commits boolean
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    now bigint := pgqueue.now();
+    due bigint := coalesce(run_at, now + delay);
+    state text := CASE WHEN due > now THEN 'scheduled' ELSE 'available' END;
+    new_id bigint;
+    announced boolean;
+BEGIN
+    expires_at := coalesce(expires_at, due + expires_after);
+    INSERT INTO pgqueue.job (
+        kind, queue, priority, grp, max_attempts, args, tags, meta, created_at, run_at, expires_at, state,
+        max_attempts_unset
+    )
+    VALUES (
+        kind, queue, priority, grp, coalesce(max_attempts, 25), args, tags, meta, now, due, expires_at, state,
+        max_attempts IS NULL
+    )
+    RETURNING id INTO new_id;
+    IF lane IS NULL OR due > now THEN
+        RETURN new_id;
+    ELSIF commits THEN
+        announced := pgqueue.notify(queue, due || ' ' || lane);
+    ELSE
+        announced := pgqueue.announce(queue, due || ' ' || lane);
+    END IF;
+    RETURN new_id;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgqueue.enqueue(
+    kind text,
+    args json DEFAULT '{}',
+    queue text DEFAULT 'default',
+    priority integer DEFAULT 0,
+    run_at timestamptz DEFAULT NULL,
+    max_attempts integer DEFAULT NULL,
+    tags text[] DEFAULT NULL,
+    meta json DEFAULT NULL,
+    "group" text DEFAULT NULL,
+    expires interval DEFAULT NULL,
+    expires_at timestamptz DEFAULT NULL
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    due bigint;
+    given text;
+    new_id bigint;
+BEGIN
+    FOREACH given IN ARRAY ARRAY[kind, queue, coalesce("group", '-')] || tags LOOP
+        IF given IS NULL OR length(given) NOT BETWEEN 1 AND 255 OR given ~ '[[:cntrl:]]|^\s|\s$' THEN
+            RAISE 'kind, queue, group and tags need 1 to 255 characters, with no control characters or outer spaces';
+        END IF;
+    END LOOP;
+    IF args IS NULL OR octet_length(args::text) > 16777216 THEN
+        RAISE 'args must be JSON of at most 16 MiB';
+    ELSIF json_typeof(meta) <> 'object' OR octet_length(meta::text) > 65536 THEN
+        RAISE 'meta must be a JSON object of at most 64 KiB';
+    ELSIF (coalesce(max_attempts, 1) >= 1 AND priority > -2147483648) IS NOT TRUE THEN
+        RAISE 'max_attempts must be at least 1, and priority a number from -2147483647';
+    ELSIF run_at NOT BETWEEN '0002-01-01Z' AND '9998-12-31Z'
+        OR expires_at NOT BETWEEN '0002-01-01Z' AND '9998-12-31Z' THEN
+        RAISE 'run_at and expires_at must be in the years 2 to 9998';
+    ELSIF expires IS NOT NULL AND (
+        expires_at IS NOT NULL OR expires <= '0' OR expires > '1000 years'
+        OR run_at + expires > '9998-12-31Z'
+    ) THEN
+        RAISE 'expires must be above zero and at most 1000 years, and cannot be given with expires_at';
+    END IF;
+    due := coalesce((date_part('epoch', run_at) * 1000000)::bigint, pgqueue.now());
+    INSERT INTO pgqueue.job (
+        kind, args, queue, priority, run_at, max_attempts, max_attempts_unset, tags, meta, grp, state, expires_at
+    )
+    VALUES (
+        kind, args::text, queue, priority, due, coalesce(max_attempts, 25), max_attempts IS NULL,
+        to_json(nullif(tags, '{}'))::text,
+        meta::text, coalesce("group", ''),
+        CASE WHEN due > pgqueue.now() THEN 'scheduled' ELSE 'available' END,
+        coalesce(
+            due + (date_part('epoch', expires) * 1000000)::bigint,
+            (date_part('epoch', expires_at) * 1000000)::bigint
+        )
+    )
+    RETURNING id INTO new_id;
+    IF due <= pgqueue.now() THEN
+        PERFORM pgqueue.announce(
+            queue, due || ' ' || json_build_array(queue, priority, coalesce("group", ''), kind)
+        );
+    END IF;
+    RETURN new_id;
+END $$;
+
+CREATE TABLE pgqueue.hooked_kind (kind text COLLATE "C" PRIMARY KEY, hooked boolean NOT NULL) WITH (vacuum_truncate = false);
+
+CREATE TABLE pgqueue.failure (
+    hook_id bigint PRIMARY KEY,
+    job_id bigint NOT NULL,
+    cancelled boolean NOT NULL,
+    attempt integer NOT NULL,
+    max_attempts integer NOT NULL,
+    crashes integer NOT NULL,
+    snoozes integer,
+    worker_id bigint,
+    run_at bigint NOT NULL,
+    started_at bigint,
+    expires_at bigint,
+    finished_at bigint NOT NULL
+) WITH (vacuum_truncate = false);
+
+CREATE INDEX failure_job ON pgqueue.failure (job_id);
+
 -- Keep this last. Whoever may use the table of jobs may use the new tables and views in the same
 -- ways, and may call the new functions. Whoever may add jobs may draw from the new sequences, and
 -- may call the functions for enqueueing, on which migration 2 granted nothing.

@@ -48,6 +48,23 @@ ALTER TABLE pgqueue.schedule DROP last_skipped_at;
 
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
+DROP TABLE pgqueue.hooked_kind;
+
+DROP TABLE pgqueue.failure;
+
+DROP TRIGGER pgqueue.default_attempts;
+
+-- SQLite cannot change a column's default, so a trigger goes on supplying this one.
+CREATE TRIGGER pgqueue.default_attempts AFTER INSERT ON pgqueue.job WHEN NEW.max_attempts = 0 BEGIN
+    UPDATE pgqueue.job SET max_attempts = 25 WHERE id = NEW.id;
+END;
+
+ALTER TABLE pgqueue.job DROP max_attempts_unset;
+
+ALTER TABLE pgqueue.job DROP at_most_once;
+
+ALTER TABLE pgqueue.history DROP max_attempts_unset;
+
 DROP TABLE pgqueue.turn;
 
 DROP TABLE pgqueue.limit_waiter;

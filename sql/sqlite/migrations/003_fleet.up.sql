@@ -32,7 +32,7 @@ CREATE TABLE pgqueue.job (
     run_at INTEGER NOT NULL DEFAULT (pgqueue.now()),
     priority INTEGER NOT NULL DEFAULT 0,
     attempt INTEGER NOT NULL DEFAULT 0,
-    max_attempts INTEGER NOT NULL DEFAULT 25,
+    max_attempts INTEGER NOT NULL DEFAULT 0,
     crashes INTEGER NOT NULL DEFAULT 0,
     watched INTEGER NOT NULL DEFAULT 0,
     state TEXT NOT NULL DEFAULT 'available',
@@ -227,6 +227,36 @@ CREATE TABLE pgqueue.limit_waiter (
     expires_at INTEGER NOT NULL,
     PRIMARY KEY (scope, jobs)
 );
+
+ALTER TABLE pgqueue.job ADD max_attempts_unset INTEGER;
+
+ALTER TABLE pgqueue.job ADD at_most_once INTEGER;
+
+ALTER TABLE pgqueue.history ADD max_attempts_unset INTEGER;
+
+-- Another program has left max_attempts out.
+CREATE TRIGGER pgqueue.default_attempts AFTER INSERT ON pgqueue.job WHEN NEW.max_attempts = 0 BEGIN
+    UPDATE pgqueue.job SET max_attempts = 25, max_attempts_unset = true WHERE id = NEW.id;
+END;
+
+CREATE TABLE pgqueue.hooked_kind (kind TEXT PRIMARY KEY, hooked INTEGER NOT NULL);
+
+CREATE TABLE pgqueue.failure (
+    hook_id INTEGER PRIMARY KEY,
+    job_id INTEGER NOT NULL,
+    cancelled INTEGER NOT NULL,
+    attempt INTEGER NOT NULL,
+    max_attempts INTEGER NOT NULL,
+    crashes INTEGER NOT NULL,
+    snoozes INTEGER,
+    worker_id INTEGER,
+    run_at INTEGER NOT NULL,
+    started_at INTEGER,
+    expires_at INTEGER,
+    finished_at INTEGER NOT NULL
+);
+
+CREATE INDEX pgqueue.failure_job ON pgqueue.failure (job_id);
 
 ALTER TABLE pgqueue.note ADD version INTEGER;
 

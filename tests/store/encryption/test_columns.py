@@ -26,6 +26,7 @@ PLAIN = {
     "encryption": "name",
     "ended_worker": "name info ending exit",
     "gate": "scope name",
+    "hooked_kind": "kind",
     "kind_mark": "kind counts",
     "kind_total": "kind counts",
     "migration": "oldest_release",
