@@ -11,7 +11,7 @@ from pgqueue.codec.keys import NO_KEYS, Keyring
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
-from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
+from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Take, Token
 
 Row: TypeAlias = tuple[Any, ...]
 
@@ -77,7 +77,12 @@ class Session(ABC):
 
     def announce_inbox(self) -> None:
         """On commit, tell workers that there is something to settle."""
-        self.announce()
+        self.send(Notice(inbox=True))
+
+    def send(self, notice: Notice) -> None:
+        """On commit, send a notice that is not about new jobs."""
+        if not notice.busy:
+            self.announce()
 
     @abstractmethod
     def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:

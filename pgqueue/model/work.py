@@ -172,6 +172,10 @@ class Pulse(NamedTuple):
     next_schedule: int | None  # when the first stored schedule is due
     deleted_schedules: int  # how many declared ones have ever been deleted
     next_expiry: int | None
+    next_timeout: int | None  # of a wait for a signal
+    leader: int | None
+    first_lease_end: int | None  # 0 if a worker is lost already
+    listeners: str | None  # changes whenever the workers that take turns at notices do
 
 
 class Settled(NamedTuple):
@@ -189,6 +193,14 @@ class Notice(NamedTuple):
     since: int = 0
     queue: str | None = None  # always given if the lane is
     inbox: bool = False  # it is only about the settler's inbox
+    rules: bool = False  # it is only about the rules of this queue
+    busy: int = 0  # it only says that the worker with this id cannot keep up
+    incomplete: bool = False  # the notices of other commits at that moment were left out
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it tells where all the new jobs are."""
+        return self.lane is not None and not self.incomplete
 
 
 class Cell(NamedTuple):

@@ -12,11 +12,13 @@ from pgqueue.model.records import EndedWorker, Order, Rescue, WorkerRecord
 from pgqueue.model.releases import RELEASE, check_release
 from pgqueue.model.rules import Limit
 from pgqueue.model.states import JobState
-from pgqueue.model.work import Pulse, RunningJob
+from pgqueue.model.work import Notice, Pulse, RunningJob
 from pgqueue.store import Store
 
 #: The most ended workers to list, since a script that runs every second would fill the page.
 MAX_LISTED = 200
+#: Microseconds without a heartbeat after which a worker is left no more notices: two missed beats.
+LISTENER_SILENCE = 5_000_000
 
 
 class Beat(NamedTuple):
@@ -45,10 +47,16 @@ def heartbeat(
     state: str,
     stuck: Sequence[int],
     info: Mapping[str, Any] | None,
+    listening: int | None = None,
 ) -> Beat | None:
-    """Renew a lease, even an overdue one, unless the worker was declared lost."""
+    """Renew a lease, even an overdue one, unless the worker was declared lost.
+
+    A worker that takes turns at notices gives ``listening``, and raises it when its info changes.
+    """
     changes = {"state": state, "stuck": json.dumps(stuck), "info": info and json.dumps(info)}
-    rows = store.once(Mode.WRITE, "heartbeat", worker=worker, lease=lease, **changes)
+    rows = store.once(
+        Mode.WRITE, "heartbeat", worker=worker, lease=lease, listening=listening, **changes
+    )
     return Beat(*rows[0]) if rows else None
 
 
@@ -98,13 +106,25 @@ def lead(store: Store, worker: int, lease: int) -> int | None:
 
 def pulse(store: Store) -> Pulse:
     with store.session(Mode.READ) as session:
-        [(now, version, cancelling, due, inbox, schedule, deleted, expiry)] = session.run("pulse")
+        [row] = session.run("pulse", silence=LISTENER_SILENCE)
+        now, version, cancelling, due, inbox, schedule, deleted, *rest = row
         cancels = session.column("cancellations") if cancelling else []
     if version is None:  # the tables have been emptied, even of the rows that they began with
         with store.session(Mode.ATOMIC) as session:
             session.run("restore_leader")
             [version] = session.column("raise_rules_version", by=1)
-    return Pulse(now, version, cancels, due, inbox is not None, schedule, deleted or 0, expiry)
+    return Pulse(now, version, cancels, due, inbox is not None, schedule, deleted or 0, *rest)
+
+
+def listeners(store: Store) -> list[tuple[int, dict[str, Any]]]:
+    """The id and info of each worker that takes turns at notices."""
+    rows = store.once(Mode.READ, "listeners", silence=LISTENER_SILENCE)
+    return [(id, json.loads(info)) for id, info in rows]
+
+
+def announce_busy(store: Store, worker: int) -> None:
+    with store.session(Mode.WRITE) as session:
+        session.send(Notice(busy=worker))
 
 
 def workers(store: Store, with_jobs: bool = True) -> list[WorkerRecord]:

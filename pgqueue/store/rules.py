@@ -7,6 +7,7 @@ from typing import TypeAlias
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.model.rules import Hold, Rules, Scope, covering
 from pgqueue.model.states import FINAL
+from pgqueue.model.work import Notice
 from pgqueue.store import Store
 
 #: A topic, a name and a value, as ``Rules.apply`` reads them. With no value, the rule is dropped.
@@ -14,7 +15,7 @@ Change: TypeAlias = tuple[str, str, str | None]
 
 #: Changes that stay in the log. A worker that has missed more reads all the rules again.
 LOGGED_CHANGES = 10_000
-#: Holds that one transaction drops. Each takes a few statements, while other writers of rules wait.
+#: Holds that one transaction drops, while other writers of rules wait.
 DROP_BATCH = 200
 #: How many of a group's oldest jobs are looked at for one that waits.
 OLDEST_OF_GROUP = 1_000
@@ -48,10 +49,10 @@ def rules_among(session: Session, keys: Iterable[tuple[str, str]]) -> list[Row]:
     return [row for row in rows if row[2] is not None]
 
 
-def update_rules(store: Store, known: Rules) -> set[str] | None:
+def update_rules(store: Store, known: Rules) -> set[Hold]:
     """Bring these rules up to date.
 
-    If only the rules of some groups have changed, it returns those groups, and otherwise ``None``.
+    Returns the queue and the group that each change concerns, where it concerns only one.
     """
     with store.session(Mode.READ) as session:
         if known.version >= 0:
@@ -59,9 +60,11 @@ def update_rules(store: Store, known: Rules) -> set[str] | None:
             changes = sorted(row for row in rows if row[1])
             [version] = [row[0] for row in rows if not row[1]]
             if len(changes) == version - known.version:
-                groups = {known.apply(*change[1:]) for change in changes}
                 known.version = version
-                return None if None in groups else {group or "" for group in groups}
+                return {
+                    Hold(_concerned(topic, name).queue, group=known.apply(topic, name, value))
+                    for _, topic, name, value in changes
+                }
         rows = session.run("rules")
     known.clear()
     for topic, name, value in rows:
@@ -69,7 +72,7 @@ def update_rules(store: Store, known: Rules) -> set[str] | None:
             known.apply(topic, name, value)
         else:
             known.version = int(value)
-    return None
+    return {Hold()}
 
 
 def set_rules(store: Store, changes: Sequence[Change]) -> None:
@@ -83,14 +86,32 @@ def change_rules(session: Session, changes: Sequence[Change]) -> None:
     Raising the version locks its row. Writers therefore take turns, and commit in the log's order.
     """
     [last] = session.column("raise_rules_version", by=len(changes))
-    for version, (topic, name, value) in enumerate(changes, last - len(changes) + 1):
-        if value is None:
-            session.run("drop_rule", topic=topic, name=name)
-        else:
-            session.run("set_rule", topic=topic, name=name, value=value)
-        session.run("log_rule_change", version=version, topic=topic, name=name)
+    latest = {(topic, name): value for topic, name, value in changes}
+    rows = [{"topic": key[0], "name": key[1], "value": value} for key, value in latest.items()]
+    session.run_rows("drop_rules", [row for row in rows if row["value"] is None])
+    session.run_rows("set_rules", [row for row in rows if row["value"] is not None])
+    log = [
+        {"version": version, "topic": topic, "name": name, "queue": jobs.queue, "grp": jobs.group}
+        for version, (topic, name, _) in enumerate(changes, last - len(changes) + 1)
+        for jobs in [_concerned(topic, name)]
+    ]
+    session.run_rows("log_rule_changes", log)
     session.run("expire_rule_changes", version=last - LOGGED_CHANGES)
-    session.announce()
+    queue, *others = {_concerned(topic, name).queue for topic, name in latest}
+    if queue is None or others:
+        session.announce()
+    else:
+        session.send(Notice(queue=queue, rules=True))
+
+
+def _concerned(topic: str, name: str) -> Hold:
+    """The jobs that a rule can concern."""
+    if topic == "pause":
+        return Hold.decode(name)
+    if topic in ("queue", "kind"):
+        scope = Scope.decode(topic, name)
+        return Hold(queue=scope.name if topic == "queue" else None, group=scope.group)
+    return Hold(queue=name or None)
 
 
 def shift_holds(session: Session, by: int) -> None:

@@ -1,6 +1,7 @@
 """Stores outcomes in batches: at once when idle, and larger under load."""
 
 import logging
+import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -36,6 +37,10 @@ BUSY_RETRY = 0.02
 REFUSED_RETRY = 1.0
 #: Seconds between batches on a busy worker. A commit for each result would slow the claims.
 GATHER = 0.02
+#: The same on a long-lived worker that is not busy, where the commit is most of a job's cost.
+QUIET_GATHER = 0.04
+#: Seconds for which such a worker gathers nothing, after an outcome that other jobs waited for.
+AWAITED_FOR = 1.0
 #: Seconds between saves of the timings. Each save writes a row for every kind.
 TIMINGS_EVERY = 2.0
 
@@ -116,6 +121,7 @@ class Completer:
         self._postponed: list[tuple[float, Write]] = []
         self._collected = 0
         self._awaited = False
+        self._gathers_from = math.inf
         self._notes_due = 0.0
         self._timings = Timings(tunings.monotonic)
         self.endings: Counter[str] = Counter()
@@ -132,21 +138,29 @@ class Completer:
         """Whether it has results to store, other than those that must wait."""
         return self.backlog > sum(len(batch.runs) for _, batch in self._postponed)
 
+    def gather_when_quiet(self) -> None:
+        """For a long-lived worker. A drain's caller would be kept waiting."""
+        self._gathers_from = -math.inf
+
     def step(self) -> float:
         began = self._monotonic()
         if not self._batches:
             self._collect()
         self._batches += [batch for due, batch in self._postponed if due <= began]
         self._postponed = [(due, batch) for due, batch in self._postponed if due > began]
-        self._awaited = not self._batches
+        has_stored, self._awaited = bool(self._batches), False
         while self._batches:
             self._store_next()
         if began >= self._notes_due:
             self._notes_due = began + NOTES_EVERY
             self._save_notes_of_running_jobs()
             self.save_timings()
-        if not self._awaited and 2 * self._pool.busy > self._pool.size:
+        if self._awaited:
+            self._gathers_from = max(self._gathers_from, began + AWAITED_FOR)
+        elif has_stored and 2 * self._pool.busy > self._pool.size:
             time.sleep(max(0, began + GATHER - self._monotonic()))
+        elif has_stored and began >= self._gathers_from:
+            time.sleep(max(0, began + QUIET_GATHER - self._monotonic()))
         return 0 if self._pool.done else BUSY_RETRY if self._postponed else NOTES_EVERY
 
     def save_timings(self, *, at_once: bool = False) -> None:

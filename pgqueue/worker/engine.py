@@ -10,7 +10,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -21,7 +21,8 @@ from pgqueue.events import WorkerQuiet, WorkerStarted, WorkerStopped, WorkerStop
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.releases import WorkerTooOld
 from pgqueue.model.schedules import Schedule
-from pgqueue.model.work import Notice, Pulse
+from pgqueue.model.states import JobState
+from pgqueue.model.work import Notice, Outcome, Pulse
 from pgqueue.mux import Mux
 from pgqueue.runtime.logs import watch_log_records
 from pgqueue.runtime.redaction import Redact
@@ -38,6 +39,7 @@ from pgqueue.worker.maintenance.housekeeping import Housekeeping
 from pgqueue.worker.maintenance.scheduler import Scheduler
 from pgqueue.worker.maintenance.typos import QueueTypos
 from pgqueue.worker.memory import MemoryTrimmer
+from pgqueue.worker.peers import Peers
 from pgqueue.worker.pool import ThreadPool, Watchdog
 from pgqueue.worker.reports import Health
 from pgqueue.worker.settings import Settings
@@ -110,8 +112,9 @@ class Engine:
         info = {"threads": threads, "schedules": [], "keys": store.keys.ids}
         info |= self.handlers.describe()
         self.heartbeat = heartbeat = Heartbeat(
-            store, settings, info, context, subscribers, self._on_pulse
+            store, settings, info, context, subscribers, self._on_pulse, self._has_jobs
         )
+        self._peers = peers = Peers(store, settings, heartbeat)
 
         # The parts that a job passes through.
         holds = Holds(heartbeat.clock.now)
@@ -123,16 +126,22 @@ class Engine:
             store, settings, self.handlers.routes, pool, heartbeat, subscribers, threads
         )
         self.dispatcher = Dispatcher(
-            store, settings, claimer, pool, self.completer, claim_ahead=not one_at_a_time
+            store, settings, claimer, pool, self.completer, peers, claim_ahead=not one_at_a_time
         )
 
         # The parts that work beside them.
         self._typos = QueueTypos(store, settings)
         self.maintenance = Maintenance(
-            store, settings, heartbeat, self._on_work, claimer.give_back_strays, self._typos
+            store,
+            settings,
+            heartbeat,
+            peers,
+            self._on_announced,
+            claimer.give_back_doubtful,
+            self._typos,
         )
         self._scheduler = Scheduler(
-            store, settings.tunings, heartbeat, schedules or list, self._on_work
+            store, settings.tunings, heartbeat, schedules or list, self._on_announced
         )
         self.housekeeping = Housekeeping(
             store, settings.tunings, self._may_prune, lambda: claimer.rules
@@ -168,6 +177,7 @@ class Engine:
             if not self.heartbeat.has_lease:  # an earlier try may have registered it
                 self.heartbeat.register()
             self.claimer.follow_rules()
+            self.claimer.resume_turns()
             self.heartbeat.pulse()
         except BaseException:
             self._disconnect()
@@ -213,6 +223,8 @@ class Engine:
         self.loops.start("watchdog", self._keep_watch, self._wake_watchdog)
 
     def _serve_now(self) -> None:
+        self._peers.join()
+        self.completer.gather_when_quiet()
         self.heartbeat.stand_for_leader()
         self.loops.start("housekeeping", self.housekeeping.step, self.housekeeping.signal)
         self.start_threads(self.dispatcher.step)
@@ -283,9 +295,10 @@ class Engine:
         try:
             # A heartbeat that found its row gone would register again.
             self.loops.join(time.monotonic() + self._timeout, "heartbeat")
-            self.claimer.give_back_strays(everything=self.dispatcher.in_hand > 0)
+            self.claimer.give_back_doubtful(everything=self.dispatcher.in_hand > 0)
             fleet.forget_workers(self.store, [self.heartbeat.term.worker])
-            with suppress(DatabaseError):  # they are only statistics
+            with suppress(DatabaseError):  # no job depends on these
+                self.claimer.save_turns()
                 self.completer.save_timings(at_once=True)
         except DatabaseError as error:
             logger.warning("The worker could not sign off, so its lease will run out: %s", error)
@@ -369,14 +382,29 @@ class Engine:
         self._stored_callbacks.append(callback)
 
     def _listen(self, listener: Listener) -> float:
-        for notice in listener.wait(LISTEN_SLICE):
-            if notice.inbox:
-                self.maintenance.hear_of_posts()
-                continue
-            self.dispatcher.notify(notice)
-            if notice.queue is None:
-                self.heartbeat.signal.set()
+        try:
+            for notice in listener.wait(LISTEN_SLICE):
+                if notice.rules:
+                    if notice.queue and notice.queue in self.settings.queues:
+                        self.heartbeat.pulse_soon()
+                    continue
+                if not (notice.queue or notice.inbox or notice.busy):
+                    self.heartbeat.pulse_soon()
+                self._answer(self._peers.hear(notice))
+        except BaseException:
+            self._peers.leave()
+            raise
         return 0
+
+    def _answer(self, notices: Iterable[Notice]) -> None:
+        for notice in notices:
+            if notice.inbox:
+                self.maintenance.hear_of_posts(incomplete=notice.incomplete)
+            else:
+                self.dispatcher.notify(notice)
+
+    def _has_jobs(self) -> bool:
+        return self.dispatcher.in_hand > 0
 
     def _on_pulse(self, pulse: Pulse) -> None:
         self.maintenance.hear(pulse)
@@ -388,7 +416,8 @@ class Engine:
         if (routes := self.handlers.routes()) is not self._described_routes:
             self._described_routes = routes
             self.heartbeat.tell(**self.handlers.describe())
-            self._on_work()
+            self.dispatcher.notify(Notice())
+        self._answer(self._peers.follow(pulse.listeners))
 
     def _on_stored(self, stored: Stored) -> bool:
         """Returns whether other jobs wait for such outcomes, so that the next are not delayed."""
@@ -400,11 +429,21 @@ class Engine:
         if stored.unsettled:
             self.maintenance.request(self.maintenance.settling)
         if stored.requeued:
-            self.heartbeat.signal.set()  # its next pulse tells when they are due
+            if any(_sets_a_timer(run.outcome) for run in stored.requeued):
+                self.maintenance.hear_of_timers()
             self.dispatcher.hear_of_requeued(stored.requeued)
         if stored.limited:
             self.dispatcher.wake()
         return stored.unsettled or (bool(stored.limited) and self.claimer.short_of_room)
 
-    def _on_work(self) -> None:
-        self.dispatcher.notify(Notice())
+    def _on_announced(self) -> None:
+        """A chore has made jobs available. Where notices work, it has also sent one for them."""
+        if not self._peers.hears_notices:
+            self.dispatcher.notify(Notice())
+
+
+def _sets_a_timer(outcome: Outcome | None) -> bool:
+    """A job that is available again has none, and nor has one that waits for its children."""
+    if outcome is None or outcome.state is JobState.AVAILABLE:
+        return False
+    return outcome.wait is None or outcome.wait.call is not None

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import attrs
 
@@ -51,6 +52,20 @@ class Queues:
             if queue not in parsed:
                 raise checks.unknown("queue in max_threads", queue, weights or ())
         return parsed
+
+    @classmethod
+    def of_row(cls, info: Mapping[str, Any]) -> "Queues":
+        """Those of another worker, from what its row says."""
+        names = info["queues"]
+        weights = None if names is None else dict.fromkeys(names, 1.0)
+        return cls(weights, False, {}, frozenset(info["dropped"]))
+
+    def covers(self, other: "Queues") -> bool:
+        """Whether it surely has every queue that the other has."""
+        return self.dropped <= other.dropped and (
+            self.weights is None
+            or (other.weights is not None and other.weights.keys() <= self.weights.keys())
+        )
 
     @property
     def names(self) -> list[str] | None:

@@ -27,6 +27,10 @@ class Tunings:
 
     #: The longest time between heartbeats, so that an operator's order is soon heard.
     beat_every: float = 2.0
+    #: The time between reads of the pulse, which is how soon a hold is heard of without a notice.
+    pulse_every: float = 0.25
+    #: The same for a worker that has no jobs, and so needs only to learn of timers.
+    idle_pulse_every: float = 0.4
     #: A heartbeat is slow once it takes this long and a twentieth of the lease. A shorter delay
     #: may be the fault of this process alone.
     slow_beat: float = 0.5

@@ -1,6 +1,10 @@
 -- name: announce
 SELECT count(pgqueue.announce(queue, lane)) FROM @rows(notice, queue text, lane text)
 
+-- name: announce_busy
+-- Unlike other notices, this one is never left out.
+SELECT 1 FROM pg_notify('pgqueue.jobs', 'busy ' || CAST(:worker AS bigint))
+
 -- name: insert_jobs
 -- A column comes as one value for all jobs, or as a line for each, which is the cheapest form to
 -- build and to split. Names and compact JSON hold no line end. Ids rise in the order of the lines.
@@ -183,7 +187,8 @@ WHERE pg_try_advisory_xact_lock(hashtextextended('pgqueue.limit ' || scope, 0))
 -- name: claim
 -- One index probe for each lane, from a remembered position: under a held snapshot the entries
 -- before it cannot be removed, and walking them at every claim is what brings such queues down.
--- A take with no kind is for all of :kinds, and reads the index across kinds.
+-- A take with no kind is for all of :kinds, and reads the index across kinds. A lane is skipped if
+-- a rule that can concern it has changed since version :rules, or the log cannot tell.
 UPDATE pgqueue.job AS job
 SET state = 'running', worker_id = :worker, claim = :claim, attempt = attempt + 1,
     started_at = (SELECT pgqueue.now())
@@ -210,7 +215,14 @@ FROM (
             ORDER BY run_at, id LIMIT take.jobs FOR UPDATE SKIP LOCKED
         ) AS of_one_kind
     ) AS next
-    WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules')
+    WHERE NOT EXISTS (
+            SELECT 1 FROM pgqueue.rule_change AS change
+            WHERE version > :rules AND coalesce(change.queue = take.queue, true) AND coalesce(change.grp = take.grp, true)
+        )
+        AND (
+            SELECT counter - :rules = (SELECT count(*) FROM pgqueue.rule_change WHERE version > :rules)
+            FROM pgqueue.gate WHERE scope = 'rules'
+        )
         AND (SELECT NOT lost AND release >= @oldest_release FROM pgqueue.worker WHERE id = :worker)
 ) AS picked
 WHERE job.ctid = picked.ctid AND picked.bytes < :max_bytes

@@ -13,7 +13,7 @@ SELECT @oldest_release
 -- A worker also learns here that it has become too old, so no migration may break this statement.
 UPDATE pgqueue.worker
 SET heartbeat_at = pgqueue.now(), expires_at = pgqueue.now() + :lease, state = :state, stuck = :stuck,
-    overdue_since = NULL, info = coalesce(:info, info)
+    overdue_since = NULL, info = coalesce(:info, info), listening = CAST(:listening AS integer)
 WHERE id = :worker AND NOT lost
 RETURNING (
     SELECT coalesce(max(wanted) FILTER (WHERE wanted = 'stop'), max(wanted))
@@ -99,16 +99,28 @@ SELECT
         SELECT run_at FROM pgqueue.job @index(pgqueue.job_timer)
         WHERE state IN ('scheduled', 'retryable') ORDER BY run_at LIMIT 1
     ),
-    coalesce(
-        (SELECT place FROM pgqueue.settler_inbox ORDER BY place LIMIT 1),
-        (SELECT job_id FROM pgqueue.signal_wait WHERE due_at <= pgqueue.now() ORDER BY due_at LIMIT 1)
-    ),
+    (SELECT place FROM pgqueue.settler_inbox ORDER BY place LIMIT 1),
     (SELECT next_at FROM pgqueue.schedule WHERE next_at IS NOT NULL AND NOT paused ORDER BY next_at LIMIT 1),
     (SELECT counter FROM pgqueue.gate WHERE scope = 'schedules' AND name = 'deleted'),
     (
         SELECT expires_at FROM pgqueue.job @index(pgqueue.job_expiry)
         WHERE expires_at IS NOT NULL AND state || '' <> 'running' ORDER BY expires_at LIMIT 1
-    )
+    ),
+    (SELECT due_at FROM pgqueue.signal_wait WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1),
+    max(id) FILTER (
+        WHERE NOT lost AND id = (SELECT worker_id FROM pgqueue.leader WHERE expires_at > pgqueue.now())
+    ),
+    min(CASE WHEN lost THEN 0 ELSE expires_at END),
+    sum(id) FILTER (WHERE listens) || ' ' || sum(listening) FILTER (WHERE listens)
+FROM (
+    SELECT id, lost, expires_at, listening,
+        listening > 0 AND state = 'running' AND NOT lost AND heartbeat_at > pgqueue.now() - :silence AS listens
+    FROM pgqueue.worker
+) AS worker
+
+-- name: listeners
+SELECT id, info FROM pgqueue.worker
+WHERE listening > 0 AND state = 'running' AND NOT lost AND heartbeat_at > pgqueue.now() - :silence
 
 -- name: restore_leader
 INSERT INTO pgqueue.leader (id, worker_id, term, expires_at) VALUES (1, 0, 0, 0) ON CONFLICT DO NOTHING

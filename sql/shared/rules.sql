@@ -28,15 +28,18 @@ ON CONFLICT (scope, name) DO UPDATE SET counter = :by + coalesce(
 )
 RETURNING counter
 
--- name: drop_rule
-DELETE FROM pgqueue.rule WHERE topic = :topic AND name = :name
+-- name: drop_rules
+DELETE FROM pgqueue.rule WHERE (topic, name) IN (SELECT topic, name FROM @rows(dropped, topic text, name text))
 
--- name: set_rule
-INSERT INTO pgqueue.rule (topic, name, value) VALUES (:topic, :name, :value)
+-- name: set_rules
+INSERT INTO pgqueue.rule (topic, name, value)
+SELECT topic, name, value FROM @rows(given, topic text, name text, value text) WHERE true
 ON CONFLICT (topic, name) DO UPDATE SET value = excluded.value
 
--- name: log_rule_change
-INSERT INTO pgqueue.rule_change (version, topic, name) VALUES (:version, :topic, :name)
+-- name: log_rule_changes
+INSERT INTO pgqueue.rule_change (version, topic, name, queue, grp)
+SELECT version, topic, name, queue, grp
+FROM @rows(change, version bigint, topic text, name text, queue text, grp text)
 
 -- name: expire_rule_changes
 DELETE FROM pgqueue.rule_change WHERE version <= :version

@@ -134,8 +134,12 @@ SET state = 'running', worker_id = :worker, claim = :claim, attempt = attempt + 
 WHERE id @in(:ids)
 
 -- name: may_claim
+-- The log must have every change of the rules since version :rules, for the next two to check.
 SELECT 1
-WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules')
+WHERE (
+    SELECT counter - :rules = (SELECT count(*) FROM pgqueue.rule_change WHERE version > :rules)
+    FROM pgqueue.gate WHERE scope = 'rules'
+)
     AND (SELECT NOT lost AND release >= @oldest_release FROM pgqueue.worker WHERE id = :worker)
 
 -- name: read_lane
@@ -143,7 +147,10 @@ WHERE (SELECT counter = :rules FROM pgqueue.gate WHERE scope = 'rules')
 SELECT run_at, id, :n, attempt + 1, @claimed_columns
 FROM pgqueue.job INDEXED BY pgqueue.job_lane
 WHERE state = 'available' AND queue = :queue AND kind = :kind AND priority = :priority AND grp = :group
-    AND run_at <= pgqueue.now()
+    AND run_at <= pgqueue.now() AND NOT EXISTS (
+        SELECT 1 FROM pgqueue.rule_change AS change
+        WHERE version > :rules AND coalesce(change.queue = :queue, true) AND coalesce(change.grp = :group, true)
+    )
 ORDER BY run_at, id
 
 -- name: read_mixed_lane
@@ -151,7 +158,10 @@ ORDER BY run_at, id
 SELECT run_at, id, :n, attempt + 1, @claimed_columns
 FROM pgqueue.job INDEXED BY pgqueue.job_turn
 WHERE state = 'available' AND queue = :queue AND priority = :priority AND grp = :group
-    AND run_at <= pgqueue.now()
+    AND run_at <= pgqueue.now() AND NOT EXISTS (
+        SELECT 1 FROM pgqueue.rule_change AS change
+        WHERE version > :rules AND coalesce(change.queue = :queue, true) AND coalesce(change.grp = :group, true)
+    )
 ORDER BY run_at, id
 
 -- name: archive_completed

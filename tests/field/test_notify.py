@@ -125,13 +125,14 @@ def committing(site, heard, queues):
         conn.execute("SET CONSTRAINTS ALL IMMEDIATE")
     for conn in conns:
         conn.commit()
-    return [notice.queue for notice in notices(heard())]
+        conn.close()
+    return [(notice.queue or "") + "+" * notice.incomplete for notice in notices(heard())]
 
 
 def test_commits_at_the_same_moment_share_their_notices(site, heard):
     # The first always sends its own. Each try may straddle a change of the locks.
-    eventually(lambda: committing(site, heard, "xaabba") == ["x", "a", "b"])
-    eventually(lambda: committing(site, heard, "xabcdef") == ["x", "a", "b", "c", None])
+    eventually(lambda: committing(site, heard, "xaaba") == ["x", "a", "a+", "b"])
+    eventually(lambda: committing(site, heard, "xabcdef") == ["x", "a", "b", "c", "+"])
 
 
 def test_serializable_producers_do_not_conflict(site):

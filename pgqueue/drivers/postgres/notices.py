@@ -1,4 +1,7 @@
-"""What a NOTIFY says: "SINCE LANE", "queue NAME", "inbox", or else "look everywhere"."""
+"""What a NOTIFY says: "SINCE LANE", "queue NAME", "rules QUEUE", "busy WORKER" or "inbox".
+
+Anything else means "look everywhere". A "+" in front says that other notices were left out.
+"""
 
 import json
 from collections.abc import Mapping
@@ -12,8 +15,6 @@ from pgqueue.model.work import START, LaneKey, Notice
 ANNOUNCED_LANES = 8
 #: Bounds the caches, which save a busy producer or worker most of the cost of a notice.
 LANES_REMEMBERED = 256
-#: Notices for one queue are merged. This one's is no valid name, so it merges with no job's.
-INBOX = {"queue": " ", "lane": "inbox"}
 
 
 def channel(schema: str) -> str:
@@ -32,18 +33,35 @@ def encode(lanes: Mapping[LaneKey, int] | None) -> list[dict[str, str | None]]:
     ]
 
 
+def encode_news(notice: Notice) -> dict[str, str | None]:
+    """Notices for one queue are merged. These have no valid name, so they merge with no job's."""
+    if notice.inbox:
+        return {"queue": " ", "lane": "inbox"}
+    return {"queue": " rules", "lane": f"rules {notice.queue}"}
+
+
 @lru_cache(LANES_REMEMBERED)
 def encode_lane(key: tuple[str, int, str, str]) -> str:
     return to_json(key)
 
 
 def decode(payload: bytes) -> Notice:
+    if not payload.startswith(b"+"):
+        return _decode(payload)
+    notice = _decode(payload[1:])
+    # Those that were left out may be about the rules of other queues.
+    return Notice() if notice.rules else notice._replace(incomplete=True)
+
+
+def _decode(payload: bytes) -> Notice:
     if payload == b"inbox":
         return Notice(inbox=True)
     head, _, rest = payload.partition(b" ")
     try:
-        if head == b"queue":
-            return Notice(queue=checks.name(rest.decode(), "queue"))
+        if head in (b"queue", b"rules"):
+            return Notice(queue=checks.name(rest.decode(), "queue"), rules=head == b"rules")
+        if head == b"busy":
+            return Notice(busy=int(rest))
         key = _decode_lane(rest)
         return Notice(key, checks.integer(int(head), "since", START[0], -START[0]), key.queue)
     except (ValueError, TypeError, RecursionError):  # anyone may notify the channel

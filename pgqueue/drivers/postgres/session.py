@@ -14,7 +14,7 @@ from pgqueue.drivers.statements import Statements
 from pgqueue.model.batches import batches_by_bytes
 from pgqueue.model.options import OPTION_COLUMNS, Spec, one_if_alike
 from pgqueue.model.states import JobState
-from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
+from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Take, Token
 
 #: The most jobs, and about the most bytes, in one statement, which then takes well under a second.
 INSERT_JOBS = 20_000
@@ -56,9 +56,11 @@ class PostgresSession(Session):
         if self._notify:
             self.run_rows("announce", notices.encode(lanes))
 
-    def announce_inbox(self) -> None:
-        if self._notify:
-            self.run_rows("announce", [notices.INBOX])
+    def send(self, notice: Notice) -> None:
+        if self._notify and notice.busy:
+            self.run("announce_busy", worker=notice.busy)
+        elif self._notify:
+            self.run_rows("announce", [notices.encode_news(notice)])
 
     def is_lock_timeout(self, error: Exception) -> bool:
         return isinstance(error, LockNotAvailable)

@@ -78,7 +78,7 @@ class SqliteSession(Session):
         if not self.run("may_claim", worker=token.worker, rules=rules_version):
             return []
         rows: list[ClaimedRow] = []
-        for row in self._read_lanes(takes, mixed):
+        for row in self._read_lanes(takes, mixed, rules_version):
             rows.append(row)
             if (max_bytes := max_bytes - len(row.args) - len(row.meta or "")) <= 0:
                 break
@@ -111,7 +111,9 @@ class SqliteSession(Session):
         self._cursor.executemany(self.statements["save_output"], saved)
         return missed, unsettled
 
-    def _read_lanes(self, takes: Sequence[Take], mixed: Collection[str]) -> Iterator[ClaimedRow]:
+    def _read_lanes(
+        self, takes: Sequence[Take], mixed: Collection[str], rules_version: int
+    ) -> Iterator[ClaimedRow]:
         """Row by row, so that no more args are read than a claim has room for.
 
         A job may be in two takes: one for its kind, and one for the mixed kinds.
@@ -120,7 +122,7 @@ class SqliteSession(Session):
         for n, (queue, kind, priority, group, _, _, jobs) in enumerate(takes):
             lane = {"n": n, "queue": queue, "kind": kind, "priority": priority, "group": group}
             statement = self.statements["read_lane" if kind else "read_mixed_lane"]
-            rows = as_claimed(self._cursor.execute(statement, lane))
+            rows = as_claimed(self._cursor.execute(statement, lane | {"rules": rules_version}))
             wanted = (row for row in rows if row.id not in seen and (kind or row.kind in mixed))
             for row in islice(wanted, jobs):
                 seen.add(row.id)

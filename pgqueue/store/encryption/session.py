@@ -15,7 +15,7 @@ from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Row, Session, to_json
 from pgqueue.model.errors import Unreadable
 from pgqueue.model.options import Spec
-from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
+from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Take, Token
 from pgqueue.store.encryption.columns import ARGS, COLUMNS, OUTPUT, Column
 
 
@@ -89,8 +89,8 @@ class SealingSession(Session):
     def announce(self, lanes: Mapping[LaneKey, int] | None = None) -> None:
         self._session.announce(lanes)
 
-    def announce_inbox(self) -> None:
-        self._session.announce_inbox()
+    def send(self, notice: Notice) -> None:
+        self._session.send(notice)
 
     def is_lock_timeout(self, error: Exception) -> bool:
         return self._session.is_lock_timeout(error)

@@ -6,6 +6,7 @@ all of those.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.rules import Scope
@@ -21,6 +22,18 @@ from pgqueue.model.work import (
     Token,
 )
 from pgqueue.store import Store
+
+
+class Waiter(NamedTuple):
+    """Jobs that a live worker could run but for a limit. Durations are microseconds from now."""
+
+    scope: Scope
+    jobs: str
+    #: With a priority, they ask for the limit's next free slot. Without, their worker only watches.
+    priority: int | None
+    worker: int
+    waited: int
+    lasts: int
 
 
 def survey(
@@ -78,7 +91,7 @@ def claim_jobs(
 ) -> list[ClaimedRow]:
     """Mark jobs running, and count an attempt. Stops once their args reach ``max_bytes``.
 
-    Claims nothing under stale rules or for a lost worker.
+    Claims nothing for a lost worker, or from a lane whose rules may have changed.
     """
     if not takes:
         return []
@@ -86,22 +99,45 @@ def claim_jobs(
         return session.claim(token, rules_version, takes, mixed, max_bytes)
 
 
+def read_turns(store: Store, limit: int) -> dict[tuple[str, int], str]:
+    """Where the round of each queue and priority stands. The one that was served last is last."""
+    rows = store.once(Mode.READ, "turns", limit=limit)
+    return {(queue, priority): group for queue, priority, group in reversed(rows)}
+
+
+def save_turns(store: Store, places: Mapping[tuple[str, int], str]) -> None:
+    """The rows are sorted by key, so that two writers cannot deadlock."""
+    rows = sorted((*key, group, n) for n, (key, group) in enumerate(places.items()))
+    columns = ("queue", "priority", "grp", "n")
+    with store.session(Mode.WRITE) as session:
+        session.run_rows("save_turns", [dict(zip(columns, row, strict=True)) for row in rows])
+
+
 @contextmanager
-def limited_claim(store: Store) -> Iterator["LimitedClaim"]:
+def limited_claim(store: Store, worker: int) -> Iterator["LimitedClaim"]:
     with store.session(Mode.ATOMIC) as session:
-        yield LimitedClaim(session)
+        yield LimitedClaim(session, worker)
 
 
 class LimitedClaim:
     """One transaction that locks limits, reads what counts against them, and claims."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, worker: int) -> None:
+        self._session, self.worker = session, worker
 
     def lock(self, scopes: Collection[Scope]) -> set[Scope]:
         """Lock and return those of the limits that no other worker has locked."""
         by_name = {str(scope): scope for scope in scopes}
         return {by_name[name] for name in self._session.column("lock_limits", scopes=[*by_name])}
+
+    def waiters(self, scopes: Collection[Scope]) -> list[Waiter]:
+        by_name = {str(scope): scope for scope in scopes}
+        rows = self._session.run("limit_waiters", scopes=[*by_name]) if scopes else []
+        return [Waiter(by_name[name], *rest) for name, *rest in rows]
+
+    def save_waiters(self, waiters: Sequence[Waiter]) -> None:
+        rows = [waiter._asdict() | {"scope": str(waiter.scope)} for waiter in waiters]
+        self._session.run_rows("save_limit_waiters", rows)
 
     def running(self, queues: Sequence[str], kinds: Sequence[str]) -> list[Row]:
         """The running jobs of these queues or kinds, counted by queue, kind and group."""
@@ -134,8 +170,8 @@ class LimitedClaim:
 
 
 def extend_starts(store: Store, starts: Collection[Start], lag: int) -> None:
-    with limited_claim(store) as transaction:
-        transaction.record_starts(dict.fromkeys(starts, 0), lag)
+    rows = to_json(_start_rows(dict.fromkeys(starts, 0)))
+    store.once(Mode.WRITE, "record_starts", rows=rows, lag=lag)
 
 
 def take_back_starts(store: Store, starts: Mapping[Start, int]) -> None:

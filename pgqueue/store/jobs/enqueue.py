@@ -149,7 +149,7 @@ def _link(session: Session, specs: Sequence[Spec], jobs: list[Enqueued]) -> None
     if unsettled or sequences:
         inbox: list[dict[str, object]] = [{"job": id} for id in sorted(unsettled)]
         session.run_rows("post_to_inbox", inbox + [{"sequence": s} for s in sorted(sequences)])
-        session.announce()
+        session.announce_inbox()
 
 
 def _stored_digests(

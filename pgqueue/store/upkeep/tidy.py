@@ -34,6 +34,8 @@ def tidy(store: Store) -> bool:
         session.run("expire_rescues")
         session.run("expire_endings")
         session.run("expire_orders")
+        session.run("expire_turns")
+        session.run("expire_limit_waiters")
         more |= expire_signals(session, TIDY_BATCH) == TIDY_BATCH
         starts = session.run("expire_starts", limit=TIDY_BATCH)
         if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):

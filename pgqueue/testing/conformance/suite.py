@@ -291,7 +291,7 @@ class DriverConformance:
 
     def test_stale_rules_and_lost_workers_claim_nothing(self, rig: Rig) -> None:
         id, stale = rig.add(), rules.read_rules(rig.store).version
-        rules.set_rules(rig.store, [("pause", "other", "")])
+        rules.set_rules(rig.store, [("pause", "default", None)])
         assert claim.claim_jobs(rig.store, rig.token(), stale, [take(LANE, 1)], (), 100) == []
         fleet.declare_lost(rig.store, "rig")
         assert rig.claim() == []
@@ -300,19 +300,19 @@ class DriverConformance:
     def test_running_jobs_and_starts_count_against_limits(self, rig: Rig) -> None:
         scope, _ = Scope("kind", "a"), [rig.add() for _ in range(5)]
         start, version = Start(scope, 1, HOUR), rules.read_rules(rig.store).version
-        with claim.limited_claim(rig.store) as limited:
+        with claim.limited_claim(rig.store, rig.token().worker) as limited:
             assert limited.lock([scope]) == {scope}
             limited.record_starts({start: 3}, 0)
         token = rig.token()
         claim.take_back_starts(rig.store, {start: 1})
         claim.extend_starts(rig.store, [start], HOUR)
-        with claim.limited_claim(rig.store) as limited:
+        with claim.limited_claim(rig.store, rig.token().worker) as limited:
             assert len(limited.claim(token, version, [take(LANE, 2)], (), 100)) == 2
             assert limited.running([], ["a"]) == [("default", "a", "", 2)]
             [(starts, left)] = limited.recent_starts([scope, scope._replace(group="g")]).values()
         assert starts == 2 and HOUR < left <= 2 * HOUR
         operate.shift_times(rig.store, 3 * HOUR)
-        with claim.limited_claim(rig.store) as limited:
+        with claim.limited_claim(rig.store, rig.token().worker) as limited:
             assert not limited.recent_starts([scope])
 
     def test_complete_is_fenced(self, rig: Rig) -> None:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pgqueue.model.work import START, LaneKey, Notice, Page, SurveyedKind
 from pgqueue.store import Store
 from pgqueue.store.jobs import claim
-from pgqueue.worker.claiming.kinds import Kinds
+from pgqueue.worker.claiming.bindings import Bindings
 from pgqueue.worker.claiming.lanes import BOTTOM, TOP, Key, Lane, Track
 from pgqueue.worker.settings import Queues
 
@@ -40,13 +40,18 @@ class Backlog:
     def __init__(
         self,
         store: Store,
-        kinds: Kinds,
+        bindings: Bindings,
         queues: Queues,
         database_now: Callable[[], int],
         had_jobs: Iterable[str],
+        served: Iterable[str],
     ) -> None:
-        """The queues that ``had_jobs`` are ``newly_empty`` if the first survey finds none there."""
-        self._store, self._kinds, self._queues = store, kinds, queues
+        """The queues that ``had_jobs`` are ``newly_empty`` if the first survey finds none there.
+
+        Those that have been ``served`` before go behind the others, in that order.
+        """
+        self._served_before = list(served)
+        self._store, self._bindings, self._queues = store, bindings, queues
         self._database_now = database_now
         #: Each queue's tracks by kind, the mixed one under None. The queue served last is last.
         self.tracks: dict[str, dict[str | None, Track]] = {queue: {} for queue in had_jobs}
@@ -69,6 +74,10 @@ class Backlog:
     def next_survey(self) -> float:
         """When, by the monotonic clock, to go on with a survey that takes several pages."""
         return self._rested_at if self._paged else math.inf
+
+    @property
+    def has_jobs(self) -> bool:
+        return any(track.may_have_jobs or track.aside for track in self.every_track())
 
     def every_track(self) -> Iterator[Track]:
         return (track for tracks in self.tracks.values() for track in tracks.values())
@@ -110,7 +119,7 @@ class Backlog:
             return
         tracks = self.tracks.setdefault(queue, {})
         self._seen.add(queue)
-        ordinary = self._kinds.is_ordinary(kind)
+        ordinary = self._bindings.is_ordinary(kind)
         if not ordinary and kind in self.mixed_kinds:  # it has turned slow
             self.mixed_kinds.remove(kind)
             self.survey_soon()
@@ -148,6 +157,10 @@ class Backlog:
         tracks = [
             t for queue in found if queue in self._queues for t in self._arrange(found[queue])
         ]
+        for queue in filter(
+            self.tracks.__contains__, self._served_before if self._first_pass else ()
+        ):
+            self.tracks[queue] = self.tracks.pop(queue)
         self._seen.update(found)
         self._shrunk.update(found)
         self._paged = len(pairs) >= PAGE or (self._paged and len(self._seen) > len(found))
@@ -169,13 +182,13 @@ class Backlog:
         """Give a queue its tracks: a mixed one if that pays, and one for each other open kind."""
         queue = next(iter(found.values())).queue
         open_kinds = [kind for kind in found if self._is_open(queue, kind)]
-        mixed = set(filter(self._kinds.is_ordinary, open_kinds))
+        mixed = set(filter(self._bindings.is_ordinary, open_kinds))
         if sum(row.jobs for kind, row in found.items() if kind not in mixed) >= FEW_OTHERS:
             mixed = set()
         kinds_of: dict[str | None, list[str]] = defaultdict(list)
         for kind in open_kinds:
             kinds_of[None if kind in mixed else kind].append(kind)
-            if not self._kinds.is_ordinary(kind):
+            if not self._bindings.is_ordinary(kind):
                 self.mixed_kinds.discard(kind)
         self.mixed_kinds |= mixed
         old, tracks = self.tracks.get(queue, {}), {}
@@ -190,12 +203,12 @@ class Backlog:
         return tracks.values()
 
     def _is_open(self, queue: str, kind: str) -> bool:
-        kinds = self._kinds
-        return kinds.handles(kind) and kinds.held_until(queue, kind, None) <= self._database_now()
+        bindings, now = self._bindings, self._database_now()
+        return bindings.handles(kind) and bindings.held_until(queue, kind, None) <= now
 
     def _new_track(self, queue: str, kind: str | None) -> Track:
-        binding = self._kinds.bind(queue, kind) if kind else None
-        return Track(queue, binding, self._kinds.scopes(queue, kind), self._read_page)
+        binding = self._bindings.bind(queue, kind) if kind else None
+        return Track(queue, binding, self._bindings.scopes(queue, kind), self._read_page)
 
     def _reread(self, tracks: list[Track]) -> int:
         """Read the next page of each track, going round what it has read. Counts the lanes."""

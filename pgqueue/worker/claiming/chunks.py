@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from pgqueue.runtime.run import Run
 
@@ -41,6 +41,12 @@ class Chunks:
         filling = {(job.lane.queue, job.binding.kind) for job in just_claimed}
         for key, (due, jobs) in self._open.items():
             if due <= due_by and key not in filling:
+                self._open[key] = ENDED, jobs
+
+    def end_waits_if(self, is_at_its_limit: Callable[[str, str], bool]) -> None:
+        """A chunk cannot fill any further while its own jobs use up a limit."""
+        for key, (_, jobs) in self._open.items():
+            if is_at_its_limit(*key):
                 self._open[key] = ENDED, jobs
 
     def ready(self, capped: Collection[str]) -> tuple[str, str] | None:

@@ -1,7 +1,6 @@
 """Turns the pool's demand into claimed jobs: look, line up, plan, claim."""
 
 import math
-import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, repeat
@@ -11,10 +10,11 @@ from pgqueue.model.work import ClaimedRow, Notice, Take, Token
 from pgqueue.runtime.routes import Route
 from pgqueue.runtime.run import Claim, Run
 from pgqueue.store import Store, rules
-from pgqueue.store.jobs.claim import claim_jobs, limited_claim, peek
+from pgqueue.store.jobs.claim import claim_jobs, limited_claim, peek, read_turns, save_turns
 from pgqueue.worker.claiming.aside import Aside
 from pgqueue.worker.claiming.backlog import Backlog
-from pgqueue.worker.claiming.kinds import Kinds
+from pgqueue.worker.claiming.bindings import Bindings
+from pgqueue.worker.claiming.in_doubt import DoubtfulClaims
 from pgqueue.worker.claiming.lanes import Lane, Track
 from pgqueue.worker.claiming.limits import Limits
 from pgqueue.worker.claiming.merging import merge_kinds
@@ -22,8 +22,7 @@ from pgqueue.worker.claiming.plan import Demand, Offer, Plan, Room, plan
 from pgqueue.worker.claiming.prefetch import HORIZON, MAX_AHEAD
 from pgqueue.worker.claiming.queue_events import QueueEvents
 from pgqueue.worker.claiming.rates import Lag, Permit
-from pgqueue.worker.claiming.strays import Strays
-from pgqueue.worker.claiming.turns import Turns
+from pgqueue.worker.claiming.turns import REMEMBERED_QUEUES, Turns
 from pgqueue.worker.lease.heartbeat import Heartbeat
 from pgqueue.worker.pool import ThreadPool
 from pgqueue.worker.settings import Settings
@@ -33,6 +32,8 @@ from pgqueue.worker.subscribers import Subscribers
 MAX_BYTES = 8 * 2**20
 #: Notices that wait to be read. Older ones are dropped, and a survey finds their jobs.
 MAX_NOTICES = 1_000
+#: Seconds between saves of whose turn it is, and so how much of a round a crash can repeat.
+SAVE_TURNS_EVERY = 2.0
 
 _take_of, _kind_of = attrgetter("take"), attrgetter("kind")
 _queue_of = attrgetter("track.queue")
@@ -50,14 +51,17 @@ class Claimer:
         threads: int,
     ) -> None:
         self._store, self._settings, self._heartbeat = store, settings, heartbeat
-        self._events, self._strays = QueueEvents(subscribers), Strays(store)
+        self._events, self._doubtful = QueueEvents(subscribers), DoubtfulClaims(store)
         self._holds, self.rules = pool.holds, pool.holds.rules
         self._pool, self._latest_routes, self._routes = pool, routes, routes()
-        self._kinds = Kinds(self._routes, pool, self.rules)
+        self._bindings = Bindings(self._routes, pool, self.rules)
         self._turns, self._lag = Turns(exact=threads == 1), Lag()
         self._notices: deque[Notice] = deque(maxlen=MAX_NOTICES)
         self._ended: deque[Run] = deque()
-        self._claims = 0
+        self._claims, self._monotonic = 0, settings.tunings.monotonic
+        self._looked_at, self._saved_at = -math.inf, self._monotonic()
+        #: Whether its last claim went straight to the lanes that notices named.
+        self.was_told = False
         #: Whether the next job is one that needs a free thread.
         self.waits_for_a_thread = False
         #: Whether a limit had less room than was wanted, when limits were last read.
@@ -67,7 +71,14 @@ class Claimer:
 
     @property
     def knows_of_jobs(self) -> bool:
-        return any(self._open_tracks(time.monotonic()))
+        return any(self._open_tracks(self._monotonic()))
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._notices) or self.knows_of_jobs
+
+    def is_at_its_limit(self, queue: str, kind: str) -> bool:
+        return self._bindings.scopes(queue, kind) in self._limits.used_up
 
     @property
     def held_by_limits(self) -> bool:
@@ -79,10 +90,11 @@ class Claimer:
         )
 
     def next_look(self) -> float:
-        """Seconds until a held job may be free, or a long survey should go on."""
-        now = time.monotonic()
+        """When to poll, or sooner if a held job may be free or a long survey should go on."""
+        now = self._monotonic()
         moments = (self._aside.next_wake, self._limits.next_room(now), self._backlog.next_survey)
-        return min(*moments, self._heartbeat.monotonic_at(self._hold_ends)) - now
+        hold_ends = self._heartbeat.clock.monotonic_at(self._hold_ends)
+        return min(*moments, hold_ends, self._looked_at + self._settings.poll)
 
     def hear(self, notice: Notice) -> bool:
         """From any thread. Returns whether the notice concerns this worker."""
@@ -97,20 +109,24 @@ class Claimer:
         self._ended.extend(limited)
 
     def follow_rules(self, version: int | None = None) -> bool:
-        """Catch up with the rules, unless they are at this version. Returns whether they moved."""
+        """Catch up with the rules, unless they are at this version.
+
+        Returns whether they have changed for any of this worker's queues.
+        """
         before, holds = self.rules.version, self._holds
         adopted = bool(holds.asked)
         groups = holds.adopt(self._claims) if adopted else set()
         if version != before:
             changed = rules.update_rules(self._store, self.rules)
-            groups |= {None} if changed is None else changed
-            if self.rules.version != before:
+            queues = self._settings.queues
+            if ours := {jobs.group for jobs in changed if not jobs.queue or jobs.queue in queues}:
+                groups |= ours
                 holds.last_stale_claim = self._claims
         if None in groups:
             self._start_afresh()
         for group in groups:
             self._aside.bring_back(group or "")
-        return adopted or self.rules.version != before
+        return adopted or bool(groups)
 
     def claim_thoroughly(self, demand: Demand) -> list[Run]:
         """As ``claim``, but if it brings no job then none is due, or else ``held_by_limits``."""
@@ -119,15 +135,28 @@ class Claimer:
             (runs := self.claim(demand, busy=False)) or self.held_by_limits
         ):
             return runs
-        self._notices.clear()
-        self._start_afresh()
-        return self.claim(demand, busy=False)
+        while True:
+            self._notices.clear()
+            self._start_afresh()
+            if (runs := self.claim(demand, busy=False)) or not self.follow_rules():
+                return runs
 
-    def claim(self, demand: Demand, *, busy: bool) -> list[Run]:
-        """Claim jobs, in running order. ``busy`` means that others are running or waiting."""
-        while (runs := self._look_and_claim(demand, busy=busy)) is None:
-            busy = False  # so that it looks at once under the new rules
-        return runs
+    def resume_turns(self) -> None:
+        places = read_turns(self._store, REMEMBERED_QUEUES)
+        self._turns.resume({key: at for key, at in places.items() if key[0] in self._queues})
+        self._start_afresh()
+
+    def save_turns(self, unstarted: Iterable[Run] = (), *, when_due: bool = False) -> None:
+        """Store whose turn it is, if others still wait for theirs."""
+        if when_due and self._monotonic() < self._saved_at + SAVE_TURNS_EVERY:
+            return
+        lanes = [run.lane for run in unstarted if isinstance(run.lane, Lane)]
+        self._turns.go_back(lanes)
+        places, self._saved_at = self._turns.take_unsaved(), self._monotonic()
+        is_shared = any(places.values()) or (places and len(self._backlog.tracks) > 1)
+        # A caller's transaction would keep the rows locked.
+        if is_shared and self._store.conn is None and (lanes or self._backlog.has_jobs):
+            save_turns(self._store, places)
 
     def pace_changed(self) -> None:
         """A kind has turned out to be slow, so it must no longer be mixed with the others."""
@@ -145,15 +174,22 @@ class Claimer:
     def report_empty_queues(self) -> None:
         self._events.report_empty(self._backlog)
 
-    def give_back_strays(self, *, everything: bool = False) -> None:
-        self._strays.give_back(self._heartbeat.term.worker if everything else None)
+    def give_back_doubtful(self, *, everything: bool = False) -> None:
+        self._doubtful.give_back(self._heartbeat.term.worker if everything else None)
 
     def _start_afresh(self) -> None:
         """Forget all that was read of the jobs. Whose turn it is stays known."""
-        self._queues, clock = self._settings.queues, self._heartbeat.database_now
-        self._kinds.rules_changed()
-        self._backlog = Backlog(self._store, self._kinds, self._queues, clock, self._events.active)
-        self._limits, self._aside = Limits(self._kinds), Aside()
+        self._queues, clock = self._settings.queues, self._heartbeat.clock.now
+        self._bindings.rules_changed()
+        self._backlog = Backlog(
+            self._store,
+            self._bindings,
+            self._queues,
+            clock,
+            self._events.active,
+            self._turns.served_queues,
+        )
+        self._limits, self._aside = Limits(self._bindings, self._monotonic), Aside()
         now = clock()
         ends = (
             until
@@ -164,12 +200,12 @@ class Claimer:
         self._hold_ends = min(ends, default=math.inf)
         self._events.report_pauses(self.rules.paused_queues(now), self._queues)
 
-    def _look_and_claim(self, demand: Demand, *, busy: bool) -> list[Run] | None:
-        """Returns ``None``, as the steps below it do, if the rules changed before it claimed."""
+    def claim(self, demand: Demand, *, busy: bool) -> list[Run]:
+        """Claim jobs, in running order. ``busy`` means that others are running or waiting."""
         if (routes := self._latest_routes()) is not self._routes:
-            self._routes, self._kinds = routes, Kinds(routes, self._pool, self.rules)
+            self._routes, self._bindings = routes, Bindings(routes, self._pool, self.rules)
             self._start_afresh()
-        hold_has_ended = self._hold_ends <= self._heartbeat.database_now()
+        hold_has_ended = self._hold_ends <= self._heartbeat.clock.now()
         if hold_has_ended or self._queues is not self._settings.queues:
             self._start_afresh()
         self._free_room()
@@ -178,11 +214,15 @@ class Claimer:
             self._backlog.hear(notice := self._notices.popleft())
             vague |= notice.lane is None
         # An idle worker that is told where a job is goes straight there.
-        told = was_idle and not vague and self.knows_of_jobs
+        now = self._monotonic()
+        may_wait = now < self._looked_at + 2 * self._settings.poll
+        self.was_told = told = was_idle and not vague and may_wait and self.knows_of_jobs
+        if not told:
+            self._looked_at = now
         self.waits_for_a_thread = False
         for _ in self._backlog.looks(skip_survey=told, busy=busy and not vague):
             runs = self._claim_known(demand)
-            if runs is None or runs or self.waits_for_a_thread:
+            if runs or self.waits_for_a_thread:
                 return runs
         return []
 
@@ -197,20 +237,20 @@ class Claimer:
         for (queue, kind, unstarted), freed in groups.items():
             for group in freed if self._limits.freed(queue, kind, unstarted=unstarted) else ():
                 self._aside.bring_back(group)
-        self._aside.wake(time.monotonic())
+        self._aside.wake(self._monotonic())
 
-    def _claim_known(self, demand: Demand) -> list[Run] | None:
+    def _claim_known(self, demand: Demand) -> list[Run]:
         """Claim from the lanes that are known. Each try that fails rules some of them out."""
-        now, reach = time.monotonic(), demand
+        now, reach = self._monotonic(), demand
         may_run = self._may_run if self.rules.holds_groups else None
-        while self._heartbeat.term.valid_until > time.monotonic():
+        while self._heartbeat.term.valid_until > self._monotonic():
             offers = self._turns.offers(self._open_tracks(now), self._queues, reach, may_run)
             if not offers:
                 break
             for lane in merge_kinds(offers, demand.tasks, self._peek):
                 self._backlog.empty(lane)
             runs = self._take(offers, demand)
-            if runs is None or runs or self.waits_for_a_thread:
+            if runs or self.waits_for_a_thread:
                 return runs
             # Many groups in a row may have no room, so read further each time.
             reach = reach._replace(tasks=min(2 * reach.tasks, max(MAX_AHEAD, demand.tasks)))
@@ -226,22 +266,22 @@ class Claimer:
 
     def _may_run(self, lane: Lane) -> bool:
         if until := self._held(lane.track, lane.key[1]):
-            self._aside.put(lane, self._heartbeat.monotonic_at(until))
+            self._aside.put(lane, self._heartbeat.clock.monotonic_at(until))
         return not until
 
     def _held(self, track: Track, group: str) -> float:
         """Until when, by the database's clock, an operator or a handler holds this group back."""
-        until = self._kinds.held_until(track.queue, track.kind, group)
-        return until if until and until > self._heartbeat.database_now() else 0
+        until = self._bindings.held_until(track.queue, track.kind, group)
+        return until if until and until > self._heartbeat.clock.now() else 0
 
     def _peek(self, wanted: list[tuple[Lane, int]]) -> list[tuple[int, int, int]]:
         return peek(self._store, _takes(wanted), self._backlog.mixed_kinds)
 
-    def _take(self, offers: list[Offer], demand: Demand) -> list[Run] | None:
+    def _take(self, offers: list[Offer], demand: Demand) -> list[Run]:
         self._claims += 1
         term, kinds = self._heartbeat.term, self._backlog.mixed_kinds
-        claim = Claim(term, Token(term.worker, self._claims), self._heartbeat.clock_offset)
-        with self._strays.claiming(claim.token):
+        claim = Claim(term, Token(term.worker, self._claims), self._heartbeat.clock.most_offset)
+        with self._doubtful.claiming(claim.token):
             if limited := self._limited_lanes(offers):
                 chosen, rows = self._take_limited(claim, limited, offers, demand)
             else:
@@ -252,9 +292,7 @@ class Claimer:
                     self._store, claim.token, self.rules.version, takes, kinds, MAX_BYTES
                 )
             self.waits_for_a_thread = chosen.waits_for_a_thread
-            if rows:
-                return self._hand_out(claim, chosen, rows)
-        return None if chosen.jobs and self.follow_rules() else self._hand_out(claim, chosen, rows)
+            return self._hand_out(claim, chosen, rows)
 
     def _limited_lanes(self, offers: list[Offer]) -> set[Lane]:
         tracks = (t for offer in offers for t in self._backlog.tracks[offer.queue].values())
@@ -267,8 +305,8 @@ class Claimer:
     def _take_limited(
         self, claim: Claim, limited: set[Lane], offers: list[Offer], demand: Demand
     ) -> tuple[Plan, list[ClaimedRow]]:
-        began = time.monotonic()
-        with limited_claim(self._store) as locked:
+        began = self._monotonic()
+        with limited_claim(self._store, claim.token.worker) as locked:
             reading = self._limits.read(locked, limited)
             self.short_of_room = any(left <= demand.tasks for left in reading.room.left.values())
             for lane, until in reading.held.items():
@@ -276,15 +314,17 @@ class Claimer:
             tracks = {lane.track for lane in limited}
             full = {track for track in tracks if self._limits.full_until(track) > began}
             if full and not self._turns.pass_over(lane for lane in limited if lane.track in full):
+                self._limits.record(locked, reading, {}, {})
                 return Plan([], {}), []
             chosen = plan(offers, demand, reading.room)
             self._turns.share_room(chosen, reading.room)
             takes, kinds = _takes(chosen.jobs.items()), self._backlog.mixed_kinds
             rows = locked.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES)
-            lanes = list(chosen.jobs)
-            permit = Permit(self._store, self._lag, reading, self._heartbeat.database_now())
+            lanes = list(map(list(chosen.jobs).__getitem__, map(_take_of, rows)))
+            self._limits.record(locked, reading, chosen.jobs, Counter(lanes))
+            permit = Permit(self._store, self._lag, reading, self._heartbeat.clock.now())
             waits = 2 * HORIZON if len(chosen.order) > demand.free else 0
-            if permit.record(locked, map(lanes.__getitem__, map(_take_of, rows)), waits):
+            if permit.record(locked, lanes, waits):
                 claim.permit = permit
         return chosen, rows
 
@@ -294,7 +334,7 @@ class Claimer:
         lanes = list(chosen.jobs)
         lane_of_row = list(map(lanes.__getitem__, map(_take_of, rows)))
         places = list(zip(map(_queue_of, lane_of_row), map(_kind_of, rows), strict=True))
-        bindings = {place: self._kinds.bind(*place) for place in set(places)}
+        bindings = {place: self._bindings.bind(*place) for place in set(places)}
         runs = list(map(Run, rows, lane_of_row, map(bindings.__getitem__, places), repeat(claim)))
 
         size = sum([len(run.encoded_args) + len(run.row.meta or "") for run in runs])

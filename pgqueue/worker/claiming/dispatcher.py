@@ -4,7 +4,9 @@ import math
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 
+from pgqueue.model.errors import DatabaseError
 from pgqueue.model.rules import Rules
 from pgqueue.model.states import JobState
 from pgqueue.model.work import LaneKey, Notice
@@ -16,12 +18,15 @@ from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.claiming.prefetch import MAX_AHEAD, Prefetch
 from pgqueue.worker.claiming.trials import ASK_EVERY, SUSPECT_AFTER, Trials
 from pgqueue.worker.completer import Completer
+from pgqueue.worker.peers import Peers
 from pgqueue.worker.pool import Task, ThreadPool, runs_of
 from pgqueue.worker.settings import Settings
 
-#: Seconds until it looks again after a notice. The pause then doubles, up to the worker's poll:
-#: when many jobs are enqueued at once, only some are announced.
-FIRST_PAUSE = 0.002
+#: Seconds until it looks again, after jobs that were not announced exactly. More are then likely,
+#: or have yet to commit. Each further pause is four times as long, up to the last.
+FIRST_PAUSE, LAST_PAUSE = 0.002, 0.5
+#: A process that uses this share of a core has no time left for another job, for all its threads.
+SATURATED = 0.8
 #: Seconds between two looks at the jobs that wait here, a few times before they would be stale.
 WATCH_EVERY = SLOW_AFTER / 4
 #: Results that may wait to be stored before it claims no more: a few claims' worth.
@@ -36,11 +41,13 @@ class Dispatcher:
         claimer: Claimer,
         pool: ThreadPool,
         completer: Completer,
+        peers: Peers,
         *,
         claim_ahead: bool,
     ) -> None:
         self._settings, self._claimer = settings, claimer
-        self._pool, self._completer = pool, completer
+        self._pool, self._completer, self._peers = pool, completer, peers
+        self._monotonic = settings.tunings.monotonic
         self._prefetch = Prefetch(pool) if claim_ahead else None
         self._chunks = Chunks()
         self._trials = Trials(store, pool, self._submit)
@@ -48,7 +55,9 @@ class Dispatcher:
         self._batches: deque[tuple[float, int]] = deque()
         #: Stale jobs on their way back. A claim before they are stored would overtake them.
         self._returning: list[Run] = []
-        self._pause = FIRST_PAUSE
+        #: It looks for jobs when it is woken, and otherwise at this time.
+        self._woken, self._look_at, self._pause = False, 0.0, math.inf
+        self._cpu_sample = self._monotonic(), time.process_time()
         self._claimed = 0
         self._rules_version: int | None = None
         self.quiet = False
@@ -75,8 +84,9 @@ class Dispatcher:
 
     def notify(self, notice: Notice) -> None:
         if self._claimer.hear(notice):
-            self._pause = FIRST_PAUSE
-            self.wake()
+            if not notice.is_exact:
+                self._pause = FIRST_PAUSE
+            self._pool.runs_low.set()
 
     def hear_of_requeued(self, runs: Sequence[Run]) -> None:
         """Those that are available again may be behind the positions that it remembers."""
@@ -91,17 +101,28 @@ class Dispatcher:
     def hear_of_rules(self, version: int) -> None:
         self._rules_version = version
         if version != self._claimer.rules.version:
-            self.wake()
+            self._pool.runs_low.set()
 
     def fall_quiet(self) -> None:
         self.quiet = True
         self.wake()
 
     def wake(self) -> None:
+        """Have it look for jobs now."""
+        self._woken = True
         self._pool.runs_low.set()
 
     def step(self, *, thorough: bool = False) -> float:
         """Claim once, and return how long to wait. ``thorough`` also starts unfilled chunks."""
+        if self._peers.takes_turns and self._is_saturated():
+            self._peers.say_busy()
+        claimed, wait = self._claimed, self._step(thorough)
+        may_go_on = self._claimed > claimed and self._pool.busy < self._pool.size
+        if self._peers.takes_turns and not may_go_on and self._claimer.has_work:
+            return min(wait, self._peers.say_busy())
+        return wait
+
+    def _step(self, thorough: bool) -> float:
         pool, claimer = self._pool, self._claimer
         pool.set_low_water(0)
         if self.quiet:
@@ -112,7 +133,7 @@ class Dispatcher:
             return WATCH_EVERY
         self.hear_of_requeued(self._returning)
         self._returning = []
-        claimer.follow_rules(self._rules_version)
+        self._woken |= claimer.follow_rules(self._rules_version)
         self._rules_version = claimer.rules.version
         if self._trials.suspects and not pool.busy and self._completer.storing:
             return FIRST_PAUSE  # or a crash would make the jobs that have just ended run again
@@ -120,13 +141,11 @@ class Dispatcher:
             return ASK_EVERY
         self._start_chunks()
 
-        demand, began = self._demand(), time.monotonic()
-        if not demand.tasks:
-            runs = []
-        elif thorough:
-            runs = claimer.claim_thoroughly(demand)
-        else:
-            runs = claimer.claim(demand, busy=pool.busy > 0)
+        demand, began = self._demand(), self._monotonic()
+        has_reason = self._woken or began >= self._look_at or len(self._chunks) or claimer.has_work
+        runs = []
+        if demand.tasks and (thorough or has_reason or not self._prefetch):
+            runs = self._claim(demand, thorough)
         if runs and self._prefetch:
             self._prefetch.claimed(len(runs), time.monotonic() - began)
         self._accept(runs)
@@ -134,21 +153,45 @@ class Dispatcher:
         if len(self._chunks) and (demand.free or (demand.tasks and not claimer.waits_for_a_thread)):
             idle = thorough and pool.busy < pool.size
             self._chunks.end_waits(math.inf if idle else time.monotonic(), runs)
-            self._start_chunks()
+        self._chunks.end_waits_if(claimer.is_at_its_limit)
+        self._start_chunks()
         claimer.report_empty_queues()
+        claimer.save_turns(when_due=True)
 
         has_more = claimer.knows_of_jobs or bool(self._trials.suspects or len(self._chunks))
-        if runs:
-            self._pause = FIRST_PAUSE
         if demand.tasks and not has_more:
             pool.set_low_water(-1)  # there is nothing for a thread that becomes free
         return 0 if runs and has_more else self._next_wait(asked=demand.tasks > 0)
 
+    def _claim(self, demand: Demand, thorough: bool) -> list[Run]:
+        claimer, was_woken, self._woken, self._look_at = self._claimer, self._woken, False, 0.0
+        pause, self._pause = self._pause, math.inf
+        if thorough:
+            runs = claimer.claim_thoroughly(demand)
+        else:
+            runs = claimer.claim(demand, busy=self._pool.busy > 0)
+        if claimer.was_told and was_woken:  # it has yet to look anywhere else
+            self._woken = True
+        if runs and not claimer.was_told:
+            pause = FIRST_PAUSE
+        if pause < LAST_PAUSE:
+            self._pause = min(self._pause, 4 * pause)
+        now = self._monotonic()
+        self._look_at = min(now + pause, max(claimer.next_look(), now + FIRST_PAUSE))
+        return runs
+
+    def _is_saturated(self) -> bool:
+        """Whether its jobs have kept the interpreter busy since this was last asked."""
+        (then, before), now, cpu = self._cpu_sample, self._monotonic(), time.process_time()
+        if now - then < WATCH_EVERY / 2:
+            return False
+        self._cpu_sample = now, cpu
+        return self._pool.busy > 0 and cpu - before > SATURATED * (now - then)
+
     def _next_wait(self, *, asked: bool) -> float:
         waits = [self._settings.poll, max(self._chunks.next_due - time.monotonic(), WATCH_EVERY)]
         if asked:
-            waits += [self._pause, max(self._claimer.next_look(), FIRST_PAUSE)]
-            self._pause = min(2 * self._pause, self._settings.poll)
+            waits.append(0 if self._woken else self._look_at - self._monotonic())
         if self._pool.waiting or (not asked and self._completer.backlog):
             waits.append(WATCH_EVERY)
         if self._trials.suspects:
@@ -208,6 +251,8 @@ class Dispatcher:
         self._trials.suspects.clear()
         self._batches.clear()
         self._give_back(unstarted)
+        with suppress(DatabaseError):  # no job depends on it, and a stop must not wait for it
+            self._claimer.save_turns(run for task in unstarted for run in runs_of(task))
         self.has_let_go = True
         self._trials.step()
 

@@ -7,12 +7,11 @@ for a job or a chunk of some lane. The plan is the start of that line.
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, count, islice, repeat, takewhile
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from pgqueue.model.rules import Scope
 from pgqueue.worker.claiming.lanes import Lane
 
 #: ``None`` stands where the line has not been read any further, so that nothing may go past it.
@@ -60,8 +59,8 @@ class Room(NamedTuple):
     """How many more jobs the limits allow."""
 
     #: For each lane under a limit, the buckets that count its jobs.
-    buckets: Mapping[Lane, Sequence[Scope]] = {}
-    left: Mapping[Scope, int] = {}
+    buckets: Mapping[Lane, Sequence[Hashable]] = {}
+    left: Mapping[Hashable, int] = {}
 
 
 class Plan(NamedTuple):

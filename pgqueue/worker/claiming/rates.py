@@ -7,7 +7,7 @@ that for a start within a short *lag*. A job that is later has the record extend
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from pgqueue.model.checks import micros
 from pgqueue.model.work import Start
@@ -47,7 +47,7 @@ class Permit:
     def __init__(self, store: Store, lag: Lag, reading: Reading, database_now: int) -> None:
         self._store, self._lag, self._buckets = store, lag, reading.room.buckets
         windows = {id(limit): micros(limit.window) for limit in reading.limits.values()}
-        self._starts = {
+        self._starts: dict[Hashable, Start] = {
             bucket: Start(bucket, database_now // (window // SLOTS_IN_A_WINDOW + 1), window)
             for bucket, limit in reading.limits.items()
             if limit.rate

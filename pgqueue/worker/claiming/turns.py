@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from operator import attrgetter
 
@@ -29,6 +29,8 @@ class Turns:
         self._longest_turn = 1 if exact else LONGEST_TURN
         #: For each queue and priority, the group that was served last.
         self._last_served: dict[str, dict[int, str]] = {}
+        #: Those that have changed since they were last stored for the workers that come after.
+        self._unsaved: dict[tuple[str, int], str] = {}
         #: Jobs claimed from each queue, over its weight. The queue with the least is owed a turn.
         self._served: dict[str, float] = {}
         #: A queue saves up no turns while it is empty or held back: it counts as having had this.
@@ -38,7 +40,28 @@ class Turns:
         #: The open tracks of the queues that the last offers compared.
         self._compared: dict[str, list[Track]] = {}
         #: The queues that saw another take the last room of a limit. They go first, once.
-        self._outbid: dict[str, set[Scope]] = {}
+        self._outbid: dict[str, set[Hashable]] = {}
+
+    @property
+    def served_queues(self) -> Iterable[str]:
+        """The one that was served last comes last."""
+        return self._last_served
+
+    def resume(self, places: Mapping[tuple[str, int], str]) -> None:
+        """Go on from where earlier workers left each round."""
+        for (queue, priority), group in places.items():
+            self._move_on(queue, priority, group)
+        self._unsaved.clear()
+
+    def take_unsaved(self) -> dict[tuple[str, int], str]:
+        unsaved, self._unsaved = self._unsaved, {}
+        return unsaved
+
+    def go_back(self, unstarted: Sequence[Lane]) -> None:
+        """A job of each of these lanes, in running order, is given back and keeps its turn."""
+        for lane in reversed(unstarted):
+            # No name holds a control character, so this comes directly before the group.
+            self._move_on(lane.queue, lane.priority, lane.group and f"{lane.group}\x01")
 
     def offers(
         self,
@@ -106,6 +129,7 @@ class Turns:
             self._served.clear()
             self._last_served.clear()
             self._outbid.clear()
+            self._unsaved.clear()
         jobs: Counter[str] = Counter()
         by_last_slot = plan.jobs if len(plan.jobs) == 1 else dict.fromkeys(reversed(plan.order))
         last = {}
@@ -115,11 +139,7 @@ class Turns:
         for (queue, priority), group in last.items():
             if track := self._gone_back.get((queue, priority)):
                 track.missed_turn = None
-            rounds = self._last_served.setdefault(queue, {})
-            rounds.pop(priority, None)
-            rounds[priority] = group
-            if len(rounds) > REMEMBERED_ROUNDS:
-                del rounds[next(iter(rounds))]
+            self._move_on(queue, priority, group)
         for queue, count in jobs.items():
             self._served[queue] = self._owed(queue) + count / queues.weight(queue)
         # No queue is owed more than one turn, or a big claim of quick jobs would be paid back in
@@ -128,6 +148,15 @@ class Turns:
             a_turn_ago = self._served[queue] - 1 / queues.weight(queue)
             self._least_served = max(self._least_served, a_turn_ago)
         return jobs
+
+    def _move_on(self, queue: str, priority: int, group: str) -> None:
+        rounds = self._last_served[queue] = self._last_served.pop(queue, {})
+        rounds.pop(priority, None)
+        self._unsaved.pop((queue, priority), None)
+        rounds[priority] = self._unsaved[queue, priority] = group
+        if len(rounds) > REMEMBERED_ROUNDS:
+            del rounds[oldest := next(iter(rounds))]
+            self._unsaved.pop((queue, oldest), None)
 
     def _goes_first(self, queue: str) -> bool:
         """Whether it was outbid for a limit that may have room again."""

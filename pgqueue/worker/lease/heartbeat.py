@@ -21,9 +21,6 @@ from pgqueue.worker.subscribers import Subscribers
 
 logger = logging.getLogger("pgqueue")
 
-#: Seconds between reads of the pulse: often enough that a cancel is heard within a second.
-PULSE_EVERY = 0.25
-
 
 class WorkerRow(NamedTuple):
     """What the fleet knows of a worker. A change is stored at once, not at the next beat."""
@@ -33,6 +30,7 @@ class WorkerRow(NamedTuple):
     state: str = "running"
     stuck: tuple[int, ...] = ()
     may_lead: bool = False
+    listens: bool = False
 
 
 class Heartbeat:
@@ -44,6 +42,7 @@ class Heartbeat:
         context: WorkerContext,
         subscribers: Subscribers,
         on_pulse: Callable[[Pulse], None],
+        has_jobs: Callable[[], bool],
     ) -> None:
         self._store, self._settings, self._info = store, settings, info
         self._context, self._subscribers, self._on_pulse = context, subscribers, on_pulse
@@ -57,7 +56,10 @@ class Heartbeat:
         self.state, self.may_lead = "running", False
         self.stuck: Sequence[int] = ()
         self._told = WorkerRow(settings.queues, info)
-        self._beat_at = -math.inf
+        self._has_jobs, self._listens, self._revision = has_jobs, False, 0
+        self._beat_at = self._pulsed_at = -math.inf
+        self._pulse_wanted = False
+        self._leader: int | None = None
         self._last_order: str | None = None
         self._leading_until: float | None = None
 
@@ -68,11 +70,6 @@ class Heartbeat:
     @property
     def leads(self) -> bool:
         return self._leading_until is not None and self._monotonic() < self._leading_until
-
-    @property
-    def clock_offset(self) -> float:
-        """What to add to the monotonic clock so as never to be behind the database's."""
-        return self.clock.most_offset
 
     def tell(self, **info: object) -> None:
         """Change what the worker's row says about it."""
@@ -87,6 +84,15 @@ class Heartbeat:
         self.stuck = ids
         self.signal.set()
 
+    def report_listening(self, listens: bool) -> None:
+        if listens != self._listens:
+            self._listens = listens
+            self.signal.set()
+
+    def pulse_soon(self) -> None:
+        self._pulse_wanted = True
+        self.signal.set()
+
     def stand_for_leader(self) -> None:
         self.may_lead = True
         self.signal.set()
@@ -95,17 +101,10 @@ class Heartbeat:
         """For a worker inside one transaction, whose row no other worker can see."""
         self.term.valid_until = math.inf
 
-    def database_now(self) -> int:
-        """Never ahead of the database's clock."""
-        return self.clock.now()
-
-    def monotonic_at(self, database_time: float) -> float:
-        return self.clock.monotonic_at(database_time)
-
     def move_to(self, store: Store) -> float:
         """Beat on this store from now on. Returns how long the first step can wait."""
         self._store = store
-        return min(PULSE_EVERY, self.interval)
+        return min(self._settings.tunings.pulse_every, self.interval)
 
     def register(self) -> None:
         began, host, pid = self._monotonic(), socket.gethostname(), os.getpid()
@@ -120,17 +119,31 @@ class Heartbeat:
             self.register()
         if self._monotonic() >= self._beat_at + self.interval or self._told != self._row():
             self._beat()
-        self.pulse()
-        return min(PULSE_EVERY, self._beat_at + self.interval - self._monotonic())
+        if self._pulse_wanted or self._monotonic() >= self._next_pulse(self._has_jobs()):
+            self.pulse()
+        # An idle worker wakes as early as a busy one, in case it has claimed a job meanwhile.
+        now = self._monotonic()
+        wake_at = self._next_pulse(busy=self._next_pulse(busy=True) > now)
+        return min(wake_at, self._beat_at + self.interval) - now
+
+    def _next_pulse(self, busy: bool) -> float:
+        tunings = self._settings.tunings
+        every = tunings.pulse_every if busy else tunings.idle_pulse_every
+        return self._pulsed_at + min(every, self._lease / 5)
 
     def pulse(self) -> None:
-        began = self._monotonic()
+        began, self._pulse_wanted = self._monotonic(), False
         pulse = fleet.pulse(self._store)
+        self._pulsed_at, self._leader = began, pulse.leader
         self.clock.saw(pulse.now, began)
         self._on_pulse(pulse)
 
     def _campaign(self) -> None:
-        began = self._monotonic()
+        began, leader = self._monotonic(), self._leader
+        if self._leading_until is None and leader not in (None, self.term.worker):
+            return
+        if leader == self.term.worker and began + 0.8 * self._lease < (self._leading_until or 0):
+            return  # most of its term is left
         term = (
             fleet.lead(self._store, self.term.worker, micros(self._lease))
             if self.may_lead
@@ -150,22 +163,30 @@ class Heartbeat:
 
     def _row(self) -> WorkerRow:
         return WorkerRow(
-            self._settings.queues, self._info, self.state, tuple(self.stuck), self.may_lead
+            self._settings.queues,
+            self._info,
+            self.state,
+            tuple(self.stuck),
+            self.may_lead,
+            self._listens,
         )
 
     def _describe(self) -> dict[str, Any]:
         here = {"host": socket.gethostname(), "pid": os.getpid()}
-        return {**self._info, **here, "queues": self._settings.queues.names}
+        queues = self._settings.queues
+        return {**self._info, **here, "queues": queues.names, "dropped": sorted(queues.dropped)}
 
     def _beat(self) -> None:
         began, row, term = self._monotonic(), self._row(), self.term
         same = row.queues is self._told.queues and row.info is self._told.info
         info = None if same else self._describe()
+        self._revision += not same
+        listening = self._revision + 1 if row.listens else None
         if not self.leads:
             self.step_down()
         try:
             kept = fleet.heartbeat(
-                self._store, term.worker, micros(self._lease), self.state, self.stuck, info
+                self._store, term.worker, micros(self._lease), row.state, row.stuck, info, listening
             )
         except BaseException:
             self.detector.saw_beat_fail()

@@ -1,4 +1,7 @@
-"""The chores that jobs wait for. Every worker does them, so none needs a leader."""
+"""The chores that jobs wait for. Any worker can do them, so none needs a leader.
+
+One worker does each at once. The others wait a little, and then do what it has left undone.
+"""
 
 import math
 from collections.abc import Callable
@@ -15,6 +18,7 @@ from pgqueue.worker.lease.clock import LEAP
 from pgqueue.worker.lease.heartbeat import Heartbeat
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.maintenance.typos import LOOK_EVERY, QueueTypos
+from pgqueue.worker.peers import Peers
 from pgqueue.worker.settings import Settings
 
 #: Seconds until the settler tries again what was locked. Most transactions are shorter.
@@ -23,6 +27,8 @@ SOON = 0.02
 FAILED_RETRY = 0.5
 #: Seconds from hearing of requests to cancel until those whose jobs no longer run are swept up.
 SWEEP_AFTER = 0.2
+#: Seconds that a worker waits for each one that is ahead of it, up to three.
+STAGGER = 0.1
 
 
 @attrs.define
@@ -66,15 +72,20 @@ class Maintenance(Chores):
         store: Store,
         settings: Settings,
         heartbeat: Heartbeat,
+        peers: Peers,
         on_work: Callable[[], None],
-        give_back_strays: Callable[[], None],
+        give_back_doubtful: Callable[[], None],
         typos: QueueTypos,
     ) -> None:
         self._store, self._heartbeat, self._lease = store, heartbeat, settings.lease
         self._batch, monotonic = settings.tunings.chore_batch, settings.tunings.monotonic
-        self._on_work, self._give_back_strays = on_work, give_back_strays
+        self._on_work, self._give_back_doubtful = on_work, give_back_doubtful
         self._next_kind, self._leaps_back = FIRST_KIND, 0
         self._sweep_at, self._posted = 0.0, False
+        self._peers, self._first_until = peers, -math.inf
+        self._others_hear_in = settings.tunings.idle_pulse_every
+        self._unsettled_since: int | None = None
+        self._first_lease_end: int | None = 0
         self._jitter = min(1.0, settings.lease / 4)
         #: Whether the last pulse showed anything for ``catch_up``, which costs several writes.
         self.is_behind = False
@@ -99,16 +110,24 @@ class Maintenance(Chores):
         self._jitter = 0
 
     def hear(self, pulse: Pulse) -> None:
-        now, times = self._monotonic(), (pulse.next_due, pulse.next_expiry)
-        is_due = any(at is not None and at <= pulse.now for at in times)
-        self.is_behind = bool(is_due or pulse.unsettled or pulse.cancelling)
-        for chore, at in (self._promoting, pulse.next_due), (self._expiring, pulse.next_expiry):
-            due = math.inf if at is None else now + max((at - pulse.now) / 1e6, 0)
+        self._first_lease_end = pulse.first_lease_end
+        self._unsettled_since = (self._unsettled_since or pulse.now) if pulse.unsettled else None
+        times = [
+            (self._promoting, pulse.next_due),
+            (self._expiring, pulse.next_expiry),
+            (self.settling, min(self._unsettled_since or math.inf, pulse.next_timeout or math.inf)),
+        ]
+        is_due = any(at is not None and at <= pulse.now for _, at in times)
+        self.is_behind = is_due or pulse.unsettled or bool(pulse.cancelling)
+        now = self._monotonic()
+        wait = 0 if now < self._first_until else STAGGER * min(self._peers.rank, 3)
+        for chore, at in times:
+            due = math.inf if at is None else now + max((at - pulse.now) / 1e6 + wait, 0)
             if due < chore.due - 0.001:
                 chore.due = due
                 self.signal.set()
-        if pulse.unsettled and self.settling.due == math.inf:
-            self.request(self.settling)
+            elif wait:  # another worker may have done it
+                chore.due = due
         if pulse.cancelling and self._cancelling.due == math.inf:
             self._cancelling.due = now + SWEEP_AFTER
             self.signal.set()
@@ -116,9 +135,14 @@ class Maintenance(Chores):
             self._leaps_back = self._heartbeat.clock.leaps_back
             self.request(self._rewinding)
 
-    def hear_of_posts(self) -> None:
-        self._posted = True
+    def hear_of_posts(self, *, incomplete: bool) -> None:
+        self._posted |= incomplete
         self.request(self.settling)
+
+    def hear_of_timers(self) -> None:
+        """This worker has set a timer, of which the others learn only at their next pulse."""
+        self._first_until = self._monotonic() + self._others_hear_in
+        self._heartbeat.pulse_soon()
 
     def catch_up(self) -> bool:
         """Make available all that can be, and return whether that is all done."""
@@ -139,11 +163,11 @@ class Maintenance(Chores):
             return 0
         if promoted:
             self._on_work()
-            self._heartbeat.signal.set()  # its next pulse tells when more are due
+            self._heartbeat.pulse_soon()  # its next pulse tells when more are due
         return math.inf
 
     def _settle(self) -> float:
-        # Of several commits at one moment, only one sends a notice. So look twice after each.
+        # A commit whose notice was left out may end just after this look, so look twice.
         posted, self._posted = self._posted, False
         progressed, more = settle.settle(self._store, self._batch)
         # Under a flood, also settle the newest posts, so that they do not wait for all the rest.
@@ -174,12 +198,14 @@ class Maintenance(Chores):
 
     def _rescue(self) -> float:
         began = self._monotonic()
-        lost = fleet.declare_lost(self._store, **self._heartbeat.detector.cutoffs()._asdict())
+        cutoffs, first_end = self._heartbeat.detector.cutoffs(), self._first_lease_end
+        is_overdue = first_end is not None and first_end <= self._heartbeat.clock.now()
+        lost = is_overdue and fleet.declare_lost(self._store, **cutoffs._asdict())
         # The sweep finds jobs that were claimed just as their worker's row was removed.
         if lost or began >= self._sweep_at:
             if rescue(self._store, jitter=self._jitter):
                 self._on_work()
             # With very many running jobs, sweeps take at most a twentieth of the time.
             self._sweep_at = began + max(self._lease / 2, 20 * (self._monotonic() - began))
-        self._give_back_strays()
+        self._give_back_doubtful()
         return self._heartbeat.interval / 2

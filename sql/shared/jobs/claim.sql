@@ -39,3 +39,45 @@ WHERE recorded.scope = unused.scope AND recorded.name = unused.name AND recorded
 -- name: running
 SELECT id, worker_id, claim, queue, kind, attempt, max_attempts, crashes
 FROM pgqueue.job WHERE state = 'running'
+
+-- name: limit_waiters
+-- A row that would last for longer than any is written for is from a clock that ran ahead.
+SELECT scope, jobs, priority, worker_id, pgqueue.now() - since, expires_at - pgqueue.now()
+FROM pgqueue.limit_waiter AS waiter
+WHERE scope @in(:scopes) AND expires_at BETWEEN pgqueue.now() + 1 AND pgqueue.now() + 10000000
+    AND (SELECT state = 'running' AND NOT lost FROM pgqueue.worker WHERE id = waiter.worker_id)
+
+-- name: save_limit_waiters
+INSERT INTO pgqueue.limit_waiter (scope, jobs, priority, worker_id, since, expires_at)
+SELECT scope, jobs, priority, worker, pgqueue.now() - waited, pgqueue.now() + lasts
+FROM @rows(waiter, scope text, jobs text, priority integer, worker bigint, waited bigint, lasts bigint)
+WHERE true
+ON CONFLICT (scope, jobs) DO UPDATE SET
+    priority = excluded.priority, worker_id = excluded.worker_id, since = excluded.since,
+    expires_at = excluded.expires_at
+
+-- name: turns
+SELECT queue, priority, grp FROM pgqueue.turn ORDER BY served_at DESC LIMIT :limit
+
+-- name: save_turns
+INSERT INTO pgqueue.turn (queue, priority, grp, served_at)
+SELECT queue, priority, grp, pgqueue.now() + n
+FROM @rows(turn, queue text, priority integer, grp text, n integer)
+WHERE true
+ON CONFLICT (queue, priority) DO UPDATE SET grp = excluded.grp, served_at = excluded.served_at
+
+-- name: expire_limit_waiters
+DELETE FROM pgqueue.limit_waiter WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.limit_waiter WHERE expires_at < pgqueue.now() @for(UPDATE SKIP LOCKED)
+)
+
+-- name: expire_turns
+-- A round is over once its queue has no jobs left. The index is read from its end, as in a survey.
+DELETE FROM pgqueue.turn WHERE @row_id @in_query(
+    SELECT @row_id FROM pgqueue.turn AS turn WHERE (
+        SELECT 1 FROM pgqueue.job @index(pgqueue.job_turn)
+        WHERE state = 'available' AND queue = turn.queue AND priority = turn.priority
+        ORDER BY grp DESC, run_at DESC LIMIT 1
+    ) IS NULL
+    @for(UPDATE SKIP LOCKED)
+)

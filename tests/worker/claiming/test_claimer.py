@@ -1,63 +1,20 @@
 """The claimer alone, one claim at a time, so that no thread's timing decides the order."""
 
 import random
+import time
 from collections import Counter, defaultdict, deque
 
 import pytest
 
-from pgqueue import Limit, Mux, Request
+from pgqueue import Limit, Request
 from pgqueue.events import QueueEmpty, QueuePaused, QueueResumed, WorkerStarted
 from pgqueue.model.rules import Hold
-from pgqueue.model.states import JobState
-from pgqueue.model.work import LaneKey, Notice, Outcome
+from pgqueue.model.work import LaneKey, Notice
 from pgqueue.store import fleet, rules
-from pgqueue.store.jobs import claim, results
+from pgqueue.store.jobs import claim
 from pgqueue.worker.claiming import backlog, claimer, lanes
-from pgqueue.worker.claiming.plan import Demand
-from pgqueue.worker.engine import Engine
 from pgqueue.worker.lease.clock import DatabaseClock
-from pgqueue.worker.settings import Queues, Settings
-from pgqueue.worker.subscribers import Subscribers
 from tests.support.operations import replace_operation
-
-
-class Rig:
-    """A worker with no threads."""
-
-    def __init__(self, client, queues):
-        mux, self.events, subscribers = Mux(), [], Subscribers()
-        subscribers.emit = self.events.append
-        for kind in ("job", "other", "limited"):
-            mux.handler(kind, aliases=[f"old {kind}"])(lambda job: None)
-        settings = Settings(
-            name=None,
-            queues=Queues.parse(queues, None),
-            threads=1,
-            lease=600,
-            poll=1,
-            stuck_after=5,
-            capture_logs=False,
-        )
-        self.engine = Engine(client, mux, settings, subscribers, threads=1, one_at_a_time=True)
-        self.engine.open()
-        self.claimer = self.engine.claimer
-
-    def claim(self, tasks=1):
-        return self.claimer.claim(Demand(tasks, tasks), busy=True)
-
-    def complete(self, runs):
-        results.finish(
-            self.engine.store, [Outcome(r.id, r.claim.token, JobState.COMPLETED) for r in runs]
-        )
-        self.claimer.hear_of_ended(runs)
-
-
-@pytest.fixture
-def rig(client):
-    made = []
-    yield lambda queues=None: made.append(Rig(client, queues)) or made[-1]
-    for each in made:
-        each.engine.close()
 
 
 @pytest.fixture
@@ -188,7 +145,7 @@ def test_a_pause_on_an_empty_queue_ends_on_time(client, rig, monkeypatch):
     rules.set_rules(client.store, [("pause", Hold("default").encode(), str(end))])
     worker = rig()
     assert not worker.claim()
-    assert worker.claimer.next_look() == pytest.approx(3600, abs=100)
+    assert worker.claimer.next_look() - time.monotonic() == pytest.approx(3600, abs=100)
     assert worker.events == [QueuePaused("default"), WorkerStarted()]
 
     monkeypatch.setattr(DatabaseClock, "now", lambda _: end)
@@ -209,7 +166,7 @@ def test_jobs_are_given_back_if_a_claim_fails_after_its_commit(client, rig, monk
     monkeypatch.setattr(claimer, "Run", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         worker.claim()
-    worker.claimer.give_back_strays()
+    worker.claimer.give_back_doubtful()
     assert client.get(job.id).state == "available"
 
 

@@ -16,7 +16,7 @@ MAX_REPORTED = 1_000
 MAX_BINDINGS = 10_000
 
 
-class Kinds:
+class Bindings:
     def __init__(self, routes: Mapping[str | None, Route], pool: ThreadPool, rules: Rules) -> None:
         self._routes, self._pool, self.rules = routes, pool, rules
         self._limits_in_code = {
@@ -24,6 +24,8 @@ class Kinds:
             for route in routes.values()
             if route.kind and route.limit
         }
+        #: Its kinds, as text that is the same in every worker that has them.
+        self.handled = str(sorted(map(str, routes)))
         self._bindings: dict[tuple[str, str], Binding] = {}
         self._reported: set[str] = set()
 
@@ -61,11 +63,11 @@ class Kinds:
         ]
 
     def scopes(self, queue: str | None, kind: str | None) -> tuple[Scope, ...]:
-        """The queue and kinds that limit such jobs, in all or for some group."""
+        """The kinds and then the queue that limit such jobs, in all or for some group."""
         if not (self._limits_in_code or self.rules.limits or self.rules.group_limits):
             return ()
-        scopes = [Scope("queue", queue)] if queue else []
-        scopes += [Scope("kind", name) for name in self._names(kind)] if kind else []
+        scopes = [Scope("kind", name) for name in sorted(self._names(kind))] if kind else []
+        scopes += [Scope("queue", queue)] if queue else []
         return tuple(s for s in scopes if self.limit(s) or s in self.rules.group_limits)
 
     def limit(self, scope: Scope) -> Limit | None:

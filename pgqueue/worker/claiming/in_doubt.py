@@ -13,7 +13,7 @@ from pgqueue.store.jobs import claim, results
 DOUBT_FOR = 300.0
 
 
-class Strays:
+class DoubtfulClaims:
     def __init__(self, store: Store) -> None:
         self._store = store
         #: The claims that raised, and when.
@@ -33,13 +33,13 @@ class Strays:
         if not self._doubtful and all_of_worker is None:
             return
         doubtful = self._doubtful.copy()
-        strays = [
+        outcomes = [
             Outcome(job.id, job.token, JobState.AVAILABLE, refund=True, started=False, crashes=None)
             for job in claim.running(self._store)
             if job.token in doubtful or job.token.worker == all_of_worker
         ]
-        if strays:
-            results.finish(self._store, strays)
+        if outcomes:
+            results.finish(self._store, outcomes)
         for token, since in doubtful.items():
             if time.monotonic() > since + DOUBT_FOR:
                 self._doubtful.pop(token, None)
