@@ -86,6 +86,8 @@ def change_rules(session: Session, changes: Sequence[Change]) -> None:
     Raising the version locks its row. Writers therefore take turns, and commit in the log's order.
     """
     [last] = session.column("raise_rules_version", by=len(changes))
+    if not changes:
+        return  # The caller wants only the lock.
     latest = {(topic, name): value for topic, name, value in changes}
     rows = [{"topic": key[0], "name": key[1], "value": value} for key, value in latest.items()]
     session.run_rows("drop_rules", [row for row in rows if row["value"] is None])

@@ -119,7 +119,7 @@ def test_of_several_saves_at_one_moment_only_one_counts(client):
     ("unique", "words", "fixed"),
     [
         (Unique(), "unique by its args,", ["args"]),
-        (Unique(fields=["order"], per_queue=True), "unique by its order, queue,", ["queue"]),
+        (Unique(fields=["order"], per_queue=True), "unique by its order and queue,", ["queue"]),
         (Unique(key="a"), "Max attempts", []),
     ],
 )
