@@ -1,4 +1,7 @@
-"""The everyday load: its jobs, and the handler that every Python contender gives them to.
+"""The everyday load: its jobs, and their handlers.
+
+The plain load is what every peer can do. The rich one adds queues, groups, a tag, an output and
+Python's ``logging``.
 
 Peers import this module in their own environments, so it uses only the standard library.
 """
@@ -6,7 +9,9 @@ Peers import this module in their own environments, so it uses only the standard
 import logging
 import os
 import random
+import time
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import TypedDict
 
@@ -77,5 +82,16 @@ def charge(record: Record, number: int, customer: str, declined: bool) -> dict[s
     return {"receipt": number, "status": "paid"}
 
 
-def charge_args(record: Record, args: Args) -> dict[str, object]:
-    return charge(record, args["number"], args["customer"], args["declined"])
+def charge_plainly(record: Record, number: int, customer: str, declined: bool) -> None:
+    """What graphile-worker's handler does: it writes its line at once, and returns nothing."""
+    os.write(
+        _log_file(), f"{time.time()} info job Charging {customer} for order {number}\n".encode()
+    )
+    record(number)
+    if declined:
+        raise ConnectionError(f"the bank declined order {number}")
+
+
+@cache
+def _log_file() -> int:
+    return os.open(os.devnull, os.O_WRONLY)

@@ -23,10 +23,10 @@ const options = {
 const numbers = [];
 const startTimes = new Map();
 const monotonic = () => Number(process.hrtime.bigint()) / 1e9;
-let utils, record, everydayKinds;
+let utils, record, everydayKinds, nap;
 const producer = async () => (utils ??= await makeWorkerUtils(options));
 
-// The handler and the logging of everyday.py. Like Python's, each line is written at once.
+// The plain handler of everyday.py. Each line is written at once.
 function everydayOptions() {
   const log = openSync(devNull, "w");
   const logger = new Logger(({ label }) => (level, message) => {
@@ -70,13 +70,15 @@ const commands = {
     }
     return (await (await producer()).addJobs(specs)).length;
   },
-  // It has no groups or tags, stores no output, and would run a named queue's jobs one at a time.
   async enqueue_everyday(specs) {
     const jobs = specs.map(({ kind, args }) => ({ identifier: kind, payload: args, maxAttempts: 1 }));
     await (await producer()).addJobs(jobs);
   },
   expect_everyday(kinds) {
     everydayKinds = kinds;
+  },
+  expect_naps(seconds) {
+    nap = (payload) => (record(payload), sleep(1000 * seconds));
   },
   prepare(withStartTimes) {
     record = ({ number }) => {
@@ -85,7 +87,7 @@ const commands = {
     };
   },
   async work() {
-    const tasks = everydayKinds ? everydayOptions() : { taskList: { noop: record } };
+    const tasks = everydayKinds ? everydayOptions() : { taskList: { noop: nap ?? record } };
     await run({ ...options, ...tasks, parsedCronItems: [] });
   },
   count: () => numbers.length,

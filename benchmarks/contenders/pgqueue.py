@@ -1,6 +1,7 @@
 """pgqueue with default settings and typed args, on either database."""
 
 import pkgutil
+import time
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, get_type_hints
@@ -37,14 +38,18 @@ def everyday_class(kind: str) -> type:
     return pgqueue.kind(kind)(attrs.make_class("Order", fields, frozen=True, slots=True))
 
 
-def everyday_mux(record: Record) -> Mux:
+def everyday_mux(record: Record, *, rich: bool) -> Mux:
     def charge(job: Job[Any]) -> Complete:
         order = job.args
         return Complete(everyday.charge(record, order.number, order.customer, order.declined))
 
+    def charge_plainly(job: Job[Any]) -> None:
+        order = job.args
+        everyday.charge_plainly(record, order.number, order.customer, order.declined)
+
     mux = Mux()
     for kind in everyday.KINDS:
-        mux.handler(everyday_class(kind))(charge)
+        mux.handler(everyday_class(kind))(charge if rich else charge_plainly)
     return mux
 
 
@@ -66,6 +71,19 @@ class Pgqueue:
     def worker(self, record: Record) -> Work:
         return Worker(self.client, self.make_mux(record)).run
 
+    def napping_worker(self, seconds: float, record: Record) -> Work:
+        return self.worker(lambda number: (record(number), time.sleep(seconds)))
+
+    def enqueue_everyday(self, specs: Sequence[everyday.Spec]) -> None:
+        jobs = (everyday_class(spec["kind"])(**spec["args"]) for spec in specs)
+        self.client.enqueue_many(jobs, max_attempts=1)
+
+    def everyday_worker(self, record: Record) -> Work:
+        everyday.start_logging()
+        return Worker(self.client, everyday_mux(record, rich=False)).run
+
+
+class RichPgqueue(Pgqueue):
     def enqueue_everyday(self, specs: Sequence[everyday.Spec]) -> None:
         requests = (
             Request(everyday_class(s["kind"])(**s["args"]), queue=s["queue"], group=s["group"])
@@ -75,8 +93,8 @@ class Pgqueue:
 
     def everyday_worker(self, record: Record) -> Work:
         everyday.start_logging()
-        return Worker(self.client, everyday_mux(record)).run
+        return Worker(self.client, everyday_mux(record, rich=True)).run
 
 
 if __name__ == "__main__":
-    serve(Pgqueue)
+    serve(lambda url, *rest: RichPgqueue(url) if rest == ("rich",) else Pgqueue(url, *rest))

@@ -62,14 +62,24 @@ class PgQueuer:
 
         return lambda: self.run(manager.run(batch_size=BATCH_SIZE))
 
+    def napping_worker(self, seconds: float, record: Record) -> Work:
+        manager = QueueManager(self.queries)
+
+        @manager.entrypoint("noop")
+        async def nap(job: Job) -> None:
+            record(int(job.payload))
+            await asyncio.sleep(seconds)
+
+        return lambda: self.run(manager.run(batch_size=BATCH_SIZE))
+
     def enqueue_everyday(self, specs: Sequence[everyday.Spec]) -> None:
-        """It has no queues, groups or tags, and stores no output."""
         payloads = [json.dumps(spec["args"]).encode() for spec in specs]
         self.run(self.queries.enqueue([spec["kind"] for spec in specs], payloads, [0] * len(specs)))
 
     def everyday_worker(self, record: Record) -> Work:
         async def charge(job: Job) -> None:
-            everyday.charge_args(record, json.loads(job.payload))
+            args = json.loads(job.payload)
+            everyday.charge_plainly(record, args["number"], args["customer"], args["declined"])
 
         everyday.start_logging()
         manager = QueueManager(self.queries)

@@ -15,6 +15,7 @@ import time
 import traceback
 from array import array
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 Record = Callable[[int], None]
@@ -40,6 +41,11 @@ class EverydayQueue(Protocol):
     def enqueue_everyday(self, specs: Sequence[Any]) -> None: ...
 
     def everyday_worker(self, record: Record) -> Work: ...
+
+
+class NappingQueue(Protocol):
+    def napping_worker(self, seconds: float, record: Record) -> Work:
+        """As `worker`, but each job then sleeps, as if it called another service."""
 
 
 class Server:
@@ -80,6 +86,9 @@ class Server:
     def expect_everyday(self, kinds: Sequence[str]) -> None:
         """Make `prepare` register the everyday handlers. `kinds` is for other languages."""
         self._make_worker = self._queue.everyday_worker
+
+    def expect_naps(self, seconds: float) -> None:
+        self._make_worker = partial(self._queue.napping_worker, seconds)
 
     def prepare(self, with_start_times: bool) -> None:
         record = self._record_with_time if with_start_times else self._numbers.append

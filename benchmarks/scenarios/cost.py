@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from benchmarks.bench import Bench, Database
 from benchmarks.contenders.pgqueue import Noop
-from benchmarks.cpu import cpu_seconds
+from benchmarks.cpu import postgres_cpu_seconds
 from benchmarks.measure import wait_until
 from benchmarks.report import Table
 from benchmarks.solo import migrated, noops
@@ -18,15 +17,9 @@ UNITS = ("Python µs", "PostgreSQL µs", "WAL bytes", "transactions")
 
 
 def meters(bench: Bench, database: Database) -> list[float]:
-    pids = database.value(
-        "SELECT array_agg(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
-    )
-    stats = [Path(f"/proc/{pid}/schedstat") for pid in pids]
-    live = sum(int(stat.read_text().split()[0]) for stat in stats if stat.exists()) / 1e3
-    ended = cpu_seconds([bench.postgres.pid]) * 1e6  # a worker closes its spare connections
     return [
         time.process_time() * 1e6,
-        live + ended,
+        postgres_cpu_seconds(bench, database) * 1e6,
         float(database.value("SELECT pg_current_wal_lsn() - '0/0'")),
         float(database.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint")),
     ]

@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 
+import attrs
+
 from benchmarks.bench import Bench
 from benchmarks.contenders import everyday
 from benchmarks.measure import capped_drain_rate, check_stored, installed
 from benchmarks.process import Process, in_fresh_process
-from benchmarks.report import Table, versus_each_peer
-from benchmarks.roster import GRAPHILE_WORKER, ON_POSTGRES, Contender
+from benchmarks.report import Table, versus_each_peer, versus_peers
+from benchmarks.roster import ON_POSTGRES, PGQUEUE, Contender
 from benchmarks.solo import THREADS
 
 JOBS = 100_000
@@ -39,7 +41,7 @@ def handler_rate(jobs: int, threads: int) -> float:
     def work(first: int) -> None:
         for args in all_args[first::threads]:
             try:
-                everyday.charge_args(record, args)
+                everyday.charge(record, args["number"], args["customer"], args["declined"])
             except ConnectionError:
                 everyday.logger.exception("Job %d failed", args["number"])
 
@@ -52,12 +54,13 @@ def handler_rate(jobs: int, threads: int) -> float:
 def run(bench: Bench) -> Iterator[Table]:
     jobs = bench.scaled(JOBS)
     rates = bench.race(ON_POSTGRES, everyday_rate)
-    targets = {peer: 1 if peer == GRAPHILE_WORKER.name else 2 for peer in rates}
-    ceilings = {"handler alone, 1 thread": 1, f"handler alone, {THREADS} threads": THREADS}
-    rates |= bench.rounds(
-        {name: partial(in_fresh_process, handler_rate, jobs, n) for name, n in ceilings.items()}
-    )
-    note = "No Python queue can beat the handler alone. Slow peers get fewer jobs."
-    yield Table(
-        f"Drain {jobs:,} everyday jobs", "jobs/s", rates, versus_each_peer(rates, targets), note
-    )
+    title = f"Drain {jobs:,} plain everyday jobs"
+    yield Table(title, "jobs/s", rates, versus_peers(rates, 2), "Slow peers get fewer jobs.")
+
+    runs = {"pgqueue": partial(everyday_rate, bench, attrs.evolve(PGQUEUE, arguments=("rich",)))}
+    for name, threads in ("1 thread", 1), (f"{THREADS} threads", THREADS):
+        runs[f"handler alone, {name}"] = partial(in_fresh_process, handler_rate, jobs, threads)
+    rates = bench.rounds(runs)
+    note = "No peer has groups, tags and outputs. No Python queue can beat the handler alone."
+    title = f"Drain {jobs:,} rich everyday jobs"
+    yield Table(title, "jobs/s", rates, versus_each_peer(rates, {}), note)
