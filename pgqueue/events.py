@@ -28,7 +28,11 @@ class JobStarted(JobEvent):
 
 @dataclass(slots=True)
 class JobEnded(JobEvent):
-    """A run has ended, and its outcome is stored."""
+    """A run has ended, and its outcome is stored.
+
+    A worker also sends ``JobDead`` or ``JobCancelled`` for a job that it ends without running it,
+    as after a crash, an expiry or a failed dependency. Both times are then zero.
+    """
 
     wait_time: float
     run_time: float

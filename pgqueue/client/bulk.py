@@ -15,6 +15,7 @@ from pgqueue.model.states import FAILED, LIVE, JobState
 from pgqueue.store import Store
 from pgqueue.store.durable import revival, unwinding
 from pgqueue.store.flow import settle
+from pgqueue.store.jobs import failure_hooks
 from pgqueue.store.reading import read, search
 
 logger = logging.getLogger("pgqueue")
@@ -113,7 +114,7 @@ def refusals(store: Store, action: JobAction, ids: Sequence[int], *, by_id: bool
     reasons: dict[int, str] = {}
     for part in batches(ids, BATCH):
         reasons |= revival.refusals(store, action.name, part)
-        reasons |= {} if by_id else _spared_undos(store, action, part)
+        reasons |= {} if by_id else _spared(store, action, part)
     return reasons
 
 
@@ -140,9 +141,13 @@ def _callbacks(store: Store, workflow: int) -> list[int]:
     )
 
 
-def _spared_undos(store: Store, action: JobAction, ids: Sequence[int]) -> dict[int, str]:
-    undos = set() if action is RETRY else unwinding.undos_among(store, ids)
-    return dict.fromkeys(undos, f"it is an undo: {action.name} it by its id")
+def _spared(store: Store, action: JobAction, ids: Sequence[int]) -> dict[int, str]:
+    """The jobs that clean up after others, which a bulk cancel or delete passes over."""
+    if action is RETRY:
+        return {}
+    sorts = dict.fromkeys(unwinding.undos_among(store, ids), "an undo")
+    sorts |= dict.fromkeys(failure_hooks.hooks_among(store, ids), "a failure hook")
+    return {id: f"it is {sort}: {action.name} it by its id" for id, sort in sorts.items()}
 
 
 def _apply_to_batch(
@@ -153,7 +158,7 @@ def _apply_to_batch(
     skipped: OnSkip | None,
 ) -> int:
     """The jobs that it passes over are reported to ``skipped``, or else logged."""
-    reasons = _spared_undos(store, action, ids)
+    reasons = _spared(store, action, ids)
     done = apply(store, action, [id for id in ids if id not in reasons], states)
     reasons |= revival.refusals(store, action.name, sorted(set(ids).difference(done, reasons)))
     if reasons and skipped:

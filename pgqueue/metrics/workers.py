@@ -70,6 +70,7 @@ class _RunMetrics:
 
     def add(self, runs: list[events.JobEnded]) -> None:
         self.outcomes.update(map(type, runs))
+        runs = [run for run in runs if run.run_time]  # some jobs end without running
         self.wait.add([run.wait_time for run in runs])
         self.run.add([run.run_time for run in runs])
 

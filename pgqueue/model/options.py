@@ -79,6 +79,10 @@ class Unique:
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
+#: The attempts of a job for which neither its enqueuer nor its task gives a number.
+DEFAULT_ATTEMPTS = 25
+#: The job of a failure hook has the failed job's kind, followed by this.
+HOOK_SUFFIX = " (on_failure)"
 #: Each tag is an index entry, written again whenever its job changes state.
 MAX_TAGS = 100
 #: One index entry holds a job's queue, kind and group, and PostgreSQL caps it near 2,700 bytes.

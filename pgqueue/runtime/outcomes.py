@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from pgqueue.codec import decode_json, encode_json
+from pgqueue.codec.keys import SEALED
 from pgqueue.model import checks
 from pgqueue.model.durable import Unstorable
 from pgqueue.model.errors import (
@@ -41,6 +42,8 @@ from pgqueue.runtime.stop_signals import ended_by_stop_signal
 logger = logging.getLogger("pgqueue")
 
 ASKED_FOR_RETRY = "The handler asked for a retry"
+CUT_SHORT = "Interrupted: its run was cut short, and it may run at most once"
+LEASE_LOST = "Lost: its worker's lease ran out during its run, and it may run at most once"
 #: For how long a job may be unreadable before it is dead: longer than a rolling deployment takes.
 UNREADABLE_FOR = checks.micros(24 * 3600)
 #: How long a job that waits for an operator rests between runs, each of which logs an error.
@@ -102,7 +105,9 @@ def log_swallowed(run: Run, error: BaseException | None) -> None:
 
 
 def given_back(run: Run, *, started: bool) -> Outcome:
-    """The job goes back to its place in the queue, and uses no attempt."""
+    """The job goes back to its place in the queue, and uses no attempt, if it may run again."""
+    if started and run.binding.route.at_most_once:
+        return _end(run, JobState.DEAD, LEASE_LOST if run.claim.term.lost else CUT_SHORT)
     token = run.claim.token
     return Outcome(run.id, token, JobState.AVAILABLE, refund=True, started=started, crashes=None)
 
@@ -128,7 +133,7 @@ def _from_result(run: Run, result: object) -> Outcome:
     match result:
         case Retry():
             reason = result.__cause__ if result.error is None else result.error
-            return _fail(run, ASKED_FOR_RETRY if reason is None else reason, result.after)
+            return _retry(run, ASKED_FOR_RETRY if reason is None else reason, result.after)
         case Snooze():
             delay = checks.micros(checks.seconds(result.after, "Snooze(after)"))
             encoded = None if result.args is None else _encode_args(run, result.args)
@@ -208,6 +213,8 @@ def _interrupted(run: Run, error: Interrupted, reason: StopReason) -> Outcome:
 
 def _unreadable(run: Run, error: Unreadable) -> Outcome:
     """The store sets the delay or ends the job, since it knows how long this has lasted."""
+    if run.binding.route.at_most_once and _stopped_midway(run, error):
+        return _end(run, JobState.DEAD, error)
     if isinstance(error, Unstorable):
         message, trace = describe(error, run.binding.context.redact)
         log_failure(run, logging.ERROR, "Job %d (%s) waits for an operator: %r", message)
@@ -229,6 +236,13 @@ def _unreadable(run: Run, error: Unreadable) -> Outcome:
     )
 
 
+def _stopped_midway(run: Run, error: Unreadable) -> bool:
+    """Whether the handler had begun, and has not itself asked to wait for another worker."""
+    if run.notes and run.notes.unreadable:
+        return True
+    return type(error) is not Unreadable and not run.encoded_args.startswith(SEALED)
+
+
 def _encode_args(run: Run, args: object) -> str:
     route = run.binding.route
     if type(args) is route.args_class:
@@ -239,7 +253,14 @@ def _encode_args(run: Run, args: object) -> str:
     return encoded
 
 
-def _fail(
+def _fail(run: Run, reason: object, message: str | None = None) -> Outcome:
+    """The attempt has failed, and the handler has not asked for another."""
+    if run.binding.route.at_most_once:
+        return _end(run, JobState.DEAD, reason, message=message)
+    return _retry(run, reason, message=message)
+
+
+def _retry(
     run: Run, reason: object, after: checks.Duration | None = None, message: str | None = None
 ) -> Outcome:
     """Use up the attempt."""

@@ -15,6 +15,7 @@ from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.errors import InvalidInput
+from pgqueue.model.options import DEFAULT_ATTEMPTS
 from pgqueue.model.records import JobRecord
 from pgqueue.model.requests import encode_untyped
 from pgqueue.model.results import Backoff, Result, default_backoff
@@ -65,6 +66,8 @@ class HandlerOptions(TypedDict, total=False):
     on_failure: Callable[[JobRecord], object] | None
     #: Whether a run that fails, or whose end is unknown, makes the job dead and is not repeated.
     at_most_once: bool | None
+    #: For the jobs whose enqueuer gives none.
+    max_attempts: int | None
 
 
 class Chunking(NamedTuple):
@@ -149,13 +152,26 @@ def _isolate(given: Any) -> Isolate | None:
 
 
 def _on_failure(given: Any) -> Callable[[JobRecord], object] | None:
-    if given is None or callable(given):
-        return given  # type: ignore[no-any-return]
-    raise checks.refuse("on_failure", "a function that takes a JobRecord", given)
+    if given is None:
+        return None
+    hook: Callable[[JobRecord], object] = runnable(given, "failure hook")
+    try:
+        inspect.signature(hook, follow_wrapped=False).bind(None)
+    except TypeError:  # it would otherwise show only once a job has failed
+        raise InvalidInput(
+            f"on_failure is called with one JobRecord, which {_name(hook)} does not take"
+        ) from None
+    except ValueError:  # some built-in functions have no signature
+        pass
+    return hook
 
 
 def _at_most_once(given: Any) -> bool:
     return given is not None and checks.flag(given, "at_most_once")
+
+
+def _max_attempts(given: Any) -> int:
+    return DEFAULT_ATTEMPTS if given is None else checks.integer(given, "max_attempts")
 
 
 @attrs.frozen(kw_only=True)
@@ -173,6 +189,8 @@ class Route:
     chunking: Chunking | None = None
     #: The options that it has been given, which no default replaces.
     given: frozenset[str] = frozenset()
+    #: The first part of ``middleware``, which comes from Muxes.
+    mux_middleware: tuple[Callable[[Any, Any], Result], ...] = ()
 
     timeout: float | None = attrs.field(default=None, converter=_timeout)
     backoff: Backoff = attrs.field(default=None, converter=_backoff)
@@ -191,6 +209,7 @@ class Route:
         default=None, converter=_on_failure
     )
     at_most_once: bool = attrs.field(default=False, converter=_at_most_once)
+    max_attempts: int = attrs.field(default=None, converter=_max_attempts)
 
     @classmethod
     def of(cls, handler: Any, options: HandlerOptions, **fields: Any) -> "Route":
@@ -224,7 +243,10 @@ class Route:
 
     def inside(self, outer: list[Callable[[Any, Any], Result]]) -> "Route":
         """This route with more middleware around its own."""
-        return attrs.evolve(self, middleware=(*outer, *self.middleware)) if outer else self
+        if not outer:
+            return self
+        of_muxes = (*outer, *self.mux_middleware)
+        return attrs.evolve(self, middleware=(*outer, *self.middleware), mux_middleware=of_muxes)
 
 
 def _name(function: object) -> str:

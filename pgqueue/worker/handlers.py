@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from pgqueue.model.errors import InvalidInput
 from pgqueue.mux import Mux
+from pgqueue.runtime.failure_hooks import with_hooks
 from pgqueue.runtime.routes import Route
 
 logger = logging.getLogger("pgqueue")
@@ -14,7 +15,7 @@ logger = logging.getLogger("pgqueue")
 class Handlers:
     def __init__(self, mux: Mux) -> None:
         self._mux, self._revision = mux, mux.revision
-        self._routes, self._hooks = mux.routes(), mux.declared_hooks()
+        self._routes, self._hooks = with_hooks(mux.routes()), mux.declared_hooks()
         self._following = threading.Lock()
 
     def routes(self) -> Mapping[str | None, Route]:
@@ -41,7 +42,7 @@ class Handlers:
 
     def _follow(self) -> None:
         try:
-            self._routes = self._mux.routes()
+            self._routes = with_hooks(self._mux.routes())
         except InvalidInput as error:  # an included Mux took a kind that another has
             logger.error("A running worker keeps its former handlers, since %s", error)
         if (hooks := self._mux.declared_hooks()) != self._hooks:

@@ -6,8 +6,11 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from pgqueue.events import Event, InternalError, JobStarted
+from pgqueue.events import Event, InternalError, JobCancelled, JobDead, JobStarted
 from pgqueue.model.errors import DatabaseError
+from pgqueue.model.states import JobState
+from pgqueue.model.work import Outcome
+from pgqueue.store.jobs.finish import Locked
 
 logger = logging.getLogger("pgqueue")
 
@@ -60,6 +63,11 @@ class Subscribers:
                     if on_main and isinstance(error, KeyboardInterrupt):
                         raise
                     logger.exception("A subscriber failed on %s", kind.__name__)
+
+    def report_ending(self, job: Locked, outcome: Outcome) -> None:
+        """This job has become dead or cancelled with no run here: by a rescue, say, or expiry."""
+        event = JobDead if outcome.state == JobState.DEAD else JobCancelled
+        self.emit(event(job.id, job.kind, job.queue, job.attempt, 0.0, 0.0, outcome.message))
 
     def report_error(self, source: str, error: BaseException) -> None:
         # An outage is one line now and then; a bug gets its traceback.

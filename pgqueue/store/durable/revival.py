@@ -10,6 +10,7 @@ from pgqueue.model.states import FAILED, FINAL
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import post
 from pgqueue.store.durable.messages import put_back
+from pgqueue.store.jobs.failure_hooks import unfinished_hooks
 
 _UNDONE = "it recorded undos, so its steps are no longer true: enqueue it again"
 _CHILD_UNDONE = (
@@ -19,6 +20,7 @@ _CHILD_UNDONE = (
 _ERASED = "a purge has erased data that the step {!r} saved: retry it from that step"
 _THROUGH_PARENT = "it is a child of job {}, which no longer waits for it: retry that job instead"
 _BUSY = "its child, job {}, or that job's undos have not ended: wait for them, or cancel them"
+_HOOKED = "its failure hook, job {}, has not completed: wait for that job, or cancel it"
 _KEPT = {
     "recorded": "it has recorded undos: cancel it first, so that they run",
     "undoing": "its undos have not ended: wait for them, or cancel them",
@@ -160,7 +162,10 @@ def refusal_from(store: Store, id: int, name: str) -> str | None:
 
 def undeletable(session: Session, ids: Sequence[int]) -> dict[int, str]:
     """The jobs among these that may not be deleted, each with the reason."""
-    return {id: _KEPT[why] for id, why in session.run("undeletable", ids=ids)} if ids else {}
+    if not ids:
+        return {}
+    hooked = {id: _HOOKED.format(hook) for id, hook in unfinished_hooks(session, ids).items()}
+    return hooked | {id: _KEPT[why] for id, why in session.run("undeletable", ids=ids)}
 
 
 def refusals(store: Store, action: str, ids: Sequence[int]) -> dict[int, str]:

@@ -69,5 +69,5 @@ def forget_functions(session: Session, ids: list[int], parents: Iterable[int]) -
 def clear_functions(store: Store) -> None:
     """Drop all signals and messages, and all that keeps a job from being deleted. For tests."""
     with store.session(Mode.ATOMIC) as session:
-        for statement in "clear_signals", "clear_messages", "clear_calls", "clear_unwinding":
-            session.run(statement)
+        for what in "signals", "messages", "calls", "unwinding", "failures":
+            session.run(f"clear_{what}")

@@ -17,6 +17,7 @@ from pgqueue.codec import decode_json
 from pgqueue.codec.keys import HEADER, SEALED, Keyring, Text, key_of, opened_size, sealed_size
 from pgqueue.model.checks import MAX_INT
 from pgqueue.model.errors import DecodeError, DecryptError, MissingKey
+from pgqueue.model.options import HOOK_SUFFIX
 from pgqueue.model.records import Encrypted, Omitted
 
 #: Some of a row's columns, by name.
@@ -198,8 +199,11 @@ def _of_job(what: str, row: Fields) -> str:
 
 
 def _of_kind(row: Fields) -> str:
-    """A job's id is not known when its args are sealed, so they are bound to its kind."""
-    return f"args of {row['kind']}"
+    """A job's id is not known when its args are sealed, so they are bound to its kind.
+
+    A failure hook's are a copy of the failed job's, which a process without the key can make.
+    """
+    return f"args of {row['kind'].removesuffix(HOOK_SUFFIX)}"
 
 
 def _of_signal(row: Fields) -> str:

@@ -1,4 +1,4 @@
-"""Erasing jobs with their descendants, without starting their undos or callbacks.
+"""Erasing jobs with their descendants, without starting their undos, callbacks or hooks.
 
 A job that cannot be removed now, such as a running one, gets a request to cancel that is marked
 ``erase``. It is then removed in the transaction that would have stored its result, or by a sweep.
@@ -127,4 +127,5 @@ def _cancel_callbacks(session: Session, workflows: list[int | None], dependants:
     stalled = stalled_among(session, {workflow for _, workflow, waits in rows if waits}, dependants)
     ids = [id for id, workflow, waits in rows if not waits or workflow in stalled]
     jobs = lock(session, ids).values()
-    apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])
+    cancels = [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs]
+    apply(session, cancels, hooks=False)

@@ -3,18 +3,20 @@
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from pgqueue.codec.plain import to_text
 from pgqueue.drivers.session import Mode, Session
-from pgqueue.model.states import FINAL, JobState
+from pgqueue.model.states import FAILED, FINAL, JobState
 from pgqueue.model.text import headline
 from pgqueue.model.work import Caller, Outcome, RunningJob
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import CallChanges
 from pgqueue.store.encryption.columns import ERRORS, Reader, error_class
+from pgqueue.store.jobs.failure_hooks import enqueue_hooks
 
 #: How many errors a job keeps: one for each of the default number of attempts.
 MAX_ERRORS = 25
@@ -43,6 +45,30 @@ class Locked(NamedTuple):
     parent_id: int | None
     wait: str | None
     erasing: bool | None
+
+
+#: Where ``apply`` lists the jobs that fail, during a session of a ``ReportingStore``.
+_failed: ContextVar[list[tuple[Locked, Outcome]]] = ContextVar("failed")
+
+
+class ReportingStore(Store):
+    """A store that reports each job that it makes dead or cancelled, once that is stored."""
+
+    def __init__(self, store: Store, report: Callable[[Locked, Outcome], object]) -> None:
+        super().__init__(store.driver, store.conn, store.keys)
+        self._report = report
+
+    @contextmanager
+    def session(self, mode: Mode) -> Iterator[Session]:
+        failed: list[tuple[Locked, Outcome]] = []
+        outside = _failed.set(failed)
+        try:
+            with super().session(mode) as session:
+                yield session
+        finally:
+            _failed.reset(outside)
+        for job, outcome in failed:
+            self._report(job, outcome)
 
 
 class Tally:
@@ -79,14 +105,22 @@ def lock(session: Session, ids: Sequence[int]) -> dict[int, Locked]:
     return {row[0]: Locked._make(row) for row in session.run("lock_jobs", ids=ids)} if ids else {}
 
 
-def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
-    """Write outcomes to locked jobs, and return whether other jobs may wait on any."""
+def apply(
+    session: Session, changes: Iterable[tuple[Locked, Outcome]], *, hooks: bool = True
+) -> bool:
+    """Write outcomes to locked jobs, and return whether other jobs may wait on any.
+
+    Without ``hooks``, the jobs were never needed, so their ending is no failure.
+    """
+    failed: list[tuple[Locked, Outcome]] = []
     ended, requeued, inbox, cancels, tally = [], [], [], [], Tally()
     call_changes, functions = CallChanges(), set()
     for job, outcome in changes:
         row = _changes_of(job, outcome)
         if outcome.state in FINAL:
             ended.append(row)
+            if outcome.state in FAILED and not job.erasing:
+                failed.append((job, outcome))
             if job.parent_id:
                 functions.add(job.parent_id)
             if job.wait and job.state == JobState.PENDING:
@@ -112,6 +146,9 @@ def apply(session: Session, changes: Iterable[tuple[Locked, Outcome]]) -> bool:
     if ended:
         functions.update(id for id, unwinding in session.run_rows("archive", ended) if unwinding)
         session.run("drop_jobs", ids=[row["job_id"] for row in ended])
+    if hooks:
+        enqueue_hooks(session, {job.id: job.kind for job, _ in failed})
+    _failed.get([]).extend(failed)
     if cancels:
         session.run("drop_cancellations", ids=cancels)
     session.announce_rows(session.run_rows("requeue", requeued))

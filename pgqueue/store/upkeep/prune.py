@@ -11,6 +11,7 @@ from pgqueue.model.work import Cell
 from pgqueue.store import Store
 from pgqueue.store.durable.settling import forget_functions
 from pgqueue.store.flow.settle import lose_members
+from pgqueue.store.jobs.failure_hooks import unfinished_hooks
 from pgqueue.store.jobs.finish import Tally
 from pgqueue.store.jobs.unique import with_keys_locked
 
@@ -77,6 +78,7 @@ def prune(
     if ids := [id for id, _, expired in rows if expired]:
         with store.session(Mode.ATOMIC) as session:
             ids = session.column("lock_prunable", ids=ids, state=state, before=before)
+            ids = sorted(set(ids) - unfinished_hooks(session, ids).keys())
             if state != JobState.COMPLETED:
                 ids = with_keys_locked(session, ids)
             forget(session, session.run("remove_history", ids=ids), deleted=False)
@@ -106,6 +108,9 @@ def forget(session: Session, rows: list[Row], *, deleted: bool) -> None:
     uncount(session, rows)
     session.run("remove_notes", ids=ids)
     session.run("remove_edges", ids=ids)
+    # A hook has a copy of its job's args, where a purge could no longer find it.
+    if hooks := list(set(session.column("remove_failures", ids=ids)).difference(ids)):
+        forget(session, session.run("remove_history", ids=hooks), deleted=False)
     parents = set(session.column("mark_edges_checked", ids=ids) if deleted else ())
     # A plain job has nothing in the fields from `watched` on, and there may be very many of them.
     jobs = [Removed(*row) for row in rows if any(row[4:]) or row[0] in parents or row[1] == "dead"]

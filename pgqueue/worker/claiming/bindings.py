@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from pgqueue.model.rules import Limit, Rules, Scope
+from pgqueue.runtime.failure_hooks import route_for
 from pgqueue.runtime.routes import Route
 from pgqueue.runtime.run import Binding
 from pgqueue.worker.pool import ThreadPool
@@ -33,7 +34,7 @@ class Bindings:
         self._bindings.clear()
 
     def handles(self, kind: str) -> bool:
-        if kind in self._routes or None in self._routes:
+        if route_for(self._routes, kind):
             return True
         if self._routes and kind not in self._reported and len(self._reported) < MAX_REPORTED:
             self._reported.add(kind)
@@ -44,6 +45,7 @@ class Bindings:
         """Whether its jobs can be claimed together with those of other kinds, unseen."""
         return not (
             self._route(kind).chunking
+            or self._route(kind).at_most_once
             or self._pool.is_slow(kind)
             or any(map(self.rules.holds_kind, self._names(kind)))
             or self.scopes(None, kind)
@@ -89,4 +91,6 @@ class Bindings:
         return {kind, route.kind} if route and route.kind else {kind}
 
     def _route(self, kind: str) -> Route:
-        return self._routes.get(kind) or self._routes[None]
+        route = route_for(self._routes, kind)
+        assert route is not None  # only the kinds that it handles are asked about
+        return route

@@ -7,6 +7,7 @@ from itertools import chain, repeat
 from operator import attrgetter
 
 from pgqueue.model.work import ClaimedRow, Notice, Take, Token
+from pgqueue.runtime.failure_hooks import declare_hooks
 from pgqueue.runtime.routes import Route
 from pgqueue.runtime.run import Claim, Run
 from pgqueue.store import Store, rules
@@ -203,6 +204,7 @@ class Claimer:
     def claim(self, demand: Demand, *, busy: bool) -> list[Run]:
         """Claim jobs, in running order. ``busy`` means that others are running or waiting."""
         if (routes := self._latest_routes()) is not self._routes:
+            declare_hooks(self._store, routes)
             self._routes, self._bindings = routes, Bindings(routes, self._pool, self.rules)
             self._start_afresh()
         hold_has_ended = self._hold_ends <= self._heartbeat.clock.now()

@@ -221,7 +221,8 @@ class Dispatcher:
         self._claimed += len(runs)
         tasks = []
         for run in runs:
-            if run.row.crashes >= SUSPECT_AFTER:
+            # A trial would keep the job waiting, and a crash during that wait would end it.
+            if run.row.crashes >= SUSPECT_AFTER and not run.binding.route.at_most_once:
                 self._trials.suspects.append(run)
             elif run.binding.route.chunking:
                 self._chunks.add(run)

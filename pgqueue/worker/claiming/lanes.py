@@ -91,7 +91,9 @@ class Track:
     @property
     def needs_a_thread(self) -> bool:
         """Whether its jobs are claimed only for a thread that is free."""
-        return bool(self.chunk_size or (self._binding and self._binding.pace.slow))
+        if (binding := self._binding) is None:
+            return False
+        return bool(self.chunk_size or binding.pace.slow or binding.route.at_most_once)
 
     @property
     def is_whole(self) -> bool:

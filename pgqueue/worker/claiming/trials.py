@@ -66,6 +66,8 @@ class Trials:
             return True
         if not alone and self._pool.busy >= self._pool.size:
             return True
+        if any(run.binding.route.at_most_once for run in self._pool.runs()):
+            return False  # a crash would end that job for good, and it may run for hours
         if fleet.set_trial(self._store, self._worker, job.id if alone else RESERVED):
             self._trying, self._began = alone, now
             self.suspects.popleft()

@@ -33,8 +33,11 @@ WHERE NOT (id @in(:erased)) AND NOT (id @in(:ids))
 LIMIT :limit
 
 -- name: ended_children
+-- A hook counts as a child, since it has read its job.
 SELECT id, parent_id, name FROM pgqueue.history @index(pgqueue.history_parent)
 WHERE parent_id IS NOT NULL AND parent_id @in(:ids)
+UNION ALL
+SELECT hook_id, job_id, NULL FROM pgqueue.failure WHERE job_id @in(:ids)
 
 -- name: job_values
 SELECT id, kind, args, NULL, errors FROM pgqueue.job WHERE id @in(:ids)

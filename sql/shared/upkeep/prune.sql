@@ -32,7 +32,7 @@ ORDER BY kind, id LIMIT :limit
 
 -- name: prune_plain_jobs
 -- Most jobs have nothing but their row, so one statement can delete them. It stops at the first id
--- that has a note or an edge.
+-- that has a note, an edge or a hook.
 DELETE FROM pgqueue.history
 WHERE @row_id @in_query(
     SELECT place FROM (
@@ -48,6 +48,8 @@ WHERE @row_id @in_query(
             SELECT (SELECT parent_id FROM pgqueue.edge WHERE parent_id > :after_id ORDER BY parent_id LIMIT 1)
             UNION ALL
             SELECT (SELECT child_id FROM pgqueue.edge WHERE child_id > :after_id ORDER BY child_id LIMIT 1)
+            UNION ALL
+            SELECT (SELECT job_id FROM pgqueue.failure WHERE job_id > :after_id ORDER BY job_id LIMIT 1)
         ) AS entangled
     )
 )
