@@ -14,8 +14,9 @@ SPARE_CONNECTIONS = 5
 
 
 class Dbos:
-    def __init__(self, url: str, job: str, threads: str) -> None:
+    def __init__(self, url: str, job: str, threads: str, boxes: str = "0", each: str = "0") -> None:
         self.url, self.job, self.threads = url, job, int(threads)
+        self.mailboxes, self.messages = int(boxes), int(each)
 
     @cached_property
     def client(self) -> DBOSClient:
@@ -25,11 +26,12 @@ class Dbos:
         DBOS.migrate(self.url)
 
     def enqueue_each(self, numbers: range) -> None:
-        self.enqueue_many(numbers)
+        for number in numbers:
+            self.client.send(f"job-{number % self.mailboxes}", number)
 
     def enqueue_many(self, numbers: range) -> Sequence[object]:
         options = {"workflow_name": self.job, "queue_name": "jobs"}
-        return [self.client.enqueue(options, number) for number in numbers]
+        return [self.client.enqueue(options | {"workflow_id": f"job-{n}"}, n) for n in numbers]
 
     def worker(self, record: Record) -> Work:
         @DBOS.step()
@@ -53,6 +55,11 @@ class Dbos:
             for handle in handles:
                 handle.get_result(polling_interval_sec=POLL)
             record(children)
+
+        @DBOS.workflow(name="receiver")
+        def receiver(mailbox: int) -> None:
+            for _ in range(self.messages):
+                record(DBOS.recv(timeout_seconds=3600))
 
         def work() -> None:
             DBOS.launch()

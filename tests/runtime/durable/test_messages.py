@@ -284,8 +284,9 @@ def test_a_message_that_is_put_back_wakes_another_job(shop):
     first = shop.start(lambda job: [job.receive("item", "cart"), job.wait_for("x", timeout=0)])
     second = shop.start(taking(1))
     shop.client.retry(first, from_step="item")
+    shop.client.cancel(first)  # or either job might take it
     shop.work()
-    assert (shop.state(first), shop.output(second)) == ("pending", [1])
+    assert shop.output(second) == [1]
 
 
 def test_a_purge_erases_tagged_messages_whether_taken_or_not(shop):
