@@ -13,7 +13,7 @@ from benchmarks.roster import ABSURD, DBOS, PGQUEUE_DURABLE, Contender
 from benchmarks.solo import THREADS
 
 JOBS = 10_000
-THREAD_COUNTS = {PGQUEUE_DURABLE: [THREADS], DBOS: [4, 16], ABSURD: [4, 16]}
+THREAD_COUNTS = {PGQUEUE_DURABLE: [THREADS, 48], DBOS: [4, 16, 48], ABSURD: [4, 16, 48]}
 FAR_THREAD_COUNTS = {PGQUEUE_DURABLE: [100, 400], DBOS: [16, 48], ABSURD: [16, 48]}
 """Threads that mostly wait for the network pay off in greater numbers."""
 

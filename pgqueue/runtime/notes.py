@@ -72,7 +72,7 @@ class OpenStep(NamedTuple):
 class Journal:
     """What a run knows of its job's named calls."""
 
-    #: Those that earlier runs have saved.
+    #: Those that earlier runs have saved, in the order of their places.
     saved: dict[str, Call]
     #: The place of the newest call, and of the newest that is not a step.
     last_place: int

@@ -231,14 +231,17 @@ RETURNING
 
 -- name: complete
 -- Completes jobs as finish would, in one statement. It returns their ids only if it missed some. It
--- leaves to finish a job that is to be erased, and a row that another transaction has touched since
--- its claim. Reading xmax tells that for nothing, whereas SKIP LOCKED would write a lock on every
--- row.
+-- leaves to finish a job that is to be erased, and a row that another transaction holds. SKIP LOCKED
+-- writes a lock, so it is tried only if xmax shows that the row was touched since its claim, as it
+-- is by saving a step.
 WITH done AS (
     DELETE FROM pgqueue.job AS job
     USING json_to_recordset(:rows) AS lot (claim bigint, ids bigint[])
     WHERE job.id = ANY(lot.ids) AND job.worker_id = :worker AND job.claim = lot.claim
-        AND (job.xmax = job.xmin OR job.xmax = 0)
+        AND (
+            job.xmax = job.xmin OR job.xmax = 0
+            OR (SELECT true FROM pgqueue.job AS same WHERE same.id @probe(job.id) ORDER BY id FOR UPDATE SKIP LOCKED)
+        )
         AND job.id <> ALL(ARRAY(SELECT job_id FROM pgqueue.cancellation WHERE erase))
     RETURNING job.*,
         :keep OR watched OR unique_key IS NOT NULL OR parent_id IS NOT NULL OR wait IS NOT NULL

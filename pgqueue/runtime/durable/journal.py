@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
+from pgqueue.codec import decode_json
 from pgqueue.drivers.transactions import holds_writes, is_open, may_hold_write_lock
 from pgqueue.model.durable import MAX_CALLS, OPEN, Call, Sort, State, Wait
 from pgqueue.model.errors import (
@@ -72,9 +73,8 @@ class SavedCalls:
             return self.retry_outages(function, *args)
         except Unreadable as error:
             stop_as_unreadable(self.run, error)
-        except DecodeError as error:  # it may have been saved by a newer release
-            problem = f"the outcome of {self.name!r} cannot be read: {error}"
-            stop_as_unreadable(self.run, Unreadable(problem))
+        except DecodeError as error:
+            _stop_at_outcome(self.run, self.name, error)
 
     def _open_journal(self) -> Journal:
         """One statement reads for all the jobs that were claimed together."""
@@ -89,8 +89,8 @@ class SavedCalls:
         saved = claim.calls.pop(run.id, None) if claim.calls else None
         if saved is None:
             saved = replays.read(self.store, run.id, run.attempt)
-        last = max([call.place for call in saved.values()], default=0)
-        last_non_step = max([c.place for c in saved.values() if c.sort != "step"], default=0)
+        last = next((call.place for call in reversed(saved.values())), 0)
+        last_non_step = next((c.place for c in reversed(saved.values()) if c.sort != "step"), 0)
         notes = run.open_notes()
         notes.journal = notes.journal or Journal(saved, last, last_non_step)
         return notes.journal
@@ -238,6 +238,37 @@ class NamedCall(SavedCalls):
         )
 
 
+def replayed(run: Run, name: str, sort: Sort) -> Call | None:
+    """The call, if an earlier run has done it and ``NamedCall`` would have nothing to check.
+
+    Each wake-up of a long function passes all its earlier calls, so this is the short way.
+    """
+    if not ((notes := run.notes) and (journal := notes.journal)):
+        return None
+    call = journal.saved.get(name)
+    if call is None or call.state != "done" or call.sort != sort or name in journal.used:
+        return None
+    if (
+        run.outcome
+        or notes.unreadable
+        or journal.open_steps
+        or journal.unsaved
+        or journal.uncommitted
+    ):
+        return None
+    journal.used.add(name)
+    if call.place > journal.reached:
+        journal.reached = call.place
+    return call
+
+
+def decoded(run: Run, call: Call, decode: Callable[[str], Any] = decode_json) -> Any:
+    try:
+        return decode(call.body)
+    except DecodeError as error:
+        _stop_at_outcome(run, call.name, error)
+
+
 def publish(run: Run, key: str, body: str) -> None:
     """A run that is unwinding shows nothing, since its function has not really come that far."""
     notes, store = run.open_notes(), run.binding.context.store
@@ -263,6 +294,11 @@ def needs_database(feature: str) -> NoReturn:
     raise InvalidInput(
         f"{feature} needs a stored job, and dispatch stores nothing: use Worker.work_inline()"
     )
+
+
+def _stop_at_outcome(run: Run, name: str, error: DecodeError) -> NoReturn:
+    """It may have been saved by a newer release."""
+    stop_as_unreadable(run, Unreadable(f"the outcome of {name!r} cannot be read: {error}"))
 
 
 def _suspended(run: Run, wait: Wait) -> Suspended:

@@ -14,7 +14,7 @@ from pgqueue.model.results import MoveToDlq, Retry, Verdict
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
 from pgqueue.runtime.durable import exceptions
-from pgqueue.runtime.durable.journal import NamedCall, stop_as_unreadable
+from pgqueue.runtime.durable.journal import NamedCall, decoded, replayed, stop_as_unreadable
 from pgqueue.runtime.notes import Journal, OpenStep
 from pgqueue.runtime.redaction import encoding_problem, without_secrets
 from pgqueue.runtime.run import Run
@@ -28,6 +28,9 @@ def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any)
     codec = None if returns is None else codec_for(returns, "a step's value")
     if run.binding.context.store is None:
         return fn()
+    decode = codec.decode if codec else decode_json
+    if not _has_failed(run, name) and (done := replayed(run, name, "step")):
+        return decoded(run, done, decode)
     named = NamedCall(run, name, "step", conn)
     failure = _next_failure_name(named)
     if (saved := named.journal.saved.get(failure)) and saved.state == "failed":
@@ -44,10 +47,10 @@ def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any)
             call = named.save(named.new("done", body))
     named.mark_used()
     if call.state == "unstorable":
-        cause = named.read(decode_json, call.body)
+        cause = decoded(run, call)
         problem = f"step {name!r} is done, but its value cannot be stored: {cause}"
         stop_as_unreadable(run, Unstorable(problem, run.id, name))
-    return named.read(codec.decode if codec else decode_json, call.body)
+    return decoded(run, call, decode)
 
 
 def with_failures(run: Run, outcome: Outcome, result: object) -> Outcome:
@@ -71,6 +74,12 @@ def with_failures(run: Run, outcome: Outcome, result: object) -> Outcome:
     return outcome._replace(
         calls=tuple(calls.values()), forgotten=tuple(call.name for call in forgotten)
     )
+
+
+def _has_failed(run: Run, name: str) -> bool:
+    """Whether a failure is saved of this step, outside any other."""
+    journal = run.notes.journal if run.notes else None
+    return journal is not None and f"{name}{SEPARATOR}0.1" in journal.saved
 
 
 def _next_failure_name(named: NamedCall) -> str:

@@ -4,17 +4,18 @@ import json
 from datetime import datetime
 from typing import Any
 
-from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.durable import MAILBOX, MAX_KEYS, Call, Wait
 from pgqueue.model.errors import InvalidInput, WaitTimeout
-from pgqueue.runtime.durable.journal import NamedCall
+from pgqueue.runtime.durable.journal import NamedCall, decoded, replayed
 from pgqueue.runtime.run import Run
 from pgqueue.store.durable import messages, signals
 
 
 def wait(run: Run, name: str, until: Duration | datetime) -> None:
+    if replayed(run, name, "wait"):
+        return
     due_at, delay = _due(until, "until")
     named = NamedCall(run, name, "wait")
     call = named.saved or named.new("waiting")._replace(due_at=due_at)
@@ -29,6 +30,8 @@ def wait(run: Run, name: str, until: Duration | datetime) -> None:
 def wait_for_any(
     run: Run, name: str, keys: tuple[str, ...], timeout: Duration | datetime | None
 ) -> tuple[str, Any]:
+    if (done := replayed(run, name, "signal")) and done.signal:
+        return done.signal, decoded(run, done)
     if not 0 < len(keys) <= MAX_KEYS:
         raise InvalidInput(f"a wait needs from 1 to {MAX_KEYS:,} keys, not {len(keys):,}")
     due_at, delay = (None, None) if timeout is None else _due(timeout, "timeout")
@@ -44,6 +47,8 @@ def wait_for_any(
 
 
 def receive(run: Run, name: str, key: str, timeout: Duration | datetime | None) -> Any:
+    if done := replayed(run, name, "message"):
+        return decoded(run, done)
     due_at, delay = (None, None) if timeout is None else _due(timeout, "timeout")
     named = NamedCall(run, name, "message")
     call = named.saved or named.new("waiting")._replace(due_at=due_at)
@@ -80,4 +85,4 @@ def _key_and_payload(named: NamedCall, call: Call) -> tuple[str, Any]:
         error = WaitTimeout(f"no {call.sort} came for {named.name!r} in time")
         error.saved_as = named.run.id, named.name
         raise error
-    return call.signal, named.read(decode_json, call.body)
+    return call.signal, decoded(named.run, call)

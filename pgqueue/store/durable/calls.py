@@ -1,6 +1,7 @@
 """Saving and reading a job's named calls. They are its notes of the topic "step"."""
 
 from collections.abc import Collection, Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from pgqueue.drivers.session import Mode, Row, Session
@@ -19,9 +20,10 @@ EARLY_CALLS = 100
 
 
 def all_calls(store: Store, id: int) -> dict[str, Call]:
-    """A job's calls, by name."""
+    """A job's calls, by name, in the order of their places."""
     with store.session(Mode.READ) as session:
-        return {row[0]: as_call(session, id, row) for row in session.run("calls", id=id)}
+        rows = sorted(session.run("calls", id=id), key=itemgetter(3))
+        return {row[0]: as_call(session, id, row) for row in rows}
 
 
 def late_calls(store: Store, id: int, place: int) -> dict[str, Call]:
@@ -41,7 +43,7 @@ def calls_ahead(store: Store, ids: Sequence[int]) -> dict[int, dict[str, Call]]:
     limits = {"max_bytes": READ_AHEAD_BYTES, "limit": READ_AHEAD_CALLS}
     with store.session(Mode.READ) as session:
         rows = session.run("calls_ahead", ids=ids, **limits)
-        for row in rows:
+        for row in sorted(rows, key=itemgetter(4)):
             if row[5] is None:
                 found.pop(row[0], None)
             elif row[0] in found:

@@ -6,7 +6,6 @@ what is kept still holds if the attempt is the same, and its last call is stored
 """
 
 import threading
-from operator import attrgetter
 from typing import NamedTuple
 
 from pgqueue.model.durable import OPEN, Call
@@ -22,7 +21,7 @@ CALL_BYTES = 450
 class _Kept(NamedTuple):
     attempt: int
     #: In the order of their places.
-    calls: list[Call]
+    calls: dict[str, Call]
     size: int
 
 
@@ -43,13 +42,14 @@ class ReplayCache:
         """Cache the calls that a run read when it began, up to the first that may yet change."""
         if len(saved) <= EARLY_CALLS:
             return
-        calls, size = [], 0
-        for place, call in enumerate(sorted(saved.values(), key=attrgetter("place")), 1):
+        calls, count, size = saved.copy(), 0, 0
+        for call in saved.values():
             # A missing place may belong to a transaction that had yet to commit.
-            if call.place != place or call.state in OPEN:
+            if call.place != count + 1 or call.state in OPEN:
                 break
-            calls.append(call)
-            size += CALL_BYTES + len(call.body) + len(call.detail or "")
+            count, size = count + 1, size + CALL_BYTES + len(call.body) + len(call.detail or "")
+        while len(calls) > count:
+            calls.popitem()
         if len(calls) > EARLY_CALLS and size <= self._max_bytes:
             with self._lock:
                 self._drop(id)
@@ -62,10 +62,10 @@ class ReplayCache:
         with self._lock:
             kept = self._drop(id)
         if kept and kept.attempt == attempt:
-            last = kept.calls[-1]
+            last = next(reversed(kept.calls.values()))
             newer = late_calls(store, id, last.place)
             if newer.get(last.name) == last:
-                return {call.name: call for call in kept.calls} | newer
+                return kept.calls | newer
         return all_calls(store, id)
 
     def _drop(self, id: int) -> _Kept | None:
