@@ -30,7 +30,7 @@ def grants(statements: Statements, role: str, use: str) -> list[str]:
     found = [
         f'GRANT USAGE ON SCHEMA "{statements.schema}" TO {grantee}',
         grant("SELECT", tables + statements.objects("VIEW")),
-        grant("EXECUTE", ["now"], "FUNCTION"),
+        grant("EXECUTE", ["now", "demand", "widest_hold"], "FUNCTION"),
     ]
     if use != "reader":
         everything = {"INSERT, UPDATE, DELETE": [name for name in tables if name != "migration"]}

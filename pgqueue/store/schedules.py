@@ -44,6 +44,8 @@ class Firing(NamedTuple):
 class _Locked(NamedTuple):
     schedule: Schedule
     fired: Fired
+    #: The next tick, as its row has it.
+    due: int
     paused: bool = False
 
 
@@ -114,7 +116,9 @@ def fire_declared(
     by_name = {schedule.name: schedule for schedule in schedules}
     with _firing(store, patience) as session:
         rows = session.run("lock_declared_schedules", names=list(by_name))
-        locked = [_Locked(by_name[name], Fired(*fired), paused) for name, paused, *fired in rows]
+        locked = [
+            _Locked(by_name[name], Fired(*fired), due, paused) for name, paused, due, *fired in rows
+        ]
         return _fire(session, locked, stored=False)
 
 
@@ -128,7 +132,7 @@ def fire_stored(store: Store, limit: int, patience: float | None = None) -> Firi
             try:
                 if (schedule := _to_fire(store.keys, row)).spec.unique:
                     check_secret()  # now, or it would fail all the others
-                locked.append(_Locked(schedule, Fired(until, gap_from, gap_until)))
+                locked.append(_Locked(schedule, Fired(until, gap_from, gap_until), due))
             except (ValueError, TypeError, Unreadable) as error:  # a time zone or a key is missing
                 if now() > due + LEFT_TO_OTHERS_FOR:
                     logger.error("This worker cannot read schedule %r: %s", row[0], error)
@@ -182,20 +186,20 @@ def _save(session: Session, schedules: Sequence[Schedule], *, stored: bool) -> l
             "jitter": schedule.jitter,
             "start_at": schedule.bounds.start,
             "end_at": schedule.bounds.end,
-            "next_at": schedule.next_tick(now) if stored else None,
+            "next_at": schedule.next_tick(now),
         }
         for schedule in sorted(schedules, key=lambda schedule: schedule.name)
     ]
-    saved = {name for (name,) in session.run_rows("save_schedules", rows, now=now)}
+    saved = {name for (name,) in session.run_rows("save_schedules", rows, now=now, stored=stored)}
     return [schedule.name for schedule in schedules if schedule.name not in saved]
 
 
 def _fire(session: Session, locked: Sequence[_Locked], *, stored: bool) -> Firing:
     """The rows stay locked until their jobs commit, so exactly one worker fires each tick."""
     now = _now(session)
-    next_ticks = {schedule.name: schedule.next_tick(now) for schedule, _, _ in locked}
+    next_ticks = {schedule.name: schedule.next_tick(now) for schedule, *_ in locked}
     ticks = []
-    for schedule, fired, paused in locked:
+    for schedule, fired, _, paused in locked:
         at, spent = fired.take(schedule, now)
         if at is not None and not paused:
             ticks.append(_Tick(schedule, at, spent))
@@ -212,8 +216,10 @@ def _fire(session: Session, locked: Sequence[_Locked], *, stored: bool) -> Firin
             }
         else:
             next_ticks[schedule.name] = now + BLOCKED_FOR
-    if stored:
-        changes = {name: {**changes.get(name, {}), "due": due} for name, due in next_ticks.items()}
+    for schedule, _, was_due, _ in locked:
+        # Every worker looks at a declared schedule's tick, and only the first need write.
+        if (due := next_ticks[schedule.name]) != was_due:
+            changes.setdefault(schedule.name, {})["due" if stored else "declared_due"] = due
     session.run_rows("record_firings", [{"schedule": name, **row} for name, row in changes.items()])
     return Firing(now, len(jobs), next_ticks)
 

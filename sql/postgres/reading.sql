@@ -38,3 +38,6 @@ LATERAL (
     ORDER BY kind DESC, id DESC LIMIT 1
 ) AS newest
 ORDER BY newest.id DESC LIMIT :limit
+
+-- name: demand
+SELECT pgqueue.demand(CAST(:queues AS text[]), CAST(:cap AS integer))

@@ -236,6 +236,32 @@ CREATE INDEX unique_key_expiry ON pgqueue.unique_key (expires_at) WHERE expires_
 CREATE UNLOGGED TABLE pgqueue.notice (queue text NOT NULL, payload text NOT NULL)
 WITH (vacuum_truncate = off);
 
+-- For ad-hoc SQL. Its columns are documented, and so stay. It must name no column that holds a job's
+-- data, since a view would block the change of type that clears such a column's statistics.
+CREATE VIEW pgqueue.jobs AS
+SELECT
+    id, state, kind, queue, nullif(grp, '') AS group_name, priority, attempt, max_attempts, crashes,
+    sequence, workflow_id, parent_id, name, worker_id,
+    to_timestamp(created_at / 1e6::float8) AS created_at,
+    to_timestamp(scheduled_at / 1e6::float8) AS scheduled_at,
+    to_timestamp(run_at / 1e6::float8) AS run_at,
+    to_timestamp(started_at / 1e6::float8) AS started_at,
+    to_timestamp(finished_at / 1e6::float8) AS finished_at,
+    to_timestamp(expires_at / 1e6::float8) AS expires_at
+FROM (
+    SELECT
+        id, state, kind, queue, grp, priority, attempt, max_attempts, crashes, sequence, workflow_id,
+        parent_id, name, worker_id, created_at, coalesce(first_due_at, run_at) AS scheduled_at, run_at,
+        started_at, CAST(NULL AS bigint) AS finished_at, expires_at
+    FROM pgqueue.job
+    UNION ALL
+    SELECT
+        id, state, kind, queue, grp, priority, attempt, max_attempts, crashes, sequence, workflow_id,
+        parent_id, name, worker_id, created_at, coalesce(first_due_at, run_at), run_at,
+        started_at, finished_at, expires_at
+    FROM pgqueue.history
+) AS job;
+
 -- JOBS THAT WAIT
 
 CREATE TABLE pgqueue.workflow (
@@ -448,10 +474,13 @@ CREATE TABLE pgqueue.schedule (
     last_job_id bigint,
     start_at bigint,
     end_at bigint,
+    declared_next_at bigint NOT NULL DEFAULT 0,  -- tells `demand` when a declared schedule needs a worker
     last_skipped_at bigint  -- when a tick last enqueued nothing, since its unique job was unfinished
 );
 
 CREATE INDEX schedule_due ON pgqueue.schedule (next_at) WHERE next_at IS NOT NULL AND NOT paused;
+
+CREATE INDEX schedule_declared_due ON pgqueue.schedule (declared_next_at) WHERE next_at IS NULL AND NOT paused;
 
 -- Whether workers have used keys and whether they must, and the secret that hides digests.
 CREATE TABLE pgqueue.encryption (name text COLLATE "C" PRIMARY KEY, value text);

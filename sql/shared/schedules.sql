@@ -34,20 +34,21 @@ FROM pgqueue.schedule WHERE name = :name @for(UPDATE)
 -- name: record_firings
 -- What a row leaves out stays as it is.
 UPDATE pgqueue.schedule
-SET next_at = coalesce(due, next_at), fired_until = coalesce(new_until, fired_until),
+SET next_at = coalesce(due, next_at), declared_next_at = coalesce(declared_due, declared_next_at),
+    fired_until = coalesce(new_until, fired_until),
     gap_from = coalesce(new_gap_from, gap_from), gap_until = coalesce(new_gap_until, gap_until),
     last_job_id = coalesce(job, last_job_id),
     last_run_at = CASE WHEN job IS NULL THEN last_run_at ELSE pgqueue.now() END,
     last_skipped_at = CASE WHEN twin IS NULL THEN last_skipped_at ELSE pgqueue.now() END
 FROM @rows(
     firing,
-    schedule text, due bigint, job bigint, twin bigint,
+    schedule text, due bigint, declared_due bigint, job bigint, twin bigint,
     new_until bigint, new_gap_from bigint, new_gap_until bigint
 )
 WHERE @join(name, firing.schedule)
 
 -- name: lock_declared_schedules
-SELECT name, paused, fired_until, gap_from, gap_until FROM pgqueue.schedule
+SELECT name, paused, declared_next_at, fired_until, gap_from, gap_until FROM pgqueue.schedule
 WHERE name @in(:names) AND next_at IS NULL
 @for(UPDATE SKIP LOCKED)
 
@@ -61,8 +62,12 @@ ORDER BY next_at LIMIT :limit
 -- name: save_schedules
 -- Ticks that a new timing would have had in the past were not missed, and neither were those after
 -- an end that has passed. A stored schedule never replaces a declared one, nor the reverse.
-INSERT INTO pgqueue.schedule AS schedule (name, timing, spec, args, jitter, start_at, end_at, next_at, fired_until)
-SELECT name, timing, spec, args, jitter, start_at, end_at, next_at, CAST(:now AS bigint)
+INSERT INTO pgqueue.schedule AS schedule (
+    name, timing, spec, args, jitter, start_at, end_at, next_at, declared_next_at, fired_until
+)
+SELECT
+    name, timing, spec, args, jitter, start_at, end_at, CASE WHEN :stored THEN next_at END, next_at,
+    CAST(:now AS bigint)
 FROM @rows(
     given,
     name text, timing text, spec text, args text, jitter bigint, start_at bigint, end_at bigint, next_at bigint

@@ -60,3 +60,74 @@ ORDER BY (
     ORDER BY id DESC LIMIT 1
 ) DESC
 LIMIT :limit
+
+-- name: demand
+-- PostgreSQL's function of this name, in migration 3, explains each part. Each row of `lane` has the
+-- jobs that were counted before it, and the last has no queue.
+WITH RECURSIVE wanted (pattern, prefix) AS MATERIALIZED (
+    SELECT replace(replace(value, '[', '[[]'), '?', '[?]'), substr(value, 1, instr(value || '*', '*') - 1)
+    FROM json_each(:queues)
+), hold (name, width) AS NOT MATERIALIZED (
+    SELECT name, length(name) - length(replace(name, char(10), '')) FROM pgqueue.rule
+    WHERE topic = 'pause' AND (value = '' OR CAST(value AS INTEGER) > pgqueue.now())
+), timer AS MATERIALIZED (
+    SELECT queue, kind, grp FROM pgqueue.job INDEXED BY pgqueue.job_timer
+    WHERE state IN ('scheduled', 'retryable') AND run_at <= pgqueue.now() ORDER BY run_at LIMIT :cap + 1
+), lane (jobs, skips_left, queue, kind, priority, grp, hold) AS (
+    SELECT (
+        SELECT count(*) FROM (
+            SELECT queue FROM pgqueue.job WHERE state = 'running'
+            UNION ALL
+            SELECT queue FROM timer WHERE NOT EXISTS (SELECT 1 FROM hold WHERE name IN (
+                timer.queue, char(10) || timer.kind, timer.queue || char(10) || timer.kind,
+                char(10, 10) || timer.grp, timer.queue || char(10, 10) || timer.grp,
+                char(10) || timer.kind || char(10) || timer.grp, timer.queue || char(10) || timer.kind || char(10) || timer.grp
+            ))
+        )
+        WHERE EXISTS (SELECT 1 FROM wanted WHERE queue GLOB pattern)
+    ), 1001, '', '', 0, '', 2
+    UNION ALL
+    SELECT
+        jobs + CASE WHEN hold IS NOT NULL THEN 0 ELSE (
+            SELECT count(*) FROM (
+                SELECT 1 FROM pgqueue.job INDEXED BY pgqueue.job_lane
+                WHERE state = 'available' AND queue = lane.queue AND kind = lane.kind
+                    AND priority = lane.priority AND grp = lane.grp
+                LIMIT :cap
+            )
+        ) END,
+        skips_left - (hold IS NOT NULL), next.queue, next.kind, next.priority, next.grp,
+        CASE WHEN NOT EXISTS (SELECT 1 FROM wanted WHERE next.queue GLOB pattern) THEN 0 ELSE (
+            SELECT min(width) FROM hold WHERE name IN (
+                next.queue, char(10) || next.kind, next.queue || char(10) || next.kind,
+                char(10, 10) || next.grp, next.queue || char(10, 10) || next.grp,
+                char(10) || next.kind || char(10) || next.grp, next.queue || char(10) || next.kind || char(10) || next.grp
+            )
+        ) END
+    FROM lane LEFT JOIN pgqueue.job AS next ON next.id = (
+        SELECT id FROM pgqueue.job INDEXED BY pgqueue.job_lane
+        WHERE state = 'available' AND (queue, kind, priority, grp, run_at) > (
+            CASE hold WHEN 0 THEN (
+                SELECT min(max(prefix, lane.queue || char(1))) FROM wanted
+                WHERE prefix > lane.queue OR instr(lane.queue, prefix) = 1
+            ) ELSE lane.queue END,
+            CASE hold WHEN 0 THEN '' WHEN 1 THEN lane.kind || char(1) ELSE lane.kind END,
+            +lane.priority, +lane.grp, 9223372036854775807
+        )
+        ORDER BY queue, kind, priority, grp, run_at LIMIT 1
+    )
+    WHERE lane.queue IS NOT NULL AND jobs < :cap AND skips_left > 0
+)
+SELECT CASE
+    WHEN max(jobs) > 0 OR min(skips_left) = 0 THEN min(max(max(jobs), 1), :cap)
+    WHEN EXISTS (SELECT 1 FROM pgqueue.worker WHERE NOT lost AND expires_at >= pgqueue.now()) THEN
+        EXISTS (SELECT 1 FROM pgqueue.schedule WHERE next_at IS NULL AND NOT paused AND declared_next_at <= pgqueue.now() - 5000000)
+    ELSE
+        EXISTS (SELECT 1 FROM pgqueue.schedule WHERE next_at IS NULL AND NOT paused AND declared_next_at <= pgqueue.now())
+        OR EXISTS (SELECT 1 FROM pgqueue.schedule WHERE next_at <= pgqueue.now() AND NOT paused)
+        OR EXISTS (SELECT 1 FROM pgqueue.settler_inbox)
+        OR EXISTS (SELECT 1 FROM pgqueue.signal_wait WHERE due_at <= pgqueue.now())
+        OR EXISTS (SELECT 1 FROM pgqueue.job WHERE expires_at <= pgqueue.now() AND state || '' <> 'running')
+        OR (SELECT count(*) FROM timer) > :cap
+END
+FROM lane

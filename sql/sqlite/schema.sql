@@ -208,6 +208,30 @@ CREATE TABLE pgqueue.unique_key (
 CREATE INDEX pgqueue.unique_key_expiry ON pgqueue.unique_key (expires_at)
 WHERE expires_at IS NOT NULL;
 
+CREATE VIEW pgqueue.jobs AS
+SELECT
+    id, state, kind, queue, nullif(grp, '') AS group_name, priority, attempt, max_attempts, crashes,
+    sequence, workflow_id, parent_id, name, worker_id,
+    strftime('%Y-%m-%d %H:%M:%f', created_at / 1e6, 'unixepoch') AS created_at,
+    strftime('%Y-%m-%d %H:%M:%f', scheduled_at / 1e6, 'unixepoch') AS scheduled_at,
+    strftime('%Y-%m-%d %H:%M:%f', run_at / 1e6, 'unixepoch') AS run_at,
+    strftime('%Y-%m-%d %H:%M:%f', started_at / 1e6, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%d %H:%M:%f', finished_at / 1e6, 'unixepoch') AS finished_at,
+    strftime('%Y-%m-%d %H:%M:%f', expires_at / 1e6, 'unixepoch') AS expires_at
+FROM (
+    SELECT
+        id, state, kind, queue, grp, priority, attempt, max_attempts, crashes, sequence, workflow_id,
+        parent_id, name, worker_id, created_at, coalesce(first_due_at, run_at) AS scheduled_at, run_at,
+        started_at, CAST(NULL AS bigint) AS finished_at, expires_at
+    FROM pgqueue.job
+    UNION ALL
+    SELECT
+        id, state, kind, queue, grp, priority, attempt, max_attempts, crashes, sequence, workflow_id,
+        parent_id, name, worker_id, created_at, coalesce(first_due_at, run_at), run_at,
+        started_at, finished_at, expires_at
+    FROM pgqueue.history
+) AS job;
+
 -- JOBS THAT WAIT
 
 CREATE TABLE pgqueue.workflow (
@@ -408,10 +432,13 @@ CREATE TABLE pgqueue.schedule (
     last_job_id INTEGER,
     start_at INTEGER,
     end_at INTEGER,
-    last_skipped_at INTEGER
+    last_skipped_at INTEGER,
+    declared_next_at INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE INDEX pgqueue.schedule_due ON pgqueue.schedule (next_at) WHERE next_at IS NOT NULL AND NOT paused;
+
+CREATE INDEX pgqueue.schedule_declared_due ON pgqueue.schedule (declared_next_at) WHERE next_at IS NULL AND NOT paused;
 
 CREATE TABLE pgqueue.encryption (name TEXT PRIMARY KEY, value TEXT);
 

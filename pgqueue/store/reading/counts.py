@@ -1,7 +1,7 @@
 """Counts of jobs by state, queue, kind, group and error. Their cost does not grow with the jobs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -35,6 +35,11 @@ def totals(store: Store) -> list[Cell]:
     """How many final jobs are kept."""
     with store.session(Mode.READ) as session:
         return read_totals(session, Selection())
+
+
+def demand(store: Store, queues: Sequence[str], cap: int) -> int:
+    """The jobs that run or could run now in the queues that match these names or patterns."""
+    return int(store.once(Mode.READ, "demand", queues=list(queues), cap=cap)[0][0])
 
 
 def some_queues(store: Store, limit: int) -> list[str]:

@@ -1,3 +1,7 @@
+DROP VIEW pgqueue.jobs;
+
+DROP FUNCTION pgqueue.demand, pgqueue.widest_hold;
+
 CREATE OR REPLACE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     -- The locks change ten times a second, in case SET CONSTRAINTS has run this long before commit.
@@ -199,7 +203,7 @@ ALTER SEQUENCE pgqueue.job_id OWNED BY pgqueue.job.id;
 -- Release 0.2.0 would fire these outside their bounds.
 UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;
 
-ALTER TABLE pgqueue.schedule DROP start_at, DROP end_at, DROP last_skipped_at;
+ALTER TABLE pgqueue.schedule DROP start_at, DROP end_at, DROP last_skipped_at, DROP declared_next_at;
 
 ALTER TABLE pgqueue.migration DROP oldest_release;
 

@@ -112,7 +112,10 @@ ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS 0;
 ALTER TABLE pgqueue.migration ADD oldest_release integer;
 
 -- The bounds of a schedule's ticks, and when it last found its unique job still unfinished.
-ALTER TABLE pgqueue.schedule ADD start_at bigint, ADD end_at bigint, ADD last_skipped_at bigint;
+ALTER TABLE pgqueue.schedule ADD start_at bigint, ADD end_at bigint, ADD last_skipped_at bigint,
+    ADD declared_next_at bigint NOT NULL DEFAULT 0;
+
+CREATE INDEX schedule_declared_due ON pgqueue.schedule (declared_next_at) WHERE next_at IS NULL AND NOT paused;
 
 -- Earlier workers do not know that rule. None may hold a lease, and none can register again.
 DO $$
@@ -492,6 +495,116 @@ CREATE TABLE pgqueue.failure (
 ) WITH (vacuum_truncate = false);
 
 CREATE INDEX failure_job ON pgqueue.failure (job_id);
+
+CREATE VIEW pgqueue.jobs AS
+SELECT
+    id, state, kind, queue, nullif(grp, '') AS group_name, priority, attempt, max_attempts, crashes,
+    sequence, workflow_id, parent_id, name, worker_id,
+    to_timestamp(created_at / 1e6::float8) AS created_at,
+    to_timestamp(scheduled_at / 1e6::float8) AS scheduled_at,
+    to_timestamp(run_at / 1e6::float8) AS run_at,
+    to_timestamp(started_at / 1e6::float8) AS started_at,
+    to_timestamp(finished_at / 1e6::float8) AS finished_at,
+    to_timestamp(expires_at / 1e6::float8) AS expires_at
+FROM (
+    SELECT
+        id, state, kind, queue, grp, priority, attempt, max_attempts, crashes, sequence, workflow_id,
+        parent_id, name, worker_id, created_at, coalesce(first_due_at, run_at) AS scheduled_at, run_at,
+        started_at, CAST(NULL AS bigint) AS finished_at, expires_at
+    FROM pgqueue.job
+    UNION ALL
+    SELECT
+        id, state, kind, queue, grp, priority, attempt, max_attempts, crashes, sequence, workflow_id,
+        parent_id, name, worker_id, created_at, coalesce(first_due_at, run_at), run_at,
+        started_at, finished_at, expires_at
+    FROM pgqueue.history
+) AS job;
+
+-- How wide the widest hold on such jobs is: 0 for their queue, 1 for their kind and 2 for their group.
+-- It is null if they are not held. A hold's name has a line for each part, up to the last that it gives.
+CREATE FUNCTION pgqueue.widest_hold(queue text, kind text, grp text) RETURNS integer LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT min(length(name) - length(replace(name, E'\n', ''))) FROM pgqueue.rule
+        WHERE topic = 'pause' AND name = ANY(ARRAY[
+            queue, E'\n' || kind, queue || E'\n' || kind, E'\n\n' || grp, queue || E'\n\n' || grp,
+            E'\n' || kind || E'\n' || grp, queue || E'\n' || kind || E'\n' || grp
+        ] COLLATE "default") AND coalesce(CASE WHEN topic = 'pause' THEN nullif(value, '')::bigint END > pgqueue.now(), true)
+    );
+END $$;
+
+-- For autoscalers. Keep it in step with the statement of the same name in sqlite/reading.sql.
+CREATE FUNCTION pgqueue.demand(queues text[] DEFAULT NULL, cap integer DEFAULT 1000) RETURNS integer
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    now bigint := pgqueue.now();
+    wanted text[] COLLATE "C" := coalesce(queues, '{*}');
+    patterns text[] := ARRAY(SELECT replace(regexp_replace(name, '[\\%_]', '\\\&', 'g'), '*', '%') FROM unnest(wanted) AS name);
+    available text := 'available';  -- As a literal, it would let the planner use job_turn, which has no kinds.
+    lane record;
+    hold integer;
+    skips_left integer := 1000;
+    jobs integer;
+BEGIN
+    IF cardinality(wanted) = 0 OR array_position(wanted, NULL) IS NOT NULL OR (cap > 0) IS NOT TRUE THEN
+        RAISE 'demand takes the names of some queues, or NULL for all, and a cap of at least 1';
+    END IF;
+    SELECT count(*) INTO jobs FROM (
+        SELECT FROM pgqueue.job WHERE state = 'running' AND queue LIKE ANY(patterns) LIMIT cap
+    ) AS running;
+    SELECT jobs + coalesce(sum(size), 0) INTO jobs FROM (
+        SELECT queue, kind, grp, count(*) AS size FROM (
+            SELECT queue, kind, grp FROM pgqueue.job
+            WHERE state IN ('scheduled', 'retryable') AND run_at <= now ORDER BY run_at LIMIT cap
+        ) AS due
+        WHERE queue LIKE ANY(patterns) GROUP BY queue, kind, grp OFFSET 0
+    ) AS timer
+    WHERE pgqueue.widest_hold(queue, kind, grp) IS NULL;
+    -- One probe finds each lane of available jobs, or passes over a whole queue or kind. No name has
+    -- a control character, so none lies between a name and that name with chr(1) after it.
+    SELECT '' AS queue, '' AS kind, 0 AS priority, '' AS grp INTO lane;
+    WHILE jobs < cap AND skips_left > 0 LOOP
+        SELECT queue, kind, priority, grp INTO lane FROM pgqueue.job
+        WHERE state <> 'running' AND state = available AND (queue, kind, priority, grp) > (
+            lane.queue::text COLLATE "C", lane.kind::text COLLATE "C", lane.priority, lane.grp::text COLLATE "C"
+        )
+        ORDER BY queue, kind, priority, grp LIMIT 1;
+        EXIT WHEN NOT FOUND;
+        hold := CASE WHEN lane.queue LIKE ANY(patterns) THEN pgqueue.widest_hold(lane.queue, lane.kind, lane.grp) ELSE 0 END;
+        skips_left := skips_left - (hold IS NOT NULL)::integer;
+        IF hold IS NULL THEN
+            SELECT jobs + count(*) INTO jobs FROM (
+                SELECT FROM pgqueue.job
+                WHERE state <> 'running' AND state = available AND queue = lane.queue AND kind = lane.kind
+                    AND priority = lane.priority AND grp = lane.grp
+                ORDER BY run_at LIMIT cap - jobs
+            ) AS waiting;
+        ELSIF hold = 1 THEN
+            lane.kind := lane.kind || chr(1);
+        ELSIF hold = 0 THEN
+            lane.kind := '';
+            lane.queue := (
+                SELECT min(greatest(prefix, lane.queue || chr(1))) FROM unnest(wanted) AS name, split_part(name, '*', 1) AS prefix
+                WHERE prefix > lane.queue OR starts_with(lane.queue, prefix)
+            );
+        END IF;
+    END LOOP;
+    IF jobs > 0 OR skips_left = 0 THEN
+        RETURN least(greatest(jobs, 1), cap);
+    END IF;
+    -- Any worker does these chores. A tick that is late may be one that no live worker declares.
+    RETURN (CASE WHEN EXISTS (SELECT FROM pgqueue.worker WHERE NOT lost AND expires_at >= now) THEN
+        EXISTS (SELECT FROM pgqueue.schedule WHERE next_at IS NULL AND NOT paused AND declared_next_at <= now - 5000000)
+    ELSE
+        EXISTS (SELECT FROM pgqueue.schedule WHERE next_at IS NULL AND NOT paused AND declared_next_at <= now)
+        OR EXISTS (SELECT FROM pgqueue.schedule WHERE next_at <= now AND NOT paused)
+        OR EXISTS (SELECT FROM pgqueue.settler_inbox)
+        OR EXISTS (SELECT FROM pgqueue.signal_wait WHERE due_at <= now)
+        OR EXISTS (SELECT FROM pgqueue.job WHERE expires_at <= now AND state || '' <> 'running')
+        OR EXISTS (SELECT FROM pgqueue.job WHERE state IN ('scheduled', 'retryable') AND run_at <= now ORDER BY run_at OFFSET cap)
+    END)::integer;
+END $$;
 
 -- Keep this last. Whoever may use the table of jobs may use the new tables and views in the same
 -- ways, and may call the new functions. Whoever may add jobs may draw from the new sequences, and

@@ -1,3 +1,9 @@
+DROP VIEW pgqueue.jobs;
+
+DROP INDEX pgqueue.schedule_declared_due;
+
+ALTER TABLE pgqueue.schedule DROP declared_next_at;
+
 -- Release 0.2.0 does not know these triggers of `keys require`, and could never drop them.
 DROP TRIGGER IF EXISTS pgqueue.encrypted_encryption_value_insert;
 

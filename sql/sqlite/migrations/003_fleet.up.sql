@@ -9,6 +9,10 @@ ALTER TABLE pgqueue.schedule ADD end_at INTEGER;
 
 ALTER TABLE pgqueue.schedule ADD last_skipped_at INTEGER;
 
+ALTER TABLE pgqueue.schedule ADD declared_next_at INTEGER NOT NULL DEFAULT 0;
+
+CREATE INDEX pgqueue.schedule_declared_due ON pgqueue.schedule (declared_next_at) WHERE next_at IS NULL AND NOT paused;
+
 -- Outside a trigger, a constraint is the only way to fail with a message.
 CREATE TABLE pgqueue.lease (
     id INTEGER CONSTRAINT "stop the workers of the earlier release, and migrate again" CHECK (id IS NULL)
@@ -288,3 +292,27 @@ END;
 CREATE TRIGGER pgqueue.encrypted_message_payload_insert BEFORE INSERT ON pgqueue.message
 WHEN substr(NEW.payload, 1, 5) <> 'enc1:' AND EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
 BEGIN SELECT RAISE(ABORT, 'this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS'); END;
+
+CREATE VIEW pgqueue.jobs AS
+SELECT
+    id, state, kind, queue, nullif(grp, '') AS group_name, priority, attempt, max_attempts, crashes,
+    sequence, workflow_id, parent_id, name, worker_id,
+    strftime('%Y-%m-%d %H:%M:%f', created_at / 1e6, 'unixepoch') AS created_at,
+    strftime('%Y-%m-%d %H:%M:%f', scheduled_at / 1e6, 'unixepoch') AS scheduled_at,
+    strftime('%Y-%m-%d %H:%M:%f', run_at / 1e6, 'unixepoch') AS run_at,
+    strftime('%Y-%m-%d %H:%M:%f', started_at / 1e6, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%d %H:%M:%f', finished_at / 1e6, 'unixepoch') AS finished_at,
+    strftime('%Y-%m-%d %H:%M:%f', expires_at / 1e6, 'unixepoch') AS expires_at
+FROM (
+    SELECT
+        id, state, kind, queue, grp, priority, attempt, max_attempts, crashes, sequence, workflow_id,
+        parent_id, name, worker_id, created_at, coalesce(first_due_at, run_at) AS scheduled_at, run_at,
+        started_at, CAST(NULL AS bigint) AS finished_at, expires_at
+    FROM pgqueue.job
+    UNION ALL
+    SELECT
+        id, state, kind, queue, grp, priority, attempt, max_attempts, crashes, sequence, workflow_id,
+        parent_id, name, worker_id, created_at, coalesce(first_due_at, run_at), run_at,
+        started_at, finished_at, expires_at
+    FROM pgqueue.history
+) AS job;
