@@ -96,8 +96,8 @@ MADE_DUE = Effect(
 LEFT_PENDING = Effect(
     (JobState.PENDING,),
     "Clear the delay of {}",
-    "A pending job goes on waiting.",
-    "Left {} pending, but with no delay or expiry.",
+    "A pending job goes on waiting for other jobs. One that is stopped at a wait runs from the top.",
+    "Cleared any delay and expiry of {}. A job that was stopped at a wait runs from the top.",
 )
 RETRIED = Effect(
     FAILED, "Retry {}", "A dead or cancelled job comes back with an attempt to use.", "Retried {}."

@@ -13,21 +13,20 @@ from typing import NamedTuple, Protocol
 
 from pgqueue.client.stats import limits_in_force
 from pgqueue.model.errors import DatabaseError
-from pgqueue.model.filters import Selection
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import Scope
-from pgqueue.model.states import LIVE, JobState
+from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller
 from pgqueue.store import Store, fleet
-from pgqueue.store.flow import settle
+from pgqueue.store.flow.dead_ends import jobs_ahead
 from pgqueue.store.jobs import blocking
 from pgqueue.store.jobs.blocking import BlockedRun
-from pgqueue.store.reading import read, search
+from pgqueue.store.reading import read
 from pgqueue.store.rules import rules_for
 
 ADVICE = "In a handler, use job.call() or job.map(), which hold no thread while they wait"
-#: How many of a pending job's children, or of its workflow's jobs, are followed.
-MAX_FOLLOWED = 20
+#: How many of the jobs that a pending one waits for are followed.
+MAX_FOLLOWED = 40
 
 
 class Handler(NamedTuple):
@@ -100,7 +99,8 @@ class _WaitGraph:
         if job.state == JobState.RUNNING:
             return any(run.id == id for run in self._stuck)
         if job.state == JobState.PENDING:
-            return any(self._waits_for_stuck(other, seen) for other in self._jobs_ahead(job))
+            ahead = jobs_ahead(self._store, id, MAX_FOLLOWED)
+            return any(self._waits_for_stuck(other, seen) for other in ahead)
         if job.state != JobState.AVAILABLE:
             return False
         serving = [worker for worker in self._workers if worker.handles(job.queue, job.kind)]
@@ -108,18 +108,6 @@ class _WaitGraph:
             all(self._has_no_thread(worker, job) for worker in serving)
             or self._has_no_slot(job, serving)
         )
-
-    def _jobs_ahead(self, job: JobRecord) -> Iterator[int]:
-        """The jobs that a pending one waits for."""
-        if job.sequence and (head := settle.sequence_head(self._store, job.sequence)):
-            yield head
-        yield from job.after[-MAX_FOLLOWED:]
-        others = (
-            Selection(LIVE, workflow=job.workflow_id)
-            if job.awaits
-            else Selection(LIVE, parent=job.id)
-        )
-        yield from search.find(self._store, others, None, MAX_FOLLOWED)
 
     def _stuck_runs(self) -> list[BlockedRun]:
         """One for each job, though several threads of its handler may be waiting."""

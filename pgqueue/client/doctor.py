@@ -6,6 +6,7 @@ from functools import cache
 
 import attrs
 
+from pgqueue.client.explain import describe_cycle
 from pgqueue.client.stats import aliases_of, snapshot
 from pgqueue.model import checks
 from pgqueue.model.durable import Unstorable
@@ -17,7 +18,8 @@ from pgqueue.model.states import JobState
 from pgqueue.model.text import counted
 from pgqueue.model.work import Blocker
 from pgqueue.store import Store, fleet, migrations, rules
-from pgqueue.store.durable import messages, unwinding
+from pgqueue.store.durable import messages, revival, signals, unwinding
+from pgqueue.store.flow import dead_ends
 from pgqueue.store.jobs import finish, timers
 from pgqueue.store.reading import counts, search
 from pgqueue.store.upkeep import upkeep_of
@@ -26,6 +28,8 @@ from pgqueue.store.upkeep import upkeep_of
 UNREADABLE = 100
 #: How many jobs that are being undone are looked at, each with a few index probes.
 UNDOING = 10_000
+#: How many pending jobs are looked at, and how many of their dependencies are followed.
+PENDING, FOLLOWED = 100_000, 200_000
 #: The longest wait for a lock that is not reported, whatever the age of an old snapshot.
 LOCK_WAIT = checks.micros(60)
 #: The age at which a message is reported. Its job may rightly be at another wait for hours.
@@ -37,8 +41,8 @@ class Finding:
     """Something that needs an operator's attention."""
 
     #: ``migration``, ``lock``, ``snapshot``, ``bloat``, ``listen``, ``unhandled``, ``unreadable``,
-    #: ``key``, ``unstorable``, ``undo``, ``message``, ``clock``, ``hold``, ``limit``, ``leader``,
-    #: ``stuck`` or ``ended``; or ``setup``, from ``Client.advice``.
+    #: ``key``, ``unstorable``, ``undo``, ``halted``, ``cycle``, ``signal``, ``message``, ``clock``,
+    #: ``hold``, ``limit``, ``leader``, ``stuck`` or ``ended``; or ``setup``, from ``advice``.
     check: str
     problem: str
     advice: str
@@ -78,6 +82,8 @@ def _examine_tables(store: Store, age: int, listen: bool, blocked: list[int]) ->
         *_endings(fleet.ended_workers(store)),
         *_unreadable(store),
         *_halted_undos(store),
+        *_dead_ends(store),
+        *_held_signals(store),
         *_old_messages(store),
         *_clock(store),
         *_storage(store, age, blocked),
@@ -184,6 +190,35 @@ def _halted_undos(store: Store) -> Iterator[Finding]:
             + (f" So are those of {more:,} more." if more else ""),
             f"Mend the cause and run `pgqueue retry {undo}`, or go on without that undo by"
             f" `pgqueue cancel {undo}`.",
+        )
+
+
+def _dead_ends(store: Store) -> Iterator[Finding]:
+    dead, cycles = dead_ends.dead_ends(store, dead_ends.held_back(store, PENDING), FOLLOWED)
+    # A dead undo has a finding of its own.
+    if halting := sorted(dead.keys() - unwinding.undos_among(store, list(dead))):
+        id, more = halting[0], len(halting) - 1
+        refusal = revival.refusals(store, "retry", [id]).get(id)
+        yield Finding(
+            "halted",
+            f"Job {id} is dead, and job {dead[id]} waits for it."
+            + (f" Jobs wait for {counted(more, 'other dead job')} too." if more else ""),
+            (f"It cannot be retried: {refusal}." if refusal else f"Run `pgqueue retry {id}`.")
+            + f" Or give it up with `pgqueue cancel {id}`: its sequence then goes on, and the jobs"
+            " that need its success are cancelled.",
+        )
+    for cycle in cycles:
+        yield Finding("cycle", *describe_cycle(store, cycle))
+
+
+def _held_signals(store: Store) -> Iterator[Finding]:
+    if id := signals.overdue_keeper(store):
+        yield Finding(
+            "signal",
+            f"Job {id} is unfinished, and has kept the signals that are younger than itself for"
+            " over twice their retention.",
+            f"`pgqueue show {id}` says what it waits for. If a deployment has dropped that wait,"
+            f" `pgqueue retry {id}` frees it. Otherwise cancel it, or lengthen the retention.",
         )
 
 

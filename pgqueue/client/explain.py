@@ -12,11 +12,14 @@ from pgqueue.store import Store, fleet
 from pgqueue.store.durable import timeline, unwinding
 from pgqueue.store.encryption import requirement
 from pgqueue.store.flow import settle
+from pgqueue.store.flow.dead_ends import dead_ends
 from pgqueue.store.reading import read
 from pgqueue.store.rules import rules_for
 
 #: How many of a job's parents a sentence names.
 NAMED_PARENTS = 10
+#: How many dependencies are followed from one job, in search of a cycle.
+FOLLOWED = 2_000
 
 
 def why_waiting(store: Store, job: JobRecord) -> str | None:
@@ -24,16 +27,34 @@ def why_waiting(store: Store, job: JobRecord) -> str | None:
         return None
     if job.unreadable and job.errors and job.errors[-1].message.startswith(Unstorable.__name__):
         return f"It is stopped until an operator acts. {job.errors[-1].message}."
-    if call := timeline.current_wait(store, job.id):
-        return f"It waits for {call.describe()}."
-    if job.state == JobState.PENDING:
-        return _why_pending(store, job)
+    call = timeline.current_wait(store, job.id)
+    if call or job.state == JobState.PENDING:
+        reason = f"It waits for {call.describe()}." if call else _why_pending(store, job)
+        dead, cycles = dead_ends(store, [job.id], FOLLOWED)
+        if cycles:
+            return " ".join([reason, *describe_cycle(store, cycles[0])])
+        indirect = [id for id, waiter in dead.items() if waiter != job.id]
+        return f"{reason} That waits for job {min(indirect)} (dead)." if indirect else reason
     workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
     if key := _lacking_key(store, job, workers):
         return f"It needs encryption key {key}, which no running worker for it has."
     if job.state != JobState.AVAILABLE:
         return f"It is due at {job.run_at:%Y-%m-%d %H:%M:%S} UTC."
     return _why_available(store, job, [each for each in workers if each.state == "running"])
+
+
+def describe_cycle(store: Store, cycle: list[int]) -> tuple[str, str]:
+    """The problem, and the cancel that costs least: of a job that has not begun, and is no undo."""
+    undos = unwinding.undos_among(store, cycle)
+    jobs = read.records(store, cycle, 0)
+    live = [job for job in jobs if not job.state.is_final] or jobs
+    victim = max(live, key=lambda job: (job.started_at is None, job.id not in undos, job.id))
+    chain = ", which waits for ".join(map(str, [*cycle[1:], cycle[0]]))
+    cost = " That job is an undo, so its work must be done another way." * (victim.id in undos)
+    return (
+        f"Jobs wait for each other in a cycle: job {cycle[0]} waits for {chain}.",
+        f"Break the cycle with `pgqueue cancel {victim.id}`.{cost}",
+    )
 
 
 def _why_pending(store: Store, job: JobRecord) -> str:

@@ -1,6 +1,9 @@
 """Running jobs in a test, moving time, and starting afresh."""
 
+from collections import Counter
 from collections.abc import Iterable
+
+import attrs
 
 from pgqueue.client import Client
 from pgqueue.model import checks
@@ -14,6 +17,9 @@ from pgqueue.testing.enqueued import listing
 from pgqueue.worker import Summary, Worker
 
 __tracebackhide__ = True
+
+#: Microseconds. Time moves on even if something is overdue and cannot be dealt with.
+SMALLEST_STEP = 1_000
 
 
 def run_one(
@@ -44,10 +50,25 @@ def run_all(
     queues: str | Iterable[str] | None = None,
     conn: object = None,
     raise_errors: bool = True,
+    advance: Duration = 0,
 ) -> Summary:
-    """As ``run_one``, until no job is due: also those that the handlers enqueue or release."""
-    worker = Worker(client, mux, queues=queues)
-    return worker.work_inline(conn=client.connection(conn), raise_errors=raise_errors)
+    """As ``run_one``, until no job is due: also those that the handlers enqueue or release.
+
+    :param advance: also let this much time pass, from one due moment to the next, and run what
+        falls due at each. ``advance_time`` says what that reaches.
+    """
+    left, conn = checks.micros(checks.seconds(advance, "advance")), client.connection(conn)
+    runs = Counter[str]()
+    while True:
+        worker = Worker(client, mux, queues=queues)
+        summary = worker.work_inline(conn=conn, raise_errors=raise_errors)
+        runs.update(attrs.asdict(summary))
+        if not left:
+            return Summary(**{**runs, "remaining": summary.remaining})
+        ahead = timers.time_to_next_moment(client.store.on(conn))
+        step = left if ahead is None else min(max(ahead, SMALLEST_STEP), left)
+        advance_time(client, step / 1e6, conn=conn)
+        left -= step
 
 
 def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:

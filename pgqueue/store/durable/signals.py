@@ -43,6 +43,14 @@ def expire_signals(session: Session, limit: int) -> int:
     return max(len(session.run(each, keep=micros(keep), limit=limit)) for each in statements)
 
 
+def overdue_keeper(store: Store) -> int | None:
+    """The oldest live job, if it has kept a signal for twice the retention."""
+    with store.session(Mode.READ) as session:
+        if (keep := read_retentions(session, []).signal_retention) == FOREVER:
+            return None
+        return next(iter(session.column("overdue_keeper", age=2 * micros(keep))), None)
+
+
 def wake(session: Session, ids: Collection[int]) -> tuple[int, set[int]]:
     """Wake those that have their signal, a message, their timeout, or only children to wait for.
 

@@ -1,13 +1,35 @@
-"""Which jobs would be cancelled with others, and which workflows wait for a dead job."""
+"""Which jobs would be cancelled with others, and which job a sequence or a workflow waits for."""
 
 from collections.abc import Collection
 from operator import itemgetter
+from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row, Session
 from pgqueue.store import Store
 
 #: The statements that find the pending jobs which can never run without some others.
 WAITING_FOR = ("pending_children", "success_callbacks")
+
+
+class SequenceHeads(NamedTuple):
+    """The jobs at the front of a sequence."""
+
+    sequence: str
+    #: A job that halts it, and one that keeps its place through a wait or its undos.
+    dead: int | None
+    keeper: int | None
+    released: int | None
+    first_pending: int | None
+
+    @property
+    def current(self) -> int | None:
+        """The job that the rest of the sequence waits for."""
+        return self.dead or self.keeper or self.released or self.first_pending
+
+
+def sequence_heads(session: Session, names: Collection[str]) -> list[SequenceHeads]:
+    rows = session.run_rows("sequence_heads", [{"sequence": name} for name in sorted(names)])
+    return list(map(SequenceHeads._make, rows))
 
 
 def dependants(store: Store, ids: Collection[int], limit: int) -> list[int]:
@@ -46,9 +68,10 @@ def _is_stalled(session: Session, workflow: int, leaving: Collection[int]) -> bo
     rows = session.run("members_and_parents", workflow=workflow, others=[])
     members = {row[0] for row in rows}.difference(leaving)
     stuck: set[int] = set()
-    halted: set[str] = set()
     # By id, so that parents, and the earlier jobs of a sequence, come first.
     rows = sorted(rows + _ancestors(session, rows), key=itemgetter(0))
+    heads = sequence_heads(session, {sequence for _, _, sequence, *_ in rows if sequence})
+    halted = {each.sequence for each in heads if each.dead}
     for id, is_pending, sequence, parent, behind_dead in rows:
         if (
             is_pending

@@ -13,7 +13,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import NO_TOKEN, Outcome, Settled
 from pgqueue.store import Store
 from pgqueue.store.durable.settling import settle_functions
-from pgqueue.store.flow.dependants import stalled_among
+from pgqueue.store.flow.dependants import sequence_heads, stalled_among
 from pgqueue.store.jobs.finish import Locked, apply, lock, log_death
 
 #: What a parent's state makes of its edges. A deleted parent has none; a dead one may be retried.
@@ -77,10 +77,8 @@ def _settle(
 
 
 def sequence_head(store: Store, sequence: str) -> int | None:
-    """The job that the rest of a sequence waits for: one that blocks it, or else its first."""
     with store.session(Mode.READ) as session:
-        [(_, *heads)] = session.run_rows("sequence_heads", _sequences([sequence]))
-    return next((id for id in heads if id), None)
+        return sequence_heads(session, [sequence])[0].current
 
 
 def lose_members(session: Session, members: Mapping[int, int]) -> None:
@@ -221,10 +219,9 @@ class _Round:
 
     def _heads(self) -> list[int]:
         """The first job of each sequence that no other job halts or occupies."""
-        names = _sequences(sorted(self.sequences))
         heads, overtaken = [], {}
-        for name, keeper, active, first in self.session.run_rows("sequence_heads", names):
-            if first and not keeper:
+        for name, dead, keeper, active, first in sequence_heads(self.session, self.sequences):
+            if first and not (dead or keeper):
                 if not active:
                     heads.append(first)
                 elif first < active:

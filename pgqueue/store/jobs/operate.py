@@ -60,6 +60,7 @@ def retry(store: Store, ids: Sequence[int], states: Sequence[JobState]) -> list[
         waiting = _lock_and_wait(session, "lock_jobs_and_wait", ids, states, WAITING)
         if waiting:
             session.run("end_timed_waits", ids=waiting)
+            session.run("drop_signal_waits", ids=waiting)
             session.announce_rows(session.run("run_now", ids=waiting))
         failed = _lock_failed(session, ids, states)
         if failed:

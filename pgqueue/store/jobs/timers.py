@@ -43,6 +43,12 @@ def cancel_expired(store: Store, limit: int) -> int:
     return len(jobs)
 
 
+def time_to_next_moment(store: Store) -> int | None:
+    """How long until the passing of time alone next changes a job, if it ever does."""
+    time: int | None = store.once(Mode.READ, "time_to_next_moment")[0][0]
+    return time
+
+
 def time_ahead(store: Store) -> int:
     """How far the stored times that hold work up are ahead of the clock, after it went back."""
     [(now, *times)] = store.once(Mode.READ, "times_ahead", newest=NEWEST_JOBS)

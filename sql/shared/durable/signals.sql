@@ -3,7 +3,7 @@ SELECT key, payload FROM pgqueue.signal
 WHERE key @in(:keys) AND id + 0 = (SELECT min(id + 0) FROM pgqueue.signal WHERE key @in(:keys))
 
 -- name: expire_signals
--- A job that has begun a wait may yet ask for any signal that is younger than itself.
+-- An unfinished job may yet ask for any signal that is younger than itself.
 DELETE FROM pgqueue.signal
 WHERE @row_id @in_query(
     SELECT @row_id FROM pgqueue.signal AS sent
@@ -11,15 +11,18 @@ WHERE @row_id @in_query(
         SELECT min(at) FROM (
             SELECT pgqueue.now() - :keep + 1 AS at
             UNION ALL
-            SELECT (
-                SELECT created_at FROM pgqueue.job @index(pgqueue.job_waiting)
-                WHERE wait IS NOT NULL ORDER BY created_at LIMIT 1
-            )
+            SELECT (SELECT created_at FROM pgqueue.job ORDER BY id LIMIT 1)
         ) AS cut_off
     ) AND (SELECT true FROM pgqueue.signal_wait WHERE key = sent.key ORDER BY key LIMIT 1) IS NULL
     ORDER BY created_at LIMIT :limit @for(UPDATE SKIP LOCKED)
 )
 RETURNING 1
+
+-- name: overdue_keeper
+SELECT id FROM (SELECT id, created_at FROM pgqueue.job ORDER BY id LIMIT 1) AS oldest
+WHERE (
+    SELECT min(sent.created_at) FROM pgqueue.signal AS sent WHERE sent.created_at >= oldest.created_at
+) < pgqueue.now() - :age
 
 -- name: expire_message_ids
 DELETE FROM pgqueue.message

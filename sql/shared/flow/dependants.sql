@@ -1,3 +1,37 @@
+-- name: sequence_heads
+-- The columns of SequenceHeads. They are read in one snapshot, so that a job which is just dying is
+-- seen as released or as dead. A dead child halts nothing, since its parent deals with its failure.
+-- PostgreSQL rewrites "= false" into a form that the index does not match, so the comparisons are
+-- "<" and ">".
+SELECT
+    given.sequence,
+    (
+        SELECT id FROM pgqueue.history AS job WHERE sequence = given.sequence AND state = 'dead' AND (
+            parent_id IS NULL
+            OR (SELECT sort = 'undo' FROM pgqueue.note WHERE job_id = job.parent_id AND topic = 'step' AND name = job.name)
+        )
+        ORDER BY sequence, state, id LIMIT 1
+    ),
+    coalesce(
+        (
+            SELECT id FROM pgqueue.history @index(pgqueue.history_undoing)
+            WHERE sequence = given.sequence AND unwinding IN ('undo', 'undoing') LIMIT 1
+        ),
+        (
+            SELECT id FROM pgqueue.job @index(pgqueue.job_waiting_sequence)
+            WHERE sequence = given.sequence AND wait IS NOT NULL LIMIT 1
+        )
+    ),
+    (
+        SELECT id FROM pgqueue.job WHERE sequence = given.sequence AND (state = 'pending') < true
+        ORDER BY state = 'pending', id LIMIT 1
+    ),
+    (
+        SELECT id FROM pgqueue.job WHERE sequence = given.sequence AND (state = 'pending') > false
+        ORDER BY state = 'pending', id LIMIT 1
+    )
+FROM @rows(given, sequence text)
+
 -- name: pending_children
 SELECT DISTINCT child_id FROM pgqueue.edge
 WHERE parent_id @in(:ids) AND state IN ('new', 'pending')
@@ -41,16 +75,10 @@ WHERE (
 
 -- name: members_and_parents
 -- A workflow's live members and the jobs in :others, with a row for each parent that one waits for.
--- The last column tells whether that parent is dead, or a dead job blocks the job's sequence.
+-- The last column tells whether that parent is dead.
 SELECT
     job.id, job.state = 'pending' AND job.wait IS NULL, job.sequence, edge.parent_id,
-    coalesce(
-        (SELECT true FROM pgqueue.history WHERE id @probe(edge.parent_id) AND state || '' = 'dead' ORDER BY id),
-        (
-            SELECT true FROM pgqueue.history WHERE sequence = job.sequence AND state = 'dead'
-            ORDER BY sequence, state, id LIMIT 1
-        )
-    )
+    (SELECT true FROM pgqueue.history WHERE id @probe(edge.parent_id) AND state || '' = 'dead' ORDER BY id)
 FROM (
     SELECT id, state, wait, sequence FROM pgqueue.job WHERE workflow_id = :workflow AND awaits IS NULL
     UNION ALL

@@ -9,10 +9,11 @@ WHERE job_id @in(:ids) AND topic = 'step' AND sort = 'wait' AND state = 'waiting
     AND name = (SELECT wait FROM pgqueue.job AS job WHERE id @probe(job_id) AND job.state || '' = 'scheduled' ORDER BY id)
 
 -- name: run_now
--- An available job keeps its place in its lane, and a pending one still waits for its parents.
+-- An available job keeps its place in its lane. A pending one still waits for its parents or its
+-- turn. If it is stopped at a wait instead, it runs from the top, and may stop there again.
 UPDATE pgqueue.job
-SET state = CASE state WHEN 'pending' THEN 'pending' ELSE 'available' END,
-    run_at = CASE WHEN run_at < pgqueue.now() THEN run_at ELSE pgqueue.now() END,
+SET state = CASE WHEN state = 'pending' AND wait IS NULL THEN 'pending' ELSE 'available' END,
+    run_at = CASE WHEN run_at < pgqueue.now() AND (state <> 'pending' OR wait IS NULL) THEN run_at ELSE pgqueue.now() END,
     expires_at = NULL, expires_after = NULL
 WHERE id @in(:ids)
 RETURNING state, queue, priority, grp, kind, run_at

@@ -61,3 +61,18 @@ WHERE @row_id @in_query(
 UPDATE pgqueue.worker
 SET heartbeat_at = pgqueue.now(), expires_at = expires_at - heartbeat_at + pgqueue.now(), overdue_since = NULL
 WHERE id @in_query(SELECT id FROM pgqueue.worker WHERE heartbeat_at > pgqueue.now() @for(UPDATE SKIP LOCKED))
+
+-- name: time_to_next_moment
+-- The time until a job is due, a wait times out, a job expires, or a hold ends.
+SELECT min(at) - pgqueue.now() FROM (
+    SELECT min(run_at) AS at FROM pgqueue.job WHERE state IN ('scheduled', 'retryable')
+    UNION ALL
+    SELECT min(due_at) FROM pgqueue.signal_wait WHERE due_at IS NOT NULL
+    UNION ALL
+    SELECT min(expires_at) FROM pgqueue.job WHERE expires_at IS NOT NULL AND state <> 'running'
+    UNION ALL
+    SELECT min(ends_at) FROM (
+        SELECT CASE WHEN topic = 'pause' THEN CAST(nullif(value, '') AS bigint) END AS ends_at FROM pgqueue.rule
+    ) AS hold
+    WHERE ends_at > pgqueue.now()
+) AS moment
