@@ -99,6 +99,9 @@ LEFT_PENDING = Effect(
     "A pending job goes on waiting for other jobs. One that is stopped at a wait runs from the top.",
     "Cleared any delay and expiry of {}. A job that was stopped at a wait runs from the top.",
 )
+WOKEN = LEFT_PENDING._replace(
+    done="Woke {}. It stops at the same wait, if its code still has that."
+)
 RETRIED = Effect(
     FAILED, "Retry {}", "A dead or cancelled job comes back with an attempt to use.", "Retried {}."
 )

@@ -11,6 +11,7 @@ from pgqueue.client.actions import (
     CANCELLED,
     RESUME,
     RETRY,
+    WOKEN,
     Action,
     Effect,
     JobAction,
@@ -23,7 +24,7 @@ from pgqueue.model.filters import Filters
 from pgqueue.model.masking import scrub
 from pgqueue.model.records import HoldRecord, JobRecord
 from pgqueue.model.rules import Hold
-from pgqueue.model.states import JobState
+from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.text import counted
 from pgqueue.store.flow import settle
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
@@ -54,7 +55,7 @@ def check_seen(action: JobAction, job: JobRecord, seen: str | None) -> None:
     # Whoever asks a running job to stop also wants it cancelled once it waits again.
     if seen not in (None, JobState.RUNNING, action.seen(job)):
         raise WrongState(f"job {job.id} has changed since you saw it, and is now {job.state}")
-    if job.state not in action.states and not (seen and job.state == JobState.AVAILABLE):
+    if job.state not in action.states and not (seen and job.state in WAITING):
         advice = action.refused.get(job.state, "it starts once nothing holds it back")
         raise WrongState(f"cannot {action.name} job {job.id}, which is {job.state}: {advice}")
 
@@ -74,8 +75,9 @@ def act_on_job(client: Client, action: JobAction, id: int) -> Effect:
     """Say what was done, or raise ``WrongState`` if nothing could be."""
     store = client.store.on(client.connection())
     before, _ = state_of(store, id)
-    if action is RETRY and before == JobState.PENDING and (call := client.waiting_for(id)):
-        raise WrongState(f"job {id} waits for {call.describe()}: a retry does not cut that short")
+    if action is RETRY and before == JobState.PENDING and client.waiting_for(id):
+        bulk.apply_to_job(store, action, id)
+        return WOKEN
     if action is not CANCEL:
         bulk.apply_to_job(store, action, id)
         return action.effect_on(before)

@@ -24,7 +24,7 @@ def test_show_signal_and_retry_from_a_step(cli, client):
     assert "It waits for the signal 'paid'" in shown and "2 completed" in shown
     assert "\x1b" not in shown
     assert [call["name"] for call in cli.json("show", id)["timeline"]][-1] == "paid"
-    assert "does not cut that short" in cli.error("retry", id)
+    assert "It stops at the same wait" in cli("retry", id)
 
     assert cli("signal", "paid", '"declined"') == "Signalled paid.\n"
     assert cli.json("signal", "paid", "2") == {"key": "paid", "duplicate": True}

@@ -100,7 +100,8 @@ def test_a_map_waits_for_all_and_then_raises_the_first_failure(shop):
     shop.script("c", pgqueue.Snooze(DAY), MoveToDlq("second"))
     id = shop.start(three)
     assert "of 'all' (1 scheduled, 1 completed, 1 dead)" in shop.client.why_waiting(id)
-    assert shop.client.retry(id).state == "pending"
+    shop.client.retry(id)
+    assert shop.work().waiting == 1
     shop.work(after=DAY)
     assert shop.error(id).endswith("is dead: first")
     assert shop.client.get(id).attempt == 1

@@ -51,8 +51,8 @@ def test_a_retry_ends_a_wait_for_time_but_not_one_for_a_signal(shop):
     id = shop.start(lambda job: [job.wait("nap", DAY), paid(job)])
     shop.client.retry(id)
     shop.work()
-    assert shop.client.retry(id).state == "pending"
-    assert shop.work().waiting == 0
+    assert shop.client.retry(id).state == "available"
+    assert shop.work().waiting == 1
     assert_waiting(shop.client, id, signal="paid")
     assert "the signal 'paid', until" in shop.client.why_waiting(id)
 
