@@ -96,12 +96,10 @@ MADE_DUE = Effect(
 LEFT_PENDING = Effect(
     (JobState.PENDING,),
     "Clear the delay of {}",
-    "A pending job goes on waiting for other jobs. One that is stopped at a wait runs from the top.",
+    "A pending job still waits for other jobs. One that is stopped at a wait runs from the top.",
     "Cleared any delay and expiry of {}. A job that was stopped at a wait runs from the top.",
 )
-WOKEN = LEFT_PENDING._replace(
-    done="Woke {}. It stops at the same wait, if its code still has that."
-)
+WOKEN = LEFT_PENDING._replace(done="Woke {}. It stops at the same wait, if that is still there.")
 RETRIED = Effect(
     FAILED, "Retry {}", "A dead or cancelled job comes back with an attempt to use.", "Retried {}."
 )

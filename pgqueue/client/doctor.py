@@ -28,8 +28,8 @@ from pgqueue.store.upkeep import upkeep_of
 UNREADABLE = 100
 #: How many jobs that are being undone are looked at, each with a few index probes.
 UNDOING = 10_000
-#: How many pending jobs are looked at, and how many of their dependencies are followed.
-PENDING, FOLLOWED = 100_000, 200_000
+#: How many dependencies are followed from the jobs that are held back.
+FOLLOWED = 10_000
 #: The longest wait for a lock that is not reported, whatever the age of an old snapshot.
 LOCK_WAIT = checks.micros(60)
 #: The age at which a message is reported. Its job may rightly be at another wait for hours.
@@ -194,7 +194,7 @@ def _halted_undos(store: Store) -> Iterator[Finding]:
 
 
 def _dead_ends(store: Store) -> Iterator[Finding]:
-    dead, cycles = dead_ends.dead_ends(store, dead_ends.held_back(store, PENDING), FOLLOWED)
+    dead, cycles = dead_ends.dead_ends(store, dead_ends.held_back(store), FOLLOWED)
     # A dead undo has a finding of its own.
     if halting := sorted(dead.keys() - unwinding.undos_among(store, list(dead))):
         id, more = halting[0], len(halting) - 1

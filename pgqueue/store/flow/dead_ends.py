@@ -10,6 +10,8 @@ from pgqueue.model.batches import batches
 from pgqueue.store import Store
 from pgqueue.store.flow.dependants import sequence_heads
 
+#: How many pending jobs ``held_back`` looks at, so that it is quick however many there are.
+EXAMINED = 100_000
 #: Jobs that one statement asks about.
 BATCH = 2_000
 #: The most cycles that one search names. Each takes a pass over all that it has read.
@@ -32,9 +34,9 @@ class DeadEnds(NamedTuple):
     cycles: list[list[int]]
 
 
-def held_back(store: Store, limit: int) -> list[int]:
-    """Jobs from which every dead end can be reached, unless more than ``limit`` are pending."""
-    return [id for (id,) in store.once(Mode.REPORT, "held_back", limit=limit)]
+def held_back(store: Store) -> list[int]:
+    """The oldest jobs that wait for other jobs. A job that is stuck becomes one of them in time."""
+    return [id for (id,) in store.once(Mode.REPORT, "held_back", examined=EXAMINED, limit=BATCH)]
 
 
 def jobs_ahead(store: Store, id: int, limit: int) -> list[int]:

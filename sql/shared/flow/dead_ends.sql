@@ -1,10 +1,11 @@
 -- name: held_back
--- Some of the jobs that wait for other jobs. The first of each sequence stands for the rest of it.
+-- The oldest jobs that wait for other jobs. The first of each sequence stands for the rest of it.
 SELECT min(id) FROM (
     SELECT id, sequence, wait FROM pgqueue.job WHERE state <> 'running' AND state = 'pending'
-    ORDER BY state, queue, kind LIMIT :limit
+    ORDER BY state, queue, kind LIMIT :examined
 ) AS job
 WHERE wait IS NULL GROUP BY sequence, CASE WHEN sequence IS NULL THEN id END
+ORDER BY min(id) LIMIT :limit
 
 -- name: awaiting_turns
 SELECT id, sequence FROM pgqueue.job

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from pgqueue import JobFailed, MoveToDlq, Snooze, WaitTimeout, Workflow
-from pgqueue.testing import advance_time, run_all
+from pgqueue.testing import advance_time, run_all, workflow_jobs
 from tests.runtime.durable.conftest import DAY, act
 
 
@@ -146,9 +146,9 @@ def test_transfers_that_wait_for_each_other_are_named(shop):
 
 def test_a_callback_that_its_own_member_waits_for_is_named(shop):
     flow = Workflow("flow")
-    flow.on_finish(act("finished", sequence="s"))
-    flow.add(shop.define(lambda job: job.call("child", act("child", sequence="s"))))
-    shop.client.start(flow)
+    flow.on_finish(act("finished"))
+    flow.add(shop.define(lambda job: job.call("child", act("child", after=[callback]))))
+    callback = workflow_jobs(shop.client, shop.client.start(flow).id)["on_finish"].id
     shop.work()
     shop.client.cancel(advised(findings(shop.client)["cycle"], "cancel"))
     shop.work()
