@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -15,6 +15,7 @@ from pgqueue import CallNext, Client, InvalidInput, Job, Mux, Result, Worker, fo
 from pgqueue.cli import App, main
 from pgqueue.drivers import Driver, SqliteDriver
 from pgqueue.drivers.transactions import holds_writes
+from pgqueue.mux.options import defaults_from_settings
 from pgqueue.runtime.durable.journal import in_transaction
 
 __all__ = ["PgQueue"]
@@ -95,7 +96,8 @@ class PgQueue:
                 "this Mux's jobs need the context of a Flask app:"
                 " run `flask --app YOUR_APP pgqueue work` instead"
             )
-        return self._current().mux
+        (queue := self._current()).read_defaults()
+        return queue.mux
 
     def _current(self) -> "_AppQueue":
         queue = current_app.extensions.get("pgqueue") if has_app_context() else self._only
@@ -117,10 +119,14 @@ class _AppQueue:
         self.mux.call_hook = self._call_hook
         self._pid = os.getpid()
         self.mux.include(handlers)
+        # A dotted path may lead to a module that is still being imported. First use reports errors.
+        with suppress(InvalidInput):
+            self.read_defaults()
         self.dashboards: dict[Blueprint, Any] = {}
 
     @cached_property
     def client(self) -> Client:
+        self.read_defaults()  # again, since the config may have been filled in after init_app
         config = self._app.config.get_namespace("PGQUEUE_", lowercase=False)
         options = {name.lower(): config[name] for name in _CLIENT_OPTIONS if name in config}
         url = self._app.config.get("PGQUEUE_DATABASE_URL")
@@ -130,6 +136,12 @@ class _AppQueue:
         if engine.name == "sqlite":
             return Client(_sqlite_driver(engine, options), keys=options.get("keys"))
         return Client(_postgres_source(self._app, engine), **options)
+
+    def read_defaults(self) -> None:
+        try:
+            self.mux.defaults = defaults_from_settings(self._app.config.get("PGQUEUE_DEFAULTS", {}))
+        except InvalidInput as error:
+            raise InvalidInput(f"PGQUEUE_DEFAULTS: {error}") from error
 
     def _in_app_context(self, job: Job[Any], call_next: CallNext) -> Result:
         with self._app.app_context():

@@ -115,6 +115,10 @@ class Client:
         self.store = Store(self.driver, keys=keyring)
         self._default_conn: Callable[[], object] | None = None
         self.middleware = list(middleware)
+        #: Each is called after an enqueue, with the connection that it joined, if any.
+        #:
+        #: :meta private:
+        self.after_enqueue: list[Callable[[object], None]] = []
         self._waiters = Waiters()
 
     def __enter__(self) -> Self:
@@ -203,7 +207,20 @@ class Client:
         self, items: Iterable[object], options: Mapping[str, object], store: Store
     ) -> list[Enqueued]:
         shared = parse_options(options) if options else {}
-        return enqueue_through(self.middleware, items, shared, partial(enqueue.insert, store))
+        enqueued = enqueue_through(self.middleware, items, shared, partial(enqueue.insert, store))
+        self._announce(store)
+        return enqueued
+
+    def _add_to_workflow(
+        self, target: int | str, jobs: Workflow | Iterable[object], store: Store
+    ) -> Started:
+        started = add_to_workflow(store, self.middleware, target, jobs)
+        self._announce(store)
+        return started
+
+    def _announce(self, store: Store) -> None:
+        for callback in self.after_enqueue:
+            callback(store.conn)
 
     def start(self, workflow: Workflow, *, conn: object = None) -> Started:
         """Enqueue a ``Workflow`` or ``Batch``: all of it or none."""
@@ -211,7 +228,7 @@ class Client:
             raise checks.refuse("workflow", "a Workflow or a Batch", workflow)
         if not len(workflow):
             raise InvalidInput(f"workflow {workflow.name!r} is empty: add a job or a callback")
-        return add_to_workflow(self._on(conn), self.middleware, workflow.name, workflow)
+        return self._add_to_workflow(workflow.name, workflow, self._on(conn))
 
     def extend(self, id: int, jobs: Workflow | Iterable[object], *, conn: object = None) -> Started:
         """Add args objects, ``Request``\\ s or a ``Workflow`` to the started workflow with this id.
@@ -219,7 +236,7 @@ class Client:
         A ``Workflow``'s jobs may follow the started one's by name. A name that it already has is
         not added again.
         """
-        return add_to_workflow(self._on(conn), self.middleware, checks.identifier(id), jobs)
+        return self._add_to_workflow(checks.identifier(id), jobs, self._on(conn))
 
     # Reading jobs
 

@@ -1,7 +1,11 @@
 """Finds the project's handlers and tasks when Django starts."""
 
+import logging
+import pkgutil
+from collections.abc import Iterator
 from functools import cache, partial
 from importlib import import_module
+from types import ModuleType
 
 from django.apps import AppConfig, apps
 from django.conf import settings
@@ -11,9 +15,12 @@ from django.utils.module_loading import import_string, module_has_submodule
 
 from pgqueue import Mux
 from pgqueue.django.checks import check_cron_zones, check_settings
+from pgqueue.django.conf import task_defaults
 from pgqueue.django.lifecycle import like_a_request, wrap_job
 from pgqueue.django.operations import create_without_migrations
 from pgqueue.django.project import mux
+
+logger = logging.getLogger("pgqueue")
 
 
 class PgqueueConfig(AppConfig):
@@ -30,24 +37,45 @@ class PgqueueConfig(AppConfig):
 
 @cache  # a test that changes INSTALLED_APPS calls ready() again
 def _discover() -> None:
-    modules = [
-        import_module(f"{app.name}.jobs")
-        for app in apps.get_app_configs()
-        if module_has_submodule(app.module, "jobs")
-    ]
-    found = [vars(module).get("mux") for module in modules]
-    for own in dict.fromkeys(each for each in found if isinstance(each, Mux) and each is not mux):
-        mux.include(own)
+    mux.defaults = task_defaults()
+    modules = list(_job_modules())
+    named = [vars(module).get("mux") for module in modules]
+    found = dict.fromkeys(each for each in named if isinstance(each, Mux) and each is not mux)
+    for own in found:
+        if not any(other.includes(own) for other in (mux, *found)):
+            mux.include(own)
         own.hosted = partial(_wrapped, own)
     if _has_task_backend():
         from pgqueue.django.task_handler import add_handlers
 
-        add_handlers(mux)
+        add_handlers(mux, modules)
+
+
+def _job_modules() -> Iterator[ModuleType]:
+    """Each app's ``jobs`` module, and its ``tasks`` module or package."""
+    for name in ("jobs", "tasks"):
+        for app in apps.get_app_configs():
+            if module_has_submodule(app.module, name):
+                path = f"{app.name}.{name}"
+                yield from [import_module(path)] if name == "jobs" else _importable(path)
+
+
+def _importable(name: str) -> Iterator[ModuleType]:
+    try:
+        module = import_module(name)
+    except ImportError as error:
+        # Some apps ship tasks for a queue that is not installed, and must not stop the project.
+        logger.warning("The tasks in %s will wait, as it cannot be imported: %s", name, error)
+        return
+    yield module
+    for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
+        if child.name != "__main__":
+            yield from _importable(f"{name}.{child.name}")
 
 
 def _wrapped(own: Mux) -> Mux:
     """An app's Mux for a worker of its own, as in ``manage.py pgqueue work shop.jobs:mux``."""
-    outer = Mux()
+    outer = Mux(defaults=own.defaults)
     outer.call_hook = like_a_request
     outer.use(wrap_job)
     outer.include(own)

@@ -12,7 +12,7 @@ from django.core import checks
 from django.utils import timezone
 
 import pgqueue
-from pgqueue.django.project import client
+from pgqueue.django.project import client, mux
 from pgqueue.django.task_api import (
     BaseTaskBackend,
     TaskResultDoesNotExist,
@@ -45,11 +45,12 @@ class Backend(BaseTaskBackend):
         return {}
 
     def _template(self, task: Any) -> TaskTemplate:
-        if (template := self._templates.get(task)) is None:
+        key = task, mux.revision  # which changes with the project's defaults
+        if (template := self._templates.get(key)) is None:
             self.validate_task(task)
             template = TaskTemplate.of(task, self.job_defaults, {})
             if task.run_after is None:  # or there would be one for each call
-                self._templates[task] = template
+                self._templates[key] = template
         return template
 
     def enqueue(self, task: Any, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:

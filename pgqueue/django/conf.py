@@ -7,14 +7,17 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections
 
 import pgqueue
+from pgqueue.mux.options import defaults_from_settings
 
-DEFAULTS: dict[str, Any] = {
+#: Each key, and its value if the project does not set it.
+UNSET: dict[str, Any] = {
     "DATABASE": DEFAULT_DB_ALIAS,
     "SCHEMA": "pgqueue",
     "NOTIFY": True,
     "TIMEOUT": None,
     "LISTEN_URL": None,
     "KEYS": None,
+    "DEFAULTS": {},
 }
 
 
@@ -26,17 +29,26 @@ def config() -> dict[str, Any]:
     given = getattr(settings, "PGQUEUE", {})
     if not isinstance(given, dict):
         raise Misconfigured('the PGQUEUE setting must be a dict, such as {"DATABASE": "default"}')
-    if unknown := given.keys() - DEFAULTS.keys():
+    if unknown := given.keys() - UNSET.keys():
         raise Misconfigured(
-            f"the PGQUEUE setting has no key {unknown.pop()!r}: its keys are {', '.join(DEFAULTS)}"
+            f"the PGQUEUE setting has no key {unknown.pop()!r}: its keys are {', '.join(UNSET)}"
         )
-    merged = DEFAULTS | given
+    merged = UNSET | given
     if merged["DATABASE"] not in list(connections):
         raise Misconfigured(
             f'PGQUEUE["DATABASE"] is {merged["DATABASE"]!r}, but must be an alias in DATABASES:'
             f" {', '.join(connections)}"
         )
     return merged
+
+
+def task_defaults() -> dict[str, Any]:
+    """``PGQUEUE["DEFAULTS"]``. A mistake in another key is left for the system check to report."""
+    given = getattr(settings, "PGQUEUE", None)
+    try:
+        return defaults_from_settings(given.get("DEFAULTS", {}) if isinstance(given, dict) else {})
+    except pgqueue.InvalidInput as error:
+        raise Misconfigured(f'PGQUEUE["DEFAULTS"]: {error}') from error
 
 
 def is_private(connection: Any) -> bool:

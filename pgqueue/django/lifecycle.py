@@ -8,11 +8,13 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+from asgiref.sync import SyncToAsync, async_to_sync, sync_to_async
 from django.db import Error, connections
 from django.db.transaction import TransactionManagementError
 
 from pgqueue import CallNext, Job, Result, for_chunks
 from pgqueue.django.pools import Pools
+from pgqueue.runtime.coroutines import loop_caller
 from pgqueue.runtime.durable.journal import in_transaction
 
 T = TypeVar("T")
@@ -74,6 +76,7 @@ def _call_and_tidy(call: Callable[[], T], callers: Mapping[Any, int]) -> T:
     """``callers`` gives the depth of ``atomic()`` on each connection that the caller is using."""
     _tidy(_connections.all(), callers)
     in_transaction.set(partial(_any_open, callers))
+    loop_caller.set(_serving_the_orm)
     try:
         result = call()
     finally:
@@ -86,6 +89,19 @@ def _call_and_tidy(call: Callable[[], T], callers: Mapping[Any, int]) -> T:
             " were rolled back: use `with transaction.atomic():`"
         )
     return result
+
+
+def _serving_the_orm(drive_loop: Callable[[], T]) -> T:
+    """Drive a job's event loop from another thread, so that its ``sync_to_async`` runs on this one.
+
+    Its queries then use this thread's connections, which are tidied, and may be a test's.
+    """
+    outer_loop = getattr(SyncToAsync.threadlocal, "main_event_loop", None)
+    try:
+        return async_to_sync(sync_to_async(drive_loop, thread_sensitive=False))()
+    finally:
+        # A later async_to_sync on this thread would wait for the job's loop, which stands still.
+        SyncToAsync.threadlocal.main_event_loop = outer_loop
 
 
 def _any_open(callers: Mapping[Any, int]) -> bool:

@@ -6,7 +6,7 @@ from django.core.signals import setting_changed
 from django.db import connections
 
 from pgqueue import Client, InvalidInput, JobRecord, Mux, Summary, Worker
-from pgqueue.django.conf import config, is_private
+from pgqueue.django.conf import config, is_private, task_defaults
 from pgqueue.django.driver import SettingsDriver
 from pgqueue.django.lifecycle import like_a_request, wrap_job
 from pgqueue.drivers import Driver
@@ -19,18 +19,19 @@ queue_connection = _driver.connection
 #: Works on Django's own connection: it joins ``atomic()``, and commits by itself outside one.
 client = Client(cast(Driver, _driver), keys=lambda: config()["KEYS"]).joining(queue_connection)
 
-#: The handlers of every app's ``jobs.py``, and the project's tasks.
+#: The handlers of every app's ``jobs.py`` and ``tasks.py``.
 mux = Mux(client=client)
 mux.call_hook = like_a_request
 mux.use(wrap_job)
 
 
-def _follow_keys(setting: str, **kwargs: object) -> None:
+def _follow_setting(setting: str, **kwargs: object) -> None:
     if setting == "PGQUEUE":
         client.store.keys.reload()
+        mux.defaults = task_defaults()
 
 
-setting_changed.connect(_follow_keys)
+setting_changed.connect(_follow_setting)
 
 
 class DjangoWorker(Worker):

@@ -1,17 +1,13 @@
 """Runs tasks in a worker."""
 
 import inspect
-import logging
 import os
-import pkgutil
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from django.apps import apps
 from django.utils.module_loading import import_string
 
 from pgqueue import (
@@ -31,8 +27,7 @@ from pgqueue.django.task_api import Task, TaskContext, signals, task_backends
 from pgqueue.django.task_finished import Announcer, TaskRun
 from pgqueue.django.task_requests import HANDLER_OPTIONS, SHARED_KIND, declared_options, plain
 from pgqueue.django.task_results import NotATask, facts_of, result_of_run, stored_task
-
-logger = logging.getLogger("pgqueue")
+from pgqueue.runtime.calling import awaited
 
 HOST = socket.gethostname()
 
@@ -47,37 +42,17 @@ class JobContext(TaskContext):
     job: Job[Any]
 
 
-def add_handlers(mux: Mux) -> None:
+def add_handlers(mux: Mux, modules: list[ModuleType]) -> None:
     mux.subscribe(_announcer.on_job_ended, events.JobEnded)
     mux.subscribe(_announcer.on_worker_stopped, events.WorkerStopped)
     mux.handler(SHARED_KIND)(run_task)
-    for module in _task_modules():
+    for module in modules:
         for name, task in list(vars(module).items()):
             # Not isinstance, which would evaluate a lazy object.
             if issubclass(type(task), Task) and task.module_path == f"{module.__name__}.{name}":
                 options = declared_options(task, HANDLER_OPTIONS)
                 register: Callable[[Any], Any] = mux.handler(task.module_path, **options)
                 register(run_task)
-
-
-def _task_modules() -> Iterator[ModuleType]:
-    for app in apps.get_app_configs():
-        yield from _importable(f"{app.name}.jobs", with_submodules=False)
-        yield from _importable(f"{app.name}.tasks", with_submodules=True)
-
-
-def _importable(name: str, *, with_submodules: bool) -> Iterator[ModuleType]:
-    try:
-        module = import_module(name)
-    except ImportError as error:
-        # Some apps ship tasks for a queue that is not installed, and must not stop the project.
-        if error.name != name:
-            logger.warning("The tasks in %s will wait, as it cannot be imported: %s", name, error)
-        return
-    yield module
-    for child in pkgutil.iter_modules(getattr(module, "__path__", ())) if with_submodules else ():
-        if child.name != "__main__":
-            yield from _importable(f"{name}.{child.name}", with_submodules=True)
 
 
 def run_task(job: Job[Any]) -> Result:
@@ -103,7 +78,9 @@ def run_task(job: Job[Any]) -> Result:
 def _call(job: Job[Any], task: Any, result: Any) -> Any:
     context = [JobContext(task_result=result, job=job)] if task.takes_context else []
     try:
-        return _storable(task.call(*context, *result.args, **result.kwargs))
+        # Django's own way to call an async task could not cancel it.
+        call = task.func if inspect.iscoroutinefunction(task.func) else task.call
+        return _storable(awaited(call(*context, *result.args, **result.kwargs)))
     except TypeError:
         _check_arguments(task, [*context, *result.args], result.kwargs)
         raise

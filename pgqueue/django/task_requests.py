@@ -15,8 +15,9 @@ from django.apps import apps
 from django.utils import timezone
 
 from pgqueue import InvalidInput, Options, Request, Unique
+from pgqueue.django.project import mux
 from pgqueue.django.task_api import Task, normalize_json
-from pgqueue.mux.options import HandlerOptions
+from pgqueue.runtime.routes import HandlerOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -86,7 +87,8 @@ class TaskTemplate(NamedTuple):
         cls, task: Any, defaults: Mapping[str, Any], overrides: Mapping[str, Any]
     ) -> "TaskTemplate":
         path, kind, facts = task.module_path, kind_of(task.func), {"backend": task.backend}
-        options = {"max_attempts": 1, **defaults, **declared_options(task, JOB_OPTIONS)}
+        project = {name: value for name, value in mux.defaults.items() if name in JOB_OPTIONS}
+        options = {"max_attempts": 1, **project, **defaults, **declared_options(task, JOB_OPTIONS)}
         options |= {"queue": task.queue_name, "priority": int(task.priority)}
         if (due := task.run_after) is not None:
             facts["run_after"] = due.isoformat()

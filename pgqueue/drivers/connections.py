@@ -38,7 +38,8 @@ def unsuitable(conn: object, database: str) -> InvalidInput:
     if any(map(iscoroutinefunction, methods)) or getattr(conn, "async_", False):
         return InvalidInput(
             f"conn= got an async connection ({given}), and pgqueue is synchronous:"
-            " give it a synchronous connection or session"
+            " give it a synchronous one, or with SQLAlchemy on psycopg, write"
+            " `await session.run_sync(lambda s: client.enqueue(..., conn=s))`"
         )
     return InvalidInput(
         f"this queue is in {database}, so conn= must be a {database} connection, or a Django"
@@ -74,6 +75,8 @@ def _sqlalchemy_connection(conn: Any, writes: bool) -> Iterator[Any]:
     if not conn.in_transaction():
         conn.begin()  # or its commit() would find nothing to commit
     raw, dialect = conn.connection.driver_connection, conn.dialect
+    if dialect.is_async and dialect.driver == "psycopg":
+        raw = conn.connection.dbapi_connection  # inside run_sync, this can wait for its coroutines
     sqlite = dialect.name == "sqlite"
     if writes and sqlite and conn.in_nested_transaction() and begins_implicitly(raw):
         _keep_outermost_savepoint(conn)

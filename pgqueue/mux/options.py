@@ -1,5 +1,6 @@
 """The options of a task, their defaults, and what to say about one that does not exist."""
 
+import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -7,8 +8,6 @@ from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, parse_options
 from pgqueue.runtime.routes import HandlerOptions, Route
-
-__all__ = ["HandlerOptions", "TaskOptions", "check_defaults", "only", "unknown_option"]
 
 #: The options that users of Celery and RQ try first, and what to use instead.
 _CELERY_OPTIONS = {
@@ -55,6 +54,23 @@ def check_defaults(given: object) -> dict[str, Any]:
     parse_options(only(defaults, Options))
     Route.of(print, only(defaults, HandlerOptions))
     return defaults
+
+
+def defaults_from_settings(given: Any) -> dict[str, Any]:
+    """Check a framework's setting, in which a dotted path may stand for a function or a class."""
+    if isinstance(given, Mapping):
+        code = given.keys() & {"on_failure", "backoff", "retry_on", "middleware"}
+        given = {**given, **{option: _imported(option, given[option]) for option in code}}
+    return check_defaults(given)
+
+
+def _imported(option: str, value: object) -> object:
+    if isinstance(value, list | tuple):
+        return [_imported(option, each) for each in value]
+    try:
+        return pkgutil.resolve_name(value) if isinstance(value, str) else value
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InvalidInput(f"cannot import {value!r}, given as {option}: {error}") from error
 
 
 def only(options: Mapping[str, Any], declared: type) -> Any:

@@ -4,6 +4,7 @@
 that a driver must pass.
 """
 
+from pgqueue.testing.eager import eager
 from pgqueue.testing.enqueued import Expected, assert_enqueued, assert_not_enqueued, enqueued_jobs
 from pgqueue.testing.flow import assert_ran_in_order, assert_waiting, assert_workflow, workflow_jobs
 from pgqueue.testing.running import advance_time, clear_jobs, run_all, run_one
@@ -17,6 +18,7 @@ __all__ = [
     "assert_waiting",
     "assert_workflow",
     "clear_jobs",
+    "eager",
     "enqueued_jobs",
     "run_all",
     "run_one",

@@ -11,7 +11,7 @@ import psycopg2.extras
 import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm
-from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
 import pgqueue
 from pgqueue import Complete, Mux, Request, Unique, Worker
@@ -214,8 +214,34 @@ def test_async_connections_are_refused(client, postgres_url):
 
     with pytest.raises(pgqueue.InvalidInput, match="async connection"):
         asyncio.run(attempt())
-    with pytest.raises(pgqueue.InvalidInput, match="async connection"):
+    with pytest.raises(pgqueue.InvalidInput, match=r"async connection.*run_sync"):
         client.enqueue("job", conn=AsyncSession())
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "AUTOCOMMIT"])
+def test_an_async_session_is_joined_inside_run_sync(postgres, isolation):
+    client = postgres.client()
+    client.migrate()
+    url = postgres.url.replace("postgresql:", "postgresql+psycopg:")
+    engine = create_async_engine(url, isolation_level=isolation, poolclass=sa.NullPool)
+
+    def enqueue(session, kind):
+        client.enqueue(kind, conn=session)
+        client.enqueue_many([Request(kind, {"n": n}) for n in (1, 2, 2)], unique=True, conn=session)
+        return client.count(kind=kind, conn=session)
+
+    async def request(kind, end):
+        async with AsyncSession(engine) as session:
+            assert await session.run_sync(enqueue, kind) == 3
+            await end(session)
+
+    async def both():
+        await asyncio.gather(
+            request("kept", AsyncSession.commit), request("undone", AsyncSession.rollback)
+        )
+
+    asyncio.run(both())
+    assert kinds(client) == ["kept"] * 3 + ["undone"] * 3 * (isolation == "AUTOCOMMIT")
 
 
 def test_another_kind_of_database_is_refused(postgres, sqlite):

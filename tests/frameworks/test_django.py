@@ -3,6 +3,7 @@
 import json
 import re
 
+import django
 import psycopg
 import pytest
 
@@ -72,6 +73,24 @@ def test_a_drain_in_forks_shares_no_connection(site):
     pooled = {"SITE_DATABASE": '{"OPTIONS": {"pool": true}}'} if "PGHOST" in site.env else {}
     site.manage("migrate")
     assert "completed 40 of 40" in site.manage("shell", "-c", IN_FORKS, env=pooled)
+
+
+FOUND_AT_START = """
+from pgqueue.django import mux
+
+route = mux.routes()["site_app.tasks.own.count_groups"]
+print(route.on_failure.__name__, route.at_most_once)
+"""
+
+
+def test_a_mux_in_tasks_is_found_without_the_backend_and_takes_the_defaults(sqlite_site):
+    defaults = {"on_failure": "site_app.jobs.follow_up", "at_most_once": True}
+    package = "django.tasks" if django.VERSION >= (6, 0) else "django_tasks"
+    dummy = {"default": {"BACKEND": f"{package}.backends.dummy.DummyBackend", "QUEUES": []}}
+    env = settings(PGQUEUE={"DEFAULTS": defaults}, TASKS=dummy)
+    assert "follow_up True" in sqlite_site.manage("shell", "-c", FOUND_AT_START, env=env)
+    env = settings(PGQUEUE={"DEFAULTS": {"timout": 1}})
+    assert 'PGQUEUE["DEFAULTS"]: unknown' in sqlite_site.manage("check", env=env, status=1)
 
 
 HOOK_OF_AN_APPS_MUX = """

@@ -62,6 +62,27 @@ def test_a_job_joins_the_session_only_when_told_to(shop):
     assert [job.kind for job in queue.client.jobs()] == ["after_the_commit", "committed"]
 
 
+def test_the_config_gives_tasks_their_defaults(database, make_app):
+    queue = PgQueue()
+
+    @queue.mux.task(backoff=0)
+    async def fail():
+        raise KeyError(flask.current_app.name)
+
+    app = make_app(queue, PGQUEUE_DATABASE_URL=database.url, PGQUEUE_SCHEMA=database.schema)
+    app.config["PGQUEUE_DEFAULTS"] = {"queue": "mail", "retry_on": ["builtins.OSError"]}
+    queue.client.migrate()
+    fail.enqueue()
+    job = queue.worker().work_one()
+    assert (job.queue, job.state, job.errors[0].message) == ("mail", "dead", "KeyError: 'shop'")
+
+
+def test_a_bad_default_names_its_setting(make_app):
+    make_app(queue := PgQueue(), PGQUEUE_DEFAULTS={"on_failure": "nowhere.report"})
+    with pytest.raises(pgqueue.InvalidInput, match="PGQUEUE_DEFAULTS: cannot import 'nowhere"):
+        queue.worker()
+
+
 def test_what_concerns_a_tenant_joins_the_session(shop):
     app, db, queue = shop
     job = queue.client.enqueue("mail", {"to": "Ada"}, tags="tenant")

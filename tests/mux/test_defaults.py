@@ -4,7 +4,7 @@ import pytest
 
 from pgqueue import InvalidInput, Limit, Mux, Unique, Worker, for_chunks
 from pgqueue.model.options import Options
-from pgqueue.mux.options import HandlerOptions
+from pgqueue.runtime.routes import HandlerOptions
 
 
 def noop(*args): ...

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -63,7 +63,7 @@ class CallersSessions:
 
 
 def fetch(cursor: Any, prepare: bool, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
-    """``cursor`` is psycopg's or psycopg2's."""
+    """``cursor`` is what ``plain_cursor`` gives."""
     if isinstance(cursor, psycopg.Cursor):
         # psycopg would prepare it at its sixth use, and a pooler may then pick another server.
         cursor.execute(sql, params, prepare=None if prepare else False)
@@ -84,7 +84,23 @@ def plain_cursor(conn: Any) -> Any:
     psycopg2 = sys.modules.get("psycopg2.extensions")
     if psycopg2 and isinstance(conn, psycopg2.connection) and not conn.async_:
         return conn.cursor(cursor_factory=psycopg2.cursor)
+    if isinstance(getattr(conn, "driver_connection", None), psycopg.AsyncConnection):
+        return nullcontext(_AwaitingCursor(conn))
     raise unsuitable(conn, "PostgreSQL")
+
+
+class _AwaitingCursor:
+    """A cursor on SQLAlchemy's adapter of an async connection, for use inside ``run_sync``."""
+
+    def __init__(self, adapter: Any) -> None:
+        self._run_async = adapter.run_async
+        self._cursor = psycopg.AsyncCursor(adapter.driver_connection, row_factory=tuple_row)
+
+    def execute(self, sql: str, params: dict[str, Any] | None = None) -> None:
+        self._run_async(lambda _: self._cursor.execute(sql, params, prepare=False))
+
+    def fetchall(self) -> Any:
+        return self._run_async(lambda _: self._cursor.fetchall())
 
 
 def _commits_at_once(conn: Any, cursor: Any) -> bool:

@@ -3,11 +3,13 @@
 from datetime import UTC, datetime
 from io import StringIO
 
+from asgiref.sync import async_to_sync
 from django.contrib.auth.models import Group
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connection, connections, transaction
 from django.test import SimpleTestCase, TestCase, TransactionTestCase, override_settings
 from site_app.jobs import create_group
+from site_app.tasks.own import count_groups
 
 import pgqueue
 from pgqueue import testing
@@ -32,6 +34,18 @@ class Shared:
                 client.enqueue("undone", conn=connections["default"])
                 raise ZeroDivisionError
         assert [job.kind for job in client.jobs()] == ["kept"]
+
+    def test_an_eager_async_task_sees_what_its_enqueuer_has_written(self):
+        with testing.eager(client, mux), transaction.atomic():
+            Group.objects.create(name="staff")
+            assert count_groups.result(count_groups.enqueue().id, timeout=0) == 1
+        assert async_to_sync(Group.objects.acount)() == 1  # it must not wait for the task's loop
+
+    def test_the_setting_gives_defaults_to_an_apps_own_mux(self):
+        with override_settings(PGQUEUE={"DEFAULTS": {"queue": "mail", "timeout": 5}}):
+            assert client.get(count_groups.enqueue().id).queue == "mail"
+            assert mux.routes()[count_groups.name].timeout == 5
+        assert count_groups.request().queue == "default"
 
     def test_what_concerns_a_tenant_follows_atomic(self):
         job = client.enqueue("mail", {"to": "100% Ada"}, tags="tenant", group="acme")

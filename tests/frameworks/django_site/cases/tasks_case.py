@@ -90,6 +90,18 @@ class Tasks(TestCase):
         await sync_to_async(worked)(result)
         assert (await tasks.double.aget_result(result.id)).return_value == 42
 
+    def test_the_projects_defaults_come_after_the_tasks_and_the_backends(self):
+        tasks.hang.enqueue()
+        with override_settings(PGQUEUE={"DEFAULTS": {"max_attempts": 2, "timeout": 0.01}}):
+            results = [
+                each.enqueue()
+                for each in (tasks.hang, tasks.unstorable, tasks.hang.using(backend="patient"))
+            ]
+            worker().work_inline()
+        jobs = [client.get(result.id) for result in results]
+        assert [job.max_attempts for job in jobs] == [2, 3, 4]
+        assert "timeout" in jobs[0].errors[0].message.lower()
+
     def test_a_failure_is_not_retried_and_keeps_its_class(self):
         classes = {
             "builtin": ValueError,

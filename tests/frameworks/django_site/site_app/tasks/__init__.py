@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import decimal
 
@@ -23,6 +24,11 @@ def echo(*args, **kwargs):
 @task
 async def double(number):
     return number * 2
+
+
+@task
+async def hang():
+    await asyncio.Event().wait()
 
 
 @task
