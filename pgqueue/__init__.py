@@ -70,7 +70,7 @@ if TYPE_CHECKING:
     from pgqueue.model.states import JobState
     from pgqueue.model.statistics import KindStats, Percentiles
     from pgqueue.model.workflows import Batch, Started, Workflow
-    from pgqueue.mux import CallNext, Job, Middleware, Mux, Task, current_job, for_chunks
+    from pgqueue.mux import CallNext, Isolate, Job, Middleware, Mux, Task, current_job, for_chunks
     from pgqueue.worker import Health, Summary, Worker
 
 __all__ = [
@@ -101,6 +101,7 @@ __all__ = [
     "HoldRecord",
     "Interrupted",
     "InvalidInput",
+    "Isolate",
     "Job",
     "JobError",
     "JobFailed",

@@ -4,5 +4,6 @@ from pgqueue.mux.mux import Mux
 from pgqueue.mux.tasks import Task
 from pgqueue.runtime.job import Job, current_job
 from pgqueue.runtime.middleware import CallNext, Middleware, for_chunks
+from pgqueue.runtime.routes import Isolate
 
-__all__ = ["CallNext", "Job", "Middleware", "Mux", "Task", "current_job", "for_chunks"]
+__all__ = ["CallNext", "Isolate", "Job", "Middleware", "Mux", "Task", "current_job", "for_chunks"]

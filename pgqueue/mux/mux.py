@@ -73,6 +73,8 @@ class Mux:
         self.hosted: Callable[[], Mux] | None = None
         #: Calls each hook. A framework's integration sets it likewise.
         self.call_hook: Callable[[Hook], object] = operator.call
+        #: Called before a worker forks. An integration sets it, to close its connections.
+        self.before_fork: Callable[[], object] = lambda: None
 
     @property
     def client(self) -> Client | None:

@@ -12,11 +12,12 @@ from typing import Any, NoReturn
 from pgqueue.model.errors import DatabaseError, Interrupted
 from pgqueue.model.requests import Request
 from pgqueue.model.results import MoveToDlq, Result, Verdict
+from pgqueue.runtime.interrupts import interrupts
 from pgqueue.runtime.job import Job, run_of, running_job
 from pgqueue.runtime.middleware import Handler, wrap
 from pgqueue.runtime.outcomes import as_result, given_back
 from pgqueue.runtime.routes import Route
-from pgqueue.runtime.run import Binding, Claim, Pace, Run, WorkerContext
+from pgqueue.runtime.run import Binding, Pace, Run, WorkerContext
 
 logger = logging.getLogger("pgqueue")
 
@@ -61,7 +62,8 @@ def awaited(value: Any) -> Any:
         return value
     from pgqueue.runtime.coroutines import run_coroutine  # asyncio is slow to import
 
-    return run_coroutine(value)
+    with interrupts(allowed=False):  # it is cancelled instead
+        return run_coroutine(value)
 
 
 def call_chunk(jobs: list[Job[Any]]) -> list[Any]:
@@ -104,16 +106,17 @@ def _admit(runs: Sequence[Run]) -> None:
 
     The outcome is set here, so that middleware which swallows the exception completes nothing.
     """
-    claims = dict.fromkeys(run.claim for run in runs if run.binding.limited)
-    if runs[0].outcome or not all(map(_admits, claims)):
+    if runs[0].outcome or not admits(runs):
         for run in runs:
             run.outcome = given_back(run, started=False)
         raise Interrupted(f"job {runs[0].id} must wait for its limit", reason="limit")
 
 
-def _admits(claim: Claim) -> bool:
+def admits(runs: Sequence[Run]) -> bool:
+    """Whether their limits let them start now."""
+    claims = dict.fromkeys(run.claim for run in runs if run.binding.limited)
     try:
-        return claim.permit is None or claim.permit.admit()
+        return all(claim.permit is None or claim.permit.admit() for claim in claims)
     except DatabaseError as error:
         logger.debug("A limit could not be checked, so its job goes back: %s", error)
         return False

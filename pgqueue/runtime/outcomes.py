@@ -85,6 +85,14 @@ def from_exception(run: Run, error: BaseException) -> Outcome:
         return Outcome(run.id, run.claim.token, JobState.DEAD, message=message)
 
 
+def crashed(run: Run, message: str) -> Outcome:
+    """Its isolated process has died. Like a timeout, that is retried whatever ``retry_on`` says."""
+    outcome = _fail(run, message)
+    if not run.death_logged:
+        log_failure(run, logging.WARNING, "Job %d (%s) failed an attempt: %r", message)
+    return outcome
+
+
 def as_result(run: Run, returned: Any) -> Result:
     """What a handler returned, or the ``MoveToDlq`` that a worker would make of it."""
     if not isinstance(returned, Retry | MoveToDlq):

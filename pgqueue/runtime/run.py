@@ -28,6 +28,8 @@ SLOW_AFTER = 0.1
 #: would make a quick kind look slow.
 PACE_RUNS = 20
 
+_NO_THREADS: frozenset[int] = frozenset()
+
 
 class StopReason(Enum):
     TIMEOUT = "its timeout has passed"
@@ -165,6 +167,7 @@ class Run:
         "death_logged",
         "encoded_args",
         "id",
+        "interrupted",
         "lane",
         "notes",
         "outcome",
@@ -190,6 +193,8 @@ class Run:
         #: While a chunk handler is called, the jobs that it gets.
         self.chunk: Sequence[Any] = ()
         self.stop: Stop | None = None
+        #: The threads in which ``check`` has raised.
+        self.interrupted: frozenset[int] = _NO_THREADS
         self.notes: Notes | None = None
         #: A run that ends with none has completed, with no output. Most do, so it costs nothing.
         self.outcome: Outcome | None = None
@@ -241,6 +246,7 @@ class Run:
     def check(self) -> None:
         if stop := self.due_to_stop(time.monotonic()):
             self.stop = stop
+            self.interrupted |= {threading.get_ident()}
             raise Interrupted(
                 f"job {self.id} should stop: {stop.reason.value}", reason=stop.reason.name.lower()
             )

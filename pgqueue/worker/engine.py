@@ -11,7 +11,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 
 from pgqueue.client import Client
@@ -32,6 +32,7 @@ from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
 from pgqueue.worker.handlers import Handlers
 from pgqueue.worker.holds import Holds
+from pgqueue.worker.isolation import Isolation
 from pgqueue.worker.lease.heartbeat import Heartbeat
 from pgqueue.worker.loop import MIN_BACKOFF, Loops, Signal
 from pgqueue.worker.maintenance.chores import Maintenance
@@ -107,7 +108,7 @@ class Engine:
             lambda queue: settings.queues.max_threads.get(queue),
         )
 
-        self.handlers, self.hooks = Handlers(mux), mux.hooks()
+        self.handlers, self._hooks = Handlers(mux), mux.hooks()
         self._described_routes = self.handlers.routes()
         info = {"threads": threads, "schedules": [], "keys": store.keys.ids}
         info |= self.handlers.describe()
@@ -118,8 +119,11 @@ class Engine:
 
         # The parts that a job passes through.
         holds = Holds(heartbeat.clock.now)
+        self._isolation = isolation = (
+            None if inline else Isolation(mux, self.handlers, context, settings, store)
+        )
         self.pool = pool = ThreadPool(
-            context, store, subscribers, holds, inline=inline, raise_errors=raise_errors
+            context, store, subscribers, holds, isolation, inline=inline, raise_errors=raise_errors
         )
         self.completer = Completer(store, settings.tunings, pool, subscribers, self._on_stored)
         self.claimer = claimer = Claimer(
@@ -163,6 +167,21 @@ class Engine:
         self._first_stop, self._first_close = threading.Lock(), threading.Lock()
 
     # Starting
+
+    def set_up(self) -> None:
+        """Call it first. Isolated children are not to inherit what the start-up hooks make."""
+        with ExitStack() as on_failure:
+            if self._isolation:
+                on_failure.callback(self._isolation.close)
+                self._isolation.start()
+            self._hooks.start()
+            on_failure.pop_all()
+
+    def tear_down(self) -> None:
+        """Undo ``set_up``. ``close`` does so too."""
+        if self._isolation:
+            self._isolation.close()
+        self._hooks.stop()
 
     def open(self, *, check_schema: bool = True) -> None:
         """Connect and register. After a failure it may be called again."""
@@ -247,7 +266,7 @@ class Engine:
             else:
                 self._serve_now()
                 return
-        self.hooks.stop()
+        self.tear_down()
         self.closed.set()
 
     @cached_property
@@ -309,7 +328,7 @@ class Engine:
             self.loops.join(deadline, *(self.loops.by_name.keys() - {"watchdog", "listener"}))
             self._disconnect()
             try:
-                self.hooks.stop()
+                self.tear_down()
                 self._subscribers.emit(WorkerStopped())
             finally:
                 self.closed.set()

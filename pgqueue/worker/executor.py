@@ -12,6 +12,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import EXPIRED
 from pgqueue.mux.tasks import Task
 from pgqueue.runtime.calling import call_chunk
+from pgqueue.runtime.interrupts import call_exposed
 from pgqueue.runtime.job import Job, running_job
 from pgqueue.runtime.outcomes import from_exception, from_result, given_back, log_swallowed
 from pgqueue.runtime.run import Run, Stop, StopReason
@@ -20,7 +21,13 @@ from pgqueue.worker.holds import Holds
 from pgqueue.worker.subscribers import Subscribers
 
 #: The modules that every handler is called through.
-CALLERS = (__name__, call_chunk.__module__, Task.__module__, Parameters.__module__)
+CALLERS = (
+    __name__,
+    call_chunk.__module__,
+    call_exposed.__module__,
+    Task.__module__,
+    Parameters.__module__,
+)
 
 
 class Executor:
@@ -47,13 +54,13 @@ class Executor:
         """This runs for every job, so it avoids calls that most jobs do not need."""
         run.started_at = started_at = monotonic()
         if started_at > run.claim.term.valid_until or run.id in self._cancelled:
-            self._skip(run)
+            self.skip(run)
             return
         holds = self._holds
         if (holds.asked or run.claim.token.claim <= holds.last_stale_claim) and holds.keep_back(
             run
         ):
-            self._skip(run)
+            self.skip(run)
             return
         if run.row.expires_at is not None and run.started_too_late:
             self._expire(run)
@@ -72,24 +79,14 @@ class Executor:
             self._on_done(run)
 
     def execute_chunk(self, chunk: list[Run]) -> None:
-        # A chunk may have been filling for long, so one more read of the cancels is worth it.
-        cancelled, started_at = {*self._cancelled, *self._read_cancels()}, monotonic()
         runs, jobs = [], []
-        for run in chunk:
-            run.started_at = started_at
-            lost = started_at > run.claim.term.valid_until
-            if lost or run.id in cancelled or self._holds.keep_back(run):
-                self._skip(run)
-                continue
-            if run.started_too_late:
-                self._expire(run)
-                continue
+        for run in self.startable(chunk):
             try:
                 jobs.append(self._prepare(run))
                 runs.append(run)
             except Exception as error:  # it fails alone
                 run.outcome = from_exception(run, error)
-                self._finish(run)
+                self.finish(run)
         if not jobs:
             return
         try:
@@ -100,9 +97,33 @@ class Executor:
             self._fail(runs, error)
         else:
             for run in runs:
-                self._finish(run)
+                self.finish(run)
 
-    def _skip(self, run: Run) -> None:
+    def startable(self, task: list[Run]) -> list[Run]:
+        """Start the runs' clocks, and end those that may no longer start."""
+        cancelled = self._cancelled
+        if task[0].binding.route.chunking:  # it may have been filling for long, so read them anew
+            cancelled = {*cancelled, *self._read_cancels()}
+        runs, started_at = [], monotonic()
+        for run in task:
+            run.started_at = started_at
+            lost = started_at > run.claim.term.valid_until
+            if lost or run.id in cancelled or self._holds.keep_back(run):
+                self.skip(run)
+            elif run.started_too_late:
+                self._expire(run)
+            else:
+                runs.append(run)
+        return runs
+
+    def announce(self, run: Run) -> None:
+        if self._subscribers.want_starts:
+            run.announced = True
+            self._subscribers.emit(
+                JobStarted(run.id, run.binding.kind, run.lane.queue, run.attempt, run.waited)
+            )
+
+    def skip(self, run: Run) -> None:
         """Give back a job that was cancelled or held, or that may be another worker's by now.
 
         The store sees the request to cancel, if that still stands.
@@ -118,10 +139,7 @@ class Executor:
     def _prepare(self, run: Run) -> Job[Any]:
         """Announce the run, and decode its args."""
         if self._subscribers.want_starts:
-            run.announced = True
-            self._subscribers.emit(
-                JobStarted(run.id, run.binding.kind, run.lane.queue, run.attempt, run.waited)
-            )
+            self.announce(run)
         try:
             return Job(run, run.binding.route.decode(run.encoded_args))
         except DecodeError as error:  # they may have been written by a newer release
@@ -143,12 +161,13 @@ class Executor:
                 run.outcome = (
                     given_back(run, started=True) if ctrl_c else from_exception(run, error)
                 )
-            self._finish(run)
+            self.finish(run)
         if ctrl_c or (self._raise_errors and not isinstance(error, Verdict | Interrupted)):
             raise error
 
-    def _finish(self, run: Run) -> None:
-        run.took = monotonic() - run.started_at
+    def finish(self, run: Run, *, since: float | None = None) -> None:
+        """Pass on a run that has its outcome. It has taken the time since it started."""
+        run.took = monotonic() - (since or run.started_at)
         self._holds.hear(run)
         self._on_done(run)
 

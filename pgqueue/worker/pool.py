@@ -26,11 +26,14 @@ from pgqueue.runtime.run import Binding, Pace, Run, StopReason, WorkerContext
 from pgqueue.store import Store, fleet
 from pgqueue.worker.executor import Executor
 from pgqueue.worker.holds import Holds
+from pgqueue.worker.isolation import Isolation
 from pgqueue.worker.loop import Signal
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
 
 logger = logging.getLogger("pgqueue")
+
+STUCK = "Job %d (%s) is stuck: it ignores its timeout. isolate=True would make the timeout exact"
 
 #: What one thread takes on at a time: one job, or a chunk.
 Task: TypeAlias = Run | list[Run]
@@ -59,13 +62,17 @@ class ThreadPool:
         store: Store,
         subscribers: Subscribers,
         holds: Holds,
+        isolation: Isolation | None = None,
         *,
         inline: bool = False,
         raise_errors: bool = False,
     ) -> None:
-        """An ``inline`` pool has one thread, the caller's, which works in ``work_here``."""
+        """An ``inline`` pool has one thread, the caller's, which works in ``work_here``.
+
+        Without ``isolation``, isolated kinds run on the threads too.
+        """
         self._context, self._store, self._subscribers = context, store, subscribers
-        self._inline = inline
+        self._inline, self._isolation = inline, isolation
         #: Runs whose outcome is decided, for the completer.
         self.done: deque[Run] = deque()
         self.has_done, self.runs_low = Signal(), Signal()
@@ -124,6 +131,15 @@ class ThreadPool:
 
     def running(self) -> list[Task]:
         return [task for thread in self._threads if (task := thread.task)]
+
+    def overdue(self, since: float) -> list[Task]:
+        """The tasks whose timeout had passed by then. An isolated one is killed instead."""
+        return [
+            task
+            for task in self.running()
+            for run in runs_of(task)[:1]
+            if run.deadline <= since and not (run.binding.route.isolate and self._isolation)
+        ]
 
     def runs(self) -> list[Run]:
         """Those that are on a thread."""
@@ -232,11 +248,13 @@ class ThreadPool:
         while not (thread.replaced or (until_empty and not waiting())) and (task := get()):
             thread.task = task
             # Each task gets a copy of the context variables, so it inherits nothing from the last.
-            if isinstance(task, Run):
-                variables.copy().run(execute, run := task)
+            run = task if isinstance(task, Run) else task[-1]
+            if run.binding.route.isolate and self._isolation:
+                self._isolation.execute(runs_of(task), self._executor)
+            elif isinstance(task, Run):
+                variables.copy().run(execute, task)
             else:
                 variables.copy().run(execute_chunk, task)
-                run = task[-1]
             if run.took:  # one that was skipped says nothing of its kind's pace
                 run.binding.pace.record(run.took)
             thread.task = None
@@ -274,8 +292,7 @@ class Watchdog:
 
     def step(self) -> None:
         # A job that ignores a cancel is not stuck: a new process would cost its neighbours.
-        overdue = monotonic() - self._settings.stuck_after
-        tasks = [task for task in self._pool.running() if runs_of(task)[0].deadline <= overdue]
+        tasks = self._pool.overdue(since=monotonic() - self._settings.stuck_after)
         for task in tasks:  # spare threads take their place, up to as many again
             if self._pool.size < 2 * self._settings.threads:
                 self._pool.replace(task)
@@ -289,5 +306,5 @@ class Watchdog:
         for run in stuck:
             if run.id not in known:
                 kind = run.binding.kind
-                logger.error("Job %d (%s) is stuck: it ignores its timeout", run.id, kind)
+                logger.error(STUCK, run.id, kind)
                 self._subscribers.emit(JobStuck(run.id, kind, run.lane.queue, run.attempt))

@@ -46,7 +46,8 @@ class Worker:
     :param max_threads: the most threads that each named queue may use.
     :param lease: for how long it may fail to prove that it is alive before its jobs are rescued.
     :param poll: how often it looks for jobs when no notice arrives.
-    :param stuck_after: how long a handler may ignore its timeout before it counts as stuck.
+    :param stuck_after: how long a handler may ignore its timeout before it counts as stuck, or,
+        if it is isolated, any interruption before it is killed.
     :param capture_logs: whether a job's own log records are stored with it.
     :param redact: gets each error message, traceback and log line, and returns what to store.
     :param name: how ``Client.workers`` lists it. The default is the host and process id.
@@ -216,6 +217,7 @@ class Worker:
             self._refuse_a_second_run()
             client = self.client.joining(None)
             client.check_schema()
+            self.mux.before_fork()
             self._forks = ForkedDrain(
                 client, self._open_as, processes=processes, wait=patience, name=self.name
             )
@@ -284,8 +286,8 @@ class Worker:
         self._engine, self._pid = engine, os.getpid()
         with ExitStack() as on_failure:
             on_failure.callback(setattr, self, "_engine", None)
-            engine.hooks.start()
-            on_failure.callback(engine.hooks.stop)
+            engine.set_up()
+            on_failure.callback(engine.tear_down)
             yield engine
             on_failure.pop_all()
 

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from pathlib import Path
 
 from pgqueue import Request, events
 from tests.field.tools import commit, table
@@ -27,6 +28,13 @@ def until_count(client, count, **filters):
 def until_state(client, id, state):
     __tracebackhide__ = True
     return eventually(lambda: (job := client.get(id)).state == state and job, PATIENCE)
+
+
+def is_gone(pid):
+    """Whether a process has ended, though nobody may have collected it yet."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    return True
 
 
 def seen(worker, kind):

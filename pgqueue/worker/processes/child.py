@@ -63,6 +63,8 @@ class Child:
             if self._link.broken or {Order.STOP, Order.STOP_NOW, Order.QUIET}.intersection(orders):
                 self._link.send(Report(leaving=True, done=True))
                 return
+            if any(route.isolate for route in self._worker.mux.routes().values()):
+                self._worker.mux.before_fork()  # here too, for this thread's own connections
             self._restart_stall_timer()  # the very first job may freeze the interpreter
             _in_thread(self._work)
             while not wait([self._outcome], TICK).done:

@@ -102,8 +102,8 @@ class ForkedDrain:
         children = self._supervisor.children  # with those that this step finds to have exited
         goes_on = self._supervisor.step()
         for child in children:
-            if child.report.error:
-                raise pickle.loads(bytes.fromhex(child.report.error))
+            if child.report.error is not None:
+                raise child.report.error
         return goes_on
 
     def _abandon(self) -> None:
@@ -128,7 +128,7 @@ class ForkedDrain:
         except KeyboardInterrupt:
             pass  # its parent has dismissed it, or has gone
         except BaseException as error:
-            link.send(Report(done=True, error=_pickled(error).hex()), wait=True)
+            link.send(Report(done=True, error=_picklable(error)), wait=True)
 
 
 class _Fork:
@@ -174,7 +174,7 @@ class _Fork:
             self._link.send(report, wait=done)
 
 
-def _pickled(error: BaseException) -> bytes:
+def _picklable(error: BaseException) -> BaseException:
     """An error that the parent can raise, with this process's traceback as a note."""
     trace = "".join(traceback.format_exception(error))
     try:
@@ -182,4 +182,4 @@ def _pickled(error: BaseException) -> bytes:
     except Exception:
         copy = Error(f"{type(error).__name__}: {error}")
     copy.add_note(f"In a process of the drain:\n{trace}")
-    return pickle.dumps(copy)
+    return copy

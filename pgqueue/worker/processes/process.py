@@ -1,12 +1,14 @@
 """Starts, watches and ends one child process. It knows nothing of workers or jobs."""
 
-import json
 import logging
 import math
 import multiprocessing
 import os
+import pickle
+import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -14,24 +16,30 @@ import time
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, Self
 
 logger = logging.getLogger("pgqueue")
 
 VARIABLE = "PGQUEUE_SUPERVISOR_LINK"
 
+#: What comes before each message.
+_LENGTH = struct.Struct("Q")
+_READ_SIZE = 65536
+
 _links: "weakref.WeakSet[Link]" = weakref.WeakSet()
 
 
 class Link:
-    """Lines of JSON between a parent and one child. It breaks when either process ends."""
+    """Pickled messages between a parent and one child. It breaks when either process ends."""
 
     def __init__(self, end: socket.socket, name: str) -> None:
-        end.setblocking(False)
+        end.setblocking(True)
         end.set_inheritable(False)
-        self._socket, self._unsent, self._unread = end, b"", b""
-        self._lock = threading.Lock()
+        self._socket, self._unsent, self._unread = end, memoryview(b""), bytearray()
+        self._sending, self._receiving = threading.Lock(), threading.Lock()
+        self._arrivals = select.poll()
+        self._arrivals.register(end, select.POLLIN)
         #: The name that the parent has given the child.
         self.name = name
         self.broken = False
@@ -47,31 +55,50 @@ class Link:
 
     def send(self, message: object, *, wait: bool = False) -> None:
         """Without ``wait``, the message is dropped if the other end has long stopped reading."""
-        line = json.dumps(message).encode() + b"\n"
-        with self._lock, suppress(OSError):
-            self._socket.setblocking(wait)
+        body, flags = pickle.dumps(message), 0 if wait else socket.MSG_DONTWAIT
+        with self._sending:
             try:
-                while self._unsent:
-                    self._unsent = self._unsent[self._socket.send(self._unsent) :]
-                self._unsent = line
-                while self._unsent:
-                    self._unsent = self._unsent[self._socket.send(self._unsent) :]
-            finally:
-                self._socket.setblocking(False)
-
-    def receive(self) -> list[Any]:
-        """The messages that have arrived. It does not wait for any."""
-        with self._lock:
-            try:
-                while data := self._socket.recv(65536):
-                    self._unread += data
-                self.broken = True
+                self._flush(flags)
+                self._unsent = memoryview(_LENGTH.pack(len(body)) + body)
+                self._flush(flags)
             except BlockingIOError:
                 pass
             except OSError:
                 self.broken = True
-            *lines, self._unread = self._unread.split(b"\n")
-        return [json.loads(line) for line in lines]
+
+    def receive(self, timeout: float = 0) -> list[Any]:
+        """The whole messages that have arrived, after waiting so long for the first bytes."""
+        messages, unread = [], self._unread
+        with self._receiving:
+            size = _READ_SIZE
+            while size == _READ_SIZE and self._arrivals.poll(1000 * timeout):
+                try:
+                    data = self._socket.recv(_READ_SIZE)
+                except OSError:
+                    data = b""
+                unread += data
+                size, timeout, self.broken = len(data), 0, self.broken or not data
+            while len(unread) >= _LENGTH.size:
+                if len(unread) < (end := _LENGTH.size + _LENGTH.unpack_from(unread)[0]):
+                    break
+                messages.append(pickle.loads(unread[_LENGTH.size : end]))
+                del unread[:end]
+        return messages
+
+    def hand_over(self, link: "Link") -> None:
+        """Move another link to the other process, whose next read must be ``take_over``."""
+        with closing(link):
+            socket.send_fds(self._socket, [b"."], [link._socket.fileno()])
+
+    def take_over(self, name: str) -> "Link":
+        _, descriptors, _, _ = socket.recv_fds(self._socket, 1, 1)
+        if not descriptors:
+            raise ConnectionError("no link was handed over")
+        return Link(socket.socket(fileno=descriptors[0]), name)
+
+    def _flush(self, flags: int) -> None:
+        while self._unsent:
+            self._unsent = self._unsent[self._socket.send(self._unsent, flags) :]
 
     def close(self) -> None:
         self._socket.close()
@@ -132,8 +159,7 @@ class Spawned(Process):
         self.pid = self._popen.pid
 
     def kill(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, signal.SIGKILL)
+        kill_group(self.pid)
 
     def _status(self) -> int | None:
         if (status := self._popen.poll()) is not None:
@@ -146,8 +172,7 @@ class Forked(Process):
 
     def __init__(self, run: Callable[[Link], object], name: str) -> None:
         def main() -> None:
-            # Ctrl-C is for the parent alone. SIG_IGN would pass on to the child's subprocesses.
-            signal.signal(signal.SIGINT, lambda *_: None)
+            self._leave_parent()
             run(Link(theirs, name))
 
         ours, theirs = socket.socketpair()
@@ -160,8 +185,33 @@ class Forked(Process):
     def kill(self) -> None:
         self._process.kill()
 
+    def _leave_parent(self) -> None:
+        # Ctrl-C is for the parent alone. SIG_IGN would pass on to the child's subprocesses.
+        signal.signal(signal.SIGINT, lambda *_: None)
+
     def _status(self) -> int | None:
         return self._process.exitcode
+
+
+class Detached(Forked):
+    """A fork with a session of its own. Its subprocesses end with it."""
+
+    def kill(self) -> None:
+        super().kill()  # it may have no session yet
+        kill_group(self.pid)
+
+    def _leave_parent(self) -> None:
+        os.setsid()
+
+    def _status(self) -> int | None:
+        if (status := super()._status()) is not None:
+            kill_group(self.pid)
+        return status
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def how_it_exited(status: int) -> str:

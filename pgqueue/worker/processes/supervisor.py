@@ -95,7 +95,7 @@ class Report(NamedTuple):
     #: What an operator has told its worker through the database.
     ordered: str | None = None
     #: The exception that ended it, for its parent to raise.
-    error: str | None = None
+    error: BaseException | None = None
     #: Why no worker of this release may run any more.
     too_old: str | None = None
     #: It is leaving because a handler has ignored its timeout.
@@ -126,8 +126,8 @@ class Supervised:
     def poll(self) -> int | None:
         """Take in its reports, and return its exit status if it has exited."""
         status = self.process.poll()  # first, so that its last report is not missed
-        for fields in self.process.link.receive():
-            self.report, self._heard_at = Report(*fields), time.monotonic()
+        for report in self.process.link.receive():
+            self.report, self._heard_at = report, time.monotonic()
         if status is not None:
             self.process.link.close()
         elif self.report.done and self._policy.stall_timeout < math.inf:
