@@ -16,7 +16,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.cron import Cron
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.filters import kind_name
-from pgqueue.model.requests import as_request
+from pgqueue.model.requests import as_request, template_of
 from pgqueue.model.results import Result
 from pgqueue.model.schedules import Bounds, Every, Schedule
 from pgqueue.mux.hooks import Hook, Hooks
@@ -291,6 +291,21 @@ class Mux:
         muxes = dict.fromkeys(self._with_included())
         startup = [hook for mux in muxes for hook in mux._startup]
         return Hooks(startup, [hook for mux in muxes for hook in mux._shutdown])
+
+    def placements(self) -> dict[str, dict[str, Any]]:
+        """The queue and priority of each task and args class that declares either.
+
+        :meta private:
+        """
+        muxes = list(self._with_included())
+        classes = {route.args_class for mux in muxes for route in mux._routes.copy().values()}
+        templates = [template_of(cls) for cls in classes if cls and cls is not dict]
+        templates += [task.template for mux in muxes for task in mux._tasks]
+        placements = {
+            kind: {name: defaults[name] for name in ("queue", "priority") if name in defaults}
+            for kind, defaults, *_ in templates
+        }
+        return {kind: placement for kind, placement in placements.items() if placement}
 
     def crons_without_tz(self) -> dict[str, Cron]:
         """The cron schedules that were given no ``tz``, by name."""

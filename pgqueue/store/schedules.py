@@ -1,5 +1,6 @@
 """Schedules: those that workers declare and time, and stored ones, whose rows say when to look."""
 
+import json
 import logging
 import random
 import time
@@ -24,6 +25,8 @@ logger = logging.getLogger("pgqueue")
 UNREADABLE_FOR = 60_000_000
 #: For how long it is first left due: several pulses, in which a worker that can read it fires it.
 LEFT_TO_OTHERS_FOR = 1_000_000
+#: How many ended workers are asked about a kind, since a fleet may have scaled to zero.
+RECENTLY_ENDED = 50
 #: How long a tick waits for an open transaction that holds its unique key.
 LOCK_WAIT = "20ms"
 #: Seconds that one firing may spend on finding out which of its ticks are blocked.
@@ -82,6 +85,14 @@ def schedules(store: Store, prefix: str, after: str, limit: int) -> list[StoredS
         StoredSchedule(_to_show(store.keys, row), bool(paused), ran, job, skipped, bool(stored))
         for *row, paused, ran, job, skipped, stored in rows
     ]
+
+
+def placement_of(store: Store, kind: str) -> dict[str, Any]:
+    """The queue and priority that a kind declares, according to the newest worker that has it."""
+    for (text,) in store.once(Mode.READ, "recent_worker_infos", ended=RECENTLY_ENDED):
+        if kind in ((info := json.loads(text))["kinds"] or info.get("placements", ())):
+            return dict(info.get("placements", {}).get(kind, {}))
+    return {}
 
 
 def pause_schedule(store: Store, name: str, paused: bool) -> bool:

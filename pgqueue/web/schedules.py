@@ -12,6 +12,7 @@ from pgqueue.client.actions import Action
 from pgqueue.client.operators import locked
 from pgqueue.model import masking
 from pgqueue.parsing import parse_duration, parse_json, parse_time
+from pgqueue.store.schedules import placement_of
 from pgqueue.web import forms
 from pgqueue.web.forms import as_text
 from pgqueue.web.secrets import check_still_masked, restored
@@ -20,9 +21,8 @@ from pgqueue.web.workers import queue_warning
 
 #: The form of a new schedule.
 BLANK = {
-    **dict.fromkeys(["name", "kind", "group", "cron", "every", "start", "end", "jitter"], ""),
-    "queue": "default",
-    "priority": "0",
+    **dict.fromkeys(["name", "kind", "queue", "priority", "group"], ""),
+    **dict.fromkeys(["cron", "every", "start", "end", "jitter"], ""),
     "tz": "UTC",
     "args": "{}",
 }
@@ -79,6 +79,7 @@ def edit_schedule(visit: Visit) -> Response:
         form=form,
         runs=runs,
         previewed=previewed,
+        placement=_placement(visit.client, form.values["kind"].strip()),
     )
 
 
@@ -104,7 +105,7 @@ def save_schedule(visit: Visit, action: Action) -> Flash:
             forms.check_unchanged(_form_of(old), form, f"schedule {name}")
         elif _find(client, name):
             raise WrongState(f"there is already a schedule {name!r}: edit it, or use another name")
-        timing, item = _timing(form), _item(form, old)
+        timing, item = _timing(form), _item(client, form, old)
         if forms.text(form, "previewed") != forms.digest(timing):
             raise InvalidInput("its timing has changed: check the next runs, then save it again")
         jitter = forms.parsed(form, "jitter", parse_duration) or 0
@@ -173,7 +174,13 @@ def _timing(form: forms.Fields) -> dict[str, Any]:
     return {"cron": cron, "every": every, "tz": forms.text(form, "tz") or "UTC", **bounds}
 
 
-def _item(form: forms.Fields, old: ScheduleRecord | None) -> Request:
+def _placement(client: Client, kind: str) -> dict[str, Any]:
+    """What a blank queue and a blank priority stand for."""
+    declared = placement_of(client.store.on(client.connection()), kind) if kind else {}
+    return {"queue": "default", "priority": 0} | declared
+
+
+def _item(client: Client, form: forms.Fields, old: ScheduleRecord | None) -> Request:
     """Options that the form lacks, such as tags, stay as they are."""
     args = old.args if old else {}
     if "args" in form:
@@ -181,10 +188,13 @@ def _item(form: forms.Fields, old: ScheduleRecord | None) -> Request:
         args = restored(typed, masking.masked(args, masking.secrets_in(args) or ()), args)
         # Its secrets are looked for anew, since the edit may have renamed the key of one.
         check_still_masked(typed, args, masking.secrets_in(args) or ())
+    placement = _placement(client, kind := forms.required(form, "kind"))
+    if forms.text(form, "priority"):
+        placement["priority"] = forms.integer(form, "priority")
     options: dict[str, Any] = {
         **(old.options if old else {}),
-        "queue": forms.required(form, "queue"),
-        "priority": forms.integer(form, "priority"),
+        "queue": forms.text(form, "queue") or placement["queue"],
+        "priority": placement["priority"],
         "group": forms.text(form, "group"),
     }
-    return Request(forms.required(form, "kind"), args, **options)
+    return Request(kind, args, **options)

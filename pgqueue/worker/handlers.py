@@ -37,6 +37,7 @@ class Handlers:
         return {
             "kinds": None if None in routes else tuple(routes),
             "aliases": self.aliases(),
+            "placements": self._mux.placements(),
             "limits": {kind: route.limit.encode() for kind, route in routes.items() if route.limit},
         }
 

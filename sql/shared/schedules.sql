@@ -113,3 +113,11 @@ ROLLBACK TO ticks
 
 -- name: end_ticks
 RELEASE ticks
+
+-- name: recent_worker_infos
+SELECT info FROM (
+    SELECT id, info FROM pgqueue.worker
+    UNION ALL
+    SELECT * FROM (SELECT id, info FROM pgqueue.ended_worker ORDER BY id DESC LIMIT :ended) AS ended
+) AS workers
+ORDER BY id DESC

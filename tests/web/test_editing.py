@@ -2,11 +2,12 @@
 
 import json
 import logging
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import pytest
 
-from pgqueue import InvalidInput, Mux, Request, Unique, Worker, new_key
+from pgqueue import InvalidInput, Mux, Request, Unique, Worker, kind, new_key
 from pgqueue.drivers import Mode
 from pgqueue.model.masking import MASK, masked
 from pgqueue.web import Access
@@ -187,3 +188,26 @@ def test_a_secret_that_an_edit_or_a_retry_drops_stays_masked(client, database, e
     assert "No job matches" in site.get("/find", q="hidden-word").text
     kept = str(client.store.once(Mode.READ, "former_secrets", id=id))
     assert ("hidden-word" in kept, "never-quoted" in kept) == (not encrypted, False)
+
+
+def test_a_new_schedule_takes_the_queue_and_priority_of_its_task(site, client):
+    @kind("invoice", queue="billing")
+    @dataclass
+    class Invoice:
+        pass
+
+    def create(name, **typed):
+        typed |= {"name": name, "cron": "@yearly"}
+        preview = site.submit(site.get("/schedules/edit"), "Show next runs", **typed)
+        site.submit(preview, "Save")
+        [saved] = client.schedules(prefix=name)
+        return *preview.values("placeholder", name="queue"), saved.queue, saved.options["priority"]
+
+    mux = Mux()
+    mux.task(name="report", queue="reports", priority=5)(lambda: None)
+    mux.handler(Invoice)(lambda job: None)
+    with Worker(client, mux):
+        assert create("a", kind="report") == ("reports", "reports", 5)
+        assert create("b", kind="report", queue="slow", priority="0") == ("reports", "slow", 0)
+    assert create("c", kind="invoice") == ("billing", "billing", 0)
+    assert create("d", kind="unknown") == ("default", "default", 0)
