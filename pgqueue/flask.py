@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -117,6 +117,7 @@ class _AppQueue:
         self.mux = Mux()
         self.mux.use(for_chunks(self._in_app_context))
         self.mux.call_hook = self._call_hook
+        self.mux.before_fork = self._close_sqlite_files
         self._pid = os.getpid()
         self.mux.include(handlers)
         # A dotted path may lead to a module that is still being imported. First use reports errors.
@@ -153,8 +154,16 @@ class _AppQueue:
         db = self._app.extensions.get("sqlalchemy")
         return db is not None and holds_writes(db.session)
 
+    def _close_sqlite_files(self) -> None:
+        """In a fork, SQLite cannot lock a file that the parent had open."""
+        if db := self._app.extensions.get("sqlalchemy"):
+            with _context_of(self._app):
+                for engine in db.engines.values():
+                    if engine.name == "sqlite" and not _is_in_memory(engine):
+                        engine.dispose()
+
     def _leave_inherited_connections(self) -> None:
-        """Under ``drain(processes=)``, those in SQLAlchemy's pools are the parent's."""
+        """In a fork, those in SQLAlchemy's pools are the parent's."""
         if self._pid != os.getpid() and (db := self._app.extensions.get("sqlalchemy")):
             for engine in db.engines.values():
                 engine.dispose(close=False)
@@ -176,10 +185,14 @@ def _placed(app: Flask, url: Any) -> Any:
     return url
 
 
+def _context_of(app: Flask) -> AbstractContextManager[object]:
+    """A second context would run the app's teardown functions in the middle of a request."""
+    return nullcontext() if has_app_context() and current_app == app else app.app_context()
+
+
 def _engine(app: Flask) -> Any:
     db = app.extensions.get("sqlalchemy")
-    # A second context would run the app's teardown functions in the middle of a request.
-    with nullcontext() if has_app_context() and current_app == app else app.app_context():
+    with _context_of(app):
         engine = db.engines.get(None) if db else None
     if engine is None:
         raise InvalidInput(
@@ -189,9 +202,14 @@ def _engine(app: Flask) -> Any:
     return engine
 
 
+def _is_in_memory(engine: Any) -> bool:
+    [path], _ = engine.dialect.create_connect_args(engine.url)
+    return ":memory:" in path or engine.url.query.get("mode") == "memory"
+
+
 def _sqlite_driver(engine: Any, options: dict[str, Any]) -> Driver:
     [path], _ = engine.dialect.create_connect_args(engine.url)
-    if ":memory:" in path or engine.url.query.get("mode") == "memory":
+    if _is_in_memory(engine):
         raise InvalidInput(
             "pgqueue's own connections cannot reach an in-memory SQLite database:"
             " put a file in SQLALCHEMY_DATABASE_URI, in tests a temporary one"

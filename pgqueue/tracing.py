@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import parent_process
 from typing import Any
 
 from opentelemetry import propagate, trace
@@ -79,6 +80,13 @@ def trace_runs(
     :param same_trace: also make it that span's child, rather than the root of a new trace.
     """
     tracer = trace.get_tracer("pgqueue", tracer_provider=tracer_provider)
+
+    @mux.on_shutdown
+    def send_spans() -> None:
+        """A fork, such as an isolated child, does not run the SDK's exit handler."""
+        provider = tracer_provider or trace.get_tracer_provider()
+        if parent_process() and (flush := getattr(provider, "force_flush", None)):
+            flush()
 
     @mux.use
     @for_chunks

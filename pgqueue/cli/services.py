@@ -19,6 +19,8 @@ logger = logging.getLogger("pgqueue")
 
 #: Seconds between writes of the health file, well within any probe's period.
 HEALTH_EVERY = 0.5
+#: Seconds between looks for the metrics' files that isolated children have left.
+TIDY_EVERY = 2.0
 
 
 @contextmanager
@@ -28,6 +30,11 @@ def serving_metrics(
     """``environment`` is the children's. It gains the folder to which they write their metrics."""
     with needs_extra("prometheus", "--metrics-port"):
         from pgqueue import metrics
+
+    def tidy(done: threading.Event) -> None:
+        while not done.wait(TIDY_EVERY):
+            metrics.processes.collect_exited(folder)
+
     with tempfile.TemporaryDirectory(prefix="pgqueue-metrics-") as folder:
         environment[metrics.processes.FOLDER] = folder
         supervisor.after_exit(partial(metrics.child_exited, folder))
@@ -39,7 +46,7 @@ def serving_metrics(
             healthy=lambda: supervisor.health().fatal,
             ready=lambda: supervisor.health().problems,
         )
-        with closing(server):
+        with closing(server), _in_background("metrics-files", tidy):
             yield
 
 

@@ -11,6 +11,17 @@ from pgqueue.django.driver import SettingsDriver
 from pgqueue.django.lifecycle import like_a_request, wrap_job
 from pgqueue.drivers import Driver
 
+
+def _close_connections() -> None:
+    """Close Django's connections before a fork, since two processes must never share one."""
+    for connection in connections.all(initialized_only=True):
+        if connection.in_atomic_block:
+            raise InvalidInput("a worker cannot fork inside atomic(): start it outside")
+        connection.close()
+        if connection.settings_dict["OPTIONS"].get("pool"):
+            connection.close_pool()
+
+
 _driver = SettingsDriver()
 
 #: Django's connection to the queue's database, for the calling thread.
@@ -22,6 +33,7 @@ client = Client(cast(Driver, _driver), keys=lambda: config()["KEYS"]).joining(qu
 #: The handlers of every app's ``jobs.py`` and ``tasks.py``.
 mux = Mux(client=client)
 mux.call_hook = like_a_request
+mux.before_fork = _close_connections
 mux.use(wrap_job)
 
 
@@ -40,8 +52,6 @@ class DjangoWorker(Worker):
     def drain(self, *, processes: int = 1, progress: bool = False, **options: Any) -> Summary:
         if _private_connection():
             return self.work_inline(**options)
-        if processes != 1:
-            _close_connections()
         return super().drain(processes=processes, progress=progress, **options)
 
     def work_inline(self, *, conn: object = None, **options: Any) -> Summary:
@@ -54,16 +64,6 @@ class DjangoWorker(Worker):
 def _private_connection() -> object:
     connection = queue_connection()
     return connection if connection.in_atomic_block or is_private(connection) else None
-
-
-def _close_connections() -> None:
-    """Close Django's connections before a fork, since two processes must never share one."""
-    for connection in connections.all(initialized_only=True):
-        if connection.in_atomic_block:
-            raise InvalidInput("drain(processes=) cannot fork inside atomic(): call it outside")
-        connection.close()
-        if connection.settings_dict["OPTIONS"].get("pool"):
-            connection.close_pool()
 
 
 def worker(**options: Any) -> Worker:

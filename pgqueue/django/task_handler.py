@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from django.utils.module_loading import import_string
-
 from pgqueue import (
     Cancel,
     Complete,
@@ -23,8 +21,8 @@ from pgqueue import (
     Unreadable,
     events,
 )
-from pgqueue.django.task_api import Task, TaskContext, signals, task_backends
-from pgqueue.django.task_finished import Announcer, TaskRun
+from pgqueue.django.task_api import Task, TaskContext, signals
+from pgqueue.django.task_finished import Announcer, TaskRun, backend_class
 from pgqueue.django.task_requests import HANDLER_OPTIONS, SHARED_KIND, declared_options, plain
 from pgqueue.django.task_results import NotATask, facts_of, result_of_run, stored_task
 from pgqueue.runtime.calling import awaited
@@ -43,6 +41,12 @@ class JobContext(TaskContext):
 
 
 def add_handlers(mux: Mux, modules: list[ModuleType]) -> None:
+    def on_worker_started(_: events.WorkerStarted) -> None:
+        routes = mux.routes().items()
+        isolated = {kind for kind, r in routes if kind and r.isolate and r.handler is run_task}
+        _announcer.on_worker_started(isolated)
+
+    mux.subscribe(on_worker_started, events.WorkerStarted)
     mux.subscribe(_announcer.on_job_ended, events.JobEnded)
     mux.subscribe(_announcer.on_worker_stopped, events.WorkerStopped)
     mux.handler(SHARED_KIND)(run_task)
@@ -64,7 +68,7 @@ def run_task(job: Job[Any]) -> Result:
     except ImportError as error:  # another release may have it
         raise Unreadable(f"this worker lacks the task {job.args['task']}: {error}") from error
     result = result_of_run(job, task, facts, f"{HOST}:{os.getpid()}")
-    run = TaskRun(_backend_class(task.backend), result)
+    run = TaskRun(backend_class(task.backend), result)
     _announcer.expect(job, run)
     try:
         signals.task_started.send(run.sender, task_result=result)
@@ -113,10 +117,3 @@ def _storable(value: object) -> Any:
         return plain(output)
     except (TypeError, ValueError, RecursionError):
         return output  # the job completes all the same, and the worker reports the cause
-
-
-def _backend_class(alias: str) -> type:
-    """Without making a backend, which Django would do anew for each job."""
-    params = task_backends.settings.get(alias, {"BACKEND": "pgqueue.django.Backend"})
-    backend: type = import_string(params["BACKEND"])
-    return backend

@@ -68,6 +68,17 @@ def child_exited(folder: str | Path, pid: int) -> None:
             file.unlink()
 
 
+def collect_exited(folder: str | Path) -> None:
+    """Call ``child_exited`` for each process that has left files, as isolated children do."""
+    for pid in {int(file.stem.rpartition("_")[2]) for file in Path(folder).glob("*_*.db")}:
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            child_exited(folder, pid)
+        except PermissionError:  # it has changed its user
+            pass
+
+
 def _write(file: Path, metrics: Iterable[Metric]) -> None:
     rows = [(m.name, m.documentation, m.type, _samples(m)) for m in metrics]
     temporary = file.with_suffix(".tmp")

@@ -26,6 +26,7 @@ from pgqueue.runtime.durable.journal import (
     raise_if_stopped,
     stop_as_unreadable,
 )
+from pgqueue.runtime.interrupts import interrupts
 from pgqueue.runtime.outcomes import completed
 from pgqueue.runtime.run import Run, StopReason
 from pgqueue.store import Store
@@ -202,6 +203,7 @@ class Job(Generic[A]):
         name = checks.name(name, "a map's name")
         return children.run_children(self._run, name, "map", items, return_errors=return_errors)
 
+    @interrupts(allowed=False)
     def undo(self, name: str, item: object, *, conn: object = None) -> None:
         """Record a job to run if this one ends dead or cancelled. Undos run newest first.
 
@@ -209,6 +211,7 @@ class Job(Generic[A]):
         """
         children.record_undo(self._run, checks.name(name, "an undo's name"), item, conn)
 
+    @interrupts(allowed=False)
     def complete_in(self, conn: object, output: object = None) -> None:
         """Complete the job inside your own transaction, so that its writes happen exactly once.
 

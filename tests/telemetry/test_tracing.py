@@ -1,7 +1,11 @@
 import pytest
 from opentelemetry import baggage, context
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export import (
+    BatchSpanProcessor,
+    ConsoleSpanExporter,
+    SimpleSpanProcessor,
+)
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.semconv._incubating.attributes import messaging_attributes as messaging
 from opentelemetry.trace import SpanKind, StatusCode
@@ -150,3 +154,17 @@ def test_a_wait_is_no_error_and_a_child_links_to_its_parent(client):
     assert (waited.status.status_code, resumed.status.status_code) == (StatusCode.UNSET,) * 2
     assert not waited.events
     assert waited.context.span_id in [link.context.span_id for link in child.links]
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_an_isolated_child_sends_its_spans_before_it_ends(client, tmp_path):
+    provider, mux = TracerProvider(shutdown_on_exit=False), Mux()
+    with (tmp_path / "spans").open("w") as file:
+        exporter = ConsoleSpanExporter(out=file, formatter=lambda span: span.name)
+        provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=600_000))
+        trace_runs(mux, tracer_provider=provider)
+        mux.handler("receipt", isolate=True)(lambda job: None)
+        client.enqueue("receipt", queue="mail")
+        Worker(client, mux).drain()
+        provider.shutdown()
+    assert (tmp_path / "spans").read_text() == "process mail"

@@ -1,5 +1,6 @@
 """Jobs that run in child processes. Handlers tell the test what they did through files."""
 
+import asyncio
 import ctypes
 import faulthandler
 import logging
@@ -299,6 +300,57 @@ def test_an_error_and_a_hold_reach_the_worker(client, mux):
     [error] = client.get(id).errors
     assert error.message == "ValueError: out of paper"
     assert re.findall(r", in (\w+)", error.traceback) == ["fail"]
+
+
+class Slow(dict):
+    """A job's timeout passes while pgqueue encodes it."""
+
+    def items(self):
+        time.sleep(0.5)
+        return super().items()
+
+
+def test_an_interruption_waits_until_a_step_is_saved(client, mux, marks):
+    @mux.handler("job", isolate=True, timeout=0.3, backoff=0)
+    def handle(job):
+        job.step("charge", lambda: marks.leave("charged") or Slow(a=1))
+        marks.leave("went on", job.attempt)
+
+    enqueue(client, "job", 1)
+    summary = Worker(client, mux).drain()
+    assert (summary.retried, summary.completed) == (1, 1)
+    assert (len(marks["charged"]), marks["went on"]) == (1, ["2"])
+
+
+def test_complete_in_is_not_cut_short_and_outlasts_a_crash(database, client, mux, marks):
+    @mux.handler("job", isolate=True, timeout=0.3)
+    def handle(job):
+        conn = database.connect()
+        try:
+            job.complete_in(conn, Slow(a=1))
+        finally:
+            conn.commit()
+            os._exit(1)
+
+    [id] = enqueue(client, "job", 1)
+    assert Worker(client, mux).drain().completed == 1
+    assert (client.get(id).output, client.get(id).errors) == ({"a": 1}, [])
+
+
+@on_sqlite
+def test_a_coroutine_is_cancelled(client, mux, marks):
+    @mux.handler("job", isolate=True, timeout=0.1)
+    async def handle(job):
+        try:
+            await asyncio.sleep(120)
+        finally:
+            await asyncio.sleep(0.3)
+            marks.leave("cleaned up")
+
+    [id] = enqueue(client, "job", 1, max_attempts=1)
+    Worker(client, mux, stuck_after=60).drain()
+    assert last_error(client.get(id)).startswith("Timeout")
+    assert marks["cleaned up"]
 
 
 @on_sqlite

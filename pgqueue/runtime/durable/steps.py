@@ -15,6 +15,7 @@ from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
 from pgqueue.runtime.durable import exceptions
 from pgqueue.runtime.durable.journal import NamedCall, decoded, replayed, stop_as_unreadable
+from pgqueue.runtime.interrupts import interrupts
 from pgqueue.runtime.notes import Journal, OpenStep
 from pgqueue.runtime.redaction import encoding_problem, without_secrets
 from pgqueue.runtime.run import Run
@@ -38,13 +39,14 @@ def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any)
         _note_failure(named, saved, error)
         raise error
     if (call := named.saved) is None:
-        value = _call(named, fn, failure)
-        try:
-            body = codec.encode(value) if codec else encode_json(value, "its value")
-        except Exception as error:
-            call = _save_without_value(named, error)
-        else:
-            call = named.save(named.new("done", body))
+        with interrupts(allowed=False):  # a step that is done must be saved
+            value = _call(named, fn, failure)
+            try:
+                body = codec.encode(value) if codec else encode_json(value, "its value")
+            except Exception as error:
+                call = _save_without_value(named, error)
+            else:
+                call = named.save(named.new("done", body))
     named.mark_used()
     if call.state == "unstorable":
         cause = decoded(run, call)
@@ -108,7 +110,8 @@ def _call(named: NamedCall, fn: Callable[[], Any], failure: str) -> Any:
         raise lost(named.caller)
     journal.open_steps.append(open_step := OpenStep(threading.get_ident(), named.name, failure))
     try:
-        return fn()
+        with interrupts(allowed=True):
+            return fn()
     except BaseException as error:
         if not any(isinstance(each, NEVER_SAVED) for each in _members(error)):
             redact = partial(without_secrets, redact=run.binding.context.redact)
