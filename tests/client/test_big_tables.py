@@ -101,7 +101,7 @@ def test_pruning_looks_only_into_the_cells_that_have_an_old_job(client, work):
     eventually(lambda: read.now(client.store) > cutoff)
     client.enqueue_many([Request("other", queue="old"), Request("job", queue="new")])
     work()
-    cells = prune.prunable(client.store, dict.fromkeys(counts.totals(client.store), cutoff))
+    cells = prune.prunable(client.store, dict.fromkeys(counts.totals(client.store), cutoff), {})
     assert sorted((cell.queue, cell.kind) for cell in cells) == [("old", "job"), ("older", "job")]
 
 

@@ -20,15 +20,22 @@ TIDY_BATCH = 10_000
 TAGS_BATCH = 2_000
 
 
+def fold(store: Store) -> bool | None:
+    """Fold the counters of ended jobs. Returns whether there are more, or ``None`` if it found none.
+
+    Finding none takes one statement, so an idle leader can afford to look often.
+    """
+    with store.session(Mode.ATOMIC) as session:
+        if not (tally := session.run("take_tally", limit=TIDY_BATCH)):
+            return None
+        more = _fold(session, tally)
+    return more | _update_tags(store)
+
+
 def tidy(store: Store) -> bool:
     """Fold counters and drop what has expired. Returns whether there is more to do."""
     with store.session(Mode.ATOMIC) as session:
-        tally = session.run("take_tally", limit=TIDY_BATCH)
-        _fold_tally(session, tally)
-        more = statistics.fold(
-            session, [(at, state, kind, n) for at, state, _, kind, _, n, _ in tally]
-        )
-        session.run("record_highest_ids")
+        more = _fold(session, session.run("take_tally", limit=TIDY_BATCH))
         session.run("expire_totals")
         session.run("expire_activity")
         session.run("expire_rescues")
@@ -40,10 +47,15 @@ def tidy(store: Store) -> bool:
         starts = session.run("expire_starts", limit=TIDY_BATCH)
         if keys := session.column("lock_expired_keys", limit=TIDY_BATCH):
             session.run("expire_keys", keys=keys)
-    more |= drop_ended_holds(store)
-    if not store.dialect.indexes_json:
-        more |= _index_new_tags(store) | _unindex_removed_jobs(store)
-    return more or TIDY_BATCH in (len(tally), len(starts), len(keys))
+    more |= drop_ended_holds(store) | _update_tags(store)
+    return more or TIDY_BATCH in (len(starts), len(keys))
+
+
+def _fold(session: Session, tally: Sequence[Row]) -> bool:
+    _fold_tally(session, tally)
+    session.run("record_highest_ids")
+    ends = [(at, state, kind, runs) for at, state, _, kind, _, runs, _ in tally]
+    return statistics.fold(session, ends) or len(tally) == TIDY_BATCH
 
 
 def _fold_tally(session: Session, rows: Sequence[Row]) -> None:
@@ -67,6 +79,10 @@ def _fold_tally(session: Session, rows: Sequence[Row]) -> None:
     ]
     session.run_rows("add_totals", totals)
     session.run_rows("add_activity", activity)
+
+
+def _update_tags(store: Store) -> bool:
+    return not store.dialect.indexes_json and _index_new_tags(store) | _unindex_removed_jobs(store)
 
 
 def _index_new_tags(store: Store) -> bool:

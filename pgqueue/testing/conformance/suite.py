@@ -457,7 +457,7 @@ class DriverConformance:
         young = rig.run(rig.add())
         after: int | None = 0
         while after is not None:
-            after = prune.prune(
+            _, after = prune.prune(
                 rig.store, JobState.COMPLETED, "default", "a", rig.now() - HOUR, after, 1
             )
         assert rig.states(old, parent, keyed, other, young) == [None] + ["completed"] * 4

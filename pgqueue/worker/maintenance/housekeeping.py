@@ -11,8 +11,7 @@ from pgqueue.model.rules import FOREVER, Rules
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Bloat
 from pgqueue.store import Store
-from pgqueue.store.reading import counts, read
-from pgqueue.store.rules import retentions
+from pgqueue.store.reading import counts
 from pgqueue.store.upkeep import prune, tidy, upkeep_of
 from pgqueue.worker.maintenance.chores import Chore, Chores
 from pgqueue.worker.tunings import Tunings
@@ -22,7 +21,12 @@ logger = logging.getLogger("pgqueue")
 #: Seconds between looks at the leadership and the retention, which cost no query.
 LOOK_EVERY = 1.0
 #: Seconds between folds of the counters. Every read of them adds up the rows not yet folded.
-TIDY_EVERY = 5.0
+FOLD_EVERY = 5.0
+#: The fewest and the most seconds between rounds of dropping what has expired.
+TIDY_EVERY, LONGEST_TIDY_REST = 60.0, 3600.0
+#: Such a round reads again what it had to leave, such as the expired keys of waiting jobs. So it
+#: rests for this many times as long as it took.
+TIDY_REST = 2_000
 #: The most seconds between rounds of pruning, and so about how far a retention is overrun.
 PRUNE_EVERY = 30.0
 #: Under a minute, so that each minute of the chart has a sample of the backlog.
@@ -41,12 +45,16 @@ class Housekeeping(Chores):
         self._tunings, now = tunings, tunings.monotonic()
         self._pruned_at, self._prune_cost = -math.inf, 0.0
         self._pruning: Iterator[bool] | None = None
+        self._retentions: dict[tuple[str, str], float] = {}
+        #: The shortest retention of the jobs that may be waiting to be pruned.
+        self._shortest = FOREVER
         self._shrinker = Shrinker(store, leads)
         super().__init__(
             tunings.monotonic,
             Chore(self._tidy),
+            Chore(self._fold, now + FOLD_EVERY),
             Chore(self._prune_when_due),
-            Chore(self._sample_backlog, now + TIDY_EVERY),
+            Chore(self._sample_backlog, now + FOLD_EVERY),
             Chore(self._shrink, now + tunings.first_shrink),
         )
 
@@ -66,15 +74,29 @@ class Housekeeping(Chores):
             yield True
 
     def _tidy(self) -> float:
-        return 0 if tidy.tidy(self._store) else TIDY_EVERY
+        began = self._monotonic()
+        if tidy.tidy(self._store):
+            return 0
+        self._expect_ended_jobs()
+        return min(max(TIDY_EVERY, TIDY_REST * (self._monotonic() - began)), LONGEST_TIDY_REST)
+
+    def _fold(self) -> float:
+        if (more := tidy.fold(self._store)) is not None:
+            self._expect_ended_jobs()
+        return 0 if more else FOLD_EVERY
+
+    def _expect_ended_jobs(self) -> None:
+        self._shortest = min(self._retentions.values(), default=FOREVER)
 
     def _shrink(self) -> float:
         self._shrinker.begin()
         return self._tunings.shrink_every
 
     def _prune_when_due(self) -> float:
-        shortest = min(self._rules().retentions.values(), default=FOREVER)
-        interval = min(max(shortest / 2, LOOK_EVERY / 2), PRUNE_EVERY)
+        if (retentions := self._rules().retentions) != self._retentions:
+            self._retentions = dict(retentions)
+            self._expect_ended_jobs()
+        interval = min(max(self._shortest / 2, LOOK_EVERY / 2), PRUNE_EVERY)
         # Slow rounds come less often, but not so seldom that the retention is overrun by much.
         rest = max(interval, min(10 * self._prune_cost, 2 * interval))
         began = self._monotonic()
@@ -89,19 +111,9 @@ class Housekeeping(Chores):
 
     def _prune(self) -> Iterator[bool]:
         """One round, which pauses after each batch so that other chores get their turn."""
-        rules, now = retentions(self._store), read.now(self._store)
-        cutoffs = {
-            cell: now - micros(keep) + 1
-            for cell in counts.totals(self._store)
-            if (keep := rules.retention(cell.state, cell.queue)) != FOREVER
-        }
-        for cell in prune.prunable(self._store, cutoffs):
-            after: int | None = 0
-            while after is not None:
-                after = prune.prune(
-                    self._store, *cell[:3], cutoffs[cell], after, self._tunings.prune_batch
-                )
-                yield True
+        self._shortest = FOREVER
+        shortest = yield from prune.prune_all(self._store, self._tunings.prune_batch)
+        self._shortest = min(self._shortest, shortest)
 
     def _sample_backlog(self) -> float:
         available: Counter[str] = Counter({"default": 0})

@@ -1,9 +1,19 @@
+-- name: spared
+SELECT state, queue, kind, spared, spared_to, spared_at FROM pgqueue.total WHERE spared > 0
+
+-- name: record_spared
+-- The cell may have no total yet, if its counts have not been folded.
+INSERT INTO pgqueue.total (state, queue, kind, kept, spared, spared_to, spared_at)
+VALUES (:state, :queue, :kind, 0, :jobs, :last_id, :since)
+ON CONFLICT (state, queue, kind) DO UPDATE
+SET spared = excluded.spared, spared_to = excluded.spared_to, spared_at = excluded.spared_at
+
 -- name: prunable
 -- A cell's first job is its oldest. The range on the kind leaves only the cells' index for the order.
-SELECT place FROM @rows(cell, place integer, state text, queue text, kind text, cutoff bigint)
+SELECT place FROM @rows(cell, place integer, state text, queue text, kind text, cutoff bigint, start bigint)
 WHERE cutoff > (
     SELECT created_at FROM pgqueue.history AS job
-    WHERE job.state = cell.state AND job.queue = cell.queue AND job.kind @probe(cell.kind)
+    WHERE job.state = cell.state AND job.queue = cell.queue AND job.kind @probe(cell.kind) AND id > cell.start
     ORDER BY job.kind, id LIMIT 1
 )
 
@@ -11,7 +21,7 @@ WHERE cutoff > (
 -- Walks a cell in id order, which needs no index on the time: a job that ended before the cut-off
 -- was created before it, so the first younger job ends the walk. Spared are jobs that hold a key
 -- until deleted, and those of a workflow that may yet run.
--- It gives each id, whether the job is that old, and whether it may go.
+-- It gives each id, whether the job is that old, whether it may go, and whether it looks plain.
 SELECT id, created_at < :before, CASE
     WHEN finished_at >= :before THEN false
     WHEN unique_key IS NOT NULL AND (
@@ -25,7 +35,7 @@ SELECT id, created_at < :before, CASE
         )
     ) THEN false
     ELSE true
-END
+END, NOT watched AND unique_key IS NULL AND parent_id IS NULL
 FROM pgqueue.history AS job
 WHERE state = :state AND queue = :queue AND @kind_after(:after_id)
 ORDER BY kind, id LIMIT :limit
