@@ -22,7 +22,10 @@ CREATE SEQUENCE pgqueue.worker_id;
 
 CREATE SEQUENCE pgqueue.workflow_id;
 
--- Where those three stood a moment ago. A logical copy takes this along, though not the sequences.
+-- It counts along with job_id, so that most enqueues read no table to see that it is not behind.
+CREATE SEQUENCE pgqueue.job_id_check;
+
+-- Where the first three stood a moment ago. A logical copy takes this along, though not the sequences.
 CREATE TABLE pgqueue.highest_id (name text COLLATE "C" PRIMARY KEY, id bigint NOT NULL)
 WITH (vacuum_truncate = false);
 
@@ -505,6 +508,9 @@ CREATE TABLE pgqueue.total (
     queue text,
     kind text,
     kept bigint NOT NULL,
+    spared bigint,  -- how many old jobs pruning has had to leave
+    spared_to bigint,  -- the id of the last of them
+    spared_at bigint,  -- when it last looked at them all
     PRIMARY KEY (state, queue, kind)
 );
 

@@ -459,6 +459,9 @@ CREATE TABLE pgqueue.total (
     queue TEXT,
     kind TEXT,
     kept INTEGER NOT NULL,
+    spared INTEGER,
+    spared_to INTEGER,
+    spared_at INTEGER,
     PRIMARY KEY (state, queue, kind)
 );
 

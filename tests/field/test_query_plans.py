@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pgqueue import MoveToDlq, Mux, Request, Retry, Unique, Worker
+from pgqueue import Batch, MoveToDlq, Mux, Request, Retry, Unique, Worker
 from tests.field.tools import commit, notes, table
 from tests.support.tuning import tuned
 
@@ -193,7 +193,13 @@ def test_no_statement_on_the_callers_connection_looks_worth_compiling(site, mux)
     with site.client() as client, site.connect() as conn:
         conn.add_notice_handler(lambda notice: plans.append(notice.message_primary))
         conn.execute("LOAD 'auto_explain'; SET auto_explain.log_min_duration = 0")
-        conn.execute("SET auto_explain.log_level = notice; SET jit = off")
+        conn.execute("SET auto_explain.log_level = notice; SET auto_explain.log_settings = on")
+        conn.execute("SET jit = on; SET jit_above_cost = -1")
+        conn.execute("SET auto_explain.log_nested_statements = on")  # in functions and triggers
+        client.enqueue("note", {}, conn=conn)
+        client.start(Batch("both", notes(2)), conn=conn)
+        client.send("mailbox", conn=conn)
+        conn.execute(f"SELECT {site.schema}.enqueue('note'), {site.schema}.send('mailbox')")
         for _ in range(2):
             paying = client.enqueue("pay", {}, unique=Unique(replace=True), conn=conn)
         client.enqueue("note", {}, after=[paying.id], sequence="one by one", conn=conn)
@@ -204,6 +210,7 @@ def test_no_statement_on_the_callers_connection_looks_worth_compiling(site, mux)
         client.cancel(flaky.id, conn=conn)
         client.retry(flaky.id, conn=conn)
     costs = {plan: float(re.search(r"\(cost=\S+\.\.(\S+)", plan)[1]) for plan in plans}
-    assert any("history" in plan for plan in costs)
+    assert any("history" in plan for plan in costs) and any("highest_id" in plan for plan in costs)
+    costs = {plan: cost for plan, cost in costs.items() if "jit = 'off'" not in plan}
     # A tenth of the default jit_above_cost, so that it holds for ten times as many jobs.
     assert [f"{cost}: {plan[30:150]}" for plan, cost in costs.items() if cost > 10_000] == []

@@ -95,6 +95,48 @@ def test_no_id_is_reused_even_once_its_rows_have_gone(database, client, mux, res
     assert [new > old for new, old in zip(after, before, strict=True)] == [True] * 3
 
 
+def test_no_id_is_reused_in_the_second_of_an_enqueue(postgres):
+    """All in one statement, for which the clock stands still."""
+    client = postgres.migrated_client()
+    script = """
+        DO $$
+        DECLARE
+            highest bigint;
+        BEGIN
+            FOR size IN 1..3 LOOP FOR back IN 1..4 LOOP
+                PERFORM pgqueue.enqueue('order') FROM generate_series(1, 4);
+                INSERT INTO pgqueue.job (state, kind, queue, grp, priority, args, run_at, max_attempts)
+                SELECT 'available', 'order', 'default', '', 0, '{}', 0, 1 FROM generate_series(1, size);
+                highest := currval('pgqueue.job_id');
+                DELETE FROM pgqueue.job;
+                DELETE FROM pgqueue.highest_id;
+                INSERT INTO pgqueue.highest_id VALUES ('job', highest);
+                PERFORM setval('pgqueue.job_id', highest - back);
+                ASSERT pgqueue.enqueue('order') > highest;
+            END LOOP; END LOOP;
+        END $$
+    """
+    sql(client, script)
+    assert client.count() == 1
+
+
+def test_rows_that_are_copied_in_beside_a_used_sequence_keep_their_ids(postgres):
+    client = postgres.migrated_client()
+    for _ in range(3):
+        client.enqueue("order")
+    [(second,)] = sql(client, "SELECT pgqueue.now() / 1000000")
+    sql(client, "INSERT INTO pgqueue.highest_id VALUES ('job', 1000)")
+    eventually(lambda: sql(client, "SELECT pgqueue.now() / 1000000") != [(second,)])
+    assert client.enqueue("order").id > 1000
+
+
+def test_most_enqueues_read_no_table(postgres):
+    conn, schema = postgres.connect(), postgres.migrated_client().driver.statements.schema
+    conn.execute(f"SELECT {schema}.enqueue('order') FROM generate_series(1, 100)")
+    scans = "SELECT sum(seq_scan + idx_scan) FROM pg_stat_xact_user_tables WHERE schemaname = %s"
+    assert 0 < conn.execute(scans, [schema]).fetchone()[0] < 20
+
+
 def test_another_language_reuses_no_id(database, client, mux):
     job, _, _ = use_ids(client, mux)
     restart_all(database, client)
@@ -119,7 +161,8 @@ def test_every_sequence_is_repaired(postgres):
     client, conn = postgres.migrated_client(), postgres.connect(autocommit=True)
     guarded = "SELECT FROM pg_trigger WHERE tgname = 'guard_ids' AND tgrelid = %s::regclass"
     for sequence, table, _ in conn.execute(SEQUENCES, [postgres.schema]).fetchall():
-        assert conn.execute(guarded, [table or sequence.removesuffix("_id")]).fetchall(), sequence
+        table = table or sequence.removesuffix("_check").removesuffix("_id")
+        assert conn.execute(guarded, [table]).fetchall(), sequence
 
     def fill(key):
         client.signal(key)

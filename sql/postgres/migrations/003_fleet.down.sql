@@ -120,6 +120,8 @@ ALTER TABLE pgqueue.rule_change DROP queue, DROP grp;
 
 ALTER TABLE pgqueue.worker DROP listening;
 
+ALTER TABLE pgqueue.total DROP spared, DROP spared_to, DROP spared_at;
+
 ALTER TABLE pgqueue.job
     ALTER args SET STATISTICS -1, ALTER errors SET STATISTICS -1, ALTER tags SET STATISTICS -1,
     ALTER meta SET STATISTICS -1;
@@ -177,7 +179,9 @@ GRANT SELECT, INSERT, DELETE ON pgqueue.notice TO PUBLIC;
 
 ALTER FUNCTION pgqueue.announce SECURITY INVOKER RESET search_path;
 
-DROP FUNCTION pgqueue.guard_ids, pgqueue.repair_ids CASCADE;
+DROP FUNCTION pgqueue.guard_ids, pgqueue.guard_job_ids, pgqueue.repair_ids CASCADE;
+
+DROP SEQUENCE pgqueue.job_id_check;
 
 DROP TABLE pgqueue.highest_id;
 

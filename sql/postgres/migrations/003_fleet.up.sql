@@ -170,7 +170,7 @@ CREATE TABLE pgqueue.highest_id (name text COLLATE "C" PRIMARY KEY, id bigint NO
 WITH (vacuum_truncate = false);
 
 -- Moves a table's sequence forward if it is behind the ids in use, as it is after a logical copy.
--- It runs before every insert, so while the sequence is in use it looks only at what is cheap to
+-- It runs before inserts, so while the sequence is in use it looks only at what is cheap to
 -- read. That excludes the table of jobs, where a read would make serializable enqueues conflict.
 CREATE FUNCTION pgqueue.repair_ids(table_name text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
@@ -235,7 +235,33 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.job EXECUTE FUNCTION pgqueue.guard_ids();
+CREATE SEQUENCE pgqueue.job_id_check;
+
+-- Reading a table would add a quarter to an enqueue's cost. So job_id_check counts along with job_id,
+-- at an offset that changes every second. While the two agree, job_id has been checked within this
+-- second and has only gone up by one at each insert, so it needs no repair.
+CREATE FUNCTION pgqueue.guard_job_ids() RETURNS trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    expected bigint := coalesce(pg_sequence_last_value('pgqueue.job_id'), 0)
+        + pgqueue.now() / 1000000 * 1000000000;
+BEGIN
+    IF TG_WHEN = 'AFTER' THEN
+        -- If it drew several ids, setting job_id back to the first must not make the two agree.
+        IF pg_sequence_last_value('pgqueue.job_id_check') + 1 <> expected THEN
+            expected := setval('pgqueue.job_id_check', 1);
+        END IF;
+    ELSIF nextval('pgqueue.job_id_check') <> expected THEN
+        IF NOT pgqueue.repair_ids('job') THEN
+            expected := setval('pgqueue.job_id_check', expected);
+        END IF;
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.job EXECUTE FUNCTION pgqueue.guard_job_ids();
+
+CREATE TRIGGER guard_ids_after AFTER INSERT ON pgqueue.job EXECUTE FUNCTION pgqueue.guard_job_ids();
 
 CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.worker EXECUTE FUNCTION pgqueue.guard_ids();
 
@@ -265,6 +291,8 @@ BEGIN
 END $$;
 
 ALTER TABLE pgqueue.worker ADD listening integer;
+
+ALTER TABLE pgqueue.total ADD spared bigint, ADD spared_to bigint, ADD spared_at bigint;
 
 ALTER TABLE pgqueue.rule_change ADD queue text, ADD grp text;
 

@@ -41,6 +41,12 @@ DROP TABLE pgqueue.message;
 
 DELETE FROM pgqueue.note WHERE topic = 'published';
 
+ALTER TABLE pgqueue.total DROP spared;
+
+ALTER TABLE pgqueue.total DROP spared_to;
+
+ALTER TABLE pgqueue.total DROP spared_at;
+
 ALTER TABLE pgqueue.note DROP version;
 
 -- Release 0.2.0 would fire these outside their bounds.

@@ -262,6 +262,12 @@ CREATE TABLE pgqueue.failure (
 
 CREATE INDEX pgqueue.failure_job ON pgqueue.failure (job_id);
 
+ALTER TABLE pgqueue.total ADD spared INTEGER;
+
+ALTER TABLE pgqueue.total ADD spared_to INTEGER;
+
+ALTER TABLE pgqueue.total ADD spared_at INTEGER;
+
 ALTER TABLE pgqueue.note ADD version INTEGER;
 
 CREATE TABLE pgqueue.message (
