@@ -37,6 +37,7 @@ _TIMES = {
     "message": ("created_at", "taken_at"),
     "signal_wait": ("due_at",),
     "unique_key": ("expires_at",),
+    "total": ("spared_at",),
     "rate_start": ("recorded_at", "expires_at"),
     "schedule": (
         "fired_until",
