@@ -105,8 +105,9 @@ def test_no_id_is_reused_in_the_second_of_an_enqueue(postgres):
         BEGIN
             FOR size IN 1..3 LOOP FOR back IN 1..4 LOOP
                 PERFORM pgqueue.enqueue('order') FROM generate_series(1, 4);
-                INSERT INTO pgqueue.job (state, kind, queue, grp, priority, args, run_at, max_attempts)
-                SELECT 'available', 'order', 'default', '', 0, '{}', 0, 1 FROM generate_series(1, size);
+                INSERT INTO pgqueue.job
+                    (state, kind, queue, grp, priority, args, run_at, max_attempts)
+                SELECT 'available', 'order', 'q', '', 0, '{}', 0, 1 FROM generate_series(1, size);
                 highest := currval('pgqueue.job_id');
                 DELETE FROM pgqueue.job;
                 DELETE FROM pgqueue.highest_id;

@@ -21,7 +21,7 @@ TAGS_BATCH = 2_000
 
 
 def fold(store: Store) -> bool | None:
-    """Fold the counters of ended jobs. Returns whether there are more, or ``None`` if it found none.
+    """Fold the counters of ended jobs. Returns whether there are more, or ``None`` for none.
 
     Finding none takes one statement, so an idle leader can afford to look often.
     """
