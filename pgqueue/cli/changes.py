@@ -101,12 +101,12 @@ def update(id: int, args: object, force: bool, **changes: Any) -> None:
 def purge(yes: bool, **options: Any) -> None:
     """Erase the matching jobs in every state, with their descendants and all that they left.
 
-    With --tag, it also erases the signals and stored schedules that have those tags.
+    With --tag, it also erases the signals, messages and stored schedules that have those tags.
     """
     client, filters = open_client(), given(options)
     check_purge(filters)  # A mistake is refused before the question is asked.
     if not yes:
-        also = ", and the signals and schedules with those tags" if "tags" in filters else ""
+        also = ", and the tagged signals, messages and schedules" if "tags" in filters else ""
         jobs = counted(client.count(**filters), "matching job")
         confirm(f"Erase {jobs} with their descendants{also}, for good?", yes)
     try:

@@ -1,4 +1,4 @@
-"""``jobs``, ``show`` and ``dead``, which read jobs."""
+"""``jobs``, ``show`` and ``dead``, which read jobs, and ``messages``, which wait for them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +12,17 @@ from rich.text import Text
 
 from pgqueue import CallRecord, Client, JobNotFound, JobRecord, JobState
 from pgqueue.cli.app import DatabaseCommand, open_client
-from pgqueue.cli.options import ID, filter_options, given, json_option, page_options
+from pgqueue.cli.audit import logged
+from pgqueue.cli.options import (
+    ID,
+    NAME,
+    confirm,
+    filter_options,
+    given,
+    json_option,
+    page_options,
+    yes_option,
+)
 from pgqueue.cli.output import (
     cell,
     clipped,
@@ -28,6 +38,8 @@ from pgqueue.cli.output import (
     table,
     value_cell,
 )
+from pgqueue.client import actions
+from pgqueue.model.text import counted
 
 #: The most bytes of one value that are read for a row of a table, and for ``show``.
 LISTED_BYTES, SHOWN_BYTES = 4_096, 65_536
@@ -159,6 +171,9 @@ def _history(job: JobRecord, calls: list[CallRecord]) -> Iterator[RenderableType
         yield Text("\n") + cell(title, "bold")
         yield Padding(body, (0, 0, 0, 2), expand=False)
 
+    if job.published:
+        values = [(key, value_cell(value)) for key, value in job.published.items()]
+        yield from section("Published", table(["KEY", "VALUE"], values))
     if calls:
         title = "Steps" if calls[0].place <= 1 else f"The last {len(calls):,} steps"
         yield from section(title, calls_table(calls))
@@ -183,6 +198,30 @@ def dead(as_json: bool) -> None:
     print_table([">JOBS", "KIND", ">LATEST", "WHEN", "ERROR"], rows, "No job is dead.")
 
 
+@click.command(cls=DatabaseCommand)
+@click.argument("key", type=NAME)
+@click.option("-n", "--limit", type=click.IntRange(1), default=100, help="How many to list.")
+@click.option("--purge", is_flag=True, help="Erase them all.")
+@yes_option
+@json_option
+def messages(key: str, limit: int, purge: bool, yes: bool, as_json: bool) -> None:
+    """List the messages in the mailbox KEY that no job has taken, oldest first."""
+    client = open_client()
+    if purge:
+        confirm(f"Erase the messages in {key}, for good?", yes)
+        with logged(client, actions.PURGE_MESSAGES, quiet=as_json) as tell:
+            erased = client.purge_messages(key)
+            tell(actions.PURGE_MESSAGES.report(counted(erased, "message")))
+        if as_json:
+            print_json({"key": key, "erased": erased})
+    elif as_json:
+        print_json(client.messages(key, limit=limit))
+    else:
+        found = client.messages(key, limit=limit, max_bytes=LISTED_BYTES)
+        rows = [(relative(m.sent_at), m.id, m.tags, value_cell(m.payload)) for m in found]
+        print_table(["SENT", "ID", "TAGS", "PAYLOAD"], rows, "The mailbox is empty.")
+
+
 def calls_table(calls: Sequence[CallRecord]) -> Table:
     rows = [
         (call.name, call.sort, _call_state(call), _call_about(call), _call_value(call))
@@ -194,7 +233,7 @@ def calls_table(calls: Sequence[CallRecord]) -> Table:
 def _call_state(call: CallRecord) -> str:
     if call.sort == "undo":
         return "".join(call.jobs) or "recorded"
-    return "timed out" if (call.sort, call.state) == ("signal", "failed") else call.state
+    return "timed out" if call.keys and call.state == "failed" else call.state
 
 
 def _call_about(call: CallRecord) -> str:

@@ -1,4 +1,4 @@
-"""``enqueue`` and ``signal``, which do what an application does."""
+"""``enqueue``, ``signal`` and ``send``, which do what an application does."""
 
 import sys
 import time
@@ -152,3 +152,19 @@ def signal(key: str, payload: object, tags: tuple[str, ...], as_json: bool) -> N
         )
     if as_json:
         print_json({"key": key, "duplicate": not first})
+
+
+@click.command(cls=DatabaseCommand)
+@click.argument("key", type=NAME)
+@click.argument("payload", type=JSON, required=False)
+@click.option("--id", type=NAME, help="Send nothing if the mailbox has had a message with this id.")
+@click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="For purge. Repeatable.")
+@json_option
+def send(key: str, payload: object, id: str | None, tags: tuple[str, ...], as_json: bool) -> None:
+    """Add a message, with a JSON payload, to the mailbox KEY, for one job to receive."""
+    client = open_client()
+    with logged(client, actions.SEND, withheld=(*LABELS, "id"), quiet=as_json) as tell:
+        added = client.send(key, payload, id=id, tags=tags)
+        tell(actions.SEND.report(key) if added else f"{key} has had that message already.")
+    if as_json:
+        print_json({"key": key, "duplicate": not added})

@@ -23,6 +23,8 @@ SECTIONS = {
     "Jobs": {
         "enqueue": ("producer", "Add a job."),
         "signal": ("producer", "Send a signal to the jobs that wait for it."),
+        "send": ("producer", "Send a message to a mailbox."),
+        "messages": ("jobs", "List or erase the messages that no job has taken."),
         "jobs": ("jobs", "List or count jobs."),
         "show": ("jobs", "Show one job, and why it waits."),
         "dead": ("jobs", "Group the dead jobs by kind and error."),

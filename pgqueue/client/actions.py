@@ -171,6 +171,15 @@ SIGNAL = Action(
     confirm=True,
     warning="It reaches every job that waits for that key, and cannot be changed or taken back.",
 )
+SEND = Action(
+    "message",
+    "send",
+    "signal",
+    "Sent a message to {}.",
+    confirm=True,
+    warning="One job that waits for that mailbox takes it. It cannot be changed or taken back.",
+)
+PURGE_MESSAGES = Action("message", "purge", None, "Erased {}.")
 RETRY_FROM_STEP = Action(
     "step",
     "retry",

@@ -69,13 +69,14 @@ def secrets_of(job: JobRecord, *more: object) -> list[str] | None:
 
     They are unknown if a value was too large to be read.
     """
-    if any(isinstance(value, Omitted) for value in (job.args, job.output, *job.steps.values())):
+    values = job.args, job.output, *job.steps.values(), *job.published.values()
+    if any(isinstance(value, Omitted) for value in values):
         return None
     return secrets_in([*values_of(job), *more])
 
 
 def values_of(job: JobRecord) -> list[object]:
-    return [job.args, job.meta, job.output, job.steps]
+    return [job.args, job.meta, job.output, job.steps, job.published]
 
 
 def quotes(text: str, secret: str) -> bool:

@@ -25,8 +25,8 @@ class Access:
 
     :param name: is recorded with each of their actions.
     :param actions: any of ``retry``, ``cancel``, ``delete``, ``pause``, ``resume``, ``fire``,
-        ``limit``, ``edit``, ``schedule``, ``signal`` and ``stop``. By default they may take all;
-        with none they may only look.
+        ``limit``, ``edit``, ``schedule``, ``signal`` (which covers messages) and ``stop``. By
+        default they may take all; with none they may only look.
     """
 
     name: str | None = attrs.field(default=None, converter=attrs.converters.optional(str))

@@ -1,4 +1,6 @@
-"""A durable function's buttons: sending the signal that it waits for, and retrying from a step."""
+"""A durable function's buttons: sending what it waits for, and retrying from a step."""
+
+from uuid import uuid4
 
 from werkzeug import Response
 
@@ -13,15 +15,16 @@ from pgqueue.web import forms
 from pgqueue.web.visit import Flash, Visit
 
 
-def confirm_signal(visit: Visit, action: Action) -> Response:
+def confirm_sending(visit: Visit, action: Action) -> Response:
     """The question is asked by a POST, to keep the payload out of the address."""
     form = visit.request.form
     id, key = forms.id_of(form, "job"), forms.required(form, "key")
-    _check_waits_for(visit.client, id, key)
+    _check_waits_for(visit.client, action, id, key)
     return visit.question(
         action,
-        f"Send the signal {key}",
-        {"id": id, "key": key, "payload": form.get("payload", "")},
+        f"Send the signal {key}" if action is actions.SIGNAL else f"Send the message to {key}",
+        {"id": id, "key": key, "payload": form.get("payload", "")}
+        | ({"message_id": uuid4().hex} if action is actions.SEND else {}),
         section="jobs",
         template="confirm_signal.html",
         payload=forms.parsed(form, "payload", parse_json),
@@ -33,14 +36,27 @@ def send_signal(visit: Visit, action: Action) -> Flash:
     form = visit.request.form
     id, key = forms.id_of(form, "job"), forms.required(form, "key")
     with locked(visit.client, action, id) as client:
-        _check_waits_for(client, id, key)
+        _check_waits_for(client, action, id, key)
         if client.signal(key, forms.parsed(form, "payload", parse_json)):
             return Flash(action.report(key))
     return Flash(f"Nothing was sent: {key} was signalled before, and that payload stands.", True)
 
 
-def _check_waits_for(client: Client, id: int, key: str) -> None:
-    if not ((call := client.waiting_for(id)) and key in call.keys):
+@repeated_after_deadlock
+def send_message(visit: Visit, action: Action) -> Flash:
+    form = visit.request.form
+    id, key = forms.id_of(form, "job"), forms.required(form, "key")
+    payload = forms.parsed(form, "payload", parse_json)
+    with locked(visit.client, action, id) as client:
+        _check_waits_for(client, action, id, key)
+        if client.send(key, payload, id=forms.required(form, "message_id")):
+            return Flash(action.report(key))
+    return Flash(f"Nothing was sent: {key} has had that message already.", True)
+
+
+def _check_waits_for(client: Client, action: Action, id: int, key: str) -> None:
+    call = client.waiting_for(id)
+    if not (call and call.sort == action.subject and key in call.keys):
         raise WrongState(f"nothing was sent, because job {id} no longer waits for {key}")
 
 

@@ -38,6 +38,8 @@ def test_every_action_leaves_one_entry_that_says_what_was_printed(client, cli, m
         actions.RETRY_WORKFLOW: ["workflows", "retry", flow, "--yes"],
         actions.PURGE: ["purge", "--kind", "mail", "--yes"],
         actions.SIGNAL: ["signal", "paid"],
+        actions.SEND: ["send", "cart"],
+        actions.PURGE_MESSAGES: ["messages", "cart", "--purge", "--yes"],
         actions.PAUSE: ["pause", "mail"],
         actions.RESUME: ["resume", "mail"],
         actions.SET_LIMIT: ["limits", "set", "--queue", "mail", "--rate", 5],

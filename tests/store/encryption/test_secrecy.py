@@ -17,7 +17,7 @@ from tests.store.encryption.tools import NEW, NEW_ID, OLD, OLD_ID, protected, sq
 PLACES = {
     *("args", "bulk", "output", "step", "progress", "log", "error", "reason", "snoozed", "twin"),
     *("joined", "added", "schedule", "mended", "signal", "early", "child", "label", "undo"),
-    *("target", "outcome", "key"),
+    *("target", "outcome", "key", "taken", "delivered", "untaken", "status"),
 }
 SORTS = {
     "args",
@@ -28,6 +28,8 @@ SORTS = {
     "logs",
     "schedules",
     "signals",
+    "messages",
+    "published",
     "actions",
 }
 logger = logging.getLogger("shop")
@@ -73,6 +75,11 @@ def plant(client, conn):
         labels = job.map("labels", [Request("label", [mark("child")])] * 2)
         return MoveToDlq(f"{job.wait_for('early')} {job.wait_for('paid')} {labels}")
 
+    @mux.handler("cart")
+    def fill(job):
+        job.publish("status", mark("status"))
+        return MoveToDlq(str([job.receive(name, "cart") for name in ("a", "b", "c")]))
+
     for number in (1042, 1043):
         client.enqueue("fail", {"to": mark("args"), "order": number}, max_attempts=2)
     client.enqueue_many([Request("echo", [mark("bulk")]), Request("refuse"), Request("snooze")])
@@ -85,20 +92,26 @@ def plant(client, conn):
     client.set_schedule("named", Request("echo", unique=Unique(key=mark("key"))), cron="@daily")
     client.fire_schedule("named")
     client.enqueue("order")
+    cart = client.enqueue("cart").id
+    client.send("cart", mark("taken"), id="first")
     client.signal("early", mark("early"))
     client.record_outcome(client.record_action("delete", mark("target")), mark("outcome"))
     worker = Worker(client, mux, capture_logs=True)
     worker.work_inline()
     client.signal("paid", mark("signal"))
+    client.send("cart", mark("delivered"))
+    client.send("cart", mark("untaken"))
     client.enqueue("join")
     worker.work_inline()
+    client.retry(cart, from_step="c")
+    client.cancel(cart)
 
 
 def answers(client):
     """All that a reader is told, less the times."""
     jobs = [
         (
-            *(job.id, job.state, job.args, job.output, job.steps, job.progress),
+            *(job.id, job.state, job.args, job.output, job.steps, job.progress, job.published),
             [(error.message, error.traceback) for error in job.errors],
             [line.message for line in job.logs],
         )
@@ -117,6 +130,8 @@ def answers(client):
         [(group.kind, group.error, group.count) for group in groups],
         [([job.id for job in client.jobs(**each)], client.count(**each)) for each in filters],
         [(action.target, action.outcome) for action in client.actions()],
+        [message.payload for message in client.messages("cart")],
+        [call.value for id in client.ids(kind="cart") for call in client.timeline(id)],
         [schedule.options["unique"] for schedule in client.schedules()],
     )
 
