@@ -54,7 +54,10 @@ class TypeWriters:
         def write_flat(value: Any) -> str:
             return plain.write_record(write(value), tuples)
 
-        return write_flat if _is_flat(root) else write_nested
+        if not (isinstance(root, types.RecordType) and _is_flat(root)):
+            return write_nested
+        needs_hooks = root.keeps_order or not all(root.fields[n].verbatim for n in root.required)
+        return write_flat if needs_hooks else _with_shortcut(root, write_flat)
 
     def _of(self, declared: StoredType) -> Write:
         if declared not in self._built:
@@ -261,16 +264,42 @@ def check_unchanged(before: Any, after: Any) -> None:
         )
 
 
-def _is_flat(root: StoredType) -> bool:
-    """Whether it is a record with no typed container, in which a shared part could multiply."""
-    return (
-        isinstance(root, types.RecordType)
-        and not pydantic.is_model(root.cls)
-        and all(
-            part.stored <= plain.SCALARS or part in (types.ANY, types.UNTYPED)
-            for part in root.fields.values()
-        )
+def _is_flat(record: types.RecordType) -> bool:
+    """Whether it has no typed container, in which a shared part could multiply."""
+    return not pydantic.is_model(record.cls) and all(
+        part.stored <= plain.SCALARS or part in (types.ANY, types.UNTYPED)
+        for part in record.fields.values()
     )
+
+
+def _with_shortcut(record: types.RecordType, write: Callable[[Any], str]) -> Callable[[Any], str]:
+    """Write args that are all scalars, as most are, in half the time that ``write`` takes."""
+    cls, optional = record.cls, record.fields.keys() - record.required
+    fields = [
+        (name, f",{plain.to_text(name)}:", {t: plain.SCALAR_WRITERS[t] for t in scalars})
+        for name, part in record.fields.items()
+        for scalars in [part.verbatim & plain.SCALARS]
+    ]
+
+    def write_scalars(value: Any) -> str:
+        if type(value) is not cls:
+            return write(value)
+        text, unwritten = "", len(value) if cls is dict else len(fields)
+        try:
+            for name, key, writers in fields:
+                if cls is not dict:
+                    item = getattr(value, name)
+                elif name in value or name not in optional:
+                    item = value[name]
+                else:
+                    continue
+                text = f"{text}{key}{writers[type(item)](item)}"
+                unwritten -= 1
+        except (KeyError, AttributeError, ValueError, Mismatch):
+            unwritten = 1
+        return write(value) if unwritten or len(text) >= plain.MAX_BYTES else f"{{{text[1:]}}}"
+
+    return write_scalars
 
 
 def _as_declared(declared: StoredType, value: Any) -> Any:
