@@ -1,6 +1,7 @@
 """Runs the coroutine of an ``async def`` handler, on an event loop that its thread keeps."""
 
 import asyncio
+import operator
 import os
 import threading
 import time
@@ -18,29 +19,23 @@ from pgqueue.runtime.run import Run
 LOOK_EVERY = 0.1
 
 
-def _call_outside_a_loop(drive: Callable[[], Any]) -> Any:
-    """One loop cannot run inside another, as it would in a notebook or an asynchronous test."""
-    if asyncio._get_running_loop() is None:
-        return drive()
-    with ThreadPoolExecutor(1, "pgqueue-async") as helper:
-        return helper.submit(copy_context().run, drive).result()
-
-
 #: Calls the function that drives the loop. A framework's integration may set its own.
 loop_caller: ContextVar[Callable[[Callable[[], Any]], Any]] = ContextVar("loop_caller")
 
 
 def run_coroutine(coroutine: Coroutine[Any, Any, Any]) -> Any:
     """Run a job's coroutine. If the job must stop, cancel it and raise ``Interrupted``."""
+    kept = getattr(_thread, "kept", None)
+    # The loop is running if this job runs inside another, as it may in a test.
+    if kept is None or kept.pid != os.getpid() or kept.loop.is_running():
+        kept = _thread.kept = _KeptLoop()
     runs = [run_of(job) for job in running_job.get().chunk]
-    # The loop is taken while it runs, so that a job which runs inside this one gets another.
-    kept = vars(_thread).pop("kept", None)
-    if kept is None or kept.pid != os.getpid():
-        kept = _KeptLoop()
-    try:
-        return loop_caller.get(_call_outside_a_loop)(partial(_drive, kept.loop, coroutine, runs))
-    finally:
-        _thread.kept = kept
+    call, drive = loop_caller.get(operator.call), partial(_drive, kept.loop, coroutine, runs)
+    if asyncio._get_running_loop() is None:
+        return call(drive)
+    # One loop cannot run inside another, such as a notebook's.
+    with ThreadPoolExecutor(1, "pgqueue-async") as helper:
+        return helper.submit(copy_context().run, call, drive).result()
 
 
 def _drive(

@@ -4,10 +4,9 @@
 that a driver must pass.
 """
 
-from pgqueue.testing.eager import eager
 from pgqueue.testing.enqueued import Expected, assert_enqueued, assert_not_enqueued, enqueued_jobs
 from pgqueue.testing.flow import assert_ran_in_order, assert_waiting, assert_workflow, workflow_jobs
-from pgqueue.testing.running import advance_time, clear_jobs, run_all, run_one
+from pgqueue.testing.running import advance_time, clear_jobs, eager, run_all, run_one
 
 __all__ = [
     "Expected",

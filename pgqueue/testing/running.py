@@ -1,7 +1,8 @@
 """Running jobs in a test, moving time, and starting afresh."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import attrs
 
@@ -69,6 +70,27 @@ def run_all(
         step = left if ahead is None else min(max(ahead, SMALLEST_STEP), left)
         advance_time(client, step / 1e6, conn=conn)
         left -= step
+
+
+@contextmanager
+def eager(client: Client, mux: Mux, *, raise_errors: bool = True) -> Iterator[None]:
+    """Inside this block, each job that is due runs before its enqueue returns.
+
+    It runs on the enqueuer's thread, and in any transaction that the enqueue joined. A handler's
+    exception is stored and then raised from the enqueue, unless ``raise_errors`` is false.
+    """
+
+    def run_due_jobs(conn: object) -> None:
+        # A drain could wait for ever, for a slot that the enqueueing job holds.
+        worker = Worker(client, mux)
+        while worker.work_one(conn=conn, raise_errors=raise_errors):
+            pass
+
+    client.after_enqueue.append(run_due_jobs)
+    try:
+        yield
+    finally:
+        client.after_enqueue.remove(run_due_jobs)
 
 
 def advance_time(client: Client, by: Duration, *, conn: object = None) -> None:
