@@ -49,6 +49,8 @@ UNREADABLE_FOR = checks.micros(24 * 3600)
 #: How long a job that waits for an operator rests between runs, each of which logs an error.
 UNSTORABLE_DELAY = checks.micros(3600)
 
+FAILED_ATTEMPT = "Job %d (%s) failed attempt %d"
+
 
 def from_result(run: Run, result: object) -> Outcome:
     try:
@@ -193,7 +195,7 @@ def _from_exception(run: Run, error: BaseException) -> Outcome:
     retry = _worth_retrying(error, run.binding.route.retry_on)
     outcome = _fail(run, error) if retry else _end(run, JobState.DEAD, error)
     if not run.death_logged and not isinstance(error, JobLost):
-        log_failure(run, logging.WARNING, "Job %d (%s) failed attempt %d", run.attempt, error)
+        log_failure(run, logging.WARNING, FAILED_ATTEMPT, run.attempt, error)
     return outcome
 
 

@@ -1,13 +1,17 @@
 """The progress bar of a drain."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from importlib import import_module
 from typing import TypeAlias
 
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.states import FINAL
+from pgqueue.runtime.outcomes import FAILED_ATTEMPT
+from pgqueue.runtime.redaction import handlers_of
 
 #: Is told, several times a second, how many runs have ended in each way.
 Watch: TypeAlias = Callable[[Mapping[str, int]], None]
@@ -24,7 +28,7 @@ def unwatched(endings: Mapping[str, int]) -> None:
 
 @contextmanager
 def progress_bar(count_remaining: Callable[[], int]) -> Iterator[Watch]:
-    """A bar on standard error. It has no thread, so a process may fork while it is shown."""
+    """A bar on standard error or in a notebook. It has no thread, so its process may fork."""
     from rich.console import Console  # slow to import, and only scripts need it
     from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
@@ -39,6 +43,8 @@ def progress_bar(count_remaining: Callable[[], int]) -> Iterator[Watch]:
         *columns, console=console, auto_refresh=False, redirect_stdout=sys.stdout.isatty()
     )
     task, done, recount_at = bar.add_task("Jobs", total=None, bad=""), 0, 0.0
+    # In a notebook, rich's own live display would need ipywidgets.
+    cell = console.is_jupyter and import_module("IPython.display").display(bar, display_id=True)
 
     def recount() -> None:
         nonlocal recount_at
@@ -47,14 +53,40 @@ def progress_bar(count_remaining: Callable[[], int]) -> Iterator[Watch]:
             bar.update(task, total=done + count_remaining())
         recount_at = began + max(RECOUNT_EVERY, (time.monotonic() - began) / RECOUNT_SHARE)
 
+    def draw() -> None:
+        if cell:
+            cell.update(bar)
+        else:
+            bar.refresh()
+
     def watch(endings: Mapping[str, int]) -> None:
         nonlocal done
         done = sum(endings.get(state, 0) for state in FINAL)
         if time.monotonic() >= recount_at:
             recount()
         bad = [f"{endings[way]:,} {way}" for way in ("retried", "dead") if endings.get(way)]
-        bar.update(task, completed=done, bad=", ".join(bad), refresh=True)
+        bar.update(task, completed=done, bad=", ".join(bad))
+        draw()
 
-    with bar:
+    with _retries_unprinted(), nullcontext() if cell else bar:
         yield watch
         recount()
+        draw()
+
+
+@contextmanager
+def _retries_unprinted() -> Iterator[None]:
+    """Keep failed attempts, which the bar counts, off the screen. Other logs still get them."""
+    handlers = [*handlers_of(logging.getLogger("pgqueue")), logging.lastResort]
+    printing = [h for h in handlers if h and getattr(h, "stream", 0) in (sys.stdout, sys.stderr)]
+    for handler in printing:
+        handler.addFilter(_is_no_retry)
+    try:
+        yield
+    finally:
+        for handler in printing:
+            handler.removeFilter(_is_no_retry)
+
+
+def _is_no_retry(record: logging.LogRecord) -> bool:
+    return record.msg != FAILED_ATTEMPT

@@ -166,6 +166,20 @@ class TestOnOneDatabase:
         """
         run(script(SLEEPERS, code))
 
+    @pytest.mark.parametrize("setup", ["", "logging.basicConfig()"])
+    def test_a_bar_counts_failed_attempts_and_prints_only_deaths(self, script, setup):
+        code = """
+            mux.task(name="fail", max_attempts=3, backoff=0)(lambda: 1 / 0).enqueue()
+            worker.drain(progress=True)
+            print("and without a bar", file=sys.stderr)
+            client.enqueue("fail", max_attempts=2)
+            worker.drain()
+        """
+        done = run(script(f"import logging; {setup}", code))
+        with_a_bar, without = done.stderr.split("and without a bar")
+        assert "2 retried, 1 dead" in with_a_bar and with_a_bar.count("Traceback") == 1
+        assert "failed attempt 1" in without
+
     def test_one_process_has_a_bar_too(self, script):
         code = """
             client.enqueue_many([mux.task(name="print")(lambda: print("out"))] * 3)
