@@ -37,7 +37,8 @@ def receivers(
 
 def message_rate(bench: Bench, contender: Contender, *, many: bool) -> float:
     """Messages a second, from the first send until every job has finished."""
-    count = bench.scaled((MAILBOXES if many else THROUGH_ONE) * contender.share)
+    # With only a few messages, a peer's time would be mostly that of finishing its one job.
+    count = bench.scaled(MAILBOXES * contender.share if many else THROUGH_ONE)
     mailboxes, each = (count, 1) if many else (1, count)
     with receivers(bench, contender, mailboxes, each) as (database, sender, worker):
         worker.start_working()
@@ -67,7 +68,8 @@ def run(bench: Bench) -> Iterator[Table]:
     }
     for many, title in titles.items():
         rates, note = race_at_best(bench, "receiver", partial(message_rate, many=many), counts)
-        yield Table(title, "messages/s", rates, versus_peers(rates, 5), f"{note} DBOS gets fewer.")
+        note += " DBOS gets fewer mailboxes." * many
+        yield Table(title, "messages/s", rates, versus_peers(rates, 5), note)
 
     runs = {
         "pick-up": partial(pickup_times, bench, PGQUEUE),

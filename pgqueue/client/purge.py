@@ -16,9 +16,11 @@ from pgqueue.store.reading import search
 def purge_matches(store: Store, selection: Selection) -> int:
     for ids in pages_of(store, selection, ID_PAGE):
         _with_ancestors(store, selection, ids)  # so that a refusal leaves everything
-    calls = purge.tagged_calls(store, selection.tags) if selection.tags else []
-    for part in batches(calls, ID_PAGE):
-        _check_holders(store, selection, {id: f"the call {name!r}" for id, name in part})
+    has_messages = selection.tags and purge.has_tagged_messages(store, selection.tags)
+    calls = _tagged_calls(store, selection)
+    if has_messages:  # a job may take one until it is erased, so the calls are sought again
+        purge.erase_sent(store, "messages", selection.tags)
+        calls = _tagged_calls(store, selection)
     if selection.tags:
         purge.erase_schedules(store, selection.tags)  # first, or they might add more jobs
     count = 0
@@ -30,7 +32,7 @@ def purge_matches(store: Store, selection: Selection) -> int:
     if selection.tags:
         copies.erase_calls(store, calls)
         purge.erase_sent(store, "signals", selection.tags)
-        purge.erase_sent(store, "messages", selection.tags)
+        purge.erase_sent(store, "messages", selection.tags)  # any that a retry has put back
     names = [*selection.tags, selection.group, selection.sequence, *selection.content]
     purge.erase_from_actions(store, strings_in(names))
     return count
@@ -48,6 +50,13 @@ def check_purge(filters: Mapping[str, Any]) -> Selection:
         if value in (None, "", [], {}):
             raise InvalidInput(f"purge refuses {name}={value!r}: give it a value, or leave it out")
     return selection
+
+
+def _tagged_calls(store: Store, selection: Selection) -> list[tuple[int, str]]:
+    calls = purge.tagged_calls(store, selection.tags) if selection.tags else []
+    for part in batches(calls, ID_PAGE):
+        _check_holders(store, selection, {id: f"the call {name!r}" for id, name in part})
+    return calls
 
 
 def _batches(store: Store, selection: Selection) -> Iterator[list[int]]:

@@ -145,6 +145,7 @@ def add_waiting_families(first, count):
         INSERT INTO pgqueue.history ({columns}, created_at, attempt, crashes, watched, finished_at)
         SELECT -i, 'completed', {values}, i, 0, 1, 0, false, 0 FROM {ids};
         INSERT INTO pgqueue.note (job_id, topic, name, body) SELECT i, 'step', 'w', '1' FROM {ids};
+        INSERT INTO pgqueue.message (key, id, payload) SELECT 'key' || i % 2, i, '1' FROM {ids};
         INSERT INTO pgqueue.signal_wait (job_id, key) SELECT i, 'key' || i FROM {ids}
     """
 
@@ -157,6 +158,10 @@ def test_a_durable_function_reads_nothing_of_the_others(misled):
     def order(job):
         job.undo("undo", Request("child"))
         job.wait_for(f"paid:{job.id}")
+        job.publish("status", job.receive("first", "key1"))
+        job.step("send", lambda: job.client.send(f"own:{job.id}", id="a"))
+        job.receive("second", f"own:{job.id}")
+        job.receive("third", f"cart:{job.id}")
         job.map("ship", [Request("child")], return_errors=True)
         job.wait_for("never", timeout=0.001)
 
@@ -165,6 +170,8 @@ def test_a_durable_function_reads_nothing_of_the_others(misled):
         while client.get(id).state != "dead":
             worker.work_one()
             client.signal(f"paid:{id}")
+            if (call := client.waiting_for(id)) and call.sort == "message":
+                client.send(call.keys[0])
         assert client.why_no_retry(client.ids(parent=id)[-1])
         assert client.cancel_many(state="available", queue="default") == 0
         assert worker.work_one().name == "undo"
@@ -173,7 +180,7 @@ def test_a_durable_function_reads_nothing_of_the_others(misled):
     for count in FEW, MANY:
         misled.fill(add_waiting_families(100 * count, count))
         pages.append(misled.buffers_by_table(work))
-    for name in "job", "history", "note", "signal_wait":
+    for name in "job", "history", "note", "signal_wait", "message":
         assert_level([read[name] for read in pages], f"pages of {name}", within=2)
 
 

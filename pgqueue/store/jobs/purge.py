@@ -54,6 +54,10 @@ def tagged_calls(store: Store, tags: Sequence[str]) -> list[tuple[int, str]]:
     return calls
 
 
+def has_tagged_messages(store: Store, tags: Sequence[str]) -> bool:
+    return bool(store.once(Mode.REPORT, "tagged_messages", tags=to_json(tags), limit=1))
+
+
 def erase_sent(store: Store, what: Literal["signals", "messages"], tags: Sequence[str]) -> None:
     """Erase the signals, or the messages, that have all these tags."""
     wanted = to_json(tags)

@@ -17,6 +17,7 @@ from pgqueue import (
 )
 from pgqueue.store.durable import messages
 from pgqueue.store.flow import settle
+from pgqueue.store.jobs.purge import tagged_calls
 from pgqueue.store.upkeep.tidy import tidy
 from pgqueue.testing import advance_time, assert_waiting, clear_jobs
 from tests.runtime.durable.conftest import DAY, take_away, transaction
@@ -298,6 +299,19 @@ def test_a_purge_erases_tagged_messages_whether_taken_or_not(shop):
     assert (shop.output(id), left(client)) == (["(erased)", "bob's"], [])
     assert [call.value for call in client.timeline(id)] == ["(erased)", "bob's"]
     assert client.send("cart", id="ada's first")
+
+
+def test_a_message_that_is_taken_during_a_purge_does_not_escape_it(lite, monkeypatch):
+    def then_take(*args):
+        calls = tagged_calls(*args)
+        lite.work()
+        return calls
+
+    id = lite.start(taking(1))
+    lite.client.send("cart", "secret", tags=["ada"])
+    replace_operation(monkeypatch, tagged_calls, then_take)
+    lite.client.purge(tags="ada")
+    assert lite.output(id) == ["(erased)"]
 
 
 def test_another_program_sends_in_sql(shop, database):
