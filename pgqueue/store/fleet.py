@@ -109,7 +109,7 @@ def pulse(store: Store) -> Pulse:
         [row] = session.run("pulse", silence=LISTENER_SILENCE)
         now, version, cancelling, due, inbox, schedule, deleted, *rest = row
         cancels = session.column("cancellations") if cancelling else []
-    if version is None:  # the tables have been emptied, even of the rows that they began with
+    if version is None:  # the tables have been emptied, or their rows alone were restored
         with store.session(Mode.ATOMIC) as session:
             session.run("restore_leader")
             [version] = session.column("raise_rules_version", by=1)

@@ -93,7 +93,10 @@ RETURNING term
 -- name: pulse
 SELECT
     pgqueue.now(),
-    (SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND (SELECT true FROM pgqueue.leader WHERE id = 1)),
+    (
+        SELECT counter FROM pgqueue.gate WHERE scope = 'rules' AND (SELECT true FROM pgqueue.leader WHERE id = 1)
+            AND counter >= (SELECT coalesce(max(version), 0) FROM pgqueue.rule_change)
+    ),
     (SELECT true FROM pgqueue.cancellation LIMIT 1),
     (
         SELECT run_at FROM pgqueue.job @index(pgqueue.job_timer)
