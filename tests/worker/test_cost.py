@@ -130,3 +130,16 @@ def test_a_fleet_costs_little_when_idle_or_behind_a_full_limit(fleet):
         assert held <= 2 * idle, statements
     finally:
         gate.set()
+
+
+@pytest.mark.parametrize("size", [1, 30])
+def test_a_call_takes_thirty_statements_in_any_fleet(fleet, size):
+    """That is for the parent and its child, and for all the settling and waking between them."""
+    calls = 30
+    fleet.mux.handler("child")(lambda job: None)
+    fleet.mux.handler("parent")(lambda job: job.call("child", Request("child")))
+    fleet.start(size, only_when_told=True)
+    with fleet.counting() as statements:
+        for _ in range(calls):
+            fleet.client.wait(fleet.client.enqueue("parent").id, timeout=30)
+    assert 10 * calls <= statements.total() <= 30 * calls, statements

@@ -76,8 +76,8 @@ def save_calls(store: Store, saves: Sequence[tuple[Caller, Call]]) -> Collection
 
 def owns(session: Session, caller: Caller) -> bool:
     """Whether the run still has its job. If so, none can take it until this transaction ends."""
-    session.run("fence", ids=[caller.id])
-    return caller in owners(session, [caller.id])
+    is_running = session.run("fence_run", id=caller.id, **caller.token._asdict())
+    return bool(is_running) or caller in owners(session, [caller.id])
 
 
 def owners(session: Session, ids: Collection[int]) -> set[Caller]:

@@ -11,7 +11,7 @@ from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller
 from pgqueue.store import Store
-from pgqueue.store.durable.calls import as_call, lost, owns, write_calls
+from pgqueue.store.durable.calls import as_call, lost, write_calls
 from pgqueue.store.encryption.columns import OUTPUT
 from pgqueue.store.jobs.enqueue import insert_in
 
@@ -48,9 +48,9 @@ def spawn(
     args: Sequence[str],
 ) -> Call:
     """Enqueue the children for these places of a call, and save it with their ids: all or none."""
-    worker, claim = caller.token
     with store.session(Mode.ATOMIC) as session:
-        session.run("lock_to_spawn", id=caller.id, worker=worker, claim=claim)
+        if not session.run("lock_to_spawn", id=caller.id, **caller.token._asdict()):
+            raise lost(caller)
         # If it is there, an earlier try has committed, and only its reply was lost.
         if (saved := _lock(session, caller, call.name)) and saved.state != "reopened":
             return saved
@@ -71,11 +71,14 @@ def gather(store: Store, caller: Caller, name: str) -> Call:
     with store.session(Mode.ATOMIC) as session:
         if (call := _lock(session, caller, name)) is None:
             raise lost(caller)
-        if call.state not in OPEN or session.run("live_child", id=caller.id, name=name):
+        if call.state not in OPEN:
             return call
         children = children_of(call)
         places = {children.ids[place]: place for place in children.without_output()}
-        [size] = session.column("output_bytes", ids=list(places))
+        most = 2 * MAX_OUTPUT_BYTES if session.keys else MAX_OUTPUT_BYTES  # sealed ones are larger
+        rows = session.run("child_outputs", id=caller.id, name=name, ids=[*places], max_bytes=most)
+        if (size := rows[0][0]) is None:
+            return call
         size = opened_size(size) if session.keys else size
         if size + len(call.body) > MAX_OUTPUT_BYTES:
             problem = (
@@ -83,7 +86,7 @@ def gather(store: Store, caller: Caller, name: str) -> Call:
                 f" {MAX_OUTPUT_BYTES // 2**20} MiB, so store them elsewhere and return their keys"
             )
             raise Unstorable(problem, caller.id, name)
-        for id, state, output, has_error in session.run("child_outputs", ids=list(places)):
+        for _, id, state, output, has_error in rows:
             if state == JobState.COMPLETED:
                 if has_error:
                     problem = f"{name!r} needs the output of job {id}, which could not be stored"
@@ -97,7 +100,5 @@ def gather(store: Store, caller: Caller, name: str) -> Call:
 
 def _lock(session: Session, caller: Caller, name: str) -> Call | None:
     """A retry of one of its children locks the call too, so it comes wholly before or after."""
-    if not owns(session, caller):
-        raise lost(caller)
-    rows = session.run("lock_call", id=caller.id, name=name)
+    rows = session.run("lock_call", id=caller.id, name=name, **caller.token._asdict())
     return as_call(session, caller.id, rows[0]) if rows else None

@@ -1,11 +1,11 @@
-"""Signals, and waking the jobs that wait for them, for messages or for their children.
+"""Signals, and ending the waits for them and for messages.
 
 A signal and a parking each post to the inbox in their own transaction. Whichever commits later,
 the settler reads its post after both commits, so neither needs to lock the other out.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.checks import micros
@@ -51,21 +51,17 @@ def overdue_keeper(store: Store) -> int | None:
         return next(iter(session.column("overdue_keeper", age=2 * micros(keep))), None)
 
 
-def wake(session: Session, ids: Collection[int]) -> tuple[int, set[int]]:
-    """Wake those that have their signal, a message, their timeout, or only children to wait for.
+def end_waits(session: Session, names: Mapping[int, str]) -> tuple[list[int], set[int]]:
+    """End those of these locked jobs' waits that have their signal, a message or their timeout.
 
-    Returns how many it woke, and the jobs that need another look.
+    Returns the jobs to wake, and those that need another look.
     """
-    names: dict[int, str] = dict(session.run("lock_parked", ids=list(ids)))
-    again = set(ids).difference(names)
-    if not names:
-        return 0, again
+    again: set[int] = set()
     sent: dict[int, list[tuple[int, str, int]]] = defaultdict(list)
     mailboxes: dict[str, list[int]] = defaultdict(list)
-    waiting, overdue = set(), set()
+    overdue = set()
     rows = session.run("signal_waits", ids=list(names), mailbox=MAILBOX)
     for id, key, is_overdue, order, size, has_message in rows:
-        waiting.add(id)
         if order is not None:
             sent[id].append((order, key, size))
         elif has_message:
@@ -88,8 +84,4 @@ def wake(session: Session, ids: Collection[int]) -> tuple[int, set[int]]:
     again |= {id for ids in mailboxes.values() for id in ids}.difference(woken)
     if woken:
         session.run("drop_signal_waits", ids=woken)
-    # The others wait for children. Their handlers look for themselves, and may wait again.
-    woken += names.keys() - waiting
-    if woken:
-        session.announce_rows(session.run("wake", ids=woken))
-    return len(woken), again
+    return woken, again

@@ -56,17 +56,18 @@ def _settle(
 ) -> tuple[Settled, Collection[int]]:
     """One round, and the jobs that it ended."""
     with store.session(Mode.ATOMIC) as session:
-        if not session.run("lock_settling", own=store.conn is None):
+        if not (locked := session.run("lock_settling", own=store.conn is None)):
             return Settled(progressed=False, more=True), ()
         if changed:
             session.run("post_new_children", ids=list(changed))
         inbox = session.run("take_inbox", after=after, limit=limit)
-        overdue = [] if after or changed else session.column("overdue_waits", limit=limit)
-        functions = {*overdue, *(row[3] for row in inbox if row[3])}
+        has_overdue = locked[0][0] and not (after or changed)
+        overdue = session.column("overdue_waits", limit=limit) if has_overdue else []
+        functions = {row[3] for row in inbox if row[3]}
         signals = {row[4] for row in inbox if row[4]}
         rounds = [Settled(progressed=False, more=limit in (len(inbox), len(overdue)))]
-        if functions or signals:
-            rounds.append(settle_functions(session, functions, signals, limit))
+        if functions or signals or overdue:
+            rounds.append(settle_functions(session, functions, signals, overdue, limit))
         batch = _Round(session, [row[:3] for row in inbox if any(row[:3])], limit)
         if batch.inbox:
             rounds.append(batch.run())

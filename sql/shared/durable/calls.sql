@@ -19,6 +19,10 @@ SELECT
     CASE WHEN @bytes(detail) <= :max_bytes THEN detail END, due_at, signal, began_at
 FROM pgqueue.note WHERE job_id @in(:ids) AND topic = 'step' ORDER BY job_id LIMIT :limit
 
+-- name: fence_run
+-- Whoever takes a job away locks it for update first, so this waits for that and then finds no row.
+SELECT 1 FROM pgqueue.job WHERE id = :id AND worker_id = :worker AND claim = :claim @for(KEY SHARE)
+
 -- name: save_calls
 -- Unless the transaction holds the jobs already, the statement fences them itself. Whoever takes a
 -- job away locks it for update first, so that is either seen here, or waits for this commit.

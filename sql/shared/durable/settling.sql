@@ -1,26 +1,37 @@
 -- name: signalled
 SELECT job_id FROM pgqueue.signal_wait WHERE key @in(:keys) ORDER BY key LIMIT :limit
 
--- name: functions
+-- name: lock_functions
+-- The columns of _Function. A job that is stopped at a wait is locked, unless a child holds it there.
 -- One snapshot, so that a job which is just moving between the tables is seen in one.
 -- Children are sought backwards, since the index entries of those that ended come first.
 SELECT
-    id, state, wait,
-    (
+    id, CASE WHEN state = 'pending' THEN wait END,
+    (SELECT true FROM pgqueue.signal_wait WHERE job_id = job.id ORDER BY job_id LIMIT 1),
+    CASE WHEN state = 'pending' AND wait IS NOT NULL AND (
         SELECT true FROM pgqueue.job AS child @index(pgqueue.job_parent)
         WHERE child.parent_id @probe(job.id) AND child.name || '' = job.wait
         ORDER BY child.parent_id DESC, child.id DESC LIMIT 1
-    ),
-    NULL
+    ) IS NULL THEN (
+        SELECT true FROM pgqueue.job AS latest
+        WHERE latest.id @probe(job.id) AND latest.state || '' = 'pending' AND latest.wait || '' = job.wait
+        ORDER BY latest.id @for(UPDATE SKIP LOCKED)
+    ) IS NOT NULL END,
+    false
 FROM pgqueue.job AS job WHERE id @in(:ids)
 UNION ALL
 SELECT * FROM (
-    SELECT id, state, NULL, CAST(NULL AS boolean), unwinding FROM pgqueue.history WHERE id @in(:ids) ORDER BY id
+    SELECT id, CAST(NULL AS text), false AS has_keys, CAST(NULL AS boolean), unwinding IS NOT NULL
+    FROM pgqueue.history WHERE id @in(:ids) ORDER BY id
 ) AS ended
 
+-- name: wake
+UPDATE pgqueue.job SET state = 'available', run_at = (SELECT pgqueue.now()) WHERE id @in(:ids)
+RETURNING state, queue, priority, grp, kind, run_at
+
 -- name: drop_stale_waits
--- Version 1 can end a job and leave its waits. One snapshot, so that a job which has just parked
--- keeps its own.
+-- A job that was ended by hand, or by release 0.1.0, has left its waits, which would be found again
+-- and again. One snapshot, so that a job which has just parked keeps its own.
 DELETE FROM pgqueue.signal_wait
 WHERE job_id @in(:ids) AND (
     SELECT true FROM pgqueue.job

@@ -32,11 +32,6 @@ WHERE @row_id @in_query(
 )
 RETURNING 1
 
--- name: lock_parked
-SELECT id, wait FROM pgqueue.job
-WHERE id @in(:ids) AND state || '' = 'pending' AND coalesce(wait, '') <> ''
-ORDER BY id @for(UPDATE SKIP LOCKED)
-
 -- name: signal_waits
 -- One snapshot, so that a wait times out only if its signal or message cannot be seen at that moment.
 SELECT
@@ -67,7 +62,3 @@ RETURNING job_id
 
 -- name: drop_signal_waits
 DELETE FROM pgqueue.signal_wait WHERE job_id @in(:ids)
-
--- name: wake
-UPDATE pgqueue.job SET state = 'available', run_at = (SELECT pgqueue.now()) WHERE id @in(:ids)
-RETURNING state, queue, priority, grp, kind, run_at
