@@ -1,5 +1,6 @@
 """Starts, watches and ends one child process. It knows nothing of workers or jobs."""
 
+import io
 import logging
 import math
 import multiprocessing
@@ -28,6 +29,7 @@ _LENGTH = struct.Struct("Q")
 _READ_SIZE = 65536
 
 _links: "weakref.WeakSet[Link]" = weakref.WeakSet()
+_this_thread = threading.local()
 
 
 class Link:
@@ -104,14 +106,17 @@ class Link:
         self._socket.close()
 
 
-def _close_links() -> None:
-    """A fork's copy of a link would hide the death of its owner from the other end."""
+def _after_fork() -> None:
+    # A fork's copy of a link would hide the death of its owner from the other end.
     for link in list(_links):
         link.close()
+    # multiprocessing closes stdin, which would hang if a thread was reading it at the fork.
+    if vars(_this_thread).pop("is_forking", False):
+        sys.stdin = io.StringIO()
 
 
 if hasattr(os, "register_at_fork"):  # Windows has no fork
-    os.register_at_fork(after_in_child=_close_links)
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 class Process(ABC):
@@ -178,8 +183,12 @@ class Forked(Process):
         ours, theirs = socket.socketpair()
         self.link = Link(ours, name)
         self._process = multiprocessing.get_context("fork").Process(target=main)
-        with theirs:
-            self._process.start()
+        _this_thread.is_forking = True
+        try:
+            with theirs:
+                self._process.start()
+        finally:
+            _this_thread.is_forking = False
         self.pid = self._process.pid or 0
 
     def kill(self) -> None:
