@@ -8,6 +8,16 @@ from pathlib import Path
 from benchmarks.bench import Bench, Database
 
 
+def family(pid: int) -> list[int]:
+    """A process and its living descendants."""
+    children = []
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if int(file.read_text().rpartition(")")[2].split()[1]) == pid:
+                children.append(int(file.parent.name))
+    return [pid, *(each for child in children for each in family(child))]
+
+
 def cpu_seconds(pids: Iterable[int]) -> float:
     """What these processes have used, with their children that have ended."""
     ticks = 0

@@ -119,6 +119,14 @@ CELERY = Contender(
 DURABLE_CELERY = attrs.evolve(
     CELERY, name="celery-durable", share=0.01, store=Store.DURABLE_REDIS, arguments=("durable",)
 )
+PREFORK_CELERY = attrs.evolve(CELERY, share=0.25, arguments=("prefork",))
+CELERY_UNDER_DJANGO = attrs.evolve(
+    CELERY,
+    name="celery-django",
+    packages=(*CELERY.packages, "django==6.1.4", "psycopg[binary]==3.3.11"),
+    share=0.25,
+    arguments=("fresh",),
+)
 
 PGQUEUE_DURABLE = attrs.evolve(PGQUEUE, program="pgqueue_durable.py")
 DBOS = Contender(
@@ -149,5 +157,16 @@ ON_POSTGRES = (PGQUEUE, GRAPHILE_WORKER, PGQUEUER)
 ON_SQLITE = (PGQUEUE_ON_SQLITE, HUEY)
 ON_REDIS = (CELERY, DURABLE_CELERY)
 NAMES = sorted(
-    {each.name for each in (*ON_POSTGRES, *ON_SQLITE, *ON_REDIS, DBOS, ABSURD, DJANGO_OX)}
+    {
+        each.name
+        for each in (
+            *ON_POSTGRES,
+            *ON_SQLITE,
+            *ON_REDIS,
+            CELERY_UNDER_DJANGO,
+            DBOS,
+            ABSURD,
+            DJANGO_OX,
+        )
+    }
 )

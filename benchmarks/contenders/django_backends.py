@@ -21,6 +21,9 @@ BACKENDS = {
     "django_ox.backend.OxBackend": ("django_ox", ["ox_worker", "--concurrency=4"]),
 }
 
+#: What a new project has installed, as far as it needs no further settings.
+PROJECT_APPS = [f"django.contrib.{app}" for app in ("auth", "contenttypes", "sessions", "messages")]
+
 
 def set_up(url: str, apps: Sequence[str], **more: object) -> None:
     parts = urlsplit(url)

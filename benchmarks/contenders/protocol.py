@@ -48,6 +48,23 @@ class NappingQueue(Protocol):
         """As `worker`, but each job then sleeps, as if it called another service."""
 
 
+def across_forks(record: Record) -> Record:
+    """A `record` that this process's forks can call too."""
+    reading, writing = os.pipe()
+
+    def collect() -> None:
+        while data := os.read(reading, 65536):
+            for number in array("i", data):
+                record(number)
+            time.sleep(0.005)  # Reading in bulk costs the worker less.
+
+    def send(number: int) -> None:
+        os.write(writing, array("i", [number]))
+
+    threading.Thread(target=collect, daemon=True).start()
+    return send
+
+
 class Server:
     def __init__(self, queue: JobQueue) -> None:
         self._queue = queue
@@ -115,7 +132,8 @@ class Server:
 
     def _answer_commands(self) -> None:
         try:
-            for line in sys.stdin:
+            # Not sys.stdin, which a pool's forks close, and would find locked by this thread.
+            for line in os.fdopen(0):
                 command, *arguments = json.loads(line)
                 print(json.dumps(getattr(self, command)(*arguments)), flush=True)
         except Exception:
