@@ -46,7 +46,12 @@ def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any)
             except Exception as error:
                 call = _save_without_value(named, error)
             else:
-                call = named.save(named.new("done", body))
+                try:
+                    call = named.save(named.new("done", body))
+                except Exception as error:
+                    if conn is not None:  # the handler rolls the step back, and may fall back
+                        _fail(named, failure, error)
+                    raise
     named.mark_used()
     if call.state == "unstorable":
         cause = decoded(run, call)
@@ -104,24 +109,34 @@ def _note_failure(named: NamedCall, call: Call, error: BaseException) -> None:
 
 
 def _call(named: NamedCall, fn: Callable[[], Any], failure: str) -> Any:
-    """Call the step's function. A failure is noted, and the run's next named call saves it."""
     run, journal = named.run, named.journal
     if run.claim.term.lost:  # another worker may be doing this very step, or undoing it
         raise lost(named.caller)
+    earlier = len(journal.raised)
     journal.open_steps.append(open_step := OpenStep(threading.get_ident(), named.name, failure))
     try:
         with interrupts(allowed=True):
             return fn()
     except BaseException as error:
-        if not any(isinstance(each, NEVER_SAVED) for each in _members(error)):
-            redact = partial(without_secrets, redact=run.binding.context.redact)
-            body = json.dumps(exceptions.dump(error, redact))
-            call = named.new("failed", body)._replace(name=failure)
-            _note_failure(named, call, error)
-            journal.unsaved.append(call)
+        # A library may raise one object again and again. It now stands for this failure, and no
+        # longer for an earlier one that the handler has dealt with.
+        for index, (call, raised) in enumerate(journal.raised[:earlier]):
+            if raised is error:
+                journal.raised[index] = call, Exception()
+        _fail(named, failure, error)
         raise
     finally:
         journal.open_steps.remove(open_step)
+
+
+def _fail(named: NamedCall, failure: str, error: BaseException) -> None:
+    """Note a new failure, which the run's next named call saves."""
+    if not any(isinstance(each, NEVER_SAVED) for each in _members(error)):
+        redact = partial(without_secrets, redact=named.run.binding.context.redact)
+        body = json.dumps(exceptions.dump(error, redact))
+        call = named.new("failed", body)._replace(name=failure)
+        _note_failure(named, call, error)
+        named.journal.unsaved.append(call)
 
 
 def _load_failure(run: Run, call: Call) -> BaseException:

@@ -3,6 +3,9 @@
 Otherwise a loop of N waits would read N squared rows. A call that has its outcome changes only
 after the job has used an attempt, or when a retry forgets it together with all the later ones. So
 what is kept still holds if the attempt is the same, and its last call is stored unchanged.
+
+A place that is missing, after a rollback or a forgotten failure, is never filled. A job cannot
+leave a run while a transaction that holds one of its calls is open, and later runs add to the end.
 """
 
 import threading
@@ -44,13 +47,13 @@ class ReplayCache:
             return
         calls, count, size = saved.copy(), 0, 0
         for call in saved.values():
-            # A missing place may belong to a transaction that had yet to commit.
-            if call.place != count + 1 or call.state in OPEN:
+            if call.state in OPEN:
                 break
             count, size = count + 1, size + CALL_BYTES + len(call.body) + len(call.detail or "")
         while len(calls) > count:
             calls.popitem()
-        if len(calls) > EARLY_CALLS and size <= self._max_bytes:
+        last_place = next((call.place for call in reversed(calls.values())), 0)
+        if last_place > EARLY_CALLS and size <= self._max_bytes:
             with self._lock:
                 self._drop(id)
                 self._kept[id], self._size = _Kept(attempt, calls, size), self._size + size

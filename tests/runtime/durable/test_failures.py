@@ -11,6 +11,7 @@ from contextlib import suppress
 from urllib.error import HTTPError
 
 import pytest
+from psycopg.errors import SerializationFailure
 
 from pgqueue import JobFailed, MoveToDlq, Retry, Snooze, Unreadable, Worker
 from pgqueue.model.errors import DecodeError
@@ -152,6 +153,39 @@ def test_a_failure_that_was_acted_on_is_forgotten_only_by_a_retry_from_it(lite, 
     lite.client.retry(id, from_step="charge")
     lite.work()
     assert lite.output(id) == "charged"
+
+
+def test_an_exception_object_that_is_raised_again_forgets_only_its_latest_failure(lite):
+    circuit_open = Declined("down")
+    charge, mails = card(lite, circuit_open), [circuit_open]
+
+    def order(job):
+        try:
+            paid = job.step("charge", charge)
+        except Declined:
+            paid = job.step("invoice", lambda: "invoiced")
+        job.step("mail", lambda: mails and throw(mails.pop()))
+        return paid
+
+    assert (lite.output(lite.start(order)), lite.ran) == ("invoiced", ["charge"])
+
+
+def test_a_step_that_its_transaction_could_not_save_has_failed(pg, postgres, monkeypatch):
+    conn, save, errors = postgres.connect(), calls.save_call, [SerializationFailure("conflict")]
+
+    def order(job):
+        try:
+            with transaction(conn):
+                paid = job.step("charge", card(pg), conn=conn)
+        except SerializationFailure:
+            paid = job.step("invoice", lambda: "invoiced")
+        job.wait("nap", DAY)
+        return paid
+
+    replace_operation(monkeypatch, save, lambda *a: throw(errors.pop()) if errors else save(*a))
+    id = pg.start(order)
+    pg.work(after=DAY)
+    assert (pg.output(id), pg.ran) == ("invoiced", ["charge"])
 
 
 @pytest.mark.parametrize("from_step", [None, "charge"])

@@ -48,6 +48,20 @@ def test_a_wake_up_reads_only_the_new_calls(shop, rows_read):
     assert sum(rows_read) < 2 * 2 * EARLY_CALLS
 
 
+def test_a_forgotten_failure_does_not_cut_the_cache_short(lite, rows_read):
+    def after_a_failure(job):
+        try:
+            job.step("flaky", lambda: 1 / (job.attempt - 1))
+        finally:
+            job.step("clean up", int)
+        return polling(job)
+
+    id = lite.client.enqueue(lite.define(after_a_failure)).id
+    Worker(lite.client, lite.mux).work_inline(wait=5)
+    assert lite.output(id) == list(range(WAKE_UPS))
+    assert sum(rows_read) < 2 * EARLY_CALLS
+
+
 def test_the_cache_drops_the_oldest_function_and_refuses_one_that_is_too_large():
     def calls(count):
         return {str(n): Call(str(n), "step", "done", n, "") for n in range(1, count + 1)}
