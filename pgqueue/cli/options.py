@@ -105,7 +105,7 @@ rule_page_options = stacked(
 job_options = stacked(
     click.option("-q", "--queue", type=NAME, help="The queue, if not default."),
     click.option("--priority", type=int, help="Higher runs first. The default is 0."),
-    click.option("--max-attempts", type=int, help="The default is 25."),
+    click.option("--max-attempts", type=int, help="The default is the task's own, or else 25."),
     click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="Repeatable."),
     click.option("--meta", type=OBJECT, help="A JSON object."),
     click.option("--group", type=NAME, help="Groups take turns."),

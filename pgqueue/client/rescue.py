@@ -9,7 +9,7 @@ from pgqueue.model.checks import micros
 from pgqueue.model.records import WorkerRecord
 from pgqueue.model.results import default_backoff
 from pgqueue.model.states import JobState
-from pgqueue.model.work import Outcome, RunningJob
+from pgqueue.model.work import CUT_SHORT, LOST, Outcome, RunningJob
 from pgqueue.store import Store, fleet
 from pgqueue.store.jobs import claim, finish, results
 
@@ -56,12 +56,17 @@ def _log_deaths(
 def _verdict(job: RunningJob, worker: WorkerRecord | None, jitter: float) -> Outcome:
     if worker and job.id in worker.stuck:
         message = "Timeout: the handler did not stop when asked, and its process has ended"
-        if job.attempt >= job.max_attempts:
+        if job.at_most_once or job.attempt >= job.max_attempts:
             return Outcome(job.id, job.token, JobState.DEAD, message=message)
         delay = micros(default_backoff(job.attempt))
         return Outcome(job.id, job.token, JobState.RETRYABLE, delay, message=message)
     freed = Outcome(job.id, job.token, JobState.AVAILABLE, refund=True, crashes=None)
-    if worker and worker.state == "stopping":
+    was_stopping = worker and worker.state == "stopping"
+    if job.at_most_once:
+        message = CUT_SHORT if was_stopping else LOST
+        crashes = job.crashes + (not was_stopping)
+        return Outcome(job.id, job.token, JobState.DEAD, crashes=crashes, message=message)
+    if was_stopping:
         return freed
     crashed = freed._replace(crashes=job.crashes + 1)
     if worker and worker.trying == job.id:

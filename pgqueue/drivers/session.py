@@ -11,7 +11,7 @@ from pgqueue.codec.keys import NO_KEYS, Keyring
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
 from pgqueue.model.states import JobState
-from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Take, Token
+from pgqueue.model.work import Attempts, ClaimedRow, LaneKey, Notice, Take, Token
 
 Row: TypeAlias = tuple[Any, ...]
 
@@ -119,7 +119,9 @@ class Session(ABC):
         takes: Sequence[Take],
         mixed: Collection[str],
         max_bytes: int,
-    ) -> list[ClaimedRow]: ...
+        attempts: Mapping[str, Attempts],
+    ) -> list[ClaimedRow]:
+        """Mark jobs running. ``attempts`` has only the kinds that differ from the default."""
 
     @abstractmethod
     def complete(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from pgqueue.model.durable import Call, Wait
+from pgqueue.model.options import DEFAULT_ATTEMPTS
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
 
@@ -64,6 +65,13 @@ class Token(NamedTuple):
 NO_TOKEN = Token(0, 0)
 
 
+class Attempts(NamedTuple):
+    """What a claim stores on the jobs of a kind, for whoever may have to rescue them."""
+
+    most: int = DEFAULT_ATTEMPTS  # unless the enqueuer gave a number
+    at_most_once: bool = False
+
+
 class ClaimedRow(NamedTuple):
     """A job as a claim returns it. Rows sort in the order of their lane.
 
@@ -95,6 +103,9 @@ class Start(NamedTuple):
 
 #: Why a job was cancelled at its expiry.
 EXPIRED = "Expired: no attempt could start in time"
+#: Why a job with ``at_most_once`` is dead, though its handler did not fail.
+CUT_SHORT = "Interrupted: its run was cut short, and it may run at most once"
+LOST = "Lost: its worker died or lost its lease, and it may run at most once"
 
 
 class Outcome(NamedTuple):
@@ -159,6 +170,7 @@ class RunningJob(NamedTuple):
     attempt: int
     max_attempts: int
     crashes: int
+    at_most_once: bool | None
 
 
 class Pulse(NamedTuple):

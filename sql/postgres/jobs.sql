@@ -11,12 +11,13 @@ SELECT 1 FROM pg_notify('pgqueue.jobs', 'busy ' || CAST(:worker AS bigint))
 -- In a select list, unnest streams its rows; in FROM, it would store each column's first.
 WITH inserted AS (
     INSERT INTO pgqueue.job (
-        id, args, unique_key, grp, max_attempts, workflow_id, watched, created_at, run_at,
-        expires_at, expires_after, state, @options
+        id, args, unique_key, grp, max_attempts, max_attempts_unset, workflow_id, watched, created_at,
+        run_at, expires_at, expires_after, state, @options
     )
     SELECT
         coalesce(id::bigint, nextval('pgqueue.job_id')), args, key,
-        coalesce(grp, :group, ''), coalesce(max_attempts::integer, :max_attempts),
+        coalesce(grp, :group, ''), coalesce(max_attempts::integer, :max_attempts, 25),
+        coalesce(max_attempts::integer, :max_attempts) IS NULL,
         CAST(:workflow_id AS bigint),
         CAST(:workflow_id AS bigint) IS NOT NULL OR coalesce(sequence, :sequence) IS NOT NULL,
         now, due,
@@ -34,7 +35,7 @@ WITH inserted AS (
             unnest(string_to_array(:each_args, E'\n')) AS args,
             unnest(string_to_array(:each_key, E'\n', '')) AS key,
             unnest(string_to_array(:each_group, E'\n')) AS grp,
-            unnest(string_to_array(:each_max_attempts, E'\n')) AS max_attempts,
+            unnest(string_to_array(:each_max_attempts, E'\n', '')) AS max_attempts,
             unnest(string_to_array(:each_delay, E'\n')) AS delay,
             unnest(string_to_array(:each_run_at, E'\n', '')) AS run_at,
             unnest(string_to_array(:each_starts_pending, E'\n')) AS pending,
@@ -191,7 +192,11 @@ WHERE pg_try_advisory_xact_lock(hashtextextended('pgqueue.limit ' || scope, 0))
 -- a rule that can concern it has changed since version :rules, or the log cannot tell.
 UPDATE pgqueue.job AS job
 SET state = 'running', worker_id = :worker, claim = :claim, attempt = attempt + 1,
-    started_at = (SELECT pgqueue.now())
+    started_at = (SELECT pgqueue.now()), max_attempts_unset = NULL,
+    max_attempts = coalesce(
+        CASE WHEN max_attempts_unset THEN (CAST(:attempts AS jsonb) -> kind ->> 0)::integer END, max_attempts
+    ),
+    at_most_once = (CAST(:attempts AS jsonb) -> kind ->> 1)::boolean
 FROM (
     SELECT next.ctid, take.n, sum(next.size) OVER (ROWS UNBOUNDED PRECEDING) - next.size AS bytes
     FROM unnest(

@@ -1,10 +1,11 @@
 -- name: insert_job
 INSERT INTO pgqueue.job (
-    id, args, unique_key, grp, max_attempts, workflow_id, watched, created_at, run_at,
+    id, args, unique_key, grp, max_attempts, max_attempts_unset, workflow_id, watched, created_at, run_at,
     expires_at, expires_after, state, @options
 )
 VALUES (
-    :id, :args, :key, :group, :max_attempts, :workflow_id, :workflow_id IS NOT NULL OR :sequence IS NOT NULL,
+    :id, :args, :key, :group, coalesce(:max_attempts, 25), :max_attempts IS NULL,
+    :workflow_id, :workflow_id IS NOT NULL OR :sequence IS NOT NULL,
     :now, coalesce(:run_at, :now + :delay),
     coalesce(:expires_at, CASE WHEN NOT :pending THEN coalesce(:run_at, :now + :delay) + :expires_after END),
     CASE WHEN :pending THEN :expires_after END,
@@ -130,8 +131,11 @@ SELECT value FROM json_each(:scopes)
 -- name: claim
 UPDATE pgqueue.job
 SET state = 'running', worker_id = :worker, claim = :claim, attempt = attempt + 1,
-    started_at = pgqueue.now()
+    started_at = pgqueue.now(), max_attempts_unset = NULL, at_most_once = kind @in(:at_most_once)
 WHERE id @in(:ids)
+
+-- name: store_attempts
+UPDATE pgqueue.job SET max_attempts = :most WHERE id @in(:ids) AND max_attempts_unset RETURNING id, max_attempts
 
 -- name: may_claim
 -- The log must have every change of the rules since version :rules, for the next two to check.

@@ -14,7 +14,7 @@ from pgqueue.drivers.statements import Statements
 from pgqueue.model.batches import batches_by_bytes
 from pgqueue.model.options import OPTION_COLUMNS, Spec, one_if_alike
 from pgqueue.model.states import JobState
-from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Take, Token
+from pgqueue.model.work import Attempts, ClaimedRow, LaneKey, Notice, Take, Token
 
 #: The most jobs, and about the most bytes, in one statement, which then takes well under a second.
 INSERT_JOBS = 20_000
@@ -75,7 +75,7 @@ class PostgresSession(Session):
             "queue": spec.queue,
             "priority": str(spec.priority),
             "group": spec.group,
-            "max_attempts": str(spec.max_attempts),
+            "max_attempts": None if spec.max_attempts is None else str(spec.max_attempts),
             "args": args,
             "tags": spec.tags,
             "meta": spec.meta,
@@ -127,11 +127,15 @@ class PostgresSession(Session):
         takes: Sequence[Take],
         mixed: Collection[str],
         max_bytes: int,
+        attempts: Mapping[str, Attempts],
     ) -> list[ClaimedRow]:
         fence = {"worker": token.worker, "claim": token.claim, "rules": rules_version}
         columns = dict(zip(_TAKE_COLUMNS, zip(*takes, strict=True), strict=True))
         kinds = to_json(dict.fromkeys(mixed, 0))
-        rows = self.run("claim", max_bytes=max_bytes, kinds=kinds, **fence, **columns)
+        stored = to_json(attempts) if attempts else None
+        rows = self.run(
+            "claim", max_bytes=max_bytes, kinds=kinds, attempts=stored, **fence, **columns
+        )
         return list(as_claimed(rows))
 
     def complete(

@@ -9,7 +9,7 @@ from typing import Any
 from pgqueue.drivers.session import Row, Session, as_claimed, as_text, to_json
 from pgqueue.drivers.statements import Statements
 from pgqueue.model.options import Spec
-from pgqueue.model.work import ClaimedRow, LaneKey, Take, Token
+from pgqueue.model.work import Attempts, ClaimedRow, LaneKey, Take, Token
 
 
 def read_text(stored: bytes) -> str:
@@ -74,6 +74,7 @@ class SqliteSession(Session):
         takes: Sequence[Take],
         mixed: Collection[str],
         max_bytes: int,
+        attempts: Mapping[str, Attempts],
     ) -> list[ClaimedRow]:
         if not self.run("may_claim", worker=token.worker, rules=rules_version):
             return []
@@ -82,8 +83,21 @@ class SqliteSession(Session):
             rows.append(row)
             if (max_bytes := max_bytes - len(row.args) - len(row.meta or "")) <= 0:
                 break
-        self.run("claim", worker=token.worker, claim=token.claim, ids=[row.id for row in rows])
+        if attempts:
+            rows = self._store_attempts(rows, attempts)
+        ids, once = [row.id for row in rows], [k for k in attempts if attempts[k].at_most_once]
+        self.run("claim", worker=token.worker, claim=token.claim, ids=ids, at_most_once=once)
         return rows
+
+    def _store_attempts(
+        self, rows: list[ClaimedRow], attempts: Mapping[str, Attempts]
+    ) -> list[ClaimedRow]:
+        """Give their kind's attempts to those of the jobs whose enqueuer gave none."""
+        stored: dict[int, int] = {}
+        for kind in attempts.keys() & {row.kind for row in rows}:
+            ids = [row.id for row in rows if row.kind == kind]
+            stored.update(self.run("store_attempts", ids=ids, most=attempts[kind].most))
+        return [r._replace(max_attempts=stored[r.id]) if r.id in stored else r for r in rows]
 
     def complete(
         self,

@@ -15,7 +15,7 @@ from pgqueue.codec.keys import Keyring
 from pgqueue.drivers.session import Row, Session, to_json
 from pgqueue.model.errors import Unreadable
 from pgqueue.model.options import Spec
-from pgqueue.model.work import ClaimedRow, LaneKey, Notice, Take, Token
+from pgqueue.model.work import Attempts, ClaimedRow, LaneKey, Notice, Take, Token
 from pgqueue.store.encryption.columns import ARGS, COLUMNS, OUTPUT, Column
 
 
@@ -63,9 +63,10 @@ class SealingSession(Session):
         takes: Sequence[Take],
         mixed: Collection[str],
         max_bytes: int,
+        attempts: Mapping[str, Attempts],
     ) -> list[ClaimedRow]:
         """Args that cannot be opened stay sealed. They are not JSON, so only their job fails."""
-        rows = self._session.claim(token, rules_version, takes, mixed, max_bytes)
+        rows = self._session.claim(token, rules_version, takes, mixed, max_bytes, attempts)
         for n, row in enumerate(rows):
             try:
                 rows[n] = row._replace(args=self.keys.open(row.args, _args_context(row.kind)))

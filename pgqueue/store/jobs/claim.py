@@ -12,6 +12,7 @@ from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.rules import Scope
 from pgqueue.model.work import (
     FEW_IN_A_LANE,
+    Attempts,
     ClaimedRow,
     LaneHead,
     Page,
@@ -88,6 +89,7 @@ def claim_jobs(
     takes: Sequence[Take],
     mixed: Collection[str],
     max_bytes: int,
+    attempts: Mapping[str, Attempts] = {},
 ) -> list[ClaimedRow]:
     """Mark jobs running, and count an attempt. Stops once their args reach ``max_bytes``.
 
@@ -96,7 +98,7 @@ def claim_jobs(
     if not takes:
         return []
     with store.session(Mode.WRITE) as session:
-        return session.claim(token, rules_version, takes, mixed, max_bytes)
+        return session.claim(token, rules_version, takes, mixed, max_bytes, attempts)
 
 
 def read_turns(store: Store, limit: int) -> dict[tuple[str, int], str]:
@@ -161,8 +163,11 @@ class LimitedClaim:
         takes: Sequence[Take],
         mixed: Collection[str],
         max_bytes: int,
+        attempts: Mapping[str, Attempts] = {},
     ) -> list[ClaimedRow]:
-        return self._session.claim(token, rules_version, takes, mixed, max_bytes) if takes else []
+        if not takes:
+            return []
+        return self._session.claim(token, rules_version, takes, mixed, max_bytes, attempts)
 
     def record_starts(self, starts: Mapping[Start, int], lag: int) -> None:
         """Count these starts against their rates, until a window after ``lag`` from now."""

@@ -17,7 +17,18 @@ from pgqueue.model.records import Omitted
 from pgqueue.model.rules import Limit, Scope
 from pgqueue.model.schedules import Every, Schedule
 from pgqueue.model.states import JobState
-from pgqueue.model.work import START, Caller, Cell, ClaimedRow, Note, Outcome, Page, Start, Take
+from pgqueue.model.work import (
+    START,
+    Attempts,
+    Caller,
+    Cell,
+    ClaimedRow,
+    Note,
+    Outcome,
+    Page,
+    Start,
+    Take,
+)
 from pgqueue.store import Store, fleet, migrations, rules, schedules
 from pgqueue.store.durable import calls
 from pgqueue.store.flow import settle
@@ -266,7 +277,18 @@ class DriverConformance:
         token = rig.token()
         [row] = rig.claim(1, token)
         assert row == ClaimedRow(5, early, 0, 1, "a", "[1]", None, '{"m":1}', max_attempts=25)
-        assert claim.running(rig.store) == [(early, token, "default", "a", 1, 25, 0)]
+        [running] = claim.running(rig.store)
+        assert running[:-1] == (early, token, "default", "a", 1, 25, 0)
+        assert not running.at_most_once
+
+    def test_a_claim_stores_the_attempts_of_the_kind(self, rig: Rig) -> None:
+        rig.add(max_attempts=None)
+        rig.add(max_attempts=7)
+        version, attempts = fleet.pulse(rig.store).rules_version, {"a": Attempts(3, True)}
+        rows = claim.claim_jobs(rig.store, rig.token(), version, [take(LANE, 2)], (), 100, attempts)
+        assert [row.max_attempts for row in sorted(rows)] == [3, 7]
+        running = sorted(claim.running(rig.store))
+        assert [(job.max_attempts, job.at_most_once) for job in running] == [(3, True), (7, True)]
 
     def test_a_take_with_no_kind_is_for_the_mixed_kinds_alone(self, rig: Rig) -> None:
         ids = [rig.add(kind, run_at=n) for n, kind in enumerate("cbaba")]

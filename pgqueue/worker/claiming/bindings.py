@@ -1,9 +1,10 @@
 """How this worker treats each kind, under the rules of the moment."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pgqueue.model.rules import Limit, Rules, Scope
+from pgqueue.model.work import Attempts, Take
 from pgqueue.runtime.failure_hooks import route_for
 from pgqueue.runtime.routes import Route
 from pgqueue.runtime.run import Binding
@@ -27,6 +28,7 @@ class Bindings:
         }
         #: Its kinds, as text that is the same in every worker that has them.
         self.handled = str(sorted(map(str, routes)))
+        self._sets_attempts = any(_attempts(route) != Attempts() for route in routes.values())
         self._bindings: dict[tuple[str, str], Binding] = {}
         self._reported: set[str] = set()
 
@@ -50,6 +52,12 @@ class Bindings:
             or any(map(self.rules.holds_kind, self._names(kind)))
             or self.scopes(None, kind)
         )
+
+    def attempts(self, takes: Iterable[Take], mixed: Iterable[str]) -> dict[str, Attempts]:
+        """What a claim must store, for those of its kinds that differ from the default."""
+        kinds = {*mixed, *(take[1] for take in takes if take[1])} if self._sets_attempts else ()
+        wanted = {kind: _attempts(self._route(kind)) for kind in kinds}
+        return {kind: each for kind, each in wanted.items() if each != Attempts()}
 
     def held_until(self, queue: str, kind: str | None, group: str | None) -> float:
         """As ``Rules.held_until``, but a hold on a handler's kind holds its aliases too."""
@@ -94,3 +102,7 @@ class Bindings:
         route = route_for(self._routes, kind)
         assert route is not None  # only the kinds that it handles are asked about
         return route
+
+
+def _attempts(route: Route) -> Attempts:
+    return Attempts(route.max_attempts, route.at_most_once)

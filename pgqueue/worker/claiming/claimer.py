@@ -290,8 +290,9 @@ class Claimer:
                 chosen = plan(offers, demand, Room())
                 self._turns.share_room(chosen, Room())
                 takes = _takes(chosen.jobs.items())
+                attempts = self._bindings.attempts(takes, kinds)
                 rows = claim_jobs(
-                    self._store, claim.token, self.rules.version, takes, kinds, MAX_BYTES
+                    self._store, claim.token, self.rules.version, takes, kinds, MAX_BYTES, attempts
                 )
             self.waits_for_a_thread = chosen.waits_for_a_thread
             return self._hand_out(claim, chosen, rows)
@@ -321,7 +322,8 @@ class Claimer:
             chosen = plan(offers, demand, reading.room)
             self._turns.share_room(chosen, reading.room)
             takes, kinds = _takes(chosen.jobs.items()), self._backlog.mixed_kinds
-            rows = locked.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES)
+            attempts = self._bindings.attempts(takes, kinds)
+            rows = locked.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES, attempts)
             lanes = list(map(list(chosen.jobs).__getitem__, map(_take_of, rows)))
             self._limits.record(locked, reading, chosen.jobs, Counter(lanes))
             permit = Permit(self._store, self._lag, reading, self._heartbeat.clock.now())

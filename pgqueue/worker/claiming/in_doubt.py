@@ -29,14 +29,17 @@ class DoubtfulClaims:
             raise
 
     def give_back(self, all_of_worker: int | None) -> None:
-        """The jobs of the claims that raised, and every job of that worker if one is given."""
+        """The jobs of the claims that raised, and every job of that worker if one is given.
+
+        Any of the latter may have begun, so one that may run at most once is left to be rescued.
+        """
         if not self._doubtful and all_of_worker is None:
             return
         doubtful = self._doubtful.copy()
         outcomes = [
             Outcome(job.id, job.token, JobState.AVAILABLE, refund=True, started=False, crashes=None)
             for job in claim.running(self._store)
-            if job.token in doubtful or job.token.worker == all_of_worker
+            if job.token in doubtful or (job.token.worker == all_of_worker and not job.at_most_once)
         ]
         if outcomes:
             results.finish(self._store, outcomes)
