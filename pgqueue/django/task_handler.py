@@ -4,6 +4,7 @@ import inspect
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -23,7 +24,13 @@ from pgqueue import (
 )
 from pgqueue.django.task_api import Task, TaskContext, signals
 from pgqueue.django.task_finished import Announcer, TaskRun, backend_class
-from pgqueue.django.task_requests import HANDLER_OPTIONS, SHARED_KIND, declared_options, plain
+from pgqueue.django.task_requests import (
+    HANDLER_OPTIONS,
+    SHARED_KIND,
+    declared_options,
+    job_options,
+    plain,
+)
 from pgqueue.django.task_results import NotATask, facts_of, result_of_run, stored_task
 from pgqueue.runtime.calling import awaited
 
@@ -55,6 +62,9 @@ def add_handlers(mux: Mux, modules: list[ModuleType]) -> None:
             # Not isinstance, which would evaluate a lazy object.
             if issubclass(type(task), Task) and task.module_path == f"{module.__name__}.{name}":
                 options = declared_options(task, HANDLER_OPTIONS)
+                with suppress(InvalidInput):  # the system check reports a backend's bad OPTIONS
+                    defaults = getattr(task.get_backend(), "job_defaults", {})
+                    options["max_attempts"] = job_options(task, defaults)["max_attempts"]
                 register: Callable[[Any], Any] = mux.handler(task.module_path, **options)
                 register(run_task)
 

@@ -22,7 +22,7 @@ from pgqueue.runtime.routes import HandlerOptions
 F = TypeVar("F", bound=Callable[..., Any])
 
 SHARED_KIND = "django.task"
-HANDLER_OPTIONS = frozenset(HandlerOptions.__annotations__)
+HANDLER_OPTIONS = frozenset(HandlerOptions.__annotations__.keys() - Options.__annotations__.keys())
 #: The enqueue options but those that a task has its own way to say.
 JOB_OPTIONS = frozenset(Options.__annotations__) - {"queue", "priority", "run_at"}
 
@@ -57,6 +57,12 @@ def declared_options(task: Any, names: frozenset[str]) -> dict[str, Any]:
     return {name: value for name, value in declared.items() if name in names}
 
 
+def job_options(task: Any, backend_defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """A task's own options for its jobs, or else its backend's, or else the project's."""
+    project = {name: value for name, value in mux.defaults.items() if name in JOB_OPTIONS}
+    return {"max_attempts": 1, **project, **backend_defaults, **declared_options(task, JOB_OPTIONS)}
+
+
 def task_request(
     task: Any,
     args: Iterable[object] = (),
@@ -87,8 +93,7 @@ class TaskTemplate(NamedTuple):
         cls, task: Any, defaults: Mapping[str, Any], overrides: Mapping[str, Any]
     ) -> "TaskTemplate":
         path, kind, facts = task.module_path, kind_of(task.func), {"backend": task.backend}
-        project = {name: value for name, value in mux.defaults.items() if name in JOB_OPTIONS}
-        options = {"max_attempts": 1, **project, **defaults, **declared_options(task, JOB_OPTIONS)}
+        options = job_options(task, defaults)
         options |= {"queue": task.queue_name, "priority": int(task.priority)}
         if (due := task.run_after) is not None:
             facts["run_after"] = due.isoformat()

@@ -114,7 +114,7 @@ class Spec(NamedTuple):
     queue: str = "default"
     priority: int = 0
     group: str = ""
-    max_attempts: int | None = DEFAULT_ATTEMPTS  # None leaves it to the task that runs the job
+    max_attempts: int | None = None  # None leaves it to the task that runs the job
     delay: int = 0
     run_at: int | None = None
     tags: str | None = None

@@ -360,6 +360,8 @@ class Mux:
         fields: dict[str, Any] = {"kind": kind_name(kind), "chunking": chunking}
         if isinstance(kind, type):
             fields |= {"args_class": kind, "encode": encoder_for(kind), "decode": decoder_for(kind)}
+            if attempts := template_of(kind).defaults.get("max_attempts"):
+                options = {"max_attempts": attempts, **options}
 
         def register(handler: Any) -> Any:
             self._register(Route.of(handler, options, **fields))

@@ -32,7 +32,7 @@ from pgqueue.model.results import (
 )
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
-from pgqueue.model.work import Outcome
+from pgqueue.model.work import CUT_SHORT, LOST, Outcome
 from pgqueue.runtime.durable.steps import with_failures
 from pgqueue.runtime.failure_log import log_failure
 from pgqueue.runtime.redaction import describe, encoding_problem
@@ -42,8 +42,6 @@ from pgqueue.runtime.stop_signals import ended_by_stop_signal
 logger = logging.getLogger("pgqueue")
 
 ASKED_FOR_RETRY = "The handler asked for a retry"
-CUT_SHORT = "Interrupted: its run was cut short, and it may run at most once"
-LEASE_LOST = "Lost: its worker's lease ran out during its run, and it may run at most once"
 #: For how long a job may be unreadable before it is dead: longer than a rolling deployment takes.
 UNREADABLE_FOR = checks.micros(24 * 3600)
 #: How long a job that waits for an operator rests between runs, each of which logs an error.
@@ -117,7 +115,7 @@ def log_swallowed(run: Run, error: BaseException | None) -> None:
 def given_back(run: Run, *, started: bool) -> Outcome:
     """The job goes back to its place in the queue, and uses no attempt, if it may run again."""
     if started and run.binding.route.at_most_once:
-        return _end(run, JobState.DEAD, LEASE_LOST if run.claim.term.lost else CUT_SHORT)
+        return _end(run, JobState.DEAD, LOST if run.claim.term.lost else CUT_SHORT)
     token = run.claim.token
     return Outcome(run.id, token, JobState.AVAILABLE, refund=True, started=started, crashes=None)
 
@@ -247,9 +245,9 @@ def _unreadable(run: Run, error: Unreadable) -> Outcome:
 
 
 def _stopped_midway(run: Run, error: Unreadable) -> bool:
-    """Whether the handler had begun, and has not itself asked to wait for another worker."""
-    if run.notes and run.notes.unreadable:
-        return True
+    """Whether the handler had done new work, and has not itself asked for another worker."""
+    if run.notes and run.notes.unreadable:  # what comes before a saved outcome is only a replay
+        return isinstance(error, Unstorable)
     return type(error) is not Unreadable and not run.encoded_args.startswith(SEALED)
 
 

@@ -205,6 +205,7 @@ class Run:
         now = micros(time.time())
         fields = spec._asdict()
         fields.update(run_at=now, id=0, take=0, attempt=1, args=args, expires_at=None)
+        fields["max_attempts"] = spec.max_attempts or binding.route.max_attempts
         row = ClaimedRow(**{name: fields[name] for name in ClaimedRow._fields if name in fields})
         run = cls(row, spec, binding, Claim(Term(0, math.inf), NO_TOKEN, 0.0))
         run.started_at = time.monotonic()

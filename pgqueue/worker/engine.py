@@ -24,10 +24,12 @@ from pgqueue.model.schedules import Schedule
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Notice, Outcome, Pulse
 from pgqueue.mux import Mux
+from pgqueue.runtime.failure_hooks import declare_hooks
 from pgqueue.runtime.logs import watch_log_records
 from pgqueue.runtime.redaction import Redact
 from pgqueue.runtime.run import WorkerContext
 from pgqueue.store import Store, fleet, migrations
+from pgqueue.store.jobs.finish import ReportingStore
 from pgqueue.worker.claiming import Claimer, Dispatcher
 from pgqueue.worker.completer import Completer, Stored
 from pgqueue.worker.handlers import Handlers
@@ -136,7 +138,7 @@ class Engine:
         # The parts that work beside them.
         self._typos = QueueTypos(store, settings)
         self.maintenance = Maintenance(
-            store,
+            ReportingStore(store, subscribers.report_ending),
             settings,
             heartbeat,
             peers,
@@ -193,6 +195,7 @@ class Engine:
             elif check_schema:
                 migrations.check_schema(self.store)
             self._scheduler.declare()
+            declare_hooks(self.store, self.handlers.routes())
             if not self.heartbeat.has_lease:  # an earlier try may have registered it
                 self.heartbeat.register()
             self.claimer.follow_rules()

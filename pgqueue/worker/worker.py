@@ -16,6 +16,7 @@ from pgqueue.model.checks import Duration
 from pgqueue.model.errors import Error, InvalidInput
 from pgqueue.model.records import JobRecord
 from pgqueue.mux import Mux
+from pgqueue.runtime.failure_hooks import with_hooks
 from pgqueue.store.reading import search
 from pgqueue.worker import inline
 from pgqueue.worker.draining import Drain, live_jobs
@@ -273,7 +274,8 @@ class Worker:
 
     def _count_remaining(self) -> int:
         store = self.client.store
-        return search.count(store, live_jobs(store, self._settings.queues, self.mux.routes()))
+        kinds = with_hooks(self.mux.routes())
+        return search.count(store, live_jobs(store, self._settings.queues, kinds))
 
     @contextmanager
     def _new_engine(self, **options: Any) -> Iterator[Engine]:

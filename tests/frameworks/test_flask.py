@@ -77,6 +77,18 @@ def test_the_config_gives_tasks_their_defaults(database, make_app):
     assert (job.queue, job.state, job.errors[0].message) == ("mail", "dead", "KeyError: 'shop'")
 
 
+def test_a_failure_hook_has_the_app(database, make_app):
+    queue, heard = PgQueue(), []
+    queue.mux.handler("send")(lambda job: 1 / 0)
+    hook = lambda job: heard.append((job.state, flask.current_app.name))  # noqa: E731
+    app = make_app(queue, PGQUEUE_DATABASE_URL=database.url, PGQUEUE_SCHEMA=database.schema)
+    app.config["PGQUEUE_DEFAULTS"] = {"on_failure": hook, "at_most_once": True}
+    queue.client.migrate()
+    queue.client.enqueue("send")
+    queue.worker().drain()
+    assert heard == [("dead", "shop")]
+
+
 def test_a_bad_default_names_its_setting(make_app):
     make_app(queue := PgQueue(), PGQUEUE_DEFAULTS={"on_failure": "nowhere.report"})
     with pytest.raises(pgqueue.InvalidInput, match="PGQUEUE_DEFAULTS: cannot import 'nowhere"):

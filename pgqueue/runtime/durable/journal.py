@@ -198,9 +198,10 @@ class NamedCall(SavedCalls):
         """Refuse a name that this run has used, or that was saved for another sort of call."""
         name = self.name
         if self.saved and name not in self.journal.used:
-            problem = f"{name!r} was saved as a {self.saved.sort}, and now names {self.method}"
-            advice = "give the new call a name of its own"
-            stop_as_unreadable(self.run, Unreadable(f"{problem}: {advice}"))
+            raise Unreadable(
+                f"{name!r} was saved as a {self.saved.sort}, and now names {self.method}:"
+                " give the new call a name of its own"
+            )
         if calls.has_call(self.store, self.run.id, name):  # or else its first use was rolled back
             what = "step" if self.sort == "step" else "the name"
             raise MoveToDlq(

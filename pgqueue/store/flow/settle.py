@@ -240,7 +240,9 @@ class _Round:
     def _end_doomed(self) -> None:
         locked = lock(self.session, list(self.doomed))
         self.ended = [(job, self.doomed[id]) for id, job in locked.items()]
-        apply(self.session, self.ended)
+        # Only a callback that was not needed ends without a reason.
+        apply(self.session, [each for each in self.ended if each[1].message])
+        apply(self.session, [each for each in self.ended if not each[1].message], hooks=False)
         self.again |= self.doomed.keys() - locked.keys()
         self.changed |= bool(locked)
 

@@ -98,6 +98,7 @@ FROM (
 UPDATE pgqueue.job
 SET args = coalesce(:args, args), queue = coalesce(:queue, queue), priority = coalesce(:priority, priority),
     max_attempts = coalesce(:max_attempts, max_attempts),
+    max_attempts_unset = CASE WHEN CAST(:max_attempts AS integer) IS NULL THEN max_attempts_unset END,
     tags = CASE WHEN :has_tags THEN :tags ELSE tags END, meta = CASE WHEN :has_meta THEN :meta ELSE meta END,
     run_at = coalesce(:run_at, pgqueue.now() + :delay, run_at),
     state = CASE
@@ -114,6 +115,7 @@ RETURNING state, queue, priority, grp, kind, run_at
 UPDATE pgqueue.history
 SET args = coalesce(:args, args), queue = coalesce(:queue, queue), priority = coalesce(:priority, priority),
     max_attempts = coalesce(:max_attempts, max_attempts),
+    max_attempts_unset = CASE WHEN CAST(:max_attempts AS integer) IS NULL THEN max_attempts_unset END,
     tags = CASE WHEN :has_tags THEN :tags ELSE tags END, meta = CASE WHEN :has_meta THEN :meta ELSE meta END,
     run_at = coalesce(:run_at, pgqueue.now() + :delay, run_at)
 WHERE id = :id

@@ -211,6 +211,16 @@ class Tasks(TestCase):
         assert result.return_value == "sent"
         assert mux.routes()["site_app.tasks.flaky"].limit == pgqueue.Limit(concurrency=2)
 
+    def test_a_task_may_run_at_most_once_and_report_its_failure(self):
+        assert worked(tasks.fragile.enqueue(7)).status == "FAILED"
+        assert tasks.calls == [("dead", 1, [7], True)]
+
+    def test_a_job_that_is_enqueued_by_name_has_the_attempts_of_its_task(self):
+        for name, attempts in ("echo", 1), ("unstorable", 3):
+            path = f"site_app.tasks.{name}"
+            client.enqueue(path, {"task": path, "args": [], "kwargs": {}})
+            assert worker().work_one().max_attempts == attempts
+
     def test_any_other_task_has_its_path_as_a_tag(self):
         assert worked(elsewhere.stray.enqueue()).return_value == "found"
         assert client.count(kind="django.task", tags="site_app.elsewhere.stray") == 1

@@ -116,3 +116,13 @@ def waits(context, atomic):
     with transaction.atomic() if atomic else contextlib.nullcontext():
         paid = context.job.wait_for("paid")
     return context.job.call("echo", task_request(echo, [paid]))
+
+
+def report(job):
+    calls.append((job.state, job.attempt, job.args["args"], connection.in_atomic_block))
+
+
+@task
+@task_options(max_attempts=3, at_most_once=True, on_failure=report)
+def fragile(number):
+    raise ValueError(number)
