@@ -29,8 +29,8 @@ def cpu_per_wait(bench: Bench, waits: int) -> float:
 
 def run(bench: Bench) -> Iterator[Table]:
     runs = {
-        f"{waits:,} waits": partial(cpu_per_wait, bench, bench.scaled(waits))
-        for waits in (SHORT, LONG)
+        f"{waits:,} waits": partial(cpu_per_wait, bench, waits)
+        for waits in map(bench.scaled, (SHORT, LONG))
     }
     times = bench.rounds(runs, usual=1)
     short, long = times
