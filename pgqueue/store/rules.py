@@ -61,10 +61,7 @@ def update_rules(store: Store, known: Rules) -> set[Hold]:
             [version] = [row[0] for row in rows if not row[1]]
             if len(changes) == version - known.version:
                 known.version = version
-                return {
-                    Hold(_concerned(topic, name).queue, group=known.apply(topic, name, value))
-                    for _, topic, name, value in changes
-                }
+                return {_apply(known, *change[1:]) for change in changes}
         rows = session.run("rules")
     known.clear()
     for topic, name, value in rows:
@@ -73,6 +70,12 @@ def update_rules(store: Store, known: Rules) -> set[Hold]:
         else:
             known.version = int(value)
     return {Hold()}
+
+
+def _apply(known: Rules, topic: str, name: str, value: str | None) -> Hold:
+    jobs, group = _concerned(topic, name), known.apply(topic, name, value)
+    # The first hold that names a kind changes how that kind is claimed in every queue.
+    return Hold() if jobs.kind and group is None else Hold(jobs.queue, group=group)
 
 
 def set_rules(store: Store, changes: Sequence[Change]) -> None:

@@ -11,9 +11,10 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from queue import Empty, SimpleQueue
-from time import monotonic
-from typing import TypeAlias
+from time import monotonic, sleep
+from typing import TypeAlias, TypeVar
 
 import attrs
 
@@ -35,8 +36,19 @@ logger = logging.getLogger("pgqueue")
 
 STUCK = "Job %d (%s) is stuck: it ignores its timeout. isolate=True would make the timeout exact"
 
+#: Tasks a second that a thread must keep up to go on alone. More threads would gain little there.
+SOLO_RATE = 10_000
+#: Tasks in one claim from which that is tried, which is that rate for as long as a claim lasts.
+SOLO_BATCH = 300
+#: Seconds between looks at its progress, and the most between tries that fail.
+SOLO_LOOK, SOLO_PAUSE = 0.005, 2.0
+
 #: What one thread takes on at a time: one job, or a chunk.
 Task: TypeAlias = Run | list[Run]
+N = TypeVar("N", int, float)
+
+_finished_of: "Callable[[PoolThread], int]" = attrgetter("finished")
+_seconds_of: "Callable[[PoolThread], float]" = attrgetter("seconds")
 
 
 def runs_of(task: Task) -> list[Run]:
@@ -53,6 +65,42 @@ class PoolThread:
     seconds: float = 0.0
     #: Whether a spare thread has taken its place, so that it ends with its stuck job.
     replaced: bool = False
+
+
+class Solo:
+    """Lets one thread run very quick tasks alone, while the others sleep.
+
+    Such tasks need only the interpreter, and threads that pass it back and forth lose up to a third
+    of their time. One sleeping thread watches, and wakes the rest as soon as the tasks slow down.
+    """
+
+    def __init__(self) -> None:
+        self.is_on = False
+        self._runner: PoolThread | None = None
+        self._watching = threading.Lock()
+        self._try_at, self._pause = 0.0, SOLO_LOOK
+
+    def consider(self, tasks: int) -> None:
+        """A worker claims so many tasks at once only if they have been very quick."""
+        if tasks >= SOLO_BATCH and not self.is_on and monotonic() >= self._try_at:
+            self._runner, self.is_on = None, True
+
+    def runs_alone(self, thread: PoolThread) -> bool:
+        """The first thread to ask does. Any other returns only when it is needed again."""
+        runner = self._runner = self._runner or thread
+        if runner is thread:
+            return True
+        with self._watching:
+            slow_looks = 0
+            while self.is_on and self._runner is runner:
+                before = runner.finished
+                sleep(SOLO_LOOK)
+                if runner.finished - before >= SOLO_RATE * SOLO_LOOK:
+                    slow_looks, self._pause = 0, SOLO_LOOK
+                elif (slow_looks := slow_looks + 1) > 1:  # one may be a claim that had the GIL
+                    self._pause = min(4 * self._pause, SOLO_PAUSE)
+                    self._try_at, self.is_on = monotonic() + self._pause, False
+        return False
 
 
 class ThreadPool:
@@ -97,7 +145,7 @@ class ThreadPool:
         self._retired = PoolThread()
         #: Replaced, never changed, so that it is read without a lock.
         self._threads: list[PoolThread] = []
-        self._abandoned = False
+        self._abandoned, self._solo = False, Solo()
         if inline:
             self._threads = [PoolThread()]
             self._threads[0].thread = threading.current_thread()
@@ -121,13 +169,15 @@ class ThreadPool:
     @property
     def busy(self) -> int:
         """Tasks that are waiting or running."""
-        return 0 if self._abandoned else self._submitted - self.work_done()[0]
+        return 0 if self._abandoned else self._submitted - self._sum(_finished_of)
 
     def work_done(self) -> tuple[int, float]:
         """How many tasks have ended, and the seconds that they took."""
+        return self._sum(_finished_of), self._sum(_seconds_of)
+
+    def _sum(self, count_of: Callable[[PoolThread], N]) -> N:
         with self._resizing:
-            threads = [self._retired, *self._threads]
-            return sum([t.finished for t in threads]), sum([t.seconds for t in threads])
+            return sum(map(count_of, self._threads), count_of(self._retired))
 
     def running(self) -> list[Task]:
         return [task for thread in self._threads if (task := thread.task)]
@@ -168,6 +218,7 @@ class ThreadPool:
         self.last_submitted = tasks[-1] if tasks else self.last_submitted
         for task in tasks if self._counted else ():
             self._counted.get(runs_of(task)[0].lane.queue, set()).add(id(task))
+        self._solo.consider(len(tasks))
         deque(map(self._tasks.put, tasks), 0)
 
     def withdraw(self) -> list[Task]:
@@ -244,7 +295,7 @@ class ThreadPool:
         """Run tasks until dismissed. This loop runs for every job, so it avoids calls."""
         get, waiting, counted = self._tasks.get, self._tasks.qsize, self._counted
         execute, execute_chunk = self._executor.execute, self._executor.execute_chunk
-        has_done, runs_low = self.has_done, self.runs_low
+        has_done, runs_low, solo = self.has_done, self.runs_low, self._solo
         while not (thread.replaced or (until_empty and not waiting())) and (task := get()):
             thread.task = task
             # Each task gets a copy of the context variables, so it inherits nothing from the last.
@@ -266,6 +317,9 @@ class ThreadPool:
                 has_done.set()
             if waiting() <= self._low_water:
                 runs_low.set()
+            if solo.is_on and solo.runs_alone(thread):
+                # Claims are sized as if every thread worked, so it counts its time for each.
+                thread.seconds += run.took * (len(self._threads) - 1)
 
     def _read_cancels(self) -> Collection[int]:
         try:

@@ -16,7 +16,7 @@ class Chunks:
         self._open: dict[tuple[str, str], tuple[float, list[Run]]] = {}
 
     def __len__(self) -> int:
-        return sum(len(jobs) for _, jobs in self._open.values())
+        return sum(len(jobs) for _, jobs in self._open.values()) if self._open else 0
 
     def gathered(self) -> dict[tuple[str, str | None], int]:
         return {key: len(jobs) for key, (_, jobs) in self._open.items()}

@@ -151,3 +151,14 @@ def test_a_chunk_starts_once_its_jobs_fill_their_limit(client, mux, start):
     enqueue(client, "job", 50)
     start()
     assert done.wait(30) and sizes == [10] * 5
+
+
+def test_a_hold_on_a_kind_in_another_queue_does_not_hide_one_in_ours(client, rig):
+    enqueue(client, "job", 5, group="a")
+    worker = rig(["default"], survey_rest=1e9)
+    assert worker.claim()
+    client.pause(queue="theirs", kind="job")
+    worker.claimer.follow_rules()
+    client.pause(kind="job", group="a")
+    worker.claimer.follow_rules()
+    assert not worker.claim()
