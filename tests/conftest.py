@@ -26,6 +26,7 @@ from tests.support.postgres import Postgres
 from tests.support.quick import QuickSubset
 from tests.support.statements import StatementCoverage
 from tests.support.templates import PostgresTemplate, SqliteTemplate
+from tests.support.tuning import tune_all
 
 THREAD_GRACE_SECONDS = 20
 
@@ -158,13 +159,13 @@ def client(database):
 @pytest.fixture
 def kept_claims(monkeypatch):
     """Jobs that were claimed ahead stay in line, even if the machine stalls."""
-    monkeypatch.setattr("pgqueue.worker.claiming.dispatcher.SLOW_AFTER", 3600)
+    tune_all(monkeypatch, stale_after=3600)
 
 
 @pytest.fixture
 def brisk_surveys(monkeypatch):
     """A busy worker soon looks for new lanes, even if the machine made its last look slow."""
-    monkeypatch.setattr("pgqueue.worker.claiming.backlog.REST", 1)
+    tune_all(monkeypatch, survey_rest=1)
 
 
 @pytest.hookimpl(wrapper=True)

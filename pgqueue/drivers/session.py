@@ -15,7 +15,14 @@ from pgqueue.model.work import Attempts, ClaimedRow, LaneKey, Notice, Take, Toke
 
 Row: TypeAlias = tuple[Any, ...]
 
-to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+# ``json.dumps`` would spend most of each small call on building this encoder.
+_write_json = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    None, None, json.encoder.encode_basestring, None, ":", ",", False, False, True
+)
+
+
+def to_json(value: object) -> str:
+    return "".join(_write_json(value, 0))
 
 
 def as_text(row: Iterable[Any]) -> Row:

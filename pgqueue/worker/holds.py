@@ -43,13 +43,17 @@ class Holds:
             self.unused_starts.append(run)
         return held
 
+    def check_claims_up_to(self, last_claim: int) -> None:
+        """The rules have changed since these claims, so each job is checked before it starts."""
+        self.last_stale_claim = last_claim
+
     def adopt(self, last_claim: int) -> set[str | None]:
         """Move what was asked for into the rules, and return what ``Rules.apply`` did for each.
 
         The stored hold then replaces it. Until that is there, the worker claims no such job.
         """
         with self._asking:
-            self.last_stale_claim = last_claim
+            self.check_claims_up_to(last_claim)
             changed = {
                 self.rules.apply("pause", hold.encode(), str(until))
                 for hold, until in self.asked.items()

@@ -10,6 +10,7 @@ import attrs
 from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput
 from pgqueue.model.records import matches_queue
+from pgqueue.worker import tunings
 from pgqueue.worker.tunings import Tunings
 
 LAST_CHARACTER = chr(sys.maxunicode)
@@ -142,4 +143,4 @@ class Settings:
     poll: float
     stuck_after: float
     capture_logs: bool
-    tunings: Tunings = attrs.Factory(Tunings)
+    tunings: Tunings = attrs.Factory(lambda: tunings.DEFAULT)

@@ -46,3 +46,27 @@ class Tunings:
     #: How long the scheduler may stall with schedules locked, before the server frees them. A tick
     #: that is held up until the next one is lost, so this is far less than a lease.
     scheduler_patience: float = 1.0
+
+    #: Bytes of args in one claim. It bounds a worker's memory, and how long a claim holds locks.
+    claim_bytes: int = 8 * 2**20
+    #: Jobs that are claimed ahead at most. Larger claims are no faster.
+    most_ahead: int = 5_000
+    #: Jobs that were claimed ahead are given back once they have waited this long for a thread.
+    stale_after: float = 0.1
+    #: The time until it looks again, after jobs that were not announced exactly. More are then
+    #: likely, or have yet to commit.
+    first_pause: float = 0.002
+    #: A survey that can wait rests for this many times its cost, so surveys take 5% of the time.
+    survey_rest: float = 20
+    #: Queues, or lanes, that one statement reads: some milliseconds' worth.
+    survey_page: int = 1_000
+    #: Lanes of each track that one statement reads, however many tracks share it.
+    smallest_page: int = 16
+    #: Lanes that a track keeps in memory, at about 300 bytes each: those that may run, and those
+    #: that are held back. The rest are read again when they are needed.
+    most_ready: int = 20_000
+    most_held: int = 200_000
+
+
+#: What each new worker gets.
+DEFAULT = Tunings()

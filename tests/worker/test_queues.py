@@ -162,10 +162,9 @@ def test_a_claim_is_capped_in_bytes(client, mux, claims):
     assert max(map(sum, claims)) < 10 * 2**20
 
 
-def test_a_notice_wakes_an_idle_worker(client, mux, start, monkeypatch):
-    monkeypatch.setattr("pgqueue.worker.claiming.dispatcher.FIRST_PAUSE", 3600)
+def test_a_notice_wakes_an_idle_worker(client, mux, start):
     mux.handler("job")(lambda job: None)
-    start(poll=3600, tunings={"longest_wait": 3600})
+    start(poll=3600, tunings={"longest_wait": 3600, "first_pause": 3600})
     for _ in range(3):
         until_state(client, client.enqueue("job", {}).id, "completed")
 

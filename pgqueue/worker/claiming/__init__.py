@@ -1,11 +1,12 @@
-"""Which jobs a worker claims next, and how many.
+"""Which jobs a worker claims next, and how many. ``docs/architecture.rst`` follows one claim.
 
-``dispatcher`` says how many the pool can use. ``backlog`` knows which queues and kinds have jobs,
-and ``lanes`` where. ``turns`` lines up the lanes that are next, ``limits`` says what room they
-have, ``plan`` picks among them, and ``claimer`` takes these steps in order.
+``dispatcher`` and ``prefetch`` say how many jobs the pool can use, and ``claimer`` takes the steps:
 
-``merging`` orders a group's jobs across kinds, ``aside`` keeps held groups out of the way, and
-``rates`` holds a rate until each handler starts.
+1. ``backlog`` finds the queues and kinds that have jobs, and ``lanes`` keeps what it has read.
+2. ``turns`` lines up the lanes that are next. ``merging`` orders a group's jobs across kinds, and
+   ``aside`` keeps the lanes of held groups out of the way.
+3. ``limits`` reads what room they have, and ``rates`` holds a rate until each handler starts.
+4. ``plan`` picks the jobs, which one statement then claims.
 """
 
 from pgqueue.worker.claiming.claimer import Claimer

@@ -7,7 +7,6 @@ the positions that are remembered, and from notices.
 """
 
 import math
-import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
@@ -16,18 +15,12 @@ from pgqueue.store import Store
 from pgqueue.store.jobs import claim
 from pgqueue.worker.claiming.bindings import Bindings
 from pgqueue.worker.claiming.lanes import BOTTOM, TOP, Key, Lane, Track
-from pgqueue.worker.settings import Queues
+from pgqueue.worker.settings import Settings
 
 #: Seconds. A survey that takes less is like one more claim, and is not worth saving.
 CHEAP = 0.002
 #: Seconds. A survey that takes longer than this for each lane is walking dead index entries.
 COST_PER_LANE = 0.000_1
-#: A survey that can wait rests for this many times its cost, so such surveys take 5% of the time.
-REST = 20
-#: Queues, or lanes, that one statement reads: some milliseconds' worth.
-PAGE = 1_000
-#: Lanes of each track that one statement reads, however many tracks share it.
-SMALLEST_PAGE = 16
 #: A mixed track steps over the jobs of other kinds one by one, so they must be fewer than this.
 FEW_OTHERS = 100
 #: Microseconds to look back, for transactions that commit out of order.
@@ -41,7 +34,7 @@ class Backlog:
         self,
         store: Store,
         bindings: Bindings,
-        queues: Queues,
+        settings: Settings,
         database_now: Callable[[], int],
         had_jobs: Iterable[str],
         served: Iterable[str],
@@ -51,7 +44,8 @@ class Backlog:
         Those that have been ``served`` before go behind the others, in that order.
         """
         self._served_before = list(served)
-        self._store, self._bindings, self._queues = store, bindings, queues
+        self._store, self._bindings, self._queues = store, bindings, settings.queues
+        self._tunings, self._monotonic = settings.tunings, settings.tunings.monotonic
         self._database_now = database_now
         #: Each queue's tracks by kind, the mixed one under None. The queue served last is last.
         self.tracks: dict[str, dict[str | None, Track]] = {queue: {} for queue in had_jobs}
@@ -94,7 +88,7 @@ class Backlog:
     def looks(self, *, skip_survey: bool, busy: bool) -> Iterator[None]:
         """Look ever harder. The caller tries to claim after each look, and stops once it has."""
         cheap = self._cost < CHEAP
-        due = time.monotonic() >= self._rested_at or (cheap and not busy)
+        due = self._monotonic() >= self._rested_at or (cheap and not busy)
         if surveyed := due and not skip_survey:
             self._survey()
         yield
@@ -144,11 +138,13 @@ class Backlog:
         self._shrunk.add(lane.queue)
 
     def _survey(self) -> None:
-        began = time.monotonic()
+        began = self._monotonic()
         if not self._spans:
             self._spans, self._seen = self._queues.spans(), set()
         found: dict[str, dict[str, SurveyedKind]] = defaultdict(dict)
-        rows = claim.survey(self._store, self._spans, self.mixed_kinds, PAGE, FEW_OTHERS)
+        rows = claim.survey(
+            self._store, self._spans, self.mixed_kinds, self._tunings.survey_page, FEW_OTHERS
+        )
         for row in rows:
             found[row.queue][row.kind] = row
         pairs = {(row.span, row.queue) for row in rows}
@@ -163,8 +159,10 @@ class Backlog:
             self.tracks[queue] = self.tracks.pop(queue)
         self._seen.update(found)
         self._shrunk.update(found)
-        self._paged = len(pairs) >= PAGE or (self._paged and len(self._seen) > len(found))
-        if len(pairs) < PAGE:
+        self._paged = len(pairs) >= self._tunings.survey_page or (
+            self._paged and len(self._seen) > len(found)
+        )
+        if len(pairs) < self._tunings.survey_page:
             self._spans, self._first_pass = {}, False
             for queue in self.tracks.keys() - self._seen:
                 del self.tracks[queue]
@@ -172,11 +170,11 @@ class Backlog:
         lanes = self._reread(tracks)
         self._try_newest_lanes()
 
-        ended = time.monotonic()
+        ended = self._monotonic()
         # One slow reading may be a busy interpreter, so the estimate rises by steps.
         self._cost = min(ended - began, 4 * self._cost + CHEAP / 2)
         self._healthy = self._cost < CHEAP + COST_PER_LANE * (lanes + len(rows))
-        self._rested_at, self._used = ended + REST * self._cost, False
+        self._rested_at, self._used = ended + self._tunings.survey_rest * self._cost, False
 
     def _arrange(self, found: Mapping[str, SurveyedKind]) -> Collection[Track]:
         """Give a queue its tracks: a mixed one if that pays, and one for each other open kind."""
@@ -208,12 +206,14 @@ class Backlog:
 
     def _new_track(self, queue: str, kind: str | None) -> Track:
         binding = self._bindings.bind(queue, kind) if kind else None
-        return Track(queue, binding, self._bindings.scopes(queue, kind), self._read_page)
+        return Track(
+            queue, binding, self._bindings.scopes(queue, kind), self._read_page, self._tunings
+        )
 
     def _reread(self, tracks: list[Track]) -> int:
         """Read the next page of each track, going round what it has read. Counts the lanes."""
         pages = [(track, track.reread_from) for track in tracks]
-        ends, lanes = self._read_pages(pages, max(PAGE // max(len(tracks), 1), SMALLEST_PAGE))
+        ends, lanes = self._read_pages(pages, len(tracks))
         for (track, start), end in zip(pages, ends, strict=True):
             track.reread_from = track.read_below(end)
             self._paged |= (start, track.reread_from) != (TOP, TOP)
@@ -221,11 +221,11 @@ class Backlog:
 
     def _read_page(self, track: Track, below: Key) -> None:
         self._shrunk.add(track.queue)
-        tracks = len(self.tracks.get(track.queue, ())) or 1
-        self._read_pages([(track, below)], max(PAGE // tracks, SMALLEST_PAGE))
+        self._read_pages([(track, below)], len(self.tracks.get(track.queue, ())))
 
-    def _read_pages(self, pages: list[tuple[Track, Key]], size: int) -> tuple[list[Key], int]:
-        """Returns where each page ends, and how many lanes they have in all."""
+    def _read_pages(self, pages: list[tuple[Track, Key]], tracks: int) -> tuple[list[Key], int]:
+        """So many tracks share a page. Returns where each ends, and the lanes that it has read."""
+        size = max(self._tunings.survey_page // (tracks or 1), self._tunings.smallest_page)
         asked = [Page(track.queue, track.kind, *below) for track, below in pages]
         few = max((track.count_to for track, _ in pages), default=0)
         found, ends = claim.lanes(self._store, asked, self.mixed_kinds, size, few), []

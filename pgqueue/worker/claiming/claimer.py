@@ -20,7 +20,7 @@ from pgqueue.worker.claiming.lanes import Lane, Track
 from pgqueue.worker.claiming.limits import Limits
 from pgqueue.worker.claiming.merging import merge_kinds
 from pgqueue.worker.claiming.plan import Demand, Offer, Plan, Room, plan
-from pgqueue.worker.claiming.prefetch import HORIZON, MAX_AHEAD
+from pgqueue.worker.claiming.prefetch import HORIZON
 from pgqueue.worker.claiming.queue_events import QueueEvents
 from pgqueue.worker.claiming.rates import Lag, Permit
 from pgqueue.worker.claiming.turns import REMEMBERED_QUEUES, Turns
@@ -29,8 +29,6 @@ from pgqueue.worker.pool import ThreadPool
 from pgqueue.worker.settings import Settings
 from pgqueue.worker.subscribers import Subscribers
 
-#: Bytes of args in one claim. It bounds a worker's memory, and the time for which a claim locks.
-MAX_BYTES = 8 * 2**20
 #: Notices that wait to be read. Older ones are dropped, and a survey finds their jobs.
 MAX_NOTICES = 1_000
 #: Seconds between saves of whose turn it is, and so how much of a round a crash can repeat.
@@ -60,6 +58,7 @@ class Claimer:
         self._notices: deque[Notice] = deque(maxlen=MAX_NOTICES)
         self._ended: deque[Run] = deque()
         self._claims, self._monotonic = 0, settings.tunings.monotonic
+        self._max_bytes = settings.tunings.claim_bytes
         self._looked_at, self._saved_at = -math.inf, self._monotonic()
         #: Whether its last claim went straight to the lanes that notices named.
         self.was_told = False
@@ -122,12 +121,39 @@ class Claimer:
             queues = self._settings.queues
             if ours := {jobs.group for jobs in changed if not jobs.queue or jobs.queue in queues}:
                 groups |= ours
-                holds.last_stale_claim = self._claims
+                holds.check_claims_up_to(self._claims)
         if None in groups:
             self._start_afresh()
         for group in groups:
             self._aside.bring_back(group or "")
         return adopted or bool(groups)
+
+    def claim(self, demand: Demand, *, busy: bool) -> list[Run]:
+        """Claim jobs, in running order. ``busy`` means that others are running or waiting."""
+        if (routes := self._latest_routes()) is not self._routes:
+            declare_hooks(self._store, routes)
+            self._routes, self._bindings = routes, Bindings(routes, self._pool, self.rules)
+            self._start_afresh()
+        hold_has_ended = self._hold_ends <= self._heartbeat.clock.now()
+        if hold_has_ended or self._queues is not self._settings.queues:
+            self._start_afresh()
+        self._free_room()
+        was_idle, vague = not self.knows_of_jobs, False
+        while self._notices:
+            self._backlog.hear(notice := self._notices.popleft())
+            vague |= notice.lane is None
+        # An idle worker that is told where a job is goes straight there.
+        now = self._monotonic()
+        may_wait = now < self._looked_at + 2 * self._settings.poll
+        self.was_told = told = was_idle and not vague and may_wait and self.knows_of_jobs
+        if not told:
+            self._looked_at = now
+        self.waits_for_a_thread = False
+        for _ in self._backlog.looks(skip_survey=told, busy=busy and not vague):
+            runs = self._claim_known(demand)
+            if runs or self.waits_for_a_thread:
+                return runs
+        return []
 
     def claim_thoroughly(self, demand: Demand) -> list[Run]:
         """As ``claim``, but if it brings no job then none is due, or else ``held_by_limits``."""
@@ -185,7 +211,7 @@ class Claimer:
         self._backlog = Backlog(
             self._store,
             self._bindings,
-            self._queues,
+            self._settings,
             clock,
             self._events.active,
             self._turns.served_queues,
@@ -200,33 +226,6 @@ class Claimer:
         #: When, by the database's clock, the next hold on a whole queue or kind ends.
         self._hold_ends = min(ends, default=math.inf)
         self._events.report_pauses(self.rules.paused_queues(now), self._queues)
-
-    def claim(self, demand: Demand, *, busy: bool) -> list[Run]:
-        """Claim jobs, in running order. ``busy`` means that others are running or waiting."""
-        if (routes := self._latest_routes()) is not self._routes:
-            declare_hooks(self._store, routes)
-            self._routes, self._bindings = routes, Bindings(routes, self._pool, self.rules)
-            self._start_afresh()
-        hold_has_ended = self._hold_ends <= self._heartbeat.clock.now()
-        if hold_has_ended or self._queues is not self._settings.queues:
-            self._start_afresh()
-        self._free_room()
-        was_idle, vague = not self.knows_of_jobs, False
-        while self._notices:
-            self._backlog.hear(notice := self._notices.popleft())
-            vague |= notice.lane is None
-        # An idle worker that is told where a job is goes straight there.
-        now = self._monotonic()
-        may_wait = now < self._looked_at + 2 * self._settings.poll
-        self.was_told = told = was_idle and not vague and may_wait and self.knows_of_jobs
-        if not told:
-            self._looked_at = now
-        self.waits_for_a_thread = False
-        for _ in self._backlog.looks(skip_survey=told, busy=busy and not vague):
-            runs = self._claim_known(demand)
-            if runs or self.waits_for_a_thread:
-                return runs
-        return []
 
     def _free_room(self) -> None:
         if unused := self._holds.unused_starts:
@@ -255,7 +254,9 @@ class Claimer:
             if runs or self.waits_for_a_thread:
                 return runs
             # Many groups in a row may have no room, so read further each time.
-            reach = reach._replace(tasks=min(2 * reach.tasks, max(MAX_AHEAD, demand.tasks)))
+            reach = reach._replace(
+                tasks=min(2 * reach.tasks, max(self._settings.tunings.most_ahead, demand.tasks))
+            )
         return []
 
     def _open_tracks(self, now: float) -> Iterator[tuple[str, list[Track]]]:
@@ -292,7 +293,13 @@ class Claimer:
                 takes = _takes(chosen.jobs.items())
                 attempts = self._bindings.attempts(takes, kinds)
                 rows = claim_jobs(
-                    self._store, claim.token, self.rules.version, takes, kinds, MAX_BYTES, attempts
+                    self._store,
+                    claim.token,
+                    self.rules.version,
+                    takes,
+                    kinds,
+                    self._max_bytes,
+                    attempts,
                 )
             self.waits_for_a_thread = chosen.waits_for_a_thread
             return self._hand_out(claim, chosen, rows)
@@ -323,7 +330,9 @@ class Claimer:
             self._turns.share_room(chosen, reading.room)
             takes, kinds = _takes(chosen.jobs.items()), self._backlog.mixed_kinds
             attempts = self._bindings.attempts(takes, kinds)
-            rows = locked.claim(claim.token, self.rules.version, takes, kinds, MAX_BYTES, attempts)
+            rows = locked.claim(
+                claim.token, self.rules.version, takes, kinds, self._max_bytes, attempts
+            )
             lanes = list(map(list(chosen.jobs).__getitem__, map(_take_of, rows)))
             self._limits.record(locked, reading, chosen.jobs, Counter(lanes))
             permit = Permit(self._store, self._lag, reading, self._heartbeat.clock.now())
@@ -350,10 +359,10 @@ class Claimer:
                     (last[lane].row.run_at, last[lane].id + 1),
                     lane.size - got,
                 )
-            if lane.size <= 0 or (got < asked and size < MAX_BYTES):
+            if lane.size <= 0 or (got < asked and size < self._max_bytes):
                 self._backlog.empty(lane)
         served = chosen
-        if size >= MAX_BYTES:  # the lanes that it had no room for keep their turns
+        if size >= self._max_bytes:  # the lanes that it had no room for keep their turns
             served = Plan([lane for lane in lanes if lane in claimed], claimed)
         for queue in self._turns.end(served, claimed, self._queues):
             self._backlog.served(queue)

@@ -13,24 +13,23 @@ from pgqueue.model.work import LaneKey, Notice
 from pgqueue.runtime.run import SLOW_AFTER, Run
 from pgqueue.store import Store
 from pgqueue.worker.claiming.chunks import Chunks
-from pgqueue.worker.claiming.claimer import MAX_BYTES, Claimer
+from pgqueue.worker.claiming.claimer import Claimer
 from pgqueue.worker.claiming.plan import Demand
-from pgqueue.worker.claiming.prefetch import MAX_AHEAD, Prefetch
+from pgqueue.worker.claiming.prefetch import Prefetch
 from pgqueue.worker.claiming.trials import ASK_EVERY, SUSPECT_AFTER, Trials
 from pgqueue.worker.completer import Completer
 from pgqueue.worker.peers import Peers
 from pgqueue.worker.pool import Task, ThreadPool, runs_of
 from pgqueue.worker.settings import Settings
 
-#: Seconds until it looks again, after jobs that were not announced exactly. More are then likely,
-#: or have yet to commit. Each further pause is four times as long, up to the last.
-FIRST_PAUSE, LAST_PAUSE = 0.002, 0.5
+#: Each pause between looks for more jobs is four times the last, until one is this many seconds.
+LAST_PAUSE = 0.5
+#: Seconds that it waits at least, so that nothing which stays due can make it spin.
+SHORTEST_WAIT = 0.002
 #: A process that uses this share of a core has no time left for another job, for all its threads.
 SATURATED = 0.8
 #: Seconds between two looks at the jobs that wait here, a few times before they would be stale.
 WATCH_EVERY = SLOW_AFTER / 4
-#: Results that may wait to be stored before it claims no more: a few claims' worth.
-MAX_UNSTORED = 3 * MAX_AHEAD
 
 
 class Dispatcher:
@@ -47,8 +46,8 @@ class Dispatcher:
     ) -> None:
         self._settings, self._claimer = settings, claimer
         self._pool, self._completer, self._peers = pool, completer, peers
-        self._monotonic = settings.tunings.monotonic
-        self._prefetch = Prefetch(pool) if claim_ahead else None
+        self._tunings, self._monotonic = settings.tunings, settings.tunings.monotonic
+        self._prefetch = Prefetch(pool, settings.tunings.most_ahead) if claim_ahead else None
         self._chunks = Chunks()
         self._trials = Trials(store, pool, self._submit)
         #: When each batch was submitted, and its size, until it has started.
@@ -85,7 +84,7 @@ class Dispatcher:
     def notify(self, notice: Notice) -> None:
         if self._claimer.hear(notice):
             if not notice.is_exact:
-                self._pause = FIRST_PAUSE
+                self._pause = self._tunings.first_pause
             self._pool.runs_low.set()
 
     def hear_of_requeued(self, runs: Sequence[Run]) -> None:
@@ -136,7 +135,7 @@ class Dispatcher:
         self._woken |= claimer.follow_rules(self._rules_version)
         self._rules_version = claimer.rules.version
         if self._trials.suspects and not pool.busy and self._completer.storing:
-            return FIRST_PAUSE  # or a crash would make the jobs that have just ended run again
+            return SHORTEST_WAIT  # or a crash would make the jobs that have just ended run again
         if self._trials.step():
             return ASK_EVERY
         self._start_chunks()
@@ -147,7 +146,7 @@ class Dispatcher:
         if demand.tasks and (thorough or has_reason or not self._prefetch):
             runs = self._claim(demand, thorough)
         if runs and self._prefetch:
-            self._prefetch.claimed(len(runs), time.monotonic() - began)
+            self._prefetch.claimed(len(runs), self._monotonic() - began)
         self._accept(runs)
         # With no free thread, a claim stops short of the jobs that a chunk could still have.
         if len(self._chunks) and (demand.free or (demand.tasks and not claimer.waits_for_a_thread)):
@@ -173,11 +172,11 @@ class Dispatcher:
         if claimer.was_told and was_woken:  # it has yet to look anywhere else
             self._woken = True
         if runs and not claimer.was_told:
-            pause = FIRST_PAUSE
+            pause = self._tunings.first_pause
         if pause < LAST_PAUSE:
             self._pause = min(self._pause, 4 * pause)
         now = self._monotonic()
-        self._look_at = min(now + pause, max(claimer.next_look(), now + FIRST_PAUSE))
+        self._look_at = min(now + pause, max(claimer.next_look(), now + SHORTEST_WAIT))
         return runs
 
     def _is_saturated(self) -> bool:
@@ -199,14 +198,16 @@ class Dispatcher:
         return min(waits)
 
     def _demand(self) -> Demand:
-        pool, jobs_that_fit = self._pool, MAX_BYTES // self._claimer.bytes_per_job
+        pool, jobs_that_fit = self._pool, self._tunings.claim_bytes // self._claimer.bytes_per_job
         ahead = min(self._prefetch.ahead(pool.size), jobs_that_fit) if self._prefetch else 0
         leaving = min(self._prefetch.during_a_claim, ahead) if self._prefetch else 0
         pool.set_low_water(low_water := ahead // 2 + leaving)
         busy, waiting = pool.busy, pool.waiting
         free = max(0, pool.size - busy)
         runs_low = waiting <= low_water and not self._claimer.waits_for_a_thread
-        backed_up = self._completer.backlog > min(MAX_UNSTORED, pool.size + 4 * jobs_that_fit)
+        # It claims no more while a few claims' worth of results wait to be stored.
+        most_unstored = min(3 * self._tunings.most_ahead, pool.size + 4 * jobs_that_fit)
+        backed_up = self._completer.backlog > most_unstored
         wanted = pool.size + ahead - busy + min(waiting, leaving)
         # A chunk that is ready gets the next free thread, so nothing may be lined up before it.
         may_claim = (free or runs_low) and not backed_up and not self._ready_chunk()
@@ -262,7 +263,7 @@ class Dispatcher:
         pool, batches = self._pool, self._batches
         while batches and sum(size for _, size in batches) - batches[0][1] >= pool.waiting:
             batches.popleft()
-        stale = batches and time.monotonic() - batches[0][0] > SLOW_AFTER
+        stale = batches and time.monotonic() - batches[0][0] > self._tunings.stale_after
         if stale and len(running := pool.running()) >= pool.size:
             batches.clear()
             # If jobs are still ending, it has only claimed too many.

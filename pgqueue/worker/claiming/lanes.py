@@ -15,6 +15,7 @@ import attrs
 from pgqueue.model.rules import Scope
 from pgqueue.model.work import FEW_IN_A_LANE, LaneHead, Position
 from pgqueue.runtime.run import Binding
+from pgqueue.worker.tunings import Tunings
 
 #: A lane's priority and group. Lanes are read, and take their turns, in descending order.
 Key: TypeAlias = tuple[int, str]
@@ -23,8 +24,6 @@ BOTTOM: Key = (-(2**63), "")
 
 #: The size of a lane that was not counted to its end.
 MANY = sys.maxsize
-#: Lanes that a track keeps in memory, at about 300 bytes each. The rest are read again when needed.
-MAX_READY, MAX_ASIDE = 20_000, 200_000
 #: Lanes that are looked up at once, so that a small claim does not copy a long list.
 STRIDE = 128
 #: How far lanes are counted in a track of many priorities. A claim cannot go past a lane that was
@@ -60,9 +59,11 @@ class Track:
         binding: Binding | None,
         scopes: tuple[Scope, ...],
         read_page: Callable[["Track", Key], None],
+        tunings: Tunings,
     ) -> None:
         """A mixed track has no ``binding``. ``read_page`` has it ``learn`` the page below a key."""
         self.queue, self._binding, self._read_page = queue, binding, read_page
+        self._tunings = tunings
         self.kind = binding.kind if binding else None
         #: The queue and kinds whose limits apply to its jobs.
         self.scopes = scopes
@@ -126,10 +127,10 @@ class Track:
         steep = priorities > FEW_IN_A_LANE and len(heads) < FEW_IN_A_LANE * priorities
         self.count_to = FEW_IN_A_STEEP_TRACK if steep else FEW_IN_A_LANE
         unknown = [head.key not in self._lanes for head in sorted(heads)]
-        if len(self._ready) > MAX_READY:
+        if len(self._ready) > self._tunings.most_ready:
             self._forget(self._ready, BOTTOM, TOP)
             self._read = []
-        if len(self._aside) > MAX_ASIDE:
+        if len(self._aside) > self._tunings.most_held:
             self._forget(self._aside, BOTTOM, TOP)
             self._overflowed = True
         elif (low, high) == (BOTTOM, TOP):

@@ -7,8 +7,6 @@ from pgqueue.worker.pool import ThreadPool, runs_of
 
 #: Seconds of work that are claimed ahead: many round trips, yet little for an urgent job to wait.
 HORIZON = 0.03
-#: Jobs that are claimed ahead at most. Larger claims are no faster.
-MAX_AHEAD = 5_000
 #: How many times larger than the last a claim may be.
 GROWTH = 4
 #: The weight that earlier jobs keep at each measuring of the pace.
@@ -16,10 +14,10 @@ MEMORY = 0.8
 
 
 class Prefetch:
-    def __init__(self, pool: ThreadPool) -> None:
-        self._pool = pool
+    def __init__(self, pool: ThreadPool, most: int) -> None:
+        self._pool, self._most = pool, most
         self._finished, self._seconds = 0, 0.0
-        self._duration = HORIZON * MAX_AHEAD  # until it is measured, nothing is claimed ahead
+        self._duration = HORIZON * most  # until it is measured, nothing is claimed ahead
         self._recent_jobs = self._recent_seconds = 0.0
         self._ceiling = 0
         self._rate = self._claim_time = 0.0
@@ -38,7 +36,7 @@ class Prefetch:
         long_ago = time.monotonic() - SLOW_AFTER
         tied_up = sum(runs_of(task)[0].started_at < long_ago for task in self._pool.running())
         self._rate = max(0, threads - tied_up) / max(self._duration, 1e-6)
-        return min(int(self._rate * HORIZON), self._ceiling, MAX_AHEAD)
+        return min(int(self._rate * HORIZON), self._ceiling, self._most)
 
     def claimed(self, jobs: int, seconds: float) -> None:
         """Grow by steps, so that one quick job does not bring on thousands of slow ones."""

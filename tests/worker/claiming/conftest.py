@@ -1,22 +1,23 @@
 import time
 
+import attrs
 import pytest
 
 from pgqueue import Mux
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
 from pgqueue.store.jobs import results
+from pgqueue.worker import tunings
 from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.engine import Engine
 from pgqueue.worker.settings import Queues, Settings
 from pgqueue.worker.subscribers import Subscribers
-from pgqueue.worker.tunings import Tunings
 
 
 class Rig:
     """A worker with no threads."""
 
-    def __init__(self, client, queues):
+    def __init__(self, client, queues, changes):
         self._ahead = 0
         mux, self.events, subscribers = Mux(), [], Subscribers()
         subscribers.emit = self.events.append
@@ -30,7 +31,7 @@ class Rig:
             poll=86400,
             stuck_after=5,
             capture_logs=False,
-            tunings=Tunings(monotonic=lambda: time.monotonic() + self._ahead),
+            tunings=attrs.evolve(tunings.DEFAULT, monotonic=self._monotonic, **changes),
         )
         self.engine = Engine(client, mux, settings, subscribers, threads=1, one_at_a_time=True)
         self.engine.open()
@@ -38,6 +39,9 @@ class Rig:
 
     def claim(self, tasks=1):
         return self.claimer.claim(Demand(tasks, tasks), busy=True)
+
+    def _monotonic(self):
+        return time.monotonic() + self._ahead
 
     def let_pass(self, seconds):
         self._ahead += seconds
@@ -52,6 +56,6 @@ class Rig:
 @pytest.fixture
 def rig(client):
     made = []
-    yield lambda queues=None: made.append(Rig(client, queues)) or made[-1]
+    yield lambda queues=None, **changes: made.append(Rig(client, queues, changes)) or made[-1]
     for each in made:
         each.engine.close()

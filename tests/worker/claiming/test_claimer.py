@@ -12,22 +12,21 @@ from pgqueue.model.rules import Hold
 from pgqueue.model.work import LaneKey, Notice
 from pgqueue.store import fleet, rules
 from pgqueue.store.jobs import claim
-from pgqueue.worker.claiming import backlog, claimer, lanes
+from pgqueue.worker.claiming import claimer
 from pgqueue.worker.lease.clock import DatabaseClock
 from tests.support.operations import replace_operation
+from tests.support.tuning import tune_all
 
 
 @pytest.fixture
 def small_pages(monkeypatch):
-    monkeypatch.setattr(backlog, "PAGE", 4)
-    monkeypatch.setattr(backlog, "SMALLEST_PAGE", 3)
-    monkeypatch.setattr(lanes, "MAX_READY", 7)
+    tune_all(monkeypatch, survey_page=4, smallest_page=3, most_ready=7)
 
 
 @pytest.fixture
 def rare_surveys(monkeypatch):
     """As on a busy worker: it surveys only when told to, or when it has nothing else to claim."""
-    monkeypatch.setattr(backlog, "REST", 1e9)
+    tune_all(monkeypatch, survey_rest=1e9)
 
 
 def in_order(jobs, queues):
@@ -134,7 +133,7 @@ def test_groups_take_turns_while_a_full_limit_is_read_again_and_again(client, ri
 
 
 def test_groups_take_turns_when_their_args_fill_a_claim(client, rig, monkeypatch):
-    monkeypatch.setattr(claimer, "MAX_BYTES", 100)
+    tune_all(monkeypatch, claim_bytes=100)
     client.enqueue_many([Request("job", "x" * 200, group=group) for group in "abc"] * 3)
     worker = rig()
     assert "".join(run.lane.group for _ in range(6) for run in worker.claim(3)) == "cbacba"
@@ -210,7 +209,7 @@ def test_a_busy_worker_finds_a_new_group_among_many_held_ones(
 def test_more_held_groups_than_fit_in_memory_are_not_read_at_every_survey(
     client, rig, small_pages, rare_surveys, monkeypatch
 ):
-    monkeypatch.setattr(lanes, "MAX_ASIDE", 10)
+    tune_all(monkeypatch, most_held=10)
     held = [f"g{n:02}" for n in range(60)]
     rules.set_rules(client.store, [("pause", Hold(group=group).encode(), "") for group in held])
     client.enqueue_many([Request("job", group=group) for group in held] + [Request("job")] * 70)

@@ -15,15 +15,15 @@ from pgqueue import Limit, Mux, Request, Worker
 from pgqueue.store.jobs import claim
 from pgqueue.store.jobs.claim import claim_jobs
 from pgqueue.store.jobs.results import finish
-from pgqueue.worker.claiming import backlog, claimer, lanes, prefetch
+from pgqueue.worker.claiming import claimer
 from tests.support.operations import replace_operation
+from tests.support.tuning import tune_all
 from tests.support.waiting import eventually
 
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    monkeypatch.setattr(backlog, "PAGE", 20)
-    monkeypatch.setattr(lanes, "MAX_READY", 50)
+    tune_all(monkeypatch, survey_page=20, most_ready=50)
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_one_thread_keeps_its_order_when_it_gives_jobs_back(client, monkeypatch)
         return finish(*args)
 
     replace_operation(monkeypatch, finish, finish_late)
-    monkeypatch.setattr(prefetch, "MAX_AHEAD", 20)
+    tune_all(monkeypatch, most_ahead=20)
     client.enqueue_many([Request("job", n) for n in range(100)])
     Worker(client, mux, threads=1).drain()
     assert ran == list(range(100))
@@ -102,7 +102,7 @@ def test_one_thread_keeps_its_order_when_it_gives_jobs_back(client, monkeypatch)
 
 @pytest.mark.usefixtures("kept_claims")
 def test_a_claim_runs_down_many_priorities(client, mux, ran, monkeypatch):
-    monkeypatch.setattr(backlog, "REST", 0)
+    tune_all(monkeypatch, survey_rest=0)
     claims = []
     replace_operation(
         monkeypatch, claim_jobs, lambda *args: claims.append(args[3]) or claim_jobs(*args)
