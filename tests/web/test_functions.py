@@ -41,7 +41,7 @@ def test_a_waiting_function_is_signalled_and_then_retried_from_a_step(site, clie
     waiting = site.get(f"/jobs/{id}")
     assert "waits for paid:7, until" in waiting.text
     assert "Retry from here" not in waiting.text
-    assert f"Woke job {id}." in site.submit(waiting, "Run now").text
+    assert f"Woke job {id}." in site.submit(waiting, "Run from the top").text
     assert work().waiting == 1
     looker = Site(client, authorize=lambda request: Access(actions="retry"))
     assert "Send signal" not in looker.get(f"/jobs/{id}").text
