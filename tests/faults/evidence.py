@@ -93,6 +93,8 @@ class Evidence:
         self.committed, self.payments, self.effects, self.signals = set(), [], [], []
         #: The id, the process and the stored time of each worker that was declared lost.
         self.lost = []
+        #: The ids of the jobs that were taken from such workers, or from those that had ended.
+        self.rescued = set()
 
     @classmethod
     def gather(cls, ledger, store, settings):
@@ -105,6 +107,7 @@ class Evidence:
         evidence.payments = store.query("SELECT job_id, run FROM payments")
         evidence.effects = store.query("SELECT job_id, step, run FROM effects")
         evidence.signals = store.query("SELECT key, batch FROM signals")
+        evidence.rescued = {id for (id,) in store.query("SELECT job_id FROM {rescue}")}
         evidence.lost = [
             (id, json.loads(info)["pid"], at / 1e6) for id, info, at in store.query(LOST)
         ]

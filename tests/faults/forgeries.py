@@ -108,6 +108,17 @@ class Forger:
     def release_too_early_for_the_args(self):
         self.evidence.notes["read"].append((0, 0, self.rows("invoice")[0].id, -1))
 
+    def twice_begun(self):
+        runs = self.evidence.runs[self.rows("fragile")[0].id]
+        runs += self.evidence.runs[self.rows("failing")[0].id]
+
+    def hook_missing(self):
+        del self.evidence.rows[self.rows("hooked (on_failure)")[0].id]
+
+    def hook_doubled(self):
+        *report, hook, state, key = self.evidence.notes["reported"][0]
+        self.evidence.notes["reported"].append((*report, -hook, state, key))
+
     def sequence_out_of_order(self):
         rows = self.rows("sequenced")
         first = next(row for row in rows if row.key == rows[-1].key)

@@ -44,6 +44,8 @@ class Application:
         self._add_everyday_kinds()
         self._add_limited_kinds()
         self._add_troublemakers()
+        if not settings.earlier:
+            self._add_kinds_of_this_release()
         self.mux.include(self._single)
         self.mux.every(terms.TICK, pgqueue.Request("tick", {}))
 
@@ -116,6 +118,26 @@ class Application:
         for kind, limit in terms.LIMITS.items():
             declared = None if kind == "capped" else pgqueue.Limit(**limit._asdict())
             self.handler(kind, limit=declared)(enter if limit.rate else linger)
+
+    def _add_kinds_of_this_release(self):
+        def report(failed):
+            hook = pgqueue.current_job()
+            self.ledger.write("reported", failed.id, hook.id, failed.state, failed.args["key"])
+
+        @self.handler("hooked", on_failure=report, max_attempts=2)
+        def fail_one_way_or_another(job):
+            if int(job.args["key"]) % 2:
+                return pgqueue.Cancel("planned")
+            raise PlannedFailure
+
+        self.handler("isolated", isolate=pgqueue.Isolate(max_jobs=20))(linger)
+
+        @self.handler("fragile", on_failure=report, at_most_once=True)
+        def send(job):
+            job.sleep(0.1)  # long enough for faults to hit some
+            if int(job.args["key"]) % 5 == 0:
+                raise PlannedFailure
+            return sign(job)
 
     def _add_troublemakers(self):
         handler = self.handler

@@ -71,6 +71,10 @@ def request(batch, index, chance, release):
             options |= {"queue": terms.HELD["queue"], "group": terms.HELD["group"]}
         case "invoice":
             args |= {"key": str(release), **{f"since_{n}": n for n in range(1, release + 1)}}
+        case "hooked" | "fragile":
+            args["key"] = str(index)
+            if kind == "hooked":  # so that its handler's own number applies
+                del options["max_attempts"]
         case "delayed":
             options["delay"] = terms.DELAY
         case "sequenced":

@@ -17,6 +17,8 @@ STORED_SCHEDULES = {"stored-1": 0, "stored-2": 0, "stored-3": 0.5}
 #: The kinds of the durable function: one completes, and one ends dead, and so is undone.
 DURABLE = ("durable", "undone")
 STEPS, CHILDREN = ("reserve", "charge"), ("label-1", "label-2", "ship")
+#: The kinds that have a failure hook. The second runs at most once.
+HOOKED = ("hooked", "fragile")
 # Each step of a workflow, and the steps that it follows.
 WORKFLOW = {
     "first": [],
@@ -52,8 +54,8 @@ OWN_LIMITS = {
 
 
 def family_of(kind):
-    """The kinds "mixed-1" and "mixed-2" are treated alike."""
-    return kind.partition("-")[0]
+    """The kinds "mixed-1" and "mixed-2" are treated alike, and so are all hooks."""
+    return "hook" if kind.endswith("(on_failure)") else kind.partition("-")[0]
 
 
 class Settings(NamedTuple):

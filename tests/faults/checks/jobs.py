@@ -4,7 +4,7 @@ import collections
 import itertools
 
 from tests.faults.checks.facts import FINAL
-from tests.faults.terms import family_of
+from tests.faults.terms import HOOKED, family_of
 
 # How each kind must end: the state, and the attempts used if no fault may add to them.
 ENDINGS = {
@@ -17,9 +17,10 @@ ENDINGS = {
     "durable": ("completed", None),
     "undone": ("dead", None),
     "undo": ("completed", None),
+    "hook": ("completed", None),
 }
 PAYING = ("paying", "stalling", "undo")
-WITHOUT_OUTPUT = ("plain", "mixed")
+WITHOUT_OUTPUT = ("plain", "mixed", "hook")
 
 
 def check_lost(facts):
@@ -33,7 +34,9 @@ def check_lost(facts):
             if not row or row.key != key or (row.batch != number and not may_be_twin):
                 yield f"job {id} of committed batch {number} is stored as {row}"
     for row in facts.rows.values():
-        if row.state in FINAL and not facts.runs(row) and row.id not in facts.spoiled:
+        # A worker may die between its claim and the handler's first line.
+        is_excused = row.id in facts.spoiled or (row.kind, row.state) == ("fragile", "dead")
+        if row.state in FINAL and not facts.runs(row) and not is_excused:
             yield f"{row} never ran"
 
 
@@ -60,7 +63,7 @@ def check_stuck(facts):
 
 def check_ending(facts):
     for row in facts.rows.values():
-        state, attempts = ENDINGS.get(row.kind, ("completed", 1))
+        state, attempts = _due_ending(facts, row)
         wrong_count = attempts not in (None, row.attempt) and row.id not in facts.convicted
         if (
             row.state in FINAL
@@ -72,6 +75,39 @@ def check_ending(facts):
             r.ending == "failed" for r in facts.runs(row)
         ):
             yield f"{row} has used an attempt without failing"
+
+
+def _due_ending(facts, row):
+    if row.kind == "hooked":
+        return ("cancelled", 1) if int(row.key) % 2 else ("dead", 2)
+    if row.kind == "fragile":
+        succeeded = [run.ending for run in facts.runs(row)] == ["succeeded"]
+        was_rescued = row.crashes or row.id in facts.evidence.rescued
+        return "completed" if succeeded and not was_rescued else "dead", 1
+    return ENDINGS.get(family_of(row.kind), ("completed", 1))
+
+
+def check_twice(facts):
+    """A job that may run at most once begins once, whatever becomes of its worker."""
+    for row in facts.kinds["fragile"]:
+        if len(facts.runs(row)) > 1:
+            yield f"{row} began {len(facts.runs(row))} times"
+
+
+def check_hook(facts):
+    """Each failure has exactly one hook, which is told of that job and of how it ended."""
+    stored = collections.Counter((hook.batch, hook.key) for hook in facts.kinds["hook"])
+    convictions = collections.Counter(id for _, _, id, *_ in facts.notes["convicted"])
+    reports = collections.defaultdict(dict)
+    for _, _, id, hook, state, key in facts.notes["reported"]:
+        reports[id][hook] = state, key
+    for row in (row for kind in HOOKED for row in facts.kinds[kind]):
+        states = ["dead"] * convictions[row.id] + [row.state] * (row.state != "completed")
+        told = [report for _, report in sorted(reports.pop(row.id, {}).items())]
+        if stored[row.batch, row.key] != len(states) or told != [(s, row.key) for s in states]:
+            yield f"{row} has {stored[row.batch, row.key]} hooks, which were told {told}"
+    for id in reports:
+        yield f"job {id} was reported, but has no hook"
 
 
 def check_fencing(facts):
