@@ -148,7 +148,7 @@ def work(
             instrument(worker)
         Child(worker, policy, link).run()
         return
-    client = worker.client.joining(None)
+    client = worker.supervising_client()
     supervisor = Supervisor(client, policy, partial(Spawned, command, folder, environment))
     with ExitStack() as stack:
         if metrics_port:

@@ -17,6 +17,7 @@ from pgqueue.model.errors import Error, InvalidInput
 from pgqueue.model.records import JobRecord
 from pgqueue.mux import Mux
 from pgqueue.runtime.failure_hooks import with_hooks
+from pgqueue.store.jobs.finish import ReportingStore
 from pgqueue.store.reading import search
 from pgqueue.worker import inline
 from pgqueue.worker.draining import Drain, live_jobs
@@ -216,7 +217,7 @@ class Worker:
             if processes == 1:
                 return Drain(self._open(threads=threads), patience).run(watch)
             self._refuse_a_second_run()
-            client = self.client.joining(None)
+            client = self.supervising_client()
             client.check_schema()
             self.mux.before_fork()
             self._forks = ForkedDrain(
@@ -257,6 +258,15 @@ class Worker:
             for _ in engine.housekeeping.catch_up():
                 pass
         return job
+
+    def supervising_client(self) -> Client:
+        """A client for a supervisor. The subscribers hear of each job that its rescues end.
+
+        :meta private:
+        """
+        client = self.client.joining(None)
+        client.store = ReportingStore(client.store, self._subscribers.report_ending)
+        return client
 
     def _running(self) -> Engine | None:
         engine = self._engine

@@ -11,13 +11,18 @@ import threading
 import time
 from pathlib import Path
 
-from pgqueue import Client, Complete, Mux, Worker
+from pgqueue import Client, Complete, Mux, Worker, events
 from pgqueue.cli import App, main
 from pgqueue.runtime import stop_signals
 
 GREETING = "hello"
 
 mux = Mux()
+mux.subscribe(
+    lambda event: print(f"{type(event).__name__} {event.id} in {os.getpid()}: {event.error}"),
+    events.JobDead,
+    events.JobCancelled,
+)
 
 
 @mux.use

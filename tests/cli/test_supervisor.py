@@ -100,6 +100,16 @@ def test_a_killed_child_is_replaced_and_its_job_freed_at_once(work, client):
     assert (record.attempt, record.crashes) == (1, 1)
 
 
+def test_the_supervisor_reports_a_cancel_that_it_stores(work, client):
+    job = client.enqueue("hold", {})
+    supervisor = work("sample:mux", *LONG)
+    pid = supervisor.started(job)
+    client.cancel(job.id)
+    os.kill(pid, signal.SIGKILL)
+    supervisor.until(lambda: f"JobCancelled {job.id} in {supervisor.process.pid}" in supervisor.log)
+    assert client.get(job.id).state == "cancelled"
+
+
 def test_a_timeout_is_hard_and_the_neighbour_loses_nothing(work, client):
     neighbour, job = client.enqueue("hold", {}), client.enqueue("hang", {}, max_attempts=1)
     supervisor = work("sample:mux", *LONG, "--stuck-after", "100ms", "--stop-timeout", 0)
@@ -113,6 +123,7 @@ def test_a_timeout_is_hard_and_the_neighbour_loses_nothing(work, client):
     record = client.get(job.id)
     assert record.attempt == 1
     assert "Timeout" in record.errors[-1].message
+    supervisor.until(lambda: f"JobDead {job.id} in {supervisor.process.pid}: Tim" in supervisor.log)
     assert gone(pid)
     supervisor.until(partial(gone, int((work.folder / "helper.pid").read_text())))
     assert supervisor.runs(neighbour) == [pid]

@@ -188,6 +188,25 @@ def test_a_crash_uses_an_attempt_of_that_job_alone(client, mux, crash, how):
     assert (job.attempt, job.crashes, last_error(job)) == (2, 0, f"Crashed: its process {how}")
 
 
+def test_a_crash_ends_a_job_that_runs_at_most_once_and_calls_its_hook(client, mux):
+    failed = []
+    options = {"isolate": True, "at_most_once": True, "on_failure": failed.append}
+    mux.handler("job", **options)(lambda job: os._exit(1))
+    [id] = enqueue(client, "job", 1)
+    Worker(client, mux).drain()
+    assert [(job.id, job.state, job.attempt) for job in failed] == [(id, "dead", 1)]
+
+
+@on_sqlite
+def test_the_parent_of_a_drain_reports_a_job_that_dies_with_its_process(client, mux):
+    mux.handler("job", at_most_once=True)(lambda job: os._exit(1))
+    [id], dead = enqueue(client, "job", 1), []
+    worker = Worker(client, mux)
+    worker.subscribe(dead.append, events.JobDead)
+    worker.drain(processes=2)
+    assert [event.id for event in dead] == [id]
+
+
 def resident():
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")

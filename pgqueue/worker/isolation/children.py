@@ -243,17 +243,20 @@ class Child:
             if peak > limit:
                 self._kill()
                 used = f"{peak / 1e6:,.0f} MB, and its max_memory is {limit / 1e6:,.0f} MB"
-                return _fail(runs, f"Out of memory: its process used {used}")
+                return _crash(runs, f"Out of memory: its process used {used}")
             if endings:
                 # An interruption may have struck in any library, and left it in any state.
                 # And memory that this job has leaked must not make a later one fail.
                 leaked = memory > (self._first_memory + limit) / 2
                 worn = self._jobs >= (self.isolate.max_jobs or math.inf)
-                self.spent = interrupted or leaked or worn
+                due = any(run.due_to_stop(monotonic()) for run in runs)  # it also interrupts itself
+                self.spent = due or leaked or worn
                 return _adopt(runs, endings)
             if link.broken or (interrupted and monotonic() >= act_at):
                 how = self._kill()
-                return _fail(runs, None if interrupted else f"Crashed: its process {how}")
+                if interrupted:
+                    return _stop(runs, f"it was asked to stop, and then its process {how}")
+                return _crash(runs, f"Crashed: its process {how}")
             state.valid_until, state.interrupt_at = term.valid_until, context.interrupt_at
             if not interrupted and (interrupted := self._interrupt_if_due(runs)):
                 act_at = monotonic() + self._stuck_after
@@ -313,13 +316,14 @@ def _adopt(runs: list[Run], endings: list[Any]) -> None:
         run.notes = None if notes is None else RelayedNotes(notes)
 
 
-def _fail(runs: list[Run], crash: str | None) -> None:
-    """Their child is dead: of a crash, or else because it ignored its interruption."""
+def _crash(runs: list[Run], message: str) -> None:
+    for run in runs:
+        run.outcome = crashed(run, message)
+
+
+def _stop(runs: list[Run], message: str) -> None:
+    """End them as ``Interrupted`` would. In a chunk, one job's cancel stops the others too."""
     now = monotonic()
     for run in runs:
-        if crash:
-            run.outcome = crashed(run, crash)
-        else:  # in a chunk, one job's cancel ends the others too
-            run.stop = run.due_to_stop(now) or Stop(StopReason.SHUTDOWN, now)
-            killed = Interrupted(f"job {run.id} did not stop when asked, so its process was killed")
-            run.outcome = from_exception(run, killed)
+        run.stop = run.due_to_stop(now) or Stop(StopReason.SHUTDOWN, now)
+        run.outcome = from_exception(run, Interrupted(message))
