@@ -13,6 +13,7 @@ from pgqueue.runtime.run import Pace
 from pgqueue.worker.claiming import lanes
 from pgqueue.worker.claiming.lanes import BOTTOM, MANY, Lane, Track
 from pgqueue.worker.claiming.plan import Demand, Level, Offer, Room, plan
+from pgqueue.worker.tunings import Tunings
 
 LIMIT = Scope("kind", "limited")
 
@@ -20,7 +21,7 @@ LIMIT = Scope("kind", "limited")
 def lane(group, size=MANY, *, slow=False, chunk=0):
     route = SimpleNamespace(chunking=chunk and Chunking(chunk, 0))
     binding = SimpleNamespace(kind="k", route=route, pace=Pace(seconds=slow))
-    return Lane(Track("q", binding, (), None), (0, group), (0, 0), size)
+    return Lane(Track("q", binding, (), None, Tunings()), (0, group), (0, 0), size)
 
 
 def order(offers, tasks, free=0, room=Room(), **demand):  # noqa: B008
