@@ -10,7 +10,6 @@ from pgqueue.model.rules import Scope
 from pgqueue.model.work import LaneHead
 from pgqueue.runtime.routes import Chunking
 from pgqueue.runtime.run import Pace
-from pgqueue.worker.claiming import lanes
 from pgqueue.worker.claiming.lanes import BOTTOM, MANY, Lane, Track
 from pgqueue.worker.claiming.plan import Demand, Level, Offer, Room, plan
 from pgqueue.worker.tunings import Tunings
@@ -19,7 +18,7 @@ LIMIT = Scope("kind", "limited")
 
 
 def lane(group, size=MANY, *, slow=False, chunk=0):
-    route = SimpleNamespace(chunking=chunk and Chunking(chunk, 0))
+    route = SimpleNamespace(chunking=chunk and Chunking(chunk, 0), at_most_once=False)
     binding = SimpleNamespace(kind="k", route=route, pace=Pace(seconds=slow))
     return Lane(Track("q", binding, (), None, Tunings()), (0, group), (0, 0), size)
 
@@ -99,14 +98,11 @@ def test_a_track_goes_round_its_lanes_whatever_it_has_read_or_forgotten(stored, 
         heads = [LaneHead(key, (0, 0), 1) for key in page]
         track.learn(page[-1] if len(page) == 3 else BOTTOM, below, heads)
 
-    track, usual = Track("q", None, (), read_page), lanes.MAX_READY
-    lanes.MAX_READY = data.draw(st.sampled_from([4, usual]))
-    try:
-        for last in cursors:
-            expected = sorted(stored, key=lambda k: (k[0], k[1] < last.get(k[0], ""), k))[::-1]
-            assert [each.key for each in track.in_turn(last)] == expected
-            if expected:
-                stored.remove(expected[0])
-                track.remove(expected[0])
-    finally:
-        lanes.MAX_READY = usual
+    tunings = Tunings(most_ready=data.draw(st.sampled_from([4, 20_000])))
+    track = Track("q", None, (), read_page, tunings)
+    for last in cursors:
+        expected = sorted(stored, key=lambda k: (k[0], k[1] < last.get(k[0], ""), k))[::-1]
+        assert [each.key for each in track.in_turn(last)] == expected
+        if expected:
+            stored.remove(expected[0])
+            track.remove(expected[0])
