@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -58,7 +58,8 @@ def parse_size(text: str) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2]) + 1))
 
 
-def parse_time(text: str) -> datetime:
+def parse_time(text: str, assumed: tzinfo | None = None) -> datetime:
+    """A date alone means its midnight. Without ``assumed``, it must name an offset or a zone."""
     typed = _tidy(text)
     local, _, last = typed.rpartition(" ")
     # Only full names such as Europe/Berlin: abbreviations such as CST mean several things.
@@ -66,6 +67,7 @@ def parse_time(text: str) -> datetime:
     zone = next((ZoneInfo(name) for name in zones if name.lower() == last.lower()), None)
     spelled = re.sub(r" ?(UTC|GMT)$", "Z", (local if zone else typed).upper())
     spelled = re.sub(r" (?=Z$|[+-])", "", spelled)
+    spelled = re.sub(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})Z$", r"\1T00Z", spelled)
     try:
         # The pattern keeps out what fromisoformat would misread, such as 09.30 for half past.
         if not re.fullmatch(r"[-0-9]+([T ][0-9]{2}(:?[0-9]{2}.*|[Z+-].*)?)?", spelled):
@@ -80,24 +82,24 @@ def parse_time(text: str) -> datetime:
         raise ValueError(f"{typed!r} has both an offset and a zone: give one")
     if moment.tzinfo:
         return moment
-    if not zone:
+    if not (zone or assumed):
         raise ValueError(
             f"{typed!r} does not say where: end the time of day with Z, an offset such as +01:00,"
             " or a zone such as Europe/Rome"
         )
-    moment = moment.replace(tzinfo=zone)
+    moment = moment.replace(tzinfo=zone or assumed)
     if moment.utcoffset() != moment.replace(fold=1).utcoffset():
         raise ValueError(f"the clocks change at {typed!r}, so it is ambiguous: give an offset")
     return moment
 
 
-def parse_past(text: str) -> datetime:
+def parse_past(text: str, assumed: tzinfo | None = None) -> datetime:
     """A time, or how long ago. That needs a unit, since a bare number could be a year."""
     ago = _tidy(text).lower().endswith(" ago")
     typed = _tidy(text)[: -len(" ago")] if ago else _tidy(text)
     if ago or re.fullmatch(f"(?:{_PART})+", typed.lower()):
         return datetime.now(UTC) - timedelta(seconds=parse_duration(typed))
-    return parse_time(typed)
+    return parse_time(typed, assumed)
 
 
 def parse_future(text: str) -> float | datetime:

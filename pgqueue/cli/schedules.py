@@ -28,12 +28,14 @@ def schedules() -> None:
 @json_option
 def list_schedules(prefix: str, after: str | None, limit: int | None, as_json: bool) -> None:
     """List them by name, with their last and next runs."""
-    records = open_client().schedules(prefix=prefix, after=after, limit=limit)
+    client = open_client()
+    records = client.schedules(prefix=prefix, after=after, limit=limit)
     if as_json:
         print_json(records)
         return
+    has_worker = any(worker.alive for worker in client.workers())
     rows = [
-        (s.name, s.timing, s.kind, s.queue, _last_run(s), s.last_job_id, _next_run(s))
+        (s.name, s.timing, s.kind, s.queue, _last_run(s), s.last_job_id, _next_run(s, has_worker))
         for s in records
     ]
     headings = ["NAME", "TIMING", "KIND", "QUEUE", "LAST RUN", ">LAST JOB", "NEXT RUN"]
@@ -47,12 +49,13 @@ def _last_run(schedule: ScheduleRecord) -> str | None:
     return f"{relative(ran) or 'never'} (skipped {relative(skipped)})"
 
 
-def _next_run(schedule: ScheduleRecord) -> str | None:
+def _next_run(schedule: ScheduleRecord, has_worker: bool) -> str | None:
     if schedule.paused:
         return "paused"
     if schedule.next_run_at is None:
         return "ended"
-    return relative(schedule.next_run_at) if schedule.stored or schedule.declared else "no worker"
+    will_fire = has_worker if schedule.stored else schedule.declared
+    return relative(schedule.next_run_at) if will_fire else "no worker"
 
 
 @schedules.command("set")

@@ -21,6 +21,7 @@ from pgqueue.cli.output import (
     fields,
     print_json,
     print_table,
+    relative,
     say,
     table,
 )
@@ -122,7 +123,7 @@ def _count(queue: QueueStats, state: JobState) -> object:
 def kinds(period: Period, as_json: bool) -> None:
     """Show each kind's throughput, failures, and p50, p95 and p99 of run and wait time.
 
-    CHANGE is the p95 of run time as a multiple of what it was in the rest of the week.
+    SLOWER marks a kind that has become slower in the last week: by how much, and when it began.
     """
     records = list(open_client().kinds(period).values())
     if as_json:
@@ -140,12 +141,12 @@ def kinds_table(records: Iterable[KindStats]) -> RenderableType:
             cell(f"{record.failure_rate:.1%}", "red") if record.failure_rate else None,
             _times(record.run),
             _times(record.wait),
-            record.slowdown and f"{record.slowdown:.1f}x",
+            record.slowdown and f"{record.slowdown:.1f}x, {relative(record.slow_since)}",
         )
         for record in records
     ]
     times = [">RUN p50/95/99", ">WAIT p50/95/99"]
-    return table(["KIND", ">COMPLETED", ">A MINUTE", ">FAILED", *times, ">CHANGE"], rows)
+    return table(["KIND", ">COMPLETED", ">A MINUTE", ">FAILED", *times, ">SLOWER"], rows)
 
 
 def _times(times: Percentiles | None) -> str | None:

@@ -90,11 +90,12 @@ def _print_ended(records: list[EndedWorker]) -> None:
             w.name,
             relative(w.ended_at),
             cell(w.how, "red" if w.failed else ""),
-            [job.job_id for job in w.rescued],
+            w.put_back,
+            w.died,
         )
         for w in records
     ]
-    headings = [">ID", "NAME", "ENDED", "HOW", "RESCUED"]
+    headings = [">ID", "NAME", "ENDED", "HOW", "RESCUED", "DIED"]
     print_table(headings, rows, "No worker has ended in the last day.")
 
 

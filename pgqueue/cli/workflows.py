@@ -3,7 +3,7 @@
 import click
 from rich.text import Text
 
-from pgqueue import WorkflowRecord
+from pgqueue import JobState, WorkflowRecord
 from pgqueue.cli.app import Topic, open_client
 from pgqueue.cli.audit import logged
 from pgqueue.cli.jobs import LISTED_BYTES, print_jobs, reasons_to_wait
@@ -21,6 +21,7 @@ from pgqueue.cli.output import (
 )
 from pgqueue.client import actions
 from pgqueue.client.operators import cancel_workflow, report
+from pgqueue.model.states import WORKFLOW_STATES
 from pgqueue.model.text import counted
 
 
@@ -30,11 +31,19 @@ def workflows() -> None:
 
 
 @workflows.command("list")
+@click.option(
+    "--state",
+    type=click.Choice([state.value for state in WORKFLOW_STATES]),
+    help="Only those in this state.",
+)
+@click.option("--name", help="Only those whose name contains this.")
 @page_options
 @json_option
-def list_workflows(limit: int, before_id: int | None, as_json: bool) -> None:
+def list_workflows(
+    state: JobState | None, name: str | None, limit: int, before_id: int | None, as_json: bool
+) -> None:
     """List them, newest first."""
-    page = open_client().workflows(limit=limit, before_id=before_id)
+    page = open_client().workflows(state=state, name=name, limit=limit, before_id=before_id)
     if as_json:
         print_json([_plain(workflow) for workflow in page])
         return

@@ -29,7 +29,7 @@ from pgqueue.model import checks
 from pgqueue.model.checks import Duration
 from pgqueue.model.durable import CallRecord, MessageRecord
 from pgqueue.model.errors import InvalidInput, NotFound, WrongState
-from pgqueue.model.filters import Filters, kind_name, parse_filters
+from pgqueue.model.filters import Filters, kind_name, parse_filters, parse_state
 from pgqueue.model.options import MAX_LANE_BYTES, Options, parse_options
 from pgqueue.model.records import (
     ActionRecord,
@@ -53,7 +53,7 @@ from pgqueue.model.records import (
 from pgqueue.model.requests import Request, TaskKind, as_request, not_an_item
 from pgqueue.model.rules import FOREVER, Hold, Limit, Scope
 from pgqueue.model.schedules import Bounds, Schedule
-from pgqueue.model.states import FINAL, JobState
+from pgqueue.model.states import FINAL, WORKFLOW_STATES, JobState, StateName
 from pgqueue.model.statistics import KindStats, Period, window_of
 from pgqueue.model.text import MAX_MESSAGE, storable
 from pgqueue.model.workflows import Started, Workflow, as_items
@@ -484,10 +484,24 @@ class Client:
         return lookup.workflow_of(self._on(conn), checks.identifier(id))
 
     def workflows(
-        self, *, limit: int = 50, before_id: int | None = None, conn: object = None
+        self,
+        *,
+        state: JobState | StateName | None = None,
+        name: str | None = None,
+        limit: int = 50,
+        before_id: int | None = None,
+        conn: object = None,
     ) -> list[WorkflowRecord]:
-        """A page of workflows and batches, newest first."""
-        return read.workflows(self._on(conn), _page_start(before_id), _page_size(limit))
+        """A page of workflows and batches, newest first.
+
+        :param name: only those whose name contains this, whatever the case of its ASCII letters.
+        """
+        wanted = "" if state is None else parse_state(state)
+        if wanted and wanted not in WORKFLOW_STATES:
+            raise checks.refuse("a workflow's state", f"one of {', '.join(WORKFLOW_STATES)}", state)
+        part = "" if name is None else checks.name(name, "name")
+        page = _page_start(before_id), _page_size(limit)
+        return read.workflows(self._on(conn), *page, state=wanted, name=part)
 
     def cancel_workflow(self, id: int | str, *, conn: object = None) -> int:
         """Cancel every job of a workflow that is not final, its callbacks too; return how many."""
@@ -845,6 +859,18 @@ class Client:
         :param period: for ``kinds``, which ``None`` leaves empty.
         """
         return stats.snapshot(self._on(conn), period)
+
+    def demand(
+        self, queues: str | Iterable[str] | None = None, *, cap: int = 1_000, conn: object = None
+    ) -> int:
+        """For autoscalers: how many jobs run or could run now, counted up to ``cap``.
+
+        It is above zero whenever a worker is needed, also for a schedule's tick or a timeout. Jobs
+        on hold do not count. ``queues`` are names or patterns, as a ``Worker`` takes them.
+        """
+        if not (wanted := checks.names("*" if queues is None else queues, "queues")):
+            raise InvalidInput("queues is empty: name some, or pass None for every queue")
+        return counts.demand(self._on(conn), wanted, checks.integer(cap, "cap"))
 
     def activity(
         self,

@@ -256,12 +256,13 @@ def _endings(workers: list[EndedWorker]) -> Iterator[Finding]:
     """Give one finding for each way in which workers have failed, however many did."""
     for ending in dict.fromkeys(worker.ending for worker in workers if worker.failed):
         latest, *others = (worker for worker in workers if worker.ending == ending)
-        rescued = sum(len(worker.rescued) for worker in (latest, *others))
+        rescued = sum(len(worker.put_back) for worker in (latest, *others))
+        died = sum(len(worker.died) for worker in (latest, *others))
         more = f" So did {len(others)} more in the last day." if others else ""
         yield Finding(
             "ended",
             f"Worker {latest.name} {latest.how} at {latest.ended_at:%H:%M:%S} UTC.{more}"
-            f" Jobs rescued: {rescued:,}.",
+            f" Jobs rescued: {rescued:,}." + (f" Jobs that died: {died:,}." if died else ""),
             "`pgqueue workers` lists them for a day. Read their logs from around that time.",
         )
 

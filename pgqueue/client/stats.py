@@ -140,6 +140,7 @@ def _queue_stats(
     queue: str, cells: list[Cell], paused: bool, workers: list[WorkerRecord], now: int
 ) -> QueueStats:
     counts, estimated, unhandled = _NO_JOBS.copy(), _NO_STATES, {}
+    failing: dict[str, dict[JobState, int]] = {}
     oldest: int | None = None
     for state, _, kind, jobs, due, is_estimate in cells:
         counts[state] += jobs
@@ -150,6 +151,8 @@ def _queue_stats(
                 oldest = due
             if not any(worker.handles(queue, kind) for worker in workers):
                 unhandled[kind] = jobs
+        elif state is JobState.RETRYABLE or state is JobState.DEAD:
+            failing.setdefault(kind, {})[state] = jobs
     return QueueStats(
         name=queue,
         counts=counts,
@@ -157,4 +160,5 @@ def _queue_stats(
         oldest_due_age=None if oldest is None else max(0, now - oldest) / 1e6,
         paused=paused,
         unhandled=unhandled,
+        failing=failing,
     )

@@ -6,6 +6,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias, TypedDict
 
@@ -26,6 +27,7 @@ EXPONENT_FROM = 10**7
 
 # What no JSON writer escapes but as \uXXXX, and what means nothing special to LIKE.
 _PLAIN_RUN = re.compile(r"[a-z0-9 .,:@+#=-]+")
+_SPACED_PUNCTUATION = re.compile(r"\s*([][{}:,])\s*")
 _as_written = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
 
@@ -50,7 +52,9 @@ class Content(NamedTuple):
             return False
         if self.args is not None and not _json_contains(job.args, self.args):
             return False
-        return self.search is None or any(self.search in text.casefold() for text in _texts(job))
+        if self.search is None or any(self.search in text.casefold() for text in _texts(job)):
+            return True
+        return '"' in self.search and _has_json(job, self.search)
 
 
 def parse_part(value: object, what: str) -> Mapping[str, Any]:
@@ -83,7 +87,9 @@ def strings_in(value: object) -> set[str]:
 
 def _clue(value: object) -> str:
     if isinstance(value, str):
-        return max(_PLAIN_RUN.findall(value[:100].casefold()), key=len, default="")
+        # A search with quotes may be a piece of JSON, whose spacing differs from what is stored.
+        text = _SPACED_PUNCTUATION.sub('"', value) if '"' in value else value
+        return max(_PLAIN_RUN.findall(text[:100].casefold()), key=len, default="")
     if isinstance(value, bool) or not isinstance(value, int | float) or value % 1:
         return ""
     digits = str(abs(int(value)))
@@ -109,6 +115,17 @@ def _contains(found: object, wanted: object) -> bool:
             any(_contains(item, part) for item in found) for part in wanted
         )
     return found == wanted and isinstance(found, bool) == isinstance(wanted, bool)
+
+
+def _has_json(job: Texts, piece: str) -> bool:
+    """Whether its args or meta have a piece such as ``"order": 1134,``, however that is spaced."""
+    wanted = _SPACED_PUNCTUATION.sub(r"\1", piece).rstrip(",")
+    for stored in filter(None, (job.args, job.meta)):
+        with suppress(ValueError, RecursionError):  # written by another program
+            text = json.dumps(json.loads(stored), ensure_ascii=False).casefold()
+            if wanted in _SPACED_PUNCTUATION.sub(r"\1", text):
+                return True
+    return False
 
 
 def _texts(job: Texts) -> Iterator[str]:
@@ -163,7 +180,7 @@ class Filters(TypedDict, total=False):
     args: Mapping[str, Any] | None
     #: The same, for its meta.
     meta: Mapping[str, Any] | None
-    #: Text in its args, meta, tags or errors, in any letter case.
+    #: Text in its args, meta, tags or errors, or a piece of its JSON, in any letter case.
     search: str | None
     #: It was enqueued at or after this time.
     since: datetime | None

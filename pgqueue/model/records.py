@@ -172,6 +172,8 @@ class QueueStats:
     paused: bool
     #: Kinds with available jobs that no live worker of this queue handles, and their counts.
     unhandled: Mapping[str, int]
+    #: Kinds with retryable or dead jobs, and how many they have in those states.
+    failing: Mapping[str, Mapping[JobState, int]]
 
 
 @attrs.frozen(kw_only=True)
@@ -443,6 +445,16 @@ class EndedWorker:
     started_at: datetime
     #: When its end was noticed.
     ended_at: datetime
+
+    @property
+    def put_back(self) -> list[int]:
+        """The ids of the jobs in ``rescued`` that could run again."""
+        return [job.job_id for job in self.rescued if not job.state.is_final]
+
+    @property
+    def died(self) -> list[int]:
+        """The ids of those that became dead instead, as a stuck one with no attempts left does."""
+        return [job.job_id for job in self.rescued if job.state == JobState.DEAD]
 
     @property
     def failed(self) -> bool:

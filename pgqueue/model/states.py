@@ -30,3 +30,5 @@ FINAL = (JobState.COMPLETED, JobState.CANCELLED, JobState.DEAD)
 FAILED = (JobState.CANCELLED, JobState.DEAD)
 LIVE = tuple(state for state in JobState if state not in FINAL)
 WAITING = tuple(state for state in LIVE if state != JobState.RUNNING)
+#: Those that a workflow or a batch can be in.
+WORKFLOW_STATES = (JobState.RUNNING, JobState.DEAD, JobState.COMPLETED, JobState.CANCELLED)

@@ -4,10 +4,14 @@ Durations are counted in buckets, because such counts can be added and subtracte
 cannot.
 """
 
+import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from datetime import datetime
+from functools import reduce
 from itertools import accumulate, starmap, zip_longest
-from operator import add, sub
+from operator import add, attrgetter, sub
+from statistics import median
 from typing import Literal, NamedTuple, TypeAlias
 
 import attrs
@@ -70,13 +74,12 @@ class KindStats:
     run: Percentiles | None
     #: The time from when it was due until its handler began.
     wait: Percentiles | None
-    #: ``run`` over the rest of the last week, to compare with.
+    #: If it has become slower in the last week, whatever the period: about when that began.
+    slow_since: datetime | None = None
+    #: How many times as long its runs have taken since then, at p50 or else at p95.
+    slowdown: float | None = None
+    #: Its run times before then.
     run_before: Percentiles | None = None
-
-    @property
-    def slowdown(self) -> float | None:
-        """The p95 of ``run`` as a multiple of that of ``run_before``."""
-        return self.run.p95 / self.run_before.p95 if self.run and self.run_before else None
 
 
 #: A count for each bucket, up to the last that has any.
@@ -116,3 +119,61 @@ def percentiles(counts: Histogram) -> Percentiles | None:
         return None
     buckets = [bisect_left(up_to, up_to[-1] * percent / 100) for percent in (50, 95, 99)]
     return Percentiles(*[BOUNDS[0] * GROWTH ** (bucket - 0.5) for bucket in buckets])
+
+
+#: A slowdown needs at least this many steps with runs before it, and as many in it.
+FEWEST_STEPS = 3
+#: The least slowdown that is reported.
+SLOWER = 1.5
+#: By how many standard errors it must stand out. Simulated steady kinds seldom come near this.
+STANDARD_ERRORS = 6
+
+
+class Slowdown(NamedTuple):
+    since: int
+    factor: float
+    before: Histogram
+
+
+def find_slowdown(steps: Sequence[tuple[int, Histogram]]) -> Slowdown | None:
+    """When a kind's runs became slower, if they still are. Each step is a time and its runs.
+
+    A step counts as one observation, however many runs it has. So a few slow runs of a rare kind
+    prove no more than a bad five minutes of a busy one.
+    """
+    timed = [(at, runs, times) for at, runs in steps if (times := percentiles(runs))]
+    for percentile in attrgetter("p50"), attrgetter("p95"):
+        values = [percentile(times) for _, _, times in timed]
+        if not (start := _start_of_rise([math.log(value) for value in values])):
+            continue
+        histograms = [runs for _, runs, _ in timed]
+        before, after = reduce(plus, histograms[:start]), reduce(plus, histograms[start:])
+        usual = percentile(percentiles(before))
+        factor = percentile(percentiles(after)) / usual
+        # It is over once the latest steps are much nearer to the old level than to the new.
+        is_over = median(values[-FEWEST_STEPS:]) / usual < math.cbrt(factor)
+        if factor >= SLOWER and not is_over:
+            return Slowdown(timed[start][0], factor, before)
+    return None
+
+
+def _start_of_rise(values: Sequence[float]) -> int | None:
+    """The place that best divides them into a lower and a higher level, if a t-test agrees."""
+    count, sums = len(values), [0, *accumulate(values)]
+
+    def rise(at: int) -> float:
+        return (sums[-1] - sums[at]) / (count - at) - sums[at] / at
+
+    def variance(part: Sequence[float]) -> float:
+        mean = sum(part) / len(part)
+        return sum((value - mean) ** 2 for value in part) / (len(part) - 1)
+
+    if count < 2 * FEWEST_STEPS:
+        return None
+    start = max(range(1, count), key=lambda at: rise(at) * math.sqrt(at * (count - at)))
+    if min(start, count - start) < FEWEST_STEPS:
+        return None
+    # A few values may be alike by chance, and buckets hide small differences.
+    spread = max(variance(values[:start]), variance(values[start:])) + math.log(GROWTH) ** 2
+    error = math.sqrt(spread / start + spread / (count - start))
+    return start if rise(start) >= STANDARD_ERRORS * error else None

@@ -6,6 +6,7 @@ out as errors are read, so they hold for any stored job and can be improved.
 
 import re
 from functools import lru_cache
+from http import HTTPStatus
 
 #: Characters kept of each, so that 25 failed attempts leave well under a megabyte on a job.
 MAX_MESSAGE = 2_000
@@ -34,12 +35,20 @@ WILDCARD = "<*>"
 #: shape ends well before that.
 CUT_HEADLINE, CUT_SHAPE = 200, 120
 
+_HTTP_ERRORS = [status for status in HTTPStatus if status >= HTTPStatus.BAD_REQUEST]
+_HTTP_CODE = "|".join(str(status.value) for status in _HTTP_ERRORS)
+_HTTP_PHRASE = "|".join(re.escape(f"{status.value} {status.phrase}") for status in _HTTP_ERRORS)
 _PARTS = re.compile(
-    r"""
+    rf"""
     (?P<code>  # a number that names the cause
-        \b(?:HTTP|status|code|errno|SQLSTATE)(?:[ ]error)?[ :=]{1,2}\d+\b
+        \b(?:HTTP|status|(?:[a-z]+_)?code|errno|SQLSTATE)(?:[ ]error)?[ :=]{{1,2}}\d+\b
         | \b[45]\d\d(?=[ ](?:Client|Server)[ ]Error)
+        | \b(?:returned|responded|response|answered|replied|received|got|failed|error)
+            (?:[ ]with)?(?:[ ]an?)?[ :=(\[]{{1,2}}(?:{_HTTP_CODE})\b(?![.,:]\d)
+        | \b(?-i:{_HTTP_PHRASE})
     )
+    """
+    r"""
     | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b  # a UUID
     | [\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+  # an e-mail address
     | (?<![a-z0-9])(?=[a-z]*\d)[a-z0-9]{8,}  # a hash or a random id

@@ -75,7 +75,7 @@ def of(activity: Sequence[Activity], available: int, estimated: bool = False) ->
         chart(
             "Backlog",
             f"≈{compact(available)}" if estimated else number(available),
-            f"available now, {compact(peak)} at the peak",
+            f"available now, peak at least {compact(peak)}",
             {"available": backlog},
             _areas,
         ),

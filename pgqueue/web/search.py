@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import attrs
@@ -22,9 +25,12 @@ from pgqueue import (
     Unreadable,
 )
 from pgqueue.client.actions import Action
-from pgqueue.model import masking
+from pgqueue.model import checks, masking
+from pgqueue.model.filters import Content, Texts
 from pgqueue.parsing import parse_past
+from pgqueue.store.reading import read
 from pgqueue.web import forms
+from pgqueue.web.display import exact
 from pgqueue.web.forms import Fields
 from pgqueue.web.secrets import secrets_around, whole_record
 from pgqueue.web.visit import PAGE, ROW_BYTES, Visit
@@ -121,33 +127,56 @@ def read_target(client: Client, fields: Fields, action: Action) -> list[int] | S
 def find(visit: Visit) -> Response:
     client, args = visit.client, visit.request.args
     text = forms.text(args, "q") or ""
-    if text.startswith("#") and text[1:].isdecimal():
-        job = client.get(forms.whole(text, "a job's id"), max_bytes=0)
-        return redirect(visit.url("job", id=job.id), 303)
     params = {name: value for name in ("q", "kind", "since", "until") if (value := args.get(name))}
+    if number := re.fullmatch("#([0-9]+)", text):
+        text = number[1]  # an order's number may be written so too
+        if args.keys() == {"q"}:  # from the box in the header
+            with suppress(JobNotFound, InvalidInput):
+                return redirect(visit.url("job", id=client.get(text, max_bytes=0).id), 303)
     try:
         before = forms.number(args, "before")
-        filters = Filters(
-            kind=forms.text(args, "kind"),
-            since=forms.parsed(args, "since", parse_past),
-            until=forms.parsed(args, "until", parse_past),
-        )
-        found = _search(client, text, before, filters) if params else None
+        since, until = forms.parsed(args, "since", _start), forms.parsed(args, "until", _end)
+        # An address must mean the same to whoever opens it later, so "2h ago" becomes a time.
+        times = {name: exact(at) for name, at in (("since", since), ("until", until)) if at}
+        if not times.items() <= params.items():
+            return redirect(visit.url("find", **(params | times), before=before), 303)
+        filters = Filters(kind=forms.text(args, "kind"), since=since, until=until)
+        earlier = [forms.whole(id, "a job's id") for id in args.get("found", "").split()]
+        found = _search(client, text, before, earlier[: PAGE - 1], filters) if params else None
     except (InvalidInput, Unreadable) as error:
         return visit.refused("find.html", error, params=params, found=None)
-    return visit.page("find.html", params=params, found=found, before=before)
+    # Until they fill a page, the matches go along as the search goes further back.
+    kept = [str(job.id) for job in found.jobs] if found and len(found.jobs) < PAGE else []
+    return visit.page(
+        "find.html", params=params, found=found, before=before, kept=" ".join(kept) or None
+    )
 
 
-def _search(client: Client, text: str, before: int | None, filters: Filters) -> SearchPage:
+def _start(text: str) -> datetime:
+    """Without a zone, it is in UTC, as all times on these pages are."""
+    return checks.to_datetime(checks.moment(parse_past(text, UTC), "the time"))
+
+
+def _end(text: str) -> datetime:
+    """A date with no time of day includes that day."""
+    is_date = re.fullmatch(r"[0-8][0-9]{3}-[0-9]{2}-[0-9]{2}( +[A-Za-z].*)?", text)
+    return _start(text) + timedelta(days=1 if is_date else 0)
+
+
+def _search(
+    client: Client, text: str, before: int | None, earlier: list[int], filters: Filters
+) -> SearchPage:
     if not text:
         jobs = client.jobs(limit=PAGE, before_id=before, max_bytes=ROW_BYTES, **filters)
         if len(jobs) < PAGE:
             return SearchPage(jobs, None, None)
         return SearchPage(jobs, jobs[-1].id, jobs[-1].created_at)
+    room = PAGE - len(earlier)
     page = client.search(
-        text, limit=PAGE, before_id=before, timeout=PATIENCE, max_bytes=ROW_BYTES, **filters
+        text, limit=room, before_id=before, timeout=PATIENCE, max_bytes=ROW_BYTES, **filters
     )
-    jobs = [job for job in page.jobs if _shows(client, job, text)]
+    kept = read.records(client.store.on(client.connection()), earlier, ROW_BYTES)
+    jobs = [job for job in (*kept, *page.jobs) if _shows(client, job, text)]
     return SearchPage(jobs, page.before_id, page.looked_back_to)
 
 
@@ -160,14 +189,18 @@ def _shows(client: Client, job: JobRecord, text: str) -> bool:
             secrets = secrets_around(client, job := whole_record(client, job))
         except JobNotFound:
             return False
-    errors = [part or "" for error in job.errors for part in (error.message, error.traceback)]
-    shown = [
-        job.tags,
-        masking.masked([job.args, job.meta], secrets or ()),
-        [masking.scrub(part, secrets) for part in errors],
+    values = [job.args, job.meta]
+    # An order's number may look like a card's. Only the whole of it matches, which spells nothing.
+    is_card = masking.scrub(text) == masking.MASK
+    if not is_card or secrets is None or any(text in secret for secret in secrets):
+        values = [masking.masked(value, secrets or ()) for value in values]
+    errors = [
+        (
+            None,
+            None,
+            *(masking.scrub(part or "", secrets) for part in (each.message, each.traceback)),
+        )
+        for each in job.errors
     ]
-    return _spelling(text)[1:-1] in _spelling(shown)
-
-
-def _spelling(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=lambda marker: None).casefold()
+    shown = (json.dumps(part, default=lambda marker: None) for part in (*values, job.tags, errors))
+    return Content(search=text.casefold()).matches(Texts(*shown))

@@ -4,23 +4,30 @@ from difflib import get_close_matches
 
 from werkzeug import Response
 
-from pgqueue import JobState, NotFound
+from pgqueue import NotFound
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
+from pgqueue.store.reading import read
 from pgqueue.web import forms
 from pgqueue.web.visit import Flash, Visit
 
-#: The most running jobs that a page shows, to keep it quick.
-MAX_HELD = 200
+#: The most jobs that are listed for one worker, and about the most for all, to keep the page quick.
+MAX_EACH, MAX_HELD = 20, 200
 
 
 def workers(visit: Visit) -> Response:
-    running = visit.client.jobs(state=JobState.RUNNING, limit=MAX_HELD, max_bytes=0)
+    client = visit.client
+    workers = client.workers()
+    each = min(MAX_HELD // (len(workers) or 1) or 1, MAX_EACH)
+    held = {worker.id: list(dict.fromkeys(worker.stuck + worker.running)) for worker in workers}
+    listed = [id for ids in held.values() for id in ids[:each]]
     return visit.page(
         "workers.html",
-        workers=visit.client.workers(),
-        ended=visit.client.ended_workers(),
-        jobs={job.id: job for job in running},
+        workers=workers,
+        ended=client.ended_workers(),
+        held_by=held,
+        each=each,
+        jobs={job.id: job for job in read.records(client.store.on(client.connection()), listed, 0)},
     )
 
 

@@ -4,11 +4,12 @@ from collections import Counter
 
 from werkzeug import Response
 
-from pgqueue import JobState, WorkflowRecord
+from pgqueue import Client, JobRecord, JobState, WorkflowRecord
 from pgqueue.client import actions, bulk
 from pgqueue.client.actions import Action
 from pgqueue.client.operators import cancel_workflow, report
-from pgqueue.model.states import FAILED
+from pgqueue.model.states import FAILED, WORKFLOW_STATES
+from pgqueue.store.reading import read
 from pgqueue.web import forms, graph
 from pgqueue.web.jobs import dependants_of
 from pgqueue.web.visit import PAGE, ROW_BYTES, Flash, Visit, paged
@@ -18,9 +19,20 @@ MAX_GRAPH = 200
 
 
 def workflows(visit: Visit) -> Response:
-    before = forms.number(visit.request.args, "before")
-    rows, older = paged(visit.client.workflows(limit=PAGE + 1, before_id=before))
-    return visit.page("workflows.html", workflows=rows, before=before, older=older)
+    args = visit.request.args
+    before, name = forms.number(args, "before"), forms.text(args, "name")
+    state = forms.choice(args, "state", WORKFLOW_STATES) if forms.text(args, "state") else None
+    found = visit.client.workflows(state=state, name=name, limit=PAGE + 1, before_id=before)
+    rows, older = paged(found)
+    return visit.page(
+        "workflows.html",
+        workflows=rows,
+        state=state,
+        name=name,
+        choices=WORKFLOW_STATES,
+        before=before,
+        older=older,
+    )
 
 
 def workflow(visit: Visit, id: str) -> Response:
@@ -32,7 +44,7 @@ def workflow(visit: Visit, id: str) -> Response:
         for state in (JobState.DEAD, JobState.RETRYABLE)
         for job in client.jobs(workflow=record.id, state=state, limit=PAGE, max_bytes=ROW_BYTES)
     ][:PAGE]
-    drawn = list({job.id: job for job in failing + newest}.values())[:MAX_GRAPH]
+    drawn = _to_draw(client, failing, newest) if len(newest) == MAX_GRAPH else newest
     has_edges = any(job.after for job in drawn)
     sizes = Counter(record.counts) + Counter(record.callbacks.values())
     return visit.page(
@@ -46,6 +58,16 @@ def workflow(visit: Visit, id: str) -> Response:
         has_edges=has_edges,
         graph=graph.lay_out(drawn) if has_edges else None,
     )
+
+
+def _to_draw(client: Client, failing: list[JobRecord], newest: list[JobRecord]) -> list[JobRecord]:
+    """Of a graph that is too large: what failed, what waits for it, and what it came after."""
+    failed = [job.id for job in failing]
+    waiting = sorted(client.dependants(failed, limit=MAX_GRAPH - PAGE - len(failed)))
+    parents = [id for job in failing for id in job.after][:PAGE]
+    near = read.records(client.store.on(client.connection()), waiting + parents, 0)
+    jobs = {job.id: job for job in failing + near + newest}.values()
+    return [job for job in jobs if job.workflow_id == newest[0].workflow_id][:MAX_GRAPH]
 
 
 def _has_failed_jobs(workflow: WorkflowRecord) -> bool:

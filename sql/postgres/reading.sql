@@ -41,3 +41,15 @@ ORDER BY newest.id DESC LIMIT :limit
 
 -- name: demand
 SELECT pgqueue.demand(CAST(:queues AS text[]), CAST(:cap AS integer))
+
+-- name: dead_letters
+-- For each error among the newest dead jobs of each cell: how many have it, and the latest of them.
+SELECT cell.kind, error, jobs, latest[1], latest[2] FROM @rows(cell, queue text, kind text),
+LATERAL (
+    SELECT error, count(*) AS jobs, max(ARRAY[finished_at, id]) AS latest FROM (
+        SELECT coalesce(error, '') COLLATE "C" AS error, finished_at, id FROM pgqueue.history
+        WHERE state = 'dead' AND queue = cell.queue AND kind >= cell.kind AND (kind, id) < (cell.kind, 9223372036854775807)
+        ORDER BY kind DESC, id DESC LIMIT :limit
+    ) AS newest
+    GROUP BY error
+) AS errors

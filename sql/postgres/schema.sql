@@ -531,8 +531,13 @@ CREATE TABLE pgqueue.timing (
 ) WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 
 -- Each kind's running counts, and the latest interval that they include.
-CREATE TABLE pgqueue.kind_total (kind text COLLATE "C" PRIMARY KEY, latest bigint NOT NULL, counts text)
-WITH (fillfactor = 50);
+CREATE TABLE pgqueue.kind_total (
+    kind text COLLATE "C" PRIMARY KEY,
+    latest bigint NOT NULL,
+    counts text,
+    slowdown text,  -- when it became slower and by how much, if the leader's last check found that
+    checked_at bigint NOT NULL DEFAULT 0
+) WITH (fillfactor = 50);
 
 -- Where those counts stood when an interval began.
 CREATE TABLE pgqueue.kind_mark (

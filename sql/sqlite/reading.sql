@@ -131,3 +131,15 @@ SELECT CASE
         OR (SELECT count(*) FROM timer) > :cap
 END
 FROM lane
+
+-- name: dead_letters
+-- For each error among the newest dead jobs of each cell: how many have it, and the latest of them.
+SELECT kind, error, count(*), max(finished_at), latest_id FROM (
+    SELECT cell.kind, coalesce(error, '') AS error, finished_at,
+        first_value(id) OVER (PARTITION BY cell.kind, error ORDER BY finished_at DESC, id DESC) AS latest_id
+    FROM @rows(cell, queue text, kind text) CROSS JOIN pgqueue.history ON id IN (
+        SELECT id FROM pgqueue.history WHERE state = 'dead' AND queue = cell.queue AND kind = cell.kind
+        ORDER BY id DESC LIMIT :limit
+    )
+)
+GROUP BY kind, error

@@ -476,7 +476,13 @@ CREATE TABLE pgqueue.activity (
 
 CREATE TABLE pgqueue.timing (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL);
 
-CREATE TABLE pgqueue.kind_total (kind TEXT PRIMARY KEY, latest INTEGER NOT NULL, counts TEXT);
+CREATE TABLE pgqueue.kind_total (
+    kind TEXT PRIMARY KEY,
+    latest INTEGER NOT NULL,
+    counts TEXT,
+    slowdown TEXT,
+    checked_at INTEGER NOT NULL DEFAULT 0
+);
 
 CREATE TABLE pgqueue.kind_mark (
     kind TEXT,

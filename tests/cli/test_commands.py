@@ -300,7 +300,7 @@ def test_a_schedule_is_set_and_listed(cli, client):
     cli("schedules", "set", "other", "report", "--cron", "@daily", "--tz", "Asia/Tokyo")
     [listed] = cli.json("schedules", "list", "--prefix", "t:")
     assert (listed["timing"], listed["jitter"], listed["queue"]) == ("every 3600 s", 60, "q")
-    assert "no worker" not in cli("schedules")
+    assert cli("schedules").count("no worker") == 2
     assert client.get(client.fire_schedule("t:1").id).args == {"n": 1}
 
 

@@ -101,8 +101,8 @@ def test_each_period_has_its_own_runs_and_storage_is_bounded(client, database):
     assert 160 * 12 <= week.completed - 3 <= 166 * 12
     assert hour.run.p50 == pytest.approx(8, rel=0.1)
     assert day.run.p50 == pytest.approx(1, rel=0.1)
-    assert hour.slowdown == pytest.approx(8)
-    assert week.slowdown is None
+    assert hour.slowdown == week.slowdown == pytest.approx(8)
+    assert hour.run_before.p95 == pytest.approx(1, rel=0.1)
     for period, whole, steps in [("hour", hour, 12), ("day", day, 24), ("week", week, 28)]:
         history = client.kind_history("a", period)
         assert (len(history), sum(step.completed for step in history)) == (steps, whole.completed)
@@ -110,6 +110,25 @@ def test_each_period_has_its_own_runs_and_storage_is_bounded(client, database):
     assert rows_in(client, database, "kind_mark") <= 64
     assert rows_in(client, database, "kind_total") == 1
     assert rows_in(client, database, "timing") == 0
+
+
+def test_a_slowdown_keeps_its_start_as_the_steps_widen_and_goes_once_mended(client, database):
+    def checked():
+        commit(database, f"UPDATE {table(database, 'kind_total')} SET checked_at = 0")
+        tidy.tidy(client.store)
+        return client.kinds("week")["a"]
+
+    ran(client, database, range(6 * DAY, 12 * HOUR, -HOUR), 1)
+    ran(client, database, range(12 * HOUR, HOUR, -HOUR), 5)
+    slow = checked()
+    assert slow.slowdown == pytest.approx(5, rel=0.2)
+    age = (client.stats().at - slow.slow_since).total_seconds()
+    assert age == pytest.approx(12 * 3600, abs=360)
+    marks = table(database, "kind_mark")
+    commit(database, f"DELETE FROM {marks} WHERE at = {round(slow.slow_since.timestamp())}000000")
+    assert checked().slow_since == slow.slow_since
+    ran(client, database, [20 * MINUTE, 10 * MINUTE, 0], 1)
+    assert checked().slowdown is None
 
 
 def test_a_clock_that_leapt_ahead_does_not_stop_the_steps(client, database):

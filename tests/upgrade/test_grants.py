@@ -12,7 +12,8 @@ from pgqueue import Batch, Client, DatabaseError, Limit, Mux, Request, Unique, W
 from pgqueue.store.grants import USES, grants
 from tests.support.postgres import Postgres
 
-READS = "stats activity jobs workers ended_workers holds kinds dead_letters workflows schedules"
+READS = "stats activity demand jobs workers ended_workers holds kinds dead_letters workflows"
+READS += " schedules"
 #: What the roles of 0.1.0 and 0.2.0 were given, by hand.
 EARLIER_GRANTS = """
 GRANT USAGE ON SCHEMA pgqueue TO reader, producer, worker;
@@ -84,6 +85,11 @@ def use_each_role(server, clients):
     for read in READS.split():
         getattr(reader, read)()
     assert reader.timeline(first)
+    producer.enqueue("waiting", queue="other")
+    with psycopg.connect(url_of(server, "reader")) as conn:
+        query = "SELECT pgqueue.demand('{other}'), count(*) FROM pgqueue.jobs WHERE queue = 'other'"
+        assert conn.execute(query).fetchone() == (1, 1)
+    worker.delete_many(state="available", queue="other")
     assert [finding.check for finding in reader.doctor(listen=False)] == ["leader"]
     assert "pg_stat_activity" in reader.advice()[0].advice
     assert [finding.check for finding in reader.doctor()] == ["leader"]

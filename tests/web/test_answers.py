@@ -8,10 +8,15 @@ from playwright.sync_api import expect
 from pgqueue import Limit, Mux, Request, Snooze, Worker
 from pgqueue.store.upkeep import tidy
 from pgqueue.web import search
-from tests.client.test_kinds import DAY, ran
+from tests.client.test_kinds import DAY, HOUR, ran
 from tests.support.waiting import eventually
 from tests.web.browsing import press
 from tests.web.site import PREFIX, bury
+
+
+def search_for(site, **query):
+    page = site.get("/find", **query)
+    return site.get(page.response.location) if page.status == 303 else page
 
 
 def found(page):
@@ -31,12 +36,45 @@ def test_one_box_finds_an_id_a_tag_a_value_or_an_error(site, client):
         f"{noted}": [noted],
         "tok_51": [],
     }.items():
-        assert found(site.get("/find", q=text)) == ids, text
-    assert found(site.get("/find", q="1042", kind="sms", since="1h ago")) == [noted]
-    assert found(site.get("/find", since="1h")) == [noted, tagged, dead]
-    assert "No job matches" in site.get("/find", q="1042", until="2020-01-01 00:00 UTC").text
+        assert found(search_for(site, q=text)) == ids, text
+    assert found(search_for(site, q="1042", kind="sms", since="1h ago")) == [noted]
+    assert found(search_for(site, since="1h")) == [noted, tagged, dead]
+    assert "No job matches" in search_for(site, q="1042", until="2020-01-01 00:00 UTC").text
     refused = site.get("/find", q="vip", since="last week")
     assert (refused.status, refused.values("value", name="since")) == (400, ["last week"])
+
+
+def test_search_takes_what_operators_paste(site, client):
+    card = "4111111111111111"
+    order = client.enqueue("a", {"cart": {"order": 1134, "to": "A, B"}, "ref": "#90210"}).id
+    like_a_card = client.enqueue("a", {"order": card, "lines": 1134}).id
+    client.enqueue("a", {"card_number": card, "password": "hunter22"})
+    for text, ids in {
+        '"order": 1134,': [order],
+        '"to":"a, b"': [order],
+        '"cart": {   "order": 1134,   "to"': [order],
+        "#90210": [order],
+        f"#{'9' * 30}": [],
+        card: [like_a_card],
+        card[:-1]: [],
+        '"password": "hunt': [],
+    }.items():
+        assert found(search_for(site, q=text)) == ids, text
+    assert found(search_for(site, q=f"#{order}", kind="a"))[0] == order
+
+
+def test_search_takes_dates_and_its_address_has_fixed_times(site, client):
+    job = client.get(client.enqueue("a").id)
+    today = f"{job.created_at:%Y-%m-%d}"
+    for day in today, f"{today} UTC":
+        assert found(search_for(site, since=day, until=day)) == [job.id]
+    rome = search_for(site, since="2027-01-02 Europe/Rome", until="2027-01-02 09:30")
+    assert rome.values("value", name="since") == ["2027-01-01 23:00:00 UTC"]
+    assert rome.values("value", name="until") == ["2027-01-02 09:30:00 UTC"]
+    address = site.get("/find", q="a", since="2h ago").response.location
+    assert "ago" not in address and site.get(address).status == 200
+    for far in "0001-01-01 00:00+05:00", "0999-01-01", "9999-12-31":
+        assert search_for(site, since=far, until=far).status in (200, 400)
 
 
 def test_a_long_search_says_how_far_it_has_looked_and_goes_on(site, client, monkeypatch):
@@ -49,22 +87,29 @@ def test_a_long_search_says_how_far_it_has_looked_and_goes_on(site, client, monk
         [further] = page.values("href", rel="next")
         page = site.get(further)
     assert found(page) == [needle]
+    newer = client.enqueue("a", {"order": "needle"}).id
+    page = site.get("/find", q="needle")
+    assert found(page) == [newer]
+    while further := page.values("href", rel="next"):
+        page = site.get(*further)
+    assert found(page) == [newer, needle]
 
 
 def test_the_kind_that_got_slow_comes_first(site, client, database):
-    ran(client, database, [DAY, 0, 0, 0], 0.1, kind="busy")
-    ran(client, database, [DAY], 0.5, kind="a/b")
-    ran(client, database, [0], 4, kind="a/b")
+    ran(client, database, [DAY] + [0] * 200, 0.1, kind="busy")
+    ran(client, database, range(6 * DAY, 36 * HOUR, -HOUR), 0.5, kind="a/b")
+    ran(client, database, range(36 * HOUR, -1, -HOUR), 4, kind="a/b")
     tidy.tidy(client.store)
     page = site.get("/kinds")
     assert (
         page.text.index("a/b")
-        < page.text.index("8\N{MULTIPLICATION SIGN}")
+        < page.text.index("8\N{MULTIPLICATION SIGN} since")
         < page.text.index("busy")
     )
     by_jobs = site.get("/kinds", order="completed", period="week").text
     assert by_jobs.index("busy") < by_jobs.index("a/b")
-    assert "Run time4.2 s at p95" in site.get(page.values("href", **{"class": "name"})[0]).text
+    own = site.get(page.values("href", **{"class": "name"})[0]).text
+    assert "Run time4.2 s at p95" in own and "slower since about" in own
     assert "no runs" in site.get("/kind", name="absent", period="week").text
     paused = site.submit(page, "Pause")
     assert [hold.kind for hold in client.holds()] == ["a/b"]

@@ -220,7 +220,7 @@ def test_stored_schedules_come_in_pages(site, client):
     for n in range(51):
         client.set_schedule(f"tenant:{n:02}", Request("report"), every=60)
     first = site.get("/schedules").text
-    assert "tenant:49" in first and "tenant:50" not in first and "no worker" not in first
+    assert "tenant:49" in first and "tenant:50" not in first
     assert first.endswith("Next")
     last = site.get("/schedules?after=tenant:49").text
     assert "tenant:50" in last and last.endswith("First")

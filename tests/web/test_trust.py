@@ -313,7 +313,7 @@ def test_ended_workers_stay_in_sight(page, root, database, client, tmp_path):
     page.goto(f"{root}/workers")
     rows = page.locator("#ended tr")
     expect(rows.filter(has_text="killed by signal 9")).to_contain_text(f"Rescued #{crash}")
-    expect(rows.filter(has_text="was stuck")).to_contain_text(f"Rescued #{hang}")
+    expect(rows.filter(has_text="was stuck")).to_contain_text(f"Died: #{hang}")
     page.goto(f"{root}/jobs/{crash}")
     expect(page.locator(".timeline")).to_contain_text("Attempt 1 lost its worker")
     page.goto(root)

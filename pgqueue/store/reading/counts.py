@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.checks import MAX_ID, MAX_INT, to_datetime
+from pgqueue.model.checks import MAX_INT, to_datetime
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import DeadLetters
 from pgqueue.model.rules import Scope
@@ -185,24 +185,28 @@ def _count_group(session: Session, group: str, about: int) -> GroupBacklog:
 def dead_letters(store: Store, sample: int) -> list[DeadLetters]:
     """Group the newest ``sample`` dead jobs of each queue and kind."""
     groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    cells = [cell for cell in totals(store) if cell.state == JobState.DEAD]
     with store.session(Mode.READ) as session:
-        for cell in cells:
-            newest = {"queue": cell.queue, "kind": cell.kind, "before_id": MAX_ID, "limit": sample}
-            for stored, ended_at, id in session.run("dead_letters", **newest):
-                error = Reader(store.keys).texts(HEADLINE, stored, id=id)
-                groups[cell.kind, shape_of(error)].append((ended_at, id, error))
-    letters = [_dead_letters(kind, shape, jobs) for (kind, shape), jobs in groups.items()]
+        cells = [
+            {"queue": cell.queue, "kind": cell.kind}
+            for cell in read_totals(session, Selection())
+            if cell.state == JobState.DEAD
+        ]
+        rows = session.run_rows("dead_letters", cells, limit=sample)
+    reader = Reader(store.keys)
+    for kind, stored, jobs, ended_at, id in rows:
+        error = reader.texts(HEADLINE, stored, id=id)
+        groups[kind, shape_of(error)].append((ended_at, id, error, jobs))
+    letters = [_dead_letters(kind, shape, each) for (kind, shape), each in groups.items()]
     return sorted(letters, key=lambda group: (-group.count, group.kind, group.error))
 
 
-def _dead_letters(kind: str, shape: str, jobs: list[Row]) -> DeadLetters:
-    ended_at, id, error = max(jobs)
+def _dead_letters(kind: str, shape: str, errors: list[Row]) -> DeadLetters:
+    ended_at, id, error, _ = max(errors)
     return DeadLetters(
         kind=kind,
-        error=error if all(other == error for *_, other in jobs) else shape,
+        error=error if all(other == error for _, _, other, _ in errors) else shape,
         shape=shape,
-        count=len(jobs),
+        count=sum(jobs for *_, jobs in errors),
         latest_id=id,
         latest_at=to_datetime(ended_at),
     )

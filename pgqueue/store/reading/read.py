@@ -99,16 +99,19 @@ def states(store: Store, ids: Sequence[int]) -> dict[int, tuple[JobState, str]]:
     return {id: (JobState(state), queue) for id, state, queue in rows}
 
 
-def workflows(store: Store, before_id: int, limit: int) -> list[WorkflowRecord]:
+def workflows(
+    store: Store, before_id: int, limit: int, *, state: str = "", name: str = ""
+) -> list[WorkflowRecord]:
+    """The newest that are in this state, and have this in their name. Empty means any."""
     counts: dict[int, dict[JobState, int]] = defaultdict(lambda: dict.fromkeys(JobState, 0))
     callbacks: dict[int, dict[str, JobState]] = defaultdict(dict)
-    with store.session(Mode.READ) as session:
-        rows = session.run("workflows", before_id=before_id, limit=limit)
-        for id, state, awaits, jobs in session.run("workflow_counts", ids=[r[0] for r in rows]):
+    with store.session(Mode.REPORT) as session:
+        rows = session.run("workflows", before_id=before_id, limit=limit, state=state, name=name)
+        for id, stored, awaits, jobs in session.run("workflow_counts", ids=[r[0] for r in rows]):
             if awaits:
-                callbacks[id][f"on_{awaits}"] = JobState(state)
+                callbacks[id][f"on_{awaits}"] = JobState(stored)
             else:
-                counts[id][JobState(state)] = jobs
+                counts[id][JobState(stored)] = jobs
     return [
         WorkflowRecord(
             id=id,

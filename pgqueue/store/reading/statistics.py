@@ -1,7 +1,8 @@
 """The statistics of each kind, kept as a running total and marks of its value at earlier times.
 
 A period's counts are the total less the mark at its start, so a week costs no more to read than an
-hour. The differences between the marks are the kind's history.
+hour. The differences between the marks are the kind's history. That is too much to read for
+every kind on a page, so the leader looks through it for a slowdown, and stores what it finds.
 """
 
 import json
@@ -13,7 +14,17 @@ from typing import NamedTuple, TypeAlias
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.checks import to_datetime
 from pgqueue.model.states import JobState
-from pgqueue.model.statistics import WINDOWS, Histogram, KindStats, Window, minus, percentiles, plus
+from pgqueue.model.statistics import (
+    WINDOWS,
+    Histogram,
+    KindStats,
+    Slowdown,
+    Window,
+    find_slowdown,
+    minus,
+    percentiles,
+    plus,
+)
 from pgqueue.store import Store
 
 #: By kind, how long runs took and how long they had waited.
@@ -24,6 +35,8 @@ ENDS = (JobState.COMPLETED, JobState.RETRYABLE, JobState.DEAD)
 #: The most of workers' saves that one fold takes, and that a reader adds in if they are not folded
 #: yet: about a tenth of a second's work.
 MAX_SAVES, MAX_BYTES = 5_000, 2**20
+#: The most kinds that one fold looks at for a slowdown, which takes about as long.
+MAX_CHECKS = 20
 
 
 class Counts(NamedTuple):
@@ -56,7 +69,7 @@ def write_timings(session: Session, timed: Timed) -> None:
 
 
 def fold(session: Session, tally: Iterable[Row]) -> bool:
-    """Add tally rows and saved timings to the totals, and return whether more timings remain.
+    """Add tally rows and saved timings to the totals, and return whether more remains to be done.
 
     Each row of ``tally`` is a time, a state, a kind and a number of runs.
     """
@@ -65,29 +78,28 @@ def fold(session: Session, tally: Iterable[Row]) -> bool:
         _add(session, news)
         session.run("expire_kind_marks")
         session.run("expire_kind_totals", age=WEEK.span + WEEK.step)
-    return len(saves) == MAX_SAVES or sum(len(body.encode()) for _, body in saves) >= MAX_BYTES
+    more = _check_for_slowdowns(session) == MAX_CHECKS or len(saves) == MAX_SAVES
+    return more or sum(len(body.encode()) for _, body in saves) >= MAX_BYTES
 
 
 def kinds(store: Store, window: Window, only: str | None) -> dict[str, KindStats]:
     with store.session(Mode.READ) as session:
         [now] = session.column("now")
         since = window.start(now)
-        rows = session.run("kind_periods", since=since, week=WEEK.start(now), kind=only)
+        rows = session.run("kind_periods", since=since, kind=only)
         news = _unfolded(session, since, only)
     counts: dict[str, Counts] = defaultdict(lambda: NOTHING)
-    before = {}
-    for kind, total, at_start, a_week_ago in rows:
-        start = Counts.decode(at_start or total)
+    slowdowns = {}
+    for kind, total, at_start, slowdown in rows:
         if at_start:
-            counts[kind] = Counts.decode(total).minus(start)
-        if a_week_ago and (at_start or kind in news):
-            before[kind] = minus(start.run, Counts.decode(a_week_ago).run)
+            counts[kind] = Counts.decode(total).minus(Counts.decode(at_start))
+        if slowdown:
+            slowdowns[kind] = Slowdown(*json.loads(slowdown))
     for kind, steps in news.items():
         for step in steps.values():
             counts[kind] = counts[kind].plus(step)
     return {
-        kind: _stats(kind, counts[kind], since, now, before.get(kind, []))
-        for kind in sorted(counts)
+        kind: _stats(kind, counts[kind], since, now, slowdowns.get(kind)) for kind in sorted(counts)
     }
 
 
@@ -95,18 +107,39 @@ def kind_history(store: Store, kind: str, window: Window) -> list[KindStats]:
     with store.session(Mode.READ) as session:
         [now] = session.column("now")
         since = window.start(now)
-        rows = session.run("kind_marks", kind=kind, since=since)
+        growth = _growth(session, kind, since)
         news = _unfolded(session, since, kind).get(kind, {})
-    marks = [(at, Counts.decode(counts)) for at, counts in rows]
-    growth = [(at, later.minus(mark)) for (at, mark), (_, later) in pairwise(marks)]
     steps = dict.fromkeys(range(since, now + 1, window.step), NOTHING)
     for at, counts in [*growth, *news.items()]:
         if (start := at // window.step * window.step) in steps:
             steps[start] = steps[start].plus(counts)
-    return [_stats(kind, steps[at], at, min(at + window.step, now), []) for at in steps]
+    return [_stats(kind, steps[at], at, min(at + window.step, now), None) for at in steps]
 
 
-def _stats(kind: str, counts: Counts, since: int, until: int, before: Histogram) -> KindStats:
+def _growth(session: Session, kind: str, since: int) -> list[tuple[int, Counts]]:
+    """What a kind did from each of its marks to the next."""
+    rows = session.run("kind_marks", kind=kind, since=since)
+    marks = [(at, Counts.decode(counts)) for at, counts in rows]
+    return [(at, later.minus(mark)) for (at, mark), (_, later) in pairwise(marks)]
+
+
+def _check_for_slowdowns(session: Session) -> int:
+    """Look at some of the kinds that have run since they were last checked. Returns how many."""
+    rows = session.run("lock_unchecked_kinds", step=STEP, limit=MAX_CHECKS)
+    checked = []
+    for kind, stored, now in rows:
+        steps = _growth(session, kind, WEEK.start(now))
+        found = find_slowdown([(at, counts.run) for at, counts in steps])
+        earlier = stored and Slowdown(*json.loads(stored))
+        # Steps widen as they age, so an earlier check knew better when it began.
+        if found and earlier and abs(found.since - earlier.since) < WEEK.step:
+            found = found._replace(since=earlier.since)
+        checked.append({"name": kind, "found": found and to_json(found)})
+    session.run_rows("save_slowdowns", checked)
+    return len(rows)
+
+
+def _stats(kind: str, counts: Counts, since: int, until: int, slow: Slowdown | None) -> KindStats:
     completed, retried, dead = counts.ends
     ended = completed + retried + dead
     return KindStats(
@@ -119,7 +152,9 @@ def _stats(kind: str, counts: Counts, since: int, until: int, before: Histogram)
         failure_rate=(retried + dead) / ended if ended else None,
         run=percentiles(counts.run),
         wait=percentiles(counts.wait),
-        run_before=percentiles(before),
+        slow_since=to_datetime(slow.since) if slow else None,
+        slowdown=slow.factor if slow else None,
+        run_before=percentiles(slow.before) if slow else None,
     )
 
 

@@ -161,6 +161,15 @@ if (live) {
   timer = setTimeout(refresh, REFRESH_MS);
 }
 
+// A graph that is wider or taller than its box opens at the first job that failed.
+const failed = document.querySelector(".graph .node.dead") ?? document.querySelector(".graph .node.retryable");
+if (failed) {
+  const scroller = failed.closest(".scroll");
+  const [job, box] = [failed, scroller].map((element) => element.getBoundingClientRect());
+  if (job.right > box.right) scroller.scrollLeft = job.x - box.x - (box.width - job.width) / 2;
+  if (job.bottom > box.bottom) scroller.scrollTop = job.y - box.y - (box.height - job.height) / 2;
+}
+
 const notice = byId("notice");
 if (notice) setTimeout(() => notice.remove(), NOTICE_MS[notice.dataset.tone]);
 

@@ -30,7 +30,9 @@ TIDY_REST = 2_000
 #: The most seconds between rounds of pruning, and so about how far a retention is overrun.
 PRUNE_EVERY = 30.0
 #: Under a minute, so that each minute of the chart has a sample of the backlog.
-SAMPLE_EVERY = 55.0
+SAMPLE_EVERY = 50.0
+#: With this many jobs to do, it is sampled at every fold, so that the chart has a burst's peak.
+BURST = 100
 #: Seconds. A rebuild would wait for an older snapshot, and copy the dead rows that it holds.
 OLD_SNAPSHOT = 60
 #: Seconds that the shrinker's calls to the database may take.
@@ -48,13 +50,14 @@ class Housekeeping(Chores):
         self._retentions: dict[tuple[str, str], float] = {}
         #: The shortest retention of the jobs that may be waiting to be pruned.
         self._shortest = FOREVER
+        self._sample_at = now + FOLD_EVERY
         self._shrinker = Shrinker(store, leads)
         super().__init__(
             tunings.monotonic,
             Chore(self._tidy),
             Chore(self._fold, now + FOLD_EVERY),
             Chore(self._prune_when_due),
-            Chore(self._sample_backlog, now + FOLD_EVERY),
+            Chore(self._sample_backlog),
             Chore(self._shrink, now + tunings.first_shrink),
         )
 
@@ -116,11 +119,15 @@ class Housekeeping(Chores):
         self._shortest = min(self._shortest, shortest)
 
     def _sample_backlog(self) -> float:
+        now = self._monotonic()
+        if now < self._sample_at and counts.demand(self._store, ["*"], BURST) < BURST:
+            return FOLD_EVERY
         available: Counter[str] = Counter({"default": 0})
         for cell in counts.backlog(self._store):
             available[cell.queue] += cell.jobs if cell.state == JobState.AVAILABLE else 0
         counts.record_backlog(self._store, available)
-        return SAMPLE_EVERY
+        self._sample_at = now + SAMPLE_EVERY
+        return FOLD_EVERY
 
 
 class Shrinker:

@@ -1,5 +1,7 @@
 DROP VIEW pgqueue.jobs;
 
+ALTER TABLE pgqueue.kind_total DROP slowdown, DROP checked_at;
+
 DROP FUNCTION pgqueue.demand, pgqueue.widest_hold;
 
 CREATE OR REPLACE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$

@@ -524,6 +524,8 @@ CREATE TABLE pgqueue.failure (
 
 CREATE INDEX failure_job ON pgqueue.failure (job_id);
 
+ALTER TABLE pgqueue.kind_total ADD slowdown text, ADD checked_at bigint NOT NULL DEFAULT 0;
+
 CREATE VIEW pgqueue.jobs AS
 SELECT
     id, state, kind, queue, nullif(grp, '') AS group_name, priority, attempt, max_attempts, crashes,

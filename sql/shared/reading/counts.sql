@@ -73,8 +73,3 @@ SELECT count(*), count(*) FILTER (WHERE state = 'available'), min(run_at) FILTER
 FROM (
     SELECT state, run_at FROM pgqueue.job WHERE grp <> '' AND grp = :group ORDER BY id LIMIT :limit
 ) AS oldest
-
--- name: dead_letters
-SELECT coalesce(error, ''), finished_at, id FROM pgqueue.history
-WHERE state = 'dead' AND queue = :queue AND @kind_before(:before_id)
-ORDER BY kind DESC, id DESC LIMIT :limit

@@ -41,7 +41,21 @@ UNION ALL
 SELECT * FROM (SELECT id, state, queue FROM pgqueue.history WHERE id @in(:ids) ORDER BY id) AS ended
 
 -- name: workflows
-SELECT id, name, created_at FROM pgqueue.workflow WHERE id < :before_id ORDER BY id DESC LIMIT :limit
+-- The state is worked out as `WorkflowRecord.state` does it.
+SELECT id, name, created_at FROM pgqueue.workflow AS workflow
+WHERE id < :before_id
+    AND (:name = '' OR replace(@lower(name), @lower(CAST(:name AS text)), '') <> @lower(name))
+    AND (:state = '' OR :state = coalesce(
+        (SELECT 'dead' FROM pgqueue.history WHERE workflow_id = workflow.id AND state = 'dead' ORDER BY name LIMIT 1),
+        (SELECT 'running' FROM pgqueue.job WHERE workflow_id = workflow.id ORDER BY name LIMIT 1),
+        (
+            SELECT 'cancelled' FROM pgqueue.history
+            WHERE workflow_id = workflow.id AND state = 'cancelled' AND coalesce(awaits, '') <> 'failure'
+            ORDER BY name LIMIT 1
+        ),
+        'completed'
+    ))
+ORDER BY id DESC LIMIT :limit
 
 -- name: workflow_counts
 SELECT workflow_id, state, awaits, count(*)

@@ -28,11 +28,11 @@ DELETE FROM pgqueue.kind_total WHERE @row_id @in_query(
 )
 
 -- name: kind_periods
--- Each kind's total, and its marks at the start of the period and of the week. A mark is written at
--- a kind's first run in each step, so a kind with no mark since a time has not run since then.
+-- Each kind's total, and its mark at the start of the period. A mark is written at a kind's first
+-- run in each step, so a kind with no mark since a time has not run since then.
 SELECT kind, counts,
     (SELECT counts FROM pgqueue.kind_mark WHERE kind = total.kind AND at >= :since ORDER BY at LIMIT 1),
-    (SELECT counts FROM pgqueue.kind_mark WHERE kind = total.kind AND at >= :week ORDER BY at LIMIT 1)
+    slowdown
 FROM pgqueue.kind_total AS total WHERE coalesce(kind = :kind, true)
 
 -- name: kind_marks
@@ -74,4 +74,15 @@ ON CONFLICT (kind, at) DO NOTHING
 -- name: save_kind_totals
 UPDATE pgqueue.kind_total SET latest = new_latest, counts = new_counts
 FROM @rows(given, name text, new_latest bigint, new_counts text)
+WHERE kind @probe(name)
+
+-- name: lock_unchecked_kinds
+-- A kind is checked once in each step's time, until that has happened after its latest step.
+SELECT kind, slowdown, pgqueue.now() FROM pgqueue.kind_total
+WHERE checked_at < latest + :step AND checked_at < pgqueue.now() - :step OR checked_at > pgqueue.now() + :step
+LIMIT :limit @for(UPDATE SKIP LOCKED)
+
+-- name: save_slowdowns
+UPDATE pgqueue.kind_total SET slowdown = found, checked_at = pgqueue.now()
+FROM @rows(checked, name text, found text)
 WHERE kind @probe(name)

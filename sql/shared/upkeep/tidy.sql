@@ -11,14 +11,17 @@ WHERE true
 ON CONFLICT (state, queue, kind) DO UPDATE SET kept = total.kept + excluded.kept
 
 -- name: add_activity
--- Counts of ended runs add up. The backlog, under the state 'available', keeps only its latest
--- sample.
+-- Counts of ended runs add up. The backlog, under the state 'available', keeps its highest sample.
 INSERT INTO pgqueue.activity AS activity (minute, queue, state, jobs, waited)
 SELECT coalesce(minute, pgqueue.now() / 60000000 * 60000000), queue, state, jobs, waited
 FROM @rows(cell, minute bigint, queue text, state text, jobs bigint, waited bigint)
 WHERE true
 ON CONFLICT (minute, queue, state) DO UPDATE SET
-    jobs = excluded.jobs + CASE activity.state WHEN 'available' THEN 0 ELSE activity.jobs END,
+    jobs = CASE
+        WHEN activity.state <> 'available' THEN activity.jobs + excluded.jobs
+        WHEN excluded.jobs > activity.jobs THEN excluded.jobs
+        ELSE activity.jobs
+    END,
     waited = activity.waited + excluded.waited
 
 -- name: expire_totals

@@ -1,5 +1,9 @@
 DROP VIEW pgqueue.jobs;
 
+ALTER TABLE pgqueue.kind_total DROP slowdown;
+
+ALTER TABLE pgqueue.kind_total DROP checked_at;
+
 DROP INDEX pgqueue.schedule_declared_due;
 
 ALTER TABLE pgqueue.schedule DROP declared_next_at;

@@ -299,6 +299,10 @@ CREATE TRIGGER pgqueue.encrypted_message_payload_insert BEFORE INSERT ON pgqueue
 WHEN substr(NEW.payload, 1, 5) <> 'enc1:' AND EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
 BEGIN SELECT RAISE(ABORT, 'this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS'); END;
 
+ALTER TABLE pgqueue.kind_total ADD slowdown TEXT;
+
+ALTER TABLE pgqueue.kind_total ADD checked_at INTEGER NOT NULL DEFAULT 0;
+
 CREATE VIEW pgqueue.jobs AS
 SELECT
     id, state, kind, queue, nullif(grp, '') AS group_name, priority, attempt, max_attempts, crashes,
