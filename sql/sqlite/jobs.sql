@@ -17,6 +17,20 @@ VALUES (
     @options(:{name})
 )
 
+-- name: copy_jobs
+-- :copies is {id of a new job: {id of a job that is otherwise like it: [args, unique key]}}.
+INSERT INTO pgqueue.job (
+    id, args, unique_key, grp, max_attempts, max_attempts_unset, workflow_id, watched, created_at, run_at,
+    expires_at, expires_after, state, @options
+)
+SELECT
+    CAST(copy.key AS INTEGER), json_extract(copy.value, '$[0]'), json_extract(copy.value, '$[1]'),
+    grp, max_attempts, max_attempts_unset, workflow_id, watched, created_at, run_at,
+    expires_at, expires_after, state, @options
+FROM json_each(:copies) AS original
+CROSS JOIN pgqueue.job AS job ON job.id = CAST(original.key AS INTEGER)
+CROSS JOIN json_each(original.value) AS copy
+
 -- name: reserve_ids
 UPDATE sqlite_sequence SET seq = @next_id(job) - 1 + :count WHERE name = 'pgqueue.job' RETURNING seq
 

@@ -2,14 +2,21 @@
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import Any
 
 from pgqueue.drivers.session import Row, Session, as_claimed, as_text, to_json
 from pgqueue.drivers.statements import Statements
+from pgqueue.model.batches import batches
 from pgqueue.model.options import Spec
 from pgqueue.model.work import Attempts, ClaimedRow, LaneKey, Take, Token
+
+#: Jobs that are inserted together.
+INSERT_JOBS = 1_000
+#: Longer args go in a statement of their own, which is quicker than quoting them as JSON.
+MAX_COPIED_ARGS = 1_000
 
 
 def read_text(stored: bytes) -> str:
@@ -53,19 +60,36 @@ class SqliteSession(Session):
     ) -> Sequence[int]:
         ids = ids or self.reserve_ids(len(specs))
         row = {"workflow_id": workflow, "now": self.column("now")[0]}
+        for part in batches(zip(specs, args, ids, keys or repeat(None)), INSERT_JOBS):  # noqa: B905
+            self._insert_part(part, row)
+        return ids
+
+    def _insert_part(
+        self, jobs: list[tuple[Spec, str, int, str | None]], row: dict[str, Any]
+    ) -> None:
+        """Insert the first job of each spec, and then copy its row for the others.
+
+        One statement copies them all, which takes half the time of a statement for each.
+        """
+        originals: dict[Spec, int] = {}
+        copies: dict[int, dict[int, tuple[str, str | None]]] = defaultdict(dict)
 
         def rows() -> Iterator[dict[str, Any]]:
-            previous = None
-            for spec, row["args"], row["id"], row["key"] in zip(  # noqa: B905
-                specs, args, ids, keys or repeat(None)
-            ):
+            previous, in_row, original = None, None, 0
+            for spec, args, id, key in jobs:
                 if spec is not previous:
+                    previous, original = spec, originals.setdefault(spec, id)
+                if id != original and len(args) <= MAX_COPIED_ARGS:
+                    copies[original][id] = args, key
+                    continue
+                if spec is not in_row:
                     row.update(zip(Spec._fields, spec, strict=True), pending=spec.starts_pending)
-                    previous = spec
+                in_row, row["id"], row["args"], row["key"] = spec, id, args, key
                 yield row
 
         self._cursor.executemany(self.statements["insert_job"], rows())
-        return ids
+        if copies:
+            self.run("copy_jobs", copies=json.dumps(copies))
 
     def claim(
         self,

@@ -79,6 +79,7 @@ def test_data_is_given_to_statements_under_the_names_that_are_sealed(folder):
         "mark_messages_taken",
         "complete",
         "insert_jobs",
+        "copy_jobs",
         "insert_hooks",
     }
     unsealed = set()
