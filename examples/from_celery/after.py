@@ -4,24 +4,45 @@ import os
 
 import shop
 
-from pgqueue import Client, JobFailed, Mux, current_job
+from pgqueue import Client, Interrupted, JobFailed, JobRecord, Mux, current_job
 
-mux = Mux(client=Client(os.environ["PGQUEUE_DATABASE_URL"]))
+mux = Mux(
+    client=Client(os.environ["PGQUEUE_DATABASE_URL"]),
+    defaults={"at_most_once": True, "max_attempts": 4},  # as in Celery, no repeat unless asked
+)
 
 
-@mux.task(queue="mail", max_attempts=1, expires=3600)
+@mux.task(queue="mail", expires=3600)
 def send_mail(text: str) -> str:
     return shop.send_mail(text)
 
 
-@mux.task(max_attempts=1)
+@mux.task
 def price(item: str) -> int:
     return shop.price(item)
 
 
-@mux.task(retry_on=ConnectionError, max_attempts=4, backoff=0.1)
+@mux.task(at_most_once=False, retry_on=ConnectionError, backoff=0.1)
 def charge(cents: int, card: str) -> str:
     return shop.charge(cents, card)
+
+
+@mux.task(at_most_once=True)  # It says so itself, in case the default is dropped one day.
+def send_newsletter(readers: list[str]) -> None:
+    shop.send_newsletter(readers)
+
+
+def export_failed(job: JobRecord) -> None:
+    shop.failed_exports.append(job.args["path"])
+
+
+@mux.task(isolate=True, timeout=0.5, on_failure=export_failed)
+def export_orders(path: str) -> None:
+    try:
+        shop.export_orders(path)
+    except Interrupted:
+        shop.discard_export(path)
+        raise
 
 
 @mux.task

@@ -3,7 +3,8 @@
 import os
 
 import shop
-from celery import Celery, chain, chord
+from celery import Celery, Task, chain, chord
+from celery.exceptions import SoftTimeLimitExceeded
 from celery.schedules import crontab
 
 app = Celery(broker=os.environ["BROKER_URL"], backend=os.environ["RESULT_URL"])
@@ -31,6 +32,25 @@ def price(item):
 @app.task(autoretry_for=(ConnectionError,), max_retries=3, default_retry_delay=0.1)
 def charge(cents, card):
     return shop.charge(cents, card)
+
+
+@app.task  # It is acknowledged as it starts, so a crash does not repeat it.
+def send_newsletter(readers):
+    shop.send_newsletter(readers)
+
+
+class Export(Task):
+    def on_failure(self, exc, task_id, args, kwargs, einfo):
+        shop.failed_exports.append(args[0])
+
+
+@app.task(base=Export, soft_time_limit=0.5, time_limit=30)
+def export_orders(path):
+    try:
+        shop.export_orders(path)
+    except SoftTimeLimitExceeded:
+        shop.discard_export(path)
+        raise
 
 
 @app.task

@@ -8,6 +8,7 @@ import pytest
 
 from pgqueue import JobFailed, Worker, testing
 from tests.frameworks.conftest import EXAMPLES
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -39,6 +40,25 @@ def test_the_chord_adds_up_or_calls_back(client, app):
     assert quote.result(good.id) == 1550
     assert client.get(bad.id).state == "dead"
     assert app["shop"].outbox == ["No quote: an item has no price"]
+
+
+def test_a_newsletter_that_fails_halfway_is_not_sent_again(client, app):
+    job = app["send_newsletter"].enqueue(["ada@example.com", "bob"])
+    Worker(client, app["mux"]).drain(wait=5)
+    assert client.get(job.id).state == "dead"
+    assert app["shop"].outbox == ["News for ada@example.com"]
+
+
+def test_an_export_that_hangs_cleans_up_and_any_failure_is_reported(client, app, tmp_path):
+    export, (hanging, cancelled) = app["export_orders"], (tmp_path / "1.csv", tmp_path / "2.csv")
+    hanging.touch()
+    job = export.enqueue(str(hanging))
+    with Worker(client, app["mux"]):
+        client.cancel(export.using(delay=600).enqueue(str(cancelled)).id)
+        eventually(lambda: len(app["shop"].failed_exports) == 2)
+    assert sorted(app["shop"].failed_exports) == [str(hanging), str(cancelled)]
+    assert "timeout" in client.get(job.id).errors[0].message.lower()
+    assert not hanging.exists()
 
 
 def test_the_scheduled_mail_is_routed_and_expires(client, app):
