@@ -550,3 +550,19 @@ def test_the_processes_of_a_drain_have_children_of_their_own(client, mux):
 def test_bad_settings_are_refused(mux, declare):
     with pytest.raises(InvalidInput, match="must be"):
         declare(mux)
+
+
+READS_STDIN = """
+import os, sys, threading, pgqueue
+threading.Thread(target=sys.stdin.readline, daemon=True).start()
+client, mux = pgqueue.Client("sqlite:///:memory:"), pgqueue.Mux()
+client.migrate()
+mux.handler("job", isolate=True)(lambda job: None)
+client.enqueue("job", {})
+os._exit(pgqueue.Worker(client, mux).drain().completed != 1)
+"""
+
+
+def test_it_starts_while_a_thread_reads_standard_input():
+    with subprocess.Popen([sys.executable, "-c", READS_STDIN], stdin=subprocess.PIPE) as script:
+        assert script.wait(30) == 0
