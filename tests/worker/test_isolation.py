@@ -28,7 +28,7 @@ from pgqueue import (
     testing,
 )
 from tests.support.waiting import eventually
-from tests.worker.helpers import enqueue, is_gone, seen, until_count, until_state
+from tests.worker.helpers import enqueue, is_gone, seen, until_count, until_started, until_state
 
 MB = 2**20
 
@@ -459,6 +459,19 @@ def test_a_child_or_template_that_dies_while_idle_costs_no_attempt(client, mux, 
         pids = until_state(client, id, "completed").output
         os.kill(pids[victim], signal.SIGKILL)
         eventually(lambda pids=pids: is_gone(pids[0]))
+
+
+@on_sqlite
+def test_a_child_that_dies_before_it_has_read_its_job_costs_no_attempt(client, mux, start):
+    mux.handler("job", isolate=True)(report_process)
+    worker = start(threads=1)
+    [first] = enqueue(client, "job", 1)
+    child, _ = until_state(client, first, "completed").output
+    os.kill(child, signal.SIGSTOP)
+    [second] = enqueue(client, "job", 1, max_attempts=1)
+    until_started(worker, 2)
+    os.kill(child, signal.SIGKILL)
+    until_state(client, second, "completed")
 
 
 @on_sqlite

@@ -229,12 +229,7 @@ class Child:
         term, context = first.claim.term, first.binding.context
         state.valid_until, state.interrupt_at = term.valid_until, context.interrupt_at
         link.send([pack(run) for run in runs], wait=True)
-        if link.broken:  # it has died while it was idle
-            self.spent = True
-            for run in runs:
-                run.outcome = given_back(run, started=False)
-            return
-        self._jobs += len(runs)
+        was_idle, self._jobs = self._jobs > 0, self._jobs + len(runs)
         self.spent = True  # until the runs end as they should
         act_at, interrupted, limit = first.deadline, False, self.isolate.max_memory or 0
         while True:
@@ -254,6 +249,8 @@ class Child:
                 return _adopt(runs, endings)
             if link.broken or (interrupted and monotonic() >= act_at):
                 how = self._kill()
+                if was_idle and link.undelivered:  # it died before the handler could begin
+                    return _give_back(runs)
                 if interrupted:
                     return _stop(runs, f"it was asked to stop, and then its process {how}")
                 return _crash(runs, f"Crashed: its process {how}")
@@ -314,6 +311,11 @@ def _adopt(runs: list[Run], endings: list[Any]) -> None:
     for run, (outcome, death_logged, notes) in zip(runs, endings, strict=True):
         run.outcome, run.death_logged = outcome, death_logged
         run.notes = None if notes is None else RelayedNotes(notes)
+
+
+def _give_back(runs: list[Run]) -> None:
+    for run in runs:
+        run.outcome = given_back(run, started=False)
 
 
 def _crash(runs: list[Run], message: str) -> None:

@@ -45,6 +45,8 @@ class Link:
         #: The name that the parent has given the child.
         self.name = name
         self.broken = False
+        #: Whether it broke before the other end had read all that was sent.
+        self.undelivered = False
         _links.add(self)
 
     @classmethod
@@ -66,7 +68,7 @@ class Link:
             except BlockingIOError:
                 pass
             except OSError:
-                self.broken = True
+                self.broken = self.undelivered = True
 
     def receive(self, timeout: float = 0) -> list[Any]:
         """The whole messages that have arrived, after waiting so long for the first bytes."""
@@ -76,8 +78,9 @@ class Link:
             while size == _READ_SIZE and self._arrivals.poll(1000 * timeout):
                 try:
                     data = self._socket.recv(_READ_SIZE)
-                except OSError:
+                except OSError as error:
                     data = b""
+                    self.undelivered |= isinstance(error, ConnectionResetError)
                 unread += data
                 size, timeout, self.broken = len(data), 0, self.broken or not data
             while len(unread) >= _LENGTH.size:
