@@ -27,7 +27,11 @@ def costs(bench: Bench, share: float, sqlite: bool) -> dict[str, float]:
         fill(database, waiting=waiting, finished=finished)
         while tidy.tidy(client.store):  # as a leader would have
             pass
-        reads = {"get": partial(client.get, finished), "stats": client.stats}
+        reads = {
+            "get": partial(client.get, finished),
+            "stats": client.stats,
+            "demand": client.demand,
+        }
         reads |= {f"jobs: {name}": partial(client.jobs, **given) for name, given in FILTERS.items()}
         return {
             name: median(milliseconds(read) for _ in range(REPEATS)) for name, read in reads.items()

@@ -56,6 +56,7 @@ PAGES = [
     "/schedules",
     "/limits",
     "/workflows",
+    "/workflows?state=dead",
     "/workflows/1",
 ]
 
@@ -77,6 +78,8 @@ def requests(client: Client) -> dict[str, Callable[[], object]]:
         **{path: partial(load, path) for path in PAGES},
         "scrape": scrape,
         "stats()": client.stats,
+        "demand()": client.demand,
+        "demand() of an idle queue": partial(client.demand, "idle"),
     }
 
 
@@ -156,7 +159,7 @@ def run(bench: Bench) -> Iterator[Table]:
             )
             for name in full
         ],
-        "The aim is under 200 ms each.",
+        "The aim is under 200 ms each, and under 20 ms for demand.",
     )
     cases = {"dashboard open, metrics on": watched_drain}
     yield versus_plain_drain(bench, "A watched drain", cases, target=0.9)

@@ -125,3 +125,9 @@ def test_a_stuck_job_that_died_does_not_count_as_rescued(site, client, database)
     client.release_worker("w")
     assert f"Rescued #{other.id} Died: #{stuck.id}" in site.get("/workers").text
     assert "Jobs rescued: 1. Jobs that died: 1." in site.get("/").text
+
+
+def test_a_job_that_has_run_without_logs_says_how_to_get_them(site, client):
+    [id] = bury(client, "no")
+    assert "--capture-logs" in site.get(f"/jobs/{id}").text
+    assert "--capture-logs" not in site.get(f"/jobs/{client.enqueue('a').id}").text
