@@ -11,7 +11,6 @@ from werkzeug import Response
 
 from pgqueue import (
     Client,
-    DeadLetters,
     EndedWorker,
     InvalidInput,
     JobError,
@@ -103,23 +102,18 @@ def dead(visit: Visit) -> Response:
         turns[group.kind] += 1
         jobs_of[group.kind] += group.count
     shown = sorted(groups, key=turn_of.__getitem__)[skip : skip + PAGE]
+    # A group's latest job has the whole error, and the secrets that it may quote.
+    latest = {job.id: job for job in visit.jobs([group.latest_id for group in shown], PAGE_BYTES)}
     return visit.page(
         "dead.html",
         groups=[
-            (group, fingerprint(group), _latest(visit.client, group))
+            (group, fingerprint(group), latest.get(group.latest_id))
             for group in sorted(shown, key=lambda group: -group.count)
         ],
         sampled={kind for kind, jobs in jobs_of.items() if jobs >= DEAD_SAMPLE},
         skip=skip,
         rest=len(groups) - skip - len(shown),
     )
-
-
-def _latest(client: Client, group: DeadLetters) -> JobRecord | None:
-    """The group's latest job, which has the whole error and the secrets that it may quote."""
-    with suppress(JobNotFound):
-        return client.get(group.latest_id, max_bytes=PAGE_BYTES)
-    return None
 
 
 def confirm_jobs(visit: Visit, action: JobAction) -> Response:

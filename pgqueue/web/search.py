@@ -28,7 +28,6 @@ from pgqueue.client.actions import Action
 from pgqueue.model import checks, masking
 from pgqueue.model.filters import Content, Texts
 from pgqueue.parsing import parse_past
-from pgqueue.store.reading import read
 from pgqueue.web import forms
 from pgqueue.web.display import exact
 from pgqueue.web.forms import Fields
@@ -142,7 +141,7 @@ def find(visit: Visit) -> Response:
             return redirect(visit.url("find", **(params | times), before=before), 303)
         filters = Filters(kind=forms.text(args, "kind"), since=since, until=until)
         earlier = [forms.whole(id, "a job's id") for id in args.get("found", "").split()]
-        found = _search(client, text, before, earlier[: PAGE - 1], filters) if params else None
+        found = _search(visit, text, before, earlier[: PAGE - 1], filters) if params else None
     except (InvalidInput, Unreadable) as error:
         return visit.refused("find.html", error, params=params, found=None)
     # Until they fill a page, the matches go along as the search goes further back.
@@ -164,8 +163,9 @@ def _end(text: str) -> datetime:
 
 
 def _search(
-    client: Client, text: str, before: int | None, earlier: list[int], filters: Filters
+    visit: Visit, text: str, before: int | None, earlier: list[int], filters: Filters
 ) -> SearchPage:
+    client = visit.client
     if not text:
         jobs = client.jobs(limit=PAGE, before_id=before, max_bytes=ROW_BYTES, **filters)
         if len(jobs) < PAGE:
@@ -175,7 +175,7 @@ def _search(
     page = client.search(
         text, limit=room, before_id=before, timeout=PATIENCE, max_bytes=ROW_BYTES, **filters
     )
-    kept = read.records(client.store.on(client.connection()), earlier, ROW_BYTES)
+    kept = visit.jobs(earlier, ROW_BYTES)
     jobs = [job for job in (*kept, *page.jobs) if _shows(client, job, text)]
     return SearchPage(jobs, page.before_id, page.looked_back_to)
 

@@ -14,10 +14,11 @@ from werkzeug.exceptions import Forbidden
 from werkzeug.routing import Map, MapAdapter
 from werkzeug.utils import redirect
 
-from pgqueue import Client, Error, HoldRecord, Stats
+from pgqueue import Client, Error, HoldRecord, JobRecord, Stats
 from pgqueue.client.actions import Action
 from pgqueue.client.operators import holds_on, selectors_of
 from pgqueue.model.rules import Hold
+from pgqueue.store.reading import read
 from pgqueue.web.access import Access
 
 NOTICE_COOKIE = "pgqueue_notice"
@@ -80,6 +81,10 @@ class Visit:
             return None
         endpoint, values = self.urls.match(path, "GET")
         return with_query(self.path(endpoint, **values), parse_qsl(query))
+
+    def jobs(self, ids: Sequence[int], max_bytes: int) -> list[JobRecord]:
+        """Those of these jobs that still exist, in one read."""
+        return read.records(self.client.store.on(self.client.connection()), ids, max_bytes)
 
     def is_paused(self, **selectors: str) -> bool:
         """Whether a hold names this queue, kind or group, and nothing else."""

@@ -7,7 +7,6 @@ from werkzeug import Response
 from pgqueue import NotFound
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
-from pgqueue.store.reading import read
 from pgqueue.web import forms
 from pgqueue.web.visit import Flash, Visit
 
@@ -27,7 +26,7 @@ def workers(visit: Visit) -> Response:
         ended=client.ended_workers(),
         held_by=held,
         each=each,
-        jobs={job.id: job for job in read.records(client.store.on(client.connection()), listed, 0)},
+        jobs={job.id: job for job in visit.jobs(listed, 0)},
     )
 
 

@@ -4,12 +4,11 @@ from collections import Counter
 
 from werkzeug import Response
 
-from pgqueue import Client, JobRecord, JobState, WorkflowRecord
+from pgqueue import JobRecord, JobState, WorkflowRecord
 from pgqueue.client import actions, bulk
 from pgqueue.client.actions import Action
 from pgqueue.client.operators import cancel_workflow, report
 from pgqueue.model.states import FAILED, WORKFLOW_STATES
-from pgqueue.store.reading import read
 from pgqueue.web import forms, graph
 from pgqueue.web.jobs import dependants_of
 from pgqueue.web.visit import PAGE, ROW_BYTES, Flash, Visit, paged
@@ -44,7 +43,7 @@ def workflow(visit: Visit, id: str) -> Response:
         for state in (JobState.DEAD, JobState.RETRYABLE)
         for job in client.jobs(workflow=record.id, state=state, limit=PAGE, max_bytes=ROW_BYTES)
     ][:PAGE]
-    drawn = _to_draw(client, failing, newest) if len(newest) == MAX_GRAPH else newest
+    drawn = _to_draw(visit, failing, newest) if len(newest) == MAX_GRAPH else newest
     has_edges = any(job.after for job in drawn)
     sizes = Counter(record.counts) + Counter(record.callbacks.values())
     return visit.page(
@@ -60,12 +59,12 @@ def workflow(visit: Visit, id: str) -> Response:
     )
 
 
-def _to_draw(client: Client, failing: list[JobRecord], newest: list[JobRecord]) -> list[JobRecord]:
+def _to_draw(visit: Visit, failing: list[JobRecord], newest: list[JobRecord]) -> list[JobRecord]:
     """Of a graph that is too large: what failed, what waits for it, and what it came after."""
     failed = [job.id for job in failing]
-    waiting = sorted(client.dependants(failed, limit=MAX_GRAPH - PAGE - len(failed)))
+    waiting = sorted(visit.client.dependants(failed, limit=MAX_GRAPH - PAGE - len(failed)))
     parents = [id for job in failing for id in job.after][:PAGE]
-    near = read.records(client.store.on(client.connection()), waiting + parents, 0)
+    near = visit.jobs(waiting + parents, 0)
     jobs = {job.id: job for job in failing + near + newest}.values()
     return [job for job in jobs if job.workflow_id == newest[0].workflow_id][:MAX_GRAPH]
 
