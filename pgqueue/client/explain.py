@@ -33,8 +33,9 @@ def why_waiting(store: Store, job: JobRecord) -> str | None:
         dead, cycles = dead_ends(store, [job.id], FOLLOWED)
         if cycles:
             return " ".join([reason, *describe_cycle(store, cycles[0])])
-        indirect = [id for id, waiter in dead.items() if waiter != job.id]
-        return f"{reason} That waits for job {min(indirect)} (dead)." if indirect else reason
+        if dead and not any(f" {id} (dead)" in reason for id in dead):
+            return f"{reason} It cannot go on because of job {min(dead)} (dead)."
+        return reason
     workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
     if key := _lacking_key(store, job, workers):
         return f"It needs encryption key {key}, which no running worker for it has."

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import chain
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -11,27 +12,25 @@ from pgqueue.model.states import LIVE
 from pgqueue.testing import advance_time, clear_jobs, run_all
 
 HOUR = 3600
-SEQUENCES = st.sampled_from([None, "a", "b", "c"])
-SIMPLE = st.sampled_from(["step", "wait", "signal", "message", "fail", "fail once", "unstorable"])
-#: A job is its sequence and its instructions. Children and undos are jobs too.
-JOBS = st.recursive(
-    st.tuples(SEQUENCES, st.lists(SIMPLE, max_size=2)),
-    lambda jobs: st.tuples(
-        SEQUENCES,
-        st.lists(
-            SIMPLE
-            | st.tuples(st.just("undo"), jobs)
-            | st.tuples(
-                st.sampled_from(["catch", "raise"]), st.lists(jobs, min_size=1, max_size=2)
-            ),
-            min_size=1,
-            max_size=3,
-        ),
-    ),
-    max_leaves=4,
-)
+SEQUENCES = st.sampled_from([None, "a", "b", "c", "d"])
+SIMPLE = st.sampled_from(["step", "wait", "signal", "message"])
+ENDINGS = st.sampled_from([[], [], ["fail"], ["fail"], ["fail once"], ["unstorable"]])
+
+
+def jobs(depth):
+    """A job is its sequence and its instructions. Children and undos are jobs too."""
+    starts = st.just([])
+    if depth:
+        children = st.lists(jobs(depth - 1), min_size=1, max_size=2)
+        undo = st.tuples(st.just("undo"), jobs(depth - 1))
+        call = st.tuples(st.sampled_from(["catch", "raise"]), children)
+        starts = st.lists(undo | call, min_size=depth - 1, max_size=depth)
+    parts = st.tuples(st.lists(SIMPLE, max_size=1), starts, ENDINGS)
+    return st.tuples(SEQUENCES, parts.map(lambda each: [*chain(*each)]))
+
+
 #: The jobs that are enqueued, and whether each has `after=` the one before it.
-FLEETS = st.lists(st.tuples(JOBS, st.sampled_from([False, False, True])), min_size=2, max_size=3)
+FLEETS = st.lists(st.tuples(jobs(2), st.sampled_from([False, False, True])), min_size=2, max_size=3)
 
 
 class Operator:
@@ -131,6 +130,7 @@ def test_a_job_that_needs_an_operator_is_reported_with_an_action_that_works(clie
         [((None, [("undo", (None, ["unstorable"])), ("undo", ("a", ["fail"])), "fail"]), False)],
         True,
     )
+    @example([(("a", ["fail"]), False), (("a", []), False), (("a", []), True)], False)
     def check(fleet, prefers_retry):
         operator.see_through(fleet, prefers_retry)
 
