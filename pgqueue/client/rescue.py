@@ -58,7 +58,7 @@ def _verdict(job: RunningJob, worker: WorkerRecord | None, jitter: float) -> Out
         message = "Timeout: the handler did not stop when asked, and its process has ended"
         if job.at_most_once or job.attempt >= job.max_attempts:
             return Outcome(job.id, job.token, JobState.DEAD, message=message)
-        delay = micros(default_backoff(job.attempt))
+        delay = micros(default_backoff(job.attempt - (job.prior_attempts or 0)))
         return Outcome(job.id, job.token, JobState.RETRYABLE, delay, message=message)
     freed = Outcome(job.id, job.token, JobState.AVAILABLE, refund=True, crashes=None)
     was_stopping = worker and worker.state == "stopping"

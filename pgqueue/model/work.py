@@ -91,6 +91,7 @@ class ClaimedRow(NamedTuple):
     first_due_at: int | None = None
     workflow_id: int | None = None
     expires_at: int | None = None
+    prior_attempts: int | None = None  # those that it had used when it reached its latest wait
 
 
 class Start(NamedTuple):
@@ -131,6 +132,7 @@ class Outcome(NamedTuple):
     missing_key: str | None = None  # the id of the key that it is unreadable without
     snoozed: bool = False
     hold: tuple[Hold, int] | None = None  # which jobs to hold back, and for how long
+    attempts: tuple[int, int] | None = None  # its new prior_attempts and max_attempts
 
 
 class Finished(NamedTuple):
@@ -171,6 +173,7 @@ class RunningJob(NamedTuple):
     max_attempts: int
     crashes: int
     at_most_once: bool | None
+    prior_attempts: int | None
 
 
 class Pulse(NamedTuple):

@@ -79,6 +79,7 @@ class Job(Generic[A]):
 
     @property
     def max_attempts(self) -> int:
+        """The number of the last attempt. It rises at a wait, which gives back those used."""
         return self._run.row.max_attempts
 
     @property

@@ -116,6 +116,8 @@ class Notes:
     completed_in = False
     #: A saved outcome could not be read, so whatever the handler does next, the job goes back.
     unreadable: Unreadable | None = None
+    #: The store could not finish a named call, so each later one raises this again.
+    store_error: Exception | None = None
 
     def report(self, done: float, total: float | None, note: str | None) -> None:
         self.progress = done, total, note

@@ -274,13 +274,14 @@ def _retry(
     """Use up the attempt."""
     if run.attempt >= run.row.max_attempts:
         return _end(run, JobState.DEAD, reason, message=message)
+    failures = run.attempt - (run.row.prior_attempts or 0)
     try:
         wait = checks.seconds(
-            run.binding.route.backoff(run.attempt) if after is None else after, "backoff"
+            run.binding.route.backoff(failures) if after is None else after, "backoff"
         )
     except Exception:
         logger.exception("The backoff of %s failed, so the default applies", run.binding.kind)
-        wait = default_backoff(run.attempt)
+        wait = default_backoff(failures)
     delay = checks.micros(wait)
     return _end(run, JobState.RETRYABLE if delay else JobState.AVAILABLE, reason, delay, message)
 

@@ -8,11 +8,14 @@ from typing import Any, NoReturn, TypeVar
 
 from pgqueue.codec import decode_json
 from pgqueue.drivers.transactions import holds_writes, is_open, may_hold_write_lock
+from pgqueue.model.checks import MAX_INT
 from pgqueue.model.durable import MAX_CALLS, OPEN, Call, Sort, State, Wait
 from pgqueue.model.errors import (
+    DatabaseError,
     DatabaseUnavailable,
     DecodeError,
     InvalidInput,
+    JobLost,
     Suspended,
     Unreadable,
 )
@@ -59,10 +62,12 @@ class SavedCalls:
         while True:
             try:
                 return function(*args)
-            except DatabaseUnavailable:
+            except (DatabaseError, JobLost) as error:
                 renewals.add(self.run.claim.term.valid_until)
-                in_callers_transaction = self.store.conn is not None
-                if in_callers_transaction or len(renewals) > MAX_HEARTBEATS:
+                is_outage = isinstance(error, DatabaseUnavailable) and self.store.conn is None
+                if not is_outage or len(renewals) > MAX_HEARTBEATS:
+                    if not self._joins:  # or else it is the handler's transaction that has failed
+                        self.run.open_notes().store_error = error
                     raise
                 self.run.check()
             time.sleep(RETRY_EVERY)
@@ -146,7 +151,8 @@ class NamedCall(SavedCalls):
         if unreadable := self.run.open_notes().unreadable:  # a step's function may have caught it
             raise unreadable
         if not self.retry_outages(self._write, call):
-            raise lost(self.caller)
+            self.run.open_notes().store_error = error = lost(self.caller)
+            raise error
         if self._joins:
             self.journal.joined = self.store.conn, self.name
         return call
@@ -156,11 +162,15 @@ class NamedCall(SavedCalls):
         self.journal.used.add(self.name)
         if self.saved:
             self.journal.reached = max(self.journal.reached, self.saved.place)
+        if self.sort not in ("step", "undo") and (self.saved is None or self.saved.state in OPEN):
+            _renew_attempts(self.run)
 
     def suspend(self, wait: Wait) -> NoReturn:
         """The outcome is set here, so that a handler which swallows the exception still waits."""
         state = JobState.SCHEDULED if self.sort == "wait" else JobState.PENDING
-        self.run.outcome = Outcome(*self.caller, state, refund=True, wait=wait)
+        _renew_attempts(self.run)
+        outcome = Outcome(*self.caller, state, refund=True, wait=wait)
+        self.run.outcome = with_attempts(self.run, outcome)
         self.run.binding.context.replays.keep(self.run.id, self.run.attempt, self.journal.saved)
         self.journal.raised.clear()  # their tracebacks refer to the run
         raise _suspended(self.run, wait)
@@ -276,12 +286,30 @@ def publish(run: Run, key: str, body: str) -> None:
         notes.publish(key, body, notes.journal or SavedCalls(run, store, key).journal)
 
 
+def with_attempts(run: Run, outcome: Outcome) -> Outcome:
+    """The outcome, with the attempts that the run's waits have given back."""
+    prior, most = run.row.prior_attempts, run.row.max_attempts
+    return outcome._replace(attempts=(prior, most)) if prior else outcome
+
+
+def _renew_attempts(run: Run) -> None:
+    """A wait starts the count of attempts and the backoff afresh, even one that is over at once."""
+    row, prior = run.row, run.attempt - 1
+    if (used := prior - (row.prior_attempts or 0)) > 0:
+        most = min(row.max_attempts + used, MAX_INT)
+        run.row = row._replace(prior_attempts=prior, max_attempts=most)
+
+
 def raise_if_stopped(run: Run) -> None:
-    """A run that has met a wait or an unreadable outcome may save nothing, even in ``finally``."""
+    """A run that has met a wait or an unreadable outcome may save nothing, even in ``finally``.
+
+    Nor may one whose call the store could not finish. Its handler may have taken that error for the
+    call's failure, which a rerun would not meet.
+    """
     if run.outcome and run.outcome.wait:
         raise _suspended(run, run.outcome.wait)
-    if run.notes and run.notes.unreadable:
-        raise run.notes.unreadable
+    if run.notes and (error := run.notes.unreadable or run.notes.store_error):
+        raise error
 
 
 def stop_as_unreadable(run: Run, error: Unreadable) -> NoReturn:

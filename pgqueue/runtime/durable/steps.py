@@ -14,7 +14,13 @@ from pgqueue.model.results import MoveToDlq, Retry, Verdict
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
 from pgqueue.runtime.durable import exceptions
-from pgqueue.runtime.durable.journal import NamedCall, decoded, replayed, stop_as_unreadable
+from pgqueue.runtime.durable.journal import (
+    NamedCall,
+    decoded,
+    replayed,
+    stop_as_unreadable,
+    with_attempts,
+)
 from pgqueue.runtime.interrupts import interrupts
 from pgqueue.runtime.notes import Journal, OpenStep
 from pgqueue.runtime.redaction import encoding_problem, without_secrets
@@ -61,9 +67,10 @@ def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any)
 
 
 def with_failures(run: Run, outcome: Outcome, result: object) -> Outcome:
-    """The outcome, with what it changes about steps. ``result`` was returned or raised."""
+    """The outcome, with all that its named calls change. ``result`` was returned or raised."""
     if not (run.notes and (journal := run.notes.journal)):
         return outcome
+    outcome = with_attempts(run, outcome)
     calls, journal.uncommitted = {call.name: call for call in journal.uncommitted}, []
     attempt_failed = not outcome.refund and outcome.state not in (
         JobState.COMPLETED,

@@ -177,6 +177,8 @@ def _changes_of(job: Locked, outcome: Outcome) -> dict[str, object]:
             row["error_class"] = error_class(outcome.message, outcome.traceback)
         return row
     row["delay"], row["started"] = outcome.delay, outcome.started
+    if outcome.attempts:
+        row["new_prior_attempts"], row["new_max_attempts"] = outcome.attempts
     if outcome.snoozed:
         row["snoozed"] = True
     if outcome.args is not None:

@@ -37,7 +37,7 @@ WHERE recorded.scope = unused.scope AND recorded.name = unused.name AND recorded
     AND recorded.slot = unused.slot AND recorded.jobs >= unused.jobs
 
 -- name: running
-SELECT id, worker_id, claim, queue, kind, attempt, max_attempts, crashes, at_most_once
+SELECT id, worker_id, claim, queue, kind, attempt, max_attempts, crashes, at_most_once, prior_attempts
 FROM pgqueue.job WHERE state = 'running'
 
 -- name: limit_waiters

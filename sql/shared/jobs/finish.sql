@@ -24,11 +24,11 @@ FROM pgqueue.job WHERE id @in(:ids)
 -- A job that fails is marked as unwinding: with 'undo' if it has undos to run, or else with 'call' or
 -- 'map' if it has only children to cancel.
 INSERT INTO pgqueue.history (
-    @job_columns, run_at, first_due_at, expires_at, max_attempts, watched, worker_id, claim,
+    @job_columns, run_at, first_due_at, expires_at, max_attempts, prior_attempts, watched, worker_id, claim,
     state, attempt, crashes, errors, snoozes, finished_at, output, error, unwinding
 )
 SELECT
-    @job_columns, run_at, first_due_at, expires_at, max_attempts, watched, worker_id, claim,
+    @job_columns, run_at, first_due_at, expires_at, max_attempts, prior_attempts, watched, worker_id, claim,
     new_state, attempt - refund, coalesce(new_crashes, crashes), coalesce(new_errors, errors),
     coalesce(snoozes, 0), pgqueue.now(), output, error,
     CASE WHEN new_state <> 'completed' THEN (
@@ -59,7 +59,8 @@ WHERE job_id @in_query(
 UPDATE pgqueue.job AS job
 SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refund,
     run_at = coalesce(wait_until, pgqueue.now() + delay, run_at),
-    wait = coalesce(new_wait, wait),
+    wait = coalesce(new_wait, wait), prior_attempts = coalesce(new_prior_attempts, prior_attempts),
+    max_attempts = coalesce(new_max_attempts, max_attempts),
     expires_at = CASE
         WHEN expires_at IS NULL OR new_wait IS NOT NULL THEN NULL
         WHEN (
@@ -76,7 +77,7 @@ SET state = new_state, worker_id = NULL, claim = NULL, attempt = attempt - refun
     missing_key = new_missing_key
 FROM @rows(outcome,
     job_id bigint, new_state text, refund integer, new_crashes integer, new_errors text,
-    new_wait text, wait_until bigint,
+    new_wait text, wait_until bigint, new_prior_attempts integer, new_max_attempts integer,
     delay bigint, started boolean, snoozed boolean, new_args text, new_unreadable_since bigint,
     new_missing_key text
 )

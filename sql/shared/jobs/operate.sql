@@ -65,13 +65,16 @@ WHERE child_id @in(:ids) AND state @edge_states(new, pending, ordered, broken, m
 
 -- name: revive
 -- Moves failed jobs back to the live table, without their expiry. They are marked as watched,
--- because a child that was added while they were dead could not mark them.
+-- because a child that was added while they were dead could not mark them. An attempt that is added
+-- to max_attempts is added to prior_attempts too, so that later waits do not grant it again.
 INSERT INTO pgqueue.job (
-    @job_columns, attempt, errors, snoozes, run_at, first_due_at, crashes, watched, max_attempts, state
+    @job_columns, attempt, errors, snoozes, run_at, first_due_at, crashes, watched, max_attempts,
+    prior_attempts, state
 )
 SELECT
     @job_columns, attempt, errors, snoozes, pgqueue.now(), coalesce(first_due_at, run_at), 0, true,
     CASE WHEN max_attempts > attempt THEN max_attempts ELSE attempt + 1 END,
+    coalesce(prior_attempts, 0) + CASE WHEN max_attempts > attempt THEN 0 ELSE attempt + 1 - max_attempts END,
     CASE
         WHEN sequence IS NOT NULL OR awaits IS NOT NULL
             OR (SELECT true FROM pgqueue.edge WHERE child_id = id

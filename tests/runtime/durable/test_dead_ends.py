@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -196,3 +197,52 @@ def test_run_all_moves_time_from_one_due_moment_to_the_next(shop):
     assert (summary.waiting, summary.completed, summary.remaining) == (7, 1, 1)
     assert run_all(shop.client, shop.mux, advance=50).completed == 1
     assert shop.state(id) == "completed"
+
+
+PAUSES = {
+    "time": lambda job, name: job.wait(name, DAY),
+    "child": lambda job, name: job.call(name, act(name)),
+    "a message that is there": lambda job, name: job.receive(name, "days"),
+}
+
+
+@pytest.mark.parametrize("pause", PAUSES.values(), ids=PAUSES)
+def test_each_wait_starts_the_attempts_and_the_backoff_afresh(shop, pause):
+    client, failed, backoffs = shop.client, set(), []
+
+    def flaky(day):
+        if day not in failed or day == 3:
+            failed.add(day)
+            raise ConnectionError
+
+    @shop.mux.handler("daily", backoff=lambda failures: backoffs.append(failures) or 60)
+    def daily(job):
+        for day in range(4):
+            job.step(f"report-{day}", partial(flaky, day))
+            pause(job, f"pause-{day}")
+
+    for _ in range(3):
+        client.send("days")
+    id = client.enqueue("daily", max_attempts=3).id
+    run_all(client, shop.mux, advance=4 * DAY, raise_errors=False)
+    job = client.get(id)
+    assert (job.state, job.attempt, job.max_attempts) == ("dead", 6, 6)
+    assert backoffs == [1, 1, 1, 1, 2]
+
+
+def test_the_attempt_that_a_retry_adds_is_not_granted_again_at_a_wait(shop):
+    def order(job):
+        job.step("first", lambda: 1 / (job.attempt - 1))
+        job.wait("nap", 0)
+        shop.ran.append(job.attempt)
+        raise ConnectionError
+
+    id = shop.start(order, max_attempts=1)
+    shop.client.retry(id)
+    shop.work()
+    assert (shop.state(id), shop.ran) == ("dead", [2])
+
+
+def test_a_call_that_cannot_begin_gives_no_attempt_back(lite):
+    id = lite.start(lambda job: job.call("child", object()), max_attempts=3)
+    assert (lite.state(id), lite.client.get(id).attempt) == ("dead", 3)

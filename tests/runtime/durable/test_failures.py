@@ -13,7 +13,7 @@ from urllib.error import HTTPError
 import pytest
 from psycopg.errors import SerializationFailure
 
-from pgqueue import JobFailed, MoveToDlq, Retry, Snooze, Unreadable, Worker
+from pgqueue import DatabaseError, JobFailed, MoveToDlq, Retry, Snooze, Unreadable, Worker
 from pgqueue.model.errors import DecodeError
 from pgqueue.runtime.durable import exceptions
 from pgqueue.store.durable import calls
@@ -186,6 +186,30 @@ def test_a_step_that_its_transaction_could_not_save_has_failed(pg, postgres, mon
     id = pg.start(order)
     pg.work(after=DAY)
     assert (pg.output(id), pg.ran) == ("invoiced", ["charge"])
+
+
+@pytest.mark.parametrize("trouble", ["rescue", "error"])
+def test_a_step_that_is_done_but_not_saved_has_no_fallback(lite, monkeypatch, trouble):
+    troubles = [trouble]
+
+    def save(*args, real=calls.save_call):
+        if troubles and troubles.pop() == "error":
+            raise DatabaseError("the disk is full")
+        if lite.ran == ["charge"]:
+            take_away(lite.client)
+        return real(*args)
+
+    def order(job):
+        try:
+            return job.step("charge", card(lite))
+        except Exception:
+            return job.step("invoice", lambda: lite.ran.append("invoice"))
+
+    replace_operation(monkeypatch, calls.save_calls, lambda *args: ())
+    replace_operation(monkeypatch, calls.save_call, save)
+    id = lite.start(order)
+    lite.work(after=DAY)
+    assert (lite.output(id), lite.ran) == ("charged", ["charge", "charge"])
 
 
 @pytest.mark.parametrize("from_step", [None, "charge"])
