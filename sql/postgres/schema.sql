@@ -56,6 +56,7 @@ CREATE TABLE pgqueue.job (
     max_attempts integer NOT NULL,
     max_attempts_unset boolean,  -- the enqueuer gave none, so the first claim stores the task's
     at_most_once boolean,  -- set by each claim, for a rescuer that does not know the kind
+    prior_attempts integer,  -- those used before its latest wait, which max_attempts includes
     crashes integer NOT NULL DEFAULT 0,
     snoozes integer,
     errors text,
@@ -106,8 +107,6 @@ CREATE INDEX job_workflow ON pgqueue.job (workflow_id, name) WHERE workflow_id I
 
 CREATE INDEX job_parent ON pgqueue.job (parent_id, id) WHERE parent_id IS NOT NULL;
 
-CREATE INDEX job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
-
 CREATE INDEX job_waiting_sequence ON pgqueue.job (sequence) WHERE wait IS NOT NULL AND sequence IS NOT NULL;
 
 -- Final jobs: completed, dead or cancelled. A job keeps its id as it moves here.
@@ -133,6 +132,7 @@ CREATE TABLE pgqueue.history (
     attempt integer NOT NULL,
     max_attempts integer NOT NULL,
     max_attempts_unset boolean,
+    prior_attempts integer,
     crashes integer NOT NULL,
     snoozes integer,
     errors text,

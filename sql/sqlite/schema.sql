@@ -30,6 +30,7 @@ CREATE TABLE pgqueue.job (
     max_attempts INTEGER NOT NULL DEFAULT 0,
     max_attempts_unset INTEGER,
     at_most_once INTEGER,
+    prior_attempts INTEGER,
     crashes INTEGER NOT NULL DEFAULT 0,
     snoozes INTEGER,
     errors TEXT,
@@ -92,8 +93,6 @@ CREATE INDEX pgqueue.job_lane ON pgqueue.job (state, queue, kind, priority, grp,
 
 CREATE INDEX pgqueue.job_turn ON pgqueue.job (queue, priority, grp, run_at) WHERE state = 'available';
 
-CREATE INDEX pgqueue.job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
-
 CREATE INDEX pgqueue.job_waiting_sequence ON pgqueue.job (sequence) WHERE wait IS NOT NULL AND sequence IS NOT NULL;
 
 CREATE INDEX pgqueue.job_parent ON pgqueue.job (parent_id) WHERE parent_id IS NOT NULL;
@@ -118,6 +117,7 @@ CREATE TABLE pgqueue.history (
     attempt INTEGER NOT NULL,
     max_attempts INTEGER NOT NULL,
     max_attempts_unset INTEGER,
+    prior_attempts INTEGER,
     crashes INTEGER NOT NULL,
     snoozes INTEGER,
     errors TEXT,

@@ -122,6 +122,12 @@ ALTER TABLE pgqueue.rule_change DROP queue, DROP grp;
 
 ALTER TABLE pgqueue.worker DROP listening;
 
+ALTER TABLE pgqueue.job DROP prior_attempts;
+
+ALTER TABLE pgqueue.history DROP prior_attempts;
+
+CREATE INDEX job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
+
 ALTER TABLE pgqueue.total DROP spared, DROP spared_to, DROP spared_at;
 
 ALTER TABLE pgqueue.job

@@ -636,6 +636,16 @@ BEGIN
     END)::integer;
 END $$;
 
+ALTER TABLE pgqueue.job ADD prior_attempts integer;
+
+ALTER TABLE pgqueue.history ADD prior_attempts integer;
+
+DROP INDEX pgqueue.job_waiting;
+
+-- A dead child no longer halts its sequence, so the settler looks at each sequence again.
+INSERT INTO pgqueue.settler_inbox (sequence)
+SELECT DISTINCT sequence FROM pgqueue.job WHERE sequence IS NOT NULL AND state = 'pending';
+
 -- Keep this last. Whoever may use the table of jobs may use the new tables and views in the same
 -- ways, and may call the new functions. Whoever may add jobs may draw from the new sequences, and
 -- may call the functions for enqueueing, on which migration 2 granted nothing.

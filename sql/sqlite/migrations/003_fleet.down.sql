@@ -53,6 +53,12 @@ ALTER TABLE pgqueue.total DROP spared_at;
 
 ALTER TABLE pgqueue.note DROP version;
 
+ALTER TABLE pgqueue.job DROP prior_attempts;
+
+ALTER TABLE pgqueue.history DROP prior_attempts;
+
+CREATE INDEX pgqueue.job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
+
 -- Release 0.2.0 would fire these outside their bounds.
 UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;
 

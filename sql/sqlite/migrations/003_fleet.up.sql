@@ -100,8 +100,6 @@ WHERE state IN ('scheduled', 'retryable');
 
 CREATE INDEX pgqueue.job_turn ON pgqueue.job (queue, priority, grp, run_at) WHERE state = 'available';
 
-CREATE INDEX pgqueue.job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
-
 CREATE INDEX pgqueue.job_waiting_sequence ON pgqueue.job (sequence) WHERE wait IS NOT NULL AND sequence IS NOT NULL;
 
 CREATE INDEX pgqueue.job_parent ON pgqueue.job (parent_id) WHERE parent_id IS NOT NULL;
@@ -269,6 +267,14 @@ ALTER TABLE pgqueue.total ADD spared_to INTEGER;
 ALTER TABLE pgqueue.total ADD spared_at INTEGER;
 
 ALTER TABLE pgqueue.note ADD version INTEGER;
+
+ALTER TABLE pgqueue.job ADD prior_attempts INTEGER;
+
+ALTER TABLE pgqueue.history ADD prior_attempts INTEGER;
+
+-- A dead child no longer halts its sequence, so the settler looks at each sequence again.
+INSERT INTO pgqueue.settler_inbox (sequence)
+SELECT DISTINCT sequence FROM pgqueue.job WHERE sequence IS NOT NULL AND state = 'pending';
 
 CREATE TABLE pgqueue.message (
     place INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -208,7 +208,7 @@ def test_a_step_that_is_done_but_not_saved_has_no_fallback(lite, monkeypatch, tr
     replace_operation(monkeypatch, calls.save_calls, lambda *args: ())
     replace_operation(monkeypatch, calls.save_call, save)
     id = lite.start(order)
-    lite.work(after=DAY)
+    lite.work(after=60)
     assert (lite.output(id), lite.ran) == ("charged", ["charge", "charge"])
 
 
