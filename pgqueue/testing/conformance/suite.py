@@ -278,7 +278,7 @@ class DriverConformance:
         [row] = rig.claim(1, token)
         assert row == ClaimedRow(5, early, 0, 1, "a", "[1]", None, '{"m":1}', max_attempts=25)
         [running] = claim.running(rig.store)
-        assert running[:-1] == (early, token, "default", "a", 1, 25, 0)
+        assert running[:7] == (early, token, "default", "a", 1, 25, 0)
         assert not running.at_most_once
 
     def test_a_claim_stores_the_attempts_of_the_kind(self, rig: Rig) -> None:
