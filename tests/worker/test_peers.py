@@ -8,6 +8,7 @@ import pytest
 from pgqueue import Mux, Request
 from pgqueue.model.work import LaneKey, Notice
 from pgqueue.store import fleet
+from pgqueue.worker.claiming.prefetch import Prefetch
 from pgqueue.worker.peers import Peer
 from pgqueue.worker.settings import Queues
 from tests.support.waiting import eventually
@@ -34,6 +35,17 @@ def test_a_full_worker_passes_its_jobs_on(client, mux, start, gate):
     for running in range(1, 7):
         client.enqueue("job")
         until_count(client, running, state="running")
+
+
+def test_a_full_worker_does_not_claim_a_lone_job_ahead(client, mux, start, gate, monkeypatch):
+    mux.handler("job")(lambda job: gate.wait(60) and None)
+    monkeypatch.setattr(Prefetch, "ahead", lambda *_: 5)  # as after very quick jobs
+    patient = {"stale_after": 3600}
+    until_all_take_turns([start(tunings=patient, threads=1, **NEVER) for _ in range(4)])
+    for running in range(1, 5):
+        client.enqueue("job")
+        until_count(client, running, state="running")
+    assert [len(worker.running) for worker in client.workers()] == [1] * 4
 
 
 def test_a_backlog_reaches_every_worker(client, mux, start, gate):

@@ -23,7 +23,10 @@ class Aside:
         priority, group = lane.key
         lane.track.put_aside(lane)
         self._lanes[group].add((lane.track, priority))
-        if until < self._wake_of.get(group, math.inf):
+        self.wake_by(group, until)
+
+    def wake_by(self, group: str, until: float) -> None:
+        if group in self._lanes and until < self._wake_of.get(group, math.inf):
             self._wake_of[group] = until
             heapq.heappush(self._wakes, (until, group))
 

@@ -138,10 +138,7 @@ class Claimer:
         if hold_has_ended or self._queues is not self._settings.queues:
             self._start_afresh()
         self._free_room()
-        was_idle, vague = not self.knows_of_jobs, False
-        while self._notices:
-            self._backlog.hear(notice := self._notices.popleft())
-            vague |= notice.lane is None
+        was_idle, vague = not self.knows_of_jobs, self._read_notices()
         # An idle worker that is told where a job is goes straight there.
         now = self._monotonic()
         may_wait = now < self._looked_at + 2 * self._settings.poll
@@ -226,6 +223,18 @@ class Claimer:
         #: When, by the database's clock, the next hold on a whole queue or kind ends.
         self._hold_ends = min(ends, default=math.inf)
         self._events.report_pauses(self.rules.paused_queues(now), self._queues)
+
+    def _read_notices(self) -> bool:
+        """Returns whether any of them names no lane."""
+        vague = False
+        while self._notices:
+            self._backlog.hear(notice := self._notices.popleft())
+            if (lane := notice.lane) is None:
+                vague = True
+                self._limits.hear(None)
+            elif scopes := self._bindings.scopes(lane.queue, lane.kind):
+                self._aside.wake_by(lane.group, self._limits.hear(scopes))
+        return vague
 
     def _free_room(self) -> None:
         if unused := self._holds.unused_starts:

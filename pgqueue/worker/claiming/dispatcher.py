@@ -205,6 +205,8 @@ class Dispatcher:
         busy, waiting = pool.busy, pool.waiting
         free = max(0, pool.size - busy)
         runs_low = waiting <= low_water and not self._claimer.waits_for_a_thread
+        if not free and self._peers.takes_turns and not self._claimer.knows_of_jobs:
+            runs_low = False  # another worker can start a lone job at once
         # It claims no more while a few claims' worth of results wait to be stored.
         most_unstored = min(3 * self._tunings.most_ahead, pool.size + 4 * jobs_that_fit)
         backed_up = self._completer.backlog > most_unstored

@@ -8,6 +8,7 @@ fleet, and other workers leave the next free slot to it unless their own jobs ar
 """
 
 import math
+import sys
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
@@ -22,8 +23,8 @@ from pgqueue.worker.claiming.bindings import Bindings
 from pgqueue.worker.claiming.lanes import Lane, Track
 from pgqueue.worker.claiming.plan import Room
 
-#: Seconds until a full limit is read again: by the worker that watches it, and by the others. The
-#: worker whose job ends does not wait for either.
+#: Seconds until a full limit is read again by the worker that watches it. Any other waits as long
+#: as it has been idle under limits, within these two. The worker whose job ends does not wait.
 RECHECK, IDLE_RECHECK = 0.25, 2.0
 #: Seconds until a limit that another worker has locked is tried again: about one claim.
 LOCKED_RETRY = 0.003
@@ -41,13 +42,26 @@ class Contender:
     scopes: tuple[Scope, ...]
     #: The same in every worker that has these jobs: their queue, and then a digest.
     name: str
-    lanes: list[Lane] = attrs.Factory(list)
+    lanes: list[Lane]
     #: Its stored waiters, whichever worker wrote them.
     stored: list[Waiter] = attrs.Factory(list)
+    #: Whether this worker watches the limits for it, since no other does.
+    watches: bool = True
+    #: Whether other jobs wait for its limits too.
     has_rivals: bool = False
-    #: If it must wait, the limits whose next slot it asks for.
-    reserves: Collection[Scope] | None = None
+    #: The lanes whose group has room, and their highest priority.
+    ready: list[Lane] = attrs.Factory(list)
     priority: int = 0
+    #: If it is to store a waiter, the limits whose next slot it asks for.
+    reserves: Collection[Scope] | None = None
+
+
+class Usage(NamedTuple):
+    #: How many more jobs each bucket allows.
+    left: dict[Scope, int]
+    #: When each bucket that has reached its rate will have room.
+    rate_allows_at: dict[Scope, float]
+    running: Counter[Hashable]
 
 
 class Reading(NamedTuple):
@@ -65,6 +79,8 @@ class Limits:
         self._full: dict[tuple[Scope, ...], float] = {}
         #: The limits that had no room left after the last claim under them.
         self.used_up: set[tuple[Scope, ...]] = set()
+        #: When it last read a limit, and when it last claimed or heard of a job under one.
+        self._read_at = self._active_at = -math.inf
 
     def full_until(self, track: Track) -> float:
         return self._full.get(track.scopes, 0.0)
@@ -73,6 +89,17 @@ class Limits:
         """When to look at a full limit again."""
         self._full = {scopes: until for scopes, until in self._full.items() if until > now}
         return min(self._full.values(), default=math.inf)
+
+    def hear(self, scopes: tuple[Scope, ...] | None) -> float:
+        """There are new jobs under these limits, or under any. Returns when to read them again.
+
+        Only one worker answers a notice, so it cannot leave them to the worker that watches.
+        """
+        self._active_at, soon = self._monotonic(), self._read_at + RECHECK
+        for key, until in self._full.items():
+            if scopes in (key, None):
+                self._full[key] = min(until, soon)
+        return soon
 
     def freed(self, queue: str, kind: str, *, unstarted: bool) -> bool:
         """Such a job has stopped running. Returns whether that may have made room."""
@@ -95,49 +122,19 @@ class Limits:
         locked = claim.lock(scopes)
         running = self._running(claim, locked, limits)
         started = claim.recent_starts([b for b in limits if limits[b].rate and b.whole in locked])
-        waiters, now = claim.waiters(locked), self._monotonic()
-
-        left: dict[Hashable, int] = {}
-        #: When each bucket that has reached its rate will have room.
-        rate_allows_at: dict[Scope, float] = {}
-        for bucket, limit in limits.items():
-            starts, expires_in = started.get(bucket, (0, 0))
-            slots = limit.concurrency - running[bucket] if limit.concurrency else math.inf
-            under_rate = limit.rate - starts if limit.rate else math.inf
-            left[bucket] = int(max(0, min(slots, under_rate)))
-            if under_rate <= 0:
-                # A start expires later than that only if the clock was ahead, which is mended.
-                rate_allows_at[bucket] = now + min(expires_in / 1e6, limit.window)
+        waiters, self._read_at = claim.waiters(locked), self._monotonic()
+        usage = _usage(limits, running, started, self._read_at)
 
         held: dict[Lane, float] = {}
+        left: dict[Hashable, int] = dict(usage.left.items())
         for contender in contenders:
-            if not locked.issuperset(contender.scopes):
-                left[contender], self._full[contender.scopes] = 0, now + LOCKED_RETRY
-                continue
-            contender.stored = [w for w in waiters if w.jobs == contender.name]
-            watches = all(waiter.worker == claim.worker for waiter in contender.stored)
-            ready = []
-            for lane in contender.lanes:
-                if full := [b for b in buckets[lane] if b.group is not None and not left[b]]:
-                    held[lane] = _look_again(now, full, rate_allows_at, watches)
-                else:
-                    ready.append(lane)
-            contender.priority = max(lane.priority for lane in ready or contender.lanes)
-            room = {
-                scope: left[scope] - _reserved(contender, scope, waiters, claim.worker)
-                for scope in contender.scopes
-                if scope in left
-            }
-            left[contender] = max(0, min(room.values(), default=len(limits) * 2**31))
-            if full := [scope for scope in room if room[scope] <= 0]:
-                until = _look_again(now, full, rate_allows_at, watches)
-                self._full[contender.scopes] = until
-                if until <= now + IDLE_RECHECK:
-                    is_running = running[contender.lanes[0].queue, contender.lanes[0].track.kind]
-                    wanted = _to_reserve(room, full, rate_allows_at, bool(is_running))
-                    contender.reserves = wanted if ready else ()
-            elif any(held.get(lane, math.inf) <= now + IDLE_RECHECK for lane in contender.lanes):
-                contender.reserves = ()
+            if locked.issuperset(contender.scopes):
+                contender.stored = [w for w in waiters if w.jobs == contender.name]
+                contender.watches = all(w.worker == claim.worker for w in contender.stored)
+                held |= self._hold_full_groups(contender, buckets, usage)
+                left[contender] = self._room_for(contender, usage, waiters, claim.worker)
+            else:
+                left[contender], self._full[contender.scopes] = 0, self._read_at + LOCKED_RETRY
         counted = {lane: [*buckets[lane], each] for each in contenders for lane in each.lanes}
         return Reading(Room(counted, left), limits, held, contenders)
 
@@ -152,17 +149,56 @@ class Limits:
         rows: list[Waiter] = []
         for contender in reading.contenders:
             taken = sum(claimed.get(lane, 0) for lane in contender.lanes)
+            if taken:
+                self._active_at = self._read_at
             if (taken and taken >= reading.room.left[contender]) or contender.reserves:
                 self.used_up.add(contender.scopes)
             else:
                 self.used_up.discard(contender.scopes)
-            if any(lane in asked for lane in contender.lanes) and _must_withdraw(
-                contender, asked, claimed
-            ):
+            if _must_withdraw(contender, asked, claimed):
                 rows += [waiter._replace(lasts=0) for waiter in contender.stored]
             elif contender.reserves is not None:
                 rows += _new_waiters(contender, contender.reserves, claim.worker)
         claim.save_waiters(rows)
+
+    def _hold_full_groups(
+        self, contender: Contender, buckets: Mapping[Lane, list[Scope]], usage: Usage
+    ) -> dict[Lane, float]:
+        """Returns when to look again at each of its lanes whose group has no room."""
+        held = {}
+        for lane in contender.lanes:
+            if full := [b for b in buckets[lane] if b.group is not None and not usage.left[b]]:
+                held[lane] = self._look_again(contender, full, usage)
+        contender.ready = [lane for lane in contender.lanes if lane not in held]
+        contender.priority = max(lane.priority for lane in contender.ready or contender.lanes)
+        if min(held.values(), default=math.inf) <= self._read_at + IDLE_RECHECK:
+            contender.reserves = ()
+        return held
+
+    def _room_for(
+        self, contender: Contender, usage: Usage, waiters: list[Waiter], worker: int
+    ) -> int:
+        """How many of its jobs the limits on whole queues and kinds allow."""
+        room = {
+            scope: usage.left[scope] - _reserved(contender, scope, waiters, worker)
+            for scope in contender.scopes
+            if scope in usage.left
+        }
+        if not (full := [scope for scope in room if room[scope] <= 0]):
+            return min(room.values(), default=sys.maxsize)
+        until = self._full[contender.scopes] = self._look_again(contender, full, usage)
+        if until > self._read_at + IDLE_RECHECK:  # a waiter would have expired by then
+            contender.reserves = None
+        else:
+            contender.reserves = _to_reserve(contender, list(room), full, usage)
+        return 0
+
+    def _look_again(self, contender: Contender, full: list[Scope], usage: Usage) -> float:
+        now = self._read_at
+        at = max(usage.rate_allows_at.get(bucket, now + RECHECK) for bucket in full)
+        # The watcher may have too few threads for the limit, so those that have helped stay near.
+        rest = min(max(now - self._active_at, RECHECK), IDLE_RECHECK)
+        return at if contender.watches else max(at, now + rest)
 
     def _contenders(self, lanes: Iterable[Lane]) -> list[Contender]:
         found: dict[tuple[str, tuple[Scope, ...]], list[Lane]] = defaultdict(list)
@@ -209,12 +245,22 @@ class Limits:
         return running
 
 
-def _look_again(
-    now: float, full: list[Scope], rate_allows_at: Mapping[Scope, float], watches: bool
-) -> float:
-    """When to read these buckets again."""
-    at = max(rate_allows_at.get(bucket, now + RECHECK) for bucket in full)
-    return at if watches else max(at, now + IDLE_RECHECK)
+def _usage(
+    limits: Mapping[Scope, Limit],
+    running: Counter[Hashable],
+    started: Mapping[Scope, tuple[int, int]],
+    now: float,
+) -> Usage:
+    usage = Usage({}, {}, running)
+    for bucket, limit in limits.items():
+        starts, expires_in = started.get(bucket, (0, 0))
+        slots = limit.concurrency - running[bucket] if limit.concurrency else math.inf
+        under_rate = limit.rate - starts if limit.rate else math.inf
+        usage.left[bucket] = int(max(0, min(slots, under_rate)))
+        if under_rate <= 0:
+            # Only a clock that has leapt back makes a start count for longer than a window.
+            usage.rate_allows_at[bucket] = now + min(expires_in / 1e6, limit.window)
+    return usage
 
 
 def _reserved(contender: Contender, scope: Scope, waiters: list[Waiter], worker: int) -> int:
@@ -222,12 +268,11 @@ def _reserved(contender: Contender, scope: Scope, waiters: list[Waiter], worker:
     waited = max((w.waited for w in contender.stored if w.priority is not None), default=0)
     digest, slots = contender.name.rpartition("\n")[2], 0
     for waiter in waiters:
-        mine = waiter.worker == worker
-        # A worker's plan already orders its own jobs that are under the same limits.
         if waiter.scope != scope or waiter.priority is None:
             continue
+        mine = waiter.worker == worker
         if mine and waiter.jobs.rpartition("\n")[2] == digest:
-            continue
+            continue  # a worker's plan already orders its own jobs under the same limits
         if waiter.jobs == contender.name:
             slots += waiter.priority > contender.priority
             continue
@@ -238,32 +283,32 @@ def _reserved(contender: Contender, scope: Scope, waiters: list[Waiter], worker:
 
 
 def _to_reserve(
-    scopes: Iterable[Scope], full: list[Scope], at_rate: Collection[Scope], is_running: bool
+    contender: Contender, scopes: list[Scope], full: list[Scope], usage: Usage
 ) -> list[Scope]:
     """Jobs under two limits get a slot of one, and keep it until the other has one too.
 
     A kind's limit is asked for before a queue's, as with locks, so that no two wait for each other.
     """
-    if rates := [scope for scope in full if scope in at_rate]:
+    if not contender.ready:
+        return []
+    if rates := [scope for scope in full if scope in usage.rate_allows_at]:
         return rates[:1]
-    if is_running:  # each job that ends frees a slot of all its limits at once
+    track = contender.lanes[0].track
+    if usage.running[track.queue, track.kind]:  # when one ends, all its limits have a slot at once
         return full if len(full) == 1 else []
-    in_order = list(scopes)
-    return in_order[: in_order.index(full[0]) + 1]
+    return scopes[: scopes.index(full[0]) + 1]
 
 
 def _must_withdraw(
     contender: Contender, asked: Mapping[Lane, int], claimed: Mapping[Lane, int]
 ) -> bool:
-    """Whether it has had its turn before a rival's, or has no such jobs left as it asked for."""
+    """Whether it has used its reservation, and a rival is next or none of those jobs is left."""
     priorities = [waiter.priority for waiter in contender.stored if waiter.priority is not None]
-    return bool(priorities) and (
-        contender.has_rivals
-        or not any(
-            lane.priority >= priorities[0] and asked.get(lane, 0) <= got < lane.size
-            for lane in contender.lanes
-            for got in [claimed.get(lane, 0)]
-        )
+    if not priorities or asked.keys().isdisjoint(contender.lanes):
+        return False
+    return contender.has_rivals or not any(
+        lane.priority >= priorities[0] and asked.get(lane, 0) <= claimed.get(lane, 0) < lane.size
+        for lane in contender.lanes
     )
 
 

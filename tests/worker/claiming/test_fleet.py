@@ -1,6 +1,7 @@
 """Order and fairness belong to the fleet, however short a worker's life."""
 
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from pgqueue import Limit, Request, Worker
 from pgqueue.drivers.session import Mode
 from pgqueue.model.checks import micros
+from pgqueue.model.work import LaneKey, Notice
 from pgqueue.store import rules
 from tests.support.waiting import eventually
 from tests.worker.helpers import enqueue, until_count
@@ -162,3 +164,30 @@ def test_a_hold_on_a_kind_in_another_queue_does_not_hide_one_in_ours(client, rig
     client.pause(kind="job", group="a")
     worker.claimer.follow_rules()
     assert not worker.claim()
+
+
+@pytest.mark.parametrize("per_group", [False, True])
+def test_a_worker_that_is_told_of_a_job_does_not_leave_it_to_the_watcher(client, rig, per_group):
+    client.set_limit(Limit(concurrency=1, per_group=per_group), kind="limited")
+    enqueue(client, "limited", 2, group="a")
+    watcher, told = rig(), rig()
+    running = watcher.claim()
+    assert not watcher.claim() and not told.claim()
+    watcher.complete(running)
+    watcher.complete(watcher.claim())
+    [id] = enqueue(client, "limited", 1, group="a")
+    told.claimer.hear(Notice(LaneKey("default", 0, "a", "limited"), queue="default"))
+    told.let_pass(0.25)
+    assert [run.id for run in told.claim() or told.claim()] == [id]
+
+
+def test_a_worker_that_helps_to_fill_a_limit_looks_again_sooner_than_an_idle_one(client, rig):
+    client.set_limit(Limit(concurrency=2), kind="limited")
+    enqueue(client, "limited", 9)
+    watcher, helper, idle = rig(), rig(), rig()
+    assert watcher.claim() and helper.claim() and not watcher.claim()
+    waits = []
+    for worker in (helper, idle):
+        assert not worker.claim()
+        waits.append(worker.claimer.next_look() - time.monotonic())
+    assert waits[0] < waits[1] / 2
