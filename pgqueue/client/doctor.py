@@ -188,8 +188,7 @@ def _halted_undos(store: Store) -> Iterator[Finding]:
             "undo",
             f"The undos of job {id} are halted: job {undo}, which is one of them, is dead."
             + (f" So are those of {more:,} more." if more else ""),
-            f"Mend the cause and run `pgqueue retry {undo}`, or go on without that undo by"
-            f" `pgqueue cancel {undo}`.",
+            f"{_retry_advice(store, undo)} To go on without it, run `pgqueue cancel {undo}`.",
         )
 
 
@@ -198,17 +197,21 @@ def _dead_ends(store: Store) -> Iterator[Finding]:
     # A dead undo has a finding of its own.
     if halting := sorted(dead.keys() - unwinding.undos_among(store, list(dead))):
         id, more = halting[0], len(halting) - 1
-        refusal = revival.refusals(store, "retry", [id]).get(id)
         yield Finding(
             "halted",
             f"Job {id} is dead, and job {dead[id]} waits for it."
             + (f" Jobs wait for {counted(more, 'other dead job')} too." if more else ""),
-            (f"It cannot be retried: {refusal}." if refusal else f"Run `pgqueue retry {id}`.")
-            + f" Or give it up with `pgqueue cancel {id}`: its sequence then goes on, and the jobs"
-            " that need its success are cancelled.",
+            f"{_retry_advice(store, id)} To give it up, run `pgqueue cancel {id}`: its sequence"
+            " then goes on, and the jobs that need its success are cancelled.",
         )
     for cycle in cycles:
         yield Finding("cycle", *describe_cycle(store, cycle))
+
+
+def _retry_advice(store: Store, id: int) -> str:
+    if refusal := revival.refusals(store, "retry", [id]).get(id):
+        return f"Job {id} cannot be retried: {refusal}."
+    return f"Mend the cause and run `pgqueue retry {id}`."
 
 
 def _held_signals(store: Store) -> Iterator[Finding]:

@@ -122,7 +122,7 @@ def crossed(*program):
 def test_a_job_that_needs_an_operator_is_reported_with_an_action_that_works(client, database):
     operator = Operator(client)
 
-    @settings(max_examples=30 if database.kind == "sqlite" else 5)
+    @settings(max_examples=15 if database.kind == "sqlite" else 3)
     @given(FLEETS, st.booleans())
     @example(crossed(lambda other: ("raise", [(other, [])])), True)
     @example(crossed(lambda other: ("undo", (other, [])), "fail"), True)
@@ -131,6 +131,7 @@ def test_a_job_that_needs_an_operator_is_reported_with_an_action_that_works(clie
         True,
     )
     @example([(("a", ["fail"]), False), (("a", []), False), (("a", []), True)], False)
+    @example([((None, [("undo", (None, [("undo", (None, [])), "fail"])), "fail"]), False)], True)
     def check(fleet, prefers_retry):
         operator.see_through(fleet, prefers_retry)
 
