@@ -145,11 +145,12 @@ SELECT value FROM json_each(:scopes)
 -- name: claim
 UPDATE pgqueue.job
 SET state = 'running', worker_id = :worker, claim = :claim, attempt = attempt + 1,
-    started_at = pgqueue.now(), max_attempts_unset = NULL, at_most_once = kind @in(:at_most_once)
+    started_at = pgqueue.now(), at_most_once = :at_most_once, max_attempts_unset = NULL,
+    max_attempts = CASE WHEN max_attempts_unset THEN :most ELSE max_attempts END
 WHERE id @in(:ids)
 
--- name: store_attempts
-UPDATE pgqueue.job SET max_attempts = :most WHERE id @in(:ids) AND max_attempts_unset RETURNING id, max_attempts
+-- name: with_attempts_unset
+SELECT id FROM pgqueue.job WHERE id @in(:ids) AND max_attempts_unset
 
 -- name: may_claim
 -- The log must have every change of the rules since version :rules, for the next two to check.

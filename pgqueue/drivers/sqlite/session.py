@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import Any
@@ -107,21 +108,24 @@ class SqliteSession(Session):
             rows.append(row)
             if (max_bytes := max_bytes - len(row.args) - len(row.meta or "")) <= 0:
                 break
-        if attempts:
-            rows = self._store_attempts(rows, attempts)
-        ids, once = [row.id for row in rows], [k for k in attempts if attempts[k].at_most_once]
-        self.run("claim", worker=token.worker, claim=token.claim, ids=ids, at_most_once=once)
-        return rows
-
-    def _store_attempts(
-        self, rows: list[ClaimedRow], attempts: Mapping[str, Attempts]
-    ) -> list[ClaimedRow]:
-        """Give their kind's attempts to those of the jobs whose enqueuer gave none."""
-        stored: dict[int, int] = {}
-        for kind in attempts.keys() & {row.kind for row in rows}:
-            ids = [row.id for row in rows if row.kind == kind]
-            stored.update(self.run("store_attempts", ids=ids, most=attempts[kind].most))
-        return [r._replace(max_attempts=stored[r.id]) if r.id in stored else r for r in rows]
+        fence, usual = {"worker": token.worker, "claim": token.claim}, Attempts()
+        if not attempts:
+            self.run("claim", **fence, ids=[row.id for row in rows], **usual._asdict())
+            return rows
+        alike: dict[Attempts, list[int]] = defaultdict(list)
+        for row in rows:
+            alike[attempts.get(row.kind, usual)].append(row.id)
+        # A job whose attempts are unset has the usual number so far.
+        maybe_unset = [row.id for row in rows if row.max_attempts == usual.most]
+        unset = set(self.column("with_attempts_unset", ids=maybe_unset))
+        for each, ids in alike.items():
+            self.run("claim", **fence, ids=ids, **each._asdict())
+        return [
+            row._replace(max_attempts=attempts[row.kind].most)
+            if row.id in unset and row.kind in attempts
+            else row
+            for row in rows
+        ]
 
     def complete(
         self,
