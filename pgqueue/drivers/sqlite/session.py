@@ -3,7 +3,6 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import Any

@@ -79,7 +79,9 @@ def check_ending(facts):
 
 def _due_ending(facts, row):
     if row.kind == "hooked":
-        return ("cancelled", 1) if int(row.key) % 2 else ("dead", 2)
+        # Its attempts are its handler's 2, or the 25 that a producer of 0.2.0 has stored.
+        is_upgrade = any(is_earlier for *_, is_earlier in facts.notes["started"])
+        return ("cancelled", 1) if int(row.key) % 2 else ("dead", None if is_upgrade else 2)
     if row.kind == "fragile":
         succeeded = [run.ending for run in facts.runs(row)] == ["succeeded"]
         was_rescued = row.crashes or row.id in facts.evidence.rescued

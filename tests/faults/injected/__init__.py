@@ -15,6 +15,8 @@ EVERYWHERE = {
         for verb, signal_number in SIGNALS.items()
         for whom, victim in signals.VICTIMS.items()
     },
+    "kill_fragile_run": partial(signals.send_signal, signal.SIGKILL, signals.in_a_fragile_run),
+    "stop_fragile_run": partial(signals.send_signal, signal.SIGSTOP, signals.in_a_fragile_run),
     "term_every_process": signals.term_every_process,
     "wrong_clock": operations.wrong_clock,
     "poison_job": partial(operations.add_jobs, "poison", 1),

@@ -1,5 +1,6 @@
 """Signals to the processes that the run has started."""
 
+import json
 import os
 import signal
 
@@ -26,6 +27,17 @@ def the_supervisor(run, chance):
 
 def a_producer(run, chance):
     return chance.choice(list(run.load.processes.values())).pid
+
+
+def in_a_fragile_run(run, chance):
+    """A worker that has a job which may run at most once. Other faults seldom hit one."""
+    run.load.add("fragile", 10)
+    running = (
+        "SELECT info FROM {worker} WHERE NOT lost"
+        " AND id IN (SELECT worker_id FROM {job} WHERE kind = 'fragile' AND state = 'running')"
+    )
+    workers = run.wait_for(lambda: run.store.query(running), leases=10)
+    return workers and json.loads(workers[0][0])["pid"]
 
 
 VICTIMS = {
