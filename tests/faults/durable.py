@@ -33,6 +33,8 @@ def add_orders(app):
         except pgqueue.WaitTimeout:
             paid = "timeout"
         app.ledger.write("got", job.id, "paid", paid)
+        for name in (f"message {n}" for n in range(terms.MESSAGES) if app.settings.messages):
+            app.ledger.write("got", job.id, name, job.receive(name, job.args["key"]))
         step(second)
         *mapped, called = (request("child", name) for name in terms.CHILDREN)
         outputs = [*job.map("labels", mapped), job.call("ship", called)]

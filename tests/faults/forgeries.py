@@ -131,6 +131,13 @@ class Forger:
         row = self.rows("delayed")[0]
         self.last_run(row).began = self.evidence.orders[row.batch].began = 1
 
+    def start_too_late(self):
+        row = self.rows("durable")[0]
+        self.evidence.notes["stepped"].clear()
+        self.idle_beside_a_live_worker(int(8 * self.evidence.lease))
+        for run in self.evidence.runs[row.id]:
+            run.began = self.evidence.looks[-1].ended
+
     def hold_ignored(self):
         self.evidence.notes["held"].append((0, 0, 0, self.evidence.looks[-1].ended, terms.HELD))
 
@@ -208,6 +215,24 @@ class Forger:
         row = self.rows("durable")[0]
         self.evidence.orders[dict(self.evidence.signals)[row.key]].acknowledged = 1
         self.tell(row, "paid", "timeout")
+
+    def renumber_messages(self, change):
+        self.evidence.notes["got"] = [
+            (*got[:4], change(got[4])) if got[3].startswith("message") else got
+            for got in self.evidence.notes["got"]
+        ]
+
+    def message_twice(self):
+        self.renumber_messages(lambda number: number % 2)
+
+    def message_skipped(self):
+        self.renumber_messages(lambda number: number + 1)
+
+    def message_out_of_order(self):
+        self.renumber_messages(lambda number: 2 * terms.MESSAGES - 1 - number)
+
+    def message_changed_by_a_replay(self):
+        self.tell(self.rows("durable")[0], "message 0", -1)
 
     def lose_a_healthy_worker(self, leases):
         at = self.evidence.looks[-1].ended + 60

@@ -31,7 +31,26 @@ def break_uniqueness():
     mock.patch("pgqueue.store.jobs.unique.Holder.still_holds", lambda self: False).start()
 
 
-SABOTAGES = {"fencing": break_fencing, "rescue": break_rescue, "uniqueness": break_uniqueness}
+def break_timers():
+    """For a process's first twelve seconds, no job whose time has come is made available."""
+    from pytest import MonkeyPatch
+
+    from pgqueue.store.jobs.timers import promote
+    from tests.support.operations import replace_operation
+
+    def late(store, limit):
+        return promote(store, limit) if time.monotonic() > mended_at else time.sleep(0.05) or 0
+
+    mended_at = time.monotonic() + 12
+    replace_operation(MonkeyPatch(), promote, late)
+
+
+SABOTAGES = {
+    "timers": break_timers,
+    "fencing": break_fencing,
+    "rescue": break_rescue,
+    "uniqueness": break_uniqueness,
+}
 
 
 def set_clock_wrong(seconds):

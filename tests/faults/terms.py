@@ -19,6 +19,8 @@ DURABLE = ("durable", "undone")
 STEPS, CHILDREN = ("reserve", "charge"), ("label-1", "label-2", "ship")
 #: The kinds that have a failure hook. The second runs at most once.
 HOOKED = ("hooked", "fragile")
+#: How many messages each run of it takes, from a mailbox that it shares with one other.
+MESSAGES = 2
 # Each step of a workflow, and the steps that it follows.
 WORKFLOW = {
     "first": [],
@@ -74,6 +76,8 @@ class Settings(NamedTuple):
     login: str | None = None
     #: The folder of the pgqueue to run, if it is an earlier release.
     earlier: str | None = None
+    #: Whether durable functions take messages, which an earlier release lacks.
+    messages: bool = True
 
     @property
     def path(self):

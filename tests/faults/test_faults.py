@@ -50,6 +50,11 @@ def test_broken_uniqueness_is_caught(tmp_path):
     assert "unique" in sabotaged(tmp_path, "uniqueness", faults=0)
 
 
+def test_a_late_start_is_caught_though_every_job_ends(tmp_path):
+    found = sabotaged(tmp_path, "timers", jobs=500, faults=0)
+    assert any("delayed" in sentence for sentence in found["start"]) and "stuck" not in found
+
+
 def test_every_check_has_a_forgery():
     assert set(FORGERIES.values()) == set(CHECKS)
 

@@ -1,5 +1,6 @@
 """What the observer's looks prove about leases, and about when a live worker was at hand."""
 
+import bisect
 import math
 
 from tests.faults.evidence import EVERYONE
@@ -64,6 +65,12 @@ class Timeline:
                 if waited > 0 and look.began - heartbeat_at > self._evidence.lease / 2:
                     waits[id] = max(waits.get(id, (0, 0)), (waited, look.began))
         return waits
+
+    def longest_live_spell(self, since, until):
+        """The most seconds of this time for which one worker was live without a break."""
+        looks, began = self._evidence.looks, lambda look: look.began
+        places = range(*(bisect.bisect(looks, at, key=began) for at in (since, until)))
+        return max((looks[n].began - max(since, self._live_since[n]) for n in places), default=0)
 
     def ticks_with_a_live_worker(self):
         """The ticks from which one worker stayed live until the next."""

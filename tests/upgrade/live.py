@@ -59,7 +59,7 @@ def suspend(run, process):
 class LiveUpgrade(Run):
     def __init__(self, plan, folder, earlier):
         super().__init__(plan, folder)
-        self.settings = self.settings._replace(earlier=earlier)
+        self.settings = self.settings._replace(earlier=earlier, messages=False)
         self.faults = {**self.faults, "upgrade": upgrade}
 
     def deal(self, dealt, chance):

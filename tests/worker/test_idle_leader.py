@@ -2,8 +2,10 @@
 
 import pytest
 
-from pgqueue import MoveToDlq, Mux, Request, Worker
+from pgqueue import Batch, MoveToDlq, Mux, Request, Worker
 from pgqueue.drivers.session import Session
+from pgqueue.model.work import Settled
+from pgqueue.store.flow.settle import settle
 from pgqueue.store.rules import read_rules
 from pgqueue.store.upkeep import tidy
 from pgqueue.testing import advance_time
@@ -84,6 +86,40 @@ def test_spared_jobs_go_once_they_are_freed(client, mux):
     client.delete(order[0])  # the first job tells at once that others may be free
     prune(client)
     assert client.count(state="completed") == kept[order[2]]
+
+
+def fan_in_and_out(client, width, dead):
+    """Each job after the join is a workflow of its own, which is told when it is stuck."""
+    parents = client.enqueue_many(Request("child", n % (width // dead) == 0) for n in range(width))
+    join = client.enqueue("join", after=[parent.id for parent in parents])
+    for _ in range(width):
+        client.start(Batch("after", [Request("job", after=[join.id])], on_finish=Request("told")))
+    while settle(client.store, 1000).progressed:
+        pass
+
+
+def test_deaths_before_a_fan_in_walk_what_follows_it_once(client, mux, results):
+    rows = []
+    for width in 10, 40:
+        fan_in_and_out(client, width, dead=width // 2)
+        results.clear()
+        while Worker(client, mux).work_one():
+            pass
+        rows.append(sum(results))
+        assert client.delete_many(kind="told", state="available") == width
+    assert rows[1] < 5 * rows[0]
+
+
+@pytest.mark.parametrize("limit", [1, 2, 1000])
+def test_deaths_that_are_settled_late_still_tell_what_follows(client, mux, monkeypatch, limit):
+    fan_in_and_out(client, 3, dead=3)
+    with monkeypatch.context() as patch:
+        replace_operation(patch, settle, lambda *_: Settled(progressed=False, more=False))
+        for _ in range(3):
+            Worker(client, mux).work_one()
+    assert client.count(kind="told", state="available") == 0
+    settle(client.store, limit)
+    assert client.count(kind="told", state="available") == 3
 
 
 @pytest.mark.parametrize("retention", [0, 1, DAY])

@@ -158,7 +158,9 @@ class _Round:
                     self.again.add(id)
         if may_hinder:  # a dead job can stall workflows other than its own
             self.workflows.update(
-                self.session.column("workflows_waiting_for_dead", ids=list(may_hinder))
+                self.session.column(
+                    "workflows_waiting_for_dead", ids=list(may_hinder), limit=self.limit
+                )
             )
         children: set[int] = set()
         for state, parents in ended.items():

@@ -110,10 +110,25 @@ WHERE children > 0
 
 -- name: workflows_waiting_for_dead
 -- The workflows with a job that waits for a dead one of these: in its sequence, or as a descendant.
+-- It passes over a child that was already stuck behind another dead job, or else each death before
+-- a fan-in would walk all that follows it. That other death must have been settled, so it may not be
+-- in the inbox. Only a short inbox is searched for it.
 WITH RECURSIVE dead (id, sequence) AS (
     SELECT id, sequence FROM pgqueue.history WHERE id @in(:ids) AND state || '' = 'dead'
+), unsettled (id) AS (
+    SELECT coalesce(job_id, 0) FROM pgqueue.settler_inbox ORDER BY place LIMIT :limit
 ), behind (id) AS (
-    SELECT id FROM dead
+    SELECT id FROM (
+        SELECT DISTINCT child_id AS id FROM pgqueue.edge
+        WHERE parent_id @in_query(SELECT id FROM dead) AND state IN ('new', 'pending')
+    ) AS child
+    WHERE (SELECT count(*) FROM unsettled) = :limit OR (
+        SELECT true FROM pgqueue.edge AS other
+        WHERE other.child_id = child.id AND other.state @probe('pending')
+            AND (SELECT state = 'dead' FROM pgqueue.history WHERE id @probe(other.parent_id) ORDER BY id)
+            AND other.parent_id NOT IN (SELECT id FROM dead UNION ALL SELECT id FROM unsettled)
+        ORDER BY other.state LIMIT 1
+    ) IS NULL
     UNION
     SELECT id FROM pgqueue.job WHERE sequence @in_query(SELECT sequence FROM dead WHERE sequence IS NOT NULL)
     UNION

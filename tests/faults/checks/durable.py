@@ -98,3 +98,22 @@ def check_signal(facts):
         )
         if in_time and any(value == "timeout" for _, value in got[row.id]):
             yield f"{row} timed out, though its signal had committed by {sent:.3f}"
+
+
+def check_message(facts):
+    """A mailbox's messages are numbered from 0. Each is taken by one call, and none is skipped."""
+    calls = [outcomes(facts, f"message {n}") for n in range(terms.MESSAGES)]
+    mailboxes = collections.defaultdict(list)
+    for row in functions(facts):
+        mailboxes[row.key].append(row)
+    for key, rows in mailboxes.items():
+        taken = []
+        for row in rows:
+            values = [{value for _, value in got[row.id]} for got in calls]
+            numbers = [number for each in values for number in each]
+            if max(map(len, values)) > 1 or numbers != sorted(numbers):
+                yield f"the calls of {row} took the messages {values}"
+            taken += numbers
+        all_told = all(has_run_through(facts, row) for row in rows)
+        if len(set(taken)) < len(taken) or (all_told and set(taken) != set(range(len(taken)))):
+            yield f"the messages taken from {key} were {sorted(taken)}"

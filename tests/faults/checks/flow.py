@@ -9,6 +9,9 @@ from tests.faults.checks.facts import CLOCK_GRAIN
 
 #: Seconds from a claim to its start, at most. A leap of the clock wipes out the claim's record.
 LONGEST_LAG = 1.1
+#: Leases that a job which can run may wait beside a live worker. A worker that has claimed it may
+#: be lost meanwhile.
+LONGEST_WAIT = 6
 
 
 def check_unique(facts):
@@ -105,6 +108,24 @@ def check_hold(facts):
             is_caught = since < facts.orders[row.batch].began and began < until - CLOCK_GRAIN
             if is_caught and not ("until" in selectors and facts.timeline.leapt(since - 1, began)):
                 yield f"{row} began at {began:.3f}, under a hold on {selectors} until {until:.3f}"
+
+
+def check_start(facts):
+    """A job that can run starts in time. No limit or hold covers the kinds that are judged."""
+    steps, cleared = facts.notes["stepped"], 0
+    for _, row in sorted(facts.rows.items()):
+        if row.kind == "plain":
+            cleared = max(cleared, facts.began(row))
+        elif row.kind in (*terms.DURABLE, "paying", "slow", "delayed"):
+            since, began = facts.orders[row.batch].acknowledged + terms.DELAY, facts.began(row)
+            if row.kind not in terms.DURABLE:  # it shares its queue with the older plain jobs
+                since = max(since, cleared)
+            offered = facts.orders[row.batch].began
+            if any(start < began and offered < end for end, _, start, _ in steps):
+                continue  # a step of the clock can put off its time
+            waited = facts.timeline.longest_live_spell(since, began)
+            if waited > LONGEST_WAIT * facts.evidence.lease:
+                yield f"{row} could run from {since:.2f}, but waited for {waited:.2f} s"
 
 
 def check_cron(facts):
