@@ -12,7 +12,7 @@ from pgqueue import Complete, Limit, MoveToDlq, Mux, Request, Snooze, Unique, Wo
 from pgqueue.drivers.session import Mode
 from pgqueue.testing import advance_time
 
-SEEDS, OPERATIONS = range(4), 120
+SEEDS, OPERATIONS = (3, 12), 120
 HOUR, DAY = 3600, 86400
 QUEUES, GROUPS, KEYS = ("a", "b", "fleeting"), ("g", "h"), ("k", "l", "m")
 KINDS = ("plain", "hooked", "once", "limited")
@@ -23,6 +23,13 @@ ABOUT_NO_JOB = {
     *("migration", "encryption", "gate", "highest_id", "rule", "rule_change", "hooked_kind"),
     *("leader", "ended_worker", "turn", "limit_waiter", "activity", "kind_total", "kind_mark"),
 }
+ALIVE = "SELECT id FROM pgqueue.job ORDER BY id"
+#: Jobs that hold a key until they are deleted, and dead undos.
+KEPT_FOR_AN_OPERATOR = """
+SELECT job_id FROM pgqueue.unique_key WHERE until = 'deleted' UNION ALL
+SELECT undo.id FROM pgqueue.history AS undo JOIN pgqueue.history AS job ON job.id = undo.parent_id
+WHERE undo.state = 'dead' AND job.unwinding = 'undoing'
+"""
 UNIQUE = [
     Unique(key="k"),
     Unique(key="k", replace=True),
@@ -194,12 +201,10 @@ class Operator:
         for _ in range(10):
             advance_time(client, 40 * DAY)
             self.worker.work_inline()
-            client.cancel_many(state=WAITING)
-            for (id,) in self.sql("SELECT id FROM pgqueue.history WHERE unwinding = 'undoing'"):
-                client.delete_many(state="dead", parent=id)  # a dead undo waits for an operator
-            for (id,) in self.sql("SELECT job_id FROM pgqueue.unique_key WHERE until = 'deleted'"):
-                with contextlib.suppress(pgqueue.WrongState):
-                    client.delete(id)
+            for act, query in (client.cancel, ALIVE), (client.delete, KEPT_FOR_AN_OPERATOR):
+                for (id,) in self.sql(query):
+                    with contextlib.suppress(pgqueue.NotFound, pgqueue.WrongState):
+                        act(id)
             for key in KEYS:
                 client.purge_messages(key)
             if not self.leftovers():

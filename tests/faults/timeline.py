@@ -66,11 +66,15 @@ class Timeline:
                     waits[id] = max(waits.get(id, (0, 0)), (waited, look.began))
         return waits
 
-    def longest_live_spell(self, since, until):
-        """The most seconds of this time for which one worker was live without a break."""
-        looks, began = self._evidence.looks, lambda look: look.began
-        places = range(*(bisect.bisect(looks, at, key=began) for at in (since, until)))
-        return max((looks[n].began - max(since, self._live_since[n]) for n in places), default=0)
+    def time_with_a_live_worker(self, since, until):
+        """The seconds of this time that lie between two looks at the same live worker."""
+        looks = self._evidence.looks
+        first, last = (bisect.bisect(looks, at, key=lambda x: x.began) for at in (since, until))
+        return sum(
+            looks[n].began - looks[n - 1].began
+            for n in range(first + 1, last)
+            if self._live_since[n] <= looks[n - 1].ended
+        )
 
     def ticks_with_a_live_worker(self):
         """The ticks from which one worker stayed live until the next."""

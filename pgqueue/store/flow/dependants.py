@@ -61,12 +61,16 @@ def stalled_among(
 ) -> set[int]:
     """The workflows whose live members all wait for a dead job, ignoring those ``leaving``."""
     idle = session.run_rows("idle_workflows", [{"workflow": id} for id in workflows])
-    return {workflow for (workflow,) in idle if _is_stalled(session, workflow, leaving)}
+    found = {id: session.run("members_and_parents", workflow=id, others=[]) for (id,) in idle}
+    # All together, since many workflows may wait for the same jobs.
+    stuck = _stuck(session, [row for rows in found.values() for row in rows], leaving)
+    members = {id: {row[0] for row in rows}.difference(leaving) for id, rows in found.items()}
+    # If no member is left, a retried job may have just completed. The settler then looks again.
+    return {id for id, jobs in members.items() if jobs and jobs <= stuck}
 
 
-def _is_stalled(session: Session, workflow: int, leaving: Collection[int]) -> bool:
-    rows = session.run("members_and_parents", workflow=workflow, others=[])
-    members = {row[0] for row in rows}.difference(leaving)
+def _stuck(session: Session, rows: list[Row], leaving: Collection[int]) -> set[int]:
+    """Those of these jobs and of their ancestors that wait for a dead job."""
     stuck: set[int] = set()
     # By id, so that parents, and the earlier jobs of a sequence, come first.
     rows = sorted(rows + _ancestors(session, rows), key=itemgetter(0))
@@ -80,12 +84,11 @@ def _is_stalled(session: Session, workflow: int, leaving: Collection[int]) -> bo
         ):
             stuck.add(id)
             halted.update([sequence] if sequence else [])
-    # If no member is left, a retried job may have just completed. The settler then looks again.
-    return bool(members) and members <= stuck
+    return stuck
 
 
 def _ancestors(session: Session, rows: list[Row]) -> list[Row]:
-    """The same rows for the jobs outside the workflow that its members wait for, at any remove."""
+    """The same rows for the jobs outside the workflows that their members wait for, at any remove."""
     found: list[Row] = []
     seen = {row[0] for row in rows}
     while (

@@ -123,7 +123,7 @@ def check_start(facts):
             offered = facts.orders[row.batch].began
             if any(start < began and offered < end for end, _, start, _ in steps):
                 continue  # a step of the clock can put off its time
-            waited = facts.timeline.longest_live_spell(since, began)
+            waited = facts.timeline.time_with_a_live_worker(since, began)
             if waited > LONGEST_WAIT * facts.evidence.lease:
                 yield f"{row} could run from {since:.2f}, but waited for {waited:.2f} s"
 
