@@ -88,7 +88,7 @@ def _stuck(session: Session, rows: list[Row], leaving: Collection[int]) -> set[i
 
 
 def _ancestors(session: Session, rows: list[Row]) -> list[Row]:
-    """The same rows for the jobs outside the workflows that their members wait for, at any remove."""
+    """The same rows for the other jobs that these wait for, at any remove."""
     found: list[Row] = []
     seen = {row[0] for row in rows}
     while (

@@ -12,6 +12,11 @@ LONGEST_LAG = 1.1
 #: Leases that a job which can run may wait beside a live worker. A worker that has claimed it may
 #: be lost meanwhile.
 LONGEST_WAIT = 6
+#: The kinds that no limit or other job holds back, by the queue in which they line up.
+FREE_KINDS = (
+    terms.DURABLE,
+    ("plain", "paying", "slow", "delayed", "doomed", "snoozing", "once", "unique", "chunked"),
+)
 
 
 def check_unique(facts):
@@ -111,20 +116,18 @@ def check_hold(facts):
 
 
 def check_start(facts):
-    """A job that can run starts in time. No limit or hold covers the kinds that are judged."""
-    steps, cleared = facts.notes["stepped"], 0
-    for _, row in sorted(facts.rows.items()):
-        if row.kind == "plain":
-            cleared = max(cleared, facts.began(row))
-        elif row.kind in (*terms.DURABLE, "paying", "slow", "delayed"):
-            since, began = facts.orders[row.batch].acknowledged + terms.DELAY, facts.began(row)
-            if row.kind not in terms.DURABLE:  # it shares its queue with the older plain jobs
-                since = max(since, cleared)
-            offered = facts.orders[row.batch].began
-            if any(start < began and offered < end for end, _, start, _ in steps):
-                continue  # a step of the clock can put off its time
-            waited = facts.timeline.time_with_a_live_worker(since, began)
-            if waited > LONGEST_WAIT * facts.evidence.lease:
+    """A job that can run starts soon after those that are ahead of it in its queue."""
+    steps, bound = facts.notes["stepped"], LONGEST_WAIT * facts.evidence.lease
+    for kinds in FREE_KINDS:
+        cleared = 0
+        for row in sorted(row for kind in kinds for row in facts.kinds[kind]):
+            order, began = facts.orders[row.batch], facts.began(row)
+            since, cleared = max(order.acknowledged + terms.DELAY, cleared), max(cleared, began)
+            # A step of the clock can put off its time. A hold covers some of the plain jobs.
+            stepped = any(start < began and order.began < end for end, _, start, _ in steps)
+            if row.kind == "plain" or stepped:
+                continue
+            if (waited := facts.timeline.time_with_a_live_worker(since, began)) > bound:
                 yield f"{row} could run from {since:.2f}, but waited for {waited:.2f} s"
 
 
