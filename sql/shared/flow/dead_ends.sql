@@ -29,14 +29,21 @@ SELECT job.id, child.id, false FROM pgqueue.job AS job
 JOIN pgqueue.job AS child ON child.parent_id @probe(job.id) AND child.name || '' = job.wait
 WHERE job.id @in(:ids) AND job.state || '' = 'pending'
 UNION ALL
--- A job that is unwinding waits for all its children and undos, and for their own unwinding.
+-- A job that is unwinding waits for its live children and undos.
 SELECT job.id, child.id, false FROM pgqueue.history AS job
 JOIN pgqueue.job AS child ON child.parent_id @probe(job.id)
 WHERE job.id @in(:ids) AND job.unwinding || '' <> ''
 UNION ALL
-SELECT job.id, child.id, false FROM pgqueue.history AS job
-JOIN pgqueue.history AS child ON child.parent_id @probe(job.id) AND child.unwinding IS NOT NULL
-WHERE job.id @in(:ids) AND job.unwinding || '' <> ''
+-- It and its next undos also wait for a child that is unwinding, and for a dead undo.
+SELECT waiter, child.id, child.unwinding IS NULL FROM (
+    SELECT id AS waiter, id AS failed FROM pgqueue.history WHERE id @in(:ids) AND unwinding || '' <> ''
+    UNION ALL
+    SELECT child_id, parent_id FROM pgqueue.edge WHERE child_id @in(:ids) AND state = 'ordered'
+) AS job
+JOIN pgqueue.history AS child ON child.parent_id @probe(job.failed) AND child.state IN ('cancelled', 'dead')
+WHERE child.unwinding IS NOT NULL OR child.state = 'dead' AND (
+    SELECT sort = 'undo' FROM pgqueue.note WHERE job_id = job.failed AND topic = 'step' AND name = child.name
+)
 UNION ALL
 -- A callback waits for the live members of its workflow, and on_success also for the dead ones.
 SELECT job.id, member.id, false FROM pgqueue.job AS job

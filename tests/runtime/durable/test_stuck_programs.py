@@ -132,6 +132,9 @@ def test_a_job_that_needs_an_operator_is_reported_with_an_action_that_works(clie
     )
     @example([(("a", ["fail"]), False), (("a", []), False), (("a", []), True)], False)
     @example([((None, [("undo", (None, [("undo", (None, [])), "fail"])), "fail"]), False)], True)
+    @example(
+        [(("a", [("undo", (None, ["fail"])), "unstorable"]), False), (("a", []), False)], False
+    )
     def check(fleet, prefers_retry):
         operator.see_through(fleet, prefers_retry)
 
