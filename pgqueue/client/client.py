@@ -908,7 +908,7 @@ class Client:
         return stats.largest_groups(self._on(conn), checks.integer(limit, "limit", 1, MAX_GROUPS))
 
     def doctor(
-        self, *, listen: bool = True, old_after: Duration = 300, conn: object = None
+        self, *, listen: bool = True, old_after: Duration = doctor.OLD_AFTER, conn: object = None
     ) -> list[Finding]:
         """What is wrong: nothing, if all is well. Its cost does not grow with the number of jobs.
 

@@ -30,6 +30,8 @@ UNREADABLE = 100
 UNDOING = 10_000
 #: How many dependencies are followed from the jobs that are held back.
 FOLLOWED = 10_000
+#: Seconds after which a snapshot or a wait is reported, unless the caller says otherwise.
+OLD_AFTER = 300
 #: The longest wait for a lock that is not reported, whatever the age of an old snapshot.
 LOCK_WAIT = checks.micros(60)
 #: The age at which a message is reported. Its job may rightly be at another wait for hours.
@@ -48,10 +50,12 @@ class Finding:
     advice: str
 
 
-def examine(store: Store, age: int, listen: bool) -> list[Finding]:
+def examine(store: Store, age: int, listen: bool, stats: Stats | None = None) -> list[Finding]:
+    """A caller that has just read ``stats`` gives them, since they are most of the cost."""
     blockers = upkeep_of(store).blockers(min(age, LOCK_WAIT))
     try:
-        others = _examine_tables(store, age, listen, [pid for b in blockers for pid in b.blocked])
+        blocked = [pid for blocker in blockers for pid in blocker.blocked]
+        others = _examine_tables(store, age, listen, blocked, stats)
     except DatabaseUnavailable as error:
         # A lock on one of our tables holds up the examination too.
         if not blockers:
@@ -69,12 +73,14 @@ def _lock(blocker: Blocker) -> Finding:
     )
 
 
-def _examine_tables(store: Store, age: int, listen: bool, blocked: list[int]) -> list[Finding]:
+def _examine_tables(
+    store: Store, age: int, listen: bool, blocked: list[int], stats: Stats | None
+) -> list[Finding]:
     schema = migrations.schema_status(store)
     if schema.current < schema.latest:
         problem = f"The tables are at version {schema.current} of {schema.latest}."
         return [Finding("migration", problem, "Run `pgqueue migrate`.")]
-    stats = snapshot(store, None)
+    stats = stats or snapshot(store, None)
     workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
     return [
         *_fleet(stats, workers),

@@ -75,7 +75,7 @@ def of(activity: Sequence[Activity], available: int, estimated: bool = False) ->
         chart(
             "Backlog",
             f"≈{compact(available)}" if estimated else number(available),
-            f"available now, peak at least {compact(peak)}",
+            "available now" + (f", peak at least {compact(peak)}" if peak > available else ""),
             {"available": backlog},
             _areas,
         ),

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from werkzeug import Response
 
 from pgqueue import Client, JobRecord, JobState, KindStats, QueueStats
+from pgqueue.client import doctor
+from pgqueue.model.checks import micros
 from pgqueue.model.statistics import WINDOWS, Period
 from pgqueue.web import charts, forms
 from pgqueue.web.visit import PAGE, ROW_BYTES, Visit
@@ -36,7 +38,7 @@ def overview(visit: Visit) -> Response:
     queues = [row for row in visit.stats.queues.values() if queue in (None, row.name)]
     available = sum(row.counts[JobState.AVAILABLE] for row in queues)
     estimated = any(JobState.AVAILABLE in row.estimated for row in queues)
-    recent = client.kinds(period)
+    store, recent = client.store.on(client.connection()), client.kinds(period)
     failing = _failing_kinds(queues, recent)
     return visit.page(
         "overview.html",
@@ -46,7 +48,7 @@ def overview(visit: Visit) -> Response:
         charts=charts.of(
             client.activity(period=span, step=step, queue=queue), available, estimated
         ),
-        findings=client.doctor(listen=False),
+        findings=doctor.examine(store, micros(doctor.OLD_AFTER), listen=False, stats=visit.stats),
         running=sum(row.counts[JobState.RUNNING] for row in queues),
         failing=[
             (kind, jobs, _example(client, kind, queue)) for kind, jobs in failing[:MAX_FAILING]
