@@ -8,10 +8,12 @@ import time
 import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any
 
+from pgqueue.model.errors import Interrupted
 from pgqueue.runtime.job import run_of, running_job
 from pgqueue.runtime.run import Run
 
@@ -32,15 +34,21 @@ def run_coroutine(coroutine: Coroutine[Any, Any, Any]) -> Any:
     runs = [run_of(job) for job in running_job.get().chunk]
     call, drive = loop_caller.get(operator.call), partial(_drive, kept.loop, coroutine, runs)
     if asyncio._get_running_loop() is None:
-        return call(drive)
-    # One loop cannot run inside another, such as a notebook's.
-    with ThreadPoolExecutor(1, "pgqueue-async") as helper:
-        return helper.submit(copy_context().run, call, drive).result()
+        value = call(drive)
+    else:  # one loop cannot run inside another, such as a notebook's
+        with ThreadPoolExecutor(1, "pgqueue-async") as helper:
+            value = helper.submit(copy_context().run, call, drive).result()
+    for run in runs:
+        # It has returned in spite of any cancel, so an isolated child must not interrupt it now.
+        with suppress(Interrupted):
+            run.check()
+    return value
 
 
 def _drive(
     loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, Any], runs: Sequence[Run]
 ) -> Any:
+    earlier = asyncio.all_tasks(loop)
     task = loop.create_task(coroutine)
     timer: asyncio.Handle
 
@@ -61,8 +69,21 @@ def _drive(
         raise
     finally:
         timer.cancel()
-        if task.cancel():  # a signal has stopped the loop, and the task has yet to clean up
-            loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
+        # The task itself is unfinished if a signal has stopped the loop.
+        left = [t for t in asyncio.all_tasks(loop) - earlier if t is task or _is_gathered(t)]
+        for each in left:
+            each.cancel()
+        if left:
+            loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
+
+
+def _is_gathered(task: asyncio.Task[Any]) -> bool:
+    """When one coroutine of a ``gather`` raises, the others would go on during the next job.
+
+    Only their callbacks tell them from the tasks that a client or a pool keeps between jobs.
+    """
+    names = (getattr(callback, "__qualname__", "") for callback, _ in task._callbacks or ())
+    return any(name.startswith("gather.") for name in names)
 
 
 class _KeptLoop:

@@ -89,6 +89,46 @@ def test_a_cancel_cancels_it(client, mux):
     assert Worker(client, mux).drain().cancelled == 1
 
 
+def test_what_a_failed_gather_leaves_does_not_go_on_in_the_next_job():
+    mux, kept, log = Mux(), [], []
+
+    async def fail():
+        raise KeyError("bug")
+
+    async def send():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0)
+            log.append("cancelled")
+
+    @mux.handler("job")
+    async def handle(job):
+        kept.append(asyncio.create_task(asyncio.sleep(0.01, "a pool's own task")))
+        await asyncio.gather(send(), fail())
+
+    @mux.handler("next")
+    async def use_pool(job):
+        log.append(await kept[0])
+
+    with pytest.raises(KeyError):
+        mux.dispatch("job")
+    mux.dispatch("next")
+    assert log == ["cancelled", "a pool's own task"]
+
+
+def test_an_async_step_is_refused_and_not_taken_for_done(client, mux):
+    @mux.handler("job")
+    async def handle(job):
+        await job.step("charge", lambda: asyncio.sleep(0))
+
+    client.enqueue("job")
+    job = Worker(client, mux).work_one()
+    assert (job.state, job.steps) == ("dead", {})
+    assert "'charge' returned a coroutine" in job.errors[0].message
+    assert isinstance(mux.dispatch("job"), pgqueue.MoveToDlq)
+
+
 def test_its_own_cancelled_error_is_a_failure(client, mux):
     @mux.handler("job")
     async def give_up(job):

@@ -373,6 +373,19 @@ def test_a_coroutine_is_cancelled(client, mux, marks):
 
 
 @on_sqlite
+def test_a_task_that_returns_when_it_is_cancelled_completes(client, mux):
+    @mux.task(isolate=True, timeout=0.1)
+    async def search() -> str:
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(120)
+        return "the best so far"
+
+    id = client.enqueue(search.request()).id
+    Worker(client, mux).drain()
+    assert client.get(id).output == "the best so far"
+
+
+@on_sqlite
 def test_a_chunk_runs_in_one_child_and_a_cancel_spares_its_other_jobs(client, mux, start, marks):
     @mux.chunk_handler("job", size=3, wait=0.2, isolate=True)
     def handle(jobs):

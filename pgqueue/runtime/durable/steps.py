@@ -1,5 +1,6 @@
 """Steps: functions whose value, or whose exception, is saved for every later run."""
 
+import inspect
 import json
 import threading
 import zlib
@@ -34,7 +35,7 @@ NEVER_SAVED = (Interrupted, KeyboardInterrupt, JobLost, Unreadable, Verdict)
 def step(run: Run, name: str, fn: Callable[[], Any], conn: object, returns: Any) -> Any:
     codec = None if returns is None else codec_for(returns, "a step's value")
     if run.binding.context.store is None:
-        return fn()
+        return _value_of(name, fn)
     decode = codec.decode if codec else decode_json
     if not _has_failed(run, name) and (done := replayed(run, name, "step")):
         return decoded(run, done, decode)
@@ -123,7 +124,7 @@ def _call(named: NamedCall, fn: Callable[[], Any], failure: str) -> Any:
     journal.open_steps.append(open_step := OpenStep(threading.get_ident(), named.name, failure))
     try:
         with interrupts(allowed=True):
-            return fn()
+            return _value_of(named.name, fn)
     except BaseException as error:
         # A library may raise one object again and again. It now stands for this failure, and no
         # longer for an earlier one that the handler has dealt with.
@@ -134,6 +135,16 @@ def _call(named: NamedCall, fn: Callable[[], Any], failure: str) -> Any:
         raise
     finally:
         journal.open_steps.remove(open_step)
+
+
+def _value_of(name: str, fn: Callable[[], Any]) -> Any:
+    if inspect.iscoroutine(value := fn()):  # it has not run, so the step must not count as done
+        value.close()
+        raise MoveToDlq(
+            f"the step {name!r} returned a coroutine, which a step cannot await: give it a plain"
+            " function, or run the async def as a task of its own with job.call()"
+        )
+    return value
 
 
 def _fail(named: NamedCall, failure: str, error: BaseException) -> None:
