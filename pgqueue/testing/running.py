@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import attrs
 
@@ -83,8 +83,14 @@ def eager(client: Client, mux: Mux, *, raise_errors: bool = True) -> Iterator[No
     def run_due_jobs(conn: object) -> None:
         # A drain could wait for ever, for a slot that the enqueueing job holds.
         worker = Worker(client, mux)
-        while worker.work_one(conn=conn, raise_errors=raise_errors):
-            pass
+        try:
+            while worker.work_one(conn=conn, raise_errors=raise_errors):
+                pass
+        except Exception:
+            with suppress(Exception):  # the handler may have failed the transaction
+                while worker.work_one(conn=conn):  # its failure hook, and the jobs behind it
+                    pass
+            raise
 
     client.after_enqueue.append(run_due_jobs)
     try:

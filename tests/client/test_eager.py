@@ -59,3 +59,10 @@ def test_a_handlers_error_reaches_the_enqueuer_unless_told_not_to(client, mux):
     with testing.eager(client, mux, raise_errors=False):
         fail.enqueue()
     assert client.count(state="dead") == 2
+
+
+def test_an_error_keeps_neither_a_failure_hook_nor_other_jobs_from_running(client, mux, note, ran):
+    fail = mux.task(lambda: 1 / 0, name="fail", max_attempts=1, on_failure=ran.append)
+    with pytest.raises(ZeroDivisionError), testing.eager(client, mux):
+        client.enqueue_many([fail.request(), note.request("behind")])
+    assert (len(ran), client.count(state="available")) == (2, 0)
