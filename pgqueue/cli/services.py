@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from pgqueue import Client
+from pgqueue import Client, Worker
 from pgqueue.cli.app import needs_extra
 from pgqueue.cli.health import write_health
 from pgqueue.worker.processes.supervisor import Supervisor
@@ -25,10 +25,17 @@ TIDY_EVERY = 2.0
 
 @contextmanager
 def serving_metrics(
-    supervisor: Supervisor, environment: dict[str, str], client: Client, host: str, port: int
+    supervisor: Supervisor,
+    environment: dict[str, str],
+    worker: Worker,
+    client: Client,
+    host: str,
+    port: int,
 ) -> Iterator[None]:
     """``environment`` is the children's. It gains the folder to which they write their metrics."""
     with needs_extra("prometheus", "--metrics-port"):
+        from prometheus_client import CollectorRegistry
+
         from pgqueue import metrics
 
     def tidy(done: threading.Event) -> None:
@@ -38,6 +45,8 @@ def serving_metrics(
     with tempfile.TemporaryDirectory(prefix="pgqueue-metrics-") as folder:
         environment[metrics.processes.FOLDER] = folder
         supervisor.after_exit(partial(metrics.child_exited, folder))
+        share = metrics.WorkerMetrics(CollectorRegistry()).watch_supervisor(worker, folder)
+        supervisor.after_exit(lambda _: share())
         server = metrics.serve(
             client,
             host=host,

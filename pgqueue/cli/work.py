@@ -153,7 +153,7 @@ def work(
     with ExitStack() as stack:
         if metrics_port:
             stack.enter_context(
-                serving_metrics(supervisor, environment, client, metrics_host, metrics_port)
+                serving_metrics(supervisor, environment, worker, client, metrics_host, metrics_port)
             )
         if health_file:
             stack.enter_context(reporting_health(supervisor, health_file))

@@ -10,7 +10,7 @@ import threading
 import time
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from uuid import uuid4
 
 from prometheus_client import REGISTRY, CollectorRegistry, Metric
@@ -95,6 +95,15 @@ class WorkerMetrics(Collector):
         worker.subscribe(self._count_problem, events.JobStuck, events.InternalError)
         worker.subscribe(lambda _: self._start(worker), events.WorkerStarted)
         worker.subscribe(lambda _: self._stop(worker), events.WorkerStopped)
+
+    def watch_supervisor(self, worker: Worker, folder: str) -> Callable[[], None]:
+        """Count the jobs that end with a worker's process. Call the result to share the counts.
+
+        :meta private:
+        """
+        self._folder = folder
+        worker.subscribe(self._uncounted.append, events.JobEnded)
+        return self._share
 
     def describe(self) -> list[Metric]:
         return self.collect()

@@ -41,6 +41,7 @@ def convert(job):
     subprocess.run(["sh", "-c", script], check=True)
 
 mux.handler("read", isolate=Isolate(max_jobs=1))(lambda job: pages.inc())
+mux.handler("crash", at_most_once=True)(lambda job: os._exit(1))
 """
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -95,18 +96,24 @@ def test_a_signal_to_every_process_stops_it_gently(start, client):
     assert all(map(is_gone, pids))
 
 
+def metrics(port):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://127.0.0.1:{port}/metrics", timeout=30) as response:
+        return response.read().decode()
+
+
 @on_sqlite
 def test_the_metrics_of_children_add_up_and_leave_no_files(start, client, environment, tmp_path):
-    def metrics():
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{port}/metrics", timeout=30) as response:
-            return response.read().decode()
-
     environment["TMPDIR"], port = str(tmp_path), free_port()
     for _ in range(5):
         client.enqueue("read", {})
     supervisor = start("--metrics-port", port)
     supervisor.until(lambda: client.count(state="completed") == 5)
     supervisor.until(lambda: len(list(tmp_path.glob("pgqueue-metrics-*/counter_*.db"))) == 1)
-    assert "pages_total 5.0" in metrics()
-    supervisor.until(lambda: 'kind="read",outcome="completed",queue="default"} 5.0' in metrics())
+    assert "pages_total 5.0" in metrics(port)
+    supervisor.until(
+        lambda: 'kind="read",outcome="completed",queue="default"} 5.0' in metrics(port)
+    )
+
+    client.enqueue("crash", {})  # only the supervisor learns how this one ends
+    supervisor.until(lambda: 'kind="crash",outcome="dead",queue="default"} 1.0' in metrics(port))
