@@ -32,16 +32,26 @@ def break_uniqueness():
 
 
 def break_timers():
-    """For a process's first twelve seconds, no job whose time has come is made available."""
+    """No job whose time has come is made available, until the others have been done for a while."""
     from pytest import MonkeyPatch
 
+    from pgqueue.drivers.session import Mode
     from pgqueue.store.jobs.timers import promote
     from tests.support.operations import replace_operation
 
     def late(store, limit):
-        return promote(store, limit) if time.monotonic() > mended_at else time.sleep(0.05) or 0
+        nonlocal idle_since
+        idle_since = idle_since or time.monotonic()
+        if time.monotonic() > idle_since + 10:
+            return promote(store, limit)
+        with store.session(Mode.READ) as session:
+            if session.execute(session.statements.place(backlog)):
+                idle_since = time.monotonic()
+        time.sleep(0.1)  # or the worker would try again at once
+        return 0
 
-    mended_at = time.monotonic() + 12
+    backlog = "SELECT 1 FROM pgqueue.job WHERE state = 'available' AND kind <> 'tick' LIMIT 1"
+    idle_since = None
     replace_operation(MonkeyPatch(), promote, late)
 
 

@@ -1,5 +1,6 @@
 """What may run when: keys, limits, order, timers and schedules."""
 
+import bisect
 import collections
 import itertools
 import math
@@ -17,6 +18,8 @@ FREE_KINDS = (
     terms.DURABLE,
     ("plain", "paying", "slow", "delayed", "doomed", "snoozing", "once", "unique", "chunked"),
 )
+#: These may overtake the second of those, by their priorities or by their groups' turns.
+OVERTAKING = ("invoice", "failing", "mixed", "exclusive", "metered", "throttled")
 
 
 def check_unique(facts):
@@ -118,6 +121,7 @@ def check_hold(facts):
 def check_start(facts):
     """A job that can run starts soon after those that are ahead of it in its queue."""
     steps, bound = facts.notes["stepped"], LONGEST_WAIT * facts.evidence.lease
+    turns = sorted(run.began for kind in OVERTAKING for run in facts.runs_of(facts.kinds[kind]))
     for kinds in FREE_KINDS:
         cleared = 0
         for row in sorted(row for kind in kinds for row in facts.kinds[kind]):
@@ -127,6 +131,9 @@ def check_start(facts):
             stepped = any(start < began and order.began < end for end, _, start, _ in steps)
             if row.kind == "plain" or stepped:
                 continue
+            first, last = bisect.bisect(turns, since), bisect.bisect(turns, began)
+            if first < last and kinds != terms.DURABLE:  # for about a round of all the groups
+                since = turns[min(last - 1, first + 2 * terms.GROUPS)]
             if (waited := facts.timeline.time_with_a_live_worker(since, began)) > bound:
                 yield f"{row} could run from {since:.2f}, but waited for {waited:.2f} s"
 
