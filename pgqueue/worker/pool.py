@@ -225,10 +225,10 @@ class ThreadPool:
         """Take out every task that has not started."""
         tasks: list[Task] = []
         with suppress(Empty):
-            while task := self._tasks.get_nowait():
-                self._submitted -= 1
-                tasks.append(task)
+            # One call keeps the GIL throughout, so no thread starts a task from among these.
+            tasks.extend(iter(self._tasks.get_nowait, None))
             self._tasks.put(None)
+        self._submitted -= len(tasks)
         return tasks
 
     def give_back(self, task: Task) -> None:

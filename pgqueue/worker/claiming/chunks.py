@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 
 from pgqueue.runtime.run import Run
 
@@ -36,17 +36,10 @@ class Chunks:
     def next_due(self) -> float:
         return min((due for due, _ in self._open.values()), default=math.inf)
 
-    def end_waits(self, due_by: float, just_claimed: Iterable[Run]) -> None:
-        """A chunk that is due still fills for as long as each claim brings it more."""
-        filling = {(job.lane.queue, job.binding.kind) for job in just_claimed}
+    def end_waits(self, has_ended: Callable[[tuple[str, str], float], bool]) -> None:
+        """``has_ended`` is given each chunk's queue and kind, and the time at which it is due."""
         for key, (due, jobs) in self._open.items():
-            if due <= due_by and key not in filling:
-                self._open[key] = ENDED, jobs
-
-    def end_waits_if(self, is_at_its_limit: Callable[[str, str], bool]) -> None:
-        """A chunk cannot fill any further while its own jobs use up a limit."""
-        for key, (_, jobs) in self._open.items():
-            if is_at_its_limit(*key):
+            if has_ended(key, due):
                 self._open[key] = ENDED, jobs
 
     def ready(self, capped: Collection[str]) -> tuple[str, str] | None:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain, repeat
 from operator import attrgetter
 
@@ -34,6 +35,8 @@ MAX_NOTICES = 1_000
 #: Seconds between saves of whose turn it is, and so how much of a round a crash can repeat.
 SAVE_TURNS_EVERY = 2.0
 
+NO_LIMITS = Room()
+
 _take_of, _kind_of = attrgetter("take"), attrgetter("kind")
 _queue_of = attrgetter("track.queue")
 
@@ -59,7 +62,7 @@ class Claimer:
         self._ended: deque[Run] = deque()
         self._claims, self._monotonic = 0, settings.tunings.monotonic
         self._max_bytes = settings.tunings.claim_bytes
-        self._looked_at, self._saved_at = -math.inf, self._monotonic()
+        self._looked_at, self._saved_at, self._gave_back = -math.inf, self._monotonic(), False
         #: Whether its last claim went straight to the lanes that notices named.
         self.was_told = False
         #: Whether the next job is one that needs a free thread.
@@ -139,7 +142,7 @@ class Claimer:
             self._start_afresh()
         self._free_room()
         was_idle, vague = not self.knows_of_jobs, self._read_notices()
-        # An idle worker that is told where a job is goes straight there.
+        # An idle worker that is told where a job is goes straight there, unless a poll is overdue.
         now = self._monotonic()
         may_wait = now < self._looked_at + 2 * self._settings.poll
         self.was_told = told = was_idle and not vague and may_wait and self.knows_of_jobs
@@ -170,30 +173,26 @@ class Claimer:
         self._turns.resume({key: at for key, at in places.items() if key[0] in self._queues})
         self._start_afresh()
 
-    def save_turns(self, unstarted: Iterable[Run] = (), *, when_due: bool = False) -> None:
+    def save_turns(self, *, when_due: bool = False) -> None:
         """Store whose turn it is, if others still wait for theirs."""
         if when_due and self._monotonic() < self._saved_at + SAVE_TURNS_EVERY:
             return
-        lanes = [run.lane for run in unstarted if isinstance(run.lane, Lane)]
-        self._turns.go_back(lanes)
+        gave_back, self._gave_back = self._gave_back, False
         places, self._saved_at = self._turns.take_unsaved(), self._monotonic()
         is_shared = any(places.values()) or (places and len(self._backlog.tracks) > 1)
         # A caller's transaction would keep the rows locked.
-        if is_shared and self._store.conn is None and (lanes or self._backlog.has_jobs):
+        if is_shared and self._store.conn is None and (gave_back or self._backlog.has_jobs):
             save_turns(self._store, places)
 
     def pace_changed(self) -> None:
         """A kind has turned out to be slow, so it must no longer be mixed with the others."""
         self._backlog.survey_soon()
 
-    def take_back_starts(self, unstarted: Iterable[Run]) -> None:
-        """These jobs are being given back, so they use none of their rates."""
-        lanes: dict[Permit, list[Lane]] = defaultdict(list)
-        for run in unstarted:
-            if isinstance(run.claim.permit, Permit) and isinstance(run.lane, Lane):
-                lanes[run.claim.permit].append(run.lane)
-        for permit, unused in lanes.items():
-            permit.take_back(unused)
+    def take_back(self, unstarted: list[Run]) -> None:
+        """These jobs are being given back, so they keep their turns and use none of their rates."""
+        self._gave_back |= bool(unstarted)
+        self._turns.go_back([run.lane for run in unstarted if isinstance(run.lane, Lane)])
+        _take_back_starts(unstarted)
 
     def report_empty_queues(self) -> None:
         self._events.report_empty(self._backlog)
@@ -238,10 +237,9 @@ class Claimer:
 
     def _free_room(self) -> None:
         if unused := self._holds.unused_starts:
-            self.take_back_starts([unused.popleft() for _ in range(len(unused))])
-        ended = [self._ended.popleft() for _ in range(len(self._ended))]
+            _take_back_starts([unused.popleft() for _ in range(len(unused))])
         groups: dict[tuple[str, str, bool], set[str]] = defaultdict(set)
-        for run in ended:
+        for run in (self._ended.popleft() for _ in range(len(self._ended))):
             unstarted = bool(run.outcome and not run.outcome.started)
             groups[run.lane.queue, run.binding.kind, unstarted].add(run.lane.group)
         for (queue, kind, unstarted), freed in groups.items():
@@ -291,27 +289,33 @@ class Claimer:
 
     def _take(self, offers: list[Offer], demand: Demand) -> list[Run]:
         self._claims += 1
-        term, kinds = self._heartbeat.term, self._backlog.mixed_kinds
+        term = self._heartbeat.term
         claim = Claim(term, Token(term.worker, self._claims), self._heartbeat.clock.most_offset)
-        with self._doubtful.claiming(claim.token):
+        try:
             if limited := self._limited_lanes(offers):
                 chosen, rows = self._take_limited(claim, limited, offers, demand)
             else:
-                chosen = plan(offers, demand, Room())
-                self._turns.share_room(chosen, Room())
-                takes = _takes(chosen.jobs.items())
-                attempts = self._bindings.attempts(takes, kinds)
-                rows = claim_jobs(
-                    self._store,
-                    claim.token,
-                    self.rules.version,
-                    takes,
-                    kinds,
-                    self._max_bytes,
-                    attempts,
-                )
+                run = partial(claim_jobs, self._store)
+                chosen, rows = self._plan_and_claim(run, claim, offers, demand, NO_LIMITS)
             self.waits_for_a_thread = chosen.waits_for_a_thread
             return self._hand_out(claim, chosen, rows)
+        except BaseException:
+            self._doubtful.add(claim.token)
+            raise
+
+    def _plan_and_claim(
+        self,
+        run: Callable[..., list[ClaimedRow]],
+        claim: Claim,
+        offers: list[Offer],
+        demand: Demand,
+        room: Room,
+    ) -> tuple[Plan, list[ClaimedRow]]:
+        chosen = plan(offers, demand, room)
+        self._turns.share_room(chosen, room)
+        takes, kinds = _takes(chosen.jobs.items()), self._backlog.mixed_kinds
+        attempts = self._bindings.attempts(takes, kinds)
+        return chosen, run(claim.token, self.rules.version, takes, kinds, self._max_bytes, attempts)
 
     def _limited_lanes(self, offers: list[Offer]) -> set[Lane]:
         tracks = (t for offer in offers for t in self._backlog.tracks[offer.queue].values())
@@ -335,13 +339,7 @@ class Claimer:
             if full and not self._turns.pass_over(lane for lane in limited if lane.track in full):
                 self._limits.record(locked, reading, {}, {})
                 return Plan([], {}), []
-            chosen = plan(offers, demand, reading.room)
-            self._turns.share_room(chosen, reading.room)
-            takes, kinds = _takes(chosen.jobs.items()), self._backlog.mixed_kinds
-            attempts = self._bindings.attempts(takes, kinds)
-            rows = locked.claim(
-                claim.token, self.rules.version, takes, kinds, self._max_bytes, attempts
-            )
+            chosen, rows = self._plan_and_claim(locked.claim, claim, offers, demand, reading.room)
             lanes = list(map(list(chosen.jobs).__getitem__, map(_take_of, rows)))
             self._limits.record(locked, reading, chosen.jobs, Counter(lanes))
             permit = Permit(self._store, self._lag, reading, self._heartbeat.clock.now())
@@ -364,10 +362,8 @@ class Claimer:
         claimed, last = Counter(lane_of_row), dict(zip(lane_of_row, runs, strict=True))
         for lane, asked in chosen.jobs.items():
             if got := claimed.get(lane, 0):
-                lane.position, lane.size = (
-                    (last[lane].row.run_at, last[lane].id + 1),
-                    lane.size - got,
-                )
+                lane.position = last[lane].row.run_at, last[lane].id + 1
+                lane.size, lane.taken = lane.size - got, got
             if lane.size <= 0 or (got < asked and size < self._max_bytes):
                 self._backlog.empty(lane)
         served = chosen
@@ -377,6 +373,15 @@ class Claimer:
             self._backlog.served(queue)
         self._events.active.update(queue for queue, _ in bindings)
         return runs if len(lanes) == 1 else _in_order(runs, chosen.order)
+
+
+def _take_back_starts(unstarted: Iterable[Run]) -> None:
+    lanes: dict[Permit, list[Lane]] = defaultdict(list)
+    for run in unstarted:
+        if isinstance(run.claim.permit, Permit) and isinstance(run.lane, Lane):
+            lanes[run.claim.permit].append(run.lane)
+    for permit, unused in lanes.items():
+        permit.take_back(unused)
 
 
 def _takes(wanted: Iterable[tuple[Lane, int]]) -> list[Take]:

@@ -127,57 +127,78 @@ class Dispatcher:
         if self.quiet:
             self._let_go()
             return self._settings.poll
-        self._give_back_if_stale()
-        if self._returning and self._completer.storing:
-            return WATCH_EVERY
-        self.hear_of_requeued(self._returning)
-        self._returning = []
-        self._woken |= claimer.follow_rules(self._rules_version)
-        self._rules_version = claimer.rules.version
-        if self._trials.suspects and not pool.busy and self._completer.storing:
-            return SHORTEST_WAIT  # or a crash would make the jobs that have just ended run again
-        if self._trials.step():
-            return ASK_EVERY
-        self._start_chunks()
+        if wait := self._prepare():
+            return wait
 
-        demand, began = self._demand(), self._monotonic()
-        has_reason = self._woken or began >= self._look_at or len(self._chunks) or claimer.has_work
-        runs = []
-        if demand.tasks and (thorough or has_reason or not self._prefetch):
-            runs = self._claim(demand, thorough)
-        if runs and self._prefetch:
-            self._prefetch.claimed(len(runs), self._monotonic() - began)
+        demand = self._demand()
+        runs = self._claim(demand, thorough) if demand.tasks else []
         self._accept(runs)
-        # With no free thread, a claim stops short of the jobs that a chunk could still have.
-        if len(self._chunks) and (demand.free or (demand.tasks and not claimer.waits_for_a_thread)):
-            idle = thorough and pool.busy < pool.size
-            self._chunks.end_waits(math.inf if idle else time.monotonic(), runs)
-        self._chunks.end_waits_if(claimer.is_at_its_limit)
-        self._start_chunks()
+        if self._chunks:
+            self._start_chunks()
+            self._end_chunks_waits(demand, runs, thorough)
+            self._start_chunks()
         claimer.report_empty_queues()
         claimer.save_turns(when_due=True)
 
-        has_more = claimer.knows_of_jobs or bool(self._trials.suspects or len(self._chunks))
+        has_more = bool(self._chunks or self._trials.suspects) or claimer.knows_of_jobs
         if demand.tasks and not has_more:
             pool.set_low_water(-1)  # there is nothing for a thread that becomes free
         return 0 if runs and has_more else self._next_wait(asked=demand.tasks > 0)
 
+    def _prepare(self) -> float:
+        """Do what comes before a claim. Returns how long that claim must wait, if at all."""
+        self._give_back_if_stale()
+        if self._returning:
+            if self._completer.storing:
+                return WATCH_EVERY
+            self.hear_of_requeued(self._returning)
+            self._returning = []
+        self._woken |= self._claimer.follow_rules(self._rules_version)
+        self._rules_version = self._claimer.rules.version
+        if self._trials.suspects and not self._pool.busy and self._completer.storing:
+            return SHORTEST_WAIT  # or a crash would make the jobs that have just ended run again
+        if self._trials.step():
+            return ASK_EVERY
+        self._start_chunks()
+        return 0
+
     def _claim(self, demand: Demand, thorough: bool) -> list[Run]:
-        claimer, was_woken, self._woken, self._look_at = self._claimer, self._woken, False, 0.0
+        """Claim if there is a reason to, and decide when to look again."""
+        claimer, began = self._claimer, self._monotonic()
+        has_reason = self._woken or began >= self._look_at or claimer.has_work or demand.gathered
+        if self._prefetch and not (has_reason or thorough):
+            return []
+        was_woken, self._woken, self._look_at = self._woken, False, 0.0
         pause, self._pause = self._pause, math.inf
         if thorough:
             runs = claimer.claim_thoroughly(demand)
         else:
-            runs = claimer.claim(demand, busy=self._pool.busy > 0)
-        if claimer.was_told and was_woken:  # it has yet to look anywhere else
+            runs = claimer.claim(demand, busy=demand.free < self._pool.size)
+        if claimer.was_told and was_woken:  # it has looked only where the notices said
             self._woken = True
-        if runs and not claimer.was_told:
+        if runs and not claimer.was_told:  # where jobs came unannounced, more are likely
             pause = self._tunings.first_pause
         if pause < LAST_PAUSE:
             self._pause = min(self._pause, 4 * pause)
         now = self._monotonic()
         self._look_at = min(now + pause, max(claimer.next_look(), now + SHORTEST_WAIT))
+        if runs and self._prefetch:
+            self._prefetch.claimed(len(runs), now - began)
         return runs
+
+    def _end_chunks_waits(self, demand: Demand, runs: list[Run], thorough: bool) -> None:
+        """A chunk starts unfilled once its limit is full, or it is due and no more jobs come."""
+        claimer, now = self._claimer, time.monotonic()
+        # With no free thread, a claim stops short of the jobs that a chunk could still have.
+        has_looked = bool(demand.free or (demand.tasks and not claimer.waits_for_a_thread))
+        hurries = thorough and self._pool.busy < self._pool.size
+        filling = {(run.lane.queue, run.binding.kind) for run in runs}
+        self._chunks.end_waits(
+            lambda key, due: (
+                claimer.is_at_its_limit(*key)
+                or (has_looked and key not in filling and (hurries or due <= now))
+            )
+        )
 
     def _is_saturated(self) -> bool:
         """Whether its jobs have kept the interpreter busy since this was last asked."""
@@ -188,7 +209,9 @@ class Dispatcher:
         return self._pool.busy > 0 and cpu - before > SATURATED * (now - then)
 
     def _next_wait(self, *, asked: bool) -> float:
-        waits = [self._settings.poll, max(self._chunks.next_due - time.monotonic(), WATCH_EVERY)]
+        waits = [self._settings.poll]
+        if self._chunks:
+            waits.append(max(self._chunks.next_due - time.monotonic(), WATCH_EVERY))
         if asked:
             waits.append(0 if self._woken else self._look_at - self._monotonic())
         if self._pool.waiting or (not asked and self._completer.backlog):
@@ -232,7 +255,6 @@ class Dispatcher:
             else:
                 tasks.append(run)
         self._submit(tasks)
-        self._start_chunks()
 
     def _submit(self, tasks: Sequence[Task]) -> None:
         if self.quiet:  # it fell quiet during the claim
@@ -242,7 +264,7 @@ class Dispatcher:
             self._pool.submit(tasks)
 
     def _ready_chunk(self) -> tuple[str, str] | None:
-        if not len(self._chunks):
+        if not self._chunks:
             return None
         return self._chunks.ready({queue for queue, left in self._caps_left().items() if not left})
 
@@ -256,7 +278,7 @@ class Dispatcher:
         self._batches.clear()
         self._give_back(unstarted)
         with suppress(DatabaseError):  # no job depends on it, and a stop must not wait for it
-            self._claimer.save_turns(run for task in unstarted for run in runs_of(task))
+            self._claimer.save_turns()
         self.has_let_go = True
         self._trials.step()
 
@@ -281,7 +303,7 @@ class Dispatcher:
 
     def _give_back(self, tasks: Sequence[Task]) -> None:
         try:
-            self._claimer.take_back_starts(run for task in tasks for run in runs_of(task))
+            self._claimer.take_back([run for task in tasks for run in runs_of(task)])
         finally:
             for task in tasks:
                 self._pool.give_back(task)

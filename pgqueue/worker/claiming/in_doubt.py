@@ -1,8 +1,6 @@
 """Frees the jobs that are in a worker's name but not in its hands, since a claim went wrong."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome, Token
@@ -19,14 +17,9 @@ class DoubtfulClaims:
         #: The claims that raised, and when.
         self._doubtful: dict[Token, float] = {}
 
-    @contextmanager
-    def claiming(self, token: Token) -> Iterator[None]:
-        """If this raises, the claim may have committed all the same."""
-        try:
-            yield
-        except BaseException:
-            self._doubtful[token] = time.monotonic()
-            raise
+    def add(self, token: Token) -> None:
+        """This claim has raised, but may have committed all the same."""
+        self._doubtful[token] = time.monotonic()
 
     def give_back(self, all_of_worker: int | None) -> None:
         """The jobs of the claims that raised, and every job of that worker if one is given.

@@ -38,6 +38,8 @@ class Lane:
     #: No due job is before this.
     position: Position
     size: int
+    #: How many jobs its last turn brought.
+    taken: int = 0
 
     @property
     def queue(self) -> str:

@@ -33,7 +33,8 @@ def merge_kinds(offers: Sequence[Offer], tasks: int, peek: Peek) -> list[Lane]:
 
     ``peek`` gives the position of the first so many jobs of each lane, and the lane's index.
     """
-    looks = list(_looks(offers, tasks))
+    if not (looks := list(_looks(offers, tasks))):
+        return []
     depths = {lane: look.depth for look in looks for lane in look.lanes}
     found = _find(depths, peek)
     # Among a dozen lanes, one that has nearly all the jobs would keep every claim tiny.

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from operator import attrgetter
@@ -58,10 +58,12 @@ class Turns:
         return unsaved
 
     def go_back(self, unstarted: Sequence[Lane]) -> None:
-        """A job of each of these lanes, in running order, is given back and keeps its turn."""
-        for lane in reversed(unstarted):
-            # No name holds a control character, so this comes directly before the group.
-            self._move_on(lane.queue, lane.priority, lane.group and f"{lane.group}\x01")
+        """A job of each lane is given back, in running order. Those with no start keep a turn."""
+        jobs = Counter(unstarted)
+        for lane in reversed(jobs):
+            if jobs[lane] >= lane.taken:
+                # No name holds a control character, so this comes directly before the group.
+                self._move_on(lane.queue, lane.priority, lane.group and f"{lane.group}\x01")
 
     def offers(
         self,
@@ -130,7 +132,7 @@ class Turns:
             self._last_served.clear()
             self._outbid.clear()
             self._unsaved.clear()
-        jobs: Counter[str] = Counter()
+        jobs: dict[str, int] = defaultdict(int)
         by_last_slot = plan.jobs if len(plan.jobs) == 1 else dict.fromkeys(reversed(plan.order))
         last = {}
         for lane in reversed(list(by_last_slot)):
@@ -140,13 +142,14 @@ class Turns:
             if track := self._gone_back.get((queue, priority)):
                 track.missed_turn = None
             self._move_on(queue, priority, group)
+        least = self._least_served
         for queue, count in jobs.items():
-            self._served[queue] = self._owed(queue) + count / queues.weight(queue)
-        # No queue is owed more than one turn, or a big claim of quick jobs would be paid back in
-        # as many slow ones.
-        for queue in jobs:
-            a_turn_ago = self._served[queue] - 1 / queues.weight(queue)
-            self._least_served = max(self._least_served, a_turn_ago)
+            weight = queues.weight(queue)
+            served = self._served[queue] = self._owed(queue) + count / weight
+            # No queue is owed more than one turn, or a big claim of quick jobs would be paid back
+            # in as many slow ones.
+            least = max(least, served - 1 / weight)
+        self._least_served = least
         return jobs
 
     def _move_on(self, queue: str, priority: int, group: str) -> None:

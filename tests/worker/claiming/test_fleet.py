@@ -35,8 +35,31 @@ def test_tenants_take_turns_across_workers_that_live_for_a_few_jobs(client, rig,
 def test_jobs_that_are_given_back_at_a_stop_keep_their_turns(client, rig):
     client.enqueue_many([Request("job", group=group) for group in "abcde"] * 2)
     worker = rig()
-    worker.claimer.save_turns(worker.claim(4)[2:])
+    worker.claimer.take_back(worker.claim(4)[2:])
+    worker.claimer.save_turns()
     assert "".join(run.lane.group for run in rig().claim(3)) == "cba"
+
+
+def test_a_group_that_has_started_a_job_of_its_turn_gets_no_other_for_the_rest(client, rig):
+    client.enqueue_many([Request("job", group=group) for group in "abcde"] * 3)
+    worker = rig()
+    runs = worker.claim(7)
+    assert "".join(run.lane.group for run in runs) == "edcbaed"
+    worker.claimer.take_back(runs[5:])
+    worker.claimer.save_turns()
+    assert [run.lane.group for run in rig().claim()] == ["c"]
+
+
+def test_a_claim_during_which_the_worker_falls_quiet_costs_no_turn(client, rig, monkeypatch):
+    client.enqueue_many([Request("job", group=group) for group in "abc"] * 2)
+    worker = rig()
+    engine, claim = worker.engine, worker.claimer.claim
+    engine.pool.add_thread()
+    monkeypatch.setattr(worker.claimer, "claim", lambda *a, **k: engine.quiet() or claim(*a, **k))
+    engine.dispatcher.step()
+    engine.dispatcher.step()
+    assert engine.completer.backlog == 1
+    assert [run.lane.group for run in rig().claim()] == ["c"]
 
 
 def test_work_one_goes_round_the_groups(client, mux):
