@@ -188,8 +188,8 @@ WHERE pg_try_advisory_xact_lock(hashtextextended('pgqueue.limit ' || scope, 0))
 -- name: claim
 -- One index probe for each lane, from a remembered position: under a held snapshot the entries
 -- before it cannot be removed, and walking them at every claim is what brings such queues down.
--- A take with no kind is for all of :kinds, and reads the index across kinds. A lane is skipped if
--- a rule that can concern it has changed since version :rules, or the log cannot tell.
+-- A take with no kind is for all of :kinds, and reads the index across kinds. A lane is skipped
+-- unless the log shows that every change of the rules since version :rules is about other lanes.
 UPDATE pgqueue.job AS job
 SET state = 'running', worker_id = :worker, claim = :claim, attempt = attempt + 1,
     started_at = (SELECT pgqueue.now()), max_attempts_unset = NULL,
@@ -220,13 +220,9 @@ FROM (
             ORDER BY run_at, id LIMIT take.jobs FOR UPDATE SKIP LOCKED
         ) AS of_one_kind
     ) AS next
-    WHERE NOT EXISTS (
-            SELECT 1 FROM pgqueue.rule_change AS change
-            WHERE version > :rules AND coalesce(change.queue = take.queue, true) AND coalesce(change.grp = take.grp, true)
-        )
-        AND (
-            SELECT counter - :rules = (SELECT count(*) FROM pgqueue.rule_change WHERE version > :rules)
-            FROM pgqueue.gate WHERE scope = 'rules'
+    WHERE (SELECT counter - :rules FROM pgqueue.gate WHERE scope = 'rules') = (
+            SELECT count(*) FROM pgqueue.rule_change AS change
+            WHERE version > :rules AND (change.queue <> take.queue OR change.grp <> take.grp)
         )
         AND (SELECT NOT lost AND release >= @oldest_release FROM pgqueue.worker WHERE id = :worker)
 ) AS picked
