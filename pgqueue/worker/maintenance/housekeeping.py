@@ -23,7 +23,7 @@ LOOK_EVERY = 1.0
 #: Seconds between folds of the counters. Every read of them adds up the rows not yet folded.
 FOLD_EVERY = 5.0
 #: The fewest and the most seconds between rounds of dropping what has expired.
-TIDY_EVERY, LONGEST_TIDY_REST = 60.0, 3600.0
+TIDY_EVERY, LONGEST_TIDY_REST = 120.0, 3600.0
 #: Such a round reads again what it had to leave, such as the expired keys of waiting jobs. So it
 #: rests for this many times as long as it took.
 TIDY_REST = 2_000
