@@ -121,7 +121,7 @@ def check_hold(facts):
 def check_start(facts):
     """A job that can run starts soon after those that are ahead of it in its queue."""
     steps, bound = facts.notes["stepped"], LONGEST_WAIT * facts.evidence.lease
-    turns = sorted(run.began for kind in OVERTAKING for run in facts.runs_of(facts.kinds[kind]))
+    turns = sorted(facts.began(row) for kind in OVERTAKING for row in facts.kinds[kind])
     for kinds in FREE_KINDS:
         cleared = 0
         for row in sorted(row for kind in kinds for row in facts.kinds[kind]):
