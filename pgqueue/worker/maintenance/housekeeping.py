@@ -30,8 +30,9 @@ TIDY_REST = 2_000
 #: The most seconds between rounds of pruning, and so about how far a retention is overrun.
 PRUNE_EVERY = 30.0
 #: Under a minute, so that each minute of the chart has a sample of the backlog.
-SAMPLE_EVERY = 50.0
-#: With this many jobs to do, it is sampled at every fold, so that the chart has a burst's peak.
+SAMPLE_EVERY = 55.0
+#: With this many jobs to do, it is also sampled at the start and whenever jobs have ended, so that
+#: the chart has a burst's peak.
 BURST = 100
 #: Seconds. A rebuild would wait for an older snapshot, and copy the dead rows that it holds.
 OLD_SNAPSHOT = 60
@@ -50,14 +51,14 @@ class Housekeeping(Chores):
         self._retentions: dict[tuple[str, str], float] = {}
         #: The shortest retention of the jobs that may be waiting to be pruned.
         self._shortest = FOREVER
-        self._sample_at = now + FOLD_EVERY
+        self._sampling, self._sample_at = Chore(self._sample_backlog), now + FOLD_EVERY
         self._shrinker = Shrinker(store, leads)
         super().__init__(
             tunings.monotonic,
             Chore(self._tidy),
             Chore(self._fold, now + FOLD_EVERY),
             Chore(self._prune_when_due),
-            Chore(self._sample_backlog),
+            self._sampling,
             Chore(self._shrink, now + tunings.first_shrink),
         )
 
@@ -86,6 +87,7 @@ class Housekeeping(Chores):
     def _fold(self) -> float:
         if (more := tidy.fold(self._store)) is not None:
             self._expect_ended_jobs()
+            self._sampling.requested |= not more
         return 0 if more else FOLD_EVERY
 
     def _expect_ended_jobs(self) -> None:
@@ -121,13 +123,13 @@ class Housekeeping(Chores):
     def _sample_backlog(self) -> float:
         now = self._monotonic()
         if now < self._sample_at and counts.demand(self._store, ["*"], BURST) < BURST:
-            return FOLD_EVERY
+            return self._sample_at - now
         available: Counter[str] = Counter({"default": 0})
         for cell in counts.backlog(self._store):
             available[cell.queue] += cell.jobs if cell.state == JobState.AVAILABLE else 0
         counts.record_backlog(self._store, available)
         self._sample_at = now + SAMPLE_EVERY
-        return FOLD_EVERY
+        return SAMPLE_EVERY
 
 
 class Shrinker:
