@@ -140,6 +140,28 @@ def test_a_cancel_interrupts_it_and_ends_its_subprocesses(client, mux, start, ma
     eventually(lambda: is_gone(helper))
 
 
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_an_interrupted_query_ends_in_the_server_too(database, client, mux, start, marks):
+    @mux.handler("job", isolate=True)
+    def handle(job):
+        conn = database.connect(autocommit=True)
+        marks.leave("backend", conn.info.backend_pid)
+        try:
+            conn.execute("SELECT pg_sleep(20)")
+        finally:
+            marks.leave("finally", conn.execute("SELECT 1").fetchone()[0])
+
+    [id] = enqueue(client, "job", 1)
+    start()
+    conn, backend = database.connect(autocommit=True), marks.first("backend")
+    sleeping = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event = 'PgSleep'"
+    eventually(lambda: conn.execute(sleeping, [backend]).fetchall())
+    client.cancel(id)
+    until_state(client, id, "cancelled")
+    assert marks["finally"] == ["1"]
+    assert not conn.execute(sleeping, [backend]).fetchall()
+
+
 def swallow():
     while True:
         with suppress(BaseException):

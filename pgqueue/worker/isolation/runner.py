@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from pgqueue.model.errors import Interrupted
 from pgqueue.model.work import ClaimedRow, Token
 from pgqueue.mux.hooks import Hooks
 from pgqueue.runtime.calling import bind
@@ -168,6 +169,7 @@ class Runner:
 
     def _on_signal(self, number: int, frame: object) -> None:
         self._follow_worker()
+        _have_psycopg_cancel_queries()
         interrupt_if_due()
 
     def _watch(self, template: int) -> None:
@@ -190,6 +192,16 @@ class Runner:
                 if (notes := run.notes) and notes.saved_version != notes.version:
                     notes.saved_version = notes.version
                     self._link.send(("notes", (place, _notes_of(run))), wait=True)
+
+
+def _have_psycopg_cancel_queries() -> None:
+    """Make psycopg treat ``Interrupted`` as it does Ctrl-C, in this process alone.
+
+    Otherwise an interrupted query would go on in the server, with its locks, and might commit
+    beside the job's next run. Its connection would also be of no use to ``finally`` blocks.
+    """
+    if module := sys.modules.get("psycopg.connection"):
+        vars(module)["_INTERRUPTED"] = (KeyboardInterrupt, SystemExit, Interrupted)
 
 
 def _notes_of(run: Run) -> list[tuple[Any, ...]] | None:
