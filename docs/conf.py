@@ -1,17 +1,14 @@
 """Sphinx settings: `sphinx-build -W docs docs/_build/html`, with pgqueue installed."""
 
 from importlib import metadata
+from pathlib import Path
+
+from docutils import nodes
 
 project = "pgqueue"
 release = metadata.version("pgqueue")
 
-extensions = ["sphinx.ext.autodoc"]
 exclude_patterns = ["_build"]
-
-autodoc_member_order = "bysource"
-autodoc_default_options = {"members": True, "undoc-members": True}
-python_use_unqualified_type_names = True
-maximum_signature_line_length = 100
 
 html_show_copyright = False
 html_theme_options = {
@@ -19,3 +16,16 @@ html_theme_options = {
     "page_width": "1100px",
     "sidebar_width": "260px",
 }
+
+
+def link_to_html(app, doctree):
+    """Pages link to each other's source, so that the links also work in the repository."""
+    for link in doctree.findall(nodes.reference):
+        path, mark, section = link.get("refuri", "").partition("#")
+        if path.endswith(".rst") and "://" not in path:
+            page = path.replace("../CHANGELOG", "changelog")  # docs/changelog.rst includes it
+            link["refuri"] = Path(page).with_suffix(".html").as_posix() + mark + section
+
+
+def setup(app):
+    app.connect("doctree-read", link_to_html)

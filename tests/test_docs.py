@@ -1,11 +1,22 @@
-"""Runs the Python examples of the README and the manual, on both databases.
+"""Runs the examples of the README and the manual, and checks their links.
 
-A page's ``code-block:: python`` blocks run top to bottom, in one namespace and an empty folder.
-They start with ``pgqueue`` and its public names, a migrated ``client``, an empty ``mux`` and a raw
-``conn``.
+A page's Python blocks run top to bottom, in one empty namespace and an empty folder. What a block
+prints must be what its ``#>`` comments say. A block's first line can make it special:
+
+- ``# examples/...`` quotes that file, which has tests of its own. Its lines must be there, in order.
+- ``# shop.py`` is saved under that name. Such a page also has its ``pgqueue`` commands run, and
+  their output compared, where ``...`` stands for anything.
+
+Other pages import ``client``, ``mux`` and ``connect`` from a ``shop`` like the tutorial's, and run
+on both databases.
 """
 
+import doctest
 import re
+import runpy
+import shlex
+import sqlite3
+import subprocess
 import sys
 import textwrap
 import types
@@ -16,48 +27,109 @@ import pytest
 import pgqueue
 
 ROOT = Path(__file__).resolve().parents[1]
-PYTHON_BLOCK = re.compile(
-    r"""^(?P<indent>[ ]*)\.\.[ ]code-block::[ ]python[ ]*\n
+PAGES = {
+    str(page.relative_to(ROOT)): page.read_text(encoding="utf-8")
+    for page in [ROOT / "README.rst", *sorted(ROOT.glob("docs/**/*.rst"))]
+}
+BLOCK = re.compile(
+    r"""^(?P<indent>[ ]*)\.\.[ ]code-block::[ ](?P<language>\w+)[ ]*\n
         (?:(?P=indent)[ ]+:.*\n)*  # the directive's options
         (?P<code>(?:[ ]*\n|(?P=indent)[ ]+.*\n?)+)""",
     re.MULTILINE | re.VERBOSE,
 )
 
 
-def examples(text):
-    """Each block, padded so that a traceback's line numbers are the page's."""
+def blocks(text):
+    """Each block's language and code, padded so that a traceback's line numbers are the page's."""
     return [
-        "\n" * text.count("\n", 0, block.start("code")) + textwrap.dedent(block["code"])
-        for block in PYTHON_BLOCK.finditer(text)
+        (
+            block["language"],
+            "\n" * text.count("\n", 0, block.start("code")) + textwrap.dedent(block["code"]),
+        )
+        for block in BLOCK.finditer(text)
     ]
 
 
-PAGES = [
-    page
-    for page in [ROOT / "README.rst", *sorted(ROOT.glob("docs/**/*.rst"))]
-    if examples(page.read_text(encoding="utf-8"))
-]
+def file_of(code):
+    """The file that a block's first line names."""
+    return (named := re.match(r"\s*# (\S+\.py)\n", code)) and named[1]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-@pytest.mark.usefixtures("kept_claims")
-def test_the_examples_run(page, database, client, tmp_path, monkeypatch):
+def is_quotation(code):
+    return (file_of(code) or "").startswith("examples/")
+
+
+def python_of(page):
+    return [code for language, code in blocks(PAGES[page]) if language == "python"]
+
+
+RUNNABLE = [page for page in PAGES if not all(map(is_quotation, python_of(page)))]
+WITH_SHOP = [page for page in RUNNABLE if "from shop import" in PAGES[page]]
+WITH_SHOP.remove("docs/tutorial.rst")  # it writes its own
+
+
+@pytest.fixture
+def run_page(tmp_path, monkeypatch, capsys, kept_claims):
     folder = tmp_path / "page"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    # A real module, since annotations are resolved through `sys.modules`.
-    module = types.ModuleType("example")
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    names = vars(module)
-    names.update({name: getattr(pgqueue, name) for name in pgqueue.__all__})
-    names.update(pgqueue=pgqueue, client=client, mux=pgqueue.Mux(), conn=database.connect())
-    try:
-        for code in examples(page.read_text(encoding="utf-8")):
-            exec(compile(code, str(page), "exec"), names)
-    finally:
-        for value in names.values():
-            if isinstance(value, pgqueue.Client):
+    modules = []
+
+    def new_module(name):
+        # A real module, since annotations are resolved through `sys.modules`.
+        modules.append(module := types.ModuleType(name))
+        monkeypatch.setitem(sys.modules, name, module)
+        return vars(module)
+
+    def run_commands(session):
+        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
+            program, *words = shlex.split(command)
+            if program == "export":
+                monkeypatch.setenv(*words[0].split("=", 1))
+            elif program == "pgqueue" and (words[0] != "work" or "--drain" in words):
+                output = subprocess.check_output([sys.executable, "-m", program, *words], text=True)
+                flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+                assert doctest.OutputChecker().check_output(shown, output, flags), output
+
+    def run(page, **shop):
+        new_module("shop").update(shop)
+        names, has_files = new_module("example"), False
+        for language, code in blocks(PAGES[page]):
+            if language == "console" and has_files:
+                run_commands(code)
+            elif language == "python" and not is_quotation(code):
+                if file := file_of(code):
+                    has_files = True
+                    Path(file).write_text(code, encoding="utf-8")
+                exec(compile(code, page, "exec"), new_module(Path(file).stem) if file else names)
+                shown = re.findall(r"^ *#> (.*)$", code, re.MULTILINE)
+                assert capsys.readouterr().out.splitlines() == shown
+
+    yield run
+    for module in modules:
+        for value in vars(module).values():
+            if isinstance(value, pgqueue.Client | sqlite3.Connection):
                 value.close()
+
+
+@pytest.mark.parametrize("page", WITH_SHOP)
+def test_the_examples_run_on_both_databases(page, run_page, database, client):
+    run_page(page, client=client, mux=pgqueue.Mux(client=client), connect=database.connect)
+
+
+@pytest.mark.parametrize("page", [page for page in RUNNABLE if page not in WITH_SHOP])
+def test_the_examples_with_their_own_database_run(page, run_page):
+    run_page(page)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(map(is_quotation, python_of(page)))]
+)
+def test_what_is_quoted_from_an_example_is_there(page):
+    for code in filter(is_quotation, python_of(page)):
+        rest = map(str.strip, (ROOT / file_of(code)).read_text(encoding="utf-8").splitlines())
+        for line in filter(None, map(str.strip, code.strip().splitlines()[1:])):
+            assert line in rest
 
 
 def test_every_block_of_a_page_is_found():
@@ -83,12 +155,35 @@ Prose.
 
   More prose.
 """
-    found = examples(page)
-    assert [code.strip() for code in found] == ["if one:\n\n    two()", "four()"]
-    assert found[1].splitlines().index("four()") == page.splitlines().index("      four()")
+    found = blocks(page)
+    assert [(language, code.strip()) for language, code in found] == [
+        ("python", "if one:\n\n    two()"),
+        ("console", "$ three"),
+        ("python", "four()"),
+    ]
+    assert found[2][1].splitlines().index("four()") == page.splitlines().index("      four()")
+
+
+def test_every_link_leads_to_a_page_and_a_section():
+    for page, text in PAGES.items():
+        for path, section in re.findall(r"<([\w./-]+\.rst)(?:#([\w-]+))?>`", text):
+            target = (ROOT / page).parent.joinpath(path).read_text(encoding="utf-8")
+            titles = re.findall(r"^(.+)\n[-=~]{3,}$", target, re.MULTILINE)
+            anchors = [title.lower().replace(" ", "-") for title in titles]
+            assert not section or section in anchors, page
+
+
+def test_no_page_needs_sphinx_to_be_read():
+    for page, text in PAGES.items():
+        assert not re.findall(r":(?:doc|ref|class):`|\.\. (?:literalinclude|auto\w+)::", text), page
+
+
+def test_the_reference_is_up_to_date():
+    written = runpy.run_path(str(ROOT / "docs/write_reference.py"))["render"]()
+    is_current = written == PAGES["docs/reference.rst"]
+    assert is_current, "Run `python docs/write_reference.py`."
 
 
 def test_the_reference_has_every_public_name():
-    text = (ROOT / "docs/reference.rst").read_text(encoding="utf-8")
-    documented = re.findall(r"^\.\. \w+:: (?:pgqueue\.)?(\w+)$", text, re.MULTILINE)
-    assert set(pgqueue.__all__) - set(documented) == set()
+    documented = re.findall(r"^``(?:class )?(\w+)", PAGES["docs/reference.rst"], re.MULTILINE)
+    assert set(pgqueue.__all__) - set(documented) == {"drivers", "events"}

@@ -15,7 +15,6 @@ It uses instance/shop.db, unless FLASK_SQLALCHEMY_DATABASE_URI names another dat
 """
 
 import secrets
-from dataclasses import dataclass
 from datetime import timedelta
 
 import click
@@ -34,7 +33,7 @@ from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy.orm import Mapped, mapped_column
 from werkzeug.security import check_password_hash, generate_password_hash
 
-import pgqueue
+from pgqueue import current_job
 from pgqueue.flask import PgQueue
 from pgqueue.web import Access
 
@@ -76,18 +75,12 @@ class Operator(db.Model):
     password_hash: Mapped[str]
 
 
-@pgqueue.kind("send_receipt", queue="mail")
-@dataclass(frozen=True)
-class SendReceipt:
-    order_id: int
-
-
-@queue.mux.handler(SendReceipt)
-def send_receipt(job: pgqueue.Job[SendReceipt]) -> None:
-    order = db.session.get_one(Order, job.args.order_id)
+@queue.mux.task(queue="mail")
+def send_receipt(order_id: int) -> None:
+    order = db.session.get_one(Order, order_id)
     print(f"Receipt for {order.quantity} to {order.email}")
     order.receipts_sent += 1
-    job.complete_in(db.session)  # the count and the job's completion commit together
+    current_job().complete_in(db.session)  # the count and the job's completion commit together
     db.session.commit()
 
 
@@ -100,7 +93,7 @@ def move(order_id: int, old: str, new: str) -> bool:
 @queue.mux.task
 def fulfil(order_id: int) -> list[str]:
     """It holds no thread while it waits, and runs again from the top each time that it wakes."""
-    job = pgqueue.current_job()
+    job = current_job()
     job.undo("call-off", call_off.request(order_id))
     job.wait_for(f"paid:{order_id}", timeout=timedelta(days=3))
     parcels = job.step("pack", lambda: db.session.get_one(Order, order_id).quantity)
@@ -138,7 +131,7 @@ def place_order():
     order = Order(email=request.form["email"], quantity=quantity)
     db.session.add(order)
     db.session.flush()  # gives it an id
-    queue.client.enqueue(SendReceipt(order.id), conn=db.session)
+    send_receipt.using(conn=db.session).enqueue(order.id)
     fulfil.using(conn=db.session).enqueue(order.id)
     charge(order)  # if this fails, there is neither an order nor a job
     db.session.commit()

@@ -85,9 +85,9 @@ def check_shop(shop, application, command):
             answers = list(pool.map(order, [1, DECLINED] * 8))
         assert [status for status, _ in answers] == [201, 402] * 8
         ids = sorted(json.loads(body)["id"] for _, body in answers[::2])
-        assert sorted(job.args["order_id"] for job in client.jobs(kind="send_receipt")) == ids
+        assert sorted(job.args["order_id"] for job in client.jobs(queue="mail")) == ids
 
-        eventually(lambda: client.count(kind="send_receipt", state="completed") == 8, timeout=60)
+        eventually(lambda: client.count(queue="mail", state="completed") == 8, timeout=60)
         for id in ids:
             assert json.loads(call(port, "GET", f"/orders/{id}")[1])["receipts_sent"] == 1
         assert call(port, "GET", "/jobs/")[0] == 403

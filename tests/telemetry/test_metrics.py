@@ -18,7 +18,7 @@ from pgqueue import Cancel, MoveToDlq, Mux, Request, Retry, Snooze, Worker, even
 from pgqueue.metrics.workers import BUCKETS
 from tests.support.waiting import eventually
 
-MANUAL = Path(__file__).parents[2] / "docs" / "howto" / "export-metrics.rst"
+MANUAL = Path(__file__).parents[2] / "docs" / "production" / "monitoring.rst"
 
 # For what is counted in the worker, whatever its database.
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -218,6 +218,7 @@ def test_the_manual_names_every_metric_and_no_other(client, registry):
     client.enqueue("mail")
     metrics.WorkerMetrics(registry)
     registry.register(metrics.DatabaseCollector(client))
-    named = set(re.findall(r"\bpgqueue_\w+", MANUAL.read_text()))
+    section = MANUAL.read_text().partition("\nPrometheus\n")[2].partition("\nOpenTelemetry\n")[0]
+    named = set(re.findall(r"\bpgqueue_\w+", section))
     families = {re.sub("_(total|bucket|sum|count)$", "", name) for name in named}
     assert families == {family.name for family in registry.collect()}

@@ -220,7 +220,7 @@ def test_no_migration_after_the_second_reads_or_rewrites_the_history(postgres):
 
 def test_the_manuals_indexes_can_be_built_beforehand(postgres):
     old, client, schema = Earlier(postgres, "0.1.0"), postgres.client(), postgres.schema
-    manual = (Path(__file__).parents[2] / "docs/howto/deploying.rst").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/advanced/upgrading.rst").read_text("utf-8")
     indexes = "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = %s ORDER BY 1"
     oids = f"SELECT indexrelid FROM pg_index WHERE indrelid = '{schema}.job'::regclass"
     before = set(old.conn.execute(oids))

@@ -1,7 +1,7 @@
 from django.test import TestCase
 
 from pgqueue.django import client, worker
-from shop.jobs import SendReceipt
+from shop.jobs import send_receipt
 from shop.models import Order
 from shop.tasks import count_sales
 
@@ -9,7 +9,7 @@ from shop.tasks import count_sales
 class OrderTests(TestCase):
     def test_an_order_gets_a_receipt(self):
         self.client.post("/orders", {"email": "ada@example.com", "quantity": 2})
-        [job] = client.jobs(kind=SendReceipt)
+        [job] = client.jobs(kind=send_receipt)
         self.assertEqual(job.args, {"order_id": Order.objects.get().id})
 
         worker().work_inline(raise_errors=True)

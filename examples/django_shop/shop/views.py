@@ -5,8 +5,7 @@ from django.http import JsonResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
-from pgqueue.django import client
-from shop.jobs import SendReceipt
+from shop.jobs import send_receipt
 from shop.models import Order
 
 OrderForm = modelform_factory(Order, fields=["email", "quantity"])
@@ -29,7 +28,7 @@ def place_order(request):
     try:
         with transaction.atomic():
             order = form.save()
-            client.enqueue(SendReceipt(order.id))
+            send_receipt.enqueue(order.id)
             charge(order)  # if this fails, there is neither an order nor a job
     except CardDeclined:
         return JsonResponse({"error": "card declined"}, status=402)
