@@ -70,6 +70,7 @@ class Cancel(Verdict):
     reason: object = "cancelled by its handler"
 
 
+#: How a run ends. ``None`` means ``Complete()``. All but ``Complete`` can also be raised.
 Result: TypeAlias = Complete | Retry | Snooze | MoveToDlq | Cancel | None
 
 

@@ -123,7 +123,7 @@ def create_app(
     """The dashboard as a WSGI app, whose links are under the ``SCRIPT_NAME`` of each request.
 
     :param authorize: is given every Werkzeug request. Unless it returns ``True`` or an
-        :class:`Access`, the answer is a 403: a redirect to a login page lets nobody in.
+        ``Access``, the answer is a 403: a redirect to a login page lets nobody in.
     :param read_only: hide every action, and refuse it.
     """
     if not callable(authorize):
