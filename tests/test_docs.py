@@ -3,7 +3,7 @@
 A page's Python blocks run top to bottom, in one empty namespace and an empty folder. What a block
 prints must be what its ``#>`` comments say. A block's first line can make it special:
 
-- ``# examples/...`` quotes that file, which has tests of its own. Its lines must be there, in order.
+- ``# examples/...`` quotes that file, which has tests of its own. Its lines must all be there.
 - ``# shop.py`` is saved under that name. Such a page also has its ``pgqueue`` commands run, and
   their output compared, where ``...`` stands for anything.
 
