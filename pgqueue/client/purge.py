@@ -1,6 +1,7 @@
 """Erases the jobs that match, and everything that they left."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from pgqueue.client.bulk import BATCH, ID_PAGE, pages_of
@@ -23,14 +24,14 @@ def purge_matches(store: Store, selection: Selection) -> int:
         calls = _tagged_calls(store, selection)
     if selection.tags:
         purge.erase_schedules(store, selection.tags)  # first, or they might add more jobs
-    count = 0
+    count, check = 0, partial(_check_holders, selection)
     for ids in _batches(store, selection):
         place = settle.inbox_end(store)
-        count += erase.erase(store, _with_ancestors(store, selection, ids))
+        count += erase.erase(store, _with_ancestors(store, selection, ids), check)
         if not store.in_transaction():  # dependants hear of it even if no worker runs
             settle.settle_after(store, ids, place, BATCH)
     if selection.tags:
-        copies.erase_calls(store, calls)
+        copies.erase_calls(store, calls, check)
         purge.erase_sent(store, "signals", selection.tags)
         purge.erase_sent(store, "messages", selection.tags)  # any that a retry has put back
     names = [*selection.tags, selection.group, selection.sequence, *selection.content]
@@ -55,7 +56,7 @@ def check_purge(filters: Mapping[str, Any]) -> Selection:
 def _tagged_calls(store: Store, selection: Selection) -> list[tuple[int, str]]:
     calls = purge.tagged_calls(store, selection.tags) if selection.tags else []
     for part in batches(calls, ID_PAGE):
-        _check_holders(store, selection, {id: f"the call {name!r}" for id, name in part})
+        _check_holders(selection, store, {id: f"the call {name!r}" for id, name in part})
     return calls
 
 
@@ -72,10 +73,10 @@ def _is_several(value: object) -> bool:
 def _with_ancestors(store: Store, selection: Selection, ids: Sequence[int]) -> list[int]:
     """These matches, and the ancestors that match too: they must not outlast their children."""
     parents = {parent: f"job {id}" for id, parent in purge.parents_of(store, ids).items()}
-    return sorted({*ids, *_check_holders(store, selection, parents)}) if parents else list(ids)
+    return sorted({*ids, *_check_holders(selection, store, parents)}) if parents else list(ids)
 
 
-def _check_holders(store: Store, selection: Selection, holders: Mapping[int, str]) -> set[int]:
+def _check_holders(selection: Selection, store: Store, holders: Mapping[int, str]) -> set[int]:
     """Refuse if one of these jobs or of their ancestors is unfinished and would not be erased.
 
     ``holders`` says what each has a copy of. Returns the jobs among them all that match.

@@ -18,6 +18,7 @@ _CHILD_UNDONE = (
     " retry it from the step {name!r}, which starts new children"
 )
 _ERASED = "a purge has erased data that the step {!r} saved: retry it from that step"
+_ARGS_ERASED = "a purge has erased part of its args: update it with new args first"
 _THROUGH_PARENT = "it is a child of job {}, which no longer waits for it: retry that job instead"
 _BUSY = "its child, job {}, or that job's undos have not ended: wait for them, or cancel them"
 _HOOKED = "its failure hook, job {}, has not completed: wait for that job, or cancel it"
@@ -101,6 +102,8 @@ class Revival:
             root, call = self._roots[id]
             if sort == "undo":
                 self.refused[root] = _CHILD_UNDONE.format(child=id, name=call) if call else _UNDONE
+            elif sort == "args" and not call:
+                self.refused[root] = _ARGS_ERASED
             elif state == "erased" and name not in forgotten:
                 self.refused[root] = _ERASED.format(call or step_name(name))
             elif name not in forgotten:

@@ -3,23 +3,25 @@
 A job's output and error are read by its parent, its dependants and its workflow's callbacks, whose
 handlers may put them anywhere. So everything that those readers produced is searched for the data.
 So are the children of their other calls, whose args may have it. If a copy is found in a job, its
-readers and children are searched in turn.
+readers and children are searched in turn. An unfinished reader may have a copy in its memory, so it
+stops the purge unless it matches too.
 """
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
 from pgqueue.model.batches import batches
 from pgqueue.model.durable import Children
-from pgqueue.model.errors import DecryptError, WrongState
+from pgqueue.model.errors import DecryptError
 from pgqueue.model.filters import strings_in
+from pgqueue.model.options import HOOK_SUFFIX
 from pgqueue.model.text import headline
-from pgqueue.store import Store
 from pgqueue.store.encryption.columns import (
     ARGS,
     CALL,
@@ -30,6 +32,10 @@ from pgqueue.store.encryption.columns import (
     Fields,
     error_class,
 )
+from pgqueue.store.store import Store, Transaction
+
+#: Is given unfinished jobs, each with what it holds. It raises unless they will all be erased too.
+CheckHolders: TypeAlias = Callable[[Store, Mapping[int, str]], object]
 
 #: What stands in place of a text or a value that was purged.
 ERASED = "(erased)"
@@ -86,7 +92,7 @@ class Redactor:
         return None if redacted == value else json.dumps(redacted)
 
 
-def erase_copies(session: Session, ids: Sequence[int]) -> None:
+def erase_copies(store: Store, session: Session, ids: Sequence[int], check: CheckHolders) -> None:
     """Erase what the jobs that stay have of these, which are about to be removed."""
     erased = set(ids)
     links = [link for link in _readers(session, ids) if link[1] not in erased]
@@ -96,19 +102,20 @@ def erase_copies(session: Session, ids: Sequence[int]) -> None:
     others = session.column("other_sources", ids=list(readers), erased=sources, limit=SAMPLE)
     redactor = Redactor(list(_values(session, sources)), list(_values(session, others)))
     calls = {(reader, call) for _, reader, call in links if call}
-    _redact_jobs(session, readers, redactor, erased, calls)
-    for parent in session.column("unfinished_among", ids=list({id for id, _ in calls})):
-        raise WrongState(f"job {parent} was retried meanwhile: purge again when it has ended")
+    check_here = partial(check, Transaction(store, session))
+    _redact_jobs(session, readers, redactor, erased, calls, check_here)
 
 
-def erase_calls(store: Store, calls: Collection[tuple[int, str]]) -> None:
-    """Erase the values of these undos and waits for signals, and the copies of them."""
+def erase_calls(store: Store, calls: Collection[tuple[int, str]], check: CheckHolders) -> None:
+    """Erase the values of these undos and waits for payloads, and the copies of them."""
     for part in map(set, batches(calls, VALUES_AT_ONCE)):
         with store.session(Mode.ATOMIC) as session:
             jobs = {id for id, _ in part}
             notes = [n for n in _notes(session, jobs) if (n["job_id"], n["name"]) in part]
             bodies = [_open(session, CALL, n["body"], n) for n in notes if n["topic"] == "step"]
-            _redact_jobs(session, jobs, Redactor([json.loads(b) for b in bodies if b]), (), part)
+            redactor = Redactor([json.loads(body) for body in bodies if body])
+            check_here = partial(check, Transaction(store, session))
+            _redact_jobs(session, jobs, redactor, (), part, check_here)
 
 
 def _readers(session: Session, ids: Iterable[int]) -> list[tuple[int, int, str | None]]:
@@ -117,7 +124,7 @@ def _readers(session: Session, ids: Iterable[int]) -> list[tuple[int, int, str |
 
 
 def _children(session: Session, ids: Iterable[int], calls: Collection[tuple[int, str]]) -> set[int]:
-    """The ended children of these jobs, apart from those of ``calls``."""
+    """The ended children and the hooks of these jobs, apart from those of ``calls``."""
     rows = (
         row for part in batches(ids, IDS_AT_ONCE) for row in session.run("ended_children", ids=part)
     )
@@ -143,6 +150,7 @@ def _redact_jobs(
     redactor: Redactor,
     erased: Collection[int],
     calls: Collection[tuple[int, str]],
+    check: Callable[[Mapping[int, str]], object],
 ) -> None:
     """Redact these jobs, and the readers of those that had a copy. ``calls`` lose their values."""
     redacted: set[int] = set()
@@ -151,10 +159,15 @@ def _redact_jobs(
         changed: set[int] = set()
         for part in batches(sorted(ids), VALUES_AT_ONCE):
             rows = session.run("lock_results", ids=part)
+            if unfinished := set(session.column("unfinished_among", ids=part)):
+                check(dict.fromkeys(unfinished, "a copy of the data"))
+                rows = [row for row in rows if row[0] not in unfinished]
             ended = {row[0] for row in rows}
             results = [new for row in rows if (new := _redact_result(session, redactor, row))]
             session.run_rows("rewrite_results", results)
             changed.update(row["job_id"] for row in results)
+            if unfit := [row["job_id"] for row in results if _needs_new_args(row)]:
+                session.run("mark_args_erased", ids=unfit)
             notes = [
                 note | change
                 for note in _notes(session, ended)
@@ -180,6 +193,11 @@ def _redact_result(session: Session, redactor: Redactor, stored: Row) -> dict[st
     return row if row["new_args"] or row["new_output"] or row["new_errors"] else None
 
 
+def _needs_new_args(change: Fields) -> bool:
+    """Whether the job must not run with what is left of its args. A hook only reports its own."""
+    return bool(change["new_args"]) and not change["kind"].endswith(HOOK_SUFFIX)
+
+
 def _redact_note(
     session: Session,
     redactor: Redactor,
@@ -201,8 +219,8 @@ def _redact_note(
         return {"body": new, "state": state} if (new := to_json(children)) != body else None
     if column is CALL and (note["job_id"], note["name"]) in calls:
         detail = note["detail"]
-        if note["sort"] == "undo":
-            detail = to_json({"kind": json.loads(detail)["kind"]})
+        if kept := {"undo": "kind", "message": "key"}.get(note["sort"]):  # the rest has the tags
+            detail = to_json({kept: json.loads(detail)[kept]})
         return {"body": to_json(ERASED), "state": "erased", "detail": detail}
     if new := redactor.redact_column(column, body):
         return {"body": new, "state": "erased" if column is CALL else None}

@@ -13,7 +13,7 @@ from pgqueue.model.states import FINAL, WAITING, JobState
 from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store import Store
 from pgqueue.store.flow.dependants import read_dependants, stalled_among
-from pgqueue.store.jobs.copies import erase_copies
+from pgqueue.store.jobs.copies import CheckHolders, erase_copies
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
 from pgqueue.store.jobs.finish import apply, lock
 from pgqueue.store.upkeep.prune import Removed, forget
@@ -22,19 +22,19 @@ from pgqueue.store.upkeep.prune import Removed, forget
 BATCH = 2_000
 
 
-def erase(store: Store, ids: Sequence[int]) -> int:
+def erase(store: Store, ids: Sequence[int], check: CheckHolders) -> int:
     """Erase these jobs and their descendants, and return how many jobs that is.
 
     A family goes in one transaction, or a parent could wake to find its children gone.
     """
-    if (count := _erase_at_once(store, ids)) is not None:
+    if (count := _erase_at_once(store, ids, check)) is not None:
         return count
     half = len(ids) // 2
-    return erase(store, ids[:half]) + erase(store, ids[half:])
+    return erase(store, ids[:half], check) + erase(store, ids[half:], check)
 
 
 @repeated_after_deadlock
-def _erase_at_once(store: Store, ids: Sequence[int]) -> int | None:
+def _erase_at_once(store: Store, ids: Sequence[int], check: CheckHolders) -> int | None:
     """Returns ``None`` if there are several jobs, and too many descendants for one transaction."""
     most = BATCH if len(ids) > 1 else MAX_INT
     with store.session(Mode.ATOMIC) as session:
@@ -45,7 +45,7 @@ def _erase_at_once(store: Store, ids: Sequence[int]) -> int | None:
             session.run("lock_jobs_and_wait", ids=part, states=WAITING)
             session.run("lock_history_and_wait", ids=part, states=FINAL)
         family = _family(session, family)  # some may have added children before they were locked
-        erase_copies(session, family)
+        erase_copies(store, session, family, check)
         return _erase(session, family)
 
 

@@ -319,6 +319,8 @@ def _write_update(
             session.announce()  # its timer may now be the first
         return
     session.run("update_history", **changes)
+    if args is not None:
+        session.run("unmark_args_erased", id=job.id)
     if (queue := fields.get("queue", job.queue)) != job.queue:
         tally = Tally()
         tally.add(job.state, job.queue, job.kind, -1)

@@ -20,7 +20,8 @@ WHERE @join(job_id, given.job) AND topic || '' = 'step' AND name = given.call
 
 -- name: unfinished_calls
 SELECT job_id, name, sort, state FROM pgqueue.note
-WHERE job_id @in(:ids) AND topic = 'step' AND (sort = 'undo' OR state IN ('waiting', 'reopened', 'uncaught', 'erased'))
+WHERE job_id @in(:ids) AND topic IN ('step', 'erased')
+    AND (sort = 'undo' OR state IN ('waiting', 'reopened', 'uncaught', 'erased'))
 
 -- name: failed_children
 SELECT id, parent_id, name FROM pgqueue.history @index(pgqueue.history_parent)

@@ -1,5 +1,5 @@
 -- name: readers
--- Each job's parent with the name of its call, its dependants, and its workflow's ended callbacks.
+-- Each job's parent with the name of its call, and its dependants and callbacks that have begun.
 WITH source AS (
     SELECT id, parent_id, name, CAST(NULL AS bigint) AS workflow_id FROM pgqueue.job WHERE id @in(:ids)
     UNION ALL
@@ -8,7 +8,16 @@ WITH source AS (
 SELECT id, parent_id, name FROM source WHERE parent_id IS NOT NULL
 UNION ALL
 SELECT parent_id, child_id, NULL FROM pgqueue.edge
-WHERE parent_id @in(:ids) AND (SELECT true FROM pgqueue.history WHERE id @probe(child_id) ORDER BY id)
+WHERE parent_id @in(:ids) AND coalesce(
+    (SELECT true FROM pgqueue.history WHERE id @probe(child_id) ORDER BY id),
+    (SELECT started_at IS NOT NULL FROM pgqueue.job WHERE id @probe(child_id) ORDER BY id)
+)
+UNION ALL
+SELECT source.id, callback.id, NULL
+FROM source, pgqueue.job AS callback
+WHERE callback.workflow_id = source.workflow_id AND callback.started_at IS NOT NULL
+    AND callback.name IN ('on_failure', 'on_finish', 'on_success') AND callback.awaits IS NOT NULL
+    AND callback.workflow_id @in_query(SELECT workflow_id FROM source)
 UNION ALL
 SELECT source.id, callback.id, NULL
 FROM source, pgqueue.history AS callback
@@ -45,8 +54,7 @@ UNION ALL
 SELECT * FROM (SELECT id, kind, args, output, errors FROM pgqueue.history WHERE id @in(:ids) ORDER BY id) AS ended
 
 -- name: lock_results
--- A failed job keeps its args, since a retry would run with them.
-SELECT id, kind, CASE WHEN state = 'completed' THEN args END, output, errors, error IS NOT NULL
+SELECT id, kind, args, output, errors, error IS NOT NULL
 FROM pgqueue.history WHERE id @in(:ids) ORDER BY id @for(UPDATE)
 
 -- name: rewrite_results
@@ -56,9 +64,15 @@ SET args = coalesce(new_args, args), output = coalesce(new_output, output),
 FROM @rows(given, job_id bigint, new_args text, new_output text, new_errors text, new_error text)
 WHERE @join(job.id, given.job_id)
 
+-- name: mark_args_erased
+-- The note refuses a retry, until an operator gives the job new args.
+INSERT INTO pgqueue.note (job_id, topic, name, sort, state, body)
+SELECT id, 'erased', '', 'args', 'erased', '' FROM pgqueue.history WHERE id @in(:ids) AND state || '' <> 'completed'
+ON CONFLICT (job_id, topic, name) DO NOTHING
+
 -- name: all_notes
 SELECT job_id, topic, name, sort, state, detail, signal, body FROM pgqueue.note
-WHERE job_id @in(:ids) AND topic <> 'blocked'
+WHERE job_id @in(:ids) AND topic NOT IN ('blocked', 'erased')
 
 -- name: rewrite_notes
 UPDATE pgqueue.note AS note SET body = given.body, state = given.state, detail = given.detail

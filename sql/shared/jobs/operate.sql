@@ -114,6 +114,9 @@ SET args = coalesce(:args, args), queue = coalesce(:queue, queue), priority = co
 WHERE id = :id
 RETURNING state, queue, priority, grp, kind, run_at
 
+-- name: unmark_args_erased
+DELETE FROM pgqueue.note WHERE job_id = :id AND topic = 'erased'
+
 -- name: update_history
 UPDATE pgqueue.history
 SET args = coalesce(:args, args), queue = coalesce(:queue, queue), priority = coalesce(:priority, priority),

@@ -186,3 +186,66 @@ def test_notes_that_an_earlier_release_left_without_a_job_go(database, client, m
     client.purge(tags=TAG)
     assert MARKER not in dump(database)
     assert client.get(kept.id).steps == {"up": BOB}
+
+
+def test_a_failed_job_loses_the_copy_in_its_args_and_never_runs_without_it(database, owner, mux):
+    mux.handler("post")(lambda job: MoveToDlq("no stamps"))
+    mux.handler("mailing")(
+        lambda job: job.call("post", Request("post", job.call("b", bill(MARKER))))
+    )
+    parent = owner.enqueue("mailing").id
+    work(owner, mux)
+    [first] = owner.ids(tags=TAG)
+    dependant = owner.enqueue("post", [MARKER, BOB], after=[first]).id
+    work(owner, mux)
+    assert owner.purge(tags=TAG) == 1
+    assert MARKER not in left(database, owner)
+    assert owner.get(dependant).args == ["(erased)", BOB]
+    with pytest.raises(WrongState, match="purge has erased .* 'post'"):
+        owner.retry(parent)
+    with pytest.raises(WrongState, match="erased part of its args"):
+        owner.retry(dependant)
+    owner.update(dependant, args=[BOB])
+    assert owner.retry(dependant).state == "available"
+
+
+@pytest.mark.parametrize("reader", ["dependant", "callback", "second dependant"])
+def test_an_unfinished_reader_is_named(database, client, mux, reader):
+    @mux.handler("review")
+    def review(job):
+        job.step("read", lambda: list(job.parent_outputs().values()))
+        job.wait_for("approved")
+
+    callback = Request("review") if reader == "callback" else None
+    client.start(Batch("bills", [bill(MARKER), bill(BOB)], on_finish=callback))
+    after = client.ids(tags=TAG)
+    if reader == "second dependant":
+        after = [client.enqueue("collect", after=after).id]
+    if not callback:
+        client.enqueue("review", after=after)
+    work(client, mux)
+    [id] = client.ids(kind="review")
+    with pytest.raises(WrongState, match=f"needed by job {id}, which is unfinished"):
+        client.purge(tags=TAG)
+    client.cancel(id)
+    assert client.purge(tags=TAG) == 1
+    assert MARKER not in left(database, client)
+
+
+def test_an_unfinished_reader_that_matches_goes_in_a_later_batch(client, mux, monkeypatch):
+    monkeypatch.setattr("pgqueue.client.purge.BATCH", 1)
+    mux.handler("review")(lambda job: job.wait_for("approved"))
+    client.enqueue("review", after=[client.enqueue(bill(MARKER)).id], tags=TAG)
+    work(client, mux)
+    assert client.purge(tags=TAG) == 2
+
+
+def test_a_taken_message_leaves_neither_its_tags_nor_its_id(database, owner, mux):
+    mux.handler("chat")(lambda job: Complete(job.receive("first", "chat")))
+    id = owner.enqueue("chat").id
+    owner.send("chat", "Ada Lovelace", id=MARKER, tags=[TAG])
+    work(owner, mux)
+    owner.purge(tags=TAG)
+    text = left(database, owner)
+    assert [secret for secret in (MARKER, TAG, "Lovelace") if secret in text] == []
+    assert owner.timeline(id)[0].keys == ["chat"]
