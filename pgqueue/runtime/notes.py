@@ -90,6 +90,8 @@ class Journal:
     #: Calls that must outlast the handler's transaction in which they were saved. They are saved
     #: again by the next named call, or with the run's outcome.
     uncommitted: list[Call] = attrs.Factory(list)
+    #: Whether a value was published inside a step, where a replay would not come by it again.
+    published_in_step: bool = False
     saving: threading.Lock = attrs.Factory(threading.Lock)
     #: The handler's connection on which a call was last saved, and that call's name.
     joined: tuple[object, str] | None = None
@@ -142,6 +144,8 @@ class Notes:
             )
         number = earlier.number + 1 if earlier and earlier.place == place else 0
         self.published[key] = Published(body, place, number, place < journal.last_place)
+        if journal.open_steps:
+            journal.published_in_step = True
         self.version += 1
 
     def published_bodies(self) -> list[tuple[Any, ...]]:

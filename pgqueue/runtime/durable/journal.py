@@ -21,12 +21,13 @@ from pgqueue.model.errors import (
 )
 from pgqueue.model.results import MoveToDlq
 from pgqueue.model.states import JobState
-from pgqueue.model.work import Caller, Outcome
+from pgqueue.model.work import Caller, Note, Outcome
 from pgqueue.runtime.notes import Journal, OpenStep
 from pgqueue.runtime.run import Run
 from pgqueue.store import Store
 from pgqueue.store.durable import calls
 from pgqueue.store.durable.calls import lost
+from pgqueue.store.jobs import results
 
 T = TypeVar("T")
 
@@ -150,6 +151,8 @@ class NamedCall(SavedCalls):
         """It is saved even if another thread has since reached a wait, or a step would repeat."""
         if unreadable := self.run.open_notes().unreadable:  # a step's function may have caught it
             raise unreadable
+        if self.journal.published_in_step:
+            self._save_published()
         if not self.retry_outages(self._write, call):
             self.run.open_notes().store_error = error = lost(self.caller)
             raise error
@@ -175,16 +178,27 @@ class NamedCall(SavedCalls):
         self.journal.raised.clear()  # their tracebacks refer to the run
         raise _suspended(self.run, wait)
 
+    def _must_join(self) -> bool:
+        """Whether a write on the worker's own connection would wait for the handler's."""
+        return self._joins and (
+            self.run.open_notes().completed_in or may_hold_write_lock(self.store.conn)
+        )
+
+    def _save_published(self) -> None:
+        """Store the values before the outcome of their step, which a replay then skips."""
+        self.journal.published_in_step = False
+        notes = [Note(*self.caller, *body) for body in self.run.open_notes().published_bodies()]
+        store = self.store if self._must_join() else self.run.binding.context.store
+        self.retry_outages(results.save_published, store, self.caller, notes)
+
     def _save_failures(self) -> None:
         """The handler has gone on after a step's failure, so that failure is now an outcome.
 
-        It is saved on the worker's own connection, where no rollback can undo it, unless that
-        would wait for the handler's transaction.
+        It is saved on the worker's own connection if it can be, where no rollback can undo it.
         """
-        journal, store = self.journal, self.run.binding.context.store
-        must_join = self._joins and (
-            self.run.open_notes().completed_in or may_hold_write_lock(self.store.conn)
-        )
+        journal, store, must_join = self.journal, self.run.binding.context.store, self._must_join()
+        if journal.published_in_step:
+            self._save_published()
         with journal.saving:
             new, earlier = journal.unsaved[:], journal.uncommitted
             intact = (

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
-from pgqueue.model.work import Finished, Note, Outcome
+from pgqueue.model.work import Caller, Finished, Note, Outcome
 from pgqueue.store import Store
-from pgqueue.store.durable.calls import owners
+from pgqueue.store.durable.calls import owners, owns
 from pgqueue.store.jobs import erase
 from pgqueue.store.jobs.finish import Locked, apply, lock, unreadable_since
 from pgqueue.store.reading.statistics import Timed, write_timings
@@ -103,6 +103,13 @@ def save_notes(store: Store, notes: Sequence[Note]) -> int:
         # The transaction of a complete_in holds the job's published values, as it does its row.
         notes = [note for note in notes if note.id in fenced or note.topic != "published"]
         return _write_notes(session, [note for note in notes if (note.id, note.token) in runs])
+
+
+def save_published(store: Store, caller: Caller, notes: Sequence[Note]) -> None:
+    """Store a run's values if it still has its job. It waits for whoever holds the job's row."""
+    with store.session(Mode.ATOMIC) as session:
+        if owns(session, caller):
+            _write_notes(session, notes)
 
 
 def _write_notes(session: Session, notes: Sequence[Note]) -> int:

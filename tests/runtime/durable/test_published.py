@@ -1,5 +1,7 @@
 """Values that a job shows to others."""
 
+from contextlib import suppress
+
 import pytest
 
 from pgqueue import JobNotFound, MoveToDlq, Retry, Worker
@@ -82,6 +84,33 @@ def test_a_replay_stores_what_a_crash_lost(shop):
     id = shop.start(order)
     shop.work(after=60)
     assert shop.client.published(id) == {"status": "paying"}
+
+
+@pytest.mark.parametrize("ending", ["returns", "raises", "joins"])
+def test_a_crash_loses_no_value_of_a_saved_step(shop, database, ending):
+    def order(job):
+        def make_link():
+            shop.ran.append("made")
+            job.publish("link", "/pay")
+            if ending == "raises":
+                raise LookupError
+
+        if ending == "joins":
+            with transaction(database.connect()) as conn:
+                job.step("link", make_link, conn=conn)
+        else:
+            with suppress(LookupError):
+                job.step("link", make_link)
+        job.step("mail", int)
+        if "crashed" not in shop.ran:
+            shop.ran.append("crashed")
+            take_away(job.client)
+        job.wait_for("never")
+
+    id = shop.start(order)
+    shop.work(after=60)
+    assert shop.ran == ["made", "crashed"]
+    assert shop.client.published(id) == {"link": "/pay"}
 
 
 def test_work_that_is_done_again_shows_its_values_again(lite):
