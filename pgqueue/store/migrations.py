@@ -30,8 +30,10 @@ def migrate(store: Store, target: int | None = None) -> list[int]:
     # Nothing to do needs no lock, and no right to write.
     if not _steps(store, schema_status(store).current, target):
         return []
-    if target == 1 and schema_status(store).current > 1:
+    if target == 1 < schema_status(store).current:
         _check_fit_for_version_1(store)
+    if target and target <= 2 < schema_status(store).current:
+        _check_fit_for_version_2(store)
     with store.session(Mode.ATOMIC) as session:
         session.run("lock_migrations")
         if store.conn is None:  # a caller's settings are not ours to change
@@ -74,6 +76,20 @@ def _check_fit_for_version_1(store: Store) -> None:
                 f"version 1 of the tables cannot hold encrypted {column.what}: let the jobs that"
                 f" have them end, and delete them. {advice}"
             )
+
+
+def _check_fit_for_version_2(store: Store) -> None:
+    """It has no mailboxes or hooks, and its workers would run again a step that has failed."""
+    for (key,) in store.once(Mode.REPORT, "any_mailbox"):
+        raise SchemaError(
+            f"version 2 of the tables cannot hold the messages to {key!r}: let jobs take them, or"
+            " purge them"
+        )
+    for (id,) in store.once(Mode.REPORT, "job_of_version_3"):
+        raise SchemaError(
+            f"version 2 of the tables cannot hold job {id}, which is a failure hook, or has reached"
+            " a message or a step without a value: let such jobs end, or cancel them"
+        )
 
 
 def _steps(store: Store, current: int, target: int | None) -> dict[int, list[str]]:

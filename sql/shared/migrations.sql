@@ -7,6 +7,17 @@ WHERE sort <> 'step'
     AND (SELECT true FROM pgqueue.history WHERE id @probe(job_id) AND state || '' = 'completed' ORDER BY id) IS NULL
 LIMIT 1
 
+-- name: any_mailbox
+SELECT key FROM pgqueue.message WHERE taken_at IS NULL LIMIT 1
+
+-- name: job_of_version_3
+SELECT id FROM pgqueue.job AS job
+WHERE (SELECT true FROM pgqueue.failure WHERE hook_id = job.id) OR (
+    SELECT true FROM pgqueue.note
+    WHERE job_id = job.id AND topic = 'step' AND (sort = 'message' OR sort = 'step' AND state <> 'done') LIMIT 1
+)
+LIMIT 1
+
 -- name: schema_version
 SELECT coalesce(max(version), 0) FROM pgqueue.migration
 

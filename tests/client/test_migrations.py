@@ -77,6 +77,20 @@ def test_an_unfinished_function_is_dropped_on_the_way_to_version_0(client):
     assert client.migrate(target=0)[-1] == 1
 
 
+def test_no_message_is_lost_on_the_way_to_version_2(client):
+    mux = Mux()
+    mux.handler("chat")(lambda job: job.receive("first", "chat"))
+    id = client.enqueue("chat").id
+    Worker(client, mux).drain()
+    with pytest.raises(SchemaError, match=f"cannot hold job {id}"):
+        client.migrate(target=2)
+    client.send("chat")
+    with pytest.raises(SchemaError, match="cannot hold the messages to 'chat'"):
+        client.migrate(target=2)
+    Worker(client, mux).drain()
+    assert client.migrate(target=2) == [3]
+
+
 def test_no_unfinished_function_is_left_to_version_1(client):
     mux = Mux()
 
