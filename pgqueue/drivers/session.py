@@ -55,6 +55,8 @@ class Session(ABC):
     statements: Statements
     #: Set by the store, which seals and opens values. To a driver they are only text.
     keys: Keyring = NO_KEYS
+    #: Whether statements send PostgreSQL's notices.
+    notify = False
 
     def run(self, statement: str, /, **params: Any) -> list[Row]:
         return self.execute(self.statements[statement], params)

@@ -4,7 +4,7 @@ from itertools import chain
 
 import pytest
 
-from pgqueue.drivers import POSTGRES, SQLITE, Statements
+from pgqueue.drivers import POSTGRES, SQLITE, Mode, Statements
 from pgqueue.drivers.statements import named_statements
 from pgqueue.store.durable.calls import EARLY_CALLS
 
@@ -46,3 +46,10 @@ def test_markers_nest():
 def test_a_mistake_is_named(sql, told):
     with pytest.raises(ValueError, match=told):
         Statements(POSTGRES, "jobs").compile(sql)
+
+
+def test_any_text_in_a_list_stays_as_it_is(client):
+    with client.store.session(Mode.READ) as session:
+        sql = session.statements.compile("SELECT 1 WHERE CAST(:text AS text) @in(:texts)")
+        for text in "a\nb", "\t\r\x1f", "\\n", '"\\', "\\u0041", "NULL", "{é, }":
+            assert session.execute(sql, {"text": text, "texts": ["", text]}), text

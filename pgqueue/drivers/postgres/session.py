@@ -1,6 +1,7 @@
 """Statements on one PostgreSQL connection, ours or the caller's."""
 
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
@@ -20,6 +21,7 @@ from pgqueue.model.work import Attempts, ClaimedRow, LaneKey, Notice, Take, Toke
 INSERT_JOBS = 20_000
 INSERT_BYTES = 32 * 2**20
 
+_ESCAPE = re.compile(r"\\(?:u....|.)")
 _TIMING = ("delay", "run_at", "expires_at", "expires_after", "starts_pending")
 _SPEC_FIELDS = {
     field: attrgetter(field) for field in (*OPTION_COLUMNS, "group", "max_attempts", *_TIMING)
@@ -41,7 +43,7 @@ class PostgresSession(Session):
         self, fetch: Fetch, statements: Statements, notify: bool = True, *, commits: bool = False
     ) -> None:
         self._fetch, self.statements = fetch, statements
-        self._notify, self._commits = notify, commits
+        self.notify, self._commits = notify, commits
 
     def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
         if params:
@@ -53,13 +55,13 @@ class PostgresSession(Session):
         return self._fetch(sql, params)
 
     def announce(self, lanes: Mapping[LaneKey, int] | None = None) -> None:
-        if self._notify:
+        if self.notify:
             self.run_rows("announce", notices.encode(lanes))
 
     def send(self, notice: Notice) -> None:
-        if self._notify and notice.busy:
+        if self.notify and notice.busy:
             self.run("announce_busy", worker=notice.busy)
-        elif self._notify:
+        elif self.notify:
             self.run_rows("announce", [notices.encode_news(notice)])
 
     def is_lock_timeout(self, error: Exception) -> bool:
@@ -83,7 +85,7 @@ class PostgresSession(Session):
             "run_at": None if spec.run_at is None else str(spec.run_at),
             "expires_at": None if spec.expires_at is None else str(spec.expires_at),
             "expires_after": None if spec.expires_after is None else str(spec.expires_after),
-            "lane": notices.encode_lane(_lane_of(spec)) if self._notify else None,
+            "lane": notices.encode_lane(_lane_of(spec)) if self.notify else None,
             "commits": str(self._commits),
         }
         id: int = self._fetch(self.statements["insert_plain_job"], params)[0][0]
@@ -160,7 +162,10 @@ class PostgresSession(Session):
 
 def _array(values: Sequence[object]) -> str:
     """JSON quotes names as an array literal does, far faster than psycopg's adapter."""
-    return f"{{{to_json(values)[1:-1]}}}"
+    items = to_json(values)[1:-1]
+    if "\\" in items:  # an array has only two of JSON's escapes, and would read "\n" as "n"
+        items = _ESCAPE.sub(lambda escape: "\\" + json.loads(f'"{escape[0]}"'), items)
+    return f"{{{items}}}"
 
 
 def _lines(values: Sequence[object]) -> str:

@@ -39,10 +39,9 @@ class Envelope(NamedTuple):
 
 def send(store: Store, key: str, payload: str, id: str | None, tags: str | None) -> bool:
     """Returns ``False`` if the mailbox has had a message with this id."""
-    with store.session(Mode.ATOMIC) as session:
-        if added := bool(session.run("send_message", key=key, payload=payload, id=id, tags=tags)):
-            session.announce_inbox()
-    return added
+    message = {"key": key, "payload": payload, "id": id, "tags": tags}
+    with store.session(Mode.WRITE) as session:
+        return bool(session.run("send_message", **message, notify=session.notify))
 
 
 def peek(store: Store, id: int, call: Call, key: str) -> tuple[Call, Envelope | None]:

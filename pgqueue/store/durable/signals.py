@@ -22,10 +22,9 @@ PAYLOAD_BYTES = 32 * 2**20
 
 def send_signal(store: Store, key: str, payload: str, tags: str | None) -> bool:
     """Returns whether it is the first with this key."""
-    with store.session(Mode.ATOMIC) as session:
-        if first := bool(session.run("send_signal", key=key, payload=payload, tags=tags)):
-            session.announce_inbox()
-    return first
+    signal = {"key": key, "payload": payload, "tags": tags}
+    with store.session(Mode.WRITE) as session:
+        return bool(session.run("send_signal", **signal, notify=session.notify))
 
 
 def first_signal(store: Store, keys: Sequence[str]) -> tuple[str, str] | None:

@@ -24,6 +24,7 @@ class SealingSession(Session):
 
     def __init__(self, session: Session, keys: Keyring) -> None:
         self._session, self.keys, self.statements = session, keys, session.statements
+        self.notify = session.notify
 
     def run(self, statement: str, /, **params: Any) -> list[Row]:
         prefix = self.statements.dialect.prefix.format(self.statements.schema)

@@ -30,8 +30,8 @@ UPDATE pgqueue.job SET state = 'available', run_at = (SELECT pgqueue.now()) WHER
 RETURNING state, queue, priority, grp, kind, run_at
 
 -- name: drop_stale_waits
--- A job that was ended by hand, or by release 0.1.0, has left its waits, which would be found again
--- and again. One snapshot, so that a job which has just parked keeps its own.
+-- A job that was ended by hand has left its waits, which would be found again and again.
+-- One snapshot, so that a job which has just parked keeps its own.
 DELETE FROM pgqueue.signal_wait
 WHERE job_id @in(:ids) AND (
     SELECT true FROM pgqueue.job
