@@ -201,7 +201,7 @@ def test_a_failed_job_loses_the_copy_in_its_args_and_never_runs_without_it(datab
     assert owner.purge(tags=TAG) == 1
     assert MARKER not in left(database, owner)
     assert owner.get(dependant).args == ["(erased)", BOB]
-    with pytest.raises(WrongState, match="purge has erased .* 'post'"):
+    with pytest.raises(WrongState, match=r"purge has erased .* 'post'"):
         owner.retry(parent)
     with pytest.raises(WrongState, match="erased part of its args"):
         owner.retry(dependant)
