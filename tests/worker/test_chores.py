@@ -175,3 +175,12 @@ class FastClock:
     def sleep(self, seconds):
         self._pauses.append(seconds)
         self._now += seconds
+
+
+def test_a_timeout_that_follows_another_does_not_wait_for_the_next_pulse(client, mux, start):
+    mux.handler("job")(lambda job: job.wait_for("never", timeout=job.args["timeout"]))
+    ids = [client.enqueue("job", {"timeout": timeout}).id for timeout in (3600, 3600.3)]
+    Worker(client, mux).drain()
+    operate.shift_times(client.store, 3599_500_000)
+    start(Mux(), tunings={"pulse_every": 3600, "idle_pulse_every": 3600}, lease=3600)
+    eventually(lambda: all(client.get(id).state == "available" for id in ids))

@@ -86,6 +86,7 @@ class Maintenance(Chores):
         self._others_hear_in = settings.tunings.idle_pulse_every
         self._unsettled_since: int | None = None
         self._first_lease_end: int | None = 0
+        self._next_timeout = math.inf
         self._jitter = min(1.0, settings.lease / 4)
         #: Whether the last pulse showed anything for ``catch_up``, which costs several writes.
         self.is_behind = False
@@ -111,11 +112,12 @@ class Maintenance(Chores):
 
     def hear(self, pulse: Pulse) -> None:
         self._first_lease_end = pulse.first_lease_end
+        self._next_timeout = pulse.next_timeout or math.inf
         self._unsettled_since = (self._unsettled_since or pulse.now) if pulse.unsettled else None
         times = [
             (self._promoting, pulse.next_due),
             (self._expiring, pulse.next_expiry),
-            (self.settling, min(self._unsettled_since or math.inf, pulse.next_timeout or math.inf)),
+            (self.settling, min(self._unsettled_since or math.inf, self._next_timeout)),
         ]
         is_due = any(at is not None and at <= pulse.now for _, at in times)
         self.is_behind = is_due or pulse.unsettled or bool(pulse.cancelling)
@@ -140,7 +142,7 @@ class Maintenance(Chores):
         self.request(self.settling)
 
     def hear_of_timers(self) -> None:
-        """This worker has set a timer, of which the others learn only at their next pulse."""
+        """This worker has changed which timer is next. The others learn so at their next pulse."""
         self._first_until = self._monotonic() + self._others_hear_in
         self._heartbeat.pulse_soon()
 
@@ -163,7 +165,7 @@ class Maintenance(Chores):
             return 0
         if promoted:
             self._on_work()
-            self._heartbeat.pulse_soon()  # its next pulse tells when more are due
+            self.hear_of_timers()
         return math.inf
 
     def _settle(self) -> float:
@@ -175,6 +177,8 @@ class Maintenance(Chores):
             settle.settle(self._store, self._batch, newest)
         if progressed:
             self._on_work()
+            if self._next_timeout <= self._heartbeat.clock.now():
+                self.hear_of_timers()
         return 0 if more and progressed else SOON if more or posted else math.inf
 
     def _sweep_cancellations(self) -> float:
