@@ -8,6 +8,7 @@ first has died or frozen, the others find the job when they poll.
 
 import math
 import threading
+import time
 from collections import deque
 from typing import NamedTuple
 
@@ -22,6 +23,10 @@ BUSY_FOR = 1.0
 SAY_BUSY_EVERY = 0.9 * BUSY_FOR
 #: For how many seconds notices are kept, and how many, in case their worker turns out to be busy.
 KEPT_FOR, MAX_KEPT = 1.5 * BUSY_FOR, 1_000
+#: A process that uses this share of a core has no time left for another job, for all its threads.
+SATURATED = 0.8
+#: The fewest seconds over which that share is measured.
+SHORTEST_SAMPLE = 0.0125
 
 
 class Peer(NamedTuple):
@@ -53,6 +58,7 @@ class Peers:
         self._busy_until: dict[int, float] = {}
         self._left_to_others: deque[tuple[float, Notice]] = deque(maxlen=MAX_KEPT)
         self._said_busy_at = -math.inf
+        self._cpu_sample = self._monotonic(), time.process_time()
         self._may_join = self._has_greeted = False
 
     @property
@@ -110,6 +116,14 @@ class Peers:
                 return [notice]
             self._left_to_others.append((self._monotonic(), notice))
             return []
+
+    def is_saturated(self) -> bool:
+        """Whether this process has kept the interpreter busy since this was last asked."""
+        (then, before), now, cpu = self._cpu_sample, self._monotonic(), time.process_time()
+        if now - then < SHORTEST_SAMPLE:
+            return False
+        self._cpu_sample = now, cpu
+        return cpu - before > SATURATED * (now - then)
 
     def say_busy(self) -> float:
         """Returns the seconds after which it must say so again, if it is still busy then."""

@@ -80,6 +80,15 @@ def test_no_job_waits_for_a_worker_that_has_stopped_or_dropped_its_queue(client,
         until_count(client, count, state="completed")
 
 
+def test_a_worker_that_stops_says_so_before_the_others_next_pulse(client, start):
+    until_all_take_turns([staying := start(**NEVER), leaving := start(**NEVER)])
+    heard, peers = [], staying._engine._peers
+    id, hear = leaving._engine.heartbeat.term.worker, peers.hear
+    peers.hear = lambda notice: heard.append(notice.busy) or hear(notice)
+    leaving.stop()
+    eventually(lambda: id in heard)
+
+
 def test_the_jobs_of_a_frozen_worker_are_found_by_polling(client, mux, start):
     mux.handler("job")(lambda job: None)
     info = {"host": "", "pid": 0, "threads": 1, "queues": None, "dropped": [], "kinds": None}

@@ -22,12 +22,11 @@ from pgqueue.worker.peers import Peers
 from pgqueue.worker.pool import Task, ThreadPool, runs_of
 from pgqueue.worker.settings import Settings
 
-#: Each pause between looks for more jobs is four times the last, until one is this many seconds.
+#: After jobs that came without an exact notice, it looks for more, and pauses four times as long
+#: after each look. It stops once a pause has reached this many seconds.
 LAST_PAUSE = 0.5
 #: Seconds that it waits at least, so that nothing which stays due can make it spin.
 SHORTEST_WAIT = 0.002
-#: A process that uses this share of a core has no time left for another job, for all its threads.
-SATURATED = 0.8
 #: Seconds between two looks at the jobs that wait here, a few times before they would be stale.
 WATCH_EVERY = SLOW_AFTER / 4
 
@@ -55,8 +54,9 @@ class Dispatcher:
         #: Stale jobs on their way back. A claim before they are stored would overtake them.
         self._returning: list[Run] = []
         #: It looks for jobs when it is woken, and otherwise at this time.
-        self._woken, self._look_at, self._pause = False, 0.0, math.inf
-        self._cpu_sample = self._monotonic(), time.process_time()
+        self._woken, self._look_at = False, 0.0
+        #: The pause after its next look, while it expects more jobs.
+        self._pause = math.inf
         self._claimed = 0
         self._rules_version: int | None = None
         self.quiet = False
@@ -113,12 +113,16 @@ class Dispatcher:
 
     def step(self, *, thorough: bool = False) -> float:
         """Claim once, and return how long to wait. ``thorough`` also starts unfilled chunks."""
-        if self._peers.takes_turns and self._is_saturated():
-            self._peers.say_busy()
+        peers, pool = self._peers, self._pool
+        if not peers.takes_turns:
+            return self._step(thorough)
+        if not self.quiet and peers.is_saturated() and pool.busy:
+            peers.say_busy()
         claimed, wait = self._claimed, self._step(thorough)
-        may_go_on = self._claimed > claimed and self._pool.busy < self._pool.size
-        if self._peers.takes_turns and not may_go_on and self._claimer.has_work:
-            return min(wait, self._peers.say_busy())
+        keeps_up = self._claimed > claimed and pool.busy < pool.size
+        # The others learn that it has stopped claiming only at their next pulse.
+        if self.has_let_go or (not keeps_up and self._claimer.has_work):
+            return min(wait, peers.say_busy())
         return wait
 
     def _step(self, thorough: bool) -> float:
@@ -200,14 +204,6 @@ class Dispatcher:
             )
         )
 
-    def _is_saturated(self) -> bool:
-        """Whether its jobs have kept the interpreter busy since this was last asked."""
-        (then, before), now, cpu = self._cpu_sample, self._monotonic(), time.process_time()
-        if now - then < WATCH_EVERY / 2:
-            return False
-        self._cpu_sample = now, cpu
-        return self._pool.busy > 0 and cpu - before > SATURATED * (now - then)
-
     def _next_wait(self, *, asked: bool) -> float:
         waits = [self._settings.poll]
         if self._chunks:
@@ -224,6 +220,7 @@ class Dispatcher:
         pool, jobs_that_fit = self._pool, self._tunings.claim_bytes // self._claimer.bytes_per_job
         ahead = min(self._prefetch.ahead(pool.size), jobs_that_fit) if self._prefetch else 0
         leaving = min(self._prefetch.during_a_claim, ahead) if self._prefetch else 0
+        # It claims again when half are left, besides those that will start during that claim.
         pool.set_low_water(low_water := ahead // 2 + leaving)
         busy, waiting = pool.busy, pool.waiting
         free = max(0, pool.size - busy)
