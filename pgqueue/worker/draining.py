@@ -115,7 +115,7 @@ class Drain:
             unreadable=not self._has_met_unreadable,
         )
         delay = dispatcher.step(thorough=True)
-        if dispatcher.in_hand or dispatcher.held_by_limits:
+        if dispatcher.in_hand or self._engine.claimer.held_by_limits:
             return delay
         if next_due is not None:
             return min(max(next_due / 1e6, SOONEST_LOOK), LOOK_AGAIN)

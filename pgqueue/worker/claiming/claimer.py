@@ -150,13 +150,12 @@ class Claimer:
             self._looked_at = now
         self.waits_for_a_thread = False
         for _ in self._backlog.looks(skip_survey=told, busy=busy and not vague):
-            runs = self._claim_known(demand)
-            if runs or self.waits_for_a_thread:
+            if (runs := self._claim_known(demand)) or self.waits_for_a_thread:
                 return runs
         return []
 
     def claim_thoroughly(self, demand: Demand) -> list[Run]:
-        """As ``claim``, but if it brings no job then none is due, or else ``held_by_limits``."""
+        """As ``claim``, but it brings no job only if none is due, or if ``held_by_limits``."""
         self.follow_rules()
         if self.held_by_limits and (
             (runs := self.claim(demand, busy=False)) or self.held_by_limits
@@ -179,6 +178,7 @@ class Claimer:
             return
         gave_back, self._gave_back = self._gave_back, False
         places, self._saved_at = self._turns.take_unsaved(), self._monotonic()
+        # With one queue and no groups, nobody takes turns.
         is_shared = any(places.values()) or (places and len(self._backlog.tracks) > 1)
         # A caller's transaction would keep the rows locked.
         if is_shared and self._store.conn is None and (gave_back or self._backlog.has_jobs):
@@ -257,8 +257,7 @@ class Claimer:
                 break
             for lane in merge_kinds(offers, demand.tasks, self._peek):
                 self._backlog.empty(lane)
-            runs = self._take(offers, demand)
-            if runs or self.waits_for_a_thread:
+            if (runs := self._take(offers, demand)) or self.waits_for_a_thread:
                 return runs
             # Many groups in a row may have no room, so read further each time.
             reach = reach._replace(
@@ -267,12 +266,10 @@ class Claimer:
         return []
 
     def _open_tracks(self, now: float) -> Iterator[tuple[str, list[Track]]]:
+        full_until = self._limits.full_until
         for queue, tracks in self._backlog.tracks.items():
-            if open_ones := [track for track in tracks.values() if self._is_open(track, now)]:
-                yield queue, open_ones
-
-    def _is_open(self, track: Track, now: float) -> bool:
-        return track.may_have_jobs and self._limits.full_until(track) <= now
+            if found := [t for t in tracks.values() if t.may_have_jobs and full_until(t) <= now]:
+                yield queue, found
 
     def _may_run(self, lane: Lane) -> bool:
         if until := self._held(lane.track, lane.key[1]):

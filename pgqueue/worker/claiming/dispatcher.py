@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from pgqueue.model.errors import DatabaseError
-from pgqueue.model.rules import Rules
 from pgqueue.model.states import JobState
 from pgqueue.model.work import LaneKey, Notice
 from pgqueue.runtime.run import SLOW_AFTER, Run
@@ -58,9 +57,10 @@ class Dispatcher:
         #: The pause after its next look, while it expects more jobs.
         self._pause = math.inf
         self._claimed = 0
+        #: The version of the rules that the last pulse showed.
         self._rules_version: int | None = None
         self.quiet = False
-        #: Whether it has seen ``quiet``, so that no claim is under way.
+        #: Whether it has seen ``quiet`` and given back what had not started. No claim is under way.
         self.has_let_go = False
 
     @property
@@ -73,14 +73,6 @@ class Dispatcher:
         """Whether all that it holds is waiting for a chunk to fill."""
         return 0 < self.in_hand == len(self._chunks)
 
-    @property
-    def held_by_limits(self) -> bool:
-        return self._claimer.held_by_limits
-
-    @property
-    def rules(self) -> Rules:
-        return self._claimer.rules
-
     def notify(self, notice: Notice) -> None:
         if self._claimer.hear(notice):
             if not notice.is_exact:
@@ -88,7 +80,7 @@ class Dispatcher:
             self._pool.runs_low.set()
 
     def hear_of_requeued(self, runs: Sequence[Run]) -> None:
-        """Those that are available again may be behind the positions that it remembers."""
+        """A job that is available again may be before the position that its lane has reached."""
         lanes: dict[LaneKey, int] = {}
         for run in runs:
             if run.outcome and run.outcome.state == JobState.AVAILABLE:
@@ -287,7 +279,7 @@ class Dispatcher:
         stale = batches and time.monotonic() - batches[0][0] > self._tunings.stale_after
         if stale and len(running := pool.running()) >= pool.size:
             batches.clear()
-            # If jobs are still ending, it has only claimed too many.
+            # If a job has just started, the running ones are not slow: it only claimed too many.
             runs = [runs_of(task)[0] for task in running]
             if max(run.started_at for run in runs) < time.monotonic() - WATCH_EVERY:
                 for run in runs:

@@ -40,7 +40,7 @@ class Contender:
     """The offered lanes of one queue that are under the same limits."""
 
     scopes: tuple[Scope, ...]
-    #: The same in every worker that has these jobs: their queue, and then a digest.
+    #: Their queue, and a digest of their limits. It is the same in every worker with these jobs.
     name: str
     lanes: list[Lane]
     #: Its stored waiters, whichever worker wrote them.
@@ -102,7 +102,7 @@ class Limits:
         return soon
 
     def freed(self, queue: str, kind: str, *, unstarted: bool) -> bool:
-        """Such a job has stopped running. Returns whether that may have made room."""
+        """Such a job has ended. Returns whether that made room: under a rate, only if unstarted."""
         group_limits = self._bindings.rules.group_limits
         freed = {
             scope
@@ -126,6 +126,7 @@ class Limits:
         usage = _usage(limits, running, started, self._read_at)
 
         held: dict[Lane, float] = {}
+        # The plan treats each contender as one more bucket, which has the room that is its to use.
         left: dict[Hashable, int] = dict(usage.left.items())
         for contender in contenders:
             if locked.issuperset(contender.scopes):
@@ -196,7 +197,7 @@ class Limits:
     def _look_again(self, contender: Contender, full: list[Scope], usage: Usage) -> float:
         now = self._read_at
         at = max(usage.rate_allows_at.get(bucket, now + RECHECK) for bucket in full)
-        # The watcher may have too few threads for the limit, so those that have helped stay near.
+        # The watcher may have too few threads to fill the limit, so an active worker rests little.
         rest = min(max(now - self._active_at, RECHECK), IDLE_RECHECK)
         return at if contender.watches else max(at, now + rest)
 
