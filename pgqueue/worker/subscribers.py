@@ -10,14 +10,13 @@ from pgqueue.events import Event, InternalError, JobCancelled, JobDead, JobStart
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Outcome
+from pgqueue.mux.mux import Subscription
 from pgqueue.store.jobs.finish import Locked
 
 logger = logging.getLogger("pgqueue")
 
 #: Seconds between log lines about one repeating error, so that an outage does not flood the log.
 LOG_EVERY = 10.0
-
-Subscription = tuple[Callable[[Any], object], tuple[type[Event], ...]]
 
 
 class Subscribers:

@@ -53,13 +53,19 @@ def start(work):
     return lambda *options: work("shop:mux", *options)
 
 
-def test_nothing_outlives_a_worker_that_is_killed(start, client):
+@pytest.mark.parametrize("with_its_template", [False, True])
+def test_nothing_outlives_a_worker_that_is_killed(start, client, with_its_template):
     job = client.enqueue("spin", {})
     supervisor = start("--lease", "10m")
     child_template_and_subprocess = supervisor.until(lambda: supervisor.runs(job))
     supervisor.finish(job)
     [worker] = client.workers()
+    template = child_template_and_subprocess[1]
+    if with_its_template:
+        os.kill(template, signal.SIGSTOP)  # so that it ends no child
     os.kill(worker.pid, signal.SIGKILL)
+    if with_its_template:
+        os.kill(template, signal.SIGKILL)
     supervisor.until(lambda: all(map(is_gone, child_template_and_subprocess)))
     supervisor.until(lambda: client.get(job.id).state == "completed")
     assert client.get(job.id).attempt == 1

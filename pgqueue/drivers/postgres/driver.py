@@ -22,7 +22,7 @@ from pgqueue.drivers.session import Mode, Row
 from pgqueue.drivers.statements import Statements
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
-from pgqueue.model.errors import InvalidInput
+from pgqueue.model.errors import Interrupted, InvalidInput
 
 if TYPE_CHECKING:
     from psycopg_pool import ConnectionPool
@@ -123,7 +123,7 @@ class PsycopgDriver:
                 if start:
                     conn.fetch("COMMIT")
                 sound = True
-            except (KeyboardInterrupt, SystemExit):
+            except (KeyboardInterrupt, SystemExit, Interrupted):
                 conn.cancel()
                 raise
             finally:

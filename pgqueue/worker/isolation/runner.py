@@ -27,7 +27,7 @@ from pgqueue.runtime.routes import Route
 from pgqueue.runtime.run import Binding, Claim, Pace, Run, StopReason, Term, WorkerContext
 from pgqueue.worker.executor import Executor
 from pgqueue.worker.holds import Holds
-from pgqueue.worker.processes.process import Link, kill_group
+from pgqueue.worker.processes.process import Link, end_with_parent, kill_group
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals
 from pgqueue.worker.subscribers import Subscribers
 
@@ -101,6 +101,7 @@ class Runner:
     def serve(self) -> None:
         with caught_signals(ALSO_FATAL):  # a host may signal every process, but the worker decides
             signal.signal(signal.SIGUSR1, self._on_signal)
+            end_with_parent()
             watch_log_records()
             watch = partial(self._watch, os.getppid())
             threading.Thread(target=watch, name="pgqueue-reports", daemon=True).start()

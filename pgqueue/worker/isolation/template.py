@@ -54,10 +54,12 @@ class Template:
         """Returns the new child's process id and link, or raises ``OSError``."""
         with self._asking:
             self._link.send(("fork", number), wait=True)
-            if isinstance(reply := self._reply(), OSError):
-                raise reply
-            self._link.send(("hand over", reply), wait=True)
-            return reply, self._link.take_over(str(number))
+            link, reply = self._link.take_over(str(number)), self._reply()
+        if isinstance(reply, OSError):
+            raise reply
+        if link is None:  # the child finds its link broken, and exits
+            raise OSError("the worker may open no more files")
+        return reply, link
 
     def kill(self, pid: int) -> str:
         """End a child and its subprocesses, unless it has exited, and return how it ended."""
@@ -95,7 +97,8 @@ def _serve(work: Work, queue_file: str | None, link: Link) -> None:
         try:
             while not link.broken:
                 for order, subject in link.receive(LOOK_EVERY):
-                    children.obey(order, subject)
+                    obey = children.fork if order == "fork" else children.kill
+                    link.send(obey(subject), wait=True)
                 children.reap()
         finally:
             for child in children.alive.values():
@@ -106,17 +109,8 @@ class _Children:
     def __init__(self, work: Work, link: Link) -> None:
         self._work, self._link = work, link
         self.alive: dict[int, Detached] = {}
-        #: The links and the exit statuses that the worker has not asked for yet.
-        self._links: dict[int, Link] = {}
+        #: The exit statuses that the worker has not asked for yet.
         self._statuses: dict[int, int] = {}
-
-    def obey(self, order: str, subject: int) -> None:
-        if order == "fork":
-            self._link.send(self._fork(subject), wait=True)
-        elif order == "hand over":
-            self._link.hand_over(self._links.pop(subject))
-        else:
-            self._link.send(self._kill(subject), wait=True)
 
     def reap(self) -> None:
         for pid, child in list(self.alive.items()):
@@ -124,15 +118,17 @@ class _Children:
                 self._statuses[pid] = status
                 del self.alive[pid]
 
-    def _fork(self, number: int) -> int | OSError:
+    def fork(self, number: int) -> int | OSError:
         try:
             child = Detached(partial(self._work, number), str(number))
         except OSError as error:
+            self._link.hand_over(None)
             return error
-        self.alive[child.pid], self._links[child.pid] = child, child.link
+        self.alive[child.pid] = child
+        self._link.hand_over(child.link)
         return child.pid
 
-    def _kill(self, pid: int) -> int:
+    def kill(self, pid: int) -> int:
         if child := self.alive.pop(pid, None):
             child.kill()
             while (status := child.poll()) is None:

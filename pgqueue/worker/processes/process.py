@@ -17,7 +17,7 @@ import time
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any, Self
 
 logger = logging.getLogger("pgqueue")
@@ -90,16 +90,15 @@ class Link:
                 del unread[:end]
         return messages
 
-    def hand_over(self, link: "Link") -> None:
+    def hand_over(self, link: "Link | None") -> None:
         """Move another link to the other process, whose next read must be ``take_over``."""
-        with closing(link):
-            socket.send_fds(self._socket, [b"."], [link._socket.fileno()])
+        socket.send_fds(self._socket, [b"."], [link._socket.fileno()] if link else [])
+        if link:
+            link.close()
 
-    def take_over(self, name: str) -> "Link":
+    def take_over(self, name: str) -> "Link | None":
         _, descriptors, _, _ = socket.recv_fds(self._socket, 1, 1)
-        if not descriptors:
-            raise ConnectionError("no link was handed over")
-        return Link(socket.socket(fileno=descriptors[0]), name)
+        return Link(socket.socket(fileno=descriptors[0]), name) if descriptors else None
 
     def _flush(self, flags: int) -> None:
         while self._unsent:
@@ -219,6 +218,19 @@ class Detached(Forked):
         if (status := super()._status()) is not None:
             kill_group(self.pid)
         return status
+
+
+def end_with_parent() -> None:
+    """Have Linux kill this ``Detached`` process and its subprocesses once its parent has gone.
+
+    The kernel does so when the parent's end of a pipe closes, so it needs no GIL.
+    """
+    if sys.platform == "linux" and (parent := multiprocessing.parent_process()):
+        import fcntl  # Windows lacks it, and must be able to import the command line
+
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def kill_group(leader: int) -> None:
