@@ -308,6 +308,21 @@ def test_a_process_with_no_keys_enqueues_a_hook_that_rotation_reaches(database, 
     assert [attrs.evolve(job, state="available", finished_at=None) for job in heard] == before
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_hook_costs_a_job_that_succeeds_no_statement(database, client):
+    def statements(**options):
+        mux, ran, conn = Mux(), [], database.connect()
+        mux.handler("job", **options)(lambda job: None)
+        for trace in (None, ran.append):  # the first worker declares the hook
+            conn.set_trace_callback(trace)
+            client.enqueue("job", {}, conn=conn)
+            assert Worker(client, mux).work_one(conn=conn).state == "completed"
+        conn.rollback()
+        return len(ran)
+
+    assert statements(on_failure=print) == statements() > 0
+
+
 def test_a_hook_that_could_not_be_called_is_refused():
     with pytest.raises(InvalidInput, match="one JobRecord"):
         Mux().handler("pay", on_failure=lambda self, exc, task_id: None)(print)
