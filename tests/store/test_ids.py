@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from pgqueue import Batch, Client, Complete, Mux, Request, SchemaError, Worker
+from pgqueue import Batch, Client, Complete, DatabaseError, Mux, Request, SchemaError, Worker
 from pgqueue.drivers.session import Mode
 from tests.support.waiting import eventually
 
@@ -229,3 +229,29 @@ def test_a_staging_copy_and_a_restore_of_the_data_alone(own_postgres, mux):
         client.resume("default")
         assert client.enqueue("order").id == job + 1
         assert Worker(client, mux).drain().completed == 4
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_an_id_that_was_drawn_before_the_repair_is_refused(database, client, mux):
+    def enqueue_as_0_2_0():
+        [(id,)] = sql(client, "SELECT nextval('pgqueue.job_id')")
+        sql(
+            client,
+            "INSERT INTO pgqueue.job (id, state, kind, queue, grp, priority, args, run_at,"
+            f" max_attempts) VALUES ({id}, 'available', 'order', 'default', '', 0, '1', 0, 25)",
+        )
+        return id
+
+    old, *_ = use_ids(client, mux)
+    restart_all(database, client)
+    with pytest.raises(DatabaseError, match="enqueue the job again"):
+        enqueue_as_0_2_0()
+    assert enqueue_as_0_2_0() > old
+
+
+def test_a_retry_can_be_the_first_write_after_a_reset(database, client, mux):
+    client.cancel(id := client.enqueue("order", "first").id)
+    client.cancel(last := client.enqueue("order", "last").id)
+    restart_all(database, client)
+    assert client.retry(id).state == "available"
+    assert client.enqueue("order", "new").id > last

@@ -1,8 +1,16 @@
+-- == Monitoring ==
+
 DROP VIEW pgqueue.jobs;
 
 ALTER TABLE pgqueue.kind_total DROP slowdown, DROP checked_at;
 
 DROP FUNCTION pgqueue.demand, pgqueue.widest_hold;
+
+-- == Claims and notices ==
+
+GRANT SELECT, INSERT, DELETE ON pgqueue.notice TO PUBLIC;
+
+ALTER FUNCTION pgqueue.announce SECURITY INVOKER RESET search_path;
 
 CREATE OR REPLACE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
@@ -21,6 +29,68 @@ BEGIN
     END IF;
     RETURN false;
 END $$;
+
+DROP TABLE pgqueue.turn, pgqueue.limit_waiter;
+
+ALTER TABLE pgqueue.rule_change DROP queue, DROP grp;
+
+ALTER TABLE pgqueue.worker DROP listening;
+
+-- == Schedules ==
+
+-- Release 0.2.0 would fire these outside their bounds.
+UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;
+
+ALTER TABLE pgqueue.schedule DROP start_at, DROP end_at, DROP last_skipped_at, DROP declared_next_at;
+
+-- == Waits and children ==
+
+CREATE INDEX job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
+
+-- == Required encryption ==
+
+-- Release 0.2.0 does not know these triggers of `keys require`, and could never drop them.
+DROP TRIGGER IF EXISTS encrypted_encryption_value_insert ON pgqueue.encryption;
+
+DROP TRIGGER IF EXISTS encrypted_encryption_value_update ON pgqueue.encryption;
+
+DROP TRIGGER IF EXISTS encrypted_schedule_args_update ON pgqueue.schedule;
+
+DROP TRIGGER IF EXISTS encrypted_signal_payload_update ON pgqueue.signal;
+
+DROP TRIGGER IF EXISTS encrypted_note_published_insert ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_note_secret_insert ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_note_published_update ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_note_secret_update ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_note_step_insert ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_note_step_update ON pgqueue.note;
+
+DROP TRIGGER IF EXISTS encrypted_history_args_insert ON pgqueue.history;
+
+DROP TRIGGER IF EXISTS encrypted_history_output_insert ON pgqueue.history;
+
+DROP TRIGGER IF EXISTS encrypted_history_output_update ON pgqueue.history;
+
+-- == Messages and published values ==
+
+DROP FUNCTION pgqueue.send;
+
+DROP TABLE pgqueue.message;
+
+DELETE FROM pgqueue.note WHERE topic = 'published';
+
+ALTER TABLE pgqueue.note DROP version;
+
+-- == Failure hooks ==
+
+DROP TABLE pgqueue.hooked_kind, pgqueue.failure;
+
+-- == Attempts ==
 
 CREATE OR REPLACE FUNCTION pgqueue.insert_job(
     kind text, queue text, priority integer, grp text, max_attempts integer, args text, tags text,
@@ -114,21 +184,28 @@ ALTER TABLE pgqueue.job DROP max_attempts_unset, DROP at_most_once;
 
 ALTER TABLE pgqueue.history DROP max_attempts_unset;
 
-DROP TABLE pgqueue.hooked_kind, pgqueue.failure;
-
-DROP TABLE pgqueue.turn, pgqueue.limit_waiter;
-
-ALTER TABLE pgqueue.rule_change DROP queue, DROP grp;
-
-ALTER TABLE pgqueue.worker DROP listening;
-
 ALTER TABLE pgqueue.job DROP prior_attempts;
 
 ALTER TABLE pgqueue.history DROP prior_attempts;
 
-CREATE INDEX job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
+-- == Vacuum and pruning ==
 
 ALTER TABLE pgqueue.total DROP spared, DROP spared_to, DROP spared_at;
+
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY ARRAY[
+        'history', 'note', 'cancellation', 'unique_key', 'workflow', 'edge', 'addition', 'signal',
+        'worker', 'leader', 'worker_order', 'ended_worker', 'rescue', 'rule', 'rule_change', 'gate',
+        'rate_start', 'schedule', 'total', 'activity', 'kind_total', 'kind_mark', 'action_log'
+    ] LOOP
+        EXECUTE 'ALTER TABLE pgqueue.' || name || ' RESET (vacuum_truncate)';
+    END LOOP;
+END $$;
+
+-- == No samples of jobs' data ==
 
 ALTER TABLE pgqueue.job
     ALTER args SET STATISTICS -1, ALTER errors SET STATISTICS -1, ALTER tags SET STATISTICS -1,
@@ -156,50 +233,13 @@ ALTER INDEX pgqueue.history_failed_tags ALTER 1 SET STATISTICS -1;
 
 ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS -1;
 
--- Release 0.2.0 does not know these triggers of `keys require`, and could never drop them.
-DROP TRIGGER IF EXISTS encrypted_encryption_value_insert ON pgqueue.encryption;
-
-DROP TRIGGER IF EXISTS encrypted_encryption_value_update ON pgqueue.encryption;
-
-DROP TRIGGER IF EXISTS encrypted_schedule_args_update ON pgqueue.schedule;
-
-DROP TRIGGER IF EXISTS encrypted_signal_payload_update ON pgqueue.signal;
-
-DROP TRIGGER IF EXISTS encrypted_note_published_insert ON pgqueue.note;
-
-DROP TRIGGER IF EXISTS encrypted_note_secret_insert ON pgqueue.note;
-
-DROP TRIGGER IF EXISTS encrypted_note_published_update ON pgqueue.note;
-
-DROP TRIGGER IF EXISTS encrypted_note_secret_update ON pgqueue.note;
-
-DROP TRIGGER IF EXISTS encrypted_note_step_insert ON pgqueue.note;
-
-DROP TRIGGER IF EXISTS encrypted_note_step_update ON pgqueue.note;
-
-DROP TRIGGER IF EXISTS encrypted_history_args_insert ON pgqueue.history;
-
-DROP TRIGGER IF EXISTS encrypted_history_output_insert ON pgqueue.history;
-
-DROP TRIGGER IF EXISTS encrypted_history_output_update ON pgqueue.history;
-
-GRANT SELECT, INSERT, DELETE ON pgqueue.notice TO PUBLIC;
-
-ALTER FUNCTION pgqueue.announce SECURITY INVOKER RESET search_path;
+-- == Ids that are never reused ==
 
 DROP FUNCTION pgqueue.guard_ids, pgqueue.guard_job_ids, pgqueue.repair_ids CASCADE;
 
 DROP SEQUENCE pgqueue.job_id_check;
 
 DROP TABLE pgqueue.highest_id;
-
-DROP FUNCTION pgqueue.send;
-
-DROP TABLE pgqueue.message;
-
-DELETE FROM pgqueue.note WHERE topic = 'published';
-
-ALTER TABLE pgqueue.note DROP version;
 
 ALTER TABLE pgqueue.worker ALTER id DROP DEFAULT, ALTER id ADD GENERATED ALWAYS AS IDENTITY;
 
@@ -212,10 +252,7 @@ DROP SEQUENCE pgqueue.worker_id, pgqueue.workflow_id;
 
 ALTER SEQUENCE pgqueue.job_id OWNED BY pgqueue.job.id;
 
--- Release 0.2.0 would fire these outside their bounds.
-UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;
-
-ALTER TABLE pgqueue.schedule DROP start_at, DROP end_at, DROP last_skipped_at, DROP declared_next_at;
+-- == Which releases may run ==
 
 ALTER TABLE pgqueue.migration DROP oldest_release;
 
@@ -278,16 +315,3 @@ END $$;
 CREATE TRIGGER guard_tally AFTER INSERT ON pgqueue.tally FOR EACH ROW
 WHEN (NEW.version IS NULL AND (NEW.kept < 0 OR NEW.state IN ('dead', 'cancelled')))
 EXECUTE FUNCTION pgqueue.guard_tally();
-
-DO $$
-DECLARE
-    name text;
-BEGIN
-    FOREACH name IN ARRAY ARRAY[
-        'history', 'note', 'cancellation', 'unique_key', 'workflow', 'edge', 'addition', 'signal',
-        'worker', 'leader', 'worker_order', 'ended_worker', 'rescue', 'rule', 'rule_change', 'gate',
-        'rate_start', 'schedule', 'total', 'activity', 'kind_total', 'kind_mark', 'action_log'
-    ] LOOP
-        EXECUTE 'ALTER TABLE pgqueue.' || name || ' RESET (vacuum_truncate)';
-    END LOOP;
-END $$;

@@ -37,85 +37,10 @@ SELECT set_config('pgqueue_migration.existing', ARRAY(
         AND refobjid = (SELECT relnamespace FROM pg_class WHERE oid = 'pgqueue.job'::regclass)
 )::text, false);
 
--- Statistics hold samples of a column's values, which would outlive a purge or `keys reencrypt`.
-ALTER TABLE pgqueue.job
-    ALTER args SET STATISTICS 0, ALTER errors SET STATISTICS 0, ALTER tags SET STATISTICS 0,
-    ALTER meta SET STATISTICS 0;
-
-ALTER TABLE pgqueue.history
-    ALTER args SET STATISTICS 0, ALTER errors SET STATISTICS 0, ALTER tags SET STATISTICS 0,
-    ALTER meta SET STATISTICS 0, ALTER output SET STATISTICS 0, ALTER error SET STATISTICS 0;
-
-ALTER TABLE pgqueue.note ALTER body SET STATISTICS 0, ALTER detail SET STATISTICS 0;
-
-ALTER TABLE pgqueue.signal ALTER payload SET STATISTICS 0, ALTER tags SET STATISTICS 0;
-
-ALTER TABLE pgqueue.schedule ALTER args SET STATISTICS 0, ALTER spec SET STATISTICS 0;
-
-ALTER TABLE pgqueue.action_log ALTER target SET STATISTICS 0, ALTER outcome SET STATISTICS 0;
-
-ALTER TABLE pgqueue.encryption ALTER value SET STATISTICS 0;
-
--- That keeps the samples that exist. Only a superuser may delete them, but setting a column's type
--- to what it is already drops them too, without reading the table. It does rebuild the column's
--- indexes, so such a column of a large table is left alone, and `pgqueue doctor` says what to run.
-DO $$
-DECLARE
-    tables regclass[] := ARRAY[
-        'pgqueue.job', 'pgqueue.history', 'pgqueue.note', 'pgqueue.signal', 'pgqueue.schedule',
-        'pgqueue.action_log', 'pgqueue.encryption'
-    ];
-    sampled record;
-    statement text;
-BEGIN
-    IF has_table_privilege('pg_catalog.pg_statistic', 'DELETE') THEN
-        DELETE FROM pg_statistic USING pg_attribute
-        WHERE (starelid, staattnum) = (attrelid, attnum) AND (
-            attrelid = ANY (tables) AND attstattarget = 0
-            OR attrelid IN (SELECT indexrelid FROM pg_index WHERE indrelid = ANY (tables))
-        );
-        RETURN;
-    END IF;
-    FOR sampled IN
-        SELECT attrelid::regclass AS name, attname, attcompression FROM pg_attribute
-        WHERE attrelid = ANY (tables) AND attnum > 0 AND NOT attisdropped AND attstattarget = 0
-            AND (attname NOT IN ('tags', 'error') OR pg_relation_size(attrelid) < 8 * 2 ^ 20)
-    LOOP
-        BEGIN
-            -- The triggers of `keys require` would forbid the change, and it resets the compression.
-            FOREACH statement IN ARRAY (
-                SELECT array_agg(format('DROP TRIGGER %I ON %s', tgname, sampled.name))
-                    || format('ALTER TABLE %s ALTER %I TYPE text', sampled.name, sampled.attname)
-                    || array_agg(pg_get_triggerdef(oid))
-                FROM pg_trigger WHERE tgrelid = sampled.name AND tgname LIKE 'encrypted%'
-            ) LOOP
-                EXECUTE statement;
-            END LOOP;
-            IF sampled.attcompression = 'l' THEN
-                EXECUTE format('ALTER TABLE %s ALTER %I SET COMPRESSION lz4', sampled.name, sampled.attname);
-            END IF;
-        EXCEPTION WHEN feature_not_supported THEN
-            NULL;  -- a view or a policy of the application's uses the column, and doctor reports it
-        END;
-    END LOOP;
-END $$;
-
-ALTER INDEX pgqueue.job_tags ALTER 1 SET STATISTICS 0;
-
-ALTER INDEX pgqueue.history_tags ALTER 1 SET STATISTICS 0;
-
-ALTER INDEX pgqueue.history_failed_tags ALTER 1 SET STATISTICS 0;
-
-ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS 0;
+-- == Which releases may run ==
 
 -- From now on, a worker may run only if its release is no older than the latest migration asks for.
 ALTER TABLE pgqueue.migration ADD oldest_release integer;
-
--- The bounds of a schedule's ticks, and when it last found its unique job still unfinished.
-ALTER TABLE pgqueue.schedule ADD start_at bigint, ADD end_at bigint, ADD last_skipped_at bigint,
-    ADD declared_next_at bigint NOT NULL DEFAULT 0;
-
-CREATE INDEX schedule_declared_due ON pgqueue.schedule (declared_next_at) WHERE next_at IS NULL AND NOT paused;
 
 -- Earlier workers do not know that rule. None may hold a lease, and none can register again.
 DO $$
@@ -151,6 +76,8 @@ DELETE FROM pgqueue.rule_change WHERE topic = 'version';
 
 UPDATE pgqueue.leader SET id = 1, expires_at = 0;
 
+-- == Ids that are never reused ==
+
 -- A row's id outlives the row, so these sequences belong to no column. Then TRUNCATE does not restart
 -- them, and a script that sets each sequence to its table's highest id does not find them.
 ALTER SEQUENCE pgqueue.job_id OWNED BY NONE;
@@ -166,6 +93,7 @@ ALTER TABLE pgqueue.worker ALTER id DROP IDENTITY, ALTER id SET DEFAULT nextval(
 
 ALTER TABLE pgqueue.workflow ALTER id DROP IDENTITY, ALTER id SET DEFAULT nextval('pgqueue.workflow_id');
 
+-- The highest id that each of these tables has given out, for when its rows have gone.
 CREATE TABLE pgqueue.highest_id (name text COLLATE "C" PRIMARY KEY, id bigint NOT NULL)
 WITH (vacuum_truncate = false);
 
@@ -250,9 +178,18 @@ BEGIN
         -- If it drew several ids, setting job_id back to the first must not make the two agree.
         IF pg_sequence_last_value('pgqueue.job_id_check') + 1 <> expected THEN
             expected := setval('pgqueue.job_id_check', 1);
+            -- Release 0.2.0 draws a unique job's id before the insert, and so before the repair.
+            IF current_setting('pgqueue_ids.repaired_to', true) <> '' THEN
+                IF current_setting('pgqueue_ids.repaired_to') = currval('pgqueue.job_id')::text
+                    AND EXISTS (SELECT FROM pgqueue.job WHERE created_at = pgqueue.now()) THEN
+                    RAISE 'the sequence of job ids had been reset, and is now repaired: enqueue the job again';
+                END IF;
+            END IF;
         END IF;
     ELSIF nextval('pgqueue.job_id_check') <> expected THEN
-        IF NOT pgqueue.repair_ids('job') THEN
+        IF pgqueue.repair_ids('job') THEN
+            PERFORM set_config('pgqueue_ids.repaired_to', currval('pgqueue.job_id')::text, true);
+        ELSE
             expected := setval('pgqueue.job_id_check', expected);
         END IF;
     END IF;
@@ -275,6 +212,81 @@ CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.action_log EXECUTE FUNCTION pg
 
 CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.timing EXECUTE FUNCTION pgqueue.guard_ids();
 
+-- == No samples of jobs' data ==
+
+-- Statistics hold samples of a column's values, which would outlive a purge or `keys reencrypt`.
+ALTER TABLE pgqueue.job
+    ALTER args SET STATISTICS 0, ALTER errors SET STATISTICS 0, ALTER tags SET STATISTICS 0,
+    ALTER meta SET STATISTICS 0;
+
+ALTER TABLE pgqueue.history
+    ALTER args SET STATISTICS 0, ALTER errors SET STATISTICS 0, ALTER tags SET STATISTICS 0,
+    ALTER meta SET STATISTICS 0, ALTER output SET STATISTICS 0, ALTER error SET STATISTICS 0;
+
+ALTER TABLE pgqueue.note ALTER body SET STATISTICS 0, ALTER detail SET STATISTICS 0;
+
+ALTER TABLE pgqueue.signal ALTER payload SET STATISTICS 0, ALTER tags SET STATISTICS 0;
+
+ALTER TABLE pgqueue.schedule ALTER args SET STATISTICS 0, ALTER spec SET STATISTICS 0;
+
+ALTER TABLE pgqueue.action_log ALTER target SET STATISTICS 0, ALTER outcome SET STATISTICS 0;
+
+ALTER TABLE pgqueue.encryption ALTER value SET STATISTICS 0;
+
+-- That keeps the samples that exist. Only a superuser may delete them, but setting a column's type
+-- to what it is already drops them too, without reading the table. It does rebuild the column's
+-- indexes, so such a column of a large table is left alone, and `pgqueue doctor` says what to run.
+DO $$
+DECLARE
+    tables regclass[] := ARRAY[
+        'pgqueue.job', 'pgqueue.history', 'pgqueue.note', 'pgqueue.signal', 'pgqueue.schedule',
+        'pgqueue.action_log', 'pgqueue.encryption'
+    ];
+    sampled record;
+    statement text;
+BEGIN
+    IF has_table_privilege('pg_catalog.pg_statistic', 'DELETE') THEN
+        DELETE FROM pg_statistic USING pg_attribute
+        WHERE (starelid, staattnum) = (attrelid, attnum) AND (
+            attrelid = ANY (tables) AND attstattarget = 0
+            OR attrelid IN (SELECT indexrelid FROM pg_index WHERE indrelid = ANY (tables))
+        );
+        RETURN;
+    END IF;
+    FOR sampled IN
+        SELECT attrelid::regclass AS name, attname, attcompression FROM pg_attribute
+        WHERE attrelid = ANY (tables) AND attnum > 0 AND NOT attisdropped AND attstattarget = 0
+            AND (attname NOT IN ('tags', 'error') OR pg_relation_size(attrelid) < 8 * 2 ^ 20)
+    LOOP
+        BEGIN
+            -- The triggers of `keys require` would forbid the change, and it resets the compression.
+            FOREACH statement IN ARRAY (
+                SELECT array_agg(format('DROP TRIGGER %I ON %s', tgname, sampled.name))
+                    || format('ALTER TABLE %s ALTER %I TYPE text', sampled.name, sampled.attname)
+                    || array_agg(pg_get_triggerdef(oid))
+                FROM pg_trigger WHERE tgrelid = sampled.name AND tgname LIKE 'encrypted%'
+            ) LOOP
+                EXECUTE statement;
+            END LOOP;
+            IF sampled.attcompression = 'l' THEN
+                EXECUTE format('ALTER TABLE %s ALTER %I SET COMPRESSION lz4', sampled.name, sampled.attname);
+            END IF;
+        EXCEPTION WHEN feature_not_supported THEN
+            NULL;  -- a view or a policy of the application's uses the column, and doctor reports it
+        END;
+    END LOOP;
+END $$;
+
+ALTER INDEX pgqueue.job_tags ALTER 1 SET STATISTICS 0;
+
+ALTER INDEX pgqueue.history_tags ALTER 1 SET STATISTICS 0;
+
+ALTER INDEX pgqueue.history_failed_tags ALTER 1 SET STATISTICS 0;
+
+ALTER INDEX pgqueue.signal_tags ALTER 1 SET STATISTICS 0;
+
+-- == Vacuum and pruning ==
+
 -- Truncating a table takes a lock that a standby replays, which cancels a backup that runs there.
 -- So autovacuum truncates none, and the leader does it where there is no standby.
 DO $$
@@ -290,122 +302,9 @@ BEGIN
     END LOOP;
 END $$;
 
-ALTER TABLE pgqueue.worker ADD listening integer;
-
 ALTER TABLE pgqueue.total ADD spared bigint, ADD spared_to bigint, ADD spared_at bigint;
 
-ALTER TABLE pgqueue.rule_change ADD queue text, ADD grp text;
-
-CREATE TABLE pgqueue.turn (
-    queue text,
-    priority integer,
-    grp text NOT NULL,
-    served_at bigint NOT NULL,
-    PRIMARY KEY (queue, priority)
-) WITH (vacuum_truncate = false);
-
-CREATE TABLE pgqueue.limit_waiter (
-    scope text,
-    jobs text,
-    priority integer,
-    worker_id bigint NOT NULL,
-    since bigint NOT NULL,
-    expires_at bigint NOT NULL,
-    PRIMARY KEY (scope, jobs)
-) WITH (vacuum_truncate = false);
-
--- Two commits at a time announce one queue, and any others are left out. The second says so with a
--- "+", and only then do workers keep looking after the notice.
-CREATE OR REPLACE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-    -- The locks change ten times a second, in case SET CONSTRAINTS has run this long before commit.
-    period bigint := date_part('epoch', clock_timestamp()) * 10;
-    of_queue bigint := hashtextextended('pgqueue.jobs ' || queue, period);
-    turns bigint := hashtextextended('pgqueue.turns', period);
-BEGIN
-    IF NOT pg_try_advisory_xact_lock(of_queue) THEN
-        IF NOT pg_try_advisory_xact_lock(of_queue # 1) THEN
-            RETURN false;
-        END IF;
-        payload := '+' || payload;
-    END IF;
-    -- However many queues are busy, three commits at a time name theirs, and one speaks for the rest.
-    IF pg_try_advisory_xact_lock(turns) OR pg_try_advisory_xact_lock(turns # 1)
-        OR pg_try_advisory_xact_lock(turns # 2) THEN
-        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
-    ELSIF pg_try_advisory_xact_lock(turns # 3) THEN
-        RETURN pg_notify('pgqueue.jobs', '+') IS NOT NULL;
-    END IF;
-    RETURN false;
-END $$;
-
--- Only some enqueues defer their notice, so a role that lacked the rights to do so failed only under
--- load. Now it needs none.
-ALTER FUNCTION pgqueue.announce SECURITY DEFINER SET search_path = pg_catalog, pg_temp;
-
-REVOKE ALL ON pgqueue.notice FROM PUBLIC;
-
-ALTER TABLE pgqueue.note ADD version bigint;
-
--- Messages that no job has taken. Taking one moves its payload to the note of that call. Its row
--- then stays only if its sender gave it an id, so that a repeat is dropped.
-CREATE TABLE pgqueue.message (
-    place bigint PRIMARY KEY GENERATED BY DEFAULT AS IDENTITY,  -- negative once it has been put back
-    created_at bigint NOT NULL DEFAULT pgqueue.now(),
-    taken_at bigint,
-    key text COLLATE "C" NOT NULL,
-    id text COLLATE "C",
-    payload text,
-    tags text
-) WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
-
-CREATE INDEX message_mailbox ON pgqueue.message (key, place) WHERE taken_at IS NULL;
-
-CREATE UNIQUE INDEX message_id ON pgqueue.message (key, id) WHERE id IS NOT NULL;
-
-CREATE INDEX message_taken ON pgqueue.message (taken_at) WHERE taken_at IS NOT NULL;
-
-CREATE INDEX message_tags ON pgqueue.message USING gin ((tags::jsonb)) WHERE tags IS NOT NULL;
-
-ALTER TABLE pgqueue.message ALTER payload SET STATISTICS 0, ALTER tags SET STATISTICS 0;
-
-ALTER INDEX pgqueue.message_tags ALTER 1 SET STATISTICS 0;
-
-CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.message EXECUTE FUNCTION pgqueue.guard_ids();
-
-DO $$
-BEGIN
-    IF EXISTS (SELECT FROM pgqueue.encryption WHERE name = 'required') THEN
-        CREATE TRIGGER encrypted_message_payload_insert BEFORE INSERT ON pgqueue.message
-        FOR EACH ROW WHEN (substr(NEW.payload, 1, 5) <> 'enc1:')
-        EXECUTE FUNCTION pgqueue.refuse_plain('this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS');
-    END IF;
-END $$;
-
--- For psql, triggers and other languages. It refuses what the Python client refuses.
-CREATE FUNCTION pgqueue.send(key text, payload json DEFAULT NULL, id text DEFAULT NULL, tags text[] DEFAULT NULL)
-RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-    given text;
-BEGIN
-    FOREACH given IN ARRAY ARRAY[key, coalesce(id, key)] || tags LOOP
-        IF given IS NULL OR length(given) NOT BETWEEN 1 AND 255 OR given ~ '[[:cntrl:]]|^\s|\s$' THEN
-            RAISE 'a key, an id and tags need 1 to 255 characters, with no control characters or outer spaces';
-        END IF;
-    END LOOP;
-    IF octet_length(payload::text) > 16777216 OR cardinality(tags) > 100 THEN
-        RAISE 'a message takes a payload of at most 16 MiB, and at most 100 tags';
-    END IF;
-    INSERT INTO pgqueue.message (key, payload, id, tags)
-    VALUES ($1, coalesce($2::text, 'null'), $3, to_json(nullif($4, '{}'))::text)
-    ON CONFLICT DO NOTHING;
-    IF NOT FOUND THEN
-        RETURN false;
-    END IF;
-    INSERT INTO pgqueue.settler_inbox (signal) VALUES (chr(127) || $1);
-    PERFORM pgqueue.announce(' ', 'inbox');
-    RETURN true;
-END $$;
+-- == Attempts ==
 
 ALTER TABLE pgqueue.job ADD max_attempts_unset boolean, ADD at_most_once boolean;
 
@@ -505,6 +404,13 @@ BEGIN
     RETURN new_id;
 END $$;
 
+-- The attempts before a job's latest wait, which no longer count against it.
+ALTER TABLE pgqueue.job ADD prior_attempts integer;
+
+ALTER TABLE pgqueue.history ADD prior_attempts integer;
+
+-- == Failure hooks ==
+
 CREATE TABLE pgqueue.hooked_kind (kind text COLLATE "C" PRIMARY KEY, hooked boolean NOT NULL) WITH (vacuum_truncate = false);
 
 CREATE TABLE pgqueue.failure (
@@ -523,6 +429,145 @@ CREATE TABLE pgqueue.failure (
 ) WITH (vacuum_truncate = false);
 
 CREATE INDEX failure_job ON pgqueue.failure (job_id);
+
+-- == Messages and published values ==
+
+-- Messages that no job has taken. Taking one moves its payload to the note of that call. Its row
+-- then stays only if its sender gave it an id, so that a repeat is dropped.
+CREATE TABLE pgqueue.message (
+    place bigint PRIMARY KEY GENERATED BY DEFAULT AS IDENTITY,  -- negative once it has been put back
+    created_at bigint NOT NULL DEFAULT pgqueue.now(),
+    taken_at bigint,
+    key text COLLATE "C" NOT NULL,
+    id text COLLATE "C",
+    payload text,
+    tags text
+) WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
+
+CREATE INDEX message_mailbox ON pgqueue.message (key, place) WHERE taken_at IS NULL;
+
+CREATE UNIQUE INDEX message_id ON pgqueue.message (key, id) WHERE id IS NOT NULL;
+
+CREATE INDEX message_taken ON pgqueue.message (taken_at) WHERE taken_at IS NOT NULL;
+
+CREATE INDEX message_tags ON pgqueue.message USING gin ((tags::jsonb)) WHERE tags IS NOT NULL;
+
+ALTER TABLE pgqueue.message ALTER payload SET STATISTICS 0, ALTER tags SET STATISTICS 0;
+
+ALTER INDEX pgqueue.message_tags ALTER 1 SET STATISTICS 0;
+
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.message EXECUTE FUNCTION pgqueue.guard_ids();
+
+-- A database that requires encryption must refuse plain messages too.
+DO $$
+BEGIN
+    IF EXISTS (SELECT FROM pgqueue.encryption WHERE name = 'required') THEN
+        CREATE TRIGGER encrypted_message_payload_insert BEFORE INSERT ON pgqueue.message
+        FOR EACH ROW WHEN (substr(NEW.payload, 1, 5) <> 'enc1:')
+        EXECUTE FUNCTION pgqueue.refuse_plain('this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS');
+    END IF;
+END $$;
+
+-- For psql, triggers and other languages. It refuses what the Python client refuses.
+CREATE FUNCTION pgqueue.send(key text, payload json DEFAULT NULL, id text DEFAULT NULL, tags text[] DEFAULT NULL)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    given text;
+BEGIN
+    FOREACH given IN ARRAY ARRAY[key, coalesce(id, key)] || tags LOOP
+        IF given IS NULL OR length(given) NOT BETWEEN 1 AND 255 OR given ~ '[[:cntrl:]]|^\s|\s$' THEN
+            RAISE 'a key, an id and tags need 1 to 255 characters, with no control characters or outer spaces';
+        END IF;
+    END LOOP;
+    IF octet_length(payload::text) > 16777216 OR cardinality(tags) > 100 THEN
+        RAISE 'a message takes a payload of at most 16 MiB, and at most 100 tags';
+    END IF;
+    INSERT INTO pgqueue.message (key, payload, id, tags)
+    VALUES ($1, coalesce($2::text, 'null'), $3, to_json(nullif($4, '{}'))::text)
+    ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    INSERT INTO pgqueue.settler_inbox (signal) VALUES (chr(127) || $1);
+    PERFORM pgqueue.announce(' ', 'inbox');
+    RETURN true;
+END $$;
+
+-- How far a function had come when it published a value, so that a replay stores no older one.
+ALTER TABLE pgqueue.note ADD version bigint;
+
+-- == Waits and children ==
+
+-- A dead child no longer halts its sequence, so the settler looks at each sequence again.
+INSERT INTO pgqueue.settler_inbox (sequence)
+SELECT DISTINCT sequence FROM pgqueue.job WHERE sequence IS NOT NULL AND state = 'pending';
+
+DROP INDEX pgqueue.job_waiting;
+
+-- == Schedules ==
+
+-- The bounds of a schedule's ticks, and when it last found its unique job still unfinished.
+ALTER TABLE pgqueue.schedule ADD start_at bigint, ADD end_at bigint, ADD last_skipped_at bigint,
+    ADD declared_next_at bigint NOT NULL DEFAULT 0;
+
+CREATE INDEX schedule_declared_due ON pgqueue.schedule (declared_next_at) WHERE next_at IS NULL AND NOT paused;
+
+-- == Claims and notices ==
+
+ALTER TABLE pgqueue.worker ADD listening integer;
+
+ALTER TABLE pgqueue.rule_change ADD queue text, ADD grp text;
+
+CREATE TABLE pgqueue.turn (
+    queue text,
+    priority integer,
+    grp text NOT NULL,
+    served_at bigint NOT NULL,
+    PRIMARY KEY (queue, priority)
+) WITH (vacuum_truncate = false);
+
+CREATE TABLE pgqueue.limit_waiter (
+    scope text,
+    jobs text,
+    priority integer,
+    worker_id bigint NOT NULL,
+    since bigint NOT NULL,
+    expires_at bigint NOT NULL,
+    PRIMARY KEY (scope, jobs)
+) WITH (vacuum_truncate = false);
+
+-- Two commits at a time announce one queue, and any others are left out. The second says so with a
+-- "+", and only then do workers keep looking after the notice.
+CREATE OR REPLACE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    -- The locks change ten times a second, in case SET CONSTRAINTS has run this long before commit.
+    period bigint := date_part('epoch', clock_timestamp()) * 10;
+    of_queue bigint := hashtextextended('pgqueue.jobs ' || queue, period);
+    turns bigint := hashtextextended('pgqueue.turns', period);
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(of_queue) THEN
+        IF NOT pg_try_advisory_xact_lock(of_queue # 1) THEN
+            RETURN false;
+        END IF;
+        payload := '+' || payload;
+    END IF;
+    -- However many queues are busy, three commits at a time name theirs, and one speaks for the rest.
+    IF pg_try_advisory_xact_lock(turns) OR pg_try_advisory_xact_lock(turns # 1)
+        OR pg_try_advisory_xact_lock(turns # 2) THEN
+        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
+    ELSIF pg_try_advisory_xact_lock(turns # 3) THEN
+        RETURN pg_notify('pgqueue.jobs', '+') IS NOT NULL;
+    END IF;
+    RETURN false;
+END $$;
+
+-- Only some enqueues defer their notice, so a role that lacked the rights to do so failed only under
+-- load. Now it needs none.
+ALTER FUNCTION pgqueue.announce SECURITY DEFINER SET search_path = pg_catalog, pg_temp;
+
+REVOKE ALL ON pgqueue.notice FROM PUBLIC;
+
+-- == Monitoring ==
 
 ALTER TABLE pgqueue.kind_total ADD slowdown text, ADD checked_at bigint NOT NULL DEFAULT 0;
 
@@ -636,15 +681,7 @@ BEGIN
     END)::integer;
 END $$;
 
-ALTER TABLE pgqueue.job ADD prior_attempts integer;
-
-ALTER TABLE pgqueue.history ADD prior_attempts integer;
-
-DROP INDEX pgqueue.job_waiting;
-
--- A dead child no longer halts its sequence, so the settler looks at each sequence again.
-INSERT INTO pgqueue.settler_inbox (sequence)
-SELECT DISTINCT sequence FROM pgqueue.job WHERE sequence IS NOT NULL AND state = 'pending';
+-- == Privileges ==
 
 -- Keep this last. Whoever may use the table of jobs may use the new tables and views in the same
 -- ways, and may call the new functions. Whoever may add jobs may draw from the new sequences, and

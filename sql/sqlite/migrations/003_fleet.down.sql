@@ -1,12 +1,43 @@
+-- == Monitoring ==
+
 DROP VIEW pgqueue.jobs;
 
 ALTER TABLE pgqueue.kind_total DROP slowdown;
 
 ALTER TABLE pgqueue.kind_total DROP checked_at;
 
+-- == Claims and notices ==
+
+DROP TABLE pgqueue.turn;
+
+DROP TABLE pgqueue.limit_waiter;
+
+ALTER TABLE pgqueue.rule_change DROP queue;
+
+ALTER TABLE pgqueue.rule_change DROP grp;
+
+ALTER TABLE pgqueue.worker DROP listening;
+
+-- == Schedules ==
+
+-- Release 0.2.0 would fire these outside their bounds.
+UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;
+
+ALTER TABLE pgqueue.schedule DROP start_at;
+
+ALTER TABLE pgqueue.schedule DROP end_at;
+
+ALTER TABLE pgqueue.schedule DROP last_skipped_at;
+
 DROP INDEX pgqueue.schedule_declared_due;
 
 ALTER TABLE pgqueue.schedule DROP declared_next_at;
+
+-- == Waits and children ==
+
+CREATE INDEX pgqueue.job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
+
+-- == Required encryption ==
 
 -- Release 0.2.0 does not know these triggers of `keys require`, and could never drop them.
 DROP TRIGGER IF EXISTS pgqueue.encrypted_encryption_value_insert;
@@ -35,44 +66,21 @@ DROP TRIGGER IF EXISTS pgqueue.encrypted_history_output_insert;
 
 DROP TRIGGER IF EXISTS pgqueue.encrypted_history_output_update;
 
-DROP TRIGGER pgqueue.guard_ids;
-
-DROP VIEW pgqueue.next_id;
-
-DROP TABLE pgqueue.highest_id;
+-- == Messages and published values ==
 
 DROP TABLE pgqueue.message;
 
 DELETE FROM pgqueue.note WHERE topic = 'published';
 
-ALTER TABLE pgqueue.total DROP spared;
-
-ALTER TABLE pgqueue.total DROP spared_to;
-
-ALTER TABLE pgqueue.total DROP spared_at;
-
 ALTER TABLE pgqueue.note DROP version;
 
-ALTER TABLE pgqueue.job DROP prior_attempts;
-
-ALTER TABLE pgqueue.history DROP prior_attempts;
-
-CREATE INDEX pgqueue.job_waiting ON pgqueue.job (created_at) WHERE wait IS NOT NULL;
-
--- Release 0.2.0 would fire these outside their bounds.
-UPDATE pgqueue.schedule SET paused = true WHERE next_at IS NOT NULL AND coalesce(start_at, end_at) IS NOT NULL;
-
-ALTER TABLE pgqueue.schedule DROP start_at;
-
-ALTER TABLE pgqueue.schedule DROP end_at;
-
-ALTER TABLE pgqueue.schedule DROP last_skipped_at;
-
-ALTER TABLE pgqueue.migration DROP oldest_release;
+-- == Failure hooks ==
 
 DROP TABLE pgqueue.hooked_kind;
 
 DROP TABLE pgqueue.failure;
+
+-- == Attempts ==
 
 DROP TRIGGER pgqueue.default_attempts;
 
@@ -87,15 +95,29 @@ ALTER TABLE pgqueue.job DROP at_most_once;
 
 ALTER TABLE pgqueue.history DROP max_attempts_unset;
 
-DROP TABLE pgqueue.turn;
+ALTER TABLE pgqueue.job DROP prior_attempts;
 
-DROP TABLE pgqueue.limit_waiter;
+ALTER TABLE pgqueue.history DROP prior_attempts;
 
-ALTER TABLE pgqueue.rule_change DROP queue;
+-- == Pruning ==
 
-ALTER TABLE pgqueue.rule_change DROP grp;
+ALTER TABLE pgqueue.total DROP spared;
 
-ALTER TABLE pgqueue.worker DROP listening;
+ALTER TABLE pgqueue.total DROP spared_to;
+
+ALTER TABLE pgqueue.total DROP spared_at;
+
+-- == Ids that are never reused ==
+
+DROP TRIGGER pgqueue.guard_ids;
+
+DROP VIEW pgqueue.next_id;
+
+DROP TABLE pgqueue.highest_id;
+
+-- == Which releases may run ==
+
+ALTER TABLE pgqueue.migration DROP oldest_release;
 
 ALTER TABLE pgqueue.worker DROP release;
 

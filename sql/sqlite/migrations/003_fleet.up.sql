@@ -1,17 +1,9 @@
 -- oldest release: 0.3.0
+-- PostgreSQL's migration says what each of these changes is for.
 
--- The same changes as on PostgreSQL, whose migration says what each is for.
+-- == Which releases may run ==
+
 ALTER TABLE pgqueue.migration ADD oldest_release INTEGER;
-
-ALTER TABLE pgqueue.schedule ADD start_at INTEGER;
-
-ALTER TABLE pgqueue.schedule ADD end_at INTEGER;
-
-ALTER TABLE pgqueue.schedule ADD last_skipped_at INTEGER;
-
-ALTER TABLE pgqueue.schedule ADD declared_next_at INTEGER NOT NULL DEFAULT 0;
-
-CREATE INDEX pgqueue.schedule_declared_due ON pgqueue.schedule (declared_next_at) WHERE next_at IS NULL AND NOT paused;
 
 -- Outside a trigger, a constraint is the only way to fail with a message.
 CREATE TABLE pgqueue.lease (
@@ -21,6 +13,62 @@ CREATE TABLE pgqueue.lease (
 INSERT INTO pgqueue.lease SELECT id FROM pgqueue.worker WHERE NOT lost AND expires_at >= pgqueue.now();
 
 DROP TABLE pgqueue.lease;
+
+UPDATE pgqueue.worker SET lost = 1;
+
+ALTER TABLE pgqueue.worker ADD release INTEGER
+CONSTRAINT "stop workers older than pgqueue 0.3.0, and upgrade them" CHECK (release IS NOT NULL OR lost);
+
+DROP TRIGGER pgqueue.guard_rule_insert;
+
+DROP TRIGGER pgqueue.guard_rule_delete;
+
+DROP VIEW pgqueue.inbox;
+
+DELETE FROM pgqueue.rule WHERE topic IN ('version', 'completed', 'cancelled');
+
+DELETE FROM pgqueue.rule_change WHERE topic = 'version';
+
+UPDATE pgqueue.leader SET id = 1, expires_at = 0;
+
+-- Two tables are copied, since SQLite cannot rename or drop a column while any view or trigger of
+-- the application's is broken.
+CREATE TABLE pgqueue.copy AS SELECT * FROM pgqueue.settler_inbox;
+
+DROP TABLE pgqueue.settler_inbox;
+
+CREATE TABLE pgqueue.settler_inbox (
+    place INTEGER PRIMARY KEY,
+    job_id INTEGER,
+    workflow_id INTEGER,
+    sequence TEXT,
+    durable_id INTEGER,
+    signal TEXT
+);
+
+INSERT INTO pgqueue.settler_inbox SELECT * FROM pgqueue.copy;
+
+DROP TABLE pgqueue.copy;
+
+CREATE TABLE pgqueue.copy AS SELECT at, state, queue, kind, kept, ended, waited FROM pgqueue.tally;
+
+DROP TABLE pgqueue.tally;
+
+CREATE TABLE pgqueue.tally (
+    at INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    kept INTEGER NOT NULL,
+    ended INTEGER NOT NULL,
+    waited INTEGER NOT NULL
+);
+
+INSERT INTO pgqueue.tally SELECT * FROM pgqueue.copy;
+
+DROP TABLE pgqueue.copy;
+
+-- == A schema that needs no trust ==
 
 -- The table of live jobs is made anew without its two JSON checks. With trusted_schema off, SQLite
 -- 3.40 refuses to read any table of a file whose schema calls a JSON function.
@@ -121,59 +169,7 @@ WHEN EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
 AND substr(NEW.args, 1, 5) <> 'enc1:' AND NEW.args <> OLD.args
 BEGIN SELECT RAISE(ABORT, 'this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS'); END;
 
-UPDATE pgqueue.worker SET lost = 1;
-
-ALTER TABLE pgqueue.worker ADD release INTEGER
-CONSTRAINT "stop workers older than pgqueue 0.3.0, and upgrade them" CHECK (release IS NOT NULL OR lost);
-
-DROP TRIGGER pgqueue.guard_rule_insert;
-
-DROP TRIGGER pgqueue.guard_rule_delete;
-
-DROP VIEW pgqueue.inbox;
-
-DELETE FROM pgqueue.rule WHERE topic IN ('version', 'completed', 'cancelled');
-
-DELETE FROM pgqueue.rule_change WHERE topic = 'version';
-
-UPDATE pgqueue.leader SET id = 1, expires_at = 0;
-
--- Two tables are copied, since SQLite cannot rename or drop a column while any view or trigger of
--- the application's is broken.
-CREATE TABLE pgqueue.copy AS SELECT * FROM pgqueue.settler_inbox;
-
-DROP TABLE pgqueue.settler_inbox;
-
-CREATE TABLE pgqueue.settler_inbox (
-    place INTEGER PRIMARY KEY,
-    job_id INTEGER,
-    workflow_id INTEGER,
-    sequence TEXT,
-    durable_id INTEGER,
-    signal TEXT
-);
-
-INSERT INTO pgqueue.settler_inbox SELECT * FROM pgqueue.copy;
-
-DROP TABLE pgqueue.copy;
-
-CREATE TABLE pgqueue.copy AS SELECT at, state, queue, kind, kept, ended, waited FROM pgqueue.tally;
-
-DROP TABLE pgqueue.tally;
-
-CREATE TABLE pgqueue.tally (
-    at INTEGER NOT NULL,
-    state TEXT NOT NULL,
-    queue TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    kept INTEGER NOT NULL,
-    ended INTEGER NOT NULL,
-    waited INTEGER NOT NULL
-);
-
-INSERT INTO pgqueue.tally SELECT * FROM pgqueue.copy;
-
-DROP TABLE pgqueue.copy;
+-- == Ids that are never reused ==
 
 CREATE TABLE pgqueue.highest_id (name TEXT PRIMARY KEY, id INTEGER NOT NULL);
 
@@ -206,29 +202,15 @@ CREATE TRIGGER pgqueue.guard_ids BEFORE INSERT ON pgqueue.job WHEN NEW.id < 0 BE
     ) > coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = 'pgqueue.job'), 0);
 END;
 
-ALTER TABLE pgqueue.worker ADD listening INTEGER;
+-- == Pruning ==
 
-ALTER TABLE pgqueue.rule_change ADD queue TEXT;
+ALTER TABLE pgqueue.total ADD spared INTEGER;
 
-ALTER TABLE pgqueue.rule_change ADD grp TEXT;
+ALTER TABLE pgqueue.total ADD spared_to INTEGER;
 
-CREATE TABLE pgqueue.turn (
-    queue TEXT,
-    priority INTEGER,
-    grp TEXT NOT NULL,
-    served_at INTEGER NOT NULL,
-    PRIMARY KEY (queue, priority)
-);
+ALTER TABLE pgqueue.total ADD spared_at INTEGER;
 
-CREATE TABLE pgqueue.limit_waiter (
-    scope TEXT,
-    jobs TEXT,
-    priority INTEGER,
-    worker_id INTEGER NOT NULL,
-    since INTEGER NOT NULL,
-    expires_at INTEGER NOT NULL,
-    PRIMARY KEY (scope, jobs)
-);
+-- == Attempts ==
 
 ALTER TABLE pgqueue.job ADD max_attempts_unset INTEGER;
 
@@ -240,6 +222,12 @@ ALTER TABLE pgqueue.history ADD max_attempts_unset INTEGER;
 CREATE TRIGGER pgqueue.default_attempts AFTER INSERT ON pgqueue.job WHEN NEW.max_attempts = 0 BEGIN
     UPDATE pgqueue.job SET max_attempts = 25, max_attempts_unset = true WHERE id = NEW.id;
 END;
+
+ALTER TABLE pgqueue.job ADD prior_attempts INTEGER;
+
+ALTER TABLE pgqueue.history ADD prior_attempts INTEGER;
+
+-- == Failure hooks ==
 
 CREATE TABLE pgqueue.hooked_kind (kind TEXT PRIMARY KEY, hooked INTEGER NOT NULL);
 
@@ -260,21 +248,7 @@ CREATE TABLE pgqueue.failure (
 
 CREATE INDEX pgqueue.failure_job ON pgqueue.failure (job_id);
 
-ALTER TABLE pgqueue.total ADD spared INTEGER;
-
-ALTER TABLE pgqueue.total ADD spared_to INTEGER;
-
-ALTER TABLE pgqueue.total ADD spared_at INTEGER;
-
-ALTER TABLE pgqueue.note ADD version INTEGER;
-
-ALTER TABLE pgqueue.job ADD prior_attempts INTEGER;
-
-ALTER TABLE pgqueue.history ADD prior_attempts INTEGER;
-
--- A dead child no longer halts its sequence, so the settler looks at each sequence again.
-INSERT INTO pgqueue.settler_inbox (sequence)
-SELECT DISTINCT sequence FROM pgqueue.job WHERE sequence IS NOT NULL AND state = 'pending';
+-- == Messages and published values ==
 
 CREATE TABLE pgqueue.message (
     place INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -304,6 +278,54 @@ END;
 CREATE TRIGGER pgqueue.encrypted_message_payload_insert BEFORE INSERT ON pgqueue.message
 WHEN substr(NEW.payload, 1, 5) <> 'enc1:' AND EXISTS (SELECT 1 FROM pgqueue.encryption WHERE name = 'required')
 BEGIN SELECT RAISE(ABORT, 'this database requires encryption: give Client(keys=), or set PGQUEUE_KEYS'); END;
+
+ALTER TABLE pgqueue.note ADD version INTEGER;
+
+-- == Waits and children ==
+
+-- A dead child no longer halts its sequence, so the settler looks at each sequence again.
+INSERT INTO pgqueue.settler_inbox (sequence)
+SELECT DISTINCT sequence FROM pgqueue.job WHERE sequence IS NOT NULL AND state = 'pending';
+
+-- == Schedules ==
+
+ALTER TABLE pgqueue.schedule ADD start_at INTEGER;
+
+ALTER TABLE pgqueue.schedule ADD end_at INTEGER;
+
+ALTER TABLE pgqueue.schedule ADD last_skipped_at INTEGER;
+
+ALTER TABLE pgqueue.schedule ADD declared_next_at INTEGER NOT NULL DEFAULT 0;
+
+CREATE INDEX pgqueue.schedule_declared_due ON pgqueue.schedule (declared_next_at) WHERE next_at IS NULL AND NOT paused;
+
+-- == Claims and notices ==
+
+ALTER TABLE pgqueue.worker ADD listening INTEGER;
+
+ALTER TABLE pgqueue.rule_change ADD queue TEXT;
+
+ALTER TABLE pgqueue.rule_change ADD grp TEXT;
+
+CREATE TABLE pgqueue.turn (
+    queue TEXT,
+    priority INTEGER,
+    grp TEXT NOT NULL,
+    served_at INTEGER NOT NULL,
+    PRIMARY KEY (queue, priority)
+);
+
+CREATE TABLE pgqueue.limit_waiter (
+    scope TEXT,
+    jobs TEXT,
+    priority INTEGER,
+    worker_id INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (scope, jobs)
+);
+
+-- == Monitoring ==
 
 ALTER TABLE pgqueue.kind_total ADD slowdown TEXT;
 

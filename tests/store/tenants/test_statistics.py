@@ -8,7 +8,6 @@ from psycopg.conninfo import make_conninfo
 import pgqueue
 from pgqueue import Complete, MoveToDlq, Mux, Request, Worker
 from pgqueue.store.encryption.columns import COLUMNS
-from tests.store.encryption.tools import OLD
 from tests.store.tenants.test_purge import MARKER, TAG, dump
 
 
@@ -82,7 +81,11 @@ def test_the_migration_clears_old_samples_and_rewrites_no_large_table(
             " FROM generate_series(1, %(jobs)s) AS n",
             {"text": f'"{MARKER}"', "tags": f'["{TAG}"]', "jobs": jobs},
         )
-        pgqueue.Client(client.driver, keys=[OLD]).require_encryption()
+        conn.execute(  # as `keys require` of 0.2.0 does
+            f"CREATE TRIGGER encrypted_history BEFORE UPDATE OF args ON {schema}.history"
+            " FOR EACH ROW WHEN (substr(NEW.args, 1, 5) <> 'enc1:')"
+            f" EXECUTE FUNCTION {schema}.refuse_plain('refused')"
+        )
         analyze(conn, schema)
         assert len(samples(conn, schema)) == 6
         facts = (
