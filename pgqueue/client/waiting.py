@@ -140,5 +140,5 @@ def _ended_prefix(store: Store, ids: list[int]) -> list[int]:
 
 def _has_omissions(job: JobRecord) -> bool:
     """Whether a value was too large for the page, or was altered, for which ``wait`` raises."""
-    values = (job.args, job.output, *job.steps.values())
+    values = (job.args, job.output, *job.steps.values(), *job.published.values())
     return any(isinstance(value, Omitted) or value == Encrypted(None) for value in values)

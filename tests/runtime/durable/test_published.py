@@ -154,3 +154,9 @@ def test_a_purge_erases_a_published_copy(shop):
     id = shop.start(lambda job: job.publish("who", job.call("name", act("ada", tags=["ada"]))))
     shop.client.purge(tags="ada")
     assert shop.client.published(id) == {"who": "(erased)"}
+
+
+def test_results_gives_a_large_value_whole(lite):
+    id = lite.start(lambda job: job.publish("report", "x" * 60_000))
+    [job] = lite.client.results([id])
+    assert job.published == {"report": "x" * 60_000}
