@@ -25,6 +25,7 @@ from pathlib import Path
 import pytest
 
 import pgqueue
+from tests.support.waiting import eventually
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = {
@@ -104,6 +105,7 @@ def run_page(tmp_path, monkeypatch, capsys, kept_claims):
                 exec(compile(code, page, "exec"), new_module(Path(file).stem) if file else names)
                 shown = re.findall(r"^ *#> (.*)$", code, re.MULTILINE)
                 assert capsys.readouterr().out.splitlines() == shown
+        return types.SimpleNamespace(**names)
 
     yield run
     for module in modules:
@@ -130,6 +132,26 @@ def test_what_is_quoted_from_an_example_is_there(page):
         rest = map(str.strip, (ROOT / file_of(code)).read_text(encoding="utf-8").splitlines())
         for line in filter(None, map(str.strip, code.strip().splitlines()[1:])):
             assert line in rest
+
+
+def test_the_recipes_work_together(run_page, sqlite):
+    client = sqlite.migrated_client()
+    recipes = run_page("docs/basics/recipes.rst", client=client, mux=pgqueue.Mux(client=client))
+    recipes.app.secret_key = "secret"
+    ada, grace = browsers = [recipes.app.test_client() for _ in range(2)]
+    for user, browser in enumerate(browsers):
+        with browser.session_transaction() as session:
+            session["user"] = user
+    url = ada.post("/imports").json["url"]
+    assert ada.get(url).json == {"state": "available", "ended": False, "done": 0}
+
+    process = types.SimpleNamespace()
+    recipes.post_worker_init(process)
+    try:
+        eventually(lambda: ada.get(url).json == {"state": "completed", "ended": True, "done": 1})
+    finally:
+        recipes.worker_exit(None, process)
+    assert grace.get(url).status_code == ada.get(url + "9" * 30).status_code == 404
 
 
 def test_every_block_of_a_page_is_found():
