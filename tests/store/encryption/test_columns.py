@@ -28,7 +28,7 @@ PLAIN = {
     "gate": "scope name",
     "hooked_kind": "kind",
     "kind_mark": "kind counts",
-    "kind_total": "kind counts",
+    "kind_total": "kind counts slowdown",
     "migration": "oldest_release",
     "notice": "queue payload",
     "rate_start": "scope name grp",
