@@ -22,7 +22,7 @@ def run(**where):
 
 
 if context.is_offline_mode():
-    run(url=url)
+    run(url=url, dialect_opts={"paramstyle": "named"})  # or each % in the SQL would be doubled
 else:
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
         run(connection=connection)

@@ -208,6 +208,6 @@ def test_the_environments_connect_timeout_counts(site, monkeypatch):
     assert [options.get("connect_timeout") for options in asked] == [None]
 
 
-def test_tools_that_reset_sequences_find_that_of_the_ids(site):
+def test_tools_that_reset_sequences_do_not_find_that_of_the_ids(site):
     [(name,)] = site.sql("SELECT pg_get_serial_sequence('pgqueue.job', 'id')")
-    assert name == f"{site.schema}.job_id"
+    assert name is None

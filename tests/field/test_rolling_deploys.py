@@ -75,7 +75,8 @@ def test_a_worker_runs_on_a_newer_schema(database, client, mux):
             if n == 10:
                 for name in "job", "history", "worker":
                     commit(database, f"ALTER TABLE {table(database, name)} ADD later integer")
-                commit(database, f"INSERT INTO {table(database, 'migration')} VALUES (999)")
+                migrations = table(database, "migration")
+                commit(database, f"INSERT INTO {migrations} (version) VALUES (999)")
             job = client.wait(client.enqueue("note", {}).id, timeout=30)
             assert job.state == "completed" and job.finished_at
             assert client.get(client.enqueue("idle", {}).id).finished_at is None

@@ -126,24 +126,26 @@ BEGIN
             RETURN false;
         END IF;
     END IF;
-    used := greatest((SELECT id FROM pgqueue.highest_id WHERE name = table_name), CASE table_name
-        WHEN 'job' THEN greatest(
+    -- Each branch is a statement of its own, so that a lock on another table does not hold it up.
+    CASE table_name
+        WHEN 'job' THEN used := greatest(
             (SELECT max(id) FROM pgqueue.job), (SELECT max(id) FROM pgqueue.history),
             (SELECT max(job_id) FROM pgqueue.note)
-        )
-        WHEN 'worker' THEN greatest(
+        );
+        WHEN 'worker' THEN used := greatest(
             (SELECT max(id) FROM pgqueue.worker), (SELECT max(id) FROM pgqueue.ended_worker)
-        )
-        WHEN 'workflow' THEN greatest(
+        );
+        WHEN 'workflow' THEN used := greatest(
             (SELECT max(id) FROM pgqueue.workflow),
             (SELECT max(workflow_id) FROM pgqueue.job), (SELECT max(workflow_id) FROM pgqueue.history)
-        )
-        WHEN 'settler_inbox' THEN (SELECT max(place) FROM pgqueue.settler_inbox)
-        WHEN 'signal' THEN (SELECT max(id) FROM pgqueue.signal)
-        WHEN 'message' THEN (SELECT max(place) FROM pgqueue.message)
-        WHEN 'action_log' THEN (SELECT max(id) FROM pgqueue.action_log)
-        WHEN 'timing' THEN (SELECT max(id) FROM pgqueue.timing)
-    END);
+        );
+        WHEN 'settler_inbox' THEN used := (SELECT max(place) FROM pgqueue.settler_inbox);
+        WHEN 'signal' THEN used := (SELECT max(id) FROM pgqueue.signal);
+        WHEN 'message' THEN used := (SELECT max(place) FROM pgqueue.message);
+        WHEN 'action_log' THEN used := (SELECT max(id) FROM pgqueue.action_log);
+        WHEN 'timing' THEN used := (SELECT max(id) FROM pgqueue.timing);
+    END CASE;
+    used := greatest(used, (SELECT id FROM pgqueue.highest_id WHERE name = table_name));
     -- The sequence is read again, since others may have drawn ids and committed them meanwhile.
     IF used IS NULL OR used <= pg_sequence_last_value(sequence) THEN
         RETURN false;
