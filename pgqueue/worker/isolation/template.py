@@ -14,7 +14,13 @@ from typing import Any
 
 from pgqueue.model.errors import InvalidInput
 from pgqueue.worker.isolation.inherited import cut_connections, open_sqlite_file
-from pgqueue.worker.processes.process import Detached, Link, how_it_exited, kill_group
+from pgqueue.worker.processes.process import (
+    Detached,
+    Link,
+    end_with_parent,
+    how_it_exited,
+    kill_group,
+)
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals
 
 #: Seconds between looks at the children. The worker hears of most exits sooner, by their links.
@@ -88,6 +94,7 @@ class Template:
 
 
 def _serve(work: Work, queue_file: str | None, link: Link) -> None:
+    end_with_parent()  # a stopped process would never see its link break
     signal.set_wakeup_fd(-1)  # or an event loop of the worker's would hear this process's signals
     with caught_signals(ALSO_FATAL):  # a host may signal every process, but the worker decides
         cut_connections()
