@@ -108,9 +108,6 @@ WHERE @join(job.id, twin.job_id) AND job.run_at > twin.due AND job.id @in_query(
 -- name: begin_ticks
 SAVEPOINT ticks
 
--- name: undo_ticks
-ROLLBACK TO ticks
-
 -- name: end_ticks
 RELEASE ticks
 

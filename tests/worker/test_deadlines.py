@@ -63,6 +63,7 @@ def test_a_dead_workers_job_is_due_again_within_two_leases(
         times = ("heartbeat_at", "expires_at", "overdue_since")
         aged = ", ".join(f"{column} = {column} - {round(wait * 1e6)}" for column in times)
         commit(database, f"UPDATE {table(database, 'worker')} SET {aged} WHERE name = 'victim'")
+        self._heartbeat.pulse()  # as it would have during the wait
         return 0
 
     monkeypatch.setattr(Maintenance, "_rescue", look_and_skip_the_wait)
