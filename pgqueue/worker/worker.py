@@ -208,7 +208,7 @@ class Worker:
         """Work with the pool until nothing is running here or due within ``wait``.
 
         :param processes: above 1, so many forks of this process do the work, each with its own
-            threads, hooks and subscribers. One that a job kills is replaced.
+            threads, hooks and subscribers. One that a job kills, or is stuck in, is replaced.
         :param progress: whether to show a bar on standard error.
         """
         patience, threads = checks.seconds(wait, "wait"), self._settings.threads

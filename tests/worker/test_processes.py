@@ -97,6 +97,51 @@ class TestOnOneDatabase:
         """
         run(script(code))
 
+    @pytest.mark.parametrize("jobs", [1, 5])  # five are more than twice the processes
+    def test_a_process_with_a_stuck_job_is_replaced(self, script, jobs):
+        run(
+            script(f"""
+            hang = mux.task(name="hang", timeout=0.05, max_attempts=2, backoff=0)(
+                lambda: threading.Event().wait()
+            )
+            client.enqueue_many([hang] * {jobs})
+            worker = Worker(client, mux, threads=1, stuck_after=0)
+            assert worker.drain(processes=2, wait=5) == Summary(dead={jobs})
+            assert all(job.attempt == 2 and not job.crashes for job in client.jobs())
+            assert client.workers() == []
+            """)
+        )
+
+    def test_a_stuck_jobs_neighbour_finishes_while_other_processes_work(self, script):
+        run(
+            script("""
+            @mux.task(max_attempts=1)
+            def neighbour():
+                while not any(each.state == "quiet" for each in client.workers()):
+                    current_job().sleep(0.01)
+                assert client.wait(where.enqueue().id, timeout=60).output != os.getpid()
+                assert client.count(kind=hang, state="running") == 1
+
+            @mux.task(timeout=0.05, max_attempts=1)
+            def hang():
+                threading.Event().wait()
+
+            @mux.on_startup
+            def let_one_process_claim_both():
+                with first:
+                    if first.value:
+                        while client.count(state="available", kind=[neighbour, hang]):
+                            time.sleep(0.01)
+                    first.value = 1
+
+            import time
+            first, where = multiprocessing.Value("i"), mux.task(name="where")(lambda: os.getpid())
+            client.enqueue_many([neighbour, hang])
+            worker = Worker(client, mux, threads=2, stuck_after=0)
+            assert worker.drain(processes=2) == Summary(completed=2, dead=1)
+            """)
+        )
+
     def test_processes_that_keep_dying_with_no_job_end_the_drain(self, script):
         code = """
             worker.subscribe(lambda _: os._exit(3), events.WorkerStopping)

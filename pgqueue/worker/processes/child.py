@@ -8,17 +8,15 @@ import os
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import suppress
 
 import attrs
 
 from pgqueue.events import InternalError, JobStarted, WorkerOrdered, WorkerStarted
-from pgqueue.model.errors import DatabaseError
 from pgqueue.model.releases import WorkerTooOld
 from pgqueue.worker.processes.process import Link
+from pgqueue.worker.processes.stuck import Neighbours
 from pgqueue.worker.processes.supervisor import EXIT_GRACE, Order, Policy, Report
 from pgqueue.worker.reports import Health, Summary
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals, log_stacks
@@ -41,7 +39,8 @@ class Child:
     def __init__(self, worker: Worker, policy: Policy, link: Link) -> None:
         self._worker, self._policy, self._link = worker, policy, link
         self._started = threading.Event()
-        self._has_been_stuck, self._grace_ends_at = False, math.inf
+        self._has_been_stuck = False
+        self._neighbours = Neighbours(worker.client, link.name, policy.stuck_grace)
         #: Set once the worker can be stopped: it has started, or waits for its database.
         self._under_way = threading.Event()
         self._jobs, self._has_worked, self._retiring = itertools.count(1), False, False
@@ -148,26 +147,17 @@ class Child:
         policy, health = self._policy, self._worker.health()
         if self._link.broken:
             self._stop(policy.stop_timeout, "its supervisor has gone")
-        if health.stuck:
-            self._spare_the_neighbours()
-        else:
-            self._grace_ends_at = math.inf
+        if health.stuck and not self._has_been_stuck:
+            self._has_been_stuck = True
+            self._retire("a handler is stuck")
+            _in_thread(self._stop_after_the_neighbours)  # a slow database must not delay reports
+        if self._neighbours.are_out_of_time(health):
+            self._stop(policy.stop_timeout, "a handler is still stuck after --stuck-grace")
         if self._retiring and not health.running:
             self._stop(RECYCLING_TIMEOUT)
         # Not before its first job, or a limit that is too low would let no work be done.
         if policy.max_memory and self._has_worked and (peak := _peak_memory()) > policy.max_memory:
             self._retire(f"it has used {peak / 1e6:.0f} MB")
-
-    def _spare_the_neighbours(self) -> None:
-        """Let the other jobs finish, but not for ever: one may need a lock of the stuck job's."""
-        if not self._has_been_stuck:
-            self._has_been_stuck = True
-            self._retire("a handler is stuck")
-            _in_thread(self._stop_once_only_stuck_jobs_remain)
-        now = time.monotonic()
-        self._grace_ends_at = min(self._grace_ends_at, now + self._policy.stuck_grace)
-        if now >= self._grace_ends_at:
-            self._stop(self._policy.stop_timeout, "a handler is still stuck after --stuck-grace")
 
     def _stop(self, timeout: float, reason: str | None = None) -> None:
         if timeout < self._stop_timeout:
@@ -176,20 +166,11 @@ class Child:
             if reason:
                 logger.warning("Process %d is stopping: %s", os.getpid(), reason)
 
-    def _stop_once_only_stuck_jobs_remain(self) -> None:
-        """It asks the database, whose list of stuck jobs decides which ones use an attempt."""
-        client = self._worker.client.joining(None)
+    def _stop_after_the_neighbours(self) -> None:
         while not wait([self._outcome], TICK).done:
-            health = self._worker.health()
-            with suppress(DatabaseError):
-                if health.running <= health.stuck and any(
-                    record.name == self._link.name
-                    and record.state != "running"
-                    and set(record.running) <= set(record.stuck)
-                    for record in client.workers()
-                ):
-                    self._worker.stop(0)
-                    return
+            if self._neighbours.have_finished(self._worker.health()):
+                self._worker.stop(0)
+                return
 
     def _prepare_exit(self) -> None:
         # Exit handlers get their turn, but a thread that a stuck handler began cannot hold it up.

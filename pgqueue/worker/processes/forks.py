@@ -3,6 +3,7 @@
 A fork has a script's or a notebook's handlers without importing it again.
 """
 
+import logging
 import math
 import multiprocessing
 import os
@@ -20,6 +21,7 @@ from pgqueue.model.errors import Error, InvalidInput
 from pgqueue.worker.draining import Drain
 from pgqueue.worker.engine import Engine
 from pgqueue.worker.processes.process import Forked, Link
+from pgqueue.worker.processes.stuck import Neighbours
 from pgqueue.worker.processes.supervisor import (
     FIRST_BACKOFF,
     TICK,
@@ -29,6 +31,8 @@ from pgqueue.worker.processes.supervisor import (
     Supervisor,
 )
 from pgqueue.worker.progress import Watch
+
+logger = logging.getLogger("pgqueue")
 
 #: Seconds between an idle child's looks for jobs that the busy ones have added or released.
 IDLE_LOOK = 0.05
@@ -48,11 +52,12 @@ class ForkedDrain:
     ) -> None:
         if "fork" not in multiprocessing.get_all_start_methods():
             raise InvalidInput("processes= needs fork, which Windows lacks: run several scripts")
-        self._open_engine, self._wait = open_engine, wait
+        self._client, self._open_engine = client, open_engine
         # As in a drain of one process, a handler may keep the GIL for as long as it likes.
-        policy = Policy(
+        self._policy = policy = Policy(
             processes,
             drain=True,
+            wait=wait,
             stop_timeout=0,
             stall_timeout=math.inf,
             longest_backoff=FIRST_BACKOFF,
@@ -124,7 +129,8 @@ class ForkedDrain:
     def _work(self, link: Link) -> None:
         """All that a child does."""
         try:
-            _Fork(self._open_engine(link.name), self._wait, link, lambda: self._stop_by.value).run()
+            engine = self._open_engine(link.name)
+            _Fork(engine, self._client, self._policy, link, lambda: self._stop_by.value).run()
         except KeyboardInterrupt:
             pass  # its parent has dismissed it, or has gone
         except BaseException as error:
@@ -135,10 +141,17 @@ class _Fork:
     """One child's drain."""
 
     def __init__(
-        self, engine: Engine, wait: float, link: Link, stop_by: Callable[[], float]
+        self,
+        engine: Engine,
+        client: Client,
+        policy: Policy,
+        link: Link,
+        stop_by: Callable[[], float],
     ) -> None:
         self._engine, self._link, self._stop_by = engine, link, stop_by
-        self._drain = Drain(engine, wait)
+        self._drain = Drain(engine, policy.wait)
+        self._neighbours = Neighbours(client, link.name, policy.stuck_grace)
+        self._has_been_stuck = False
         self._orders: set[str] = set()
         self._idle, self._reporting = False, threading.Lock()
         self._remaining: int | None = None
@@ -147,31 +160,48 @@ class _Fork:
         self._report()
         # A report after each batch keeps the parent's counts right if a job kills this process.
         self._engine.after_storing(lambda _: self._report())
-        self._remaining = self._drain.run(self._follow_orders, self._claim).remaining
+        self._remaining = self._drain.run(self._watch, self._claim).remaining
         self._report()
 
     def _claim(self) -> float | None:
         """It stays until all are idle, since a job that runs elsewhere may bring many more."""
         self._orders.update(self._link.receive())
-        may_finish, delay = Order.FINISH in self._orders, self._drain.claim()
+        may_finish = Order.FINISH in self._orders or self._has_been_stuck
+        delay = self._drain.claim()
         if delay is None or self._idle:
             self._idle = delay is None
             self._report()
         return IDLE_LOOK if delay is None and not may_finish else delay
 
-    def _follow_orders(self, _: object) -> None:
+    def _watch(self, _: object) -> None:
+        engine, neighbours, health = self._engine, self._neighbours, self._engine.health()
         self._orders.update(self._link.receive())
-        if self._link.broken or self._orders & {Order.STOP, Order.STOP_NOW}:
+        dismissed = self._link.broken or self._orders & {Order.STOP, Order.STOP_NOW}
+        if health.stuck and not self._has_been_stuck:
+            self._has_been_stuck = True
+            engine.quiet()
+            logger.info("Process %d will be replaced: a handler is stuck", os.getpid())
+            self._report()
+        if self._has_been_stuck:  # there is no use in waiting for that handler to unwind
+            if dismissed or neighbours.are_out_of_time(health) or neighbours.have_finished(health):
+                engine.begin_stop(0)
+        elif dismissed:
             raise KeyboardInterrupt
-        if (stop_by := self._stop_by()) < self._engine.stop_by:
-            self._engine.begin_stop(max(0, stop_by - time.monotonic()))
+        if (stop_by := self._stop_by()) < engine.stop_by:
+            engine.begin_stop(max(0, stop_by - time.monotonic()))
 
     def _report(self) -> None:
         with self._reporting:
-            remaining = self._remaining
-            done, endings = remaining is not None, dict(self._engine.completer.endings)
-            report = Report(True, done=done, idle=self._idle, endings=endings, remaining=remaining)
-            self._link.send(report, wait=done)
+            report = Report(
+                started=True,
+                leaving=self._has_been_stuck,
+                stuck=self._has_been_stuck,
+                done=self._remaining is not None,
+                idle=self._idle,
+                endings=dict(self._engine.completer.endings),
+                remaining=self._remaining,
+            )
+            self._link.send(report, wait=report.done)
 
 
 def _picklable(error: BaseException) -> BaseException:

@@ -130,7 +130,7 @@ class Supervised:
             self.report, self._heard_at = report, time.monotonic()
         if status is not None:
             self.process.link.close()
-        elif self.report.done and self._policy.stall_timeout < math.inf:
+        elif self.report.done and (self.report.stuck or self._policy.stall_timeout < math.inf):
             self.process.kill_in(2 * EXIT_GRACE)
         elif self._silence() > self._policy.stall_timeout + 1:  # its own timer prints its stacks
             self._heard_at = None
@@ -172,7 +172,7 @@ class Supervisor:
         self.children: list[Supervised] = []
         #: The jobs that were left when the last drain ended.
         self.remaining: int | None = None
-        #: How many children have crashed, and how many jobs have died of those crashes.
+        #: How many children have crashed, and how many jobs have died with a child of a drain.
         self.crashes = self.killed_jobs = 0
         #: Whether it was told to stop or go quiet.
         self.interrupted = False
@@ -180,7 +180,8 @@ class Supervisor:
         self._past_endings: Counter[str] = Counter()
         self._exit_callbacks: list[Callable[[int], object]] = []
         self._releases: list[threading.Thread] = []
-        #: For each crash in a drain, how it ended and the states of the jobs that were rescued.
+        #: For each child of a drain that crashed or left a stuck job: how it ended, and the states
+        #: of the jobs that were rescued.
         self._drain_crashes: list[tuple[str, list[JobState]]] = []
         self._idle_crashes = 0
         #: When each child that crashed may be replaced.
@@ -350,7 +351,7 @@ class Supervisor:
         # On a thread, since a database that does not answer must not hold up signals.
         release = threading.Thread(
             target=self._release,
-            args=[child.process, how, crashed],
+            args=[child, how, crashed],
             name="pgqueue-release",
             daemon=True,
         )
@@ -396,16 +397,17 @@ class Supervisor:
         self._failure = self._failure or reason
         self.stop(now=False)
 
-    def _release(self, process: Process, how: str, crashed: bool) -> None:
+    def _release(self, child: Supervised, how: str, crashed: bool) -> None:
         """Rescue the jobs of a child that has exited, without waiting for its lease."""
-        name, counts, rescued = process.link.name, crashed and self._policy.drain, []
+        process, name, rescued = child.process, child.process.link.name, []
+        counts = self._policy.drain and (crashed or child.report.stuck)
         try:
             self._client.release_worker(name, exit=how)
             ended = self._client.ended_workers() if counts else []
             rescued = [job.state for each in ended if each.name == name for job in each.rescued]
         except Error as error:
             logger.warning("Jobs of process %d must wait for its lease: %s", process.pid, error)
-        if counts:
+        if counts and (crashed or rescued):
             self._drain_crashes.append((how, rescued))
         for callback in self._exit_callbacks:
             callback(process.pid)
