@@ -83,7 +83,8 @@ class Client:
     :param middleware: enqueue middleware, outermost first.
     :param notify: whether an enqueue wakes PostgreSQL workers, rather than leave it to their poll.
     :param timeout: how long a statement may take, or wait for a connection or a lock.
-    :param listen_url: a direct URL for wake-ups, when the main one leads through a pooler.
+    :param listen_url: a direct URL for wake-ups, when the main one leads through a pooler. The
+        default is ``PGQUEUE_LISTEN_URL``.
     :param keys: encryption keys: the first writes, and any of them reads. The default is those in
         ``PGQUEUE_KEYS``. A function that returns them is called at first use.
     """

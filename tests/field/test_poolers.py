@@ -67,8 +67,11 @@ def test_a_callers_default_connection_can_enqueue_through_a_pooler(site, pooler)
     assert client.count() == 20
 
 
-def test_a_direct_listen_url_brings_wake_ups_back(site, pooler, mux, runs):
-    client = site.client(pooler.url, listen_url=f"{site.url}?application_name={site.schema}")
+@pytest.mark.parametrize("given", [True, False], ids=["given", "in the environment"])
+def test_a_direct_listen_url_brings_wake_ups_back(site, pooler, mux, runs, monkeypatch, given):
+    direct = f"{site.url}?application_name={site.schema}"
+    monkeypatch.setenv("PGQUEUE_LISTEN_URL", pooler.url if given else direct)
+    client = site.client(pooler.url, listen_url=direct if given else None)
     with Worker(client, mux, poll=NEVER):
         eventually(lambda: site.sessions(LISTENING))
         client.enqueue("note", {})

@@ -1,6 +1,7 @@
 """The PostgreSQL driver."""
 
 import copy
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
@@ -78,6 +79,7 @@ class PsycopgDriver:
                 "PsycopgDriver takes a URL, a function that gives one,"
                 " or a psycopg_pool.ConnectionPool"
             )
+        listen_url = listen_url or os.environ.get("PGQUEUE_LISTEN_URL", "").strip()
         self._open_listener = opener(listen_url) if listen_url else self._open
 
     def session(self, mode: Mode, conn: object = None) -> AbstractContextManager[PostgresSession]:
