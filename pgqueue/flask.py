@@ -15,6 +15,7 @@ from pgqueue import CallNext, Client, InvalidInput, Job, Mux, Result, Worker, fo
 from pgqueue.cli import App, main
 from pgqueue.drivers import Driver, SqliteDriver
 from pgqueue.drivers.transactions import holds_writes
+from pgqueue.model import commands
 from pgqueue.mux.options import defaults_from_settings
 from pgqueue.runtime.durable.journal import in_transaction
 
@@ -50,6 +51,7 @@ class PgQueue:
         self._apps += 1
         self._only = queue if self._apps == 1 else None
         app.cli.add_command(_command(queue))
+        commands.program, commands.migrate = "flask pgqueue", "flask pgqueue migrate"
 
     @property
     def client(self) -> Client:
@@ -270,6 +272,6 @@ def _command(queue: _AppQueue) -> click.Command:
         # The supervisor repeats the process's command line, which under a test runner is another.
         typed = sys.orig_argv[-len(args) - 1 :] == ["pgqueue", *args]
         app = App(client=lambda: queue.client, mux=lambda: queue.mux, supervised=typed)
-        main.main(args, "flask pgqueue", obj=app)
+        main.main(args, commands.program, obj=app)
 
     return command

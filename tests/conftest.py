@@ -21,6 +21,7 @@ import psycopg
 import pytest
 
 import pgqueue
+from pgqueue.model import commands
 from tests.support.databases import PostgresDatabase, SqliteDatabase
 from tests.support.postgres import Postgres
 from tests.support.quick import QuickSubset
@@ -176,3 +177,10 @@ def pytest_runtest_makereport():
         (title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections
     ]
     return report
+
+
+@pytest.fixture(autouse=True)
+def standalone_commands(monkeypatch):
+    """A test that sets up a Flask app must not change the messages of later tests."""
+    monkeypatch.setattr(commands, "program", "pgqueue")
+    monkeypatch.setattr(commands, "migrate", "pgqueue migrate")

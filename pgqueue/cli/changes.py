@@ -33,6 +33,7 @@ from pgqueue.client import actions, bulk
 from pgqueue.client.actions import Effect, JobAction
 from pgqueue.client.operators import act_on_job, act_on_matches, report
 from pgqueue.client.purge import check_purge
+from pgqueue.model import commands
 from pgqueue.model.text import counted
 
 targets = stacked(
@@ -91,7 +92,7 @@ def update(id: int, args: object, force: bool, **changes: Any) -> None:
     client = open_client()
     with logged(client, actions.EDIT, withheld=LABELS) as tell:
         job = client.update(id, args=args, force=force, **given(changes))
-        advice = f" It is still {job.state}: `pgqueue retry {id}` runs it."
+        advice = f" It is still {job.state}: `{commands.program} retry {id}` runs it."
         tell(actions.EDIT.report(id) + (advice if job.state.is_final else ""))
 
 

@@ -5,6 +5,7 @@ import click
 from pgqueue.cli.app import DatabaseCommand, Group, open_client
 from pgqueue.cli.options import confirm, json_option, yes_option
 from pgqueue.cli.output import print_json, say
+from pgqueue.model import commands
 from pgqueue.store import grants as privileges
 
 VERSION = click.IntRange(0)
@@ -54,7 +55,7 @@ def status(as_json: bool) -> None:
     if as_json:
         print_json(schema)
     else:
-        verdict = "run `pgqueue migrate`" if behind else "up to date"
+        verdict = f"run `{commands.migrate}`" if behind else "up to date"
         say(f"Version {schema.current} of {schema.latest}: {verdict}.")
     click.get_current_context().exit(int(behind))
 

@@ -24,6 +24,7 @@ from pgqueue.cli.options import (
 )
 from pgqueue.cli.output import cell, display, duration, print_json, print_table, say, table
 from pgqueue.client import actions, operators
+from pgqueue.model import commands
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.text import counted
 
@@ -72,7 +73,9 @@ def resume(**which: Any) -> None:
     with logged(client, actions.RESUME) as tell:
         for hold in chosen:
             said, falls_short = operators.resume(client, hold)
-            tell(f"{said} `pgqueue holds` lists what is paused." if falls_short else said)
+            tell(
+                f"{said} `{commands.program} holds` lists what is paused." if falls_short else said
+            )
 
 
 def holds_table(records: Sequence[HoldRecord]) -> Table:

@@ -26,6 +26,7 @@ from pgqueue.cli.output import (
     table,
 )
 from pgqueue.cli.rules import holds_table, limits_table
+from pgqueue.model import commands
 from pgqueue.model.statistics import WINDOWS, Period
 from pgqueue.model.text import counted
 
@@ -95,7 +96,12 @@ def _overview(now: Stats) -> RenderableType:
     if now.holds:
         parts += [holds_table(now.holds[:SHOWN_RULES]), ""]
     if now.holds[SHOWN_RULES:] or now.group_limits[SHOWN_RULES:]:
-        parts += [cell("`pgqueue holds` and `pgqueue limits` list the rest.", "dim"), ""]
+        parts += [
+            cell(
+                f"`{commands.program} holds` and `{commands.program} limits` list the rest.", "dim"
+            ),
+            "",
+        ]
     if now.unhandled_kinds:
         parts.append(cell(f"No worker handles {', '.join(now.unhandled_kinds)}.", "yellow"))
     for key, jobs in now.missing_keys.items():

@@ -8,7 +8,7 @@ import attrs
 
 from pgqueue.client.explain import describe_cycle
 from pgqueue.client.stats import aliases_of, snapshot
-from pgqueue.model import checks
+from pgqueue.model import checks, commands
 from pgqueue.model.durable import Unstorable
 from pgqueue.model.errors import DatabaseError, DatabaseUnavailable
 from pgqueue.model.filters import Selection
@@ -79,7 +79,7 @@ def _examine_tables(
     schema = migrations.schema_status(store)
     if schema.current < schema.latest:
         problem = f"The tables are at version {schema.current} of {schema.latest}."
-        return [Finding("migration", problem, "Run `pgqueue migrate`.")]
+        return [Finding("migration", problem, f"Run `{commands.migrate}`.")]
     stats = stats or snapshot(store, None)
     workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
     return [
@@ -104,7 +104,7 @@ def _fleet(stats: Stats, workers: list[WorkerRecord]) -> Iterator[Finding]:
             "No worker leads, so finished jobs are not pruned.",
             "If this lasts beyond a lease, read the workers' logs. One that drains never leads."
             if stats.workers
-            else "No worker is alive. Start one with `pgqueue work`.",
+            else f"No worker is alive. Start one with `{commands.program} work`.",
         )
     for queue in stats.queues.values():
         if kinds := [f"{kind} ({jobs:,})" for kind, jobs in sorted(queue.unhandled.items())]:
@@ -122,8 +122,8 @@ def _fleet(stats: Stats, workers: list[WorkerRecord]) -> Iterator[Finding]:
                 "stuck",
                 f"On worker {worker.name}, job {', '.join(map(str, worker.stuck))} was told to"
                 " stop and has not.",
-                f"Restart process {worker.pid} on {worker.host}; `pgqueue work` does so by"
-                " itself. Give the handler's blocking calls timeouts, and call job.check().",
+                f"Restart process {worker.pid} on {worker.host}; `{commands.program} work` does"
+                " so by itself. Give the handler's blocking calls timeouts, and call job.check().",
             )
 
 
@@ -152,7 +152,7 @@ def _held_back(
             yield Finding(
                 "hold",
                 f"Jobs wait behind the hold on {hold}, which lasts until {end}.",
-                "If that is not meant, end it with `pgqueue resume`.",
+                f"If that is not meant, end it with `{commands.program} resume`.",
             )
     for own in stats.group_limits:
         due = rules.oldest_in_group(store, Hold(group=own.group)._replace(**{own.on: own.name}))
@@ -161,7 +161,7 @@ def _held_back(
                 "limit",
                 f"A job has waited for {(now - due) / 1e6:,.0f} s under the limit on"
                 f" {Scope(own.on, own.name, own.group)}: {own.limit}.",
-                "If that is not meant, change it with `pgqueue limits`.",
+                f"If that is not meant, change it with `{commands.program} limits`.",
             )
 
 
@@ -194,7 +194,8 @@ def _halted_undos(store: Store) -> Iterator[Finding]:
             "undo",
             f"The undos of job {id} are halted: job {undo}, which is one of them, is dead."
             + (f" So are those of {more:,} more." if more else ""),
-            f"{_retry_advice(store, undo)} To go on without it, run `pgqueue cancel {undo}`.",
+            f"{_retry_advice(store, undo)} To go on without it, run"
+            f" `{commands.program} cancel {undo}`.",
         )
 
 
@@ -207,8 +208,8 @@ def _dead_ends(store: Store) -> Iterator[Finding]:
             "halted",
             f"Job {id} is dead, and job {dead[id]} waits for it."
             + (f" Jobs wait for {counted(more, 'other dead job')} too." if more else ""),
-            f"{_retry_advice(store, id)} To give it up, run `pgqueue cancel {id}`: its sequence"
-            " then goes on, and the jobs that need its success are cancelled.",
+            f"{_retry_advice(store, id)} To give it up, run `{commands.program} cancel {id}`:"
+            " its sequence then goes on, and the jobs that need its success are cancelled.",
         )
     for cycle in cycles:
         yield Finding("cycle", *describe_cycle(store, cycle))
@@ -217,7 +218,7 @@ def _dead_ends(store: Store) -> Iterator[Finding]:
 def _retry_advice(store: Store, id: int) -> str:
     if refusal := revival.refusals(store, "retry", [id]).get(id):
         return f"Job {id} cannot be retried: {refusal}."
-    return f"Mend the cause and run `pgqueue retry {id}`."
+    return f"Mend the cause and run `{commands.program} retry {id}`."
 
 
 def _held_signals(store: Store) -> Iterator[Finding]:
@@ -226,15 +227,16 @@ def _held_signals(store: Store) -> Iterator[Finding]:
             "signal",
             f"Job {id} is unfinished, and has kept the signals that are younger than itself for"
             " over twice their retention.",
-            f"`pgqueue show {id}` says what it waits for. If a deployment has dropped that wait,"
-            f" `pgqueue retry {id}` frees it. Otherwise cancel it, or lengthen the retention.",
+            f"`{commands.program} show {id}` says what it waits for. If a deployment has dropped"
+            f" that wait, `{commands.program} retry {id}` frees it. Otherwise cancel it, or"
+            " lengthen the retention.",
         )
 
 
 def _old_messages(store: Store) -> Iterator[Finding]:
     if mailboxes := messages.old_mailboxes(store, OLD_MESSAGE):
         (key, count), more = mailboxes[0], len(mailboxes) - 1
-        command = f"pgqueue messages {shlex.quote(key)}"
+        command = f"{commands.program} messages {shlex.quote(key)}"
         yield Finding(
             "message",
             f"Mailbox {key} has {counted(count, 'message')} that no job has taken for over a day."
@@ -272,7 +274,8 @@ def _endings(workers: list[EndedWorker]) -> Iterator[Finding]:
             "ended",
             f"Worker {latest.name} {latest.how} at {latest.ended_at:%H:%M:%S} UTC.{more}"
             f" Jobs rescued: {rescued:,}." + (f" Jobs that died: {died:,}." if died else ""),
-            "`pgqueue workers` lists them for a day. Read their logs from around that time.",
+            f"`{commands.program} workers` lists them for a day. Read their logs from around"
+            " that time.",
         )
 
 

@@ -3,7 +3,7 @@
 from operator import itemgetter
 
 from pgqueue.client.stats import limits_in_force
-from pgqueue.model import checks
+from pgqueue.model import checks, commands
 from pgqueue.model.durable import Unstorable
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import FOREVER, Scope
@@ -54,7 +54,7 @@ def describe_cycle(store: Store, cycle: list[int]) -> tuple[str, str]:
     cost = " That job is an undo, so its work must be done another way." * (victim.id in undos)
     return (
         f"Jobs wait for each other in a cycle: job {cycle[0]} waits for {chain}.",
-        f"Break the cycle with `pgqueue cancel {victim.id}`.{cost}",
+        f"Break the cycle with `{commands.program} cancel {victim.id}`.{cost}",
     )
 
 

@@ -3,6 +3,7 @@
 import logging
 import pkgutil
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
@@ -10,15 +11,17 @@ from types import ModuleType
 from django.apps import AppConfig, apps
 from django.conf import settings
 from django.core import checks
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models.signals import post_migrate
 from django.utils.module_loading import import_string, module_has_submodule
 
 from pgqueue import Mux
 from pgqueue.django.checks import check_cron_zones, check_settings
-from pgqueue.django.conf import task_defaults
+from pgqueue.django.conf import Misconfigured, config, task_defaults
 from pgqueue.django.lifecycle import like_a_request, wrap_job
 from pgqueue.django.operations import create_without_migrations
 from pgqueue.django.project import mux
+from pgqueue.model import commands
 
 logger = logging.getLogger("pgqueue")
 
@@ -32,7 +35,15 @@ class PgqueueConfig(AppConfig):
         checks.register(check_settings)
         checks.register(check_cron_zones)
         post_migrate.connect(create_without_migrations, sender=self)
+        _name_commands()
         _discover()
+
+
+def _name_commands() -> None:
+    commands.program, commands.migrate = "manage.py pgqueue", "manage.py migrate"
+    with suppress(Misconfigured):  # the system check reports it
+        if (alias := config()["DATABASE"]) != DEFAULT_DB_ALIAS:
+            commands.migrate += f" --database {alias}"
 
 
 @cache  # a test that changes INSTALLED_APPS calls ready() again

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
 
+from pgqueue.model import commands
 from pgqueue.model.errors import Unreadable
 from pgqueue.model.states import JobState
 
@@ -49,12 +50,11 @@ class Unstorable(Unreadable):
     """A job needs a value that could not be stored, so it waits for an operator."""
 
     def __init__(self, problem: str, id: int, from_step: str | None = None) -> None:
-        again = (
-            f"`pgqueue retry {id} --from-step {shlex.quote(from_step)}` does that work again, and "
-            if from_step
-            else ""
-        )
-        super().__init__(f"{problem}. {again}`pgqueue cancel {id}` ends the job", wait_forever=True)
+        advice = f"`{commands.program} cancel {id}` ends the job"
+        if from_step:
+            retry = f"{commands.program} retry {id} --from-step {shlex.quote(from_step)}"
+            advice = f"`{retry}` does that work again, and {advice}"
+        super().__init__(f"{problem}. {advice}", wait_forever=True)
 
 
 class Call(NamedTuple):

@@ -1,6 +1,7 @@
 """Migrations."""
 
 from pgqueue.drivers.session import Mode, Session
+from pgqueue.model.commands import how_to_migrate
 from pgqueue.model.errors import InvalidInput, SchemaError
 from pgqueue.model.records import SchemaStatus
 from pgqueue.store import Store
@@ -21,7 +22,7 @@ def check_schema(store: Store) -> None:
     if status.current < status.latest:
         raise SchemaError(
             f"pgqueue's tables are at version {status.current} of {status.latest}:"
-            " run `pgqueue migrate`, or call client.migrate()"
+            f" {how_to_migrate()}"
         )
 
 

@@ -18,6 +18,7 @@ from werkzeug.routing import Map, Rule
 import pgqueue
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
+from pgqueue.model import commands
 from pgqueue.model.masking import MASK
 from pgqueue.web import (
     audit,
@@ -179,6 +180,7 @@ class Dashboard:
             states=list(pgqueue.JobState),
             actions=actions,
             mask=MASK,
+            commands=commands,
         )
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

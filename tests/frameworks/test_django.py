@@ -129,6 +129,36 @@ def test_migrate_keeps_tables_that_are_there_already(sqlite_site):
         assert client.count() == 0
 
 
+def test_messages_name_djangos_commands(site):
+    enqueue = "from pgqueue.django import client; client.enqueue('other')"
+    assert "run `manage.py migrate`" in site.manage("shell", "-c", enqueue, status=1)
+    assert "run `manage.py migrate`" in site.manage("pgqueue", "work", status=1)
+    site.manage("migrate", "pgqueue")
+    assert "`manage.py pgqueue work`" in site.manage("pgqueue", "doctor", status=1)
+
+
+def test_the_advice_to_migrate_names_another_alias(sqlite_site):
+    env = settings(
+        DATABASES={"default": sqlite_file("site.sqlite3"), "jobs": sqlite_file("jobs.sqlite3")},
+        PGQUEUE={"DATABASE": "jobs"},
+    )
+    output = sqlite_site.manage("pgqueue", "jobs", env=env, status=1)
+    assert "run `manage.py migrate --database jobs`" in output
+
+
+def test_the_listen_url_may_come_from_the_environment(empty_postgres, tmp_path):
+    site = Project(DJANGO_SITE, tmp_path / "project", empty_postgres, None)
+    script = """
+from django.db import connection
+from pgqueue.django import client
+(listener := client.driver.listener()).wait(0)
+names = "SELECT array_agg(application_name) FROM pg_stat_activity WHERE datname = current_catalog"
+print(connection.cursor().execute(names).fetchone())
+"""
+    env = {"PGQUEUE_LISTEN_URL": f"{site.url}?application_name=listening_directly"}
+    assert "listening_directly" in site.manage("shell", "-c", script, env=env)
+
+
 def test_another_alias_and_schema(sqlite_site):
     env = settings(
         DATABASES={"default": sqlite_file("site.sqlite3"), "jobs": sqlite_file("jobs.sqlite3")},

@@ -189,6 +189,15 @@ def test_the_command_line_runs_under_flasks_test_runner(shop):
     assert runner.invoke(args=["pgqueue", "show", "999"]).exit_code == 1
 
 
+def test_messages_name_flasks_commands(shop):
+    app, _, queue = shop
+    assert "`flask pgqueue work`" in app.test_cli_runner().invoke(args="pgqueue doctor").output
+    queue.client.migrate(target=0)
+    for call in (queue.client.count, queue.client.check_schema):
+        with pytest.raises(pgqueue.SchemaError, match="run `flask pgqueue migrate`"):
+            call()
+
+
 def test_the_options_of_a_sqlite_url_are_not_taken_for_a_file_name(make_app):
     url, queue = "sqlite:///a.db?timeout=3", PgQueue()
     make_app(queue, SQLAlchemy(), SQLALCHEMY_DATABASE_URI=url, PGQUEUE_DATABASE_URL=url)

@@ -2,6 +2,7 @@
 
 import psycopg
 
+from pgqueue.model.commands import how_to_migrate
 from pgqueue.model.errors import (
     DatabaseError,
     DatabaseUnavailable,
@@ -24,7 +25,7 @@ _PASSING = ("08", "28", "40", "53", "54", "55", "57", "58", "25006", "25P03")
 def for_sqlstate(code: str, message: str) -> Error:
     """The error to raise for one that the server reported."""
     if code in _MISSING:
-        return SchemaError(f"{message}: run `pgqueue migrate`, or call client.migrate()")
+        return SchemaError(f"{message}: {how_to_migrate()}")
     if code == _NOT_ENCRYPTED:
         return MissingKey(message)
     if code == _DEADLOCK:

@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from pgqueue.model import commands
 from pgqueue.model.errors import (
     ENCRYPTION_REQUIRED,
     DatabaseError,
@@ -51,11 +52,11 @@ def translate(error: sqlite3.Error, path: str) -> Error:
     if is_busy(error):
         return locked()
     if needs_migration(error):
-        return SchemaError(f"{error}: run `pgqueue migrate`, or call client.migrate()")
+        return SchemaError(f"{error}: {commands.how_to_migrate()}")
     if _is_distrusted(error):
         return SchemaError(
             "this SQLite cannot read or migrate pgqueue's earlier tables with trusted_schema off:"
-            " run `pgqueue migrate`, or migrate once on a connection that has it on"
+            f" run `{commands.program} migrate`, or migrate once on a connection that has it on"
         )
     unavailable = _is_one_of(error, "CANTOPEN", "FULL", "IOERR", "PROTOCOL", "READONLY")
     return (DatabaseUnavailable if unavailable else DatabaseError)(f"SQLite: {error}: {path}")

@@ -13,8 +13,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from pgqueue.cli import App, main
 from pgqueue.django.project import client, worker
-
-PROGRAM = "manage.py pgqueue"
+from pgqueue.model import commands
 
 
 class Command(BaseCommand):
@@ -26,7 +25,7 @@ class Command(BaseCommand):
         parser.add_argument("args", nargs=argparse.REMAINDER)
 
     def run_from_argv(self, argv: list[str]) -> None:
-        djangos = argparse.ArgumentParser(PROGRAM, add_help=False, allow_abbrev=False)
+        djangos = argparse.ArgumentParser(commands.program, add_help=False, allow_abbrev=False)
         djangos.add_argument("--settings")  # Django has acted on these two already
         djangos.add_argument("--pythonpath")
         djangos.add_argument("--skip-checks", action="store_true")
@@ -40,13 +39,13 @@ class Command(BaseCommand):
             else:
                 # On pgqueue's own connections, which have timeouts and outlive a database restart.
                 app = App(client=lambda: client.joining(None), worker=worker)
-                main.main(self._typed, PROGRAM, obj=app)
+                main.main(self._typed, commands.program, obj=app)
 
     def _call(self, args: tuple[str, ...], stdout: TextIO) -> None:
         app = App(client=lambda: client, worker=worker, supervised=False)
         try:
             with redirect_stdout(stdout):
-                status = main.main(args, PROGRAM, obj=app, standalone_mode=False)
+                status = main.main(args, commands.program, obj=app, standalone_mode=False)
         except click.ClickException as error:
             raise CommandError(error.format_message(), returncode=error.exit_code) from error
         if status:
