@@ -167,40 +167,46 @@ END $$;
 
 CREATE SEQUENCE pgqueue.job_id_check;
 
--- Reading a table would add a quarter to an enqueue's cost. So job_id_check counts along with job_id,
--- at an offset that changes every second. While the two agree, job_id has been checked within this
--- second and has only gone up by one at each insert, so it needs no repair.
-CREATE FUNCTION pgqueue.guard_job_ids() RETURNS trigger LANGUAGE plpgsql
+CREATE FUNCTION pgqueue.check_job_ids() RETURNS trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    expected bigint := coalesce(pg_sequence_last_value('pgqueue.job_id'), 0)
-        + pgqueue.now() / 1000000 * 1000000000;
+    checked bigint := coalesce(pg_sequence_last_value('pgqueue.job_id'), 0);
 BEGIN
-    IF TG_WHEN = 'AFTER' THEN
-        -- If it drew several ids, setting job_id back to the first must not make the two agree.
-        IF pg_sequence_last_value('pgqueue.job_id_check') + 1 <> expected THEN
-            expected := setval('pgqueue.job_id_check', 1);
-            -- Release 0.2.0 draws a unique job's id before the insert, and so before the repair.
-            IF current_setting('pgqueue_ids.repaired_to', true) <> '' THEN
-                IF current_setting('pgqueue_ids.repaired_to') = currval('pgqueue.job_id')::text
-                    AND EXISTS (SELECT FROM pgqueue.job WHERE created_at = pgqueue.now()) THEN
-                    RAISE 'the sequence of job ids had been reset, and is now repaired: enqueue the job again';
-                END IF;
-            END IF;
-        END IF;
-    ELSIF nextval('pgqueue.job_id_check') <> expected THEN
-        IF pgqueue.repair_ids('job') THEN
-            PERFORM set_config('pgqueue_ids.repaired_to', currval('pgqueue.job_id')::text, true);
-        ELSE
-            expected := setval('pgqueue.job_id_check', expected);
+    IF pgqueue.repair_ids('job') THEN
+        PERFORM set_config('pgqueue_ids.repaired_to', currval('pgqueue.job_id')::text, true);
+    ELSE
+        PERFORM setval('pgqueue.job_id_check', checked + pgqueue.now() / 1000000 * 1000000000);
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Reading a table would add a quarter to an enqueue's cost. So job_id_check counts along with job_id,
+-- at an offset that changes every second. While the two agree, job_id has been checked within this
+-- second and has only gone up by one at each insert, so it needs no repair. They are compared in
+-- WHEN, which costs half as much as calling the function.
+CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.job WHEN (
+    nextval('pgqueue.job_id_check')
+    IS DISTINCT FROM pg_sequence_last_value('pgqueue.job_id') + pgqueue.now() / 1000000 * 1000000000
+) EXECUTE FUNCTION pgqueue.check_job_ids();
+
+CREATE FUNCTION pgqueue.distrust_job_ids() RETURNS trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM setval('pgqueue.job_id_check', 1);
+    -- Release 0.2.0 draws a unique job's id before the insert, and so before the repair.
+    IF current_setting('pgqueue_ids.repaired_to', true) <> '' THEN
+        IF current_setting('pgqueue_ids.repaired_to') = currval('pgqueue.job_id')::text
+            AND EXISTS (SELECT FROM pgqueue.job WHERE created_at = pgqueue.now()) THEN
+            RAISE 'the sequence of job ids had been reset, and is now repaired: enqueue the job again';
         END IF;
     END IF;
     RETURN NULL;
 END $$;
 
-CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.job EXECUTE FUNCTION pgqueue.guard_job_ids();
-
-CREATE TRIGGER guard_ids_after AFTER INSERT ON pgqueue.job EXECUTE FUNCTION pgqueue.guard_job_ids();
+-- If an insert drew several ids, setting job_id back to the first must not make the two agree.
+CREATE TRIGGER guard_ids_after AFTER INSERT ON pgqueue.job WHEN (
+    (pg_sequence_last_value('pgqueue.job_id_check') + 1 - pg_sequence_last_value('pgqueue.job_id')) % 1000000000 <> 0
+) EXECUTE FUNCTION pgqueue.distrust_job_ids();
 
 CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.worker EXECUTE FUNCTION pgqueue.guard_ids();
 
@@ -563,9 +569,34 @@ BEGIN
     RETURN false;
 END $$;
 
--- Only some enqueues defer their notice, so a role that lacked the rights to do so failed only under
--- load. Now it needs none.
-ALTER FUNCTION pgqueue.announce SECURITY DEFINER SET search_path = pg_catalog, pg_temp;
+-- With no lane, the notice names the queue. With no queue, it says "look everywhere".
+-- Only some calls write to the table, so a caller that needed rights to it would fail only under load.
+-- A scan of the table would make serializable transactions conflict with each other.
+CREATE OR REPLACE FUNCTION pgqueue.announce(queue text, lane text) RETURNS boolean LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+DECLARE
+    sent integer := coalesce(nullif(current_setting('pgqueue_notices.sent', true), ''), '0');
+    -- After a few lanes, a transaction's notices for a queue are all alike, and merge.
+    payload text := coalesce(CASE WHEN sent < 8 THEN lane END, 'queue ' || queue, '');
+    ignored text;
+    place tid;
+BEGIN
+    IF current_setting('pgqueue_notices.last', true) = 'pgqueue.jobs ' || payload THEN
+        RETURN false;
+    END IF;
+    ignored := set_config('pgqueue_notices.sent', (sent + 1)::text, true)
+        || set_config('pgqueue_notices.last', 'pgqueue.jobs ' || payload, true);
+    -- The trigger costs as much as the job's row. One open transaction at a time does without it,
+    -- which adds only one to the commits that notify. Nobody ever waits for this lock.
+    IF pg_try_advisory_xact_lock(hashtextextended('pgqueue.undeferred', 0)) THEN
+        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
+    END IF;
+    INSERT INTO pgqueue.notice VALUES (coalesce(queue, ''), payload) RETURNING ctid INTO place;
+    DELETE FROM pgqueue.notice WHERE ctid = place;
+    RETURN true;
+END $$;
+
+DROP FUNCTION pgqueue.defer_notice;
 
 REVOKE ALL ON pgqueue.notice FROM PUBLIC;
 
