@@ -20,9 +20,10 @@ from pgqueue.cli.logs import flush_each_line, set_up_logging
 from pgqueue.cli.options import DURATION, SIZE, Parsed, flatten, given
 from pgqueue.cli.services import reloading, reporting_health, serving_metrics
 from pgqueue.model.text import counted
-from pgqueue.worker.processes.child import Child
 from pgqueue.worker.processes.process import Link, Spawned
-from pgqueue.worker.processes.supervisor import Policy, Supervisor
+from pgqueue.worker.processes.protocol import Policy
+from pgqueue.worker.processes.spawned import SpawnedWorker
+from pgqueue.worker.processes.supervisor import Supervisor
 
 LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
 FORMATS = click.Choice(["text", "json"], case_sensitive=False)
@@ -146,7 +147,7 @@ def work(
             from pgqueue.metrics import instrument
 
             instrument(worker)
-        Child(worker, policy, link).run()
+        SpawnedWorker(worker, policy, link).run()
         return
     client = worker.supervising_client()
     supervisor = Supervisor(client, policy, partial(Spawned, command, folder, environment))

@@ -26,13 +26,11 @@ from pgqueue.worker.executor import Executor
 from pgqueue.worker.handlers import Handlers
 from pgqueue.worker.isolation.runner import REASONS, Runner, WorkerState, pack
 from pgqueue.worker.isolation.template import Template
-from pgqueue.worker.processes.process import Link
+from pgqueue.worker.processes.process import EXIT_GRACE, Link
 from pgqueue.worker.settings import Settings
 
 #: Seconds between a thread's looks at its child's memory, and for a cancel.
 TICK = 0.05
-#: Seconds that a child gets for its shutdown hooks.
-EXIT_GRACE = 5.0
 
 
 class Isolation:

@@ -35,8 +35,6 @@ logger = logging.getLogger("pgqueue")
 
 #: Seconds between reports of progress and logs. With the completer's half, they keep within one.
 REPORT_EVERY = 0.2
-#: Seconds between an idle child's looks at its link, which wakes it at once anyway.
-IDLE_WAIT = 60.0
 
 REASONS = (None, *StopReason)
 
@@ -112,25 +110,19 @@ class Runner:
                 self._link.send(("ready", describe(error, self._context.redact)[0]), wait=True)
                 return
             self._link.send(("ready", None), wait=True)
-            while task := self._receive():
+            while task := self._link.wait_for_message():
                 self._run([self._unpack(*packed) for packed in task])
             self._hooks.stop()
             if self._context.store:
                 self._context.store.close()
 
-    # The child is the permit of its runs, and passes the question on.
+    # The runner stands in for the ``Permit`` of a run under a rate. Only the worker can answer.
 
     window = math.inf
 
     def admit(self) -> bool:
         self._link.send(("admit", None), wait=True)
-        return bool(self._receive())
-
-    def _receive(self) -> Any:
-        while not self._link.broken:
-            for message in self._link.receive(IDLE_WAIT):
-                return message
-        return None
+        return bool(self._link.wait_for_message())
 
     def _unpack(
         self, kind: str, rated: bool, row: Any, lane: Any, token: Any, clock_offset: float

@@ -87,10 +87,10 @@ class Template:
             time.sleep(REAP_EVERY)
 
     def _reply(self) -> Any:
-        while not self._link.broken:
-            for reply in self._link.receive(LOOK_EVERY):
-                return reply
-        raise ConnectionError("the process that isolated jobs are forked from has ended")
+        reply = self._link.wait_for_message()
+        if reply is None:
+            raise ConnectionError("the process that isolated jobs are forked from has ended")
+        return reply
 
 
 def _serve(work: Work, queue_file: str | None, link: Link) -> None:
@@ -99,7 +99,7 @@ def _serve(work: Work, queue_file: str | None, link: Link) -> None:
     with caught_signals(ALSO_FATAL):  # a host may signal every process, but the worker decides
         cut_connections()
         gc.freeze()  # a child's collections would write to every object, and so copy its page
-        link.send(open_sqlite_file(queue_file), wait=True)
+        link.send(open_sqlite_file(queue_file) or "", wait=True)
         children = _Children(work, link)
         try:
             while not link.broken:

@@ -25,19 +25,19 @@ class QueueTypos:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         #: The names and patterns that have had jobs, or have been reported.
-        self._settled: set[str] = set()
+        self._judged: set[str] = set()
 
     def look(self) -> float:
         """Returns how long until the next look."""
         queues = self._settings.queues
-        entries = [entry for entry in queues.names or () if entry not in self._settled]
+        entries = [entry for entry in queues.names or () if entry not in self._judged]
         waiting = counts.some_queues(self._store, MAX_QUEUES) if entries else []
         others = [queue for queue in waiting if queue not in queues]
         for entry in entries[:MAX_QUEUES]:
             if any(matches_queue(entry, queue) for queue in waiting):
-                self._settled.add(entry)
+                self._judged.add(entry)
             elif meant := next((queue for queue in others if _resembles(entry, queue)), None):
-                self._settled.add(entry)
+                self._judged.add(entry)
                 if not search.find(self._store, Selection(queues=(entry,)), None, 1):
                     _report(entry, meant)
         return LOOK_EVERY

@@ -21,15 +21,9 @@ from pgqueue.model.errors import Error, InvalidInput
 from pgqueue.worker.draining import Drain
 from pgqueue.worker.engine import Engine
 from pgqueue.worker.processes.process import Forked, Link
+from pgqueue.worker.processes.protocol import Order, Policy, Report
 from pgqueue.worker.processes.stuck import Neighbours
-from pgqueue.worker.processes.supervisor import (
-    FIRST_BACKOFF,
-    TICK,
-    Order,
-    Policy,
-    Report,
-    Supervisor,
-)
+from pgqueue.worker.processes.supervisor import FIRST_BACKOFF, TICK, Supervisor
 from pgqueue.worker.progress import Watch
 
 logger = logging.getLogger("pgqueue")
@@ -130,15 +124,17 @@ class ForkedDrain:
         """All that a child does."""
         try:
             engine = self._open_engine(link.name)
-            _Fork(engine, self._client, self._policy, link, lambda: self._stop_by.value).run()
+            _ForkedWorker(
+                engine, self._client, self._policy, link, lambda: self._stop_by.value
+            ).run()
         except KeyboardInterrupt:
             pass  # its parent has dismissed it, or has gone
         except BaseException as error:
             link.send(Report(done=True, error=_picklable(error)), wait=True)
 
 
-class _Fork:
-    """One child's drain."""
+class _ForkedWorker:
+    """The inside of one child."""
 
     def __init__(
         self,

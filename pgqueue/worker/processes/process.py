@@ -23,6 +23,9 @@ from typing import Any, Self
 logger = logging.getLogger("pgqueue")
 
 VARIABLE = "PGQUEUE_SUPERVISOR_LINK"
+#: Seconds that a child may take to exit once its work has ended, or should have. It is enough for
+#: hooks and exit handlers, and with the default stop timeout it makes Kubernetes's 30 s.
+EXIT_GRACE = 5.0
 
 #: What comes before each message.
 _LENGTH = struct.Struct("Q")
@@ -70,12 +73,19 @@ class Link:
             except OSError:
                 self.broken = self.undelivered = True
 
-    def receive(self, timeout: float = 0) -> list[Any]:
+    def wait_for_message(self) -> Any:
+        """Where the two ends take turns. It returns ``None`` if the link breaks."""
+        while not self.broken:
+            for message in self.receive(timeout=None):
+                return message
+        return None
+
+    def receive(self, timeout: float | None = 0) -> list[Any]:
         """The whole messages that have arrived, after waiting so long for the first bytes."""
         messages, unread = [], self._unread
         with self._receiving:
             size = _READ_SIZE
-            while size == _READ_SIZE and self._arrivals.poll(1000 * timeout):
+            while size == _READ_SIZE and self._arrivals.poll(timeout and 1000 * timeout):
                 try:
                     data = self._socket.recv(_READ_SIZE)
                 except OSError as error:

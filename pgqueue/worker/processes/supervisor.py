@@ -11,15 +11,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from enum import StrEnum
 from queue import Empty
-from typing import NamedTuple
 
 from pgqueue.client import Client
 from pgqueue.drivers.outages import is_outage
 from pgqueue.model.errors import Error
 from pgqueue.model.states import JobState
-from pgqueue.worker.processes.process import Process, how_it_exited, reap_orphans
+from pgqueue.worker.processes.process import EXIT_GRACE, Process, how_it_exited, reap_orphans
+from pgqueue.worker.processes.protocol import Order, Policy, Report
 from pgqueue.worker.reports import Health
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals
 
@@ -27,9 +26,6 @@ logger = logging.getLogger("pgqueue")
 
 #: Seconds between looks at the children, and so the longest that an exit goes unnoticed.
 TICK = 0.05
-#: Seconds that a child may take to exit once its worker has stopped, or should have. It is enough
-#: for exit handlers to flush, and with the default stop timeout it makes Kubernetes's 30 s.
-EXIT_GRACE = 5.0
 #: Seconds until a crashed child is replaced. No shorter than the jitter of the jobs that it freed,
 #: so that a draining child finds them due.
 FIRST_BACKOFF = 0.5
@@ -47,63 +43,8 @@ UNHEALTHY_SILENCE = 10.0
 SLOW_START = 60.0
 
 
-class Policy(NamedTuple):
-    """What a supervisor and its children are to do. Durations are seconds, and sizes bytes."""
-
-    processes: int = 1
-    drain: bool = False
-    wait: float = 0
-    stop_timeout: float = 25
-    stall_timeout: float = 60
-    #: How long the other jobs of a process may go on beside a stuck one.
-    stuck_grace: float = 600
-    max_jobs: int | None = None
-    max_memory: int | None = None
-    #: Where the doubling of the backoff ends, so that work resumes soon after a fault is mended.
-    longest_backoff: float = 30
-    #: Whether to go on even if the very first child cannot start.
-    keep_trying: bool = False
-
-
-class Order(StrEnum):
-    """What a supervisor tells a child. Unlike a signal, it cannot come from anyone else."""
-
-    STOP = "stop"
-    STOP_NOW = "stop now"
-    QUIET = "quiet"
-    LOG_STACKS = "log stacks"
-    #: Exit once idle, since every other child is idle too.
-    FINISH = "finish"
-
-
-class Report(NamedTuple):
-    """What a child tells its supervisor: its whole condition, so only the latest one matters."""
-
-    started: bool = False
-    #: It claims no more jobs, so another should take its place.
-    leaving: bool = False
-    #: Its worker has stopped as planned, and the process is about to exit.
-    done: bool = False
-    #: It drains, has found nothing to do, and waits for ``Order.FINISH``.
-    idle: bool = False
-    #: The fields of its worker's ``Health``.
-    problems: tuple[str, ...] = ()
-    fatal: tuple[str, ...] = ()
-    #: The fields of a drain's ``Summary``. ``remaining`` is known only at its end.
-    endings: dict[str, int] | None = None
-    remaining: int | None = None
-    #: What an operator has told its worker through the database.
-    ordered: str | None = None
-    #: The exception that ended it, for its parent to raise.
-    error: BaseException | None = None
-    #: Why no worker of this release may run any more.
-    too_old: str | None = None
-    #: It is leaving because a handler has ignored its timeout.
-    stuck: bool = False
-
-
-class Supervised:
-    """One child, and what it has reported."""
+class Child:
+    """The supervisor's handle on one child, with what that has reported."""
 
     def __init__(self, process: Process, policy: Policy) -> None:
         self.process, self._policy = process, policy
@@ -139,11 +80,13 @@ class Supervised:
 
     def health(self) -> Health:
         report = self.report
-        problems, fatal = (() if self.leaving else each for each in (report.problems, report.fatal))
+        problems, fatal = (
+            ([], []) if self.leaving else (report.health.problems, report.health.fatal)
+        )
         if (silence := self._silence()) > min(UNHEALTHY_SILENCE, self._policy.stall_timeout / 2):
-            problems = fatal = (f"it has stalled for {silence:.0f} s",)
+            problems = fatal = [f"it has stalled for {silence:.0f} s"]
         elif not (report.started or problems) and time.monotonic() - self.born_at > SLOW_START:
-            problems = fatal = ("it has not started",)  # one that waits for its database says so
+            problems = fatal = ["it has not started"]  # one that waits for its database says so
         name = f"process {self.process.pid}: "
         return Health(problems=[name + p for p in problems], fatal=[name + p for p in fatal])
 
@@ -169,7 +112,7 @@ class Supervisor:
         self._client, self._policy, self._start = client, policy, start
         self._name = (name or f"{socket.gethostname()[:180]}:{os.getpid()}")[:200]
         #: Replaced, never changed, so that other threads read it without a lock.
-        self.children: list[Supervised] = []
+        self.children: list[Child] = []
         #: The jobs that were left when the last drain ended.
         self.remaining: int | None = None
         #: How many children have crashed, and how many jobs have died with a child of a drain.
@@ -189,7 +132,9 @@ class Supervisor:
         self._backoff = FIRST_BACKOFF
         self._stopped_at: float | None = None
         self._stuck_exit_at = -math.inf
-        self._has_started = self._told_to_stop = self._fails_to_start = False
+        self._has_started = self._fails_to_start = False
+        #: Whether it ends with its last child. One that has only gone quiet stays.
+        self._may_end = policy.drain
         self._reload = threading.Event()
         self._failure: str | None = None
         self._stepped_at = math.inf
@@ -215,8 +160,7 @@ class Supervisor:
             self._restarts, self._backoff = [], FIRST_BACKOFF
             for child in self.children:
                 child.dismiss()
-        may_end = self._stopped_at or self._policy.drain or self._told_to_stop
-        if may_end and not (self.children or self._wanted):
+        if self._may_end and not (self.children or self._wanted):
             return False
         if len(self.children) >= self._wanted and all(c.report.idle for c in self.children):
             self._tell_all(Order.FINISH)
@@ -233,7 +177,7 @@ class Supervisor:
             raise Error(self._failure)
 
     def stop(self, *, now: bool) -> None:
-        self._stopped_at = self._stopped_at or time.monotonic()
+        self._stopped_at, self._may_end = self._stopped_at or time.monotonic(), True
         self.stop_replacing()
         for child in self.children:
             child.dismiss(now=now)
@@ -319,7 +263,7 @@ class Supervisor:
             for _ in range(min(vacancies, room) - len(self._restarts)):
                 # Host names and process ids repeat, in containers above all. This name must not.
                 process = self._start(f"{self._name}:{secrets.token_hex(6)}")
-                self.children = [*self.children, Supervised(process, self._policy)]
+                self.children = [*self.children, Child(process, self._policy)]
         except OSError as error:
             if self._policy.drain:
                 self._drain_crashes.append((f"could not be created ({error})", []))
@@ -336,17 +280,17 @@ class Supervisor:
                 self.children = [other for other in self.children if other is not child]
                 self._on_exit(child, how_it_exited(status))
 
-    def _follow_order(self, child: Supervised, *, first: bool) -> None:
+    def _follow_order(self, child: Child, *, first: bool) -> None:
         """A child that an operator has quieted or stopped is not replaced."""
         self.interrupted = True
         if first and not child.leaving:
             self._wanted = max(0, self._wanted - 1)
         if child.report.ordered == Order.STOP:
             logger.info("Process %d was told through the database to stop", child.process.pid)
-            self._told_to_stop = True
+            self._may_end = True
             child.dismiss()
 
-    def _on_exit(self, child: Supervised, how: str) -> None:
+    def _on_exit(self, child: Child, how: str) -> None:
         report, crashed = child.report, not (child.report.done or child.dismissed)
         # On a thread, since a database that does not answer must not hold up signals.
         release = threading.Thread(
@@ -366,7 +310,7 @@ class Supervisor:
             # Only a child that starts from now on is sure to see the jobs that this one leaves.
             self._stuck_exit_at, self._wanted = time.monotonic(), max(1, self._wanted)
         if report.too_old:  # the other children find that out too, and finish their jobs
-            self._failure, self._told_to_stop = report.too_old, True
+            self._failure, self._may_end = report.too_old, True
             self.stop_replacing()
         if crashed:
             self.crashes += 1
@@ -397,7 +341,7 @@ class Supervisor:
         self._failure = self._failure or reason
         self.stop(now=False)
 
-    def _release(self, child: Supervised, how: str, crashed: bool) -> None:
+    def _release(self, child: Child, how: str, crashed: bool) -> None:
         """Rescue the jobs of a child that has exited, without waiting for its lease."""
         process, name, rescued = child.process, child.process.link.name, []
         counts = self._policy.drain and (crashed or child.report.stuck)

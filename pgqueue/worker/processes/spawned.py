@@ -1,4 +1,4 @@
-"""A child of ``pgqueue work``. Its main thread only reports and takes orders."""
+"""The inside of a child of ``pgqueue work``. Its main thread only reports and takes orders."""
 
 import faulthandler
 import itertools
@@ -15,10 +15,10 @@ import attrs
 
 from pgqueue.events import InternalError, JobStarted, WorkerOrdered, WorkerStarted
 from pgqueue.model.releases import WorkerTooOld
-from pgqueue.worker.processes.process import Link
+from pgqueue.worker.processes.process import EXIT_GRACE, Link
+from pgqueue.worker.processes.protocol import Order, Policy, Report
 from pgqueue.worker.processes.stuck import Neighbours
-from pgqueue.worker.processes.supervisor import EXIT_GRACE, Order, Policy, Report
-from pgqueue.worker.reports import Health, Summary
+from pgqueue.worker.reports import Summary
 from pgqueue.worker.signals import ALSO_FATAL, caught_signals, log_stacks
 from pgqueue.worker.worker import Worker
 
@@ -35,11 +35,10 @@ ORDERS = {"SIGTSTP": Order.QUIET, "SIGTTIN": Order.LOG_STACKS, "SIGUSR1": None, 
 STDERR = 2
 
 
-class Child:
+class SpawnedWorker:
     def __init__(self, worker: Worker, policy: Policy, link: Link) -> None:
         self._worker, self._policy, self._link = worker, policy, link
-        self._started = threading.Event()
-        self._has_been_stuck = False
+        self._has_started = self._has_been_stuck = False
         self._neighbours = Neighbours(worker.client, link.name, policy.stuck_grace)
         #: Set once the worker can be stopped: it has started, or waits for its database.
         self._under_way = threading.Event()
@@ -118,22 +117,20 @@ class Child:
     def _announce(self, _: WorkerStarted) -> None:
         """Report at once, or a crash in the first job would look like a failure to start."""
         with self._reporting:
-            self._started.set()
+            self._has_started = True
             self._link.send(Report(started=True))
 
     def _report(self) -> None:
         with self._reporting:
-            health = self._worker.health() if self._under_way.is_set() else Health(problems=[])
-            self._link.send(
-                Report(
-                    self._started.is_set(),
-                    self._leaving,
-                    problems=tuple(health.problems),
-                    fatal=tuple(health.fatal),
-                    ordered=self._ordered,
-                    stuck=self._has_been_stuck,
-                )
-            )
+            report = self._condition()
+            if self._under_way.is_set():
+                report = report._replace(health=self._worker.health())
+            self._link.send(report)
+
+    def _condition(self) -> Report:
+        return Report(
+            self._has_started, self._leaving, ordered=self._ordered, stuck=self._has_been_stuck
+        )
 
     def _obey(self, order: Order) -> None:
         if order == Order.QUIET:
@@ -175,9 +172,7 @@ class Child:
     def _prepare_exit(self) -> None:
         # Exit handlers get their turn, but a thread that a stuck handler began cannot hold it up.
         faulthandler.dump_traceback_later(EXIT_GRACE, exit=True, file=STDERR)
-        report = Report(
-            True, self._leaving, done=True, ordered=self._ordered, stuck=self._has_been_stuck
-        )
+        report = self._condition()._replace(started=True, done=True)
         if isinstance(error := self._outcome.exception(), WorkerTooOld):
             report = report._replace(too_old=str(error))
         elif summary := self._outcome.result():
