@@ -18,7 +18,7 @@ from django.utils.module_loading import import_string, module_has_submodule
 from pgqueue import Mux
 from pgqueue.django.checks import check_cron_zones, check_settings
 from pgqueue.django.conf import Misconfigured, config, task_defaults
-from pgqueue.django.lifecycle import like_a_request, wrap_job
+from pgqueue.django.lifecycle import hosting_mux
 from pgqueue.django.operations import create_without_migrations
 from pgqueue.django.project import mux
 from pgqueue.model import commands
@@ -86,9 +86,7 @@ def _importable(name: str) -> Iterator[ModuleType]:
 
 def _wrapped(own: Mux) -> Mux:
     """An app's Mux for a worker of its own, as in ``manage.py pgqueue work shop.jobs:mux``."""
-    outer = Mux(defaults=own.defaults)
-    outer.call_hook = like_a_request
-    outer.use(wrap_job)
+    outer = hosting_mux(defaults=own.defaults)
     outer.include(own)
     return outer
 

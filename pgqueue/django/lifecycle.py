@@ -12,7 +12,7 @@ from asgiref.sync import SyncToAsync, async_to_sync, sync_to_async
 from django.db import Error, connections
 from django.db.transaction import TransactionManagementError
 
-from pgqueue import CallNext, Job, Result, for_chunks
+from pgqueue import CallNext, InvalidInput, Job, Mux, Result, for_chunks
 from pgqueue.django.pools import Pools
 from pgqueue.runtime.coroutines import loop_caller
 from pgqueue.runtime.durable.journal import in_transaction
@@ -51,10 +51,27 @@ class ThreadConnections(threading.local):
 _connections, _pools = ThreadConnections(), Pools()
 
 
+def hosting_mux(**options: Any) -> Mux:
+    """A Mux that treats each job and hook, and those of any that it includes, like a request."""
+    mux = Mux(**options)
+    mux.use(_wrap_job)
+    mux.call_hook, mux.before_fork = like_a_request, _close_before_fork
+    return mux
+
+
 @for_chunks
-def wrap_job(job: Job[Any], call_next: CallNext) -> Result:
-    """The middleware around every job of a Django project."""
+def _wrap_job(job: Job[Any], call_next: CallNext) -> Result:
     return like_a_request(partial(call_next, job))
+
+
+def _close_before_fork() -> None:
+    """Two processes must never share a connection."""
+    for connection in connections.all(initialized_only=True):
+        if connection.in_atomic_block:
+            raise InvalidInput("a worker cannot fork inside atomic(): start it outside")
+        connection.close()
+        if connection.settings_dict["OPTIONS"].get("pool"):
+            connection.close_pool()
 
 
 def like_a_request(call: Callable[[], T]) -> T:

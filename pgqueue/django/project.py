@@ -3,24 +3,12 @@
 from typing import Any, cast
 
 from django.core.signals import setting_changed
-from django.db import connections
 
-from pgqueue import Client, InvalidInput, JobRecord, Mux, Summary, Worker
+from pgqueue import Client, JobRecord, Summary, Worker
 from pgqueue.django.conf import config, is_private, task_defaults
 from pgqueue.django.driver import SettingsDriver
-from pgqueue.django.lifecycle import like_a_request, wrap_job
+from pgqueue.django.lifecycle import hosting_mux
 from pgqueue.drivers import Driver
-
-
-def _close_connections() -> None:
-    """Close Django's connections before a fork, since two processes must never share one."""
-    for connection in connections.all(initialized_only=True):
-        if connection.in_atomic_block:
-            raise InvalidInput("a worker cannot fork inside atomic(): start it outside")
-        connection.close()
-        if connection.settings_dict["OPTIONS"].get("pool"):
-            connection.close_pool()
-
 
 _driver = SettingsDriver()
 
@@ -31,10 +19,7 @@ queue_connection = _driver.connection
 client = Client(cast(Driver, _driver), keys=lambda: config()["KEYS"]).joining(queue_connection)
 
 #: The handlers of every app's ``jobs.py`` and ``tasks.py``.
-mux = Mux(client=client)
-mux.call_hook = like_a_request
-mux.before_fork = _close_connections
-mux.use(wrap_job)
+mux = hosting_mux(client=client)
 
 
 def _follow_setting(setting: str, **kwargs: object) -> None:

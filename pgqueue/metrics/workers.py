@@ -20,6 +20,7 @@ from prometheus_client.registry import Collector
 from pgqueue import Health, Worker, events
 from pgqueue.metrics import processes
 from pgqueue.metrics.labels import MAX_LABELS, OTHER
+from pgqueue.worker.completer import ENDINGS
 
 logger = logging.getLogger("pgqueue")
 
@@ -32,16 +33,6 @@ SHARE_EVERY = 0.5
 #: The same for ``Info`` and ``Enum``. Reading them runs every collector, so it is no more frequent
 #: than a keen scrape.
 SHARE_STATES_EVERY = 5.0
-
-OUTCOMES: dict[type[events.JobEnded], str] = {
-    events.JobCompleted: "completed",
-    events.JobRetried: "retried",
-    events.JobSnoozed: "snoozed",
-    events.JobWaiting: "waiting",
-    events.JobDead: "dead",
-    events.JobCancelled: "cancelled",
-    events.JobInterrupted: "interrupted",
-}
 
 
 class _Histogram:
@@ -176,7 +167,7 @@ class WorkerMetrics(Collector):
         ran = HistogramMetricFamily("pgqueue_run_seconds", "How long handlers ran.", labels=by)
         for labels, runs in self._runs.items():
             # Zeros too: Prometheus sees no increase in a series that starts with its first failure.
-            for ending, outcome in OUTCOMES.items():
+            for outcome, ending in ENDINGS.items():
                 ended.add_metric((*labels, outcome), runs.outcomes[ending])
             waited.add_metric(labels, runs.wait.buckets(), runs.wait.sum)
             ran.add_metric(labels, runs.run.buckets(), runs.run.sum)
