@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 import click
@@ -20,6 +20,8 @@ from pgqueue.mux.options import defaults_from_settings
 from pgqueue.runtime.durable.journal import in_transaction
 
 __all__ = ["PgQueue"]
+
+T = TypeVar("T")
 
 #: Keys of the config, after ``PGQUEUE_``, that are options of the ``Client``.
 _CLIENT_OPTIONS = ("SCHEMA", "NOTIFY", "TIMEOUT", "LISTEN_URL", "KEYS")
@@ -117,8 +119,8 @@ class _AppQueue:
     def __init__(self, app: Flask, handlers: Mux) -> None:
         self._app = app
         self.mux = Mux()
-        self.mux.use(for_chunks(self._in_app_context))
-        self.mux.call_hook = self._call_hook
+        self.mux.use(for_chunks(self._wrap_job))
+        self.mux.call_hook = self._in_app_context
         self.mux.before_fork = self._close_sqlite_files
         self._pid = os.getpid()
         self.mux.include(handlers)
@@ -146,11 +148,14 @@ class _AppQueue:
         except InvalidInput as error:
             raise InvalidInput(f"PGQUEUE_DEFAULTS: {error}") from error
 
-    def _in_app_context(self, job: Job[Any], call_next: CallNext) -> Result:
+    def _wrap_job(self, job: Job[Any], call_next: CallNext) -> Result:
+        in_transaction.set(self._session_holds_writes)
+        return self._in_app_context(partial(call_next, job))
+
+    def _in_app_context(self, call: Callable[[], T]) -> T:
         with self._app.app_context():
             self._leave_inherited_connections()
-            in_transaction.set(self._session_holds_writes)
-            return call_next(job)
+            return call()
 
     def _session_holds_writes(self) -> bool:
         db = self._app.extensions.get("sqlalchemy")
@@ -170,11 +175,6 @@ class _AppQueue:
             for engine in db.engines.values():
                 engine.dispose(close=False)
             self._pid = os.getpid()  # last, so that no other thread goes ahead meanwhile
-
-    def _call_hook(self, hook: Callable[[], object]) -> object:
-        with self._app.app_context():
-            self._leave_inherited_connections()
-            return hook()
 
 
 def _placed(app: Flask, url: Any) -> Any:

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 import click
 from click.core import ParameterSource
 
-from pgqueue import Client, DatabaseError, DatabaseUnavailable, Error, SchemaError
+from pgqueue import Client, DatabaseError, DatabaseUnavailable, SchemaError
 from pgqueue.cli.output import say
 from pgqueue.cli.text import one_line
 from pgqueue.client.actions import Action
-from pgqueue.client.operators import DATA_FIELDS, logged_refusal, logged_target
+from pgqueue.client.operators import DATA_FIELDS, logged_target, logging_outcome
 from pgqueue.model.masking import scrub
 
 #: The options that say nothing about what a command acts on.
@@ -52,14 +52,8 @@ def logged(
         yield tell
         say(f"This is not in the log of actions: {one_line(str(error))}", err=True)
         return
-    try:
+    with logging_outcome(client, entry, outcome):
         yield tell
-    except DatabaseError:
-        raise  # Nobody knows how much was done, so the entry gets no outcome.
-    except Error as error:
-        client.record_outcome(entry, " ".join([*outcome, logged_refusal(error)]))
-        raise
-    client.record_outcome(entry, " ".join(outcome))
 
 
 def _typed(withheld: Collection[str]) -> dict[str, Collection[object]]:

@@ -31,7 +31,7 @@ from pgqueue.cli.output import console, say
 from pgqueue.cli.text import one_line
 from pgqueue.client import actions, bulk
 from pgqueue.client.actions import Effect, JobAction
-from pgqueue.client.operators import act_on_job, act_on_matches, report
+from pgqueue.client.operators import act_on_job, act_on_matches, calls_to_forget, report
 from pgqueue.client.purge import check_purge
 from pgqueue.model import commands
 from pgqueue.model.text import counted
@@ -182,10 +182,8 @@ def _act_on_matches(client: Client, action: JobAction, filters: Any, yes: bool) 
 @contextmanager
 def _progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show how many jobs are done, and say so too if the action is cut off."""
-    terminal, columns = (
-        Console(stderr=True),
-        (*Progress.get_default_columns(), MofNCompleteColumn()),
-    )
+    terminal = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(
         *columns, console=terminal, transient=True, disable=not terminal.is_terminal
     ) as bar:
@@ -201,15 +199,7 @@ def _progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
 def _retry_from(client: Client, id: int, name: str, yes: bool) -> None:
     """Show what will run again, and ask."""
-    job = client.get(id, max_bytes=0)
-    if not (job.state in actions.RETRY_FROM_STEP.states or job.unreadable):
-        raise WrongState(
-            f"job {id} is {job.state}: --from-step is for a dead or cancelled job, or for one that"
-            " is stopped at a value"
-        )
-    calls = client.forgotten_by(id, name, max_bytes=200)
-    if job.state.is_final and any(call.sort == "undo" for call in client.timeline(id, max_bytes=0)):
-        raise WrongState(f"cannot retry job {id}: {client.why_no_retry(id)}")
+    calls = calls_to_forget(client, id, name, max_bytes=200)
     console().print(calls_table(calls))
     confirm(f"Forget {counted(len(calls), 'outcome')}, and run all of that again?", yes)
     with logged(client, actions.RETRY_FROM_STEP) as tell:

@@ -76,8 +76,5 @@ def require(off: bool) -> None:
     client = open_client()
     with logged(client, actions.REQUIRE_ENCRYPTION) as tell:
         client.require_encryption(not off)
-        tell(
-            actions.REQUIRE_ENCRYPTION.report(
-                "no longer required" if off else "required from now on"
-            )
-        )
+        condition = "no longer required" if off else "required from now on"
+        tell(actions.REQUIRE_ENCRYPTION.report(condition))

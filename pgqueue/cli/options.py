@@ -19,6 +19,8 @@ from pgqueue.parsing import (
     parse_time,
 )
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in newer releases
     """An option's type, from a function that raises ``ValueError``."""
@@ -34,44 +36,18 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in newe
 
 
 DURATION = Parsed("duration", parse_duration)
-
-
 RETENTION = Parsed("duration", parse_retention)
-
-
 SIZE = Parsed("size", parse_size)
-
-
 TIME = Parsed("time", parse_time)
-
-
 PAST = Parsed("time", parse_past)
-
-
 FUTURE = Parsed("time", parse_future)
-
-
 JSON = Parsed("json", parse_json)
-
-
 OBJECT = Parsed("json", parse_object)
-
-
 ID = Parsed("id", parse_id)
-
-
 IDS = Parsed("ids", lambda text: [parse_id(item) for item in parse_list(text)])
-
-
 NAME = Parsed("name", str.strip)
 
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 
 

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import click
@@ -19,9 +20,11 @@ from pgqueue.cli.options import (
     given,
     job_options,
     json_option,
+    stacked,
 )
 from pgqueue.cli.output import fields, print_json, say
 from pgqueue.client import actions
+from pgqueue.client.actions import Action
 from pgqueue.model.text import counted
 from pgqueue.parsing import parse_json, parse_json_lines
 
@@ -135,36 +138,35 @@ def _read_file(file: BinaryIO) -> dict[int, Any]:
     return parse_json_lines(data)
 
 
+what_to_send = stacked(
+    click.argument("key", type=NAME),
+    click.argument("payload", type=JSON, required=False),
+    click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="For purge. Repeatable."),
+    json_option,
+)
+
+
 @click.command(cls=DatabaseCommand)
-@click.argument("key", type=NAME)
-@click.argument("payload", type=JSON, required=False)
-@click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="For purge. Repeatable.")
-@json_option
-def signal(key: str, payload: object, tags: tuple[str, ...], as_json: bool) -> None:
+@what_to_send
+def signal(key: str, as_json: bool, **options: Any) -> None:
     """State a fact, with a JSON payload, for the jobs that wait for KEY now or later."""
-    client = open_client()
-    with logged(client, actions.SIGNAL, withheld=LABELS, quiet=as_json) as tell:
-        first = client.signal(key, payload, tags=tags)
-        tell(
-            actions.SIGNAL.report(key)
-            if first
-            else f"{key} was signalled before: that payload stands."
-        )
-    if as_json:
-        print_json({"key": key, "duplicate": not first})
+    _send(actions.SIGNAL, Client.signal, key, options, as_json)
 
 
 @click.command(cls=DatabaseCommand)
-@click.argument("key", type=NAME)
-@click.argument("payload", type=JSON, required=False)
 @click.option("--id", type=NAME, help="Send nothing if the mailbox has had a message with this id.")
-@click.option("-t", "--tag", "tags", type=NAME, multiple=True, help="For purge. Repeatable.")
-@json_option
-def send(key: str, payload: object, id: str | None, tags: tuple[str, ...], as_json: bool) -> None:
+@what_to_send
+def send(key: str, as_json: bool, **options: Any) -> None:
     """Add a message, with a JSON payload, to the mailbox KEY, for one job to receive."""
+    _send(actions.SEND, Client.send, key, options, as_json)
+
+
+def _send(
+    action: Action, method: Callable[..., bool], key: str, options: dict[str, Any], as_json: bool
+) -> None:
     client = open_client()
-    with logged(client, actions.SEND, withheld=(*LABELS, "id"), quiet=as_json) as tell:
-        added = client.send(key, payload, id=id, tags=tags)
-        tell(actions.SEND.report(key) if added else f"{key} has had that message already.")
+    with logged(client, action, withheld=(*LABELS, "id"), quiet=as_json) as tell:
+        sent = method(client, key, **options)
+        tell(action.report(key) if sent else f"{key} {actions.ALREADY_SENT[action]}.")
     if as_json:
-        print_json({"key": key, "duplicate": not added})
+        print_json({"key": key, "duplicate": not sent})

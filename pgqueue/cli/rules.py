@@ -54,9 +54,8 @@ def pause(until: float | datetime | None, **which: Any) -> None:
     with logged(client, actions.PAUSE) as tell:
         for hold in chosen:
             client.pause(hold.queue, kind=hold.kind, group=hold.group, until=until)
-            known = client.ids(queue=hold.queue, kind=hold.kind, group=hold.group or None, limit=1)
             paused = actions.PAUSE.report(f"{hold}{_lasting(until)}")
-            tell(paused if known else f"{paused} It has no jobs yet.")
+            tell(paused if operators.has_jobs(client, hold) else f"{paused} It has no jobs yet.")
 
 
 def _lasting(until: float | datetime | None) -> str:
@@ -155,11 +154,8 @@ def clear(queue: str | None, kind: str | None, group: str | None) -> None:
     before = {_scope_of(record) for record in stored if record.source == "run time"}
     with logged(client, actions.CLEAR_LIMIT) as tell:
         client.set_limit(None, queue=queue, kind=kind, group=group)
-        tell(
-            actions.CLEAR_LIMIT.report(scope)
-            if scope in before
-            else f"No limit was set on {scope}."
-        )
+        cleared = actions.CLEAR_LIMIT.report(scope)
+        tell(cleared if scope in before else f"No limit was set on {scope}.")
 
 
 def _scope(queue: str | None, kind: str | None, group: str | None) -> str:
@@ -218,8 +214,5 @@ def set_retention(queue: str | None, yes: bool, **options: float | None) -> None
     with logged(client, actions.SET_RETENTION) as tell:
         client.set_retention(queue=queue, **keep)
         spans = ", ".join(f"{state} {duration(seconds)}" for state, seconds in keep.items())
-        tell(
-            actions.SET_RETENTION.report(
-                "by default" if queue is None else f"in queue {queue}", spans
-            )
-        )
+        where = "by default" if queue is None else f"in queue {queue}"
+        tell(actions.SET_RETENTION.report(where, spans))

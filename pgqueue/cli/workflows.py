@@ -81,10 +81,8 @@ def show(id: int, limit: int, before_id: int | None, as_json: bool) -> None:
 def cancel(id: int, yes: bool) -> None:
     """Cancel it as a whole: every job that is not final by then."""
     client = open_client()
-    name, count = (
-        client.workflow(id).name,
-        client.count(workflow=id, state=actions.CANCEL_WORKFLOW.states),
-    )
+    name = client.workflow(id).name
+    count = client.count(workflow=id, state=actions.CANCEL_WORKFLOW.states)
     # Its running jobs may add more, and a workflow that kept those would not be cancelled.
     confirm(f"Cancel all of workflow {id} ({name}), with {counted(count, 'job')} left now?", yes)
     with logged(client, actions.CANCEL_WORKFLOW) as tell:
@@ -97,10 +95,8 @@ def cancel(id: int, yes: bool) -> None:
 def retry(id: int, yes: bool) -> None:
     """Bring back its dead and cancelled jobs."""
     client = open_client()
-    name, ids = (
-        client.workflow(id).name,
-        client.ids(workflow=id, state=actions.RETRY_WORKFLOW.states),
-    )
+    name = client.workflow(id).name
+    ids = client.ids(workflow=id, state=actions.RETRY_WORKFLOW.states)
     confirm(f"Retry {counted(len(ids), 'job')} of workflow {id} ({name})?", yes or not ids)
     with logged(client, actions.RETRY_WORKFLOW) as tell:
         tell(report({actions.RETRIED: client.retry_workflow(id, among=ids)}))

@@ -179,6 +179,11 @@ SEND = Action(
     confirm=True,
     warning="One job that waits for that mailbox takes it. It cannot be changed or taken back.",
 )
+#: What is said of a key when one of these two sends nothing.
+ALREADY_SENT = {
+    SIGNAL: "was signalled before, and that payload stands",
+    SEND: "has had that message already",
+}
 PURGE_MESSAGES = Action("message", "purge", None, "Erased {}.")
 RETRY_FROM_STEP = Action(
     "step",

@@ -11,6 +11,7 @@ from pgqueue.client.actions import (
     CANCELLED,
     RESUME,
     RETRY,
+    RETRY_FROM_STEP,
     WOKEN,
     Action,
     Effect,
@@ -19,13 +20,15 @@ from pgqueue.client.actions import (
 from pgqueue.client.client import MAX_PAGE, Client
 from pgqueue.client.lookup import state_of
 from pgqueue.drivers.session import Mode
-from pgqueue.model.errors import WrongState
+from pgqueue.model.durable import CallRecord
+from pgqueue.model.errors import DatabaseError, Error, WrongState
 from pgqueue.model.filters import Filters
 from pgqueue.model.masking import scrub
 from pgqueue.model.records import HoldRecord, JobRecord
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.model.text import counted
+from pgqueue.store.durable.revival import refusal_from
 from pgqueue.store.flow import settle
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
 from pgqueue.store.rules import oldest_in_group
@@ -113,6 +116,23 @@ def act_on_matches(
     return done
 
 
+def may_retry_from_step(job: JobRecord) -> bool:
+    return job.state in RETRY_FROM_STEP.states or job.unreadable
+
+
+def calls_to_forget(client: Client, id: int, step: str, max_bytes: int = 0) -> list[CallRecord]:
+    """What a retry from this step would forget. It raises if that retry would be refused."""
+    if not may_retry_from_step(job := client.get(id, max_bytes=0)):
+        raise WrongState(
+            f"job {id} is {job.state}: only a dead or cancelled job is retried from a step,"
+            " or one that is stopped at a value"
+        )
+    calls = client.forgotten_by(id, step, max_bytes=max_bytes)
+    if reason := refusal_from(client.store.on(client.connection()), id, step):
+        raise WrongState(f"cannot retry job {id} from {step!r}: {reason}")
+    return calls
+
+
 def cancel_workflow(client: Client, id: int) -> str:
     """Say how many of its jobs were cancelled, and how many could only be asked to stop."""
     running = set(client.ids(workflow=id, state=JobState.RUNNING))
@@ -143,6 +163,11 @@ def holds_on(client: Client, jobs: Hold, holds: Iterable[HoldRecord]) -> Iterato
             both = Hold(jobs.queue or hold.queue, jobs.kind or hold.kind, jobs.group)
             if _has_due_jobs(client, both):
                 yield hold
+
+
+def has_jobs(client: Client, jobs: Hold) -> bool:
+    """Whether any job matches. If none does, a name in a new rule may be misspelt."""
+    return bool(client.ids(limit=1, queue=jobs.queue, kind=jobs.kind, group=jobs.group or None))
 
 
 def _has_due_jobs(client: Client, jobs: Hold) -> bool:
@@ -178,5 +203,18 @@ def logged_target(action: Action, fields: Mapping[str, Iterable[object]]) -> str
     return f"{action.subject}: {', '.join(parts)}"
 
 
-def logged_refusal(error: object) -> str:
+@contextmanager
+def logging_outcome(client: Client, entry: int, said: list[str]) -> Iterator[None]:
+    """Complete an entry of the log with what the block has ``said``, and with any refusal."""
+    try:
+        yield
+    except DatabaseError:
+        raise  # Nobody knows how much was done, so the entry gets no outcome.
+    except Error as error:
+        client.record_outcome(entry, " ".join([*said, logged_refusal(error)]))
+        raise
+    client.record_outcome(entry, " ".join(said))
+
+
+def logged_refusal(error: Error) -> str:
     return f"Refused: {scrub(str(error))}"

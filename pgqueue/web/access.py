@@ -6,10 +6,14 @@ from collections.abc import Iterable
 import attrs
 from werkzeug import Request
 
-from pgqueue import InvalidInput
+from pgqueue import Error, InvalidInput
 from pgqueue.client.actions import PERMISSIONS
 
 logger = logging.getLogger("pgqueue")
+
+
+class NotPermitted(Error):
+    """The visitor may see the dashboard, but not take this action."""
 
 
 def _actions(given: str | Iterable[str]) -> frozenset[str]:

@@ -33,7 +33,7 @@ from pgqueue.web import (
     workers,
     workflows,
 )
-from pgqueue.web.access import access_of
+from pgqueue.web.access import NotPermitted, access_of
 from pgqueue.web.visit import Flash, Visit
 
 logger = logging.getLogger("pgqueue")
@@ -76,8 +76,8 @@ FORMS: dict[Action, Callable[[Visit, Any], Flash]] = {
     actions.CANCEL: jobs.change_jobs,
     actions.DELETE: jobs.change_jobs,
     actions.EDIT: jobs.change_job,
-    actions.SIGNAL: durable.send_signal,
-    actions.SEND: durable.send_message,
+    actions.SIGNAL: durable.send,
+    actions.SEND: durable.send,
     actions.RETRY_FROM_STEP: durable.retry_from_step,
     actions.RETRY_WORKFLOW: workflows.change_workflow,
     actions.CANCEL_WORKFLOW: workflows.change_workflow,
@@ -192,6 +192,8 @@ class Dashboard:
         except HTTPException as error:
             response = visit.failure(error.code or 400, error.name, error.description or "")
             response.headers.update(error.get_headers())  # such as Allow or WWW-Authenticate
+        except NotPermitted as error:
+            response = visit.failure(403, "Forbidden", str(error))
         except pgqueue.Error as error:
             _, status, title = next(row for row in FAILURES if isinstance(error, row[0]))
             response = self._failure(visit, status, title, str(error))
@@ -244,7 +246,7 @@ def do(visit: Visit, subject: str) -> Response:
     action = _named_action(FORMS, subject, visit.request.form)
     try:
         visit.require(action)
-    except Forbidden as error:
+    except NotPermitted as error:
         audit.record_refusal(visit, action, error)
         raise
     return visit.done(audit.recorded(visit, action, FORMS[action]))

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from werkzeug import Response
-from werkzeug.exceptions import Forbidden
 
-from pgqueue import ActionRecord, Client, DatabaseError, Error, WrongState
+from pgqueue import ActionRecord, Client, WrongState
 from pgqueue.client.actions import ACTIONS, Action
-from pgqueue.client.operators import DATA_FIELDS, logged_refusal, logged_target
+from pgqueue.client.operators import DATA_FIELDS, logged_refusal, logged_target, logging_outcome
 from pgqueue.web import forms
+from pgqueue.web.access import NotPermitted
 from pgqueue.web.visit import PAGE, Flash, Visit, paged
 
 #: The fields of a form that say nothing about what it acts on.
@@ -46,7 +46,7 @@ def _named_in(entry: ActionRecord) -> Iterator[tuple[str, str]]:
     yield from re.findall(r"\b(job|workflow) ([0-9]{1,18})\b", entry.outcome or "")
 
 
-def record_refusal(visit: Visit, action: Action, error: Forbidden) -> None:
+def record_refusal(visit: Visit, action: Action, error: NotPermitted) -> None:
     """Log an action that the visitor may not take.
 
     One entry a minute is kept for each, or someone who may only look could push out all the rest.
@@ -55,7 +55,7 @@ def record_refusal(visit: Visit, action: Action, error: Forbidden) -> None:
     key = forms.digest([actor, action.subject, action.name, time.time() // 60])
     with suppress(WrongState):
         entry = client.record_action(action.name, _target(visit, action), actor=actor, key=key)
-        client.record_outcome(entry, logged_refusal(error.description))
+        client.record_outcome(entry, logged_refusal(error))
 
 
 def recorded(visit: Visit, action: Action, act: Callable[[Visit, Action], Flash]) -> Flash:
@@ -65,15 +65,11 @@ def recorded(visit: Visit, action: Action, act: Callable[[Visit, Action], Flash]
         entry = client.record_action(action.name, target, actor=visit.access.name, key=key)
     except WrongState:
         return _repeated(client, key)
-    try:
-        notice = act(visit, action)
-    except DatabaseError:
-        raise  # Nobody knows how much was done, so the entry gets no outcome.
-    except (Error, Forbidden) as error:
-        client.record_outcome(entry, logged_refusal(getattr(error, "description", error)))
-        raise
-    client.record_outcome(entry, notice.text)
-    return notice
+    said: list[str] = []
+    with logging_outcome(client, entry, said):
+        flash = act(visit, action)
+        said.append(flash.text)
+    return flash
 
 
 def _key(visit: Visit) -> str | None:

@@ -44,33 +44,17 @@ class Chart:
 
 def of(activity: Sequence[Activity], available: int, estimated: bool = False) -> list[Chart]:
     """``available`` is the backlog now. Only a leader samples it, and there may be none."""
-    times = [point.at for point in activity]
-    completed = [point.completed for point in activity]
-    retried, dead = [point.retried for point in activity], [point.dead for point in activity]
+    chart = partial(_chart, [point.at for point in activity])
     waits = [point.mean_wait for point in activity]
     backlog = [point.backlog for point in activity]
     backlog[-1] = max(backlog[-1] or 0, available)
+    completed = sum(point.completed for point in activity)
+    failures = sum(point.retried + point.dead for point in activity)
     waited = sum((point.mean_wait or 0) * point.completed for point in activity)
-    mean_wait = duration(waited / sum(completed)) if any(completed) else "none"
+    mean_wait = duration(waited / completed) if completed else "none"
     peak = max((jobs for jobs in backlog if jobs is not None), default=0)
-
-    chart = partial(_chart, times)
-    failed = f"{number(sum(retried))} retried, {number(sum(dead))} dead"
     return [
-        chart(
-            "Throughput",
-            number(sum(completed)),
-            "jobs completed",
-            {"completed": completed},
-            _bars,
-        ),
-        chart(
-            "Failures",
-            number(sum(retried + dead)),
-            failed,
-            {"dead": dead, "retried": retried},
-            _bars,
-        ),
+        *_of_endings(chart, activity, number(failures)),
         chart("Wait time", mean_wait, "mean, due to start", {"wait": waits}, _areas, True),
         chart(
             "Backlog",
@@ -84,8 +68,6 @@ def of(activity: Sequence[Activity], available: int, estimated: bool = False) ->
 
 def of_kind(history: Sequence[KindStats], whole: KindStats | None) -> list[Chart]:
     chart = partial(_chart, [step.since for step in history])
-    completed = [step.completed for step in history]
-    retried, dead = [step.retried for step in history], [step.dead for step in history]
 
     def times(title: str, of: Callable[[KindStats], Percentiles | None]) -> Chart:
         steps = [of(step) for step in history]
@@ -96,15 +78,24 @@ def of_kind(history: Sequence[KindStats], whole: KindStats | None) -> list[Chart
         return chart(title, duration(overall.p95), caption, series, _areas, True)
 
     failure_rate = f"{rate(100 * (whole.failure_rate or 0))}%" if whole else "none"
-    failed = f"{number(sum(retried))} retried, {number(sum(dead))} dead"
     return [
         times("Run time", attrgetter("run")),
         times("Wait time", attrgetter("wait")),
-        chart(
-            "Throughput", number(sum(completed)), "jobs completed", {"completed": completed}, _bars
-        ),
-        chart("Failures", failure_rate, failed, {"dead": dead, "retried": retried}, _bars),
+        *_of_endings(chart, history, failure_rate),
     ]
+
+
+def _of_endings(
+    chart: Callable[..., Chart], steps: Sequence[Activity | KindStats], failures: str
+) -> tuple[Chart, Chart]:
+    completed = [step.completed for step in steps]
+    retried, dead = [step.retried for step in steps], [step.dead for step in steps]
+    total = number(sum(completed))
+    failed = f"{number(sum(retried))} retried, {number(sum(dead))} dead"
+    return (
+        chart("Throughput", total, "jobs completed", {"completed": completed}, _bars),
+        chart("Failures", failures, failed, {"dead": dead, "retried": retried}, _bars),
+    )
 
 
 def _chart(

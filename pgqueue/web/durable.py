@@ -7,7 +7,7 @@ from werkzeug import Response
 from pgqueue import CallRecord, Client, JobRecord, WrongState
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
-from pgqueue.client.operators import locked
+from pgqueue.client.operators import calls_to_forget, locked, may_retry_from_step
 from pgqueue.parsing import parse_json
 from pgqueue.store.durable.revival import refusal_from
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
@@ -32,26 +32,19 @@ def confirm_sending(visit: Visit, action: Action) -> Response:
 
 
 @repeated_after_deadlock
-def send_signal(visit: Visit, action: Action) -> Flash:
+def send(visit: Visit, action: Action) -> Flash:
     form = visit.request.form
     id, key = forms.id_of(form, "job"), forms.required(form, "key")
     with locked(visit.client, action, id) as client:
         _check_waits_for(client, action, id, key)
-        if client.signal(key, forms.parsed(form, "payload", parse_json)):
-            return Flash(action.report(key))
-    return Flash(f"Nothing was sent: {key} was signalled before, and that payload stands.", True)
-
-
-@repeated_after_deadlock
-def send_message(visit: Visit, action: Action) -> Flash:
-    form = visit.request.form
-    id, key = forms.id_of(form, "job"), forms.required(form, "key")
-    payload = forms.parsed(form, "payload", parse_json)
-    with locked(visit.client, action, id) as client:
-        _check_waits_for(client, action, id, key)
-        if client.send(key, payload, id=forms.required(form, "message_id")):
-            return Flash(action.report(key))
-    return Flash(f"Nothing was sent: {key} has had that message already.", True)
+        payload = forms.parsed(form, "payload", parse_json)
+        if action is actions.SIGNAL:
+            sent = client.signal(key, payload)
+        else:
+            sent = client.send(key, payload, id=forms.required(form, "message_id"))
+    if sent:
+        return Flash(action.report(key))
+    return Flash(f"Nothing was sent: {key} {actions.ALREADY_SENT[action]}.", warning=True)
 
 
 def _check_waits_for(client: Client, action: Action, id: int, key: str) -> None:
@@ -62,7 +55,7 @@ def _check_waits_for(client: Client, action: Action, id: int, key: str) -> None:
 
 def retriable_steps(client: Client, job: JobRecord, calls: list[CallRecord]) -> list[str]:
     """The names of those of a job's calls that it can be retried from."""
-    if not calls or not _may_forget(job):
+    if not calls or not may_retry_from_step(job):
         return []
     names = [call.name for call in calls]
     # Each reason rules out all the calls up to some point, or all from some point on.
@@ -72,11 +65,9 @@ def retriable_steps(client: Client, job: JobRecord, calls: list[CallRecord]) -> 
 
 
 def confirm_step(visit: Visit, action: Action) -> Response:
-    client, args = visit.client, visit.request.args
+    args = visit.request.args
     id, step = forms.id_of(args, "job"), forms.required(args, "step")
-    calls = _forgotten(client, id, step)
-    if reason := refusal_from(client.store, id, step):
-        raise WrongState(f"cannot retry job {id} from {step!r}: {reason}")
+    calls = calls_to_forget(visit.client, id, step)
     return visit.question(
         action,
         f"Retry job {id} from {step}",
@@ -92,23 +83,10 @@ def retry_from_step(visit: Visit, action: Action) -> Flash:
     form = visit.request.form
     id, step = forms.id_of(form, "job"), forms.required(form, "step")
     with locked(visit.client, action, id) as client:
-        if forms.text(form, "seen") != _digest(_forgotten(client, id, step)):
+        if forms.text(form, "seen") != _digest(calls_to_forget(client, id, step)):
             raise WrongState(f"job {id} has run since you were asked: look at it again")
         client.retry(id, from_step=step)
     return Flash(action.report(id, step))
-
-
-def _may_forget(job: JobRecord) -> bool:
-    return job.state in actions.RETRY_FROM_STEP.states or job.unreadable
-
-
-def _forgotten(client: Client, id: int, step: str) -> list[CallRecord]:
-    if not _may_forget(job := client.get(id, max_bytes=0)):
-        raise WrongState(
-            f"job {id} is {job.state}: only a dead or cancelled job is retried from a step,"
-            " or one that is stopped at a value"
-        )
-    return client.forgotten_by(id, step, max_bytes=0)
 
 
 def _digest(calls: list[CallRecord]) -> str:

@@ -1,6 +1,6 @@
 """Lays a workflow out from left to right, each job one column after its last parent.
 
-An edge that skips a column gets a lane of its own there, so that it never runs behind a job.
+An edge that skips a column gets a dummy box there, so that it never runs behind a job.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ import attrs
 from pgqueue import JobRecord, JobState
 
 #: In pixels. Labels are in a font of fixed width, so that a box can be made to fit.
-HEIGHT, LANE_HEIGHT, LETTER, PADDING = 52, 6, 8, 12
+HEIGHT, DUMMY_HEIGHT, LETTER, PADDING = 52, 6, 8, 12
 COLUMN_GAP, ROW_GAP, MARGIN = 56, 18, 4
 #: A short column is centred beside a tall one only so far, so that it is seen without scrolling.
 MAX_INDENT = 210
@@ -24,7 +24,7 @@ MAX_EDGES = 1_000
 
 @attrs.define(eq=False)
 class Box:
-    """A job's box, or with no job, the lane by which a job's edges cross a column."""
+    """A job's box, or with no job, a dummy by which a job's edges cross a column."""
 
     job: JobRecord | None
     column: int
@@ -35,7 +35,7 @@ class Box:
 
     @property
     def height(self) -> int:
-        return HEIGHT if self.job else LANE_HEIGHT
+        return HEIGHT if self.job else DUMMY_HEIGHT
 
     @property
     def middle(self) -> float:
@@ -84,7 +84,7 @@ def _connect(members: Sequence[JobRecord]) -> list[Box]:
     jobs = sorted(members, key=lambda job: (job.awaits is not None, job.id))
     followed = {parent for job in jobs for parent in job.after}
     leaves = [job.id for job in jobs if not job.awaits and job.id not in followed]
-    trails: dict[int, list[Box]] = {}  # each job's box, and then its lanes
+    trails: dict[int, list[Box]] = {}  # each job's box, and then its dummies
     for job in jobs:
         parents = [trails[id] for id in (leaves if job.awaits else job.after) if id in trails]
         column = max((trail[0].column + 1 for trail in parents), default=0)

@@ -8,7 +8,7 @@ from werkzeug import Response
 from pgqueue import Client, InvalidInput, Limit, WrongState
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
-from pgqueue.client.operators import hold_in_force, locked, resume
+from pgqueue.client.operators import has_jobs, hold_in_force, locked, resume
 from pgqueue.client.stats import limits_in_force
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.parsing import parse_duration
@@ -65,10 +65,10 @@ def change_hold(visit: Visit, action: Action) -> Flash:
         new = hold_in_force(client, which)
         # To shorten a hold is to resume its jobs, which takes another permission.
         if old and (not new or (new.until and (not old.until or new.until < old.until))):
-            until = exact(old.until) if old.until else "further notice"
+            until = exact(old.until) if old.until else "further flash"
             raise WrongState(f"{which} is paused until {until}: to shorten that, resume it first")
     text = action.report(which if seconds is None else f"{which} for {duration(seconds)}")
-    if _has_jobs(visit.client, which):
+    if has_jobs(visit.client, which):
         return Flash(f"{text} Its running jobs will finish.")
     return Flash(f"{text} No job matches that: check its spelling.", warning=True)
 
@@ -89,7 +89,7 @@ def change_limit(visit: Visit, action: Action) -> Flash:
     if limit is None:
         own = _limit_on(visit.client, scope)
         return Flash(f"{text} Its handler's own limit applies again: {own}." if own else text)
-    if _has_jobs(visit.client, which):
+    if has_jobs(visit.client, which):
         return Flash(text, page=page)
     names = f"{scope.on} and group" if scope.group else scope.on
     return Flash(f"No job has that {names}: check its spelling. {text}", True, page)
@@ -98,10 +98,6 @@ def change_limit(visit: Visit, action: Action) -> Flash:
 def _group(form: forms.Fields) -> str | None:
     """A blank field means any group, so the jobs that have none need a field of their own."""
     return "" if forms.text(form, "ungrouped") else forms.text(form, "group")
-
-
-def _has_jobs(client: Client, which: Hold) -> bool:
-    return bool(client.ids(limit=1, queue=which.queue, kind=which.kind, group=which.group or None))
 
 
 def _limit_on(client: Client, scope: Scope) -> Limit | None:

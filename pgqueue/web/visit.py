@@ -10,7 +10,6 @@ import attrs
 import jinja2
 from werkzeug import Request, Response
 from werkzeug.datastructures import MultiDict
-from werkzeug.exceptions import Forbidden
 from werkzeug.routing import Map, MapAdapter
 from werkzeug.utils import redirect
 
@@ -19,13 +18,13 @@ from pgqueue.client.actions import Action
 from pgqueue.client.operators import holds_on, selectors_of
 from pgqueue.model.rules import Hold
 from pgqueue.store.reading import read
-from pgqueue.web.access import Access
+from pgqueue.web.access import Access, NotPermitted
 
-NOTICE_COOKIE = "pgqueue_notice"
+FLASH_COOKIE = "pgqueue_flash"
 #: In characters, which quoting can make twelve times as long. A cookie holds 4 KiB.
-MAX_NOTICE = 320
+MAX_FLASH = 320
 #: In seconds: long enough for the next page to load, however slow.
-NOTICE_LIFE = 30
+FLASH_LIFE = 30
 #: How many holds ``stats`` lists, and how many are looked through for a row when there are more.
 HOLDS_IN_STATS, MAX_HOLDS = 100, 10_000
 #: Rows in a list: a screen or two.
@@ -99,7 +98,7 @@ class Visit:
 
     def require(self, action: Action) -> None:
         if not self.may(action):
-            raise Forbidden(f"You do not have the permission to {action.permission}.")
+            raise NotPermitted(f"You do not have the permission to {action.permission}.")
 
     def path(self, endpoint: str, /, **values: object) -> str:
         return self.urls.build(endpoint, values)
@@ -130,7 +129,7 @@ class Visit:
         return attrs.evolve(self, request=request, problem=problem, typed=self.request.values)
 
     def page(self, template: str, /, **context: Any) -> Response:
-        return self._with_notice(template, 200, stats=self.stats, **context)
+        return self._with_flash(template, 200, stats=self.stats, **context)
 
     def question(
         self,
@@ -153,15 +152,15 @@ class Visit:
     def refused(self, template: str, error: Error, /, **context: Any) -> Response:
         """A page whose own fields are wrong."""
         self.problem = str(error)
-        return self._with_notice(template, 400, stats=self.stats, **context)
+        return self._with_flash(template, 400, stats=self.stats, **context)
 
-    def done(self, notice: Flash) -> Response:
-        """Go back after an action. The notice is in a cookie, so that no link can forge one."""
-        response = redirect(self._prefix + notice.page if notice.page else self.url_back(), 303)
+    def done(self, flash: Flash) -> Response:
+        """Go back after an action. The flash is in a cookie, so that no link can forge one."""
+        response = redirect(self._prefix + flash.page if flash.page else self.url_back(), 303)
         response.set_cookie(
-            NOTICE_COOKIE,
-            quote(f"{'warn' if notice.warning else 'good'} {notice.text[:MAX_NOTICE]}"),
-            max_age=NOTICE_LIFE,
+            FLASH_COOKIE,
+            quote(f"{'warn' if flash.warning else 'good'} {flash.text[:MAX_FLASH]}"),
+            max_age=FLASH_LIFE,
             path=self._prefix or "/",
             secure=self.request.is_secure,
             httponly=True,
@@ -170,7 +169,7 @@ class Visit:
         return response
 
     def failure(self, status: int, title: str, message: str) -> Response:
-        return self._with_notice(
+        return self._with_flash(
             "error.html", status, stats=None, code=status, title=title, message=message
         )
 
@@ -192,13 +191,13 @@ class Visit:
     def _prefix(self) -> str:
         return quote(self.request.root_path)
 
-    def _with_notice(self, template: str, status: int, /, **context: Any) -> Response:
-        # A page that refreshes itself, perhaps in another tab, must leave the notice for its own.
+    def _with_flash(self, template: str, status: int, /, **context: Any) -> Response:
+        # A page that refreshes itself, perhaps in another tab, must leave the flash for its own.
         cookies = {} if "Pgqueue-Refresh" in self.request.headers else self.request.cookies
-        tone, _, notice = unquote(cookies.get(NOTICE_COOKIE, "")).partition(" ")
-        response = self._render(template, status, tone=tone, notice=notice, **context)
-        if notice:
-            response.delete_cookie(NOTICE_COOKIE, path=self._prefix or "/")
+        tone, _, flash = unquote(cookies.get(FLASH_COOKIE, "")).partition(" ")
+        response = self._render(template, status, tone=tone, flash=flash, **context)
+        if flash:
+            response.delete_cookie(FLASH_COOKIE, path=self._prefix or "/")
         return response
 
     def _render(self, template: str, status: int, /, **context: Any) -> Response:

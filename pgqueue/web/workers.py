@@ -31,7 +31,7 @@ def workers(visit: Visit) -> Response:
 
 
 def queue_warning(visit: Visit, queue: str, kind: str) -> str:
-    """Sentences to add to a notice if no worker would run such a job, or its queue is a typo.
+    """Sentences to add to a flash if no worker would run such a job, or its queue is a typo.
 
     A worker that serves every queue would run it, but without the right one's holds and limits.
     """

@@ -196,7 +196,7 @@ def test_searching_editing_and_scheduling_in_a_browser(page, root, client):
     args.press("/")
     args.press("Backspace")
     press(page, "Save and retry")
-    expect(page.locator("#notice")).to_contain_text(f"Changed the args of job {id}. Retried")
+    expect(page.locator("#flash")).to_contain_text(f"Changed the args of job {id}. Retried")
     assert client.get(id).args == {"order": 8, "password": "hunter22"}
 
     page.goto(f"{root}/schedules/edit")

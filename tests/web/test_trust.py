@@ -18,7 +18,7 @@ from tests.web.site import bury
 pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
-def notice(page):
+def flash(page):
     return page.get_by_role("status")
 
 
@@ -62,10 +62,10 @@ def test_a_double_click_acts_once(page, root, client, posts):
         posts.gate.set()
 
     click_twice("Fire now", [1, 1])
-    expect(notice(page)).to_have_text("Fired yearly as job 1.")
+    expect(flash(page)).to_have_text("Fired yearly as job 1.")
     page.goto(f"{root}/confirm?action=cancel&state=available")
     click_twice("Cancel 1 job", [1, 2])
-    expect(notice(page)).to_have_text("Cancelled 1 job.")
+    expect(flash(page)).to_have_text("Cancelled 1 job.")
     click_twice("Pause default", [2])  # the second half, which lands on the next page
     page.goto(root)
     assert posts.count == 2
@@ -81,9 +81,9 @@ def test_limits_add_up_and_a_refused_form_keeps_what_was_typed(page, root, clien
     client.enqueue("send", queue="mail")
     page.goto(f"{root}/limits")
     set_limit(name="mail", concurrency="2")
-    expect(notice(page)).to_have_text("Limited queue mail to 2 at once.")
+    expect(flash(page)).to_have_text("Limited queue mail to 2 at once.")
     set_limit(name="mail", rate="5", per="60")
-    expect(notice(page)).to_have_text("Limited queue mail to 2 at once and 5 per 60 s.")
+    expect(flash(page)).to_have_text("Limited queue mail to 2 at once and 5 per 60 s.")
     press(page, "Edit the limit on mail", "link")
     expect(page.get_by_label("Jobs at once")).to_have_value("2")
     set_limit(concurrency="", rate="")
@@ -91,10 +91,10 @@ def test_limits_add_up_and_a_refused_form_keeps_what_was_typed(page, root, clien
     expect(page.get_by_label("Per seconds")).to_have_value("60")
     expect(page.get_by_label("Name")).to_have_count(0)
     set_limit(rate="7", per="")
-    expect(notice(page)).to_have_text("Limited queue mail to 7 per 60 s.")
+    expect(flash(page)).to_have_text("Limited queue mail to 7 per 60 s.")
     assert [row.limit for row in client.stats().limits] == [Limit(rate=7, per=60)]
     set_limit(name="mial", concurrency="1")
-    expect(page.locator("#notice.warn")).to_contain_text("No job has that queue")
+    expect(page.locator("#flash.warn")).to_contain_text("No job has that queue")
 
     page.goto(f"{root}/jobs?kind=send&workflow=last")
     expect(page.get_by_role("alert")).to_contain_text("Workflow must be a whole number")
@@ -164,7 +164,7 @@ def test_a_question_that_appears_after_an_outage_keeps_its_count(page, root, cli
     bury(client, "declined")
     page.clock.run_for(15_000)
     press(page, "Delete 2 jobs")
-    expect(notice(page)).to_have_text("Deleted 2 jobs.")
+    expect(flash(page)).to_have_text("Deleted 2 jobs.")
 
 
 def test_a_refresh_keeps_the_focus_and_drops_what_is_no_longer_true(page, root, client):
@@ -173,11 +173,11 @@ def test_a_refresh_keeps_the_focus_and_drops_what_is_no_longer_true(page, root, 
     page.goto(f"{root}/jobs/{id}")
     expect(page.locator(".timeline")).to_contain_text("in 2 h 57 min")
     press(page, "Run now")
-    expect(notice(page)).to_have_text(f"Made job {id} due now.")
+    expect(flash(page)).to_have_text(f"Made job {id} due now.")
     client.cancel(id)
     refresh(page)
     expect(page.get_by_role("button", name="Retry")).to_be_visible()
-    expect(notice(page)).to_have_count(0)
+    expect(flash(page)).to_have_count(0)
     client.delete(id)
     refresh(page)
     expect(page.get_by_role("heading", level=1)).to_have_text("Not found")
@@ -215,14 +215,14 @@ def test_running_jobs_are_only_asked_to_stop(page, root, client):
             press(page, "Cancel the rest", "link")
             expect(page.locator(".dialog")).to_be_in_viewport(ratio=1)
             press(page, "Cancel the whole workflow")
-            expect(notice(page)).to_have_text("Cancelled 1 job. Asked 1 job to stop.")
+            expect(flash(page)).to_have_text("Cancelled 1 job. Asked 1 job to stop.")
             press(page, "Retry failed jobs", "link")
             press(page, "Retry 1 job")
-            expect(notice(page)).to_have_text("Retried 1 job.")
+            expect(flash(page)).to_have_text("Retried 1 job.")
             page.goto(f"{root}/jobs?state=running")
             press(page, "Cancel all", "link")
             press(page, "Ask 1 job to stop")
-            expect(notice(page)).to_have_text("Asked 1 job to stop.")
+            expect(flash(page)).to_have_text("Asked 1 job to stop.")
         finally:
             finish.set()
 
@@ -234,7 +234,7 @@ def test_errors_of_one_shape_are_retried_together(page, root, client):
     expect(page.locator("tbody .tally")).to_have_text(["120", "1"])
     page.get_by_role("link", name="Retry all of these").first.click()
     press(page, "Retry 120 jobs")
-    expect(notice(page)).to_have_text("Retried 120 jobs.")
+    expect(flash(page)).to_have_text("Retried 120 jobs.")
     assert (client.ids(state="available"), client.ids(state="dead")) == (orders[::-1], [other])
 
     child = client.enqueue("ship", after=[other]).id

@@ -6,7 +6,7 @@ const GIVE_UP_MS = 30000;
 // A page that is held or frozen says how old it is after this long.
 const OLD_MS = 60000;
 // A warning takes longer to read than a confirmation.
-const NOTICE_MS = { good: REFRESH_MS, warn: 3 * REFRESH_MS };
+const FLASH_MS = { good: REFRESH_MS, warn: 3 * REFRESH_MS };
 // Rows must not move under a pointer that is on its way to one of them.
 const AIMING_MS = 700;
 const CONTROLS = "main :is(a, button, summary, pre, .scroll), #sections a";
@@ -170,8 +170,8 @@ if (failed) {
   if (job.bottom > box.bottom) scroller.scrollTop = job.y - box.y - (box.height - job.height) / 2;
 }
 
-const notice = byId("notice");
-if (notice) setTimeout(() => notice.remove(), NOTICE_MS[notice.dataset.tone]);
+const flash = byId("flash");
+if (flash) setTimeout(() => flash.remove(), FLASH_MS[flash.dataset.tone]);
 
 document.addEventListener("change", ({ target }) => {
   if (target.id === "pick-all") for (const box of all("td.pick input")) box.checked = target.checked;
