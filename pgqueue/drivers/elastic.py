@@ -128,7 +128,8 @@ class ElasticPool(Pool[C]):
 
     def _connect_first(self) -> C | None:
         """With no connection to share, it has the first claim on the other pools' spare ones."""
-        pauses, deadline = list(RETRY_AFTER), time.monotonic() + sum(RETRY_AFTER)
+        pauses = list(RETRY_AFTER)
+        deadline = time.monotonic() + min(sum(pauses), self._timeout)
         while not self.opened:  # another thread may have given one back meanwhile
             try:
                 return self._connect()
@@ -137,5 +138,5 @@ class ElasticPool(Pool[C]):
                 if not (pauses and self._group.opened and time.monotonic() < deadline):
                     self._refusal = time.monotonic(), str(error)
                     raise
-            time.sleep(pauses.pop(0))
+            time.sleep(max(0, min(pauses.pop(0), deadline - time.monotonic())))
         return None

@@ -91,7 +91,7 @@ class Peers:
             return []
         peers = {
             id: Peer(id, Queues.of_row(info), None if kinds is None else frozenset(kinds))
-            for id, info in fleet.listeners(self._store)
+            for id, info in fleet.listeners(self._heartbeat.store)
             for kinds in [info["kinds"]]
         }
         with self._lock:

@@ -4,7 +4,9 @@ import secrets
 import select
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import flask
 import psycopg
@@ -16,6 +18,7 @@ from psycopg_pool import ConnectionPool
 
 from pgqueue import Client, DatabaseUnavailable, InvalidInput, Worker
 from pgqueue.drivers import Mode, PsycopgDriver, elastic
+from pgqueue.drivers.postgres.driver import DEFAULT_CONNECTIONS
 from pgqueue.flask import PgQueue
 from tests.field.tools import NEVER, errors_of, notes
 from tests.support.pgbouncer import PgBouncer
@@ -173,6 +176,34 @@ def test_a_pool_with_no_connection_is_given_room_by_its_relatives(site, login):
             assert len(site.sessions()) == 3
         with closing(driver.separate(5)) as heartbeats, heartbeats.session(Mode.READ) as session:
             assert session.execute("SELECT 1") == [(1,)]
+
+
+def test_a_pool_waits_for_room_no_longer_than_its_timeout(site, login, monkeypatch):
+    def sleep(seconds):
+        pauses.append(seconds)
+        time.sleep(seconds)
+
+    pauses = []
+    monkeypatch.setattr(elastic, "time", SimpleNamespace(monotonic=time.monotonic, sleep=sleep))
+    site.sql(f"ALTER ROLE {login.name} CONNECTION LIMIT 1")
+    with closing(PsycopgDriver(login.url, schema=site.schema)) as driver, driver.session(Mode.READ):
+        refused = pytest.raises(DatabaseUnavailable, match="too many connections")
+        with closing(driver.separate(0.5)) as heartbeats, refused, heartbeats.session(Mode.READ):
+            pass
+    assert sum(pauses) <= 0.5
+
+
+def test_the_heartbeat_waits_for_no_other_connection_when_the_fleet_changes(site, mux):
+    client = site.client()
+    with tuned(Worker(client, mux), **QUICK_BEATS) as worker, ExitStack() as held:
+        engine = worker._engine
+        eventually(lambda: engine._peers.hears_notices)
+        for _ in range(DEFAULT_CONNECTIONS):
+            held.enter_context(engine.store.session(Mode.READ))
+        with Worker(client, mux):
+            eventually(lambda: engine._peers.takes_turns)
+            before = engine.heartbeat.term.valid_until
+            eventually(lambda: engine.heartbeat.term.valid_until > before)
 
 
 def test_a_commit_that_waits_for_a_standby_is_cancelled(own_postgres, own_site):

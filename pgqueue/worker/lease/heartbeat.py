@@ -44,7 +44,10 @@ class Heartbeat:
         on_pulse: Callable[[Pulse], None],
         has_jobs: Callable[[], bool],
     ) -> None:
-        self._store, self._settings, self._info = store, settings, info
+        #: For every statement on its thread. One that waited for the other threads' connections
+        #: could cost the lease.
+        self.store = store
+        self._settings, self._info = settings, info
         self._context, self._subscribers, self._on_pulse = context, subscribers, on_pulse
         self._lease, self._monotonic = settings.lease, settings.tunings.monotonic
         # Several beats may fail within a lease.
@@ -103,14 +106,14 @@ class Heartbeat:
 
     def move_to(self, store: Store) -> float:
         """Beat on this store from now on. Returns how long the first step can wait."""
-        self._store = store
+        self.store = store
         return min(self._settings.tunings.pulse_every, self.interval)
 
     def register(self) -> None:
         began, host, pid = self._monotonic(), socket.gethostname(), os.getpid()
         name = self._settings.name or f"{host}:{pid}"
         self._told = WorkerRow(self._settings.queues, self._info)
-        worker = fleet.register(self._store, name, self._describe(), micros(self._lease))
+        worker = fleet.register(self.store, name, self._describe(), micros(self._lease))
         self.term = Term(worker, began + self._lease)
         self._succeeded(began)
 
@@ -133,7 +136,7 @@ class Heartbeat:
 
     def pulse(self) -> None:
         began, self._pulse_wanted = self._monotonic(), False
-        pulse = fleet.pulse(self._store)
+        pulse = fleet.pulse(self.store)
         self._pulsed_at, self._leader = began, pulse.leader
         self.clock.saw(pulse.now, began)
         self._on_pulse(pulse)
@@ -145,9 +148,7 @@ class Heartbeat:
         if leader == self.term.worker and began + 0.8 * self._lease < (self._leading_until or 0):
             return  # most of its term is left
         term = (
-            fleet.lead(self._store, self.term.worker, micros(self._lease))
-            if self.may_lead
-            else None
+            fleet.lead(self.store, self.term.worker, micros(self._lease)) if self.may_lead else None
         )
         if term is None:
             self.step_down()
@@ -186,7 +187,7 @@ class Heartbeat:
             self.step_down()
         try:
             kept = fleet.heartbeat(
-                self._store, term.worker, micros(self._lease), row.state, row.stuck, info, listening
+                self.store, term.worker, micros(self._lease), row.state, row.stuck, info, listening
             )
         except BaseException:
             self.detector.saw_beat_fail()
