@@ -66,6 +66,8 @@ def describe(facts):
     print(f"{len(unacknowledged)} batches committed without their producer hearing of it")
     print(f"{len(evidence.notes['convicted'])} jobs were hit so often that they passed for poison")
     print(f"{len(timeline.ticks_with_a_live_worker())} ticks had a live worker throughout")
+    starved = sum(ended - began for ended, _, began in evidence.notes["starved"])
+    print(f"Workers were suspended or starved of CPU for {starved:.0f} s between them")
     longest = max(waits, default=0) / evidence.lease
     print(f"{len(waits)} silent workers held jobs beside a live one, at most {longest:.2f} leases")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pgqueue.codec.keys import Keyring
-from pgqueue.store.encryption.columns import ARGS, OUTPUT
+from pgqueue.store.encryption.columns import ARGS, OUTPUT, PUBLISHED
 from tests.faults.observer import Sighting
 
 EVERYONE = "everyone"
@@ -17,6 +17,7 @@ SELECT {COLUMNS}, coalesce(first_due_at, run_at), output FROM {{history}}
 UNION ALL SELECT {COLUMNS}, coalesce(first_due_at, run_at), NULL FROM {{job}}
 """
 LOST = "SELECT id, info, ended_at FROM {ended_worker} WHERE ending = 'lost'"
+STAGES = "SELECT job_id, name, body FROM {note} WHERE topic = 'published'"
 
 
 @dataclass(slots=True)
@@ -93,8 +94,10 @@ class Evidence:
         self.committed, self.payments, self.effects, self.signals = set(), [], [], []
         #: The id, the process and the stored time of each worker that was declared lost.
         self.lost = []
-        #: The ids of the jobs that were taken from such workers, or from those that had ended.
-        self.rescued = set()
+        #: By job: the stored times at which it was taken from such a worker, or one that had ended.
+        self.rescues = {}
+        #: By job: the value that it is left showing. None if the run's functions publish nothing.
+        self.published = None
 
     @classmethod
     def gather(cls, ledger, store, settings):
@@ -107,7 +110,13 @@ class Evidence:
         evidence.payments = store.query("SELECT job_id, run FROM payments")
         evidence.effects = store.query("SELECT job_id, step, run FROM effects")
         evidence.signals = store.query("SELECT key, batch FROM signals")
-        evidence.rescued = {id for (id,) in store.query("SELECT job_id FROM {rescue}")}
+        for id, at in store.query("SELECT job_id, at FROM {rescue}"):
+            evidence.rescues.setdefault(id, []).append(at / 1e6)
+        if settings.newer_calls:
+            evidence.published = {
+                id: json.loads(PUBLISHED.open(keys, body, job_id=id, name=name))
+                for id, name, body in store.query(STAGES)
+            }
         evidence.lost = [
             (id, json.loads(info)["pid"], at / 1e6) for id, info, at in store.query(LOST)
         ]

@@ -60,6 +60,9 @@ class Forger:
     def ending_with_an_attempt_that_did_not_fail(self):
         self.change(self.rows("paying")[0], attempt=terms.MANY_ATTEMPTS)
 
+    def ending_of_a_coroutine_whose_failure_was_ignored(self):
+        self.change(self.rows("awaiting")[0], attempt=1)
+
     def fencing_of_an_output(self):
         self.change(self.rows("failing")[0], output="0.0")
 
@@ -137,6 +140,10 @@ class Forger:
         self.idle_beside_a_live_worker(int(8 * self.evidence.lease))
         for run in self.evidence.runs[row.id]:
             run.began = self.evidence.looks[-1].ended
+
+    def start_too_late_after_a_rescue(self):
+        self.evidence.rescues[self.rows("durable")[0].id] = [self.evidence.looks[-1].ended]
+        self.start_too_late()
 
     def hold_ignored(self):
         self.evidence.notes["held"].append((0, 0, 0, self.evidence.looks[-1].ended, terms.HELD))
@@ -234,6 +241,16 @@ class Forger:
     def message_changed_by_a_replay(self):
         self.tell(self.rows("durable")[0], "message 0", -1)
 
+    def failure_changed_by_a_replay(self):
+        self.tell(self.rows("durable")[0], "declined", "0.0")
+
+    def published_value_lost(self):
+        self.evidence.published[self.rows("durable")[0].id] = terms.STAGES[-2]
+
+    def published_value_turned_back_by_a_replay(self):
+        shown = math.inf, 0, self.rows("durable")[0].id, math.inf, terms.STAGES[0]
+        self.evidence.notes["shown"].append(shown)
+
     def lose_a_healthy_worker(self, leases):
         at = self.evidence.looks[-1].ended + 60
         self.look(at, Sighting(10**6, at, "running", 1, "a", False))
@@ -246,6 +263,11 @@ class Forger:
     def lease_lost_under_a_strain(self):
         at = self.lose_a_healthy_worker(leases=2)
         self.evidence.notes["strain"].append((at + 1, 0, at, EVERYONE))
+        return at
+
+    def lease_lost_under_a_strain_while_others_starved(self):
+        at = self.lease_lost_under_a_strain()
+        self.evidence.notes["starved"] += [(at + 60, 2, at), (at, 1, at - 60)]
 
     def recovery_too_slow(self):
         self.idle_beside_a_live_worker(int(3 * self.evidence.lease), holding=[1])

@@ -1,5 +1,6 @@
 """The application's handlers. Each run is written to the ledger."""
 
+import asyncio
 import contextlib
 import dataclasses
 import os
@@ -131,6 +132,13 @@ class Application:
             raise PlannedFailure
 
         self.handler("isolated", isolate=pgqueue.Isolate(max_jobs=20))(linger)
+
+        @self.handler("awaiting")
+        async def fail_once_after_a_pause(job):
+            await asyncio.sleep(0.01)
+            if job.attempt == 1:
+                raise PlannedFailure
+            return sign(pgqueue.current_job())
 
         @self.handler("fragile", on_failure=report, at_most_once=True)
         def send(job):

@@ -20,7 +20,7 @@ OTHER_BATCHES = [
     *[("sequenced", 50), ("step", 50), ("slow", 10), ("chunked", 50), ("invoice", 20)],
     *[("limited", 30), ("rated", 30), ("wide", 300), ("capped", 30)],
     *[("exclusive", 60), ("metered", 60), ("throttled", 10), ("durable", 16), ("undone", 10)],
-    *[("hooked", 30), ("fragile", 30), ("isolated", 30)],
+    *[("hooked", 30), ("fragile", 30), ("isolated", 30), ("awaiting", 30)],
 ]
 FULL_SIZE_FROM = 60_000
 

@@ -133,7 +133,7 @@ class Producer:
         for key in dict.fromkeys(signal_key(batch.about, index) for index in range(batch.size)):
             if self._client.signal(key, batch.number, conn=conn):
                 self._shop.insert(conn, "signals", key, batch.number, batch.about)
-            for number in range(2 * terms.MESSAGES if self._settings.messages else 0):
+            for number in range(2 * terms.MESSAGES if self._settings.newer_calls else 0):
                 self._client.send(key, number, id=str(number), conn=conn)
         return 0
 

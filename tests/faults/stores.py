@@ -29,7 +29,7 @@ class Store:
         return contextlib.closing(connect(self.admin_url))
 
     def spell(self, query):
-        names = ("job", "history", "worker", "ended_worker", "rescue", "leader")
+        names = ("job", "history", "worker", "ended_worker", "rescue", "leader", "note")
         tables = {name: self.prefix + name for name in names}
         return query.format(**tables, row_is_free=self.row_is_free)
 

@@ -21,6 +21,8 @@ STEPS, CHILDREN = ("reserve", "charge"), ("label-1", "label-2", "ship")
 HOOKED = ("hooked", "fragile")
 #: How many messages each run of it takes, from a mailbox that it shares with one other.
 MESSAGES = 2
+#: The values that it publishes, one after another, under one key.
+STAGES = (1, 2, 3)
 # Each step of a workflow, and the steps that it follows.
 WORKFLOW = {
     "first": [],
@@ -76,8 +78,8 @@ class Settings(NamedTuple):
     login: str | None = None
     #: The folder of the pgqueue to run, if it is an earlier release.
     earlier: str | None = None
-    #: Whether durable functions take messages, which an earlier release lacks.
-    messages: bool = True
+    #: Whether durable functions take messages, publish and catch a step's failure, as 0.2.0 cannot.
+    newer_calls: bool = True
 
     @property
     def path(self):

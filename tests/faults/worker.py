@@ -6,6 +6,7 @@ import os
 from tests.faults.ledger import Ledger
 from tests.faults.processes import stay_in_family
 from tests.faults.sabotage import SABOTAGES, set_clock_wrong
+from tests.faults.starvation import watch_for_starvation
 from tests.faults.terms import Settings
 
 
@@ -35,10 +36,12 @@ def build_worker(settings):
         poll=0.2,
         stuck_after=0.2,
     )
-    worker.subscribe(
-        lambda _: ledger.write("started", os.getppid(), bool(settings.earlier)),
-        pgqueue.events.WorkerStarted,
-    )
+
+    def on_start(event):
+        ledger.write("started", os.getppid(), bool(settings.earlier))
+        watch_for_starvation(ledger, window=settings.lease / 4)
+
+    worker.subscribe(on_start, pgqueue.events.WorkerStarted)
     return worker
 
 

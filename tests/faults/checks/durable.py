@@ -117,3 +117,22 @@ def check_message(facts):
         all_told = all(has_run_through(facts, row) for row in rows)
         if len(set(taken)) < len(taken) or (all_told and set(taken) != set(range(len(taken)))):
             yield f"the messages taken from {key} were {sorted(taken)}"
+
+
+def check_failure(facts):
+    """Each call of the failing step has a message of its own, and only one of them may stand."""
+    for id, got in outcomes(facts, "declined").items():
+        if len(messages := {message for _, message in got}) > 1:
+            yield f"job {id} went on from the failures {messages} of one step"
+
+
+def check_published(facts):
+    """A replay publishes each stage again, and no reader may see that."""
+    published, readings = facts.evidence.published, collections.defaultdict(list)
+    for answered, _, id, asked, stage in facts.notes["shown"]:
+        if newer := [seen for then, seen in readings[id] if then < asked and seen > stage]:
+            yield f"job {id} showed stage {stage} at {asked:.3f}, after stage {newer[0]}"
+        readings[id].append((answered, stage))
+    for row in functions(facts) if published is not None else ():
+        if has_run_through(facts, row) and published.get(row.id) != terms.STAGES[-1]:
+            yield f"{row} ended at stage {published.get(row.id)}"

@@ -47,17 +47,30 @@ def check_lease(facts):
             )
             for event in ("strain", "trouble")
         )
-        if strained and not excused:
+        if strained and not excused and _starved_for(facts, pid, heartbeat, at) < lease / 2:
             yield f"worker {worker} was healthy, but was lost under a strain at {at:.2f}"
 
 
 def _was_hit(facts, pid, since, until):
     """Whether the harness or a job stopped or ended this process, or its supervisor."""
     pids = {pid, *(parent for _, started, parent, _ in facts.notes["started"] if started == pid)}
-    hits = [at for at, _, target, _ in facts.notes["signalled"] if target in pids]
+    hits = [
+        (at, target == pid and number == signal.SIGKILL)
+        for at, _, target, number in facts.notes["signalled"]
+        if target in pids
+    ]
     for kind in "poison", "stalling", "hanging":
-        hits += [run.began for run in facts.runs_of(facts.kinds[kind]) if run.pid == pid]
-    return any(since < at < until for at in hits)
+        runs = facts.runs_of(facts.kinds[kind])
+        hits += [(run.began, kind == "poison") for run in runs if run.pid == pid]
+    # When the clock comes back, even a worker that died long before gets a new heartbeat.
+    born = max((at for at, by, *_ in facts.notes["started"] if by == pid and at < until), default=0)
+    return any((min(born, since) if is_fatal else since) < at < until for at, is_fatal in hits)
+
+
+def _starved_for(facts, pid, since, until):
+    """The seconds of this time in which the process mostly waited for a processor."""
+    spans = ((began, ended) for ended, by, began in facts.notes["starved"] if by == pid)
+    return sum(max(0, min(ended, until) - max(began, since)) for began, ended in spans)
 
 
 def check_recovery(facts):

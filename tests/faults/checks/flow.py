@@ -13,9 +13,11 @@ LONGEST_LAG = 1.1
 #: Leases that a job which can run may wait beside a live worker. A worker that has claimed it may
 #: be lost meanwhile.
 LONGEST_WAIT = 6
+#: Leases by which a rescue may put off a job.
+RESCUE_JITTER = 0.25
 #: The kinds that no limit or other job holds back, by the queue in which they line up.
 FREE_KINDS = (
-    terms.DURABLE,
+    (*terms.DURABLE, "child"),
     ("plain", "paying", "slow", "delayed", "doomed", "snoozing", "once", "unique", "chunked"),
 )
 #: These may overtake the second of those, by their priorities or by their groups' turns.
@@ -124,18 +126,28 @@ def check_start(facts):
     turns = sorted(facts.began(row) for kind in OVERTAKING for row in facts.kinds[kind])
     for kinds in FREE_KINDS:
         cleared = 0
-        for row in sorted(row for kind in kinds for row in facts.kinds[kind]):
+        line = sorted((_lined_up(facts, row), row) for kind in kinds for row in facts.kinds[kind])
+        for lined_up, row in line:
             order, began = facts.orders[row.batch], facts.began(row)
-            since, cleared = max(order.acknowledged + terms.DELAY, cleared), max(cleared, began)
+            since = max(order.acknowledged + terms.DELAY, lined_up, cleared)
+            cleared = max(cleared, began)
             # A step of the clock can put off its time. A hold covers some of the plain jobs.
+            # The ledger does not say when a child committed.
             stepped = any(start < began and order.began < end for end, _, start, _ in steps)
-            if row.kind == "plain" or stepped:
+            if row.kind in ("plain", "child") or stepped:
                 continue
             first, last = bisect.bisect(turns, since), bisect.bisect(turns, began)
-            if first < last and kinds != terms.DURABLE:  # for about a round of all the groups
+            if first < last and row.kind not in terms.DURABLE:  # for about a round of groups
                 since = turns[min(last - 1, first + 2 * terms.GROUPS)]
             if (waited := facts.timeline.time_with_a_live_worker(since, began)) > bound:
                 yield f"{row} could run from {since:.2f}, but waited for {waited:.2f} s"
+
+
+def _lined_up(facts, row):
+    """A worker may be lost with a job that it has not begun. That job goes to the back again."""
+    rescues = map(facts.true_time, facts.evidence.rescues.get(row.id, ()))
+    jitter, began = RESCUE_JITTER * facts.evidence.lease, facts.began(row)
+    return max([facts.true_time(row.created), *(at + jitter for at in rescues if at < began)])
 
 
 def check_cron(facts):

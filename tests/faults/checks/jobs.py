@@ -9,6 +9,7 @@ from tests.faults.terms import HOOKED, family_of
 # How each kind must end: the state, and the attempts used if no fault may add to them.
 ENDINGS = {
     "failing": ("completed", 2),
+    "awaiting": ("completed", 2),
     "doomed": ("dead", 2),
     "hanging": ("dead", 1),
     "poison": ("dead", None),
@@ -84,7 +85,7 @@ def _due_ending(facts, row):
         return ("cancelled", 1) if int(row.key) % 2 else ("dead", None if is_upgrade else 2)
     if row.kind == "fragile":
         succeeded = [run.ending for run in facts.runs(row)] == ["succeeded"]
-        was_rescued = row.crashes or row.id in facts.evidence.rescued
+        was_rescued = row.crashes or row.id in facts.evidence.rescues
         return "completed" if succeeded and not was_rescued else "dead", 1
     return ENDINGS.get(family_of(row.kind), ("completed", 1))
 
