@@ -35,7 +35,8 @@ def upgrade(run, chance):
                 lambda: not run.store.query(LEASES % time.time())[0][0], seconds=60
             ):
                 raise RuntimeError("the earlier workers did not stop")
-            run.operate(lambda client: client.migrate())
+            command(run, "migrate")
+            run.ledger.write("migrated")
             for name, settings in run.fleet.settings.items():
                 run.fleet.settings[name] = settings._replace(earlier=None)
         run.signal(suspended.pid, signal.SIGCONT)
@@ -44,8 +45,17 @@ def upgrade(run, chance):
         if not ends(suspended, 30):
             raise RuntimeError("the worker that was suspended did not stop")
         run.ledger.write("exited", PLAIN[0], suspended.pid, suspended.returncode)
+    command(run, "doctor")
+    run.ledger.write("replacing")
     run.settings = run.settings._replace(earlier=None)
     return run.wait_for(run.load.is_deployed, seconds=60)
+
+
+def command(run, name):
+    """It gets one try, as in a deployment's script."""
+    access, output = {"PGQUEUE_DATABASE_URL": run.store.url}, run.log.fd
+    if run.family.python("pgqueue", name, env=access, stdout=output, stderr=output).wait():
+        raise RuntimeError(f"pgqueue {name} failed: see {run.log.path}")
 
 
 def suspend(run, process):
@@ -59,7 +69,7 @@ def suspend(run, process):
 class LiveUpgrade(Run):
     def __init__(self, plan, folder, earlier):
         super().__init__(plan, folder)
-        self.settings = self.settings._replace(earlier=earlier, messages=False)
+        self.settings = self.settings._replace(earlier=earlier, newer_calls=False)
         self.faults = {**self.faults, "upgrade": upgrade}
 
     def deal(self, dealt, chance):
@@ -72,7 +82,13 @@ class LiveUpgrade(Run):
         runs = [run for runs in evidence.runs.values() for run in runs]
         by_earlier = sum(run.pid in earlier for run in runs)
         print(f"{by_earlier:,} runs were by 0.2.0, and {len(runs) - by_earlier:,} by this release")
-        if not 0 < by_earlier < len(runs):
+        [(migrated, _)] = evidence.notes["migrated"]
+        [(replaced, _)] = evidence.notes["replacing"]
+        late = sum(
+            migrated < o.began and o.acknowledged < replaced for o in evidence.orders.values()
+        )
+        print(f"{late:,} batches were enqueued by 0.2.0 after the migration")
+        if not (0 < by_earlier < len(runs) and late):
             raise RuntimeError("the load did not span the upgrade")
         return evidence
 
