@@ -1,3 +1,154 @@
+-- ==== flow/dead_ends.py ====
+
+-- name: held_back
+-- The oldest jobs that wait for other jobs. The first of each sequence stands for the rest of it.
+SELECT min(id) FROM (
+    SELECT id, sequence, wait FROM pgqueue.job WHERE state <> 'running' AND state = 'pending'
+    ORDER BY state, queue, kind LIMIT :examined
+) AS job
+WHERE wait IS NULL GROUP BY sequence, CASE WHEN sequence IS NULL THEN id END
+ORDER BY min(id) LIMIT :limit
+
+-- name: awaiting_turns
+SELECT id, sequence FROM pgqueue.job
+WHERE id @in(:ids) AND state || '' = 'pending' AND wait IS NULL AND sequence || '' <> '' ORDER BY id
+
+-- name: jobs_ahead
+-- Each job, another that it waits for outside its sequence, and whether that one is dead.
+-- A job waits for those of its after=.
+SELECT child_id, parent_id, (SELECT state = 'dead' FROM pgqueue.history WHERE id @probe(edge.parent_id) ORDER BY id)
+FROM pgqueue.edge AS edge WHERE child_id @in(:ids) AND state IN ('new', 'pending')
+UNION ALL
+-- An undo waits for the first undo that has not ended.
+SELECT child_id, (
+    SELECT id FROM pgqueue.job @index(pgqueue.job_parent) WHERE parent_id @probe(edge.parent_id)
+    ORDER BY parent_id, id LIMIT 1
+), false
+FROM pgqueue.edge AS edge WHERE child_id @in(:ids) AND state = 'ordered'
+UNION ALL
+-- A function waits for the children of its call.
+SELECT job.id, child.id, false FROM pgqueue.job AS job
+JOIN pgqueue.job AS child ON child.parent_id @probe(job.id) AND child.name || '' = job.wait
+WHERE job.id @in(:ids) AND job.state || '' = 'pending'
+UNION ALL
+-- A job that is unwinding waits for its live children and undos.
+SELECT job.id, child.id, false FROM pgqueue.history AS job
+JOIN pgqueue.job AS child ON child.parent_id @probe(job.id)
+WHERE job.id @in(:ids) AND job.unwinding || '' <> ''
+UNION ALL
+-- It and its next undos also wait for a child that is unwinding, and for a dead undo.
+SELECT waiter, child.id, child.unwinding IS NULL FROM (
+    SELECT id AS waiter, id AS failed FROM pgqueue.history WHERE id @in(:ids) AND unwinding || '' <> ''
+    UNION ALL
+    SELECT child_id, parent_id FROM pgqueue.edge WHERE child_id @in(:ids) AND state = 'ordered'
+) AS job
+JOIN pgqueue.history AS child ON child.parent_id @probe(job.failed) AND child.state IN ('cancelled', 'dead')
+WHERE child.unwinding IS NOT NULL OR child.state = 'dead' AND (
+    SELECT sort = 'undo' FROM pgqueue.note WHERE job_id = job.failed AND topic = 'step' AND name = child.name
+)
+UNION ALL
+-- A callback waits for the live members of its workflow, and on_success also for the dead ones.
+SELECT job.id, member.id, false FROM pgqueue.job AS job
+JOIN pgqueue.job AS member ON member.workflow_id @probe(job.workflow_id) AND member.awaits IS NULL
+WHERE job.id @in(:ids) AND job.state || '' = 'pending' AND job.wait IS NULL AND job.awaits IS NOT NULL
+UNION ALL
+SELECT job.id, member.id, true FROM pgqueue.job AS job
+JOIN pgqueue.history AS member ON member.workflow_id @probe(job.workflow_id) AND member.state = 'dead' AND member.awaits IS NULL
+WHERE job.id @in(:ids) AND job.state || '' = 'pending' AND job.wait IS NULL AND job.awaits = 'success'
+LIMIT :limit
+
+-- ==== flow/dependants.py ====
+
+-- name: sequence_heads
+-- The columns of SequenceHeads. They are read in one snapshot, so that a job which is just dying is
+-- seen as released or as dead. A dead child halts nothing, since its parent deals with its failure.
+-- PostgreSQL rewrites "= false" into a form that the index does not match, so the comparisons are
+-- "<" and ">".
+SELECT
+    given.sequence,
+    (
+        SELECT id FROM pgqueue.history AS job WHERE sequence = given.sequence AND state = 'dead' AND (
+            parent_id IS NULL
+            OR (SELECT sort = 'undo' FROM pgqueue.note WHERE job_id = job.parent_id AND topic = 'step' AND name = job.name)
+        )
+        ORDER BY sequence, state, id LIMIT 1
+    ),
+    coalesce(
+        (
+            SELECT id FROM pgqueue.history @index(pgqueue.history_undoing)
+            WHERE sequence = given.sequence AND unwinding IN ('undo', 'undoing') LIMIT 1
+        ),
+        (
+            SELECT id FROM pgqueue.job @index(pgqueue.job_waiting_sequence)
+            WHERE sequence = given.sequence AND wait IS NOT NULL LIMIT 1
+        )
+    ),
+    (
+        SELECT id FROM pgqueue.job WHERE sequence = given.sequence AND (state = 'pending') < true
+        ORDER BY state = 'pending', id LIMIT 1
+    ),
+    (
+        SELECT id FROM pgqueue.job WHERE sequence = given.sequence AND (state = 'pending') > false
+        ORDER BY state = 'pending', id LIMIT 1
+    )
+FROM @rows(given, sequence text)
+
+-- name: pending_children
+SELECT DISTINCT child_id FROM pgqueue.edge
+WHERE parent_id @in(:ids) AND state IN ('new', 'pending')
+    AND (SELECT true FROM pgqueue.job WHERE id @probe(child_id) ORDER BY id)
+LIMIT :limit
+
+-- name: success_callbacks
+-- The callbacks that wait for these jobs' workflows to succeed. A completed job has done its part.
+SELECT id FROM pgqueue.job
+WHERE name = 'on_success' AND awaits IS NOT NULL AND state || '' = 'pending' AND workflow_id IN (
+    SELECT workflow_id FROM pgqueue.job WHERE id @in(:ids) AND awaits IS NULL
+    UNION
+    SELECT workflow_id FROM pgqueue.history
+    WHERE id @in(:ids) AND awaits IS NULL AND state || '' <> 'completed'
+)
+LIMIT :limit
+
+-- name: unfinished_children
+-- The live children of live parents. Those of a parent that has ended are its undos, or are being
+-- cancelled.
+SELECT id FROM pgqueue.job AS child @index(pgqueue.job_parent)
+WHERE parent_id IS NOT NULL AND parent_id @in(:ids)
+    AND (SELECT true FROM pgqueue.job WHERE id @probe(child.parent_id) ORDER BY id)
+LIMIT :limit
+
+-- name: with_undos
+SELECT id FROM pgqueue.job AS job
+WHERE id @in(:ids)
+    AND (SELECT true FROM pgqueue.note WHERE job_id = job.id AND topic = 'step' AND sort = 'undo' LIMIT 1)
+ORDER BY id
+
+-- name: idle_workflows
+-- The workflows whose live members are all pending, and wait for other jobs rather than for a
+-- signal.
+SELECT workflow FROM @rows(given, workflow bigint)
+WHERE (
+    SELECT true FROM pgqueue.job
+    WHERE workflow_id = workflow AND awaits IS NULL AND (state || '' <> 'pending' OR coalesce(wait, '') <> '')
+    ORDER BY name DESC LIMIT 1
+) IS NULL
+
+-- name: members_and_parents
+-- A workflow's live members and the jobs in :others, with a row for each parent that one waits for.
+-- The last column tells whether that parent is dead.
+SELECT
+    job.id, job.state = 'pending' AND job.wait IS NULL, job.sequence, edge.parent_id,
+    (SELECT true FROM pgqueue.history WHERE id @probe(edge.parent_id) AND state || '' = 'dead' ORDER BY id)
+FROM (
+    SELECT id, state, wait, sequence FROM pgqueue.job WHERE workflow_id = :workflow AND awaits IS NULL
+    UNION ALL
+    SELECT id, state, wait, sequence FROM pgqueue.job WHERE id @in(:others)
+) AS job
+LEFT JOIN pgqueue.edge AS edge ON edge.child_id @probe(job.id) AND edge.state IN ('new', 'pending')
+
+-- ==== flow/settle.py ====
+
 -- name: inbox_end
 SELECT coalesce(max(place), 0) FROM pgqueue.settler_inbox
 
