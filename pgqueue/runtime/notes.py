@@ -85,6 +85,9 @@ class Journal:
     #: The failures that steps have raised in this run, saved or new, and how many each step has.
     raised: list[tuple[Call, BaseException]] = attrs.Factory(list)
     failure_counts: dict[str, int] = attrs.Factory(dict)
+    #: What a step has raised that is never saved, such as ``Retry``. The next run calls that step
+    #: again, so this one must not go on to another branch.
+    escaping: Exception | None = None
     #: New failures, which the next named call saves before it begins.
     unsaved: list[Call] = attrs.Factory(list)
     #: Calls that must outlast the handler's transaction in which they were saved. They are saved

@@ -33,6 +33,7 @@ from pgqueue.model.results import (
 from pgqueue.model.rules import Hold
 from pgqueue.model.states import JobState
 from pgqueue.model.work import CUT_SHORT, LOST, Outcome
+from pgqueue.runtime.durable.journal import escaping
 from pgqueue.runtime.durable.steps import with_failures
 from pgqueue.runtime.failure_log import log_failure
 from pgqueue.runtime.redaction import describe, encoding_problem
@@ -51,6 +52,8 @@ FAILED_ATTEMPT = "Job %d (%s) failed attempt %d"
 
 
 def from_result(run: Run, result: object) -> Outcome:
+    if (caught := escaping(run)) and (result is None or isinstance(result, Complete)):
+        return from_exception(run, caught)
     try:
         outcome = _from_result(run, result)
     except Exception as error:  # a retry would repeat the handler's side effects

@@ -317,13 +317,18 @@ def _renew_attempts(run: Run) -> None:
 def raise_if_stopped(run: Run) -> None:
     """A run that has met a wait or an unreadable outcome may save nothing, even in ``finally``.
 
-    Nor may one whose call the store could not finish. Its handler may have taken that error for the
-    call's failure, which a rerun would not meet.
+    Nor may one whose call the store could not finish, or whose step has raised what is never saved.
+    Its handler may have taken that error for the call's failure, which a rerun would not meet.
     """
     if run.outcome and run.outcome.wait:
         raise _suspended(run, run.outcome.wait)
-    if run.notes and (error := run.notes.unreadable or run.notes.store_error):
+    if run.notes and (error := run.notes.unreadable or run.notes.store_error or escaping(run)):
         raise error
+
+
+def escaping(run: Run) -> Exception | None:
+    """What a step has raised that ends the run even if the handler catches it."""
+    return run.notes.journal.escaping if run.notes and run.notes.journal else None
 
 
 def stop_as_unreadable(run: Run, error: Unreadable) -> NoReturn:

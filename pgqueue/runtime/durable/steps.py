@@ -79,6 +79,7 @@ def with_failures(run: Run, outcome: Outcome, result: object) -> Outcome:
     )
     forgotten = _failures_behind(journal, result) if attempt_failed and journal.raised else []
     journal.raised.clear()  # their tracebacks refer to the run, and would keep it in memory
+    journal.escaping = None
     if outcome.state == JobState.COMPLETED or not (calls or forgotten):
         return outcome
     if outcome.state == JobState.DEAD:  # the timeline shows them until the job is retried
@@ -155,6 +156,8 @@ def _fail(named: NamedCall, failure: str, error: BaseException) -> None:
         call = named.new("failed", body)._replace(name=failure)
         _note_failure(named, call, error)
         named.journal.unsaved.append(call)
+    elif isinstance(error, Exception):  # after an interruption, steps may still clean up
+        named.journal.escaping = error
 
 
 def _load_failure(run: Run, call: Call) -> BaseException:

@@ -13,7 +13,7 @@ from urllib.error import HTTPError
 import pytest
 from psycopg.errors import SerializationFailure
 
-from pgqueue import DatabaseError, JobFailed, MoveToDlq, Retry, Snooze, Unreadable, Worker
+from pgqueue import Cancel, DatabaseError, JobFailed, MoveToDlq, Retry, Snooze, Unreadable, Worker
 from pgqueue.model.errors import DecodeError
 from pgqueue.runtime.durable import exceptions
 from pgqueue.store.durable import calls
@@ -222,14 +222,34 @@ def test_a_dead_job_shows_the_step_that_failed_until_it_is_retried(shop, from_st
     assert (shop.output(id), timeline(shop, id)) == ("charged", [("charge", "done")])
 
 
-@pytest.mark.parametrize("error", [Retry(), Snooze(0), MoveToDlq("no"), Unreadable("new")])
-def test_what_steers_the_run_is_never_saved(lite, error):
-    def order(job):
-        with suppress(Exception):
-            job.step("charge", lambda: throw(error))
-        job.step("next", int)
+@pytest.mark.parametrize(
+    ("error", "state"),
+    [
+        (Retry(DAY), "retryable"),
+        (Snooze(DAY), "scheduled"),
+        (MoveToDlq("no"), "dead"),
+        (Cancel(), "cancelled"),
+        (Unreadable("new"), "scheduled"),
+        (ExceptionGroup("all", [Retry()]), "dead"),
+    ],
+)
+@pytest.mark.parametrize("catches_again", [False, True])
+def test_what_steers_the_run_is_never_saved_so_it_ends_the_run(lite, error, state, catches_again):
+    charge = card(lite, error)
 
-    assert timeline(lite, lite.start(order)) == [("next", "done")]
+    def order(job):
+        try:
+            return job.step("charge", charge)
+        except Exception:
+            with suppress(Exception if catches_again else ()):
+                job.step("invoice", lambda: lite.ran.append("invoice"))
+                job.wait("nap", DAY)
+
+    id = lite.start(order, max_attempts=1 if state == "dead" else 2)
+    assert (lite.state(id), timeline(lite, id)) == (state, [])
+    lite.client.retry(id)
+    lite.work()
+    assert (lite.output(id), lite.ran) == ("charged", ["charge"] * 2)
 
 
 def test_an_inner_steps_failure_is_not_replayed_in_a_later_call_of_the_outer(lite):
