@@ -11,13 +11,14 @@ from contextvars import ContextVar
 from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
+from pgqueue.client.lookup import live_workers
 from pgqueue.client.stats import limits_in_force
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.work import Caller
-from pgqueue.store import Store, fleet
+from pgqueue.store import Store
 from pgqueue.store.flow.dead_ends import jobs_ahead
 from pgqueue.store.jobs import blocking
 from pgqueue.store.jobs.blocking import BlockedRun
@@ -79,8 +80,7 @@ class _WaitGraph:
 
     @cached_property
     def _workers(self) -> list[WorkerRecord]:
-        workers = fleet.workers(self._store, with_jobs=False)
-        return [worker for worker in workers if worker.alive and worker.state == "running"]
+        return [worker for worker in live_workers(self._store) if worker.state == "running"]
 
     def is_deadlocked(self, id: int) -> bool:
         """Assume that every blocked run is stuck, and strike out those whose jobs can go on."""

@@ -7,6 +7,7 @@ from functools import cache
 import attrs
 
 from pgqueue.client.explain import describe_cycle
+from pgqueue.client.lookup import live_workers
 from pgqueue.client.stats import aliases_of, snapshot
 from pgqueue.model import checks, commands
 from pgqueue.model.durable import Unstorable
@@ -81,7 +82,7 @@ def _examine_tables(
         problem = f"The tables are at version {schema.current} of {schema.latest}."
         return [Finding("migration", problem, f"Run `{commands.migrate}`.")]
     stats = stats or snapshot(store, None)
-    workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
+    workers = live_workers(store)
     return [
         *_fleet(stats, workers),
         *_held_back(store, stats, aliases_of(workers), age),

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+from pgqueue.client.lookup import live_workers
 from pgqueue.model.errors import Error, WaitTimeout
 from pgqueue.model.records import KeyUsage
 from pgqueue.store import Store, fleet
@@ -14,7 +15,7 @@ RETRY_AFTER = 0.2
 
 def key_usage(store: Store) -> list[KeyUsage]:
     usage, own = scan.key_usage(store), store.keys.ids
-    workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
+    workers = live_workers(store)
     writers = Counter(worker.keys[0] if worker.keys else None for worker in workers)
     others = {*usage, *writers}.difference(own)
     return [

@@ -2,13 +2,14 @@
 
 from operator import itemgetter
 
+from pgqueue.client.lookup import live_workers
 from pgqueue.client.stats import limits_in_force
 from pgqueue.model import checks, commands
 from pgqueue.model.durable import Unstorable
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import FOREVER, Scope
 from pgqueue.model.states import WAITING, JobState
-from pgqueue.store import Store, fleet
+from pgqueue.store import Store
 from pgqueue.store.durable import timeline, unwinding
 from pgqueue.store.encryption import requirement
 from pgqueue.store.flow import settle
@@ -36,7 +37,7 @@ def why_waiting(store: Store, job: JobRecord) -> str | None:
         if dead and not any(f" {id} (dead)" in reason for id in dead):
             return f"{reason} It cannot go on because of job {min(dead)} (dead)."
         return reason
-    workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
+    workers = live_workers(store)
     if key := _lacking_key(store, job, workers):
         return f"It needs encryption key {key}, which no running worker for it has."
     if job.state != JobState.AVAILABLE:

@@ -1,4 +1,4 @@
-"""Reads one job or workflow, or a page of jobs."""
+"""Reads one job or workflow, a page of jobs, or the live workers."""
 
 import time
 from contextlib import suppress
@@ -6,9 +6,9 @@ from contextlib import suppress
 from pgqueue.model import checks
 from pgqueue.model.errors import InvalidInput, JobNotFound, NotFound
 from pgqueue.model.filters import Filters, Selection, parse_filters
-from pgqueue.model.records import JobRecord, SearchPage, WorkflowRecord
+from pgqueue.model.records import JobRecord, SearchPage, WorkerRecord, WorkflowRecord
 from pgqueue.model.states import JobState
-from pgqueue.store import Store
+from pgqueue.store import Store, fleet
 from pgqueue.store.reading import read, search
 
 
@@ -39,6 +39,11 @@ def workflow_of(store: Store, id: int) -> WorkflowRecord:
     if not found or found[0].id != id:
         raise NotFound(f"there is no workflow {id}: its jobs were pruned, or never committed")
     return found[0]
+
+
+def live_workers(store: Store) -> list[WorkerRecord]:
+    """Without the jobs that they hold."""
+    return [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
 
 
 def page_of_jobs(

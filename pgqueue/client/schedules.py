@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from pgqueue.client.lookup import live_workers
 from pgqueue.codec import decode_json
 from pgqueue.model import checks
 from pgqueue.model.checks import Duration
@@ -12,15 +13,14 @@ from pgqueue.model.errors import InvalidInput
 from pgqueue.model.options import Options, Spec
 from pgqueue.model.records import ScheduleRecord
 from pgqueue.model.schedules import NEVER, Bounds, Every
-from pgqueue.store import Store, fleet, schedules
+from pgqueue.store import Store, schedules
 from pgqueue.store.encryption.columns import ARGS, Reader
 from pgqueue.store.reading import read
 
 
 def schedule_records(store: Store, prefix: str, after: str, limit: int) -> list[ScheduleRecord]:
     now = read.now(store)
-    workers = fleet.workers(store, with_jobs=False)
-    declared = {name for worker in workers if worker.alive for name in worker.schedules}
+    declared = {name for worker in live_workers(store) for name in worker.schedules}
     page = schedules.schedules(store, prefix, after, limit)
     return [
         ScheduleRecord(

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from pgqueue.client.lookup import live_workers
 from pgqueue.model import checks
 from pgqueue.model.records import (
     Activity,
@@ -16,7 +17,7 @@ from pgqueue.model.rules import Hold, Limit, Rules, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.statistics import Period, window_of
 from pgqueue.model.work import Cell
-from pgqueue.store import Store, fleet, rules
+from pgqueue.store import Store, rules
 from pgqueue.store.encryption import requirement
 from pgqueue.store.reading import counts, read, statistics
 
@@ -29,7 +30,7 @@ _NO_JOBS = dict.fromkeys(JobState, 0)
 
 def snapshot(store: Store, period: Period | None) -> Stats:
     stored, now = rules.wide_rules(store), read.now(store)
-    workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
+    workers = live_workers(store)
     paused = stored.paused_queues(now)
     cells: dict[str, list[Cell]] = defaultdict(list, {queue: [] for queue in paused})
     aliases, running = aliases_of(workers), Counter[Scope]()

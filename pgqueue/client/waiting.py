@@ -1,18 +1,21 @@
 """Waits for jobs to end, with one query for all the threads that wait."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import takewhile
 
 from pgqueue.client import blocking
-from pgqueue.client.lookup import record_of, state_of
+from pgqueue.client.lookup import live_workers, record_of, state_of
 from pgqueue.model import checks
 from pgqueue.model.batches import batches
 from pgqueue.model.errors import InvalidInput, WaitTimeout
 from pgqueue.model.records import Encrypted, Enqueued, JobRecord, Omitted
 from pgqueue.store import Store, rules
 from pgqueue.store.reading import read
+
+logger = logging.getLogger("pgqueue")
 
 #: Seconds between looks at first, so that the wait for a quick job is hardly longer than the job.
 SHORTEST_PAUSE = 0.005
@@ -23,6 +26,8 @@ LONGEST_PAUSE = 0.2
 #: Seconds until a handler that waits first checks for a deadlock, and the most between checks.
 FIRST_CHECK = 0.25
 MAX_BETWEEN_CHECKS = 8.0
+#: Seconds after which a wait warns if no worker could run its job. One may just be starting.
+WARN_AFTER = 5.0
 #: Jobs that are read at once: enough to make the round trips cheap beside building the records.
 PAGE = 500
 #: A job with a value of more bytes is read alone, so that a page's values take tens of megabytes.
@@ -79,12 +84,17 @@ def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float
         states = read.states(store, ids)
         return {id for id in ids if id not in states or states[id][0].is_final}
 
+    next_check = time.monotonic() + WARN_AFTER
+
     def wait_until(moment: float) -> JobRecord:
+        nonlocal next_check
         while True:
-            waiters.wait(id, moment, ended_among)
+            waiters.wait(id, min(moment, next_check), ended_among)
             job = record_of(store, id, strict=True)
-            if job.state.is_final or time.monotonic() >= moment:
+            if job.state.is_final or (now := time.monotonic()) >= moment:
                 return job
+            if now >= next_check:
+                next_check = math.inf if _warn_if_unhandled(store, job) else now + WARN_AFTER
 
     if advice and patience == math.inf:  # a wait with a timeout is no deadlock, since it ends
         if (job := wait_until(time.monotonic() + FIRST_CHECK)).state.is_final:
@@ -94,6 +104,17 @@ def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float
     if not (job := wait_until(deadline)).state.is_final:
         raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s{advice}")
     return job
+
+
+def _warn_if_unhandled(store: Store, job: JobRecord) -> bool:
+    """A job in any live state needs a worker, so without one the wait may never end."""
+    if any(worker.handles(job.queue, job.kind) for worker in live_workers(store)):
+        return False
+    logger.warning(
+        "Still waiting for job %d, which is %s: no live worker handles %s in queue %s",
+        *(job.id, job.state, job.kind, job.queue),
+    )
+    return True
 
 
 def _wait_unless_deadlocked(

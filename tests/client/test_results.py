@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from pgqueue import InvalidInput, JobNotFound, Mux, Worker
+from pgqueue.client import waiting
 from pgqueue.client.waiting import LARGE, PAGE
 
 
@@ -50,3 +51,30 @@ def test_one_job_is_refused(client, repeat):
     for one in (7, "7", repeat.enqueue(1)):
         with pytest.raises(InvalidInput, match="a list of job ids"):
             client.results(one)
+
+
+@pytest.mark.parametrize("state", ["available", "scheduled", "retryable"])
+def test_a_long_wait_warns_once_if_no_worker_is_alive(client, mux, caplog, monkeypatch, state):
+    monkeypatch.setattr(waiting, "WARN_AFTER", 0.01)
+    fail = mux.task(name="fail", backoff=60)(lambda: 1 / 0)
+    job = fail.using(delay=60 if state == "scheduled" else 0).enqueue()
+    if state == "retryable":
+        Worker(client, mux).work_one()
+    with pytest.raises(TimeoutError):
+        next(fail.results([job], timeout=0.5))
+    assert [text for text in caplog.messages if "Still waiting" in text] == [
+        f"Still waiting for job {job.id}, which is {state}:"
+        " no live worker handles fail in queue default"
+    ]
+
+
+def test_a_long_wait_is_silent_while_a_worker_could_run_the_job(
+    client, mux, repeat, caplog, monkeypatch
+):
+    monkeypatch.setattr(waiting, "WARN_AFTER", 0.01)
+    with Worker(client, mux):
+        repeat.result(repeat.enqueue(1).id)
+        caplog.clear()
+        with pytest.raises(TimeoutError):
+            repeat.result(repeat.using(delay=60).enqueue(1).id, timeout=0.2)
+    assert "Still waiting" not in caplog.text
