@@ -2,7 +2,7 @@
 
 ``plain`` handles values with no declared type, and the limits. For the others, ``types`` says how
 an annotation is stored, ``reading`` and ``writing`` build its hooks with cattrs, and ``typed``
-joins them into an encoder and a decoder.
+joins them into an encoder and a decoder. ``shortcut`` writes the usual values more quickly.
 """
 
 from pgqueue.codec.custom import register_type

@@ -133,36 +133,6 @@ def as_plain(value: Any) -> Any:
     return value
 
 
-def _write_str(text: str) -> str:
-    if len(text) > MAX_BYTES or not text.isascii():
-        check(text)
-    return json.encoder.encode_basestring_ascii(text)
-
-
-#: How ``write`` gives each scalar. They raise ``Mismatch`` or ``ValueError`` if it would refuse it.
-SCALAR_WRITERS: dict[type, Callable[[Any], str]] = {
-    str: _write_str,
-    int: repr,
-    float: lambda number: repr(number) if isfinite(number) else write(number),
-    bool: {True: "true", False: "false"}.__getitem__,
-    NoneType: {None: "null"}.__getitem__,
-}
-
-
-def write_record(fields: dict[str, Any], tuples: bool) -> str:
-    """As ``write``, but quicker for the usual args, whose fields are numbers and ASCII text."""
-    for item in fields.values():
-        cls = type(item)
-        if cls not in SCALARS or (cls is str and (len(item) > MAX_BYTES or not item.isascii())):
-            return write(fields, tuples=tuples)
-    try:
-        if len(text := "".join(_write(fields, 0))) <= MAX_BYTES:
-            return text
-    except ValueError:  # A number is not finite, or has too many digits. write says which.
-        pass
-    return write(fields, tuples=tuples)
-
-
 def write(value: object, limit: int = MAX_BYTES, *, tuples: bool = False) -> str:
     check(value, limit, tuples=tuples)
     text = "".join(_write(value, 0))

@@ -18,6 +18,7 @@ from cattrs.gen import make_dict_unstructure_fn_from_attrs
 from pgqueue.codec import custom, hints, plain, pydantic, types
 from pgqueue.codec.errors import EncodeError, FieldName, Mismatch, type_name, wrong_type
 from pgqueue.codec.reading import TypeReaders
+from pgqueue.codec.shortcut import with_shortcut
 from pgqueue.codec.types import StoredType
 
 Write: TypeAlias = Callable[[Any], Any]
@@ -44,20 +45,14 @@ class TypeWriters:
         """
         write = self._of(root)
 
-        def write_nested(value: Any) -> str:
+        def write_text(value: Any) -> str:
             token = _written.set({})
             try:
                 return plain.write(write(value), plain.MAX_BYTES, tuples=tuples)
             finally:
                 _written.reset(token)
 
-        def write_flat(value: Any) -> str:
-            return plain.write_record(write(value), tuples)
-
-        if not (isinstance(root, types.RecordType) and _is_flat(root)):
-            return write_nested
-        needs_hooks = root.keeps_order or not all(root.fields[n].verbatim for n in root.required)
-        return write_flat if needs_hooks else _with_shortcut(root, write_flat)
+        return with_shortcut(root, write_text)
 
     def _of(self, declared: StoredType) -> Write:
         if declared not in self._built:
@@ -262,44 +257,6 @@ def check_unchanged(before: Any, after: Any) -> None:
             "would come back changed by its class's converter or initialiser; "
             "make that code leave a finished value as it is, or move it to a classmethod"
         )
-
-
-def _is_flat(record: types.RecordType) -> bool:
-    """Whether it has no typed container, in which a shared part could multiply."""
-    return not pydantic.is_model(record.cls) and all(
-        part.stored <= plain.SCALARS or part in (types.ANY, types.UNTYPED)
-        for part in record.fields.values()
-    )
-
-
-def _with_shortcut(record: types.RecordType, write: Callable[[Any], str]) -> Callable[[Any], str]:
-    """Write args that are all scalars, as most are, in half the time that ``write`` takes."""
-    cls, optional = record.cls, record.fields.keys() - record.required
-    fields = [
-        (name, f",{plain.to_text(name)}:", {t: plain.SCALAR_WRITERS[t] for t in scalars})
-        for name, part in record.fields.items()
-        for scalars in [part.verbatim & plain.SCALARS]
-    ]
-
-    def write_scalars(value: Any) -> str:
-        if type(value) is not cls:
-            return write(value)
-        text, unwritten = "", len(value) if cls is dict else len(fields)
-        try:
-            for name, key, writers in fields:
-                if cls is not dict:
-                    item = getattr(value, name)
-                elif name in value or name not in optional:
-                    item = value[name]
-                else:
-                    continue
-                text = f"{text}{key}{writers[type(item)](item)}"
-                unwritten -= 1
-        except (KeyError, AttributeError, ValueError, Mismatch):
-            unwritten = 1
-        return write(value) if unwritten or len(text) >= plain.MAX_BYTES else f"{{{text[1:]}}}"
-
-    return write_scalars
 
 
 def _as_declared(declared: StoredType, value: Any) -> Any:

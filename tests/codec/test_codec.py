@@ -25,6 +25,7 @@ from pgqueue.codec import (
     MAX_DEPTH,
     MAX_META_BYTES,
     canonical,
+    codec_for,
     decode_json,
     decoder_for,
     encode_json,
@@ -410,6 +411,21 @@ def test_a_value_is_refused_or_comes_back_exactly(value):
         assert ascii(round_trip(value)) == ascii(value)
 
 
+@pytest.mark.parametrize(("hint", "values"), [*TYPED, (Flat, flats)])
+def test_the_shortcut_writes_what_the_full_writer_does(hint, values):
+    cls = box(hint)
+    quick = codec_for(list[cls | None]).encode
+    full = codec_for(dict[str, list[cls | None]]).encode  # A dict has no shortcut.
+
+    @settings(seeded, max_examples=20)
+    @given(mostly(values))
+    def check(value):
+        items = [cls(value), None]
+        assert outcome(lambda each: f'{{"k":{quick(each)}}}', items) == outcome(full, {"k": items})
+
+    check()
+
+
 def test_the_depth_of_an_untyped_part_counts_from_the_top():
     cls = box(list[Any])
     assert round_trip(cls([nested(MAX_DEPTH - 2)])) == cls([nested(MAX_DEPTH - 2)])
@@ -473,6 +489,7 @@ cases = [
     (Tree, tree), (Tree, chain), (Rows, Rows([tree])), (Model, Model(rows=rows)),
     (list[Tree], [Tree(blob=blob) for _ in range(1000)]), (list[typing.Any], rows),
     (list[list[int]], [[1] * 100_000] * 100_000), (list[str], [blob.decode()] * 1000),
+    (list[list[tuple[str, ...]]], [[("x" * 1000,)] * 1000] * 1000),
 ]
 codecs = [codec_for(hint) for hint, _ in cases]
 size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
