@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
 from pgqueue.client.lookup import live_workers
-from pgqueue.client.stats import limits_in_force
+from pgqueue.client.stats import aliases_of, limits_on
 from pgqueue.model.errors import DatabaseError
 from pgqueue.model.records import JobRecord, WorkerRecord
 from pgqueue.model.rules import Scope
@@ -30,7 +30,7 @@ ADVICE = "In a handler, use job.call() or job.map(), which hold no thread while 
 MAX_FOLLOWED = 40
 
 
-class Handler(NamedTuple):
+class CallingRun(NamedTuple):
     """The run that is about to block."""
 
     store: Store
@@ -40,28 +40,28 @@ class Handler(NamedTuple):
 
 
 class _Job(Protocol):
-    def _as_handler(self) -> Handler | None: ...
+    def _as_calling_run(self) -> CallingRun | None: ...
 
 
 #: The job whose handler is running. In a chunk, the first.
 running_job: ContextVar[_Job] = ContextVar("pgqueue_job")
 
 
-def current_handler(store: Store) -> Handler | None:
+def calling_run(store: Store) -> CallingRun | None:
     """The run that this code is in, if its job is in the same database as ``store``."""
-    handler = (job := running_job.get(None)) and job._as_handler()
-    return handler if handler and blocking.is_running(store, handler.caller) else None
+    run = (job := running_job.get(None)) and job._as_calling_run()
+    return run if run and blocking.is_running(store, run.caller) else None
 
 
 @contextmanager
-def blocked(handler: Handler, awaited: int) -> Iterator[None]:
+def blocked(run: CallingRun, awaited: int) -> Iterator[None]:
     """Let other handlers see, meanwhile, that this one waits for a job."""
-    name = blocking.record_wait(handler.store, handler.caller, awaited, handler.queue_threads)
+    name = blocking.record_wait(run.store, run.caller, awaited, run.queue_threads)
     try:
         yield
     finally:
         with suppress(DatabaseError):  # the note is ignored once either job has moved on
-            blocking.end_wait(handler.store, handler.caller.id, name)
+            blocking.end_wait(run.store, run.caller.id, name)
 
 
 def is_deadlocked(store: Store, awaited: int) -> bool:
@@ -120,22 +120,15 @@ class _WaitGraph:
 
     def _has_no_slot(self, job: JobRecord, serving: list[WorkerRecord]) -> bool:
         """Whether stuck runs fill a limit on concurrency that covers the job."""
-        aliases = {alias: kind for worker in serving for alias, kind in worker.aliases.items()}
+        aliases = aliases_of(serving)
         kind, group = aliases.get(job.kind, job.kind), job.group or ""
         used: Counter[Scope] = Counter()
         for run in self._stuck_runs():
             for scope in Scope("kind", aliases.get(run.kind, run.kind)), Scope("queue", run.queue):
                 used.update([scope, scope._replace(group=run.group)])
         rules = self._rules_for(job.queue, (kind,), group)
-        limits = limits_in_force(rules, self._workers)
-        for scope in Scope("kind", kind), Scope("queue", job.queue):
-            whole, in_group = limits.get(scope), scope._replace(group=group)
-            own = rules.group_limits.get(scope, {}).get(group)
-            is_per_group = whole is not None and whole.per_group
-            for limit, bucket in (
-                (own or (whole if is_per_group else None), in_group),
-                (None if is_per_group else whole, scope),
-            ):
-                if limit and limit.concurrency and used[bucket] >= limit.concurrency:
-                    return True
-        return False
+        return any(
+            used[scope._replace(group=group) if limit.per_group else scope] >= limit.concurrency
+            for scope, limit in limits_on(rules, self._workers, job.queue, [kind], group).items()
+            if limit.concurrency
+        )

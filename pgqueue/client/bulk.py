@@ -52,9 +52,7 @@ def apply_to_job(store: Store, action: JobAction, id: int) -> None:
     # An operation passes over a job that changes state just then, so it is tried again.
     while not apply(store, action, [id]):
         state, _ = state_of(store, id)
-        if advice := action.refused.get(state) or revival.refusals(store, action.name, [id]).get(
-            id
-        ):
+        if advice := action.refused.get(state) or revival.refusal(store, action.name, id):
             raise WrongState(f"cannot {action.name} job {id}, which is {state}: {advice}")
 
 

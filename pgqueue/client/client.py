@@ -20,7 +20,7 @@ from pgqueue.client.enqueue import EnqueueMiddleware, add_to_workflow, enqueue_t
 from pgqueue.client.lookup import record_of, state_of
 from pgqueue.client.purge import check_purge, purge_matches
 from pgqueue.client.rescue import rescue
-from pgqueue.client.schedules import schedule_records, timing_of, upcoming_runs
+from pgqueue.client.schedules import timing_of, upcoming_runs
 from pgqueue.client.waiting import Waiters
 from pgqueue.codec import encode_json
 from pgqueue.codec.keys import Keyring, Keys
@@ -315,7 +315,7 @@ class Client:
 
     def why_no_retry(self, id: int | str, *, conn: object = None) -> str | None:
         """Why a dead or cancelled job cannot be brought back, or ``None`` if it can."""
-        return revival.refusals(self._on(conn), "retry", [id := checks.identifier(id)]).get(id)
+        return revival.refusal(self._on(conn), "retry", checks.identifier(id))
 
     def dependants(
         self, ids: Iterable[int], *, limit: int = 1_000, conn: object = None
@@ -582,27 +582,26 @@ class Client:
 
         For earlier ones, give the first one's ``place`` as ``before``.
         """
-        id, store = checks.identifier(id), self._on(conn)
-        limit = _page_size(limit)
+        limit, size = _page_size(limit), _size_limit(max_bytes)
         before = checks.MAX_INT if before is None else checks.integer(before, "before", 0)
-        state_of(store, id)
-        return timeline.timeline(store, id, before, limit, _size_limit(max_bytes))
+        return timeline.timeline(*self._existing(id, conn), before, limit, size)
 
     def waiting_for(self, id: int | str, *, conn: object = None) -> CallRecord | None:
         """The wait, signal, message, child or children that a job is stopped at, if any."""
-        id, store = checks.identifier(id), self._on(conn)
-        state_of(store, id)
-        return timeline.current_wait(store, id)
+        return timeline.current_wait(*self._existing(id, conn))
 
     def forgotten_by(
         self, id: int | str, from_step: str, *, max_bytes: int | None = None, conn: object = None
     ) -> list[CallRecord]:
         """The calls that ``retry(id, from_step=from_step)`` would forget, and so make again."""
+        name, size = checks.name(from_step, "from_step"), _size_limit(max_bytes)
+        return timeline.forgotten_by(*self._existing(id, conn), name, size)
+
+    def _existing(self, id: int | str, conn: object) -> tuple[Store, int]:
+        """The store and the checked id of a job, or ``JobNotFound``."""
         id, store = checks.identifier(id), self._on(conn)
         state_of(store, id)
-        return timeline.forgotten_by(
-            store, id, checks.name(from_step, "from_step"), _size_limit(max_bytes)
-        )
+        return store, id
 
     # Holds, limits and retention
 
@@ -786,7 +785,9 @@ class Client:
             checks.name(prefix.rstrip(" ") if isinstance(prefix, str) else prefix, "prefix")
         after = "" if after is None else checks.name(after, "after")
         limit = checks.MAX_INT if limit is None else checks.integer(limit, "limit")
-        return schedule_records(self._on(conn), prefix, after, limit)
+        store = self._on(conn)
+        declared = {name for worker in lookup.live_workers(store) for name in worker.schedules}
+        return schedules.records(store, prefix, after, limit, declared)
 
     def pause_schedule(self, name: str, *, conn: object = None) -> None:
         """Stop a schedule from firing."""

@@ -17,13 +17,13 @@ from pgqueue.model.records import EndedWorker, Stats, WorkerRecord
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.model.states import JobState
 from pgqueue.model.text import counted
-from pgqueue.model.work import Blocker
 from pgqueue.store import Store, fleet, migrations, rules
 from pgqueue.store.durable import messages, revival, signals, unwinding
 from pgqueue.store.flow import dead_ends
 from pgqueue.store.jobs import finish, timers
 from pgqueue.store.reading import counts, search
 from pgqueue.store.upkeep import upkeep_of
+from pgqueue.store.upkeep.findings import Blocker
 
 #: How many unreadable jobs are looked at: enough to name the kinds, however many jobs wait.
 UNREADABLE = 100
@@ -217,7 +217,7 @@ def _dead_ends(store: Store) -> Iterator[Finding]:
 
 
 def _retry_advice(store: Store, id: int) -> str:
-    if refusal := revival.refusals(store, "retry", [id]).get(id):
+    if refusal := revival.refusal(store, "retry", id):
         return f"Job {id} cannot be retried: {refusal}."
     return f"Mend the cause and run `{commands.program} retry {id}`."
 

@@ -3,11 +3,11 @@
 from operator import itemgetter
 
 from pgqueue.client.lookup import live_workers
-from pgqueue.client.stats import limits_in_force
+from pgqueue.client.stats import limits_on
 from pgqueue.model import checks, commands
 from pgqueue.model.durable import Unstorable
 from pgqueue.model.records import JobRecord, WorkerRecord
-from pgqueue.model.rules import FOREVER, Scope
+from pgqueue.model.rules import FOREVER
 from pgqueue.model.states import WAITING, JobState
 from pgqueue.store import Store
 from pgqueue.store.durable import timeline, unwinding
@@ -106,10 +106,6 @@ def _why_available(store: Store, job: JobRecord, workers: list[WorkerRecord]) ->
         return f"{what[0].upper()}{what[1:]} is paused{lasting}."
     if not serving:
         return f"No running worker handles {job.kind} in queue {job.queue}."
-    limits = limits_in_force(rules, workers)
-    limits |= {whole._replace(group=group): own[group] for whole, own in rules.group_limits.items()}
-    wholes = [*(Scope("kind", kind) for kind in kinds), Scope("queue", job.queue)]
-    for scope in *(whole._replace(group=group) for whole in wholes), *wholes:
-        if scope in limits:
-            return f"It waits for its turn under the limit on {scope}: {limits[scope]}."
+    for scope, limit in limits_on(rules, workers, job.queue, kinds, group).items():
+        return f"It waits for its turn under the limit on {scope}: {limit}."
     return "It waits for a free thread."

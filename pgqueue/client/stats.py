@@ -1,6 +1,7 @@
 """Puts together the figures about queues, groups, holds and limits."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from pgqueue.client.lookup import live_workers
 from pgqueue.model import checks
@@ -130,6 +131,20 @@ def largest_groups(store: Store, limit: int) -> list[GroupStats]:
 def aliases_of(workers: list[WorkerRecord]) -> dict[str, str]:
     """The kind that each alias stands for. Its rules cover the alias, which only workers know."""
     return {alias: kind for worker in workers for alias, kind in worker.aliases.items()}
+
+
+def limits_on(
+    rules: Rules, workers: list[WorkerRecord], queue: str, kinds: Iterable[str], group: str
+) -> dict[Scope, Limit]:
+    """The limits that cover a job, its group's own first. Those replace one that is per group."""
+    wholes = [*(Scope("kind", kind) for kind in kinds), Scope("queue", queue)]
+    in_force, own, shared = limits_in_force(rules, workers), {}, {}
+    for whole in wholes:
+        if of_group := rules.group_limits.get(whole, {}).get(group):
+            own[whole._replace(group=group)] = of_group
+        if (limit := in_force.get(whole)) and not (limit.per_group and of_group):
+            shared[whole] = limit
+    return own | shared
 
 
 def limits_in_force(rules: Rules, workers: list[WorkerRecord]) -> dict[Scope, Limit]:

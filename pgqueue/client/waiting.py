@@ -99,8 +99,8 @@ def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float
     if advice and patience == math.inf:  # a wait with a timeout is no deadlock, since it ends
         if (job := wait_until(time.monotonic() + FIRST_CHECK)).state.is_final:
             return job
-        if handler := blocking.current_handler(store):
-            return _wait_unless_deadlocked(handler, id, wait_until)
+        if run := blocking.calling_run(store):
+            return _wait_unless_deadlocked(run, id, wait_until)
     if not (job := wait_until(deadline)).state.is_final:
         raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s{advice}")
     return job
@@ -118,11 +118,11 @@ def _warn_if_unhandled(store: Store, job: JobRecord) -> bool:
 
 
 def _wait_unless_deadlocked(
-    handler: blocking.Handler, id: int, wait_until: Callable[[float], JobRecord]
+    run: blocking.CallingRun, id: int, wait_until: Callable[[float], JobRecord]
 ) -> JobRecord:
     pause = FIRST_CHECK
-    with blocking.blocked(handler, id):
-        while not blocking.is_deadlocked(handler.store, id):
+    with blocking.blocked(run, id):
+        while not blocking.is_deadlocked(run.store, id):
             pause = min(2 * pause, MAX_BETWEEN_CHECKS)
             if (job := wait_until(time.monotonic() + pause)).state.is_final:
                 return job

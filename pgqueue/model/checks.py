@@ -125,5 +125,9 @@ def moment(value: object, what: str) -> int:
     return (value - EPOCH) // MICROSECOND
 
 
+def to_datetime_or_none(stored: int | None) -> datetime | None:
+    return None if stored is None else to_datetime(stored)
+
+
 def to_datetime(stored: int) -> datetime:
     return EPOCH + timedelta(microseconds=stored)

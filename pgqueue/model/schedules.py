@@ -10,7 +10,7 @@ import attrs
 from pgqueue.model import checks
 from pgqueue.model.cron import Cron
 from pgqueue.model.errors import InvalidInput
-from pgqueue.model.options import Spec, Unique
+from pgqueue.model.options import Options, Spec, Unique
 from pgqueue.model.requests import as_request
 
 #: In seconds. A worker could not keep up with a shorter interval.
@@ -102,6 +102,21 @@ class Schedule(NamedTuple):
             return f"every {self.timing.micros / 1e6:.12g} s"
         return f"{self.timing.expression} ({self.timing.tz})"
 
+    def options(self) -> Options:
+        """Its job's options, as a user would give them."""
+        spec = self.spec
+        return Options(
+            queue=spec.queue,
+            priority=spec.priority,
+            max_attempts=spec.max_attempts,
+            tags=json.loads(spec.tags or "[]"),
+            meta=json.loads(spec.meta or "{}"),
+            expires=spec.expires_after and spec.expires_after / 1e6,
+            unique=spec.unique,
+            group=spec.group or None,
+            sequence=spec.sequence,
+        )
+
     def encode_timing(self) -> str:
         timing = self.timing
         return json.dumps(
@@ -165,13 +180,3 @@ class Fired(NamedTuple):
         if schedule.next_tick(self.until) == tick or tick - self.gap_until < width:
             return tick, self._replace(until=tick)
         return tick, Fired(tick, self.until, tick)
-
-
-class StoredSchedule(NamedTuple):
-    schedule: Schedule
-    paused: bool
-    last_run_at: int | None
-    last_job_id: int | None
-    last_skipped_at: int | None
-    #: Whether it was set at run time, rather than declared by a worker.
-    stored: bool

@@ -263,11 +263,11 @@ class Job(Generic[A]):
         store = client.store.on(client.connection(conn))
         return add_to_workflow(store, client.middleware, self.workflow_id, jobs, caller, inherited)
 
-    def _as_handler(self) -> blocking.Handler | None:
+    def _as_calling_run(self) -> blocking.CallingRun | None:
         context, caller = self._run.binding.context, Caller(self.id, self._run.claim.token)
         if context.store is None:
             return None
-        return blocking.Handler(context.store, caller, context.queue_threads(self.queue))
+        return blocking.CallingRun(context.store, caller, context.queue_threads(self.queue))
 
     def _store(self, feature: str) -> Store:
         return self._run.binding.context.store or needs_database(feature)

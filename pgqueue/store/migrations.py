@@ -1,4 +1,4 @@
-"""Migrations."""
+"""Moving the tables between versions, and refusing a move that would harm their jobs."""
 
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.commands import how_to_migrate
@@ -65,7 +65,7 @@ def _check_no_leases(session: Session) -> None:
 def _check_fit_for_version_1(store: Store) -> None:
     """Its workers would kill a job that is encrypted, and run a durable function wrongly."""
     advice = "To drop every job instead, go straight to version 0"
-    for (id,) in store.once(Mode.REPORT, "durable_job"):
+    for id in store.column(Mode.REPORT, "durable_job"):
         raise SchemaError(
             f"version 1 of the tables cannot hold job {id}, which has waits, children or undos, or"
             f" is a child or an undo: let such jobs complete, or purge them. {advice}"
@@ -81,12 +81,12 @@ def _check_fit_for_version_1(store: Store) -> None:
 
 def _check_fit_for_version_2(store: Store) -> None:
     """It has no mailboxes or hooks, and its workers would run again a step that has failed."""
-    for (key,) in store.once(Mode.REPORT, "any_mailbox"):
+    for key in store.column(Mode.REPORT, "any_mailbox"):
         raise SchemaError(
             f"version 2 of the tables cannot hold the messages to {key!r}: let jobs take them, or"
             " purge them"
         )
-    for (id,) in store.once(Mode.REPORT, "job_of_version_3"):
+    for id in store.column(Mode.REPORT, "job_of_version_3"):
         raise SchemaError(
             f"version 2 of the tables cannot hold job {id}, which is a failure hook, or has reached"
             " a message or a step without a value: let such jobs end, or cancel them"

@@ -186,7 +186,7 @@ def group_limits(store: Store, group: str | None, limit: int, offset: int) -> li
 
 def oldest_in_group(store: Store, jobs: Hold) -> int | None:
     """When the oldest available one of these jobs fell due, among the group's first jobs."""
-    [(due,)] = store.once(Mode.READ, "oldest_in_group", **jobs._asdict(), limit=OLDEST_OF_GROUP)
+    [due] = store.column(Mode.READ, "oldest_in_group", **jobs._asdict(), limit=OLDEST_OF_GROUP)
     return None if due is None else int(due)
 
 

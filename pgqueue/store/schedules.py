@@ -4,16 +4,18 @@ import json
 import logging
 import random
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 from pgqueue.codec.keys import Keyring
-from pgqueue.drivers.session import Mode, Session
+from pgqueue.drivers.session import Mode, Row, Session
+from pgqueue.model.checks import to_datetime, to_datetime_or_none
+from pgqueue.model.cron import Cron
 from pgqueue.model.errors import Unreadable
-from pgqueue.model.records import Enqueued
-from pgqueue.model.schedules import Fired, Schedule, StoredSchedule
+from pgqueue.model.records import Enqueued, ScheduleRecord
+from pgqueue.model.schedules import NEVER, Fired, Schedule
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import ARGS, SCHEDULE_SPEC, Reader
 from pgqueue.store.encryption.digests import secret_of
@@ -75,21 +77,21 @@ def set_schedule(store: Store, schedule: Schedule) -> bool:
 
 
 def absent_schedules(store: Store, names: Sequence[str]) -> set[str]:
-    found = store.once(Mode.READ, "schedules_among", names=names)
-    return set(names).difference(name for (name,) in found)
+    return set(names).difference(store.column(Mode.READ, "schedules_among", names=names))
 
 
-def schedules(store: Store, prefix: str, after: str, limit: int) -> list[StoredSchedule]:
-    rows = store.once(Mode.READ, "schedules", prefix=prefix, after=after, limit=limit)
-    return [
-        StoredSchedule(_to_show(store.keys, row), bool(paused), ran, job, skipped, bool(stored))
-        for *row, paused, ran, job, skipped, stored in rows
-    ]
+def records(
+    store: Store, prefix: str, after: str, limit: int, declared: Container[str]
+) -> list[ScheduleRecord]:
+    """``declared`` has the names of the schedules that live workers declare."""
+    with store.session(Mode.READ) as session:
+        now, rows = _now(session), session.run("schedules", prefix=prefix, after=after, limit=limit)
+    return [_record(Reader(store.keys), row, declared, now) for row in rows]
 
 
 def placement_of(store: Store, kind: str) -> dict[str, Any]:
     """The queue and priority that a kind declares, according to the newest worker that has it."""
-    for (text,) in store.once(Mode.READ, "recent_worker_infos", ended=RECENTLY_ENDED):
+    for text in store.column(Mode.READ, "recent_worker_infos", ended=RECENTLY_ENDED):
         if kind in ((info := json.loads(text))["kinds"] or info.get("placements", ())):
             return dict(info.get("placements", {}).get(kind, {}))
     return {}
@@ -161,11 +163,32 @@ def _firing(store: Store, patience: float | None) -> Iterator[Session]:
         yield session
 
 
-def _to_show(keys: Keyring, row: Sequence[Any]) -> Schedule:
-    """Its args stay sealed."""
-    name, timing, spec, args, *rest = row
-    return Schedule.decode(
-        name, timing, Reader(keys).texts(SCHEDULE_SPEC, spec, name=name), args, *rest
+def _record(reader: Reader, row: Row, declared: Container[str], now: int) -> ScheduleRecord:
+    name, timing, spec, args, *rest, paused, ran_at, job_id, skipped_at, stored = row
+    schedule = Schedule.decode(
+        name, timing, reader.texts(SCHEDULE_SPEC, spec, name=name), args, *rest
+    )
+    when, next_tick = schedule.timing, schedule.next_tick(now)
+    return ScheduleRecord(
+        name=name,
+        timing=schedule.describe_timing(),
+        cron=when.expression if isinstance(when, Cron) else None,
+        tz=when.tz if isinstance(when, Cron) else "UTC",
+        every=None if isinstance(when, Cron) else when.micros / 1e6,
+        kind=schedule.spec.kind,
+        queue=schedule.spec.queue,
+        args=reader.value(ARGS, args, kind=schedule.spec.kind),
+        options=schedule.options(),
+        paused=bool(paused),
+        declared=not stored and name in declared,
+        stored=bool(stored),
+        jitter=schedule.jitter / 1e6,
+        start=to_datetime_or_none(schedule.bounds.start),
+        end=to_datetime_or_none(schedule.bounds.end),
+        last_run_at=to_datetime_or_none(ran_at),
+        last_skipped_at=to_datetime_or_none(skipped_at),
+        last_job_id=job_id,
+        next_run_at=None if next_tick == NEVER else to_datetime(next_tick),
     )
 
 

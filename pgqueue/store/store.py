@@ -59,6 +59,10 @@ class Store:
         with self.session(mode) as session:
             return session.run(statement, **params)
 
+    def column(self, mode: Mode, statement: str, /, **params: Any) -> list[Any]:
+        """The first value of each row that ``once`` gives."""
+        return [row[0] for row in self.once(mode, statement, **params)]
+
 
 class Transaction(Store):
     """A store whose operations all join one atomic session. It can be given as ``conn``."""

@@ -8,11 +8,11 @@ from werkzeug import Response
 from pgqueue import Client, InvalidInput, Limit, WrongState
 from pgqueue.client import actions
 from pgqueue.client.actions import Action
+from pgqueue.client.lookup import live_workers
 from pgqueue.client.operators import has_jobs, hold_in_force, locked, resume
 from pgqueue.client.stats import limits_in_force
 from pgqueue.model.rules import Hold, Scope
 from pgqueue.parsing import parse_duration
-from pgqueue.store import fleet
 from pgqueue.store.rules import wide_rules
 from pgqueue.web import forms
 from pgqueue.web.display import duration, exact
@@ -105,7 +105,7 @@ def _limit_on(client: Client, scope: Scope) -> Limit | None:
         rows = client.group_limits(group=scope.group)
         return next((row.limit for row in rows if (row.on, row.name) == scope[:2]), None)
     store = client.store.on(client.connection())
-    workers = [worker for worker in fleet.workers(store, with_jobs=False) if worker.alive]
+    workers = live_workers(store)
     return limits_in_force(wide_rules(store), workers).get(scope)
 
 

@@ -146,7 +146,7 @@ def untaken(store: Store, key: str, limit: int, max_bytes: int | None) -> list[M
 
 def old_mailboxes(store: Store, age: int) -> list[tuple[str, int]]:
     """The key of each mailbox with messages of this age, and how many; the oldest first."""
-    return [(k, n) for k, n in store.once(Mode.REPORT, "old_mailboxes", age=age, limit=EXAMINED)]
+    return store.once(Mode.REPORT, "old_mailboxes", age=age, limit=EXAMINED)
 
 
 def erase_untaken(store: Store, key: str) -> int:

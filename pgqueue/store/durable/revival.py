@@ -157,8 +157,7 @@ def refusal_from(store: Store, id: int, name: str) -> str | None:
     """Why a retry from this call would be refused just now, if it would."""
     with store.session(Mode.READ) as session:
         names = calls_from(session, id, name)
-        failed = [id for _, state, _ in session.run("states", ids=[id]) if state in FAILED]
-        refused = Revival(session, failed, set(names), locks=False).refused
+        refused = _refused_now(session, [id], set(names))
         busy = session.column("busy_child", id=id, names=names)
     return refused.get(id) or (_BUSY.format(busy[0]) if busy else None)
 
@@ -171,6 +170,10 @@ def undeletable(session: Session, ids: Sequence[int]) -> dict[int, str]:
     return hooked | {id: _KEPT[why] for id, why in session.run("undeletable", ids=ids)}
 
 
+def refusal(store: Store, action: str, id: int) -> str | None:
+    return refusals(store, action, [id]).get(id)
+
+
 def refusals(store: Store, action: str, ids: Sequence[int]) -> dict[int, str]:
     """Which of these jobs the rules here keep from a retry or a delete, and why."""
     if action == "cancel" or not ids:
@@ -178,5 +181,11 @@ def refusals(store: Store, action: str, ids: Sequence[int]) -> dict[int, str]:
     with store.session(Mode.READ) as session:
         if action == "delete":
             return undeletable(session, ids)
-        failed = [id for id, state, _ in session.run("states", ids=ids) if state in FAILED]
-        return Revival(session, failed, locks=False).refused
+        return _refused_now(session, ids)
+
+
+def _refused_now(
+    session: Session, ids: Sequence[int], forgotten: Collection[str] = ()
+) -> dict[int, str]:
+    failed = [id for id, state, _ in session.run("states", ids=ids) if state in FAILED]
+    return Revival(session, failed, forgotten, locks=False).refused

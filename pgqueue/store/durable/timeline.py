@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any, Literal
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.checks import to_datetime
+from pgqueue.model.checks import to_datetime_or_none
 from pgqueue.model.durable import SEPARATOR, CallRecord, Children, step_name
 from pgqueue.model.records import Omitted
 from pgqueue.model.states import JobState
@@ -63,7 +63,7 @@ def _record(
     reader: Reader, id: int, row: Row, jobs: dict[JobState, int], job_id: int | None
 ) -> CallRecord:
     name, sort, stored_state, place, body, size, detail, key, *times = row
-    due_at, began_at, ended_at = (None if time is None else to_datetime(time) for time in times)
+    due_at, began_at, ended_at = map(to_datetime_or_none, times)
     state = "failed" if SEPARATOR in name else _SHOWN_STATES.get(stored_state, "failed")
     is_done = state == "done" and stored_state != "unstorable"
     has_value = sort != "wait" and (is_done or (state, sort) == ("failed", "map"))

@@ -106,7 +106,7 @@ def _run(session: Session, sql: str, rows: list[dict[str, object]]) -> list[Row]
 def _hide_unique_keys(store: Store, secret: Secret, sweep: Sweep) -> None:
     """A unique key and its job change together, since pruning finds the key by the job's digest."""
     after = ""
-    while keys := [key for (key,) in store.once(Mode.READ, "plain_keys", after=after, limit=BATCH)]:
+    while keys := store.column(Mode.READ, "plain_keys", after=after, limit=BATCH):
         with store.session(Mode.ATOMIC) as session:
             holders: dict[str, int] = dict(session.run("try_lock_keys", keys=keys))
             ids = list(holders.values())

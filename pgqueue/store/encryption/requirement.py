@@ -81,7 +81,7 @@ def _set_guard(
 
 def encryption_facts(store: Store) -> set[str]:
     """Any of ``used`` (by a worker), ``secret`` and ``required``."""
-    return {name for (name,) in store.once(Mode.READ, "encryption_facts")}
+    return set(store.column(Mode.READ, "encryption_facts"))
 
 
 def needed_key(store: Store, id: int) -> tuple[str | None, bool]:

@@ -29,7 +29,7 @@ def key_usage(store: Store) -> dict[str | None, Counter[str]]:
     for column in COLUMNS:
         for id, values in Counter(key_ids(store, column)).items():
             usage[id][column.what] += values
-    for (digests,) in store.once(Mode.REPORT, "count_plain_digests"):
+    for digests in store.column(Mode.REPORT, "count_plain_digests"):
         if digests:
             usage[None]["digests"] = digests
     return usage

@@ -36,7 +36,7 @@ class DeadEnds(NamedTuple):
 
 def held_back(store: Store) -> list[int]:
     """The oldest jobs that wait for other jobs. A job that is stuck becomes one of them in time."""
-    return [id for (id,) in store.once(Mode.REPORT, "held_back", examined=EXAMINED, limit=BATCH)]
+    return store.column(Mode.REPORT, "held_back", examined=EXAMINED, limit=BATCH)
 
 
 def jobs_ahead(store: Store, id: int, limit: int) -> list[int]:

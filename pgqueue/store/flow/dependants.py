@@ -39,7 +39,7 @@ def dependants(store: Store, ids: Collection[int], limit: int) -> list[int]:
 
 
 def with_undos(store: Store, ids: Collection[int]) -> list[int]:
-    return [id for (id,) in store.once(Mode.READ, "with_undos", ids=ids)]
+    return store.column(Mode.READ, "with_undos", ids=ids)
 
 
 def read_dependants(

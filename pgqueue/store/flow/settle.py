@@ -35,7 +35,7 @@ def settle(store: Store, limit: int, after: int = 0) -> Settled:
 
 def inbox_end(store: Store) -> int:
     """The id of the inbox's last row. Whatever is posted from now on has a higher one."""
-    return int(store.once(Mode.READ, "inbox_end")[0][0])
+    return int(store.column(Mode.READ, "inbox_end")[0])
 
 
 def settle_after(store: Store, ids: Collection[int], place: int, limit: int) -> None:

@@ -10,12 +10,11 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.batches import batches
 from pgqueue.model.checks import MAX_INT
 from pgqueue.model.states import FINAL, WAITING, JobState
-from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store import Store
 from pgqueue.store.flow.dependants import read_dependants, stalled_among
 from pgqueue.store.jobs.copies import CheckHolders, erase_copies
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
-from pgqueue.store.jobs.finish import apply, lock
+from pgqueue.store.jobs.finish import cancel_locked, lock
 from pgqueue.store.upkeep.prune import Removed, forget
 
 #: Jobs in one statement, and in one transaction unless a single job has more descendants.
@@ -56,7 +55,7 @@ def erase_ended(session: Session, ids: Sequence[int]) -> None:
 
 def sweep_erasures(store: Store) -> None:
     """Erase the marked jobs that were locked at the time, or that ended just then."""
-    if ids := [id for (id,) in store.once(Mode.READ, "erasures", limit=BATCH)]:
+    if ids := store.column(Mode.READ, "erasures", limit=BATCH):
         with store.session(Mode.ATOMIC) as session:
             _erase(session, _family(session, ids))
 
@@ -126,6 +125,4 @@ def _cancel_callbacks(session: Session, workflows: list[int | None], dependants:
     rows = session.run("affected_callbacks", workflows=workflows, dependants=list(dependants))
     stalled = stalled_among(session, {workflow for _, workflow, waits in rows if waits}, dependants)
     ids = [id for id, workflow, waits in rows if not waits or workflow in stalled]
-    jobs = lock(session, ids).values()
-    cancels = [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs]
-    apply(session, cancels, hooks=False)
+    cancel_locked(session, lock(session, ids).values(), hooks=False)

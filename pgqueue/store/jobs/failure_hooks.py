@@ -49,7 +49,7 @@ def enqueue_hooks(session: Session, failed: Mapping[int, str]) -> None:
 
 def hooks_among(store: Store, ids: Sequence[int]) -> list[int]:
     """Those that are the jobs of hooks, and have neither completed nor been cancelled."""
-    return [id for (id,) in store.once(Mode.READ, "hooks_among", ids=ids)]
+    return store.column(Mode.READ, "hooks_among", ids=ids)
 
 
 def unfinished_hooks(session: Session, ids: Sequence[int]) -> dict[int, int]:

@@ -12,7 +12,7 @@ from pgqueue.codec.plain import to_text
 from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.states import FAILED, FINAL, JobState
 from pgqueue.model.text import headline
-from pgqueue.model.work import Caller, Outcome, RunningJob
+from pgqueue.model.work import NO_TOKEN, Caller, Outcome, RunningJob
 from pgqueue.store import Store
 from pgqueue.store.durable.calls import CallChanges
 from pgqueue.store.encryption.columns import ERRORS, Reader, error_class
@@ -157,6 +157,14 @@ def apply(
     session.run_rows("post_to_inbox", inbox)
     tally.write(session)
     return bool(inbox)
+
+
+def cancel_locked(
+    session: Session, jobs: Iterable[Locked], reason: str | None = None, *, hooks: bool = True
+) -> None:
+    """Cancel locked jobs that are not running."""
+    cancelled = Outcome(0, NO_TOKEN, JobState.CANCELLED, message=reason)
+    apply(session, [(job, cancelled._replace(id=job.id)) for job in jobs], hooks=hooks)
 
 
 def _changes_of(job: Locked, outcome: Outcome) -> dict[str, object]:

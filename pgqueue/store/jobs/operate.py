@@ -10,7 +10,6 @@ from pgqueue.drivers.session import Mode, Session
 from pgqueue.model.errors import InvalidInput, WrongState
 from pgqueue.model.options import make_spec
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
-from pgqueue.model.work import NO_TOKEN, Outcome
 from pgqueue.store import Store
 from pgqueue.store.durable.revival import (
     Revival,
@@ -22,7 +21,7 @@ from pgqueue.store.durable.revival import (
 from pgqueue.store.encryption.columns import ARGS
 from pgqueue.store.jobs import erase
 from pgqueue.store.jobs.deadlocks import repeated_after_deadlock
-from pgqueue.store.jobs.finish import Tally, apply, lock
+from pgqueue.store.jobs.finish import Tally, cancel_locked, lock
 from pgqueue.store.jobs.secrets import keeping_masked
 from pgqueue.store.rules import shift_holds
 from pgqueue.store.store import Transaction
@@ -180,7 +179,7 @@ def _cancel(session: Session, ids: Sequence[int], asked: bool = False) -> list[i
         for job in lock(session, ids).values()
         if job.state != JobState.RUNNING and (job.cancelling or not asked)
     ]
-    apply(session, [(job, Outcome(job.id, NO_TOKEN, JobState.CANCELLED)) for job in jobs])
+    cancel_locked(session, jobs)
     return [job.id for job in jobs]
 
 

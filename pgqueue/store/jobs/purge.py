@@ -29,7 +29,7 @@ def parents_of(store: Store, ids: Sequence[int]) -> dict[int, int]:
 
 
 def unfinished_among(store: Store, ids: Sequence[int]) -> list[int]:
-    return [id for (id,) in store.once(Mode.READ, "unfinished_among", ids=ids)]
+    return store.column(Mode.READ, "unfinished_among", ids=ids)
 
 
 def tagged_calls(store: Store, tags: Sequence[str]) -> list[tuple[int, str]]:

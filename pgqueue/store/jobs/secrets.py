@@ -25,7 +25,7 @@ def secrets_around(store: Store, job: JobRecord) -> list[str] | None:
     """The secrets in the record, in the job's signals, children and undos, and its former ones."""
     former = [
         Reader(store.keys).value(FORMER_SECRETS, body, job_id=job.id)
-        for (body,) in store.once(Mode.READ, "former_secrets", id=job.id)
+        for body in store.column(Mode.READ, "former_secrets", id=job.id)
     ]
     calls = {call.name: call.value for call in _calls(store, job.id)}
     return masking.secrets_of(job, calls, {"secret": former})

@@ -1,10 +1,9 @@
 """What the passing of time does to jobs: they fall due or expire, or the clock steps back."""
 
 from pgqueue.drivers.session import Mode
-from pgqueue.model.states import JobState
-from pgqueue.model.work import EXPIRED, NO_TOKEN, Outcome
+from pgqueue.model.work import EXPIRED
 from pgqueue.store import Store
-from pgqueue.store.jobs.finish import apply, lock
+from pgqueue.store.jobs.finish import cancel_locked, lock
 
 #: Comes before every queue and kind.
 FIRST_KIND = ("", "")
@@ -36,16 +35,13 @@ def cancel_expired(store: Store, limit: int) -> int:
     """Cancel up to so many waiting jobs, of any queue and kind, and return how many."""
     with store.session(Mode.ATOMIC) as session:
         jobs = lock(session, session.column("lock_expired_jobs", limit=limit)).values()
-        cancelled = JobState.CANCELLED
-        apply(
-            session, [(job, Outcome(job.id, NO_TOKEN, cancelled, message=EXPIRED)) for job in jobs]
-        )
+        cancel_locked(session, jobs, EXPIRED)
     return len(jobs)
 
 
 def time_to_next_moment(store: Store) -> int | None:
     """How long until the passing of time alone next changes a job, if it ever does."""
-    time: int | None = store.once(Mode.READ, "time_to_next_moment")[0][0]
+    time: int | None = store.column(Mode.READ, "time_to_next_moment")[0]
     return time
 
 

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row, Session
-from pgqueue.model.checks import MAX_INT, to_datetime
+from pgqueue.model.checks import to_datetime
 from pgqueue.model.filters import Selection
 from pgqueue.model.records import DeadLetters
 from pgqueue.model.rules import Scope
@@ -39,17 +39,12 @@ def totals(store: Store) -> list[Cell]:
 
 def demand(store: Store, queues: Sequence[str], cap: int) -> int:
     """The jobs that run or could run now in the queues that match these names or patterns."""
-    return int(store.once(Mode.READ, "demand", queues=list(queues), cap=cap)[0][0])
+    return int(store.column(Mode.READ, "demand", queues=list(queues), cap=cap)[0])
 
 
 def some_queues(store: Store, limit: int) -> list[str]:
     """The first few that have available jobs, by name."""
-    with store.session(Mode.READ) as session:
-        return queues_in(session, JobState.AVAILABLE, limit)
-
-
-def queues_in(session: Session, state: JobState, limit: int = MAX_INT) -> list[str]:
-    return session.column("queues", state=state, limit=limit)
+    return store.column(Mode.READ, "queues", state=JobState.AVAILABLE, limit=limit)
 
 
 def backlog(store: Store) -> list[Cell]:

@@ -18,7 +18,7 @@ def failed_job(store: Store, hook: int) -> JobRecord | None:
     if len(both := records(store, [id, hook])) < 2:
         return None
     job, copy = both
-    later = {name for (name,) in store.once(Mode.READ, "later_steps", id=id, ended_at=times[-1])}
+    later = set(store.column(Mode.READ, "later_steps", id=id, ended_at=times[-1]))
     run_at, started_at, expires_at, finished_at = (time and to_datetime(time) for time in times)
     return attrs.evolve(
         job,

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 import attrs
 
 from pgqueue.drivers.session import Mode, Row, Session, to_json
-from pgqueue.model.checks import MAX_ID
+from pgqueue.model.checks import MAX_ID, MAX_INT
 from pgqueue.model.filters import Selection
 from pgqueue.model.states import FAILED, FINAL, LIVE, WAITING, JobState
 from pgqueue.model.text import WILDCARD, shape_of
@@ -23,7 +23,7 @@ from pgqueue.model.work import Cell
 from pgqueue.store import Store
 from pgqueue.store.encryption import requirement
 from pgqueue.store.encryption.columns import HEADLINE
-from pgqueue.store.reading.counts import queues_and_kinds, queues_in, read_totals
+from pgqueue.store.reading.counts import queues_and_kinds, read_totals
 
 #: How many errors are read at once in search of a shape: a megabyte at most.
 ERROR_PAGE = 2_000
@@ -63,7 +63,7 @@ class Where(NamedTuple):
 
 def find(store: Store, selection: Selection, before_id: int | None, limit: int) -> list[int]:
     """The ids of matching jobs, highest first."""
-    if is_judged_here(store, selection.error):
+    if needs_error_scan(store, selection.error):
         return list(islice(of_shape(store, selection, before_id), limit))
     page = {"before": MAX_ID if before_id is None else before_id, "limit": limit}
     ids: list[int] = []
@@ -79,7 +79,7 @@ def find(store: Store, selection: Selection, before_id: int | None, limit: int) 
 
 def find_among(store: Store, selection: Selection, ids: Sequence[int]) -> list[int]:
     """Those of these jobs that match, in no order."""
-    shape = selection.error if is_judged_here(store, selection.error) else None
+    shape = selection.error if needs_error_scan(store, selection.error) else None
     exact = selection if shape is None else attrs.evolve(selection, error=None)
     page = {"ids": ids, "before": MAX_ID, "limit": len(ids)}
     found: set[int] = set()
@@ -92,7 +92,7 @@ def find_among(store: Store, selection: Selection, ids: Sequence[int]) -> list[i
     return list(found)
 
 
-def is_judged_here(store: Store, error: str | None) -> bool:
+def needs_error_scan(store: Store, error: str | None) -> bool:
     """Whether Python must match this error, as it has a wildcard or errors may be encrypted."""
     return error is not None and bool(
         WILDCARD in error or store.keys or requirement.encryption_facts(store)
@@ -117,7 +117,7 @@ def with_shape(store: Store, shape: str | None, ids: list[int]) -> Iterator[int]
 
 
 def count(store: Store, selection: Selection) -> int:
-    if is_judged_here(store, selection.error):
+    if needs_error_scan(store, selection.error):
         return sum(1 for _ in of_shape(store, selection, None))
     counts = ["0"]
     params: dict[str, Any] = {}
@@ -166,7 +166,7 @@ def _in_live_table(session: Session, selection: Selection, where: Where) -> list
     ids = []
     for state in set(selection.states).intersection(WAITING):
         # With every queue named, the index of lanes can seek a kind.
-        if queues := selection.queues or queues_in(session, state):
+        if queues := selection.queues or session.column("queues", state=state, limit=MAX_INT):
             in_state = where.also("state <> 'running' AND state = :state", state=state)
             ids += _sorted(session, in_state.among(["queue"], [(q,) for q in queues]))
     if JobState.RUNNING in selection.states:  # they are few, and in an index of their own

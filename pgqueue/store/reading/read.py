@@ -1,13 +1,12 @@
-"""Reading jobs, rules and workflows."""
+"""Reading jobs and workflows."""
 
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
-from pgqueue.model.checks import to_datetime
+from pgqueue.model.checks import to_datetime, to_datetime_or_none
 from pgqueue.model.durable import SEPARATOR, Unstorable
 from pgqueue.model.options import OPTION_COLUMNS
 from pgqueue.model.records import (
@@ -90,7 +89,7 @@ def published(store: Store, id: int) -> dict[str, Any]:
 
 
 def now(store: Store) -> int:
-    return int(store.once(Mode.READ, "now")[0][0])
+    return int(store.column(Mode.READ, "now")[0])
 
 
 def states(store: Store, ids: Sequence[int]) -> dict[int, tuple[JobState, str]]:
@@ -142,10 +141,6 @@ def parent_outputs(store: Store, id: int) -> list[tuple[int, str | None, str | N
     ]
 
 
-def _time(stored: int | None) -> datetime | None:
-    return None if stored is None else to_datetime(stored)
-
-
 def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -> JobRecord:
     progress, steps, shown = None, {}, {}
     logs: list[LogLine] = []
@@ -191,7 +186,7 @@ def _record(reader: Reader, job: _Stored, notes: list[Row], parents: set[int]) -
         created_at=to_datetime(job.created_at),
         scheduled_at=to_datetime(job.scheduled_at),
         run_at=to_datetime(job.run_at),
-        expires_at=_time(job.expires_at),
-        started_at=_time(job.started_at),
-        finished_at=_time(job.finished_at),
+        expires_at=to_datetime_or_none(job.expires_at),
+        started_at=to_datetime_or_none(job.started_at),
+        finished_at=to_datetime_or_none(job.finished_at),
     )

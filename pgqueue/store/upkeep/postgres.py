@@ -14,9 +14,9 @@ from contextlib import closing
 from typing import NamedTuple
 
 from pgqueue.drivers.session import Mode, Row
-from pgqueue.model.work import Advice, Bloat, Blocker, OldSnapshot
 from pgqueue.store import Store
 from pgqueue.store.encryption.columns import PRIMARY_KEYS
+from pgqueue.store.upkeep.findings import Advice, Bloat, Blocker, OldSnapshot
 
 # The tables whose rows come and go. The schema may hold the application's tables too.
 TABLES = (
@@ -182,7 +182,7 @@ class PostgresUpkeep:
     def _may_run(self, statement: str) -> bool:
         """It asks first, since a refusal would abort a caller's transaction."""
         views = _SYSTEM_VIEW.findall(self._driver.statements[statement])
-        return bool(self._store.once(Mode.REPORT, "sees_sessions", views=views)[0][0])
+        return bool(self._store.column(Mode.REPORT, "sees_sessions", views=views)[0])
 
     def _if_allowed(self, statement: str, **params: object) -> list[Row]:
         return (

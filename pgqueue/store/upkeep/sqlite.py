@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 from pgqueue.drivers.session import Mode
-from pgqueue.model.work import Advice, Bloat, Blocker, OldSnapshot
 from pgqueue.store import Store
+from pgqueue.store.upkeep.findings import Advice, Bloat, Blocker, OldSnapshot
 
 #: Bytes. A smaller file is not worth an operator's time.
 LEAST_BLOAT = 64 * 2**20

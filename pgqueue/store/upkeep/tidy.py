@@ -86,7 +86,7 @@ def _update_tags(store: Store) -> bool:
 
 
 def _index_new_tags(store: Store) -> bool:
-    ids = [id for (id,) in store.once(Mode.READ, "tags_to_index", limit=TAGS_BATCH)]
+    ids = store.column(Mode.READ, "tags_to_index", limit=TAGS_BATCH)
     if ids:
         store.once(Mode.WRITE, "index_tags", ids=ids)
     return len(ids) == TAGS_BATCH

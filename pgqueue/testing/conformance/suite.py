@@ -223,8 +223,11 @@ class DriverConformance:
         with ThreadPoolExecutor(3) as threads:
             firings = list(threads.map(schedules.fire_declared, [store] * 3, [[schedule]] * 3))
         assert sum(firing.jobs for firing in firings) == 1
-        [stored] = schedules.schedules(store, "", "", 10)
-        assert (stored.schedule, stored.paused, stored.stored) == (schedule, False, False)
+        [stored] = schedules.records(store, "", "", 10, declared=())
+        assert (stored.name, stored.timing) == ("s", schedule.describe_timing())
+        assert (stored.kind, stored.args, stored.options) == ("a", 1, schedule.options())
+        assert (stored.jitter, stored.start, stored.end) == (0, None, None)
+        assert (stored.paused, stored.stored) == (False, False)
         tick = to_datetime(schedule.next_tick(rig.now()) - 1000 * HOUR)
         assert stored.last_job_id and rig.get(stored.last_job_id).scheduled_at == tick
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from pgqueue.model.checks import micros
 from pgqueue.model.rules import FOREVER, Rules
 from pgqueue.model.states import JobState
-from pgqueue.model.work import Bloat
 from pgqueue.store import Store
 from pgqueue.store.reading import counts
 from pgqueue.store.upkeep import prune, tidy, upkeep_of
+from pgqueue.store.upkeep.findings import Bloat
 from pgqueue.worker.maintenance.chores import Chore, Chores
 from pgqueue.worker.tunings import Tunings
 
