@@ -38,7 +38,7 @@ def overview(visit: Visit) -> Response:
     queues = [row for row in visit.stats.queues.values() if queue in (None, row.name)]
     available = sum(row.counts[JobState.AVAILABLE] for row in queues)
     estimated = any(JobState.AVAILABLE in row.estimated for row in queues)
-    store, recent = client.store.on(client.connection()), client.kinds(period)
+    store, recent = client.store, client.kinds(period)
     failing = _failing_kinds(queues, recent)
     return visit.page(
         "overview.html",

@@ -83,7 +83,7 @@ class Visit:
 
     def jobs(self, ids: Sequence[int], max_bytes: int) -> list[JobRecord]:
         """Those of these jobs that still exist, in one read."""
-        return read.records(self.client.store.on(self.client.connection()), ids, max_bytes)
+        return read.records(self.client.store, ids, max_bytes)
 
     def is_paused(self, **selectors: str) -> bool:
         """Whether a hold names this queue, kind or group, and nothing else."""

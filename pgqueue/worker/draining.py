@@ -78,10 +78,9 @@ class Drain:
             if engine.too_old:
                 raise engine.too_old
             watch(dict(endings))
-            for _ in engine.housekeeping.catch_up() if engine.stop_by == math.inf else ():
-                watch(dict(endings))
-                if engine.stop_by < math.inf:  # a stop has a deadline to keep
-                    break
+            pruning = engine.housekeeping.catch_up()
+            while engine.stop_by == math.inf and next(pruning, False):
+                watch(dict(endings))  # between batches, so that a stop keeps its deadline
             return self.summary()
         finally:
             self._store.close()

@@ -449,7 +449,7 @@ class Engine:
         if self._one_at_a_time:  # the calling thread looks for itself
             return True
         if stored.unsettled:
-            self.maintenance.request(self.maintenance.settling)
+            self.maintenance.hear_of_posts()
         if stored.requeued:
             if any(_sets_a_timer(run.outcome) for run in stored.requeued):
                 self.maintenance.hear_of_timers()

@@ -101,11 +101,15 @@ mux.on_startup(connection.ensure_connection)
 [hook] = mux.hosted().hooks().startup
 hook()
 print("closed:", connection.connection is None)
+connection.ensure_connection()
+mux.hosted().before_fork()
+print("closed for a fork:", connection.connection is None)
 """
 
 
 def test_a_hook_of_an_apps_own_mux_leaves_no_connection_open(sqlite_site):
-    assert "closed: True" in sqlite_site.manage("shell", "-c", HOOK_OF_AN_APPS_MUX)
+    output = sqlite_site.manage("shell", "-c", HOOK_OF_AN_APPS_MUX)
+    assert "closed: True" in output and "closed for a fork: True" in output
 
 
 def test_migrate_goes_up_and_down_and_matches_the_sql_files(site):

@@ -10,7 +10,7 @@ import pytest
 from tests.support.waiting import eventually
 
 PRELUDE = """\
-import multiprocessing, os, sys, threading
+import multiprocessing, os, sys, threading, time
 from pgqueue import *
 from pgqueue import events
 client = Client(sys.argv[1], schema=sys.argv[2])
@@ -73,6 +73,36 @@ def test_jobs_that_one_process_adds_are_shared_by_all(script):
     assert done.stderr.count("Jobs") == 1 and "3/3 1 dead" in done.stderr
 
 
+def test_a_stuck_jobs_neighbour_finishes_while_other_processes_work(script):
+    run(
+        script("""
+        @mux.task(max_attempts=1)
+        def neighbour():
+            while not any(each.state == "quiet" for each in client.workers()):
+                current_job().sleep(0.01)
+            assert client.wait(where.enqueue().id, timeout=60).output != os.getpid()
+            assert client.count(kind=hang, state="running") == 1
+
+        @mux.task(timeout=0.05, max_attempts=1)
+        def hang():
+            threading.Event().wait()
+
+        @mux.on_startup
+        def let_one_process_claim_both():
+            with first:
+                if first.value:
+                    while client.count(state="available", kind=[neighbour, hang]):
+                        time.sleep(0.01)
+                first.value = 1
+
+        first, where = multiprocessing.Value("i"), mux.task(name="where")(lambda: os.getpid())
+        client.enqueue_many([neighbour, hang])
+        worker = Worker(client, mux, threads=2, stuck_after=0)
+        assert worker.drain(processes=2) == Summary(completed=2, dead=1)
+        """)
+    )
+
+
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 class TestOnOneDatabase:
     def test_a_process_that_a_job_kills_is_replaced(self, script):
@@ -109,36 +139,6 @@ class TestOnOneDatabase:
             assert worker.drain(processes=2, wait=5) == Summary(dead={jobs})
             assert all(job.attempt == 2 and not job.crashes for job in client.jobs())
             assert client.workers() == []
-            """)
-        )
-
-    def test_a_stuck_jobs_neighbour_finishes_while_other_processes_work(self, script):
-        run(
-            script("""
-            @mux.task(max_attempts=1)
-            def neighbour():
-                while not any(each.state == "quiet" for each in client.workers()):
-                    current_job().sleep(0.01)
-                assert client.wait(where.enqueue().id, timeout=60).output != os.getpid()
-                assert client.count(kind=hang, state="running") == 1
-
-            @mux.task(timeout=0.05, max_attempts=1)
-            def hang():
-                threading.Event().wait()
-
-            @mux.on_startup
-            def let_one_process_claim_both():
-                with first:
-                    if first.value:
-                        while client.count(state="available", kind=[neighbour, hang]):
-                            time.sleep(0.01)
-                    first.value = 1
-
-            import time
-            first, where = multiprocessing.Value("i"), mux.task(name="where")(lambda: os.getpid())
-            client.enqueue_many([neighbour, hang])
-            worker = Worker(client, mux, threads=2, stuck_after=0)
-            assert worker.drain(processes=2) == Summary(completed=2, dead=1)
             """)
         )
 

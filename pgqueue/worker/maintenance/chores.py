@@ -27,7 +27,7 @@ SOON = 0.02
 FAILED_RETRY = 0.5
 #: Seconds from hearing of requests to cancel until those whose jobs no longer run are swept up.
 SWEEP_AFTER = 0.2
-#: Seconds that a worker waits for each one that is ahead of it, up to three.
+#: Seconds that a worker leaves a due chore to each older worker, of whom it counts up to three.
 STAGGER = 0.1
 
 
@@ -67,6 +67,8 @@ class Chores:
 
 
 class Maintenance(Chores):
+    """Rescues, promotes, settles and expires jobs. Each pulse says when those are next due."""
+
     def __init__(
         self,
         store: Store,
@@ -81,8 +83,8 @@ class Maintenance(Chores):
         self._batch, monotonic = settings.tunings.chore_batch, settings.tunings.monotonic
         self._on_work, self._give_back_doubtful = on_work, give_back_doubtful
         self._next_kind, self._leaps_back = FIRST_KIND, 0
-        self._sweep_at, self._posted = 0.0, False
-        self._peers, self._first_until = peers, -math.inf
+        self._sweep_at, self._expects_more_posts = 0.0, False
+        self._peers, self._acts_first_until = peers, -math.inf
         self._others_hear_in = settings.tunings.idle_pulse_every
         self._unsettled_since: int | None = None
         self._first_lease_end: int | None = 0
@@ -91,7 +93,7 @@ class Maintenance(Chores):
         #: Whether the last pulse showed anything for ``catch_up``, which costs several writes.
         self.is_behind = False
         self._promoting = Chore(self._promote, math.inf)
-        self.settling = Chore(self._settle, math.inf)
+        self._settling = Chore(self._settle, math.inf)
         self._cancelling = Chore(self._sweep_cancellations, math.inf)
         self._expiring = Chore(self._cancel_expired, math.inf)
         self._rewinding = Chore(self._rewind)
@@ -100,7 +102,7 @@ class Maintenance(Chores):
             Chore(self._rescue),
             self._rewinding,
             self._promoting,
-            self.settling,
+            self._settling,
             self._cancelling,
             self._expiring,
             Chore(typos.look, monotonic() + LOOK_EVERY),
@@ -117,12 +119,12 @@ class Maintenance(Chores):
         times = [
             (self._promoting, pulse.next_due),
             (self._expiring, pulse.next_expiry),
-            (self.settling, min(self._unsettled_since or math.inf, self._next_timeout)),
+            (self._settling, min(self._unsettled_since or math.inf, self._next_timeout)),
         ]
         is_due = any(at is not None and at <= pulse.now for _, at in times)
         self.is_behind = is_due or pulse.unsettled or bool(pulse.cancelling)
         now = self._monotonic()
-        wait = 0 if now < self._first_until else STAGGER * min(self._peers.rank, 3)
+        wait = 0 if now < self._acts_first_until else STAGGER * min(self._peers.rank, 3)
         for chore, at in times:
             due = math.inf if at is None else now + max((at - pulse.now) / 1e6 + wait, 0)
             if due < chore.due - 0.001:
@@ -137,13 +139,13 @@ class Maintenance(Chores):
             self._leaps_back = self._heartbeat.clock.leaps_back
             self.request(self._rewinding)
 
-    def hear_of_posts(self, *, incomplete: bool) -> None:
-        self._posted |= incomplete
-        self.request(self.settling)
+    def hear_of_posts(self, *, incomplete: bool = False) -> None:
+        self._expects_more_posts |= incomplete
+        self.request(self._settling)
 
     def hear_of_timers(self) -> None:
         """This worker has changed which timer is next. The others learn so at their next pulse."""
-        self._first_until = self._monotonic() + self._others_hear_in
+        self._acts_first_until = self._monotonic() + self._others_hear_in
         self._heartbeat.pulse_soon()
 
     def catch_up(self) -> bool:
@@ -170,7 +172,7 @@ class Maintenance(Chores):
 
     def _settle(self) -> float:
         # A commit whose notice was left out may end just after this look, so look twice.
-        posted, self._posted = self._posted, False
+        look_again, self._expects_more_posts = self._expects_more_posts, False
         progressed, more = settle.settle(self._store, self._batch)
         # Under a flood, also settle the newest posts, so that they do not wait for all the rest.
         if progressed and more and (newest := settle.inbox_end(self._store) - self._batch) > 0:
@@ -179,7 +181,7 @@ class Maintenance(Chores):
             self._on_work()
             if self._next_timeout <= self._heartbeat.clock.now():
                 self.hear_of_timers()
-        return 0 if more and progressed else SOON if more or posted else math.inf
+        return 0 if more and progressed else SOON if more or look_again else math.inf
 
     def _sweep_cancellations(self) -> float:
         operate.sweep_cancellations(self._store)
@@ -189,7 +191,7 @@ class Maintenance(Chores):
         if self._heartbeat.clock.has_leapt_far:  # it would cancel jobs before their time
             return math.inf
         if cancelled := timers.cancel_expired(self._store, self._batch):
-            self.request(self.settling)
+            self.request(self._settling)
         return 0 if cancelled == self._batch else math.inf
 
     def _rewind(self) -> float:

@@ -41,6 +41,8 @@ SHRINK_TIMEOUT = 30
 
 
 class Housekeeping(Chores):
+    """Prunes, tidies, folds counters, samples the backlog and shrinks, while this worker leads."""
+
     def __init__(
         self, store: Store, tunings: Tunings, leads: Callable[[], bool], rules: Callable[[], Rules]
     ) -> None:

@@ -27,7 +27,7 @@ VARIABLE = "PGQUEUE_SUPERVISOR_LINK"
 #: hooks and exit handlers, and with the default stop timeout it makes Kubernetes's 30 s.
 EXIT_GRACE = 5.0
 
-#: What comes before each message.
+#: Each message begins with its length.
 _LENGTH = struct.Struct("Q")
 _READ_SIZE = 65536
 
