@@ -67,7 +67,7 @@ class Waiters:
 
 def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float) -> JobRecord:
     """Look once with ``joined``, on the caller's connection, and from then on with ``store``."""
-    deadline = time.monotonic() + patience
+    began = time.monotonic()
     state, queue = state_of(joined, id)
     if state.is_final:
         return record_of(joined, id, strict=True)
@@ -84,7 +84,7 @@ def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float
         states = read.states(store, ids)
         return {id for id in ids if id not in states or states[id][0].is_final}
 
-    next_check = time.monotonic() + WARN_AFTER
+    next_check = began + WARN_AFTER
 
     def wait_until(moment: float) -> JobRecord:
         nonlocal next_check
@@ -93,15 +93,15 @@ def wait(waiters: Waiters, store: Store, joined: Store, id: int, patience: float
             job = record_of(store, id, strict=True)
             if job.state.is_final or (now := time.monotonic()) >= moment:
                 return job
-            if now >= next_check:
-                next_check = math.inf if _warn_if_unhandled(store, job) else now + WARN_AFTER
+            if now >= next_check:  # ever more rarely, since each waiting thread checks for itself
+                next_check = math.inf if _warn_if_unhandled(store, job) else now + (now - began)
 
     if advice and patience == math.inf:  # a wait with a timeout is no deadlock, since it ends
         if (job := wait_until(time.monotonic() + FIRST_CHECK)).state.is_final:
             return job
         if run := blocking.calling_run(store):
             return _wait_unless_deadlocked(run, id, wait_until)
-    if not (job := wait_until(deadline)).state.is_final:
+    if not (job := wait_until(began + patience)).state.is_final:
         raise WaitTimeout(f"job {id} is still {job.state} after {patience:g} s{advice}")
     return job
 
