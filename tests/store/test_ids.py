@@ -138,6 +138,20 @@ def test_most_enqueues_read_no_table(postgres):
     assert 0 < conn.execute(scans, [schema]).fetchone()[0] < 20
 
 
+def test_no_trigger_has_a_condition_that_each_insert_must_parse(postgres):
+    """PostgreSQL inlines a function that is written in SQL, and keeps no plan of a condition."""
+    postgres.migrated_client()
+    languages = """
+        SELECT DISTINCT lanname FROM pg_trigger
+        JOIN pg_depend ON (classid, objid) = ('pg_trigger'::regclass, pg_trigger.oid)
+        JOIN pg_proc ON (refclassid, refobjid) = ('pg_proc'::regclass, pg_proc.oid)
+        JOIN pg_language ON pg_language.oid = prolang
+        WHERE tgrelid = %s::regclass
+    """
+    found = postgres.connect().execute(languages, [f"{postgres.schema}.job"])
+    assert found.fetchall() == [("plpgsql",)]
+
+
 def test_another_language_reuses_no_id(database, client, mux):
     job, _, _ = use_ids(client, mux)
     restart_all(database, client)

@@ -10,37 +10,7 @@ DROP FUNCTION pgqueue.demand, pgqueue.widest_hold;
 
 GRANT SELECT, INSERT, DELETE ON pgqueue.notice TO PUBLIC;
 
--- A scan of the table would make serializable transactions conflict with each other.
-CREATE FUNCTION pgqueue.defer_notice(queue text, payload text) RETURNS boolean LANGUAGE plpgsql
-SET enable_seqscan = off AS $$
-DECLARE
-    place tid;
-BEGIN
-    INSERT INTO pgqueue.notice VALUES (queue, payload) RETURNING ctid INTO place;
-    DELETE FROM pgqueue.notice WHERE ctid = place;
-    RETURN true;
-END $$;
-
--- With no lane, the notice names the queue. With no queue, it says "look everywhere".
-CREATE OR REPLACE FUNCTION pgqueue.announce(queue text, lane text) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-    sent integer := coalesce(nullif(current_setting('pgqueue_notices.sent', true), ''), '0');
-    -- After a few lanes, a transaction's notices for a queue are all alike, and merge.
-    payload text := coalesce(CASE WHEN sent < 8 THEN lane END, 'queue ' || queue, '');
-    ignored text;
-BEGIN
-    IF current_setting('pgqueue_notices.last', true) = 'pgqueue.jobs ' || payload THEN
-        RETURN false;
-    END IF;
-    ignored := set_config('pgqueue_notices.sent', (sent + 1)::text, true)
-        || set_config('pgqueue_notices.last', 'pgqueue.jobs ' || payload, true);
-    -- The trigger costs as much as the job's row. One open transaction at a time does without it,
-    -- which adds only one to the commits that notify. Nobody ever waits for this lock.
-    IF pg_try_advisory_xact_lock(hashtextextended('pgqueue.undeferred', 0)) THEN
-        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
-    END IF;
-    RETURN pgqueue.defer_notice(coalesce(queue, ''), payload);
-END $$;
+ALTER FUNCTION pgqueue.announce SECURITY INVOKER RESET search_path;
 
 CREATE OR REPLACE FUNCTION pgqueue.notify(queue text, payload text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE

@@ -170,12 +170,13 @@ CREATE SEQUENCE pgqueue.job_id_check;
 CREATE FUNCTION pgqueue.check_job_ids() RETURNS trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    checked bigint := coalesce(pg_sequence_last_value('pgqueue.job_id'), 0);
+    expected bigint := coalesce(pg_sequence_last_value('pgqueue.job_id'), 0)
+        + floor(date_part('epoch', statement_timestamp()))::bigint * 1000000000;
 BEGIN
     IF pgqueue.repair_ids('job') THEN
         PERFORM set_config('pgqueue_ids.repaired_to', currval('pgqueue.job_id')::text, true);
     ELSE
-        PERFORM setval('pgqueue.job_id_check', checked + pgqueue.now() / 1000000 * 1000000000);
+        PERFORM setval('pgqueue.job_id_check', expected);
     END IF;
     RETURN NULL;
 END $$;
@@ -183,10 +184,11 @@ END $$;
 -- Reading a table would add a quarter to an enqueue's cost. So job_id_check counts along with job_id,
 -- at an offset that changes every second. While the two agree, job_id has been checked within this
 -- second and has only gone up by one at each insert, so it needs no repair. They are compared in
--- WHEN, which costs half as much as calling the function.
+-- WHEN, which costs less than a call. It must call no function that is written in SQL, such as our
+-- clock, since each insert would parse that again.
 CREATE TRIGGER guard_ids BEFORE INSERT ON pgqueue.job WHEN (
-    nextval('pgqueue.job_id_check')
-    IS DISTINCT FROM pg_sequence_last_value('pgqueue.job_id') + pgqueue.now() / 1000000 * 1000000000
+    nextval('pgqueue.job_id_check') IS DISTINCT FROM
+    pg_sequence_last_value('pgqueue.job_id') + floor(date_part('epoch', statement_timestamp()))::bigint * 1000000000
 ) EXECUTE FUNCTION pgqueue.check_job_ids();
 
 CREATE FUNCTION pgqueue.distrust_job_ids() RETURNS trigger LANGUAGE plpgsql
@@ -569,34 +571,9 @@ BEGIN
     RETURN false;
 END $$;
 
--- With no lane, the notice names the queue. With no queue, it says "look everywhere".
--- Only some calls write to the table, so a caller that needed rights to it would fail only under load.
--- A scan of the table would make serializable transactions conflict with each other.
-CREATE OR REPLACE FUNCTION pgqueue.announce(queue text, lane text) RETURNS boolean LANGUAGE plpgsql
-SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
-DECLARE
-    sent integer := coalesce(nullif(current_setting('pgqueue_notices.sent', true), ''), '0');
-    -- After a few lanes, a transaction's notices for a queue are all alike, and merge.
-    payload text := coalesce(CASE WHEN sent < 8 THEN lane END, 'queue ' || queue, '');
-    ignored text;
-    place tid;
-BEGIN
-    IF current_setting('pgqueue_notices.last', true) = 'pgqueue.jobs ' || payload THEN
-        RETURN false;
-    END IF;
-    ignored := set_config('pgqueue_notices.sent', (sent + 1)::text, true)
-        || set_config('pgqueue_notices.last', 'pgqueue.jobs ' || payload, true);
-    -- The trigger costs as much as the job's row. One open transaction at a time does without it,
-    -- which adds only one to the commits that notify. Nobody ever waits for this lock.
-    IF pg_try_advisory_xact_lock(hashtextextended('pgqueue.undeferred', 0)) THEN
-        RETURN pg_notify('pgqueue.jobs', payload) IS NOT NULL;
-    END IF;
-    INSERT INTO pgqueue.notice VALUES (coalesce(queue, ''), payload) RETURNING ctid INTO place;
-    DELETE FROM pgqueue.notice WHERE ctid = place;
-    RETURN true;
-END $$;
-
-DROP FUNCTION pgqueue.defer_notice;
+-- Only some enqueues defer their notice, so a role that lacked the rights to do so failed only under
+-- load. Now it needs none.
+ALTER FUNCTION pgqueue.announce SECURITY DEFINER SET search_path = pg_catalog, pg_temp;
 
 REVOKE ALL ON pgqueue.notice FROM PUBLIC;
 
