@@ -7,10 +7,10 @@ the positions that are remembered, and from notices.
 """
 
 import math
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from pgqueue.model.work import START, LaneKey, Notice, Page, SurveyedKind
+from pgqueue.model.work import START, LaneKey, Notice, Page, Position, SurveyedKind
 from pgqueue.store import Store
 from pgqueue.store.jobs import claim
 from pgqueue.worker.claiming.bindings import Bindings
@@ -36,23 +36,18 @@ class Backlog:
         bindings: Bindings,
         settings: Settings,
         database_now: Callable[[], int],
-        had_jobs: Iterable[str],
         served: Iterable[str],
     ) -> None:
-        """The queues that ``had_jobs`` are ``newly_empty`` if the first survey finds none there.
-
-        Those that have been ``served`` before go behind the others, in that order.
-        """
-        self._served_before = list(served)
+        """The queues that have been ``served`` before go behind the others, in that order."""
         self._store, self._bindings, self._queues = store, bindings, settings.queues
         self._tunings, self._monotonic = settings.tunings, settings.tunings.monotonic
         self._database_now = database_now
         #: Each queue's tracks by kind, the mixed one under None. The queue served last is last.
-        self.tracks: dict[str, dict[str | None, Track]] = {queue: {} for queue in had_jobs}
+        self.tracks = OrderedDict[str, dict[str | None, Track]]((queue, {}) for queue in served)
         #: The kinds in the mixed tracks.
         self.mixed_kinds: set[str] = set()
-        #: The queues that may have lost lanes since ``newly_empty`` was last asked.
-        self._shrunk: set[str] = set()
+        #: The queues that may have lost lanes, until it is checked whether they are empty.
+        self.shrunk: set[str] = set()
         self._emptied: deque[Lane] = deque(maxlen=RECENT)
         #: The ranges of queue names that this pass has yet to survey, and the queues it has found.
         self._spans: dict[str, str] = {}
@@ -69,21 +64,10 @@ class Backlog:
         """When, by the monotonic clock, to go on with a survey that takes several pages."""
         return self._rested_at if self._paged else math.inf
 
-    @property
-    def has_jobs(self) -> bool:
-        return any(track.may_have_jobs or track.aside for track in self.every_track())
-
-    def every_track(self) -> Iterator[Track]:
-        return (track for tracks in self.tracks.values() for track in tracks.values())
-
-    def newly_empty(self) -> set[str]:
-        """The queues that have been found empty since this was last asked."""
-        shrunk, self._shrunk = self._shrunk, set()
-        return {
-            queue
-            for queue in shrunk
-            if not any(t.may_have_jobs or t.aside for t in self.tracks.get(queue, {}).values())
-        }
+    def tracks_with_jobs(self, queue: str | None = None) -> Iterator[Track]:
+        """Those of one queue, or of all. The jobs may be held back."""
+        queues = self.tracks.values() if queue is None else [self.tracks.get(queue, {})]
+        return (t for tracks in queues for t in tracks.values() if t.may_have_jobs or t.aside)
 
     def looks(self, *, skip_survey: bool, busy: bool) -> Iterator[None]:
         """Look ever harder. The caller tries to claim after each look, and stops once it has."""
@@ -92,11 +76,8 @@ class Backlog:
         if surveyed := due and not skip_survey:
             self._survey()
         yield
-        if not surveyed and (cheap or self._first_pass or (self._used and self._healthy)):
+        while self._first_pass or (not surveyed and (cheap or (self._used and self._healthy))):
             surveyed = True
-            self._survey()
-            yield
-        while self._spans and self._first_pass:
             self._survey()
             yield
         if self._paged or not surveyed:
@@ -129,13 +110,26 @@ class Backlog:
         self._rested_at = 0.0
 
     def served(self, queue: str) -> None:
-        self.tracks[queue] = self.tracks.pop(queue)
+        self.tracks.move_to_end(queue)
         self._used = True
 
     def empty(self, lane: Lane) -> None:
         lane.track.remove(lane.key)
         self._emptied.append(lane)
-        self._shrunk.add(lane.queue)
+        self.shrunk.add(lane.queue)
+
+    def peek(self, depths: dict[Lane, int]) -> dict[Lane, list[Position]]:
+        """Where the first so many jobs of each lane are."""
+        lanes, takes = list(depths), list(map(Lane.take, depths, depths.values()))
+        found: dict[Lane, list[Position]] = {lane: [] for lane in lanes}
+        for run_at, id, index in sorted(claim.peek(self._store, takes, self.mixed_kinds)):
+            found[lanes[index]].append((run_at, id))
+        for lane, positions in found.items():
+            if positions:
+                lane.position = positions[0]
+            else:
+                self.empty(lane)
+        return found
 
     def _survey(self) -> None:
         began = self._monotonic()
@@ -153,12 +147,8 @@ class Backlog:
         tracks = [
             t for queue in found if queue in self._queues for t in self._arrange(found[queue])
         ]
-        for queue in filter(
-            self.tracks.__contains__, self._served_before if self._first_pass else ()
-        ):
-            self.tracks[queue] = self.tracks.pop(queue)
         self._seen.update(found)
-        self._shrunk.update(found)
+        self.shrunk.update(found)
         self._paged = len(pairs) >= self._tunings.survey_page or (
             self._paged and len(self._seen) > len(found)
         )
@@ -166,8 +156,11 @@ class Backlog:
             self._spans, self._first_pass = {}, False
             for queue in self.tracks.keys() - self._seen:
                 del self.tracks[queue]
-                self._shrunk.add(queue)
-        lanes = self._reread(tracks)
+                self.shrunk.add(queue)
+        ends, lanes = self._read({track: track.reread_from for track in tracks}, len(tracks))
+        for track, end in ends.items():  # each survey reads a page further, and then goes round
+            self._paged |= (track.reread_from, below := track.read_below(end)) != (TOP, TOP)
+            track.reread_from = below
         self._try_newest_lanes()
 
         ended = self._monotonic()
@@ -194,10 +187,11 @@ class Backlog:
             tracks[key] = track = old.get(key) or self._new_track(queue, key)
             if (top := max(found[kind].priority for kind in kinds)) != track.top_priority:
                 track.top_priority, track.reread_from = top, TOP
-        if tracks:
-            self.tracks[queue] = tracks
-        else:
-            self.tracks.pop(queue, None)
+        is_new, self.tracks[queue] = queue not in self.tracks, tracks
+        if not tracks:
+            del self.tracks[queue]
+        elif is_new and self._first_pass:
+            self.tracks.move_to_end(queue, last=False)
         return tracks.values()
 
     def _is_open(self, queue: str, kind: str) -> bool:
@@ -210,28 +204,19 @@ class Backlog:
             queue, binding, self._bindings.scopes(queue, kind), self._read_page, self._tunings
         )
 
-    def _reread(self, tracks: list[Track]) -> int:
-        """Read the next page of each track, going round what it has read. Counts the lanes."""
-        pages = [(track, track.reread_from) for track in tracks]
-        ends, lanes = self._read_pages(pages, len(tracks))
-        for (track, start), end in zip(pages, ends, strict=True):
-            track.reread_from = track.read_below(end)
-            self._paged |= (start, track.reread_from) != (TOP, TOP)
-        return lanes
-
     def _read_page(self, track: Track, below: Key) -> None:
-        self._shrunk.add(track.queue)
-        self._read_pages([(track, below)], len(self.tracks.get(track.queue, ())))
+        self.shrunk.add(track.queue)
+        self._read({track: below}, len(self.tracks.get(track.queue, ())))
 
-    def _read_pages(self, pages: list[tuple[Track, Key]], tracks: int) -> tuple[list[Key], int]:
-        """So many tracks share a page. Returns where each ends, and the lanes that it has read."""
-        size = max(self._tunings.survey_page // (tracks or 1), self._tunings.smallest_page)
-        asked = [Page(track.queue, track.kind, *below) for track, below in pages]
-        few = max((track.count_to for track, _ in pages), default=0)
-        found, ends = claim.lanes(self._store, asked, self.mixed_kinds, size, few), []
-        for (track, below), heads in zip(pages, found, strict=True):
-            ends.append(min(head.key for head in heads) if len(heads) == size else BOTTOM)
-            track.learn(ends[-1], below, [head for head in heads if head.size], few)
+    def _read(self, below: Mapping[Track, Key], sharing: int) -> tuple[dict[Track, Key], int]:
+        """So many tracks share a page. Returns where each ends, and how many lanes it has read."""
+        size = max(self._tunings.survey_page // (sharing or 1), self._tunings.smallest_page)
+        pages = [Page(track.queue, track.kind, *key) for track, key in below.items()]
+        few = max((track.count_to for track in below), default=0)
+        found, ends = claim.lanes(self._store, pages, self.mixed_kinds, size, few), {}
+        for track, heads in zip(below, found, strict=True):
+            ends[track] = min(head.key for head in heads) if len(heads) == size else BOTTOM
+            track.learn(ends[track], below[track], [head for head in heads if head.size], few)
         return ends, sum(map(len, found))
 
     def _try_emptied_lanes(self) -> None:

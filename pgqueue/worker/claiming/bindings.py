@@ -84,6 +84,10 @@ class Bindings:
         """A queue's or a kind's. One that is stored overrides a handler's own."""
         return self.rules.limits.get(scope) or self._limits_in_code.get(scope)
 
+    def has_only_a_rate(self, scope: Scope) -> bool:
+        limit = self.limit(scope)
+        return bool(limit and not limit.concurrency and scope not in self.rules.group_limits)
+
     def bind(self, queue: str, kind: str) -> Binding:
         if (binding := self._bindings.get((queue, kind))) is None:
             if len(self._bindings) >= MAX_BINDINGS:

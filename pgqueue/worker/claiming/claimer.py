@@ -4,15 +4,15 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, repeat
+from itertools import repeat
 from operator import attrgetter
 
-from pgqueue.model.work import ClaimedRow, Notice, Take, Token
+from pgqueue.model.work import ClaimedRow, Notice, Token
 from pgqueue.runtime.failure_hooks import declare_hooks
 from pgqueue.runtime.routes import Route
 from pgqueue.runtime.run import Claim, Run
 from pgqueue.store import Store, rules
-from pgqueue.store.jobs.claim import claim_jobs, limited_claim, peek, read_turns, save_turns
+from pgqueue.store.jobs.claim import claim_jobs, limited_claim, read_turns, save_turns
 from pgqueue.worker.claiming.aside import Aside
 from pgqueue.worker.claiming.backlog import Backlog
 from pgqueue.worker.claiming.bindings import Bindings
@@ -20,7 +20,7 @@ from pgqueue.worker.claiming.in_doubt import DoubtfulClaims
 from pgqueue.worker.claiming.lanes import Lane, Track
 from pgqueue.worker.claiming.limits import Limits
 from pgqueue.worker.claiming.merging import merge_kinds
-from pgqueue.worker.claiming.plan import Demand, Offer, Plan, Room, plan
+from pgqueue.worker.claiming.plan import Demand, Plan, plan
 from pgqueue.worker.claiming.prefetch import HORIZON
 from pgqueue.worker.claiming.queue_events import QueueEvents
 from pgqueue.worker.claiming.rates import Lag, Permit
@@ -34,8 +34,6 @@ from pgqueue.worker.subscribers import Subscribers
 MAX_NOTICES = 1_000
 #: Seconds between saves of whose turn it is, and so how much of a round a crash can repeat.
 SAVE_TURNS_EVERY = 2.0
-
-NO_LIMITS = Room()
 
 _take_of, _kind_of = attrgetter("take"), attrgetter("kind")
 _queue_of = attrgetter("track.queue")
@@ -74,7 +72,7 @@ class Claimer:
 
     @property
     def knows_of_jobs(self) -> bool:
-        return any(self._open_tracks(self._monotonic()))
+        return any(self._open_tracks())
 
     @property
     def has_work(self) -> bool:
@@ -88,16 +86,15 @@ class Claimer:
         """Whether it knows of jobs under a limit. After an empty claim, the limit holds them."""
         return any(
             track.may_have_jobs or any(not self._held(track, group) for _, group in track.aside)
-            for track in self._backlog.every_track()
+            for track in self._backlog.tracks_with_jobs()
             if track.scopes
         )
 
     def next_look(self) -> float:
         """When to poll, or sooner if a held job may be free or a long survey should go on."""
-        now = self._monotonic()
-        moments = (self._aside.next_wake, self._limits.next_room(now), self._backlog.next_survey)
         hold_ends = self._heartbeat.clock.monotonic_at(self._hold_ends)
-        return min(*moments, hold_ends, self._looked_at + self._settings.poll)
+        poll = self._looked_at + self._settings.poll
+        return min(self._aside.next_wake, self._backlog.next_survey, hold_ends, poll)
 
     def hear(self, notice: Notice) -> bool:
         """From any thread. Returns whether the notice concerns this worker."""
@@ -127,8 +124,8 @@ class Claimer:
                 holds.check_claims_up_to(self._claims)
         if None in groups:
             self._start_afresh()
-        for group in groups:
-            self._aside.bring_back(group or "")
+        elif groups:
+            self._aside.bring_back(*(group or "" for group in groups))
         return adopted or bool(groups)
 
     def claim(self, demand: Demand, *, busy: bool) -> list[Run]:
@@ -168,8 +165,10 @@ class Claimer:
                 return runs
 
     def resume_turns(self) -> None:
-        places = read_turns(self._store, REMEMBERED_QUEUES)
-        self._turns.resume({key: at for key, at in places.items() if key[0] in self._queues})
+        for (queue, priority), group in read_turns(self._store, REMEMBERED_QUEUES).items():
+            if queue in self._queues:
+                self._turns.move_on(queue, priority, group)
+        self._turns.unsaved.clear()
         self._start_afresh()
 
     def save_turns(self, *, when_due: bool = False) -> None:
@@ -177,11 +176,12 @@ class Claimer:
         if when_due and self._monotonic() < self._saved_at + SAVE_TURNS_EVERY:
             return
         gave_back, self._gave_back = self._gave_back, False
-        places, self._saved_at = self._turns.take_unsaved(), self._monotonic()
+        places, self._turns.unsaved, self._saved_at = self._turns.unsaved, {}, self._monotonic()
         # With one queue and no groups, nobody takes turns.
         is_shared = any(places.values()) or (places and len(self._backlog.tracks) > 1)
+        others_wait = is_shared and (gave_back or any(self._backlog.tracks_with_jobs()))
         # A caller's transaction would keep the rows locked.
-        if is_shared and self._store.conn is None and (gave_back or self._backlog.has_jobs):
+        if others_wait and self._store.conn is None:
             save_turns(self._store, places)
 
     def pace_changed(self) -> None:
@@ -204,15 +204,10 @@ class Claimer:
         """Forget all that was read of the jobs. Whose turn it is stays known."""
         self._queues, clock = self._settings.queues, self._heartbeat.clock.now
         self._bindings.rules_changed()
-        self._backlog = Backlog(
-            self._store,
-            self._bindings,
-            self._settings,
-            clock,
-            self._events.active,
-            self._turns.served_queues,
-        )
-        self._limits, self._aside = Limits(self._bindings, self._monotonic), Aside()
+        served = [*self._turns.last_served, *self._events.active]
+        self._backlog = Backlog(self._store, self._bindings, self._settings, clock, served)
+        self._aside = Aside()
+        self._limits = Limits(self._bindings, self._aside, self._monotonic)
         now = clock()
         ends = (
             until
@@ -230,45 +225,42 @@ class Claimer:
             self._backlog.hear(notice := self._notices.popleft())
             if (lane := notice.lane) is None:
                 vague = True
-                self._limits.hear(None)
+                self._limits.hear()
             elif scopes := self._bindings.scopes(lane.queue, lane.kind):
-                self._aside.wake_by(lane.group, self._limits.hear(scopes))
+                self._limits.hear(scopes, lane.group)
         return vague
 
     def _free_room(self) -> None:
         if unused := self._holds.unused_starts:
             _take_back_starts([unused.popleft() for _ in range(len(unused))])
-        groups: dict[tuple[str, str, bool], set[str]] = defaultdict(set)
-        for run in (self._ended.popleft() for _ in range(len(self._ended))):
-            unstarted = bool(run.outcome and not run.outcome.started)
-            groups[run.lane.queue, run.binding.kind, unstarted].add(run.lane.group)
-        for (queue, kind, unstarted), freed in groups.items():
-            for group in freed if self._limits.freed(queue, kind, unstarted=unstarted) else ():
-                self._aside.bring_back(group)
+        if ended := self._ended:
+            self._limits.free([ended.popleft() for _ in range(len(ended))])
         self._aside.wake(self._monotonic())
 
     def _claim_known(self, demand: Demand) -> list[Run]:
         """Claim from the lanes that are known. Each try that fails rules some of them out."""
-        now, reach = self._monotonic(), demand
-        may_run = self._may_run if self.rules.holds_groups else None
+        may_run, reach = self._may_run if self.rules.holds_groups else None, 0
         while self._heartbeat.term.valid_until > self._monotonic():
-            offers = self._turns.offers(self._open_tracks(now), self._queues, reach, may_run)
-            if not offers:
+            turns = self._turns.line(self._open_tracks(), self._queues, demand, may_run)
+            if not turns:
                 break
-            for lane in merge_kinds(offers, demand.tasks, self._peek):
-                self._backlog.empty(lane)
-            if (runs := self._take(offers, demand)) or self.waits_for_a_thread:
+            line = merge_kinds(turns, self._backlog.peek)
+            limited = {lane for lane in set(line) if lane.track.scopes}
+            if limited and reach:
+                # Many groups in a row may have no room, so read that of more each time.
+                turns = self._turns.line(
+                    self._open_tracks(), self._queues, Demand(reach, 0), may_run
+                )
+                limited.update(lane for turn in turns for lane in turn if lane.track.scopes)
+            if (runs := self._take(line, limited, demand)) or self.waits_for_a_thread:
                 return runs
-            # Many groups in a row may have no room, so read further each time.
-            reach = reach._replace(
-                tasks=min(2 * reach.tasks, max(self._settings.tunings.most_ahead, demand.tasks))
-            )
+            reach = min(2 * (reach or demand.tasks), self._settings.tunings.most_ahead)
         return []
 
-    def _open_tracks(self, now: float) -> Iterator[tuple[str, list[Track]]]:
-        full_until = self._limits.full_until
+    def _open_tracks(self) -> Iterator[tuple[str, list[Track]]]:
+        full = self._aside.full
         for queue, tracks in self._backlog.tracks.items():
-            if found := [t for t in tracks.values() if t.may_have_jobs and full_until(t) <= now]:
+            if found := [t for t in tracks.values() if t.may_have_jobs and t.scopes not in full]:
                 yield queue, found
 
     def _may_run(self, lane: Lane) -> bool:
@@ -281,95 +273,71 @@ class Claimer:
         until = self._bindings.held_until(track.queue, track.kind, group)
         return until if until and until > self._heartbeat.clock.now() else 0
 
-    def _peek(self, wanted: list[tuple[Lane, int]]) -> list[tuple[int, int, int]]:
-        return peek(self._store, _takes(wanted), self._backlog.mixed_kinds)
-
-    def _take(self, offers: list[Offer], demand: Demand) -> list[Run]:
+    def _take(self, line: list[Lane], limited: set[Lane], demand: Demand) -> list[Run]:
         self._claims += 1
         term = self._heartbeat.term
         claim = Claim(term, Token(term.worker, self._claims), self._heartbeat.clock.most_offset)
         try:
-            if limited := self._limited_lanes(offers):
-                chosen, rows = self._take_limited(claim, limited, offers, demand)
-            else:
-                run = partial(claim_jobs, self._store)
-                chosen, rows = self._plan_and_claim(run, claim, offers, demand, NO_LIMITS)
-            self.waits_for_a_thread = chosen.waits_for_a_thread
-            return self._hand_out(claim, chosen, rows)
+            if not limited:
+                chosen = plan(line, demand, {}, {})
+                rows, lanes = self._run(partial(claim_jobs, self._store), claim, chosen)
+                return self._hand_out(claim, chosen, rows, lanes)
+            with limited_claim(self._store, term.worker) as locked:
+                room = self._limits.read(locked, limited)
+                self.short_of_room = any(left <= demand.tasks for left in room.left.values())
+                chosen = plan(line, demand, room.buckets, room.left)
+                rows, lanes = self._run(locked.claim, claim, chosen)
+                self._limits.record(locked, room, chosen.jobs, lanes)
+                if room.rates and not room.rates.keys().isdisjoint(room.count(lanes)):
+                    permit = Permit(self._store, self._lag, room, self._heartbeat.clock.now())
+                    waits = 2 * HORIZON if len(chosen.order) > demand.free else 0
+                    permit.record(locked, lanes, waits)
+                    claim.permit = permit
+            runs = self._hand_out(claim, chosen, rows, lanes)
+            passed_over = {lane.track.scopes for lane in chosen.passed_over}
+            self._turns.passed_over |= passed_over & self._limits.used_up
+            return runs
         except BaseException:
             self._doubtful.add(claim.token)
             raise
 
-    def _plan_and_claim(
-        self,
-        run: Callable[..., list[ClaimedRow]],
-        claim: Claim,
-        offers: list[Offer],
-        demand: Demand,
-        room: Room,
-    ) -> tuple[Plan, list[ClaimedRow]]:
-        chosen = plan(offers, demand, room)
-        self._turns.share_room(chosen, room)
-        takes, kinds = _takes(chosen.jobs.items()), self._backlog.mixed_kinds
+    def _run(
+        self, run: Callable[..., list[ClaimedRow]], claim: Claim, chosen: Plan
+    ) -> tuple[list[ClaimedRow], list[Lane]]:
+        """Run the statement that claims. Returns its rows, earliest first, and the lane of each."""
+        self.waits_for_a_thread, lanes = chosen.waits_for_a_thread, list(chosen.jobs)
+        takes, kinds = list(map(Lane.take, lanes, chosen.jobs.values())), self._backlog.mixed_kinds
         attempts = self._bindings.attempts(takes, kinds)
-        return chosen, run(claim.token, self.rules.version, takes, kinds, self._max_bytes, attempts)
+        rows = sorted(run(claim.token, self.rules.version, takes, kinds, self._max_bytes, attempts))
+        return rows, list(map(lanes.__getitem__, map(_take_of, rows)))
 
-    def _limited_lanes(self, offers: list[Offer]) -> set[Lane]:
-        tracks = (t for offer in offers for t in self._backlog.tracks[offer.queue].values())
-        if not any(track.scopes for track in tracks):
-            return set()
-        turns = (turn for offer in offers for level in offer.levels for turn in level.turns)
-        lanes = chain.from_iterable([turn] if isinstance(turn, Lane) else turn for turn in turns)
-        return {lane for lane in lanes if lane and lane.track.scopes}
-
-    def _take_limited(
-        self, claim: Claim, limited: set[Lane], offers: list[Offer], demand: Demand
-    ) -> tuple[Plan, list[ClaimedRow]]:
-        began = self._monotonic()
-        with limited_claim(self._store, claim.token.worker) as locked:
-            reading = self._limits.read(locked, limited)
-            self.short_of_room = any(left <= demand.tasks for left in reading.room.left.values())
-            for lane, until in reading.held.items():
-                self._aside.put(lane, until)
-            tracks = {lane.track for lane in limited}
-            full = {track for track in tracks if self._limits.full_until(track) > began}
-            if full and not self._turns.pass_over(lane for lane in limited if lane.track in full):
-                self._limits.record(locked, reading, {}, {})
-                return Plan([], {}), []
-            chosen, rows = self._plan_and_claim(locked.claim, claim, offers, demand, reading.room)
-            lanes = list(map(list(chosen.jobs).__getitem__, map(_take_of, rows)))
-            self._limits.record(locked, reading, chosen.jobs, Counter(lanes))
-            permit = Permit(self._store, self._lag, reading, self._heartbeat.clock.now())
-            waits = 2 * HORIZON if len(chosen.order) > demand.free else 0
-            if permit.record(locked, lanes, waits):
-                claim.permit = permit
-        return chosen, rows
-
-    def _hand_out(self, claim: Claim, chosen: Plan, rows: list[ClaimedRow]) -> list[Run]:
+    def _hand_out(
+        self, claim: Claim, chosen: Plan, rows: list[ClaimedRow], lanes: list[Lane]
+    ) -> list[Run]:
         """Make runs of the rows, in the plan's order, and move each lane past them."""
-        rows.sort()
-        lanes = list(chosen.jobs)
-        lane_of_row = list(map(lanes.__getitem__, map(_take_of, rows)))
-        places = list(zip(map(_queue_of, lane_of_row), map(_kind_of, rows), strict=True))
+        places = list(zip(map(_queue_of, lanes), map(_kind_of, rows), strict=True))
         bindings = {place: self._bindings.bind(*place) for place in set(places)}
-        runs = list(map(Run, rows, lane_of_row, map(bindings.__getitem__, places), repeat(claim)))
+        runs = list(map(Run, rows, lanes, map(bindings.__getitem__, places), repeat(claim)))
 
         size = sum([len(run.encoded_args) + len(run.row.meta or "") for run in runs])
-        self.bytes_per_job = size // len(runs) + 1 if runs else self.bytes_per_job
-        claimed, last = Counter(lane_of_row), dict(zip(lane_of_row, runs, strict=True))
+        claimed, last = Counter(lanes), dict(zip(lanes, rows, strict=True))
         for lane, asked in chosen.jobs.items():
             if got := claimed.get(lane, 0):
-                lane.position = last[lane].row.run_at, last[lane].id + 1
+                lane.position = last[lane].run_at, last[lane].id + 1
                 lane.size, lane.taken = lane.size - got, got
             if lane.size <= 0 or (got < asked and size < self._max_bytes):
                 self._backlog.empty(lane)
-        served = chosen
-        if size >= self._max_bytes:  # the lanes that it had no room for keep their turns
-            served = Plan([lane for lane in lanes if lane in claimed], claimed)
-        for queue in self._turns.end(served, claimed, self._queues):
+        if not runs:
+            return runs
+        if len(claimed) > 1:
+            runs = _in_order(runs, chosen.order)
+            by_last_turn = reversed(dict.fromkeys(reversed(chosen.order)))
+            claimed = Counter({lane: claimed[lane] for lane in by_last_turn if lane in claimed})
+        for queue in self._turns.end(claimed, self._queues):
             self._backlog.served(queue)
-        self._events.active.update(queue for queue, _ in bindings)
-        return runs if len(lanes) == 1 else _in_order(runs, chosen.order)
+            self._events.active.add(queue)
+        self.bytes_per_job = size // len(runs) + 1
+        return runs
 
 
 def _take_back_starts(unstarted: Iterable[Run]) -> None:
@@ -381,15 +349,8 @@ def _take_back_starts(unstarted: Iterable[Run]) -> None:
         permit.take_back(unused)
 
 
-def _takes(wanted: Iterable[tuple[Lane, int]]) -> list[Take]:
-    return [
-        (lane.track.queue, lane.track.kind or "", *lane.key, *lane.position, n)
-        for lane, n in wanted
-    ]
-
-
 def _in_order(runs: list[Run], order: list[Lane]) -> list[Run]:
-    """Give each slot the earliest job left of its lane. A chunk's other jobs come last."""
+    """Give each task the earliest job left of its lane. A chunk's other jobs come last."""
     of_lane: dict[object, list[Run]] = defaultdict(list)
     for run in reversed(runs):
         of_lane[run.lane].append(run)

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import attrs
 
 from pgqueue.model.rules import Scope
-from pgqueue.model.work import FEW_IN_A_LANE, LaneHead, Position
+from pgqueue.model.work import FEW_IN_A_LANE, LaneHead, Position, Take
 from pgqueue.runtime.run import Binding
 from pgqueue.worker.tunings import Tunings
 
@@ -21,6 +21,10 @@ from pgqueue.worker.tunings import Tunings
 Key: TypeAlias = tuple[int, str]
 TOP: Key = (2**63 - 1, "")
 BOTTOM: Key = (-(2**63), "")
+#: The kinds and the queue whose limits apply to some jobs.
+Scopes: TypeAlias = tuple[Scope, ...]
+#: The lanes of one group, one from each track that has it.
+Turn: TypeAlias = tuple["Lane", ...]
 
 #: The size of a lane that was not counted to its end.
 MANY = sys.maxsize
@@ -53,36 +57,35 @@ class Lane:
     def group(self) -> str:
         return self.key[1]
 
+    def take(self, jobs: int) -> Take:
+        return (self.track.queue, self.track.kind or "", *self.key, *self.position, jobs)
+
 
 class Track:
     def __init__(
         self,
         queue: str,
         binding: Binding | None,
-        scopes: tuple[Scope, ...],
+        scopes: Scopes,
         read_page: Callable[["Track", Key], None],
         tunings: Tunings,
     ) -> None:
         """A mixed track has no ``binding``. ``read_page`` has it ``learn`` the page below a key."""
         self.queue, self._binding, self._read_page = queue, binding, read_page
-        self._tunings = tunings
+        self.scopes, self._tunings = scopes, tunings
         self.kind = binding.kind if binding else None
-        #: The queue and kinds whose limits apply to its jobs.
-        self.scopes = scopes
         #: How many jobs make a chunk, or 0 if they are handled one by one.
         self.chunk_size = binding.route.chunking.size if binding and binding.route.chunking else 0
         #: Where the next survey goes on reading it again.
         self.reread_from = TOP
         #: The highest priority that the last survey found.
         self.top_priority: int | None = None
-        #: The priority, and the group served last, at which a full limit made it miss its turn.
-        self.missed_turn: Key | None = None
         #: How far its lanes are worth counting.
         self.count_to = FEW_IN_A_LANE
         self._lanes: dict[Key, Lane] = {}
         #: The keys of the lanes that may run, and of those that are put aside. Both are sorted.
         self._ready: list[Key] = []
-        self._aside: list[Key] = []
+        self.aside: list[Key] = []
         #: The bounds of the ranges that have been read: low, high, low, high and so on.
         self._read: list[Key] = []
         #: Whether it has had to drop lanes that were put aside, so that they may seem new.
@@ -99,16 +102,8 @@ class Track:
         return bool(self.chunk_size or binding.pace.slow or binding.route.at_most_once)
 
     @property
-    def is_whole(self) -> bool:
-        return self._read == [BOTTOM, TOP]
-
-    @property
     def may_have_jobs(self) -> bool:
-        return bool(self._ready) or not self.is_whole
-
-    @property
-    def aside(self) -> list[Key]:
-        return self._aside
+        return bool(self._ready) or self._read != [BOTTOM, TOP]
 
     def in_turn(self, last_served: Mapping[int, str]) -> Iterator[Lane]:
         """Its lanes by priority. Each priority goes round from the group that was served last."""
@@ -128,23 +123,25 @@ class Track:
         priorities = len({priority for (priority, _), _, _ in heads})
         steep = priorities > FEW_IN_A_LANE and len(heads) < FEW_IN_A_LANE * priorities
         self.count_to = FEW_IN_A_STEEP_TRACK if steep else FEW_IN_A_LANE
-        unknown = [head.key not in self._lanes for head in sorted(heads)]
+        heads = sorted(heads)
+        unknown = [head.key not in self._lanes for head in heads]
         if len(self._ready) > self._tunings.most_ready:
             self._forget(self._ready, BOTTOM, TOP)
             self._read = []
-        if len(self._aside) > self._tunings.most_held:
-            self._forget(self._aside, BOTTOM, TOP)
+        if len(self.aside) > self._tunings.most_held:
+            self._forget(self.aside, BOTTOM, TOP)
             self._overflowed = True
         elif (low, high) == (BOTTOM, TOP):
             self._overflowed = False
-        self._forget(self._ready, low, high)
-        still_aside = self._forget(self._aside, low, high)
+        was_ready = self._forget(self._ready, low, high)
+        was_aside = self._forget(self.aside, low, high)
         ready: list[Key] = []
         aside: list[Key] = []
-        for key, position, size in sorted(heads):
-            self._lanes[key] = Lane(self, key, position, size if size < counted_to else MANY)
-            (aside if key in still_aside else ready).append(key)
-        for keys, new in ((self._ready, ready), (self._aside, aside)):
+        for key, position, size in heads:
+            taken = was_ready[key].taken if key in was_ready else 0
+            self._lanes[key] = Lane(self, key, position, size if size < counted_to else MANY, taken)
+            (aside if key in was_aside else ready).append(key)
+        for keys, new in ((self._ready, ready), (self.aside, aside)):
             place = bisect_left(keys, low)
             keys[place:place] = new
         self._mark(low, high, read=True)
@@ -152,7 +149,7 @@ class Track:
         # below it is then out of date, and lower priorities must not go ahead of the rest.
         flood = unknown and (unknown[0] or 2 * sum(unknown) > len(unknown))
         if flood and self._has_read(low) and not self._overflowed:
-            self._mark(max(_below(self._ready, low), _below(self._aside, low)), low, read=False)
+            self._mark(max(_below(self._ready, low), _below(self.aside, low)), low, read=False)
 
     def read_below(self, key: Key) -> Key:
         """Where the next range that has been read begins, going down from here and then round."""
@@ -175,10 +172,10 @@ class Track:
         """Also one that was forgotten since it was offered, or it would be offered for ever."""
         if _discard(self._ready, lane.key) or lane.key not in self._lanes:
             self._lanes[lane.key] = lane
-            insort(self._aside, lane.key)
+            insort(self.aside, lane.key)
 
     def bring_back(self, key: Key) -> None:
-        if _discard(self._aside, key):
+        if _discard(self.aside, key):
             insort(self._ready, key)
 
     def _between(self, low: Key, high: Key, stride: int = STRIDE) -> Iterator[Lane]:
@@ -200,12 +197,10 @@ class Track:
         start, stop = bisect_left(self._read, low), bisect_right(self._read, high)
         self._read[start:stop] = [low] * (start % 2 != read) + [high] * (stop % 2 != read)
 
-    def _forget(self, keys: list[Key], low: Key, high: Key) -> set[Key]:
+    def _forget(self, keys: list[Key], low: Key, high: Key) -> dict[Key, Lane]:
         span = slice(bisect_left(keys, low), bisect_left(keys, high))
-        forgotten = set(keys[span])
+        forgotten = {key: self._lanes.pop(key) for key in keys[span]}
         del keys[span]
-        for key in forgotten:
-            del self._lanes[key]
         return forgotten
 
 

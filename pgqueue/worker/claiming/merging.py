@@ -1,91 +1,56 @@
 """Puts a group's jobs in order when they are in several tracks, by looking into each lane."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import attrgetter
-from typing import NamedTuple, TypeAlias
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import chain
+from operator import attrgetter, itemgetter
 
 from pgqueue.model.work import Position
-from pgqueue.worker.claiming.lanes import Lane
-from pgqueue.worker.claiming.plan import Level, Offer, Slot
+from pgqueue.worker.claiming.lanes import Lane, Turn
 
-#: How many times its even share of a turn a lane is read, since kinds are seldom equally common.
-#: One that has more than this ends the claim early, and the next claim goes on from there.
+#: How many times its even share of a group's jobs a lane is read, since kinds are seldom equally
+#: common. One that has more ends the line early, and is read deeper for the next.
 DEPTH = 3
 
-Peek: TypeAlias = Callable[[list[tuple[Lane, int]]], list[tuple[int, int, int]]]
+Positions = Mapping[Lane, list[Position]]
 
 
-class Look(NamedTuple):
-    """Where a turn is in its level, and how far to look into which of its lanes."""
-
-    level: Level
-    place: int
-    lanes: list[Lane]
-    #: How many jobs the turn may come to.
-    share: int
-    depth: int
-    #: The first job of the lanes that are not looked into.
-    horizon: Position | None
-
-
-def merge_kinds(offers: Sequence[Offer], tasks: int, peek: Peek) -> list[Lane]:
-    """Replace each list of lanes by the lane of each of its jobs. Returns those that are empty.
-
-    ``peek`` gives the position of the first so many jobs of each lane, and the lane's index.
-    """
-    if not (looks := list(_looks(offers, tasks))):
-        return []
-    depths = {lane: look.depth for look in looks for lane in look.lanes}
-    found = _find(depths, peek)
-    # Among a dozen lanes, one that has nearly all the jobs would keep every claim tiny.
-    deeper = {}
-    for look in looks:
-        slots = _earliest_first(look, found, depths)
-        if len(slots) <= look.share // 2 and (lane := _cut_short(look, found, depths)):
-            deeper[lane] = look.share + 1
-        look.level.turns[look.place] = slots
-    found, depths = found | _find(deeper, peek), depths | deeper
-    for look in looks if deeper else ():
-        look.level.turns[look.place] = _earliest_first(look, found, depths)
-    return [lane for lane in depths if not found[lane]]
+def merge_kinds(line: list[Turn], peek: Callable[[dict[Lane, int]], Positions]) -> list[Lane]:
+    """The lane that has the job for each turn. ``peek`` finds the first so many jobs of lanes."""
+    if len(lanes := list(chain.from_iterable(line))) == len(line):
+        return lanes
+    shared = {turn: jobs for turn, jobs in Counter(line).items() if len(turn) > 1}
+    depths = dict(chain.from_iterable(_depths(*each) for each in shared.items()))
+    found = peek(depths)
+    left = {turn: _latest_first(turn, depths, found) for turn in shared}
+    lanes = []
+    for turn in line:
+        if len(turn) == 1:
+            lanes.append(turn[0])
+        elif jobs := left[turn]:
+            if (lane := jobs.pop()) is None:
+                break
+            lanes.append(lane)
+    return lanes
 
 
-def _find(depths: Mapping[Lane, int], peek: Peek) -> dict[Lane, list[Position]]:
-    wanted = list(depths.items())
-    found: dict[Lane, list[Position]] = {lane: [] for lane in depths}
-    for run_at, id, index in sorted(peek(wanted)) if wanted else ():
-        found[wanted[index][0]].append((run_at, id))
-    for lane, positions in found.items():
-        lane.position = positions[0] if positions else lane.position
-    return found
+def _depths(turn: Turn, jobs: int) -> list[tuple[Lane, int]]:
+    """How far to look into which of a group's lanes, for its first so many jobs."""
+    # A position may be too early, if the lane has had a turn since it was read.
+    near = sorted(turn, key=attrgetter("position"))[: 2 * jobs]
+    share = DEPTH * jobs // (sum(lane.size > jobs for lane in near) or 1) + 1
+    return [(lane, min(share + 2 * lane.taken, jobs)) for lane in near]
 
 
-def _looks(offers: Sequence[Offer], tasks: int) -> Iterator[Look]:
-    for level in (level for offer in offers for level in offer.levels):
-        share = level.rounds or tasks // len(level.turns) + 1
-        for place, turn in enumerate(level.turns):
-            if isinstance(turn, Lane):
-                continue
-            lanes = sorted(filter(None, turn), key=attrgetter("position"))
-            # A position may be too early, if the lane has had a turn since it was read.
-            near, far = lanes[: 2 * share], lanes[2 * share :]
-            depth = min(DEPTH * share // len(near), share) + 1
-            yield Look(level, place, near, share, depth, far[0].position if far else None)
-
-
-def _cut_short(
-    look: Look, found: Mapping[Lane, list[Position]], depths: Mapping[Lane, int]
-) -> Lane | None:
-    """Of the lanes that may have more than was read, the one whose reading ended earliest."""
-    full = (lane for lane in look.lanes if len(found[lane]) == depths[lane])
-    return min(full, key=lambda lane: found[lane][-1], default=None)
-
-
-def _earliest_first(
-    look: Look, found: Mapping[Lane, list[Position]], depths: Mapping[Lane, int]
-) -> list[Slot]:
-    ends = [found[lane][-1]] if (lane := _cut_short(look, found, depths)) else []
-    horizon = min([*ends, look.horizon] if look.horizon else ends, default=None)
-    jobs = sorted((at, index) for index, lane in enumerate(look.lanes) for at in found[lane])
-    slots: list[Slot] = [look.lanes[index] for at, index in jobs if not horizon or at <= horizon]
-    return [*slots, None] if horizon else slots
+def _latest_first(turn: Turn, depths: Mapping[Lane, int], found: Positions) -> list[Lane | None]:
+    """The lane of each job that was found, and ``None`` where a lane may have one that was not."""
+    jobs: list[tuple[Position, Lane | None]] = [
+        (position, lane) for lane in turn for position in found.get(lane, ())
+    ]
+    for lane in turn:
+        if lane not in depths:
+            jobs.append((lane.position, None))
+        elif len(found[lane]) == depths[lane]:
+            jobs.append((found[lane][-1], None))
+    jobs.sort(key=itemgetter(0))
+    return [lane for _, lane in reversed(jobs)]

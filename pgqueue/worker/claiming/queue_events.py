@@ -20,7 +20,9 @@ class QueueEvents:
             self._subscribers.emit((QueuePaused if queue in paused else QueueResumed)(queue))
 
     def report_empty(self, backlog: Backlog) -> None:
-        for queue in sorted(backlog.newly_empty() & self.active):
-            self.active.remove(queue)
-            if queue not in self.paused:
-                self._subscribers.emit(QueueEmpty(queue))
+        shrunk, backlog.shrunk = backlog.shrunk, set()
+        for queue in sorted(shrunk & self.active):
+            if not any(backlog.tracks_with_jobs(queue)):
+                self.active.remove(queue)
+                if queue not in self.paused:
+                    self._subscribers.emit(QueueEmpty(queue))

@@ -7,14 +7,14 @@ that for a start within a short *lag*. A job that is later has the record extend
 import threading
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 
 from pgqueue.model.checks import micros
 from pgqueue.model.work import Start
 from pgqueue.store import Store
 from pgqueue.store.jobs.claim import LimitedClaim, extend_starts, take_back_starts
 from pgqueue.worker.claiming.lanes import Lane
-from pgqueue.worker.claiming.limits import Reading
+from pgqueue.worker.claiming.room import Room
 
 #: Seconds from a claim to the start of a job that has a free thread, on a worker that is not busy.
 USUAL_LAG = 0.025
@@ -44,15 +44,8 @@ class Lag:
 class Permit:
     """The starts that one claim has recorded."""
 
-    def __init__(self, store: Store, lag: Lag, reading: Reading, database_now: int) -> None:
-        self._store, self._lag, self._buckets = store, lag, reading.room.buckets
-        windows = {id(limit): micros(limit.window) for limit in reading.limits.values()}
-        self._starts: dict[Hashable, Start] = {
-            bucket: Start(bucket, database_now // (window // SLOTS_IN_A_WINDOW + 1), window)
-            for bucket, limit in reading.limits.items()
-            if limit.rate
-            for window in [windows[id(limit)]]
-        }
+    def __init__(self, store: Store, lag: Lag, room: Room, database_now: int) -> None:
+        self._store, self._lag, self._room, self._database_now = store, lag, room, database_now
         self._recorded: Counter[Start] = Counter()
         self._recorded_at = self._start_by = 0.0
         self._extending = threading.Lock()
@@ -62,13 +55,12 @@ class Permit:
         """Seconds by which a job can be late before its record lapses."""
         return min(start.window for start in self._recorded) / 1e6
 
-    def record(self, claim: LimitedClaim, lanes: Iterable[Lane], waits: float) -> bool:
-        """Count a job of each of these lanes, which may have to wait. Returns whether any is."""
+    def record(self, claim: LimitedClaim, lanes: Iterable[Lane], waits: float) -> None:
+        """Count a job of each of these lanes, which may have to wait so many seconds."""
         self._recorded = self._count(lanes)
         self._recorded_at, lag = time.monotonic(), self._lag.expect() + waits
         self._start_by = self._recorded_at + lag - MARGIN
         claim.record_starts(self._recorded, micros(lag))
-        return bool(self._recorded)
 
     def admit(self) -> bool:
         """Whether a job may start now. Not if its record has lapsed: others may have the room."""
@@ -93,5 +85,9 @@ class Permit:
         return True
 
     def _count(self, lanes: Iterable[Lane]) -> Counter[Start]:
-        buckets = (bucket for lane in lanes for bucket in self._buckets.get(lane, ()))
-        return Counter(filter(None, map(self._starts.get, buckets)))
+        used, starts = self._room.count(lanes), Counter[Start]()
+        for bucket in filter(used.__contains__, self._room.rates):
+            window = micros(self._room.rates[bucket].window)
+            slot = self._database_now // (window // SLOTS_IN_A_WINDOW + 1)
+            starts[Start(bucket, slot, window)] = used[bucket]
+        return starts

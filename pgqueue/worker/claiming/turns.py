@@ -1,15 +1,22 @@
-"""Whose turn it is: lines up the front of each queue for a plan, and remembers who was served."""
+"""Whose turn it is: puts the jobs that are next in one line, and remembers who was served.
+
+Queues share by weight, or go in order. Within a queue the highest priority goes first, and its
+groups take turns. The line is lazy, so only the lanes that it reaches are read.
+
+Other jobs move the turns on while a limit is full, so its room would always go to whoever follows
+them. Jobs that were passed over for it therefore go first in the next line that has them: the queue
+that has gone longest without such a job, and there the group after the last that had one.
+"""
 
 import heapq
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, islice
-from operator import attrgetter
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count, groupby, islice, repeat
+from operator import attrgetter, itemgetter
 
-from pgqueue.model.rules import Scope
-from pgqueue.worker.claiming.lanes import Key, Lane, Track
-from pgqueue.worker.claiming.plan import Demand, Level, Offer, Plan, Room, Turn
+from pgqueue.worker.claiming.lanes import MANY, Key, Lane, Scopes, Track, Turn
+from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.settings import Queues
 
 #: Queues that are compared for each claim. Beyond as many, they simply go round.
@@ -22,208 +29,149 @@ REMEMBERED_QUEUES = 10_000
 #: of thousands. The few are at most ``LONGEST_TURN``, so that a round does not last much longer.
 GROUPS_IN_A_CLAIM, LONGEST_TURN = 100, 4
 
+_key, _size = attrgetter("key"), attrgetter("size")
+
 
 class Turns:
     def __init__(self, *, exact: bool) -> None:
         """With ``exact``, a group's turn is always one job."""
         self._longest_turn = 1 if exact else LONGEST_TURN
-        #: For each queue and priority, the group that was served last.
-        self._last_served: dict[str, dict[int, str]] = {}
-        #: Those that have changed since they were last stored for the workers that come after.
-        self._unsaved: dict[tuple[str, int], str] = {}
+        #: For each queue and priority, the group that was served last. So is the last queue.
+        self.last_served: dict[str, dict[int, str]] = {}
+        #: Those that have changed since they were stored for the workers that come after.
+        self.unsaved: dict[tuple[str, int], str] = {}
         #: Jobs claimed from each queue, over its weight. The queue with the least is owed a turn.
         self._served: dict[str, float] = {}
         #: A queue saves up no turns while it is empty or held back: it counts as having had this.
         self._least_served = 0.0
-        #: By queue and priority, the tracks whose missed turn the last offers went back to.
-        self._gone_back: dict[tuple[str, int], Track] = {}
-        #: The open tracks of the queues that the last offers compared.
-        self._compared: dict[str, list[Track]] = {}
-        #: The queues that saw another take the last room of a limit. They go first, once.
-        self._outbid: dict[str, set[Hashable]] = {}
+        #: The limits whose jobs were passed over, and those of them that the last line put first.
+        self.passed_over: set[Scopes] = set()
+        self._put_first: set[Scopes] = set()
+        #: For each queue and its limits, the lane that was served last, after a rising number.
+        self._last_limited: dict[tuple[str, Scopes], tuple[int, Key]] = {}
+        self._numbers = count(1)
 
-    @property
-    def served_queues(self) -> Iterable[str]:
-        """The one that was served last comes last."""
-        return self._last_served
-
-    def resume(self, places: Mapping[tuple[str, int], str]) -> None:
-        """Go on from where earlier workers left each round."""
-        for (queue, priority), group in places.items():
-            self._move_on(queue, priority, group)
-        self._unsaved.clear()
-
-    def take_unsaved(self) -> dict[tuple[str, int], str]:
-        unsaved, self._unsaved = self._unsaved, {}
-        return unsaved
-
-    def go_back(self, unstarted: Sequence[Lane]) -> None:
-        """A job of each lane is given back, in running order. Those with no start keep a turn."""
-        jobs = Counter(unstarted)
-        for lane in reversed(jobs):
-            if jobs[lane] >= lane.taken:
-                # No name holds a control character, so this comes directly before the group.
-                self._move_on(lane.queue, lane.priority, lane.group and f"{lane.group}\x01")
-
-    def offers(
+    def line(
         self,
-        fronts: Iterable[tuple[str, list[Track]]],
+        open_tracks: Iterable[tuple[str, list[Track]]],
         queues: Queues,
         demand: Demand,
         may_run: Callable[[Lane], bool] | None,
-    ) -> list[Offer]:
-        """``fronts`` has each queue's open tracks, beginning with the queue served longest ago."""
-        self._gone_back = {}
-        uncapped = (front for front in fronts if demand.caps.get(front[0], 1))
+    ) -> list[Turn]:
+        """A turn for each task. ``open_tracks`` begins with the queue served longest ago."""
+        tasks, caps, self._put_first = demand.tasks, demand.caps, set()
+        length = min(tasks // GROUPS_IN_A_CLAIM or 1, self._longest_turn)
+
+        def of_queue(queue: str, tracks: list[Track]) -> Iterator[Turn]:
+            turns = _in_rounds(filter(may_run, self._in_turn(queue, tracks)), length)
+            return islice(chain.from_iterable(turns), caps.get(queue))
+
+        uncapped = (each for each in open_tracks if caps.get(each[0], 1))
+        compared = list(islice(uncapped, None if queues.strict else max(tasks, COMPARED_QUEUES)))
+        if len(compared) == 1:
+            return list(islice(of_queue(*compared[0]), tasks))
         if queues.strict:
-            ranked = sorted(uncapped, key=lambda front: queues.rank(front[0]))
-            # Queues of one pattern share a rank. The one that was served longest ago goes first.
-            offers = (self._offer(q, tracks, demand.tasks, may_run) for q, tracks in ranked)
-            return list(_until_cut(islice(offers, demand.tasks), demand.caps))
-        self._compared = dict(islice(uncapped, max(demand.tasks, COMPARED_QUEUES)))
-        first = math.nextafter(self._least_served, -math.inf)
-        served = {q: first if self._goes_first(q) else self._owed(q) for q in self._compared}
-        ranked = sorted(self._compared.items(), key=lambda front: served[front[0]])[: demand.tasks]
-        total = sum(queues.weight(queue) for queue, _ in ranked)
-        return [
-            self._offer(queue, tracks, math.ceil(demand.tasks * weight / total), may_run)._replace(
-                served=served[queue], weight=weight
-            )
-            for queue, tracks in ranked
-            for weight in [queues.weight(queue)]
-        ]
+            compared.sort(key=lambda each: queues.rank(each[0]))
+            return list(islice(chain.from_iterable(of_queue(*each) for each in compared), tasks))
+        ranked = sorted(((self._rank(*each), *each) for each in compared), key=itemgetter(0))
+        timed = (
+            zip(count(served, 1 / queues.weight(queue)), repeat(n), of_queue(queue, tracks))
+            for n, ((served, _), queue, tracks) in enumerate(ranked[:tasks])
+        )
+        return list(map(itemgetter(2), islice(heapq.merge(*timed), tasks)))
 
-    def pass_over(self, full: Iterable[Lane]) -> bool:
-        """These lanes were offered, but their whole track has no room. Returns whether to go on.
+    def end(self, served: Mapping[Lane, int], queues: Queues) -> Iterable[str]:
+        """These lanes gave so many jobs, and had their last turns in this order.
 
-        Other jobs move the round on meanwhile. The track goes back to its place when it has room,
-        or else the group that follows those jobs would get all of it. If the offers went back for
-        a track that is still full, they are not to be used.
+        Returns their queues.
         """
-        # The highest priority of each track comes last, and so is kept.
-        priorities = {lane.track: lane.priority for lane in sorted(full, key=attrgetter("key"))}
-        for track, priority in priorities.items():
-            if not track.missed_turn or track.missed_turn[0] != priority:
-                last_served = self._last_served.get(track.queue, {})
-                track.missed_turn = priority, last_served.get(priority, "")
-        return priorities.keys().isdisjoint(self._gone_back.values())
-
-    def share_room(self, plan: Plan, room: Room) -> None:
-        """A kind's limit goes round its queues, or one that also has other jobs would never win."""
-        for queue in {lane.queue for lane in plan.jobs} if self._outbid else ():
-            if self._goes_first(queue) and any(room.left.get(s, 1) for s in self._outbid[queue]):
-                del self._outbid[queue]
-        if not room.buckets:
-            return
-        left = Counter(room.left)
-        for lane, jobs in plan.jobs.items():
-            for bucket in room.buckets.get(lane, ()):
-                left[bucket] -= jobs
-        used_up = {bucket for bucket in room.left if not left[bucket] and room.left[bucket]}
-        winners = {lane.queue for lane in plan.jobs if lane in room.buckets}
-        for queue in self._compared.keys() - winners if used_up else ():
-            if missed := used_up.intersection(_scopes(self._compared[queue])):
-                self._outbid[queue] = missed
-
-    def end(self, plan: Plan, claimed: Mapping[Lane, int], queues: Queues) -> Iterable[str]:
-        """End the turns of a plan, which brought so many jobs. Returns the queues that had one."""
         if len(self._served) > REMEMBERED_QUEUES:
-            self._served.clear()
-            self._last_served.clear()
-            self._outbid.clear()
-            self._unsaved.clear()
-        jobs: dict[str, int] = defaultdict(int)
-        by_last_slot = plan.jobs if len(plan.jobs) == 1 else dict.fromkeys(reversed(plan.order))
-        last = {}
-        for lane in reversed(list(by_last_slot)):
-            jobs[lane.track.queue] += claimed.get(lane, 0)
-            last[lane.track.queue, lane.key[0]] = lane.key[1]
+            for remembered in (self._served, self.last_served, self.unsaved, self._last_limited):
+                remembered.clear()
+        jobs: dict[str, int] = {}
+        last, last_limited, number = {}, {}, next(self._numbers)
+        for lane, got in served.items():
+            track = lane.track
+            jobs[track.queue] = jobs.get(track.queue, 0) + got
+            if track.scopes:
+                last_limited[track.queue, track.scopes] = number, lane.key
+            if not (self._put_first and self._own_place(track)):
+                last[track.queue, lane.key[0]] = lane.key[1]
         for (queue, priority), group in last.items():
-            if track := self._gone_back.get((queue, priority)):
-                track.missed_turn = None
-            self._move_on(queue, priority, group)
+            self.move_on(queue, priority, group)
+        self._last_limited |= last_limited
+        self.passed_over -= self._put_first
         least = self._least_served
-        for queue, count in jobs.items():
+        for queue, got in jobs.items():
             weight = queues.weight(queue)
-            served = self._served[queue] = self._owed(queue) + count / weight
+            self._served[queue] = max(self._served.get(queue, 0), least) + got / weight
             # No queue is owed more than one turn, or a big claim of quick jobs would be paid back
             # in as many slow ones.
-            least = max(least, served - 1 / weight)
-        self._least_served = least
+            self._least_served = max(self._least_served, self._served[queue] - 1 / weight)
         return jobs
 
-    def _move_on(self, queue: str, priority: int, group: str) -> None:
-        rounds = self._last_served[queue] = self._last_served.pop(queue, {})
+    def go_back(self, unstarted: Sequence[Lane]) -> None:
+        """A job of each lane is given back, in running order. Those with no start keep a turn."""
+        for lane, jobs in reversed(Counter(unstarted).items()):
+            if jobs >= lane.taken:
+                self._last_limited.pop((lane.queue, lane.track.scopes), None)
+                # No name holds a control character, so this comes directly before the group.
+                self.move_on(lane.queue, lane.priority, lane.group and f"{lane.group}\x01")
+
+    def move_on(self, queue: str, priority: int, group: str) -> None:
+        """The round of this queue and priority goes on after this group."""
+        rounds = self.last_served[queue] = self.last_served.pop(queue, {})
         rounds.pop(priority, None)
-        self._unsaved.pop((queue, priority), None)
-        rounds[priority] = self._unsaved[queue, priority] = group
+        self.unsaved.pop((queue, priority), None)
+        rounds[priority] = self.unsaved[queue, priority] = group
         if len(rounds) > REMEMBERED_ROUNDS:
             del rounds[oldest := next(iter(rounds))]
-            self._unsaved.pop((queue, oldest), None)
+            self.unsaved.pop((queue, oldest), None)
 
-    def _goes_first(self, queue: str) -> bool:
-        """Whether it was outbid for a limit that may have room again."""
-        missed = self._outbid.get(queue)
-        return bool(missed and missed.intersection(_scopes(self._compared.get(queue, []))))
+    def _rank(self, queue: str, tracks: list[Track]) -> tuple[float, float]:
+        """How much it counts as having had, and what decides between equals."""
+        if waiting := self.passed_over and [t for t in tracks if t.scopes in self.passed_over]:
+            last = (self._last_limited.get((queue, track.scopes), (0,))[0] for track in waiting)
+            return self._least_served, min(last)
+        return max(self._served.get(queue, 0), self._least_served), math.inf
 
-    def _owed(self, queue: str) -> float:
-        return max(self._served.get(queue, 0), self._least_served)
+    def _own_place(self, track: Track) -> dict[int, str]:
+        """Where its round goes on, if it was passed over and the queue's has gone elsewhere."""
+        last = self._last_limited.get((track.queue, track.scopes))
+        if not last or track.scopes not in self.passed_over:
+            return {}
+        priority, group = last[1]
+        is_behind = group != self.last_served.get(track.queue, {}).get(priority)
+        return {priority: group} if is_behind else {}
 
-    def _places(self, queue: str, tracks: list[Track]) -> Mapping[int, str]:
-        """The group after which each priority's round goes on."""
-        places = last_served = self._last_served.get(queue, {})
-        for track in tracks:
-            if track.missed_turn:
-                priority, group = track.missed_turn
-                if group == last_served.get(priority, ""):
-                    track.missed_turn = None
-                elif self._gone_back.setdefault((queue, priority), track) is track:
-                    places = {**places, priority: group}
-        return places
+    def _in_turn(self, queue: str, tracks: list[Track]) -> Iterator[Lane]:
+        shared = self.last_served.get(queue, {})
+        if len(tracks) == 1 and tracks[0].scopes not in self.passed_over:
+            return tracks[0].in_turn(shared)
+        self._put_first |= self.passed_over.intersection(track.scopes for track in tracks)
+        own = {track: self._own_place(track) for track in tracks}
+        places = {track: shared | own[track] for track in tracks}
 
-    def _offer(
-        self, queue: str, tracks: list[Track], tasks: int, may_run: Callable[[Lane], bool] | None
-    ) -> Offer:
-        """Read the queue's lanes in turn, until they have enough jobs for so many tasks."""
-        rounds = min(max(tasks // GROUPS_IN_A_CLAIM, 1), self._longest_turn)
-        lanes = _in_turn(tracks, self._places(queue, tracks))
-        levels: list[Level] = []
-        priority, jobs, in_these_rounds = None, 0, 0
-        for key, same_group in groupby(filter(may_run, lanes), attrgetter("key")):
-            if key[0] != priority:
-                if jobs >= tasks:
-                    return Offer(queue, levels, whole=False)
-                priority, in_these_rounds = key[0], jobs
-                turns: list[Turn] = []
-                levels.append(Level(turns))
-            elif in_these_rounds >= tasks:
-                return Offer(queue, [*levels[:-1], Level(turns, rounds)], whole=False)
-            turn = list(same_group)
-            size = turn[0].size if len(turn) == 1 else sum(lane.size for lane in turn)
-            turns.append(turn[0] if len(turn) == 1 else turn)
-            jobs += size
-            in_these_rounds += size if size < rounds else rounds
-        return Offer(queue, levels)
+        def order(lane: Lane) -> tuple[int, bool, bool, str]:
+            priority, group = lane.key
+            is_in_this_round = group < places[lane.track].get(priority, "")
+            return priority, priority in own[lane.track], is_in_this_round, group
+
+        return heapq.merge(*(t.in_turn(places[t]) for t in tracks), key=order, reverse=True)
 
 
-def _scopes(tracks: list[Track]) -> Iterator[Scope]:
-    return (scope for track in tracks for scope in track.scopes)
-
-
-def _until_cut(offers: Iterable[Offer], caps: Mapping[str, int]) -> Iterator[Offer]:
-    """Under strict order, nothing gets past a queue that has more than it offers."""
-    for offer in offers:
-        yield offer
-        if not offer.whole and offer.queue not in caps:
-            return
-
-
-def _in_turn(tracks: list[Track], last_served: Mapping[int, str]) -> Iterator[Lane]:
-    if len(tracks) == 1:
-        return tracks[0].in_turn(last_served)
-
-    def place(lane: Lane) -> tuple[int, bool, Key]:
-        priority, group = lane.key
-        return priority, group < last_served.get(priority, ""), lane.key
-
-    return heapq.merge(*(track.in_turn(last_served) for track in tracks), key=place, reverse=True)
+def _in_rounds(lanes: Iterable[Lane], length: int) -> Iterator[Iterable[Turn]]:
+    """Each priority's groups get so many jobs each, again and again, until they have no more."""
+    for _, of_priority in groupby(lanes, attrgetter("priority")):
+        groups = (tuple(of_group) for _, of_group in groupby(of_priority, _key))
+        turns: Iterable[tuple[Turn, int]] = ((g, sum(map(_size, g))) for g in groups)
+        while turns:
+            next_round = []
+            for turn, jobs in turns:
+                yield repeat(turn, min(jobs, length))
+                if jobs > length:
+                    next_round.append((turn, jobs - length))
+            turns = next_round
+            if len(turns) == 1:
+                turn, jobs = turns.pop()
+                yield repeat(turn, min(jobs, MANY))

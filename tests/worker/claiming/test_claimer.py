@@ -120,6 +120,21 @@ def test_groups_share_a_full_limit_beside_other_jobs(client, rig, others):
     assert min(plain[group or ""] for group in others) >= plain.total() / len(others) / 2
 
 
+@pytest.mark.parametrize("calm", [1, 3])
+def test_queues_share_a_full_limit_though_one_has_other_jobs(client, rig, calm):
+    queues = ["busy", *(f"calm {n}" for n in range(calm))]
+    client.set_limit(Limit(concurrency=1), kind="limited")
+    client.enqueue_many([Request("limited", queue=queue) for queue in queues] * 20)
+    client.enqueue_many([Request("job", queue="busy")] * 100)
+    worker, limited = rig(), Counter()
+    for _ in range(3 * len(queues)):
+        [run] = worker.claim()
+        limited[run.lane.queue] += 1
+        assert [worker.claim()[0].binding.kind for _ in range(3)] == ["job"] * 3
+        worker.complete([run])
+    assert limited == dict.fromkeys(queues, 3)
+
+
 def test_groups_take_turns_while_a_full_limit_is_read_again_and_again(client, rig):
     client.set_limit(Limit(concurrency=1), kind="limited")
     client.enqueue_many([Request("limited", group="z")] * 2)

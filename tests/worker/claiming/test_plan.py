@@ -1,4 +1,4 @@
-"""The plan and the lane map, with no database and no clock."""
+"""The line, the plan and the lane map, with no database and no clock."""
 
 from collections import Counter
 from types import SimpleNamespace
@@ -10,8 +10,11 @@ from pgqueue.model.rules import Scope
 from pgqueue.model.work import LaneHead
 from pgqueue.runtime.routes import Chunking
 from pgqueue.runtime.run import Pace
-from pgqueue.worker.claiming.lanes import BOTTOM, MANY, Lane, Track
-from pgqueue.worker.claiming.plan import Demand, Level, Offer, Room, plan
+from pgqueue.worker.claiming.lanes import BOTTOM, MANY, TOP, Lane, Track
+from pgqueue.worker.claiming.merging import merge_kinds
+from pgqueue.worker.claiming.plan import Demand, plan
+from pgqueue.worker.claiming.turns import Turns
+from pgqueue.worker.settings import Queues
 from pgqueue.worker.tunings import Tunings
 
 LIMIT = Scope("kind", "limited")
@@ -23,43 +26,69 @@ def lane(group, size=MANY, *, slow=False, chunk=0):
     return Lane(Track("q", binding, (), None, Tunings()), (0, group), (0, 0), size)
 
 
-def order(offers, tasks, free=0, room=Room(), **demand):  # noqa: B008
-    return "".join(each.group for each in plan(offers, Demand(tasks, free, **demand), room).order)
+def track(*levels, queue="q"):
+    """Each level gives the sizes of the groups of a priority, from the highest down."""
+    made = Track(queue, None, (), None, Tunings())
+    sizes = {(-n, group): size for n, level in enumerate(levels) for group, size in level.items()}
+    made.learn(BOTTOM, TOP, [LaneHead(key, (0, 0), size) for key, size in sizes.items()], MANY)
+    return made
 
 
-def queue(*levels, name="q", **fields):
-    return Offer(name, [Level(list(turns)) for turns in levels], **fields)
+def line(tracks, tasks, queues=None, *, exact=True, **demand):
+    open_tracks = [(each.queue, [each]) for each in tracks]
+    demand = Demand(tasks, 0, **demand)
+    turns = Turns(exact=exact).line(open_tracks, Queues.parse(queues, None), demand, None)
+    return merge_kinds(turns, None)
+
+
+def groups(lanes):
+    return "".join(each.group for each in lanes)
 
 
 def test_groups_take_turns_and_a_lower_priority_gets_what_is_left():
-    offer = queue([lane("a", 3), lane("b", 1), lane("c", 2)], [lane("d")])
-    assert order([offer], 8) == "abcacadd"
+    assert groups(line([track({"c": 3, "b": 1, "a": 2}, {"d": MANY})], 8)) == "cbacacdd"
 
 
-def test_nothing_goes_past_lanes_that_were_not_read():
-    cut = Offer("q", [Level([lane("a"), lane("b")], rounds=2)], whole=False)
-    assert order([cut, queue([lane("z")], name="later")], 9) == "abab"
+def test_a_turn_in_a_large_claim_is_a_few_jobs():
+    tracks = [track({"b": MANY, "a": MANY})]
+    assert groups(line(tracks, 800)) == "ba" * 400
+    assert groups(line(tracks, 800, exact=False)) == "bbbbaaaa" * 100
+
+
+def test_a_later_queue_is_not_read_while_an_earlier_one_has_jobs():
+    unread = Track("later", None, (), None, Tunings())
+    assert groups(line([unread, track({"b": MANY, "a": MANY})], 4, ["q", "later"])) == "baba"
+
+
+def test_nothing_goes_past_jobs_that_were_not_read():
+    early, other = lane("e"), [lane(str(n)) for n in range(9)]
+
+    def peek(depths):
+        return {each: [(each is not early, n) for n in range(depths[each])] for each in depths}
+
+    turns = [(early, *other)] * 10 + [(lane("z"),)]
+    assert groups(merge_kinds(turns, peek)) == "eeee"
+    early.taken = 4
+    assert groups(merge_kinds(turns, peek)) == "e" * 10 + "z"
 
 
 def test_queues_share_by_weight_within_their_caps():
-    light, heavy = queue([lane("l")], weight=1), queue([lane("h")], name="heavy", weight=3)
-    assert Counter(order([light, heavy], 40)) == {"l": 10, "h": 30}
-    assert Counter(order([light, heavy], 40, caps={"heavy": 2})) == {"l": 38, "h": 2}
+    tracks, weights = [track({"l": MANY}), track({"h": MANY}, queue="heavy")], {"q": 1, "heavy": 3}
+    assert Counter(groups(line(tracks, 40, weights))) == {"l": 10, "h": 30}
+    assert Counter(groups(line(tracks, 40, weights, caps={"heavy": 2}))) == {"l": 38, "h": 2}
 
 
 def test_a_slow_job_keeps_its_place_until_a_thread_is_free():
     quick, slow = lane("q"), lane("s", slow=True)
-    offer = queue([[quick, slow, quick, slow, quick]])
-    assert order([offer], 5, free=2) == "qsq"
-    assert plan([offer], Demand(5, 2), Room()).waits_for_a_thread
+    chosen = plan([quick, slow, quick, slow, quick], Demand(5, 2), {}, {})
+    assert groups(chosen.order) == "qsq" and chosen.waits_for_a_thread
 
 
 def test_a_chunk_takes_what_it_lacks_as_far_as_the_limit_allows():
     chunked = lane("a", chunk=10)
     demand = Demand(2, 2, gathered={("q", "k"): 4})
-    assert plan([queue([chunked])], demand, Room()).jobs == {chunked: 16}
-    room = Room({chunked: [LIMIT]}, {LIMIT: 7})
-    assert plan([queue([chunked])], demand, room).jobs == {chunked: 7}
+    assert plan([chunked] * 2, demand, {}, {}).jobs == {chunked: 16}
+    assert plan([chunked] * 2, demand, {chunked: [LIMIT]}, {LIMIT: 7}).jobs == {chunked: 7}
 
 
 @given(
@@ -68,17 +97,19 @@ def test_a_chunk_takes_what_it_lacks_as_far_as_the_limit_allows():
     st.integers(0, 9),
 )
 def test_a_plan_keeps_to_demand_room_priorities_and_turns(shape, tasks, left):
-    levels = [[lane(str(n), size) for n, (size, _) in enumerate(level)] for level in shape]
-    flags = [limited for level in shape for _, limited in level]
-    every = [each for level in levels for each in level]
-    limited = {each: [LIMIT] for each, flag in zip(every, flags, strict=True) if flag}
-    chosen = plan([queue(*levels)], Demand(tasks, 0), Room(limited, {LIMIT: left}))
+    made = track(*({str(n): size for n, (size, _) in enumerate(level)} for level in shape))
+    every = list(made.in_turn({}))
+    levels = [[each for each in every if each.priority == -n] for n in range(len(shape))]
+    limited = {each: [LIMIT] for each in every if shape[-each.priority][int(each.group)][1]}
+    lanes = line([made], tasks)
+    chosen = plan(lanes, Demand(tasks, 0), limited, {LIMIT: left})
 
     jobs = Counter(chosen.order)
     assert jobs == chosen.jobs and jobs.total() <= tasks
     assert sum(jobs[each] for each in limited) <= left
     assert all(jobs[each] <= each.size for each in every)
-    assert bool(jobs) == any(left or each not in limited for each in every)
+    assert len(lanes) == min(tasks, sum(each.size for each in every))
+    assert bool(jobs) == any(left or each not in limited for each in lanes)
     for n, level in enumerate(levels):
         wanting = [each for each in level if each not in limited and jobs[each] < each.size]
         for each in wanting:

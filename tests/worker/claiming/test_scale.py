@@ -298,12 +298,11 @@ def test_a_dozen_limited_kinds_do_not_shrink_the_claims_of_a_backlog(client, mon
         mux.handler(kind, limit=Limit(concurrency=1))(lambda job: None)
         client.enqueue(kind)
 
-    def merge(offers, tasks, peek):
-        empty = merge_kinds(offers, tasks, peek)
-        merged.append((tasks, offers[0].levels[0].turns[0]))
-        return empty
+    def merge(turns, peek):
+        merged.append((len(turns), lanes := merge_kinds(turns, peek)))
+        return lanes
 
     monkeypatch.setattr(claimer, "merge_kinds", merge)
     assert Worker(client, mux, threads=40).drain().completed == 514
-    tasks, slots = merged[0]
-    assert len(slots) >= tasks >= 40
+    tasks, lanes = merged[0]
+    assert len(lanes) >= tasks >= 40
