@@ -288,7 +288,7 @@ class Claimer:
                 chosen = plan(line, demand, room.buckets, room.left)
                 rows, lanes = self._run(locked.claim, claim, chosen)
                 self._limits.record(locked, room, chosen.jobs, lanes)
-                if room.rates and not room.rates.keys().isdisjoint(room.count(lanes)):
+                if room.rates and room.rates.keys() & room.count(lanes):
                     permit = Permit(self._store, self._lag, room, self._heartbeat.clock.now())
                     waits = 2 * HORIZON if len(chosen.order) > demand.free else 0
                     permit.record(locked, lanes, waits)

@@ -116,6 +116,9 @@ class Track:
             yield from self._between(cursor, ceiling)
             below = floor
 
+    def ready(self, key: Key) -> Lane | None:
+        return None if _find(self.aside, key) is not None else self._lanes.get(key)
+
     def learn(
         self, low: Key, high: Key, heads: Sequence[LaneHead], counted_to: int = FEW_IN_A_LANE
     ) -> None:
@@ -209,8 +212,12 @@ def _below(keys: list[Key], key: Key) -> Key:
     return keys[place - 1] if place else BOTTOM
 
 
-def _discard(keys: list[Key], key: Key) -> bool:
+def _find(keys: list[Key], key: Key) -> int | None:
     place = bisect_left(keys, key)
-    if found := place < len(keys) and keys[place] == key:
+    return place if place < len(keys) and keys[place] == key else None
+
+
+def _discard(keys: list[Key], key: Key) -> bool:
+    if (place := _find(keys, key)) is not None:
         del keys[place]
-    return found
+    return place is not None

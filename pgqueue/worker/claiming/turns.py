@@ -157,7 +157,11 @@ class Turns:
             is_in_this_round = group < places[lane.track].get(priority, "")
             return priority, priority in own[lane.track], is_in_this_round, group
 
-        return heapq.merge(*(t.in_turn(places[t]) for t in tracks), key=order, reverse=True)
+        lanes = heapq.merge(*(t.in_turn(places[t]) for t in tracks), key=order, reverse=True)
+        if not any(own.values()):
+            return lanes
+        # The turn is the whole group's, or a job could overtake an earlier one of another kind.
+        return filter(None, (t.ready(key) for key, _ in groupby(lanes, _key) for t in tracks))
 
 
 def _in_rounds(lanes: Iterable[Lane], length: int) -> Iterator[Iterable[Turn]]:

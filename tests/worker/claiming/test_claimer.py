@@ -135,6 +135,18 @@ def test_queues_share_a_full_limit_though_one_has_other_jobs(client, rig, calm):
     assert limited == dict.fromkeys(queues, 3)
 
 
+def test_a_job_that_waited_for_a_limit_does_not_overtake_its_own_group(client, rig):
+    client.set_limit(Limit(concurrency=1), kind="limited")
+    client.enqueue_many([Request("job", group="a")] * 20)
+    client.enqueue_many([Request("limited", group=group) for group in "abc"] * 5)
+    client.enqueue_many([Request("job", group="x")] * 50)
+    worker, runs = rig(), []
+    for _ in range(6):
+        runs += (claimed := [run for _ in range(5) for run in worker.claim()])
+        worker.complete(claimed)
+    assert {run.lane.group for run in runs if run.binding.kind == "limited"} == {"b", "c"}
+
+
 def test_groups_take_turns_while_a_full_limit_is_read_again_and_again(client, rig):
     client.set_limit(Limit(concurrency=1), kind="limited")
     client.enqueue_many([Request("limited", group="z")] * 2)
