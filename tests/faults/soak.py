@@ -1,6 +1,7 @@
 """A steady load with short retention: memory, threads, connections and tables must level off."""
 
 import argparse
+import asyncio
 import contextlib
 import itertools
 import logging
@@ -33,6 +34,7 @@ def work(url):
     mux = pgqueue.Mux()
     mux.handler("plain")(lambda job: None)
     mux.handler("limited", limit=pgqueue.Limit(concurrency=4, rate=200))(lambda job: None)
+    mux.handler("isolated", isolate=pgqueue.Isolate(max_jobs=100))(lambda job: None)
     mux.every(1, Request("plain", {}))
 
     @mux.handler("failing", backoff=lambda attempt: 0.2)
@@ -46,6 +48,17 @@ def work(url):
         job.step("first", lambda: job.id)
         return pgqueue.Snooze(0.2, {"again": False}) if job.args["again"] else None
 
+    @mux.handler("receiving")
+    def receiving(job):
+        with contextlib.suppress(ZeroDivisionError):
+            job.step("fails", lambda: 1 / 0)
+        job.publish("heard", job.receive("message", job.args["mailbox"]))
+
+    @mux.handler("hooked", at_most_once=True, on_failure=lambda failed: None)
+    async def hooked(job):
+        await asyncio.sleep(0)
+        raise ValueError(f"job {job.id} fails for good")
+
     logging.getLogger("pgqueue").addHandler(logging.NullHandler())
     pgqueue.Worker(pgqueue.Client(url), mux).run()
 
@@ -55,7 +68,7 @@ def enqueue_round(client, number):
     name = str(number)
     client.enqueue_many(
         [
-            *(Request("plain", {"n": n}) for n in range(70)),
+            *(Request("plain", {"n": n}) for n in range(67)),
             *(Request("plain", {}, group=name, tags=[name]) for _ in range(5)),
             *(Request("plain", {"n": [number, n]}, unique=True) for n in range(5)),
             *(Request("plain", {}, sequence=name) for _ in range(3)),
@@ -63,8 +76,12 @@ def enqueue_round(client, number):
             *(Request("limited", {}) for _ in range(4)),
             *(Request("failing", {}) for _ in range(3)),
             *(Request("noting", {"again": True}) for _ in range(3)),
+            Request("receiving", {"mailbox": name}),
+            Request("hooked", {}),
+            Request("isolated", {}),
         ]
     )
+    client.send(name, number)
     plain = Request("plain", {})
     client.start(pgqueue.Batch(name, [plain] * 3, on_success=plain))
 
@@ -118,7 +135,7 @@ def soak(database, seconds, rate):
     """Print the mean of each measure in each quarter of the run, and return whether all is well."""
     with database() as (url, measure), Family() as family, pgqueue.Client(url) as client:
         client.migrate()
-        client.set_retention(completed=RETENTION)
+        client.set_retention(completed=RETENTION, dead=RETENTION)
         workers = [family.python("tests.faults.soak", "--work", url) for _ in range(2)]
         pids = {"producer": os.getpid(), "worker 1": workers[0].pid, "worker 2": workers[1].pid}
         began, samples = time.monotonic(), []
@@ -134,9 +151,9 @@ def soak(database, seconds, rate):
             if len(samples) == SAMPLES:
                 break
         elapsed = time.monotonic() - began
-        behind = client.count() - client.count(state="completed")
+        behind = client.count() - client.count(state=["completed", "dead"])
 
-    print(f"{rounds * 100:,} jobs in {elapsed:.0f} s; {behind:,} were not completed at the end")
+    print(f"{rounds * 100:,} jobs in {elapsed:.0f} s; {behind:,} were unfinished at the end")
     well = behind <= rate * RETENTION
     for name, unit in samples[-1]:
         values = [sample.get((name, unit), 0) for sample in samples]

@@ -24,6 +24,12 @@ LEASES = "SELECT count(*) FROM {worker} WHERE NOT lost AND expires_at >= 1e6 * %
 
 
 def upgrade(run, chance):
+    def has_started():
+        """One that is suspended any sooner is rightly refused when it wakes, and exits."""
+        return run.fleet.processes[PLAIN[0]].pid in {w.pid for w in run.observer.live_workers()}
+
+    if not run.wait_for(has_started, seconds=60):
+        return False
     with run.outage():
         with run.fleet.left_down():
             suspended = run.fleet.processes.pop(PLAIN[0])
@@ -35,8 +41,7 @@ def upgrade(run, chance):
                 lambda: not run.store.query(LEASES % time.time())[0][0], seconds=60
             ):
                 raise RuntimeError("the earlier workers did not stop")
-            command(run, "migrate")
-            run.ledger.write("migrated")
+            migrate(run)
             for name, settings in run.fleet.settings.items():
                 run.fleet.settings[name] = settings._replace(earlier=None)
         run.signal(suspended.pid, signal.SIGCONT)
@@ -45,17 +50,17 @@ def upgrade(run, chance):
         if not ends(suspended, 30):
             raise RuntimeError("the worker that was suspended did not stop")
         run.ledger.write("exited", PLAIN[0], suspended.pid, suspended.returncode)
-    command(run, "doctor")
     run.ledger.write("replacing")
     run.settings = run.settings._replace(earlier=None)
     return run.wait_for(run.load.is_deployed, seconds=60)
 
 
-def command(run, name):
+def migrate(run):
     """It gets one try, as in a deployment's script."""
     access, output = {"PGQUEUE_DATABASE_URL": run.store.url}, run.log.fd
-    if run.family.python("pgqueue", name, env=access, stdout=output, stderr=output).wait():
-        raise RuntimeError(f"pgqueue {name} failed: see {run.log.path}")
+    if run.family.python("pgqueue", "migrate", env=access, stdout=output, stderr=output).wait():
+        raise RuntimeError(f"the migration failed: see {run.log.path}")
+    run.ledger.write("migrated")
 
 
 def suspend(run, process):
@@ -75,6 +80,17 @@ class LiveUpgrade(Run):
     def deal(self, dealt, chance):
         before, after = (chance.sample(AROUND, len(AROUND)) for _ in range(2))
         return [*before, "upgrade", *after]
+
+    def _settle(self):
+        """Then doctor may speak only of the workers that the faults have ended."""
+
+        def problems():
+            findings = self.operate(lambda client: client.doctor())
+            return [finding.problem for finding in findings if finding.check != "ended"]
+
+        super()._settle()
+        if not self.wait_for(lambda: not problems(), leases=10):  # such as for a new leader
+            self.ledger.write("unwell", f"after the upgrade, doctor says: {problems()}")
 
     def execute(self):
         evidence = super().execute()
