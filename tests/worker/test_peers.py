@@ -48,6 +48,17 @@ def test_a_full_worker_does_not_claim_a_lone_job_ahead(client, mux, start, gate,
     assert [len(worker.running) for worker in client.workers()] == [1] * 4
 
 
+def test_a_burst_does_not_wait_in_a_worker_that_it_has_filled(
+    client, mux, start, gate, monkeypatch
+):
+    mux.handler("job")(lambda job: gate.wait(60) and None)
+    monkeypatch.setattr(Prefetch, "ahead", lambda *_: 5)
+    patient = {"stale_after": 3600}
+    until_all_take_turns([start(tunings=patient, threads=1, **NEVER) for _ in range(4)])
+    enqueue(client, "job", 4)
+    eventually(lambda: [len(worker.running) for worker in client.workers()] == [1] * 4)
+
+
 def test_a_backlog_reaches_every_worker(client, mux, start, gate):
     mux.handler("job")(lambda job: gate.wait(60) and None)
     until_all_take_turns([start(threads=2, **NEVER) for _ in range(4)])

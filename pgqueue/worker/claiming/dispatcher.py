@@ -57,6 +57,8 @@ class Dispatcher:
         #: The pause after its next look, while it expects more jobs.
         self._pause = math.inf
         self._claimed = 0
+        #: How many tasks had ended when it last knew of no job to claim.
+        self._finished_when_idle = 0
         #: The version of the rules that the last pulse showed.
         self._rules_version: int | None = None
         self.quiet = False
@@ -210,15 +212,13 @@ class Dispatcher:
 
     def _demand(self) -> Demand:
         pool, jobs_that_fit = self._pool, self._tunings.claim_bytes // self._claimer.bytes_per_job
-        ahead = min(self._prefetch.ahead(pool.size), jobs_that_fit) if self._prefetch else 0
+        ahead = min(self._ahead(), jobs_that_fit)
         leaving = min(self._prefetch.during_a_claim, ahead) if self._prefetch else 0
         # It claims again when half are left, besides those that will start during that claim.
         pool.set_low_water(low_water := ahead // 2 + leaving)
         busy, waiting = pool.busy, pool.waiting
         free = max(0, pool.size - busy)
         runs_low = waiting <= low_water and not self._claimer.waits_for_a_thread
-        if not free and self._peers.takes_turns and not self._claimer.knows_of_jobs:
-            runs_low = False  # another worker can start a lone job at once
         # It claims no more while a few claims' worth of results wait to be stored.
         most_unstored = min(3 * self._tunings.most_ahead, pool.size + 4 * jobs_that_fit)
         backed_up = self._completer.backlog > most_unstored
@@ -227,6 +227,16 @@ class Dispatcher:
         may_claim = (free or runs_low) and not backed_up and not self._ready_chunk()
         tasks = max(0, wanted) if may_claim else 0
         return Demand(tasks, free, self._caps_left(), self._chunks.gathered())
+
+    def _ahead(self) -> int:
+        """In a fleet, new jobs are left to the others until this worker's threads free up."""
+        if self._peers.takes_turns:
+            finished, _ = self._pool.work_done()
+            if not self._claimer.knows_of_jobs:
+                self._finished_when_idle = finished
+            if finished == self._finished_when_idle:
+                return 0
+        return self._prefetch.ahead(self._pool.size) if self._prefetch else 0
 
     def _caps_left(self) -> dict[str, int]:
         caps = self._settings.queues.max_threads
