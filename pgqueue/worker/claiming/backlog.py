@@ -159,8 +159,8 @@ class Backlog:
                 self.shrunk.add(queue)
         ends, lanes = self._read({track: track.reread_from for track in tracks}, len(tracks))
         for track, end in ends.items():  # each survey reads a page further, and then goes round
-            self._paged |= (track.reread_from, below := track.read_below(end)) != (TOP, TOP)
-            track.reread_from = below
+            start, track.reread_from = track.reread_from, track.read_below(end)
+            self._paged |= (start, track.reread_from) != (TOP, TOP)
         self._try_newest_lanes()
 
         ended = self._monotonic()
@@ -187,10 +187,11 @@ class Backlog:
             tracks[key] = track = old.get(key) or self._new_track(queue, key)
             if (top := max(found[kind].priority for kind in kinds)) != track.top_priority:
                 track.top_priority, track.reread_from = top, TOP
-        is_new, self.tracks[queue] = queue not in self.tracks, tracks
+        goes_first = self._first_pass and queue not in self.tracks
+        self.tracks[queue] = tracks
         if not tracks:
             del self.tracks[queue]
-        elif is_new and self._first_pass:
+        elif goes_first:
             self.tracks.move_to_end(queue, last=False)
         return tracks.values()
 

@@ -117,7 +117,7 @@ class Track:
             below = floor
 
     def ready(self, key: Key) -> Lane | None:
-        return None if _find(self.aside, key) is not None else self._lanes.get(key)
+        return self._lanes[key] if _holds(self._ready, key) else None
 
     def learn(
         self, low: Key, high: Key, heads: Sequence[LaneHead], counted_to: int = FEW_IN_A_LANE
@@ -172,7 +172,7 @@ class Track:
             del self._lanes[key]
 
     def put_aside(self, lane: Lane) -> None:
-        """Also one that was forgotten since it was offered, or it would be offered for ever."""
+        """Also one forgotten since it was lined up, or it would be lined up for ever."""
         if _discard(self._ready, lane.key) or lane.key not in self._lanes:
             self._lanes[lane.key] = lane
             insort(self.aside, lane.key)
@@ -212,12 +212,12 @@ def _below(keys: list[Key], key: Key) -> Key:
     return keys[place - 1] if place else BOTTOM
 
 
-def _find(keys: list[Key], key: Key) -> int | None:
+def _holds(keys: list[Key], key: Key) -> bool:
     place = bisect_left(keys, key)
-    return place if place < len(keys) and keys[place] == key else None
+    return place < len(keys) and keys[place] == key
 
 
 def _discard(keys: list[Key], key: Key) -> bool:
-    if (place := _find(keys, key)) is not None:
-        del keys[place]
-    return place is not None
+    start, stop = bisect_left(keys, key), bisect_right(keys, key)
+    del keys[start:stop]
+    return start < stop

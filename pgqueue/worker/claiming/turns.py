@@ -36,7 +36,7 @@ class Turns:
     def __init__(self, *, exact: bool) -> None:
         """With ``exact``, a group's turn is always one job."""
         self._longest_turn = 1 if exact else LONGEST_TURN
-        #: For each queue and priority, the group that was served last. So is the last queue.
+        #: For each queue and priority, the group served last. The queue served last is last.
         self.last_served: dict[str, dict[int, str]] = {}
         #: Those that have changed since they were stored for the workers that come after.
         self.unsaved: dict[tuple[str, int], str] = {}
