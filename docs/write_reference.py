@@ -108,7 +108,7 @@ def find(module, name):
 
 def call(function, name):
     """A function's signature under this name, without `self`."""
-    parameters = re.sub(r"^(self|cls)\b(, /)?(, )?", "", ast.unparse(function.args))
+    parameters = re.sub(r"^(self|cls)\b(?!:)(, /)?(, )?", "", ast.unparse(function.args))
     parameters = re.sub(r"(?<=[\w\]])=", " = ", parameters)
     returns = function.returns and ast.unparse(function.returns)
     return f"{name}({parameters})" + (f" -> {returns}" if returns not in (None, "None") else "")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 import pgqueue
+from pgqueue.model.commands import how_to_install
 
 if TYPE_CHECKING:
     from pgqueue import Client, Mux, Worker
@@ -115,5 +116,5 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise click.ClickException(
-            f"{feature} needs the extra {extra!r} ({error}): install pgqueue again with [{extra}]"
+            f"{feature} needs the extra {extra!r} ({error}): {how_to_install(extra)}"
         ) from None

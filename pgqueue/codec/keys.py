@@ -23,6 +23,7 @@ from itertools import product
 from typing import TypeAlias, TypeVar
 
 from pgqueue.codec.errors import DecryptError, InvalidInput, cannot_decrypt
+from pgqueue.model.commands import how_to_install
 
 #: A list of keys, or one string with commas between them.
 Keys: TypeAlias = str | Sequence[str]
@@ -143,7 +144,7 @@ class _Key:
             from cryptography.hazmat.primitives.kdf.hkdf import HKDF
         except ImportError as error:
             raise InvalidInput(
-                f"keys need the extra 'crypto' ({error}): install pgqueue again with [crypto]"
+                f"keys need the extra 'crypto' ({error}): {how_to_install('crypto')}"
             ) from None
         self.id = HKDF(SHA256(), 4, salt=None, info=b"pgqueue id").derive(secret).hex()
         self.header = f"{SEALED}{self.id}:"

@@ -10,6 +10,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from pgqueue.django.conf import Misconfigured
 from pgqueue.django.project import client
+from pgqueue.model.commands import how_to_install
 
 try:
     from werkzeug.wrappers import Request, Response
@@ -17,7 +18,7 @@ try:
     from pgqueue.web import Access, create_app
     from pgqueue.web.mounting import mounted
 except ModuleNotFoundError as error:
-    raise Misconfigured(f"the dashboard needs {error.name}: install pgqueue's web extra") from error
+    raise Misconfigured(f"the dashboard needs {error.name}: {how_to_install('web')}") from error
 
 _REQUEST = "pgqueue.django.request"
 

@@ -116,5 +116,5 @@ def test_no_repr_has_a_key():
 def test_keys_without_the_extra_say_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cryptography.exceptions", None)
     Client("sqlite:///unused.db")
-    with pytest.raises(InvalidInput, match=r"\[crypto\]"):
+    with pytest.raises(InvalidInput, match=r"path/to/clone\[crypto\]"):
         Client("sqlite:///unused.db", keys=[OLD])
