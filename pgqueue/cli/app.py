@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 import pgqueue
-from pgqueue.model.commands import how_to_install
 
 if TYPE_CHECKING:
     from pgqueue import Client, Mux, Worker
@@ -115,6 +114,8 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
+        from pgqueue.model.commands import how_to_install  # --help loads nothing but click
+
         raise click.ClickException(
             f"{feature} needs the extra {extra!r} ({error}): {how_to_install(extra)}"
         ) from None

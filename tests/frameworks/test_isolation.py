@@ -21,13 +21,21 @@ def add(name: str) -> int:
         client.enqueue("follow_up")
     return os.getpid()
 
-@task
-@task_options(isolate=True, timeout=1)
-def slow(seconds):
+def sleep(seconds):
     with transaction.atomic():
         Group.objects.create(name=f"slept for {seconds}")
         time.sleep(seconds)
     return seconds
+
+@task
+@task_options(isolate=True, timeout=1)
+def slow(seconds):
+    return sleep(seconds)
+
+@task
+@task_options(isolate=True)  # on SQLite it may wait for as long as the slow one has the lock
+def quick(seconds):
+    return sleep(seconds)
 
 @task
 @task_options(isolate=True)
@@ -42,7 +50,7 @@ signals.task_finished.connect(finished)
 ENQUEUE = """
 from isolated.tasks import *
 client.enqueue_many(add.request(str(n)) for n in range(6))
-slow.enqueue(0), slow.enqueue(120), crash.enqueue()
+quick.enqueue(0), slow.enqueue(120), crash.enqueue()
 """
 IN_A_SCRIPT = """
 from isolated.tasks import *
@@ -66,7 +74,7 @@ def test_django_with_its_orm_and_its_tasks(site):
     site.manage("shell", "-c", ENQUEUE)
     output = site.manage("pgqueue", "work", "--drain", "--threads=2")
     assert "Drained: 13 completed, 2 dead; 0 remaining." in output
-    for ending in ("slow[0] SUCCESSFUL", "slow[120] FAILED", "crash[] FAILED"):
+    for ending in ("quick[0] SUCCESSFUL", "slow[120] FAILED", "crash[] FAILED"):
         assert output.count(f"finished {ending}") == 1
     assert str([*"012345", "in a script", "slept for 0"]) in site.manage("shell", "-c", IN_A_SCRIPT)
 
