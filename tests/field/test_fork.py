@@ -141,6 +141,30 @@ def test_a_fork_amid_a_running_worker_and_busy_producers(database, client):
     assert_intact(database)
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        "complete(0, {}, {}, True)",  # Python 3.11 keeps the statement of an executemany
+        "_cursor.execute('VALUES (1), (2), (3)').fetchone()",  # and any keeps one that is half read
+    ],
+)
+def test_a_child_inherits_no_connection_through_a_session_that_has_ended(sqlite, last):
+    """It would write with no lock. Another thread may still refer to its session at the fork."""
+    sqlite.client().migrate()
+    code = f"""
+        from pgqueue.drivers.session import Mode
+
+        def count_open_files():
+            paths = (os.path.realpath(f"/dev/fd/{{fd}}") for fd in os.listdir("/dev/fd"))
+            print(sum(path.startswith(os.path.realpath(client.driver.path)) for path in paths))
+
+        with client.store.session(Mode.WRITE) as session:
+            session.{last}
+        in_child(count_open_files)
+    """
+    assert run_script(sqlite, FORK + code) == "0\n"
+
+
 def test_a_handler_may_fork(database, client):
     code = """
         import multiprocessing

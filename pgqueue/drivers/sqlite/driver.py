@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from typing import Self
 
 from pgqueue.drivers.dialects import SQLITE
@@ -86,9 +86,9 @@ class SqliteDriver:
     @contextmanager
     def _own_session(self, mode: Mode) -> Iterator[SqliteSession]:
         try:
-            with self._pool.connection() as conn:
+            with self._pool.connection() as conn, self._session_on(conn) as session:
                 if not mode.writes:
-                    yield SqliteSession(conn, self.statements)
+                    yield session
                     return
                 # A heartbeat must get through writers that follow each other closely.
                 eager, self._starved = self._starved, False
@@ -103,14 +103,17 @@ class SqliteDriver:
                         self._starved = True
                         raise
                     with conn:
-                        yield SqliteSession(conn, self.statements)
+                        yield session
         except sqlite3.Error as error:
             raise translate(error, self.path) from None
 
     @contextmanager
     def _callers_session(self, mode: Mode, given: object) -> Iterator[SqliteSession]:
-        with callers.connection_of(given, mode) as conn:
-            yield SqliteSession(conn, self.statements)
+        with callers.connection_of(given, mode) as conn, self._session_on(conn) as session:
+            yield session
+
+    def _session_on(self, conn: sqlite3.Connection) -> AbstractContextManager[SqliteSession]:
+        return closing(SqliteSession(conn, self.statements))
 
 
 class SqliteListener:

@@ -35,6 +35,10 @@ class SqliteSession(Session):
             self._cursor.row_factory = lambda _, row: as_text(row)
         self.statements = statements
 
+    def close(self) -> None:
+        """Let go of the last statement. SQLite would not really close a connection that has one."""
+        self._cursor.close()
+
     def execute(self, sql: str, params: dict[str, Any] | None = None) -> list[Row]:
         for name, value in params.items() if params else ():
             if isinstance(value, list | tuple):
