@@ -48,7 +48,7 @@ def pickup_times(bench: Bench, contender: Contender) -> list[float]:
 
 
 def p99(values: list[float]) -> float:
-    return quantiles(values, n=100, method="inclusive")[-1]
+    return quantiles(values, n=100, method="inclusive")[-1] if len(values) > 1 else values[0]
 
 
 def run(bench: Bench) -> Iterator[Table]:

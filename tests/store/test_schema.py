@@ -77,6 +77,7 @@ def test_the_migrations_add_up_to_the_schema_file(database):
     migrated = describe(database, conn)
     client.migrate(target=0)
 
+    conn = database.connect()  # under SQLite 3.35, the first would still know the dropped tables
     script = re.sub("--.*", "", (SQL / database.kind / "schema.sql").read_text("utf-8"))
     script = client.driver.statements.place(script)
     if database.kind == "postgres":

@@ -91,16 +91,15 @@ def test_save_and_run_now_does_not_bring_back_a_job_that_was_cancelled(site, cli
 
 def saved_together(client, path, button, field):
     """The statuses of four saves of one form, each of which types its own number in the field."""
-    together = threading.Barrier(4)
+    together, sites = threading.Barrier(4), [Site(client) for _ in range(4)]
+    forms = [site.get(path) for site in sites]
 
-    def save(value):
-        site = Site(client)
-        form = site.get(path)
+    def save(site, form, value):
         together.wait(30)
         return site.submit(form, button, **{field: str(value)}).status
 
     with ThreadPoolExecutor(4) as pool:
-        return sorted(pool.map(save, range(11, 15)))
+        return sorted(pool.map(save, sites, forms, range(11, 15)))
 
 
 def test_of_several_saves_at_one_moment_only_one_counts(client):

@@ -1,6 +1,11 @@
-from django.tasks import task
+import django
 
 from benchmarks.contenders.protocol import Record
+
+if django.VERSION >= (6, 0):
+    from django.tasks import task
+else:
+    from django_tasks import task
 
 record: Record
 
