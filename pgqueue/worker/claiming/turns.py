@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count, groupby, islice, repeat
 from operator import attrgetter, itemgetter
 
+from pgqueue.model.batches import batches
 from pgqueue.worker.claiming.lanes import MANY, Key, Lane, Scopes, Track, Turn
 from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.settings import Queues
@@ -66,19 +67,26 @@ class Turns:
             turns = _in_rounds(filter(may_run, self._in_turn(queue, tracks)), length)
             return islice(chain.from_iterable(turns), caps.get(queue))
 
+        def among(compared: list[tuple[str, list[Track]]]) -> Iterator[Turn]:
+            if len(compared) == 1:
+                return of_queue(*compared[0])
+            if queues.strict:
+                compared.sort(key=lambda each: queues.rank(each[0]))
+                return chain.from_iterable(of_queue(*each) for each in compared)
+            ranked = sorted(((self._rank(*each), *each) for each in compared), key=itemgetter(0))
+            timed = (
+                zip(count(served, 1 / queues.weight(queue)), repeat(n), of_queue(queue, tracks))
+                for n, ((served, _), queue, tracks) in enumerate(ranked)
+            )
+            with_turns = (chain([first], rest) for rest in timed for first in islice(rest, 1))
+            return map(itemgetter(2), heapq.merge(*islice(with_turns, tasks)))
+
+        # An open queue may turn out to have only held jobs. Those behind it then take its place.
         uncapped = (each for each in open_tracks if caps.get(each[0], 1))
-        compared = list(islice(uncapped, None if queues.strict else max(tasks, COMPARED_QUEUES)))
-        if len(compared) == 1:
-            return list(islice(of_queue(*compared[0]), tasks))
-        if queues.strict:
-            compared.sort(key=lambda each: queues.rank(each[0]))
-            return list(islice(chain.from_iterable(of_queue(*each) for each in compared), tasks))
-        ranked = sorted(((self._rank(*each), *each) for each in compared), key=itemgetter(0))
-        timed = (
-            zip(count(served, 1 / queues.weight(queue)), repeat(n), of_queue(queue, tracks))
-            for n, ((served, _), queue, tracks) in enumerate(ranked[:tasks])
-        )
-        return list(map(itemgetter(2), islice(heapq.merge(*timed), tasks)))
+        for compared in batches(uncapped, MANY if queues.strict else max(tasks, COMPARED_QUEUES)):
+            if line := list(islice(among(compared), tasks)):
+                return line
+        return []
 
     def end(self, served: Mapping[Lane, int], queues: Queues) -> Iterable[str]:
         """These lanes gave so many jobs, and had their last turns in this order.

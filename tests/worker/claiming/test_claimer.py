@@ -12,7 +12,8 @@ from pgqueue.model.rules import Hold
 from pgqueue.model.work import LaneKey, Notice
 from pgqueue.store import fleet, rules
 from pgqueue.store.jobs import claim
-from pgqueue.worker.claiming import claimer
+from pgqueue.worker.claiming import claimer, turns
+from pgqueue.worker.claiming.plan import Demand
 from pgqueue.worker.lease.clock import DatabaseClock
 from tests.support.operations import replace_operation
 from tests.support.tuning import tune_all
@@ -247,3 +248,13 @@ def test_more_held_groups_than_fit_in_memory_are_not_read_at_every_survey(
         worker.claimer.pace_changed()
         assert worker.claim()
     assert len(pages) == 5
+
+
+@pytest.mark.parametrize("held", [5, 3 * turns.COMPARED_QUEUES])
+def test_a_job_is_found_behind_queues_whose_groups_are_all_held(client, rig, held):
+    client.pause(group="held")
+    client.enqueue_many(
+        Request("job", queue=f"{side}{n}", group="held") for side in "az" for n in range(held)
+    )
+    job = client.enqueue("job", queue="m")
+    assert [run.id for run in rig().claimer.claim_thoroughly(Demand(1, 1))] == [job.id]
