@@ -31,6 +31,10 @@ FORK = """
 
         def enqueue():
             client.enqueue("note", {})
+
+        def count_open_files():
+            paths = (os.path.realpath(f"/dev/fd/{fd}") for fd in os.listdir("/dev/fd"))
+            print(sum(path.startswith(os.path.realpath(client.driver.path)) for path in paths))
 """
 
 
@@ -154,12 +158,59 @@ def test_a_child_inherits_no_connection_through_a_session_that_has_ended(sqlite,
     code = f"""
         from pgqueue.drivers.session import Mode
 
-        def count_open_files():
-            paths = (os.path.realpath(f"/dev/fd/{{fd}}") for fd in os.listdir("/dev/fd"))
-            print(sum(path.startswith(os.path.realpath(client.driver.path)) for path in paths))
-
         with client.store.session(Mode.WRITE) as session:
             session.{last}
+        in_child(count_open_files)
+    """
+    assert run_script(sqlite, FORK + code) == "0\n"
+
+
+def test_a_client_that_is_made_during_a_fork_leaves_the_child_no_connection(sqlite):
+    sqlite.create_tables()
+    code = """
+        from pgqueue.drivers.session import Mode
+
+        reading, forking, opened, forked = (threading.Event() for _ in range(4))
+
+        def delay_the_fork():
+            with client.store.session(Mode.READ):
+                reading.set()
+                forking.wait()
+                threading.Timer(0.1, use_a_new_client).start()
+                opened.wait(1)  # in vain, if the new client waits for the fork
+
+        def use_a_new_client():
+            new = pgqueue.Client(f"sqlite:///{client.driver.path}")
+            with new.store.session(Mode.READ):
+                opened.set()
+                forked.wait()
+
+        os.register_at_fork(before=forking.set, after_in_parent=forked.set)
+        threading.Thread(target=delay_the_fork).start()
+        reading.wait()
+        in_child(count_open_files)
+    """
+    assert run_script(sqlite, FORK + code) == "0\n"
+
+
+@pytest.mark.parametrize("ending", ["others[0].close()", "others.clear(), gc.collect()"])
+def test_a_fork_waits_for_a_connection_that_is_being_closed(sqlite, ending):
+    sqlite.create_tables()
+    code = f"""
+        from pgqueue.drivers.sqlite.pool import FileConnection
+
+        closing, close = threading.Event(), FileConnection.close
+
+        def close_slowly(conn):  # as when it has a large log to move into the file
+            closing.set()
+            time.sleep(0.3)
+            close(conn)
+
+        others = [pgqueue.Client(f"sqlite:///{{client.driver.path}}")]
+        others[0].count()
+        FileConnection.close = close_slowly
+        threading.Thread(target=lambda: ({ending})).start()
+        closing.wait()
         in_child(count_open_files)
     """
     assert run_script(sqlite, FORK + code) == "0\n"

@@ -8,6 +8,7 @@ is cleared only when the child's last inherited connection is closed.
 import os
 import sqlite3
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -15,6 +16,9 @@ from queue import Empty
 
 from pgqueue.drivers.pool import Pool, close_all, inherited
 from pgqueue.model.errors import DatabaseError, DatabaseUnavailable
+
+#: Seconds that a fork waits for connections that are being closed. The last one empties the log.
+LONGEST_CLOSE = 20.0
 
 
 class FileConnection(sqlite3.Connection):
@@ -28,11 +32,13 @@ class FileConnection(sqlite3.Connection):
         self._file, self._log = _inode(path), _inode(self._log_path)
         self._open = open_connections
         open_connections.add(self)
+        _unclosed.add(weakref.ref(self, _unclosed.discard))
 
     def close(self) -> None:
         if self._open:
             self._open.discard(self)
         super().close()
+        _unclosed.discard(weakref.ref(self))
 
     def is_current(self) -> bool:
         """Whether the path still leads to its file. Raises if it is unsafe to connect again."""
@@ -54,7 +60,8 @@ class FileConnection(sqlite3.Connection):
 class FilePool(Pool[FileConnection]):
     def __init__(self, connect: Callable[[], FileConnection], *, size: int, timeout: float) -> None:
         super().__init__(connect, size=size, timeout=timeout)
-        _pools.add(weakref.ref(self, _pools.discard))
+        with _forking:  # a fork that has begun would not wait for this pool
+            _pools.add(weakref.ref(self, _pools.discard))
 
     def _reuse(self) -> FileConnection | None:
         while conn := super()._reuse():
@@ -115,7 +122,8 @@ def _inode(path: str) -> tuple[int, int] | None:
 
 
 _pools: set[weakref.ref[FilePool]] = set()  # unlike a WeakSet, it is copied atomically
-_forking = threading.Lock()
+_unclosed: set[weakref.ref[FileConnection]] = set()
+_forking = threading.RLock()  # another fork hook may make a client
 _paused: list[tuple[FilePool, int]] = []
 
 
@@ -126,6 +134,15 @@ def _live_pools() -> list[FilePool]:
 def _before_fork() -> None:
     _forking.acquire()
     _paused.extend((pool, pool._close_before_fork()) for pool in _live_pools())
+    if all(permits == pool._size for pool, permits in _paused):
+        _wait_for_closes()
+
+
+def _wait_for_closes() -> None:
+    """A pool that is closed or collected needs no permit to close its idle connections."""
+    deadline = time.monotonic() + LONGEST_CLOSE
+    while any(ref() not in inherited for ref in list(_unclosed)) and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 def _resume() -> None:
