@@ -258,3 +258,36 @@ def test_a_job_is_found_behind_queues_whose_groups_are_all_held(client, rig, hel
     )
     job = client.enqueue("job", queue="m")
     assert [run.id for run in rig().claimer.claim_thoroughly(Demand(1, 1))] == [job.id]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_job_that_can_run_is_claimed_amid_holds_and_limits(client, rig, small_pages, seed):
+    """The queues share equally, and jobs end in a random order."""
+    pick, groups = random.Random(seed), [f"g{n}" for n in range(4)]
+    jobs = [
+        (pick.choice(["job", "other", "limited"]), f"q{pick.randrange(7)}", pick.choice(groups))
+        for _ in range(60)
+    ]
+    added = client.enqueue_many(Request(kind, queue=q, group=g) for kind, q, g in jobs)
+    waiting, running = {job.id: each for job, each in zip(added, jobs, strict=True)}, {}
+    for group in (held := groups[: 1 + seed % 3]):
+        client.pause(group=group)
+    client.set_limit(Limit(concurrency=2), kind="limited")
+    client.set_limit(Limit(concurrency=1, per_group=True), kind="other")
+
+    def can_run(kind, _, group):
+        alike = [its_group for its_kind, _, its_group in running.values() if its_kind == kind]
+        is_full = {"job": False, "limited": len(alike) >= 2, "other": group in alike}[kind]
+        return group not in held and not is_full
+
+    worker = rig()
+    while (runs := worker.claim(pick.choice([1, 1, 2, 20]))) or running:
+        for run in runs:
+            job = waiting[run.id]
+            assert run.id == min(i for i, j in waiting.items() if j[1:] == job[1:] and can_run(*j))
+            running[run] = waiting.pop(run.id)
+        if not runs or pick.random() < 0.5:
+            assert runs or not any(can_run(*job) for job in waiting.values())
+            del running[ended := pick.choice(list(running))]
+            worker.complete([ended])
+    assert {group for _, _, group in waiting.values()} == set(held)
