@@ -141,6 +141,19 @@ def test_only_a_long_leap_ahead_holds_up_pruning_and_expiry(step, far):
     assert seen.has_leapt_far is far
 
 
+@pytest.mark.parametrize("held", [{"group": "acme"}, {"queue": "default"}, {"kind": "job"}])
+def test_a_hold_ends_when_the_clock_leaps_past_it(client, mux, start, set_clock, held):
+    mux.handler("job")(mux.handler("other")(lambda job: None))
+    client.pause(**held, until=DAY / 2)
+    id = client.enqueue("job", group="acme").id
+    start(poll=0.05)
+    # By the time that a later job has run, the worker has seen the first and left it.
+    client.wait(client.enqueue("other", queue="other").id, timeout=60)
+    assert client.get(id).state == "available"
+    set_clock(DAY)
+    assert client.wait(id, timeout=60).state == "completed"
+
+
 def test_schedules_go_on_after_a_day_ahead(client, set_clock):
     mux = Mux()
     mux.every(0.05, Request("declared"))

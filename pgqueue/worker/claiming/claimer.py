@@ -134,7 +134,9 @@ class Claimer:
             declare_hooks(self._store, routes)
             self._routes, self._bindings = routes, Bindings(routes, self._pool, self.rules)
             self._start_afresh()
-        hold_has_ended = self._hold_ends <= self._heartbeat.clock.now()
+        clock = self._heartbeat.clock
+        # What is put aside waits by the monotonic clock, which knows nothing of a leap.
+        hold_has_ended = self._hold_ends <= clock.now() or self._leaps_ahead != clock.leaps_ahead
         if hold_has_ended or self._queues is not self._settings.queues:
             self._start_afresh()
         self._free_room()
@@ -203,6 +205,7 @@ class Claimer:
     def _start_afresh(self) -> None:
         """Forget all that was read of the jobs. Whose turn it is stays known."""
         self._queues, clock = self._settings.queues, self._heartbeat.clock.now
+        self._leaps_ahead = self._heartbeat.clock.leaps_ahead
         self._bindings.rules_changed()
         served = [*self._turns.last_served, *self._events.active]
         self._backlog = Backlog(self._store, self._bindings, self._settings, clock, served)

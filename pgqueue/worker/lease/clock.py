@@ -24,7 +24,7 @@ class DatabaseClock:
     def __init__(self, lease: float, monotonic: Callable[[], float]) -> None:
         self._lease, self._monotonic = lease, monotonic
         self.most_offset = self._least_offset = 0.0
-        self.leaps_back = 0
+        self.leaps_back = self.leaps_ahead = 0
         self._leaps: tuple[_Leap, ...] = ()
         self._was_read, self._reading = False, threading.Lock()
 
@@ -59,17 +59,18 @@ class DatabaseClock:
     def saw(self, reading: int, began: float) -> None:
         """The database read its clock at some moment since ``began``."""
         with self._reading:
-            now = self._monotonic()
+            now, ahead = self._monotonic(), False
             most, least = reading / 1e6 - began, reading / 1e6 - now
             if self._was_read:
-                back = most < self._least_offset - LEAP
-                if back or self.is_leap_ahead(reading):
+                back, ahead = most < self._least_offset - LEAP, self.is_leap_ahead(reading)
+                if back or ahead:
                     # Before the offset, which ``now_without_leaps`` reads first.
                     self._leaps = (*self._recent_leaps(), _Leap(now, self.most_offset))
                 self.leaps_back += back
                 if self._least_offset <= most:  # a slow round trip does not turn ``now`` back
                     least = max(least, self._least_offset)
             self.most_offset, self._least_offset, self._was_read = most, least, True
+            self.leaps_ahead += ahead  # last, so that whoever sees it has the new offset
 
     def _recent_leaps(self) -> list[_Leap]:
         since = self._monotonic() - self._lease
