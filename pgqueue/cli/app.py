@@ -114,7 +114,7 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        from pgqueue.model.commands import how_to_install  # --help loads nothing but click
+        from pgqueue.codec.errors import how_to_install  # --help loads nothing but click
 
         raise click.ClickException(
             f"{feature} needs the extra {extra!r} ({error}): {how_to_install(extra)}"

@@ -129,3 +129,10 @@ def refuse_django_rows(cls: type) -> None:
             "is a Django queryset; pass the keys of its rows, "
             'list(rows.values_list("pk", flat=True)), and load them in the handler'
         )
+
+
+def how_to_install(extra: str) -> str:
+    return (
+        f"run `pip install 'path/to/clone[{extra}]'` or `pip install 'pgqueue[{extra}] @ git+URL'`,"
+        " since the name alone is another project's on PyPI"
+    )

@@ -22,8 +22,7 @@ from hashlib import blake2b
 from itertools import product
 from typing import TypeAlias, TypeVar
 
-from pgqueue.codec.errors import DecryptError, InvalidInput, cannot_decrypt
-from pgqueue.model.commands import how_to_install
+from pgqueue.codec.errors import DecryptError, InvalidInput, cannot_decrypt, how_to_install
 
 #: A list of keys, or one string with commas between them.
 Keys: TypeAlias = str | Sequence[str]

@@ -8,9 +8,9 @@ from django.http import HttpResponse
 from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
 
+from pgqueue.codec.errors import how_to_install
 from pgqueue.django.conf import Misconfigured
 from pgqueue.django.project import client
-from pgqueue.model.commands import how_to_install
 
 try:
     from werkzeug.wrappers import Request, Response

@@ -12,10 +12,3 @@ migrate = "pgqueue migrate"
 
 def how_to_migrate() -> str:
     return f"run `{migrate}`, or call client.migrate()"
-
-
-def how_to_install(extra: str) -> str:
-    return (
-        f"run `pip install 'path/to/clone[{extra}]'` or `pip install 'pgqueue[{extra}] @ git+URL'`,"
-        " since the name alone is another project's on PyPI"
-    )
