@@ -15,10 +15,15 @@ LONGEST_LAG = 1.1
 LONGEST_WAIT = 6
 #: Leases by which a rescue may put off a job.
 RESCUE_JITTER = 0.25
+#: These take their place in the line too. During an upgrade they wait for the first new worker.
+NEWER_KINDS = ("fragile", "hooked", "isolated")
 #: The kinds that no limit or other job holds back, by the queue in which they line up.
 FREE_KINDS = (
     (*terms.DURABLE, "child"),
-    ("plain", "paying", "slow", "delayed", "doomed", "snoozing", "once", "unique", "chunked"),
+    (
+        *("plain", "paying", "slow", "delayed", "doomed", "snoozing", "once", "unique", "chunked"),
+        *NEWER_KINDS,
+    ),
 )
 #: These may overtake the second of those, by their priorities or by their groups' turns.
 OVERTAKING = ("invoice", "failing", "mixed", "exclusive", "metered", "throttled")
@@ -134,7 +139,7 @@ def check_start(facts):
             # A step of the clock can put off its time. A hold covers some of the plain jobs.
             # The ledger does not say when a child committed.
             stepped = any(start < began and order.began < end for end, _, start, _ in steps)
-            if row.kind in ("plain", "child") or stepped:
+            if row.kind in ("plain", "child", *NEWER_KINDS) or stepped:
                 continue
             first, last = bisect.bisect(turns, since), bisect.bisect(turns, began)
             if first < last and row.kind not in terms.DURABLE:  # for about a round of groups
